@@ -1,0 +1,79 @@
+//! Provides the native libraries and fingerprints the source.
+
+mod conda;
+mod fingerprint;
+mod torch;
+
+use std::env;
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+
+const LIBTORCH_VERSION: &str = "2.13.0";
+const XGBOOST_VERSION: &str = "3.4.2";
+
+fn main() -> Result<()> {
+    println!("cargo::rerun-if-changed=build");
+    link_native_libraries()?;
+    fingerprint::write_table()
+}
+
+fn link_native_libraries() -> Result<()> {
+    let home = native_home()?;
+    fs::create_dir_all(&home).with_context(|| format!("cannot create {}", home.display()))?;
+    let lock = File::create(home.join("lock"))?;
+    lock.lock()?;
+
+    let libtorch_spec = format!("libtorch={LIBTORCH_VERSION}=cpu_generic*");
+    let xgboost_spec = format!("libxgboost={XGBOOST_VERSION}=cpu*");
+    let (own_libtorch, own_xgboost) = (setting("LIBTORCH"), setting("LIBXGBOOST"));
+    let wanted = [(&own_libtorch, libtorch_spec), (&own_xgboost, xgboost_spec)];
+    let missing: Vec<String> =
+        wanted.into_iter().filter_map(|(own, spec)| own.is_none().then_some(spec)).collect();
+    let installed = conda::install(&home, &missing)?;
+    let libtorch = own_libtorch.unwrap_or_else(|| installed.clone());
+    let xgboost = own_xgboost.unwrap_or(installed);
+
+    let build = torch::link(&home, &libtorch)?;
+    println!("cargo::rustc-link-lib=xgboost");
+    println!("cargo::rustc-env=CB_LIBTORCH={build}");
+
+    // The rpath spares users LD_LIBRARY_PATH, and selects the libstdc++ that the libraries need.
+    let folders = [libtorch.join("lib"), xgboost.join("lib")];
+    for folder in &folders {
+        println!("cargo::rustc-link-search=native={}", folder.display());
+        println!("cargo::rustc-link-arg=-Wl,-rpath,{}", folder.display());
+    }
+    // Link arguments do not reach a dependent crate, which finds this in DEP_CB_NATIVE_RPATH.
+    println!("cargo::metadata=rpath={}", env::join_paths(&folders)?.display());
+    Ok(())
+}
+
+/// The folder that keeps the libraries for every build of this user.
+fn native_home() -> Result<PathBuf> {
+    setting("CB_NATIVE_DIR")
+        .or_else(|| Some(dirs::data_dir()?.join("cb/native")))
+        .context("there is no home folder to install libtorch in: set CB_NATIVE_DIR")
+}
+
+fn setting(variable: &str) -> Option<PathBuf> {
+    println!("cargo::rerun-if-env-changed={variable}");
+    env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+/// Runs a command to its end and returns what it printed.
+fn run(command: &mut Command) -> Result<String> {
+    let program = command.get_program().display().to_string();
+    let output =
+        command.stdin(Stdio::null()).output().with_context(|| format!("cannot start {program}"))?;
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "{program} failed: {}", stderr.trim());
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+/// A folder name that changes whenever one of `parts` does.
+fn name_for(stem: &str, parts: &[String]) -> String {
+    format!("{stem}-{}", &blake3::hash(parts.join("\n").as_bytes()).to_hex()[..12])
+}
