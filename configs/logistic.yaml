@@ -1,0 +1,3 @@
+model:
+  kind: logistic
+  context: [user, species]

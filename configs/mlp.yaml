@@ -1,0 +1,3 @@
+model:
+  kind: mlp
+  context: [user, species]

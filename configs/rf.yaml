@@ -1,0 +1,3 @@
+model:
+  kind: forest
+  context: [user, species]

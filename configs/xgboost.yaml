@@ -1,0 +1,3 @@
+model:
+  kind: xgboost
+  context: [user, species]

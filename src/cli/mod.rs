@@ -1,0 +1,82 @@
+//! The command line.
+
+mod check;
+mod data;
+mod eval;
+mod options;
+mod run;
+mod schema;
+mod train;
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use crate::engine::Stop;
+use crate::pipeline::{self, Exit};
+
+/// Runs knowledge-tracing experiments: cached, parallel and audited for leaks.
+#[derive(Parser)]
+#[command(
+    name = "cb",
+    version,
+    after_help = "Exit status: 0 done, 1 a job failed or a model leaks, 2 bad input.\nCB_CACHE_DIR moves the cache."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run an experiment and write its report. Run it again to resume.
+    Run(run::Args),
+    /// Check an experiment, and show each setting's origin and what is cached.
+    Check(check::Args),
+    /// Train and score one model from a base config and its own.
+    Train(train::Args),
+    /// Score one model without training a network.
+    Eval(eval::Args),
+    /// Simulate or prepare data alone.
+    #[command(subcommand)]
+    Data(data::Command),
+    /// Print the JSON Schema of experiment files or of config files.
+    Schema(schema::Args),
+    #[command(hide = true)]
+    Worker,
+}
+
+impl Command {
+    fn run(self) -> Result<Exit> {
+        match self {
+            Self::Run(args) => args.run(),
+            Self::Check(args) => args.run(),
+            Self::Train(args) => args.run(),
+            Self::Eval(args) => args.run(),
+            Self::Data(command) => command.run(),
+            Self::Schema(args) => args.run(),
+            Self::Worker => pipeline::serve().map(|()| Exit::Done),
+        }
+    }
+}
+
+/// Runs `cb` with this process's arguments.
+pub fn main() -> ExitCode {
+    let exit = Cli::parse().command.run().unwrap_or_else(|error| {
+        let stop = Stop::from(error);
+        eprintln!("error: {stop}");
+        Exit::from(&stop)
+    });
+    ExitCode::from(exit as u8)
+}
+
+/// Prints a result. A reader that stops early, as `head` does, is no error.
+fn print(text: impl Display) -> Result<()> {
+    match writeln!(io::stdout(), "{text}") {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,87 @@
+//! Arguments that several commands share.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::{env, thread};
+
+use anyhow::Result;
+use clap::Args;
+
+use crate::engine::{Engine, Options};
+use crate::error::bad_input;
+use crate::pipeline::{Choices, Experiment};
+
+/// An experiment file, and the choices among what it offers.
+#[derive(Args)]
+pub struct ExperimentArgs {
+    /// The experiment's TOML file.
+    #[arg(value_name = "FILE.toml")]
+    file: PathBuf,
+    /// Apply a profile's settings, and include the runs that wait for it.
+    #[arg(long = "profile", value_name = "NAME")]
+    profiles: Vec<String>,
+    #[command(flatten)]
+    overrides: Overrides,
+    /// Keep only the named runs.
+    #[arg(long, value_name = "RUN")]
+    only: Vec<String>,
+}
+
+impl ExperimentArgs {
+    pub fn load(self) -> Result<Experiment> {
+        let Self { file, profiles, overrides, only } = self;
+        Experiment::load(&file, &Choices { profiles, assignments: overrides.assignments, only })
+    }
+}
+
+/// Two config files, under the flags that the CleverBirds authors use.
+#[derive(Args)]
+pub struct ConfigArgs {
+    /// Settings that models share, such as the data.
+    #[arg(long = "base_config", visible_alias = "base-config", value_name = "B.yaml")]
+    base: Option<PathBuf>,
+    /// The model's own settings, which win over the base.
+    #[arg(long = "experiment_config", visible_alias = "experiment-config", value_name = "E.yaml")]
+    own: PathBuf,
+    #[command(flatten)]
+    overrides: Overrides,
+}
+
+impl ConfigArgs {
+    pub fn load(self) -> Result<Experiment> {
+        let choices = Choices { assignments: self.overrides.assignments, ..Choices::default() };
+        Experiment::of_configs(self.base.as_deref(), &self.own, &choices)
+    }
+}
+
+#[derive(Args)]
+pub struct Overrides {
+    /// Override a setting, as in train.lr=1e-3.
+    #[arg(long = "set", value_name = "KEY=VALUE")]
+    pub assignments: Vec<String>,
+}
+
+#[derive(Args, Default)]
+pub struct EngineArgs {
+    /// The most threads at work at once [default: the number of cores].
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Start nothing more after a job has failed.
+    #[arg(long)]
+    fail_fast: bool,
+}
+
+impl EngineArgs {
+    pub fn open(&self, dry_run: bool) -> Result<Engine> {
+        let chosen = env::var_os("CB_CACHE_DIR").filter(|folder| !folder.is_empty());
+        let cache = chosen.map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("cb")));
+        Engine::open(Options {
+            cache: cache.ok_or_else(|| {
+                bad_input!("there is no home folder for the cache: set CB_CACHE_DIR")
+            })?,
+            jobs: self.jobs.or(thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get),
+            fail_fast: self.fail_fast,
+            dry_run,
+        })
+    }
+}

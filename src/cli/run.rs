@@ -1,0 +1,88 @@
+//! `cb run`
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::ValueEnum;
+
+use super::options::{EngineArgs, ExperimentArgs};
+use super::{check, print};
+use crate::error::bad_input;
+use crate::pipeline::{Exit, Experiment, Fitting, Pipeline};
+use crate::report;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  cb run experiments/paper.toml\n  cb run experiments/paper.toml --only DKT --set train.lr=1e-3"
+)]
+pub struct Args {
+    #[command(flatten)]
+    experiment: ExperimentArgs,
+    #[command(flatten)]
+    launch: Launch,
+}
+
+impl Args {
+    pub fn run(self) -> Result<Exit> {
+        self.launch.run(&self.experiment.load()?, Fitting::Train)
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Executor {
+    /// Threads and worker processes on this machine.
+    Local,
+}
+
+/// How an experiment is carried out, whichever command loaded it.
+#[derive(clap::Args)]
+pub struct Launch {
+    /// Where the report goes [default: reports/out/<experiment name>].
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    engine: EngineArgs,
+    /// Where jobs run.
+    #[arg(long, default_value = "local")]
+    executor: Executor,
+    /// Show the settings and what is cached, and run nothing.
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl Launch {
+    pub fn run(self, experiment: &Experiment, fitting: Fitting) -> Result<Exit> {
+        let engine = match self.executor {
+            Executor::Local => self.engine.open(self.dry_run)?,
+        };
+        let pipeline = Pipeline { engine: &engine, fitting };
+        if self.dry_run {
+            return check::describe(&pipeline, experiment);
+        }
+        pipeline.preflight(experiment)?;
+        let out = self.out.unwrap_or_else(|| Path::new("reports/out").join(&experiment.name));
+        (fs::create_dir_all(&out).and_then(|()| tempfile::tempfile_in(&out)))
+            .map_err(|error| bad_input!("cannot write to {}: {error}", out.display()))?;
+
+        let executions = pipeline.execute(experiment);
+        pipeline.refuse_untrained(&executions)?;
+        let (results, exit) = pipeline.export(experiment, &executions, &out)?;
+        report::write(&results, &out)?;
+        print(report::render(&results))?;
+        for run in results.runs.iter().filter(|run| run.status == report::Status::Failed) {
+            engine.say(&format!(
+                "error: {}: {}",
+                run.name,
+                run.reason.as_deref().unwrap_or_default()
+            ));
+        }
+        let report::Steps { ran, cached, failed } = results.steps;
+        let page = out.join("index.html");
+        engine.say(&format!(
+            "\nSteps: {ran} ran, {cached} cached, {failed} failed. Report: {}",
+            page.display()
+        ));
+        Ok(exit)
+    }
+}

@@ -1,0 +1,239 @@
+//! The `data` section.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::mapping::Mapping;
+use super::prepare::{Reader, Recipe};
+use super::simulator::Simulation;
+use crate::config::{Count, Document, Limit, OneOrMany};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Format {
+    /// The built-in quiz simulator.
+    Simulated,
+    /// A folder with `participant_data/` and optionally `image_features/`.
+    Cleverbirds,
+    /// CSV, TSV, parquet or JSON Lines, one row an answer.
+    Table,
+    /// pyKT's fold CSV, or the 3-line and 4-line text formats.
+    Sequences,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Splitting {
+    /// Hold out whole learners.
+    #[default]
+    Learner,
+    /// Hold out each learner's last answers.
+    Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Train,
+    Val,
+    Test,
+}
+
+impl Role {
+    pub const ALL: [Self; 3] = [Self::Train, Self::Val, Self::Test];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Train => "train",
+            Self::Val => "val",
+            Self::Test => "test",
+        }
+    }
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.name())
+    }
+}
+
+/// Where the answers come from, and how they are split.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DataConfig {
+    /// How the data is laid out.
+    pub format: Format,
+    /// One file with all the answers; for `cleverbirds`, the data set's folder.
+    pub path: Option<PathBuf>,
+    /// The training file, in place of `path`.
+    pub train: Option<PathBuf>,
+    /// The validation file. Without one, validation rows are drawn from `train`.
+    pub val: Option<PathBuf>,
+    /// The test file. Without one, test rows are drawn from `train`.
+    pub test: Option<PathBuf>,
+    /// Which of the file's columns holds what.
+    pub columns: Option<Mapping>,
+    /// A YAML or TOML file that holds `columns`. Inline `columns` win over it.
+    pub mapping: Option<PathBuf>,
+    /// How splits that are not given are drawn.
+    #[serde(default)]
+    pub split: Splitting,
+    /// The validation fold, or a list of folds for cross-validation.
+    pub fold: Option<OneOrMany<u16>>,
+    /// How many folds to draw where the file has none; 5 unless set.
+    pub folds: Option<Count>,
+    /// Keep a seeded sample of this many learners.
+    #[serde(default)]
+    pub max_learners: Limit,
+    /// Merge each row that repeats the item and answer of the row before into that row.
+    #[serde(default)]
+    pub collapse_repeats: bool,
+    /// An eBird taxonomy CSV, which gives each species a genus and a family.
+    pub taxonomy: Option<PathBuf>,
+    /// Simulated data only: the number of answers.
+    pub rows: Option<Count>,
+    /// Simulated data only: the number of learners.
+    pub learners: Option<Count>,
+    /// Simulated data only: the number of species.
+    pub species: Option<Count>,
+    /// Simulated data only: the width of the photo features; 0 for none.
+    pub image_width: Option<u16>,
+    /// Simulated data only: the simulator's seed.
+    pub seed: Option<u64>,
+}
+
+impl DataConfig {
+    /// Reads and checks the section, and resolves its paths.
+    pub fn load(section: &Document) -> Result<Self> {
+        let mut config: Self = section.extract()?;
+        config.check_keys(section)?;
+        config.check_folds(section)?;
+        let is_remote = config.hub_address().is_some();
+        for (key, path) in [
+            ("path", &mut config.path),
+            ("train", &mut config.train),
+            ("val", &mut config.val),
+            ("test", &mut config.test),
+            ("mapping", &mut config.mapping),
+            ("taxonomy", &mut config.taxonomy),
+        ] {
+            if path.is_some() && !(key == "path" && is_remote) {
+                let found = section.get(key).existing_path()?;
+                let wants_folder = key == "path" && config.format == Format::Cleverbirds;
+                let wanted = if wants_folder { "a folder" } else { "a file" };
+                let problem = format!("{} is not {wanted}", found.display());
+                section.get(key).require(found.is_dir() == wants_folder, problem)?;
+                *path = Some(found);
+            }
+        }
+        match config.format {
+            Format::Simulated => {
+                let Simulation { rows, learners, species, image_width, seed } = config.simulation();
+                section.require(rows >= learners, "there are more `learners` than `rows`")?;
+                section.get("learners").require(learners.0 >= 3, "three splits need 3 or more")?;
+                section.get("species").require(species.0 >= 5, "a question needs 5 or more")?;
+                config.rows = Some(rows);
+                config.learners = Some(learners);
+                config.species = Some(species);
+                config.image_width = Some(image_width);
+                config.seed = Some(seed);
+            }
+            Format::Table | Format::Cleverbirds => {
+                let base = (config.format == Format::Cleverbirds).then(Mapping::cleverbirds);
+                config.columns = Some(Mapping::load(base, config.mapping.as_deref(), section)?);
+            }
+            Format::Sequences => {}
+        }
+        Ok(config)
+    }
+
+    fn check_keys(&self, section: &Document) -> Result<()> {
+        use Format::{Cleverbirds, Sequences, Simulated, Table};
+        let format = section.get("format");
+        let owners: [(&[&str], &[Format]); 3] = [
+            (&["rows", "learners", "species", "image_width", "seed"], &[Simulated]),
+            (&["path", "train", "val", "test"], &[Cleverbirds, Table, Sequences]),
+            (&["columns", "mapping"], &[Cleverbirds, Table]),
+        ];
+        for (keys, _) in owners.iter().filter(|(_, formats)| !formats.contains(&self.format)) {
+            for key in keys.iter().map(|key| section.get(key)) {
+                key.require(!key.is_set(), format!("does not apply to format {}", format.value()))?;
+            }
+        }
+        for key in ["train", "val", "test"].map(|key| section.get(key)) {
+            let clash = key.is_set() && self.path.is_some();
+            key.require(!clash, "give either `path`, or `train` and `test`, not both")?;
+        }
+        let has_source = self.format == Simulated || self.path.is_some() || self.train.is_some();
+        format.require(has_source, "give `path`, or `train` and `test`")
+    }
+
+    fn check_folds(&self, section: &Document) -> Result<()> {
+        let (fold, folds) = (section.get("fold"), section.get("folds"));
+        let Some(OneOrMany(chosen)) = &self.fold else {
+            return folds.require(!folds.is_set(), "has no effect without `fold`");
+        };
+        let repeats = (1..chosen.len()).any(|index| chosen[..index].contains(&chosen[index]));
+        fold.require(!chosen.is_empty(), "the list is empty")?;
+        fold.require(!repeats, "a fold is listed twice")?;
+        fold.require(self.val.is_none(), "`val` names the validation rows already")?;
+        fold.require(self.split == Splitting::Learner, "a split by time has no folds")?;
+        folds.require(self.folds.is_none_or(|folds| folds.0 >= 2), "expected 2 or more")
+    }
+
+    /// The `hf://` address, if `path` is one.
+    pub fn hub_address(&self) -> Option<&str> {
+        self.path.as_ref()?.to_str().filter(|path| path.starts_with("hf://"))
+    }
+
+    pub fn simulation(&self) -> Simulation {
+        let default = Simulation::default();
+        Simulation {
+            rows: self.rows.unwrap_or(default.rows),
+            learners: self.learners.unwrap_or(default.learners),
+            species: self.species.unwrap_or(default.species),
+            image_width: self.image_width.unwrap_or(default.image_width),
+            seed: self.seed.unwrap_or(default.seed),
+        }
+    }
+
+    /// The files named directly, with the split that each is given for.
+    pub fn files(&self) -> Vec<(Option<Role>, PathBuf)> {
+        let roles = [None, Some(Role::Train), Some(Role::Val), Some(Role::Test)];
+        let paths = [&self.path, &self.train, &self.val, &self.test];
+        roles
+            .into_iter()
+            .zip(paths)
+            .filter_map(|(role, path)| Some((role, path.clone()?)))
+            .collect()
+    }
+
+    /// The validation folds to run; one `None` if no fold is named.
+    pub fn chosen_folds(&self) -> Vec<Option<u16>> {
+        self.fold.as_ref().map_or(vec![None], |folds| folds.0.iter().copied().map(Some).collect())
+    }
+
+    pub fn reader(&self) -> Reader {
+        let columns = self.columns.clone().unwrap_or_else(Mapping::cleverbirds);
+        match self.format {
+            Format::Simulated | Format::Cleverbirds => Reader::Cleverbirds(columns),
+            Format::Table => Reader::Table(columns),
+            Format::Sequences => Reader::Sequences,
+        }
+    }
+
+    pub fn recipe(&self, fold: Option<u16>) -> Recipe {
+        Recipe {
+            reader: self.reader(),
+            collapse_repeats: self.collapse_repeats,
+            split: self.split,
+            fold,
+            folds: self.folds.map(|folds| folds.0),
+            max_learners: self.max_learners,
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! CSV and its relatives.
+
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::Result;
+use csv::{ByteRecord, Reader, ReaderBuilder};
+
+use super::{Cell, Row, Visit, Wanted, locate, open_text, unreadable};
+use crate::error::require;
+
+const SEPARATORS: [u8; 4] = *b",\t;|";
+/// How far down a header may stand, below titles and notes.
+const HEADER_SEARCH: usize = 20;
+
+pub fn read(path: &Path, wanted: &[Wanted], visit: Visit) -> Result<()> {
+    let (separator, skipped) = find_header(path, wanted)?;
+    let mut reader = reader(open_text(path)?, separator);
+    let mut record = ByteRecord::new();
+    for _ in 0..=skipped {
+        reader.read_byte_record(&mut record).map_err(unreadable(path))?;
+    }
+    let header = names(&record);
+    let columns = locate(path, &header, wanted)?;
+    let width = filled(&record);
+
+    while reader.read_byte_record(&mut record).map_err(unreadable(path))? {
+        let number = record.position().map_or(0, csv::Position::line);
+        if filled(&record) == 0 {
+            continue;
+        }
+        require!(
+            record.len() >= width && filled(&record) <= header.len(),
+            "{}, line {number}: found {} cells where the header has {width}",
+            path.display(),
+            record.len(),
+        );
+        let cell =
+            |column: &Option<usize>| column.map_or(Cell::NoColumn, |at| Cell::decode(&record[at]));
+        let cells: Vec<Cell> = columns.iter().map(cell).collect();
+        visit(&Row { path, unit: "line", number, wanted, cells: &cells })?;
+    }
+    Ok(())
+}
+
+fn reader<R: Read>(source: R, separator: u8) -> Reader<R> {
+    ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(source)
+}
+
+/// The separator, and the number of records above the header, that match the most columns.
+fn find_header(path: &Path, wanted: &[Wanted]) -> Result<(u8, usize)> {
+    let mut start = Vec::new();
+    open_text(path)?.take(1 << 20).read_to_end(&mut start).map_err(unreadable(path))?;
+    let mut best = ((0, 0), (b',', 0));
+    for separator in SEPARATORS {
+        let records = reader(start.as_slice(), separator).into_byte_records().flatten();
+        for (skipped, record) in records.take(HEADER_SEARCH).enumerate() {
+            let header = names(&record);
+            let found = wanted.iter().filter(|column| !column.matches(&header).is_empty()).count();
+            // With nothing found, the widest reading of the first line makes the best complaint.
+            let merit = (found, if skipped == 0 { header.len() } else { 0 });
+            if merit > best.0 {
+                best = (merit, (separator, skipped));
+            }
+        }
+    }
+    Ok(best.1)
+}
+
+fn names(record: &ByteRecord) -> Vec<String> {
+    record.iter().map(|field| Cell::decode(field).name().unwrap_or_default().into_owned()).collect()
+}
+
+/// The number of cells up to the last that is not blank.
+fn filled(record: &ByteRecord) -> usize {
+    record.iter().rposition(|field| !field.trim_ascii().is_empty()).map_or(0, |last| last + 1)
+}

@@ -1,0 +1,109 @@
+//! Which column of a table holds what.
+
+use std::path::Path;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::config::{self, Document, OneOrMany, Origin};
+
+/// Each key names a column of the file.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Mapping {
+    /// Who answered. Required.
+    pub learner: Option<String>,
+    /// The skill or species asked about; several as a list or joined by `|`. Required.
+    pub concept: Option<String>,
+    /// Whether the answer was right. Required unless `answer` or `label` is given.
+    pub correct: Option<String>,
+    /// The option picked, as its text.
+    pub answer: Option<String>,
+    /// The option picked, as its index from 0, in place of `answer`.
+    pub label: Option<String>,
+    /// A number or date that orders a learner's answers. Without it, the file's order holds.
+    pub order: Option<String>,
+    /// The particular question or photo.
+    pub item: Option<String>,
+    /// The options shown, as a list or joined by `|`. Without it, all answers and keys.
+    pub options: Option<String>,
+    /// The right option. Without it, the concept, or "None of the Above" where that is not listed.
+    pub key: Option<String>,
+    /// `train`, `val` or `test`, or a fold's number (-1 for test).
+    pub split: Option<String>,
+    /// The quiz or sitting that the question was part of.
+    pub quiz: Option<String>,
+    /// Where the question is set.
+    pub location: Option<String>,
+    /// The week of the year.
+    pub week: Option<String>,
+    /// When the question was asked, as a date or in seconds.
+    pub time: Option<String>,
+    /// Whether the right answer was then shown.
+    pub feedback: Option<String>,
+    /// Further columns that are known before the answer.
+    pub extra: Option<OneOrMany<String>>,
+}
+
+impl Mapping {
+    pub(super) fn cleverbirds() -> Self {
+        let name = |name: &str| Some(name.to_owned());
+        Self {
+            learner: name("user_id"),
+            concept: name("species_code"),
+            correct: name("correct"),
+            label: name("labels"),
+            order: name("user_interact_count"),
+            item: name("asset_id"),
+            options: name("choices"),
+            quiz: name("quiz_id"),
+            location: name("hex3"),
+            week: name("week"),
+            ..Self::default()
+        }
+    }
+
+    /// Merges a format's own columns, the mapping file's and the inline ones, and checks them.
+    pub(super) fn load(base: Option<Self>, file: Option<&Path>, data: &Document) -> Result<Self> {
+        let mut layers = vec![Document::literal(serde_json::to_value(base)?, Origin::Default)];
+        if let Some(path) = file {
+            let whole = Document::read(path)?;
+            let wrapped = whole.get("columns").is_set() && whole.entries().len() == 1;
+            layers.push(if wrapped { whole.get("columns") } else { whole });
+        }
+        layers.push(data.get("columns"));
+        layers.iter().try_for_each(|layer| layer.extract::<Self>().map(drop))?;
+        let merged = config::merge(&layers)?;
+        let mapping: Self = merged.extract()?;
+
+        let place = data.get(if file.is_some() { "mapping" } else { "columns" });
+        place.require(mapping.learner.is_some(), "name the `learner` column")?;
+        place.require(mapping.concept.is_some(), "name the `concept` column")?;
+        let has_outcome = mapping.correct.is_some() || mapping.has_picks();
+        place.require(has_outcome, "name the `correct` or the `answer` column")?;
+        let bare_label = mapping.label.is_some() && mapping.options.is_none();
+        merged.get("label").require(!bare_label, "an index needs `options`")?;
+        for key in ["options", "key"].map(|key| merged.get(key)) {
+            key.require(!key.is_set() || mapping.has_picks(), "has no use without `answer`")?;
+        }
+        let outcomes = [&mapping.correct, &mapping.answer, &mapping.label];
+        for (index, extra) in mapping.extras().iter().enumerate() {
+            let is_extra = |name: &String| name.eq_ignore_ascii_case(extra);
+            let leaks = outcomes.into_iter().flatten().any(is_extra);
+            merged.get("extra").require(!leaks, format!("`{extra}` is the answer itself"))?;
+            let repeats = mapping.extras()[..index].iter().any(is_extra);
+            merged.get("extra").require(!repeats, format!("`{extra}` is listed twice"))?;
+        }
+        Ok(mapping)
+    }
+
+    /// Whether the table says which option was picked.
+    pub(super) fn has_picks(&self) -> bool {
+        self.answer.is_some() || self.label.is_some()
+    }
+
+    pub(super) fn extras(&self) -> &[String] {
+        self.extra.as_ref().map_or(&[], |extra| &extra.0)
+    }
+}

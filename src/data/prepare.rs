@@ -1,0 +1,165 @@
+//! From source files to the three splits on disk.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::config::{Role, Splitting};
+use super::mapping::Mapping;
+use super::sheet::{Given, Sheet};
+use super::table::TableReader;
+use super::tracks::{self, Track};
+use super::{assign, sequences, taxonomy};
+use crate::config::Limit;
+use crate::error::require;
+use crate::quiz::{ABSENT, Layout, Split, Vocabulary};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reader {
+    Table(Mapping),
+    Cleverbirds(Mapping),
+    Sequences,
+}
+
+/// All that decides the splits, besides the files' content.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Recipe {
+    pub reader: Reader,
+    pub collapse_repeats: bool,
+    pub split: Splitting,
+    pub fold: Option<u16>,
+    pub folds: Option<usize>,
+    pub max_learners: Limit,
+}
+
+pub struct Source<'a> {
+    /// Each with the split that it is given for, if any.
+    pub files: Vec<(Option<Role>, &'a Path)>,
+    pub taxonomy: Option<&'a Path>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Summary {
+    pub simulated: bool,
+    pub has_options: bool,
+    pub options_are_concepts: bool,
+    pub rows: BTreeMap<Role, usize>,
+    pub learners: BTreeMap<Role, usize>,
+    pub warnings: Vec<String>,
+}
+
+/// Writes `train/`, `val/` and `test/` into `out`.
+pub fn prepare(source: &Source, recipe: &Recipe, out: &Path) -> Result<Summary> {
+    let mut sheet = read(source, &recipe.reader)?;
+    let mut tracks = tracks::tracks(&sheet);
+    tracks::handle_repeats(&mut sheet, &mut tracks, recipe.collapse_repeats);
+    let roles = assign::roles(&mut sheet, &tracks, recipe)?;
+    assign::sample(&sheet, &mut tracks, &roles, recipe.max_learners.most());
+    if let Some(path) = source.taxonomy {
+        taxonomy::add_ranks(path, &mut sheet)?;
+    }
+
+    let mut summary = Summary {
+        simulated: !sheet.columns.truth.is_empty(),
+        has_options: sheet.layout.width > 0,
+        options_are_concepts: sheet.layout.options_are_concepts,
+        rows: BTreeMap::new(),
+        learners: BTreeMap::new(),
+        warnings: sheet.warnings.lines(),
+    };
+    for role in Role::ALL {
+        let (split, vocabulary) = extract(&sheet, &tracks, &roles, role);
+        require!(
+            split.rows() > 0,
+            "no rows are left for the {role} split: the data has {} answers from {} learners",
+            tracks.iter().map(|track| track.rows.len()).sum::<usize>(),
+            tracks.len()
+        );
+        split.save(&vocabulary, &out.join(role.name()))?;
+        summary.rows.insert(role, split.targets().count());
+        summary.learners.insert(role, split.learners.len());
+    }
+    Ok(summary)
+}
+
+fn read(source: &Source, reader: &Reader) -> Result<Sheet> {
+    let mut sheet = Sheet::default();
+    let mut table = match reader {
+        Reader::Table(mapping) => Some(TableReader::new(mapping, false)),
+        Reader::Cleverbirds(mapping) => Some(TableReader::new(mapping, true)),
+        Reader::Sequences => None,
+    };
+    for &(role, path) in &source.files {
+        let start = sheet.rows();
+        match &mut table {
+            Some(table) => table.read(path, &mut sheet)?,
+            None => sequences::read(path, role, &mut sheet)?,
+        }
+        require!(sheet.rows() > start, "{} holds no answers", path.display());
+        require!(sheet.rows() < ABSENT as usize, "there are more than {ABSENT} answers");
+        // A training file may mark folds, or validation rows, of its own.
+        if let Some(role @ (Role::Val | Role::Test)) = role {
+            sheet.given[start..].fill(Given::Role(role));
+        }
+        sheet.file_ends.push(sheet.rows());
+    }
+    table.map_or(Ok(()), |table| table.finish(&mut sheet))?;
+    Ok(sheet)
+}
+
+/// The rows of one role, after whatever their learners answered earlier in the splits before it.
+fn extract(sheet: &Sheet, tracks: &[Track], roles: &[Role], role: Role) -> (Split, Vocabulary) {
+    let (mut rows, mut positions, mut ends, mut learners) = (vec![], vec![], vec![], vec![]);
+    for track in tracks {
+        let role_of = |row: u32| roles[row as usize];
+        let Some(last) = track.rows.iter().rposition(|&row| role_of(row) == role) else { continue };
+        for (position, &row) in (0..).zip(&track.rows[..=last]) {
+            if role_of(row) <= role {
+                rows.push(row);
+                positions.push(position);
+            }
+        }
+        ends.push(rows.len() as u32);
+        learners.push(sheet.learners.name(track.learner));
+    }
+
+    let mut columns = sheet.columns.gather(&rows);
+    columns.position = positions.into();
+    columns.target.to_mut().extend(rows.iter().map(|&row| u8::from(roles[row as usize] == role)));
+    number_quizzes(columns.quiz.to_mut(), &ends);
+    let shown = |options: &[u32]| options.iter().filter(|&&option| option != ABSENT).count();
+    let width = columns.options.chunks(sheet.layout.width.max(1)).map(shown).max().unwrap_or(0);
+    columns.options.reshape(sheet.layout.width, width, ABSENT);
+
+    let (concept, options) = (columns.concept.to_mut(), columns.options.to_mut());
+    let (concepts, options) = if sheet.layout.options_are_concepts {
+        let names = sheet.labels.compact(&mut [concept, options]);
+        (names.iter().collect(), names)
+    } else {
+        (sheet.labels.compact(&mut [concept]), sheet.labels.compact(&mut [options]))
+    };
+    let items = sheet.items.compact(&mut [columns.item.to_mut()]);
+    let tags = sheet.tags.compact(&mut [columns.tags.to_mut()]);
+    let vocabulary = Vocabulary { concepts, options, items, tags };
+    let split = Split {
+        layout: Layout { width, ..sheet.layout.clone() },
+        learners: learners.into_iter().collect(),
+        ends: ends.into(),
+        columns,
+        known: vocabulary.sizes(),
+    };
+    (split, vocabulary)
+}
+
+/// Replaces each quiz's id by the number of quizzes that its learner began before it.
+fn number_quizzes(quizzes: &mut [u32], ends: &[u32]) {
+    let mut start = 0;
+    for &end in ends {
+        let history = quizzes.get_mut(start..end as usize).unwrap_or_default();
+        (0..).zip(history.chunk_by_mut(|a, b| a == b)).for_each(|(number, quiz)| quiz.fill(number));
+        start = end as usize;
+    }
+}

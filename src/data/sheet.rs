@@ -1,0 +1,153 @@
+//! All the answers as they were read: in the files' order, not yet split.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+use rustc_hash::FxBuildHasher;
+use string_interner::backend::StringBackend;
+use string_interner::symbol::SymbolU32;
+use string_interner::{StringInterner, Symbol};
+
+use super::config::Role;
+use crate::quiz::{ABSENT, Columns, Layout, Names};
+
+/// Numbers names in the order that they first appear.
+pub struct Interner(StringInterner<StringBackend<SymbolU32>, FxBuildHasher>);
+
+impl Default for Interner {
+    fn default() -> Self {
+        Self(StringInterner::new())
+    }
+}
+
+impl Interner {
+    pub fn id(&mut self, name: &str) -> u32 {
+        self.0.get_or_intern(name).to_usize() as u32
+    }
+
+    pub fn name(&self, id: u32) -> &str {
+        let symbol = SymbolU32::try_from_usize(id as usize);
+        symbol.and_then(|symbol| self.0.resolve(symbol)).expect("ids come from this interner")
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Renumbers the columns by the sorted list of the names that they use, and returns that list.
+    pub fn compact(&self, columns: &mut [&mut Vec<u32>]) -> Names {
+        let mut new_ids = vec![ABSENT; self.len()];
+        let present = columns.iter().flat_map(|column| column.iter()).filter(|&&id| id != ABSENT);
+        present.for_each(|&id| new_ids[id as usize] = 0);
+        let mut used: Vec<u32> =
+            (0..).zip(&new_ids).filter(|&(_, &new)| new == 0).map(|(id, _)| id).collect();
+        used.par_sort_unstable_by(|&left, &right| Names::order(self.name(left), self.name(right)));
+        (0..).zip(&used).for_each(|(new, &id)| new_ids[id as usize] = new);
+        let present =
+            columns.iter_mut().flat_map(|column| column.iter_mut()).filter(|id| **id != ABSENT);
+        present.for_each(|id| *id = new_ids[*id as usize]);
+        used.into_iter().map(|id| self.name(id)).collect()
+    }
+}
+
+/// The split that a file gives a row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Given {
+    Nothing,
+    Role(Role),
+    Fold(u16),
+}
+
+/// A sort key: a float, and what that float cannot hold of a large integer.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub struct Order(pub f64, pub i16);
+
+impl From<i64> for Order {
+    fn from(number: i64) -> Self {
+        let rounded = number as f64;
+        Self(rounded, (number - rounded as i64) as i16)
+    }
+}
+
+#[derive(Default)]
+pub struct Sheet {
+    pub layout: Layout,
+    /// Ids refer to the interners below. `quiz` holds ids too, and `position` and `target` nothing.
+    pub columns: Columns,
+    pub learner: Vec<u32>,
+    /// Empty if the files' order holds.
+    pub order: Vec<Order>,
+    pub given: Vec<Given>,
+    /// The row after each file's last.
+    pub file_ends: Vec<usize>,
+    pub learners: Interner,
+    /// Concepts and options together.
+    pub labels: Interner,
+    pub items: Interner,
+    pub tags: Interner,
+    pub warnings: Warnings,
+}
+
+impl Sheet {
+    pub fn rows(&self) -> usize {
+        self.learner.len()
+    }
+
+    /// The concept of a question that tests all the `parts`: one concept, named for the set.
+    pub fn joint_concept(&mut self, mut parts: Vec<Cow<str>>) -> u32 {
+        if let [only] = parts.as_slice() {
+            return self.labels.id(only);
+        }
+        parts.sort_by(|left, right| Names::order(left, right));
+        parts.dedup();
+        self.labels.id(&parts.join("|"))
+    }
+
+    /// Makes an earlier row test `concept` as well as its own.
+    pub fn add_concept(&mut self, row: usize, concept: u32) {
+        let both = [self.columns.concept[row], concept];
+        let parts = both.iter().flat_map(|&id| self.labels.name(id).split('|'));
+        let joint = self.joint_concept(parts.map(|part| part.to_owned().into()).collect());
+        self.columns.concept.to_mut()[row] = joint;
+    }
+
+    /// Adds a categorical column, from each row's value.
+    pub fn add_tags(&mut self, column: &str, values: &[u32]) {
+        append_column(self.columns.tags.to_mut(), self.layout.tags.len(), values);
+        self.layout.tags.push(column.to_owned());
+    }
+
+    /// Adds a numeric column, from each row's value.
+    pub fn add_numbers(&mut self, column: &str, values: &[f32]) {
+        append_column(self.columns.numbers.to_mut(), self.layout.numbers.len(), values);
+        self.layout.numbers.push(column.to_owned());
+    }
+
+    /// The id of a categorical column's value.
+    pub fn tag(&mut self, column: &str, value: &str) -> u32 {
+        self.tags.id(&format!("{column}={value}"))
+    }
+}
+
+fn append_column<T: Copy>(matrix: &mut Vec<T>, width: usize, values: &[T]) {
+    let row = |(row, value)| matrix[row * width..][..width].iter().chain([value]).copied();
+    *matrix = values.iter().enumerate().flat_map(row).collect();
+}
+
+/// Counted remarks on the data. They name no path, since they are cached and files move.
+#[derive(Default)]
+pub struct Warnings(BTreeMap<String, usize>);
+
+impl Warnings {
+    /// Counts `cases` more of what `text` describes. `{}` in it stands for the total.
+    pub fn count(&mut self, cases: usize, text: &str) {
+        if cases > 0 {
+            *self.0.entry(text.to_owned()).or_default() += cases;
+        }
+    }
+
+    pub fn lines(&self) -> Vec<String> {
+        self.0.iter().map(|(text, cases)| text.replacen("{}", &cases.to_string(), 1)).collect()
+    }
+}

@@ -1,0 +1,159 @@
+//! A simulated learner, who takes quizzes, learns from their feedback, and forgets.
+
+use anyhow::Result;
+use rand::RngExt;
+use rand::distr::weighted::WeightedIndex;
+use rand::seq::{IndexedRandom, SliceRandom};
+use rustc_hash::FxHashMap;
+
+use super::album::{Album, Photo};
+use super::normal;
+use super::world::World;
+use crate::rng::Rng;
+
+pub const QUIZ_LENGTH: usize = 20;
+/// The number of species listed, and so the index of "None of the Above".
+pub const LISTED: usize = 4;
+
+/// A question and its answer.
+pub struct Trial {
+    pub region: usize,
+    pub week: u32,
+    pub species: usize,
+    pub photo: u32,
+    pub listed: [usize; LISTED],
+    pub key: usize,
+    pub probabilities: [f32; LISTED + 1],
+    pub pick: usize,
+}
+
+/// What a learner has of one species.
+#[derive(Clone, Copy)]
+struct Memory {
+    /// What they knew of it before any quiz.
+    familiarity: f32,
+    /// Sightings, less what has faded by `day`.
+    strength: f32,
+    day: f32,
+    /// The relative that this learner takes it for.
+    mistaken_for: usize,
+}
+
+pub struct Learner<'a> {
+    world: &'a World,
+    ability: f32,
+    learning_rate: f32,
+    /// The days over which a memory falls to 1/e of its strength.
+    retention: f32,
+    nota_bias: f32,
+    home: usize,
+    region: usize,
+    day: f32,
+    asked: usize,
+    memories: FxHashMap<usize, Memory>,
+}
+
+impl<'a> Learner<'a> {
+    pub fn new(world: &'a World, rng: &mut Rng) -> Self {
+        let home = rng.random_range(0..world.regions.len());
+        Self {
+            world,
+            ability: 2.3 + 0.9 * normal(rng),
+            learning_rate: 0.6 * (0.3 * normal(rng)).exp(),
+            retention: 150.0 * (0.6 * normal(rng)).exp(),
+            nota_bias: -0.2 + 0.6 * normal(rng),
+            home,
+            region: home,
+            day: rng.random_range(0.0..365.0),
+            asked: 0,
+            memories: FxHashMap::default(),
+        }
+    }
+
+    pub fn answer_next(&mut self, album: &mut Album, rng: &mut Rng) -> Result<Trial> {
+        if self.asked.is_multiple_of(QUIZ_LENGTH) {
+            self.day += (1.5 * normal(rng)).exp();
+            let travels = rng.random_bool(0.2);
+            self.region =
+                if travels { rng.random_range(0..self.world.regions.len()) } else { self.home };
+        }
+        self.asked += 1;
+
+        let species = self.world.sighting(self.region, rng);
+        let photo = album.photo_of(species, rng)?;
+        let mut neighbours = self.world.neighbours(species);
+        neighbours.shuffle(rng);
+        let mut listed: [usize; LISTED] = std::array::from_fn(|index| neighbours[index]);
+        let key = rng.random_range(0..=LISTED);
+        if key < LISTED {
+            listed[key] = species;
+        }
+
+        let mut memory = self.recall(species, rng);
+        let probabilities = self.weigh(species, &memory, photo, &listed, key);
+        let pick = rng.sample(WeightedIndex::new(probabilities)?);
+        memory.strength += 1.0;
+        self.memories.insert(species, memory);
+        let week = self.day as u32 / 7 % 52 + 1;
+        Ok(Trial {
+            region: self.region,
+            week,
+            species,
+            photo: photo.id,
+            listed,
+            key,
+            probabilities,
+            pick,
+        })
+    }
+
+    /// The memory of a species as it is today.
+    fn recall(&self, species: usize, rng: &mut Rng) -> Memory {
+        match self.memories.get(&species) {
+            Some(&memory) => {
+                let kept = ((memory.day - self.day) / self.retention).exp();
+                Memory { strength: memory.strength * kept, day: self.day, ..memory }
+            }
+            None => Memory {
+                familiarity: 0.7 * normal(rng),
+                strength: 0.0,
+                day: self.day,
+                mistaken_for: *self
+                    .world
+                    .neighbours(species)
+                    .choose(rng)
+                    .expect("there are neighbours"),
+            },
+        }
+    }
+
+    /// A softmax over the options, in which the right one has the learner's grasp as its logit.
+    fn weigh(
+        &self,
+        species: usize,
+        memory: &Memory,
+        photo: Photo,
+        listed: &[usize; LISTED],
+        key: usize,
+    ) -> [f32; LISTED + 1] {
+        let knowledge = memory.familiarity + self.learning_rate * memory.strength.ln_1p();
+        let grasp =
+            self.ability + knowledge - self.world.species[species].difficulty - photo.difficulty;
+        let weights: [f32; LISTED + 1] = std::array::from_fn(|index| {
+            let logit = match listed.get(index) {
+                // Ruling four species out is harder than recognising one.
+                None if index == key => grasp + self.nota_bias - 0.3,
+                None => self.nota_bias,
+                Some(_) if index == key => grasp,
+                Some(&other) => {
+                    self.world.likeness(species, other)
+                        + 1.5 * f32::from(other == memory.mistaken_for)
+                        + 1.5 * f32::from(other == photo.lookalike as usize)
+                }
+            };
+            logit.exp()
+        });
+        let total: f32 = weights.iter().sum();
+        weights.map(|weight| weight / total)
+    }
+}

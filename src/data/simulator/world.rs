@@ -1,0 +1,99 @@
+//! The simulated birds: their kinship, their looks, and where they live.
+
+use rand::RngExt;
+use rand::distr::weighted::WeightedIndex;
+
+use super::normal;
+use crate::rng::Rng;
+
+/// The number of traits that make up a species' looks.
+pub const TRAITS: usize = 16;
+/// How many places apart, in taxonomic order, a distractor can be from the true species.
+const WINDOW: usize = 5;
+
+pub struct Species {
+    pub code: String,
+    pub genus: usize,
+    pub family: usize,
+    /// In logits, as are all the simulator's abilities and difficulties.
+    pub difficulty: f32,
+    pub looks: [f32; TRAITS],
+}
+
+pub struct Region {
+    species: Vec<usize>,
+    abundance: WeightedIndex<f32>,
+}
+
+pub struct World {
+    /// In taxonomic order.
+    pub species: Vec<Species>,
+    /// On a ring, so that neighbours share species.
+    pub regions: Vec<Region>,
+}
+
+impl World {
+    pub fn new(count: usize, rng: &mut Rng) -> Self {
+        let species = evolve(count, rng);
+        let regions = (count / 40).max(2);
+        // (centre, reach, abundance) of each species' range.
+        let ranges: Vec<(usize, f32, f32)> = (0..count)
+            .map(|_| (rng.random_range(0..regions), rng.random_range(0.0..3.0), normal(rng).exp()))
+            .collect();
+        let region = |place: usize| {
+            let lives_here = |&index: &usize| {
+                let (centre, reach, _) = ranges[index];
+                let apart = centre.abs_diff(place);
+                // Every region has one resident of its own, so that none is empty.
+                apart.min(regions - apart) as f32 <= reach || index == place
+            };
+            let species: Vec<usize> = (0..count).filter(lives_here).collect();
+            let abundance = WeightedIndex::new(species.iter().map(|&index| ranges[index].2));
+            Region { species, abundance: abundance.expect("abundances are positive") }
+        };
+        Self { regions: (0..regions).map(region).collect(), species }
+    }
+
+    pub fn sighting(&self, region: usize, rng: &mut Rng) -> usize {
+        let region = &self.regions[region];
+        region.species[rng.sample(&region.abundance)]
+    }
+
+    /// The other species within the taxonomic window: at least four.
+    pub fn neighbours(&self, species: usize) -> Vec<usize> {
+        let window = species.saturating_sub(WINDOW)..self.species.len().min(species + WINDOW + 1);
+        window.filter(|&other| other != species).collect()
+    }
+
+    /// How alike two species look: about 0 within a genus, and negative beyond it.
+    pub fn likeness(&self, a: usize, b: usize) -> f32 {
+        let pairs = self.species[a].looks.iter().zip(&self.species[b].looks);
+        let distance = (pairs.map(|(a, b)| (a - b).powi(2)).sum::<f32>() / TRAITS as f32).sqrt();
+        1.5 * (0.85 - distance)
+    }
+}
+
+/// Species inherit looks and difficulty from their genus, and genera from their family.
+fn evolve(count: usize, rng: &mut Rng) -> Vec<Species> {
+    let vary = |(looks, difficulty): ([f32; TRAITS], f32), spread: f32, rng: &mut Rng| {
+        (looks.map(|value| value + spread * normal(rng)), difficulty + 0.4 * normal(rng))
+    };
+    let mut species = Vec::with_capacity(count);
+    let mut genera = 0..;
+    for family in 0.. {
+        let ancestor = vary(([0.0; TRAITS], 0.0), 0.8, rng);
+        for genus in genera.by_ref().take(rng.random_range(1..=6)) {
+            let parent = vary(ancestor, 0.6, rng);
+            for _ in 0..rng.random_range(1..=6) {
+                let (looks, difficulty) = vary(parent, 0.6, rng);
+                let code = format!("sim{:05}", species.len());
+                species.push(Species { code, genus, family, difficulty, looks });
+            }
+        }
+        if species.len() >= count {
+            break;
+        }
+    }
+    species.truncate(count);
+    species
+}

@@ -1,0 +1,64 @@
+//! A finished step's files.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::key::{Digest, Input};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Manifest {
+    pub kind: String,
+    /// Wall time that the step took when it ran.
+    pub seconds: f64,
+    pub files: BTreeMap<PathBuf, Digest>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Artifact {
+    pub(super) folder: PathBuf,
+    pub(super) manifest: Arc<Manifest>,
+}
+
+impl Artifact {
+    pub fn path(&self, part: &str) -> PathBuf {
+        self.folder.join(part)
+    }
+
+    pub fn seconds(&self) -> f64 {
+        self.manifest.seconds
+    }
+
+    /// All of it, as another step's input.
+    pub fn whole(&self) -> Input {
+        self.part("")
+    }
+
+    /// One file or subfolder as an input, so that a change to the others reruns nothing.
+    pub fn part(&self, part: &str) -> Input {
+        let files = self.manifest.files.iter();
+        let inside =
+            files.filter_map(|(path, &digest)| Some((path.strip_prefix(part).ok()?, digest)));
+        let file = self.manifest.files.get(Path::new(part)).copied();
+        Input::new(self.path(part), file.unwrap_or_else(|| Digest::of_folder(inside)))
+    }
+}
+
+/// Every file below `folder`, in order, by its path from there.
+pub fn files_below(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in folder.read_dir()? {
+        let entry = entry?;
+        let name = PathBuf::from(entry.file_name());
+        if entry.path().is_dir() {
+            files.extend(files_below(&entry.path())?.into_iter().map(|file| name.join(file)));
+        } else {
+            files.push(name);
+        }
+    }
+    files.sort();
+    Ok(files)
+}

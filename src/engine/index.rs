@@ -1,0 +1,82 @@
+//! The sled index of manifests and file hashes. All of it can be recomputed from the files.
+//!
+//! Only one process can have sled open, so each reads the whole index as it starts and writes its
+//! additions back in batches, briefly and under a lock.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::time::Duration;
+use std::{mem, thread};
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+type Entries = HashMap<Vec<u8>, Vec<u8>>;
+
+pub struct Index {
+    folder: PathBuf,
+    known: Mutex<Entries>,
+    unsaved: Mutex<Entries>,
+}
+
+impl Index {
+    pub fn open(folder: PathBuf) -> Result<Self> {
+        let entry = |(key, value): (sled::IVec, sled::IVec)| (key.to_vec(), value.to_vec());
+        let known = with_sled(&folder, |db| db.iter().map(|found| found.map(entry)).collect())?;
+        Ok(Self { folder, known: Mutex::new(known), unsaved: Mutex::default() })
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
+        serde_json::from_slice(self.known.lock().unwrap().get(key.as_bytes())?).ok()
+    }
+
+    pub fn put(&self, key: &str, value: &impl Serialize) -> Result<()> {
+        let value = serde_json::to_vec(value)?;
+        self.known.lock().unwrap().insert(key.into(), value.clone());
+        self.unsaved.lock().unwrap().insert(key.into(), value);
+        Ok(())
+    }
+
+    pub fn save(&self) -> Result<()> {
+        let unsaved = mem::take(&mut *self.unsaved.lock().unwrap());
+        if unsaved.is_empty() {
+            return Ok(());
+        }
+        with_sled(&self.folder, |db| {
+            for (key, value) in &unsaved {
+                db.insert(key, value.as_slice())?;
+            }
+            db.flush().map(drop)
+        })
+    }
+}
+
+/// Runs `action` on the database, starting a new one if it is damaged.
+fn with_sled<T>(folder: &Path, action: impl Fn(&sled::Db) -> sled::Result<T>) -> Result<T> {
+    let lock = File::create(folder.with_extension("lock"))?;
+    lock.lock()?;
+    let attempt = || action(&open_patiently(folder)?);
+    attempt()
+        .or_else(|_| {
+            fs::remove_dir_all(folder)?;
+            attempt()
+        })
+        .with_context(|| format!("cannot use the cache's index in {}", folder.display()))
+}
+
+/// sled lets go of its own lock from a background thread, a moment after it is dropped.
+fn open_patiently(folder: &Path) -> sled::Result<sled::Db> {
+    let open = || sled::Config::new().path(folder).flush_every_ms(None).open();
+    for _ in 0..500 {
+        match open() {
+            Err(sled::Error::Io(error)) if error.to_string().contains("could not acquire lock") => {
+                thread::sleep(Duration::from_millis(10));
+            }
+            outcome => return outcome,
+        }
+    }
+    open()
+}

@@ -1,0 +1,114 @@
+//! Hashes of content, of code and of steps.
+
+use std::fmt;
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::step::Step;
+
+/// The hash of a file's or a folder's content.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Digest(pub blake3::Hash);
+
+impl Digest {
+    /// A folder's digest, from its files' paths and digests in order.
+    pub fn of_folder<'a>(files: impl IntoIterator<Item = (&'a Path, Self)>) -> Self {
+        let mut hasher = blake3::Hasher::new_derive_key("cb folder");
+        for (path, digest) in files {
+            hasher.update(path.as_os_str().as_encoded_bytes()).update(&[0]);
+            hasher.update(digest.0.as_bytes());
+        }
+        Self(hasher.finalize())
+    }
+}
+
+impl From<Digest> for String {
+    fn from(digest: Digest) -> Self {
+        digest.0.to_string()
+    }
+}
+
+impl TryFrom<String> for Digest {
+    type Error = blake3::HexError;
+
+    fn try_from(hex: String) -> Result<Self, Self::Error> {
+        hex.parse().map(Self)
+    }
+}
+
+/// A step's identity: its kind, its code and its fields, less those that are [`Unkeyed`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Key(blake3::Hash);
+
+impl Key {
+    pub fn of<S: Step>(step: &S) -> Result<Self> {
+        let mut identity = json!([S::KIND, step.code(), serde_json::to_value(step)?]);
+        drop_unkeyed(&mut identity);
+        identity.sort_all_objects();
+        Ok(Self(blake3::hash(identity.to_string().as_bytes())))
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(formatter)
+    }
+}
+
+/// A field that a step needs, but that cannot change its result.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Unkeyed<T> {
+    #[serde(rename = "$unkeyed")]
+    pub value: T,
+}
+
+fn drop_unkeyed(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(drop_unkeyed),
+        Value::Object(fields) => {
+            fields.remove("$unkeyed");
+            fields.values_mut().for_each(drop_unkeyed);
+        }
+        _ => {}
+    }
+}
+
+/// A file or folder that a step reads. Its content is keyed, its place is not.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Input {
+    content: Digest,
+    path: Unkeyed<PathBuf>,
+}
+
+impl Input {
+    pub(super) fn new(path: PathBuf, content: Digest) -> Self {
+        Self { content, path: Unkeyed { value: path } }
+    }
+
+    pub fn same_content(&self, other: &Self) -> bool {
+        self.content == other.content
+    }
+}
+
+impl Deref for Input {
+    type Target = Path;
+
+    fn deref(&self) -> &Path {
+        &self.path.value
+    }
+}
+
+/// The hash of the source that a module depends on, as `build/fingerprint.rs` computed it.
+pub fn fingerprint(module_path: &str) -> &'static str {
+    const TABLE: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/fingerprints.rs"));
+    let within = |unit: &str| {
+        module_path.strip_prefix(unit).is_some_and(|rest| rest.is_empty() || rest.starts_with("::"))
+    };
+    let units = TABLE.iter().filter(|(unit, _)| within(unit));
+    units.max_by_key(|(unit, _)| unit.len()).expect("every module is fingerprinted").1
+}

@@ -1,0 +1,45 @@
+//! Shows running jobs on stderr: bars on a terminal, plain lines in a pipe.
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+
+use super::step::Event;
+
+#[derive(Default)]
+pub struct Progress {
+    bars: MultiProgress,
+}
+
+pub struct Bar(ProgressBar);
+
+impl Progress {
+    pub fn start(&self, label: &str) -> Bar {
+        let template = "{elapsed:>5} {prefix:34!} [{bar:16}] {wide_msg}";
+        let style = ProgressStyle::with_template(template).expect("the template is valid");
+        let bar = self.bars.add(ProgressBar::no_length()).with_finish(ProgressFinish::AndClear);
+        bar.set_style(style.progress_chars("=> "));
+        bar.set_prefix(label.to_owned());
+        bar.enable_steady_tick(Duration::from_millis(250));
+        Bar(bar)
+    }
+
+    /// Prints a line that stays, above the bars.
+    pub fn say(&self, line: &str) {
+        // A closed stderr is no reason to stop training.
+        let _ = self.bars.suspend(|| writeln!(io::stderr(), "{line}"));
+    }
+}
+
+impl Bar {
+    pub fn show(&self, event: Event) {
+        match event {
+            Event::Note(line) => self.0.set_message(line),
+            Event::Progress { done, total } => {
+                self.0.set_length(total as u64);
+                self.0.set_position(done as u64);
+            }
+        }
+    }
+}

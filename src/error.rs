@@ -1,0 +1,51 @@
+//! The one distinction that errors need: whether the user's input is the cause.
+
+use std::fmt;
+
+/// A fault in a config, a data file or the command line. It makes the exit status 2.
+#[derive(Debug)]
+pub struct BadInput(pub String);
+
+impl fmt::Display for BadInput {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for BadInput {}
+
+/// Makes a [`BadInput`] error from a format string.
+macro_rules! bad_input {
+    ($($message:tt)*) => {
+        anyhow::Error::new($crate::error::BadInput(format!($($message)*)))
+    };
+}
+
+/// Returns a [`BadInput`] error unless the condition holds.
+macro_rules! require {
+    ($condition:expr, $($message:tt)*) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::error::bad_input!($($message)*));
+        }
+    };
+}
+
+pub(crate) use {bad_input, require};
+
+/// What to say about `word`, which is none of `known`: the nearest of them, or else all.
+pub fn hint(word: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    const LISTED: usize = 40;
+    let known: Vec<String> = known.into_iter().map(|name| name.as_ref().to_owned()).collect();
+    let word = word.to_lowercase();
+    let distance = |name: &String| strsim::damerau_levenshtein(&word, &name.to_lowercase());
+    let near = |name: &&String| distance(name) <= word.len().max(name.len()).div_ceil(3);
+    match known.iter().filter(near).min_by_key(|name| distance(name)) {
+        Some(nearest) => format!("did you mean `{nearest}`?"),
+        None if known.is_empty() => "none is expected here".into(),
+        None if known.len() > LISTED => {
+            format!("expected one of `{}`, ...", known[..LISTED].join("`, `"))
+        }
+        None => format!("expected one of `{}`", known.join("`, `")),
+    }
+}

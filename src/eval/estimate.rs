@@ -1,0 +1,77 @@
+//! A metric's value with its uncertainty.
+//!
+//! A learner's rows are not independent, so the learner is the unit of sampling. Each has an
+//! influence: how far the value moves, to first order, if that learner is counted once more.
+
+use serde::Serialize;
+
+#[derive(Clone, Debug)]
+pub struct Estimate {
+    pub value: f64,
+    /// One for each learner with a scored row. They add up to 0.
+    pub influence: Vec<f64>,
+}
+
+impl Estimate {
+    /// The mean of (learner, value) pairs; `None` if there are none.
+    pub(super) fn mean(learners: usize, pairs: impl Iterator<Item = (usize, f64)>) -> Option<Self> {
+        let mut totals = vec![(0.0, 0.0); learners];
+        for (learner, value) in pairs {
+            totals[learner].0 += value;
+            totals[learner].1 += 1.0;
+        }
+        let count: f64 = totals.iter().map(|total| total.1).sum();
+        let value = totals.iter().map(|total| total.0).sum::<f64>() / count;
+        let influence = totals.iter().map(|(sum, rows)| (sum - rows * value) / count).collect();
+        (count > 0.0).then_some(Self { value, influence })
+    }
+
+    /// The mean of estimates from the same learners.
+    pub(super) fn average(estimates: &[Self]) -> Self {
+        let mean = |part: &dyn Fn(&Self) -> f64| {
+            estimates.iter().map(part).sum::<f64>() / estimates.len() as f64
+        };
+        let influence =
+            (0..estimates[0].influence.len()).map(|l| mean(&|e| e.influence[l])).collect();
+        Self { value: mean(&|estimate| estimate.value), influence }
+    }
+
+    /// The normal 95% interval with the learner-clustered standard error.
+    fn interval(&self) -> Option<[f64; 2]> {
+        let learners = self.influence.len() as f64;
+        let squares: f64 = self.influence.iter().map(|influence| influence * influence).sum();
+        let margin = 1.96 * (squares * learners / (learners - 1.0)).sqrt();
+        (learners > 1.0).then_some([self.value - margin, self.value + margin])
+    }
+}
+
+/// A metric over seeds and folds.
+#[derive(Clone, Debug, Serialize)]
+pub struct Statistic {
+    pub mean: f64,
+    /// The sample deviation of `values`; 0 for a single one.
+    pub std: f64,
+    pub values: Vec<f64>,
+    /// How far the mean might move with other learners. It leaves out the spread over seeds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ci95: Option<[f64; 2]>,
+}
+
+impl Statistic {
+    pub fn of(values: Vec<f64>) -> Self {
+        let count = values.len() as f64;
+        // Measured from the first value, equal values have exactly their own mean.
+        let mean = values[0] + values.iter().map(|value| value - values[0]).sum::<f64>() / count;
+        let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
+        Self { mean, std: (squares / (count - 1.0).max(1.0)).sqrt(), values, ci95: None }
+    }
+
+    /// With an interval, from estimates on the same rows of a metric that lies from 0 to `most`.
+    pub fn with_interval(estimates: &[Estimate], most: f64) -> Self {
+        let interval = Estimate::average(estimates).interval();
+        let statistic = Self::of(estimates.iter().map(|estimate| estimate.value).collect());
+        let mean = statistic.mean;
+        let bounded = |[low, high]: [f64; 2]| [low.max(0.0).min(mean), high.min(most).max(mean)];
+        Self { ci95: interval.map(bounded), ..statistic }
+    }
+}

@@ -1,0 +1,156 @@
+//! The metrics, pooled over rows.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::estimate::Estimate;
+use super::ranking;
+use crate::quiz::{Prediction, Split};
+
+const CLIP: f64 = 1e-7;
+const BINS: usize = 15;
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Metric {
+    /// The likeliest option (the first, in a tie) is the learner's pick.
+    McAccuracy,
+    /// The same, on the rows that the learner got wrong.
+    McIncorrectAccuracy,
+    /// The mean of the recalls for right and for wrong answers.
+    MacroAccuracy,
+    /// Average precision with wrong answers as the positive class.
+    ErrorAp,
+    /// The area under the ROC curve.
+    Auc,
+    /// A row counts as predicted correct at `p_correct >= 0.5`.
+    Accuracy,
+    /// The mean squared error of `p_correct`.
+    Brier,
+    /// The cross-entropy of right and wrong, in nats.
+    LogLoss,
+    /// The cross-entropy of the pick, in nats.
+    McLogLoss,
+    /// Calibration error over 15 equal-width bins.
+    Ece,
+}
+
+impl Metric {
+    pub const ALL: [Self; 10] = [
+        Self::McAccuracy,
+        Self::McIncorrectAccuracy,
+        Self::MacroAccuracy,
+        Self::ErrorAp,
+        Self::Auc,
+        Self::Accuracy,
+        Self::Brier,
+        Self::LogLoss,
+        Self::McLogLoss,
+        Self::Ece,
+    ];
+
+    /// The name in configs and results.
+    pub fn name(self) -> String {
+        let name = serde_json::to_value(self).expect("a unit variant");
+        name.as_str().expect("a unit variant is a string").to_owned()
+    }
+
+    /// The value on a scale where more is better.
+    pub fn merit(self, value: f64) -> f64 {
+        let is_loss = matches!(self, Self::Brier | Self::LogLoss | Self::McLogLoss | Self::Ece);
+        if is_loss { -value } else { value }
+    }
+
+    pub fn upper_bound(self) -> f64 {
+        if matches!(self, Self::LogLoss | Self::McLogLoss) { -CLIP.ln() } else { 1.0 }
+    }
+
+    /// `None` where the metric is undefined. `rows` are sorted by `p_correct`.
+    fn estimate(self, rows: &[Outcome], learners: usize) -> Option<Estimate> {
+        let mean = |value: &dyn Fn(&Outcome) -> Option<f64>| {
+            Estimate::mean(learners, rows.iter().filter_map(|row| Some((row.learner, value(row)?))))
+        };
+        let agrees = |row: &Outcome| f64::from((row.p_correct >= 0.5) == row.correct);
+        let error = |row: &Outcome| row.p_correct - f64::from(row.correct);
+        let surprise = |p: f64| -p.clamp(CLIP, 1.0 - CLIP).ln();
+        match self {
+            Self::McAccuracy => mean(&|row| Some(row.choice?.is_likeliest.into())),
+            Self::McIncorrectAccuracy => {
+                mean(&|row| Some(row.choice.filter(|_| !row.correct)?.is_likeliest.into()))
+            }
+            Self::MacroAccuracy => {
+                let recall = |class| mean(&|row| (row.correct == class).then(|| agrees(row)));
+                Some(Estimate::average(&[recall(true)?, recall(false)?]))
+            }
+            Self::ErrorAp => ranking::error_ap(rows, learners),
+            Self::Auc => ranking::auc(rows, learners),
+            Self::Accuracy => mean(&|row| Some(agrees(row))),
+            Self::Brier => mean(&|row| Some(error(row).powi(2))),
+            Self::LogLoss => mean(&|row| Some(surprise(1.0 - error(row).abs()))),
+            Self::McLogLoss => mean(&|row| Some(surprise(row.choice?.probability))),
+            Self::Ece => {
+                let bin = |row: &Outcome| ((row.p_correct * BINS as f64) as usize).min(BINS - 1);
+                let mut gaps = [0.0; BINS];
+                rows.iter().for_each(|row| gaps[bin(row)] += error(row));
+                mean(&|row| Some(error(row) * f64::signum(gaps[bin(row)])))
+            }
+        }
+    }
+}
+
+/// One scored row.
+pub(super) struct Outcome {
+    pub learner: usize,
+    pub p_correct: f64,
+    pub correct: bool,
+    choice: Option<Choice>,
+}
+
+/// What the model said of the option that was picked.
+#[derive(Clone, Copy)]
+struct Choice {
+    probability: f64,
+    is_likeliest: bool,
+}
+
+impl Choice {
+    fn new(probabilities: &[f32], pick: usize) -> Self {
+        let own = probabilities[pick];
+        let (before, after) = probabilities.split_at(pick);
+        let is_likeliest = before.iter().all(|&p| p < own) && after.iter().all(|&p| p <= own);
+        Self { probability: own.into(), is_likeliest }
+    }
+}
+
+/// Every metric that is defined on the given rows, which are in order.
+pub fn score(split: &Split, prediction: &Prediction, rows: &[usize]) -> BTreeMap<Metric, Estimate> {
+    let by_learner = rows.chunk_by(|&a, &b| split.learner_of(a) == split.learner_of(b));
+    let (mut outcomes, mut learners) = (Vec::with_capacity(rows.len()), 0);
+    for rows in by_learner {
+        outcomes.extend(rows.iter().map(|&row| {
+            let answer = split.answer(row);
+            let choice = prediction.options(split, row).zip(answer.pick);
+            Outcome {
+                learner: learners,
+                p_correct: prediction.p_correct[row].into(),
+                correct: answer.correct,
+                choice: choice.map(|(probabilities, pick)| Choice::new(probabilities, pick)),
+            }
+        }));
+        learners += 1;
+    }
+    estimate_all(outcomes, learners)
+}
+
+fn estimate_all(mut outcomes: Vec<Outcome>, learners: usize) -> BTreeMap<Metric, Estimate> {
+    outcomes.sort_by(|a, b| a.p_correct.total_cmp(&b.p_correct));
+    let estimate = |metric: Metric| Some((metric, metric.estimate(&outcomes, learners)?));
+    Metric::ALL.into_iter().filter_map(estimate).collect()
+}
+
+#[cfg(test)]
+mod tests;

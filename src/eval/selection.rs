@@ -1,0 +1,25 @@
+//! The `eval` section.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::config::Limit;
+use crate::quiz::Split;
+use crate::rng;
+
+/// Which validation and test rows are scored. It has no effect on training.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Selection {
+    /// Leave out each learner's first so many answers. pyKT leaves out 1.
+    pub skip_first: u32,
+    /// Score a seeded sample of this many rows, the same for every run.
+    pub max_rows: Limit,
+}
+
+impl Selection {
+    pub fn rows(&self, split: &Split) -> Vec<usize> {
+        let rows = split.targets().filter(|&row| split.columns.position[row] >= self.skip_first);
+        rng::sample(rows.collect(), self.max_rows.most(), &mut rng::stream("scored rows", 0))
+    }
+}

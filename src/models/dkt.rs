@@ -1,0 +1,70 @@
+//! Deep Knowledge Tracing (Piech et al., 2015): <https://arxiv.org/abs/1506.05908>
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tch::{Tensor, nn};
+
+use super::registry::register;
+use super::sequential::{Interactions, Network, Sequential, Steps};
+use crate::config::{Count, Fraction};
+use crate::nn::Phase;
+use crate::nn::layers::{Lstm, Readout, delay, dropout};
+use crate::quiz::Sizes;
+
+register!("dkt" => Dkt);
+
+/// An LSTM over concepts and answers, with an output for each concept.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Dkt {
+    /// The size of the embeddings and of the state.
+    pub width: Count,
+    /// The share of the state dropped in training.
+    pub dropout: Fraction,
+    /// The most answers read at once. A later answer is predicted from at least half as many.
+    pub history: Count,
+}
+
+impl Default for Dkt {
+    fn default() -> Self {
+        Self { width: Count(64), dropout: Fraction(0.2), history: Count(200) }
+    }
+}
+
+pub struct DktNetwork {
+    interactions: Interactions,
+    lstm: Lstm,
+    pub readout: Readout,
+    dropout: f64,
+}
+
+impl Sequential for Dkt {
+    type Network = DktNetwork;
+
+    fn history(&self) -> usize {
+        self.history.0
+    }
+
+    fn network(&self, path: &nn::Path, sizes: Sizes) -> DktNetwork {
+        let width = self.width.size();
+        DktNetwork {
+            interactions: Interactions::new(path / "interactions", sizes.concepts, width, 0.3),
+            lstm: Lstm::new(path / "lstm", width, width),
+            readout: Readout::new(path / "readout", sizes.concepts, width),
+            dropout: self.dropout.0,
+        }
+    }
+}
+
+impl DktNetwork {
+    /// [batch, time, width]: the state after each step's answer.
+    pub fn states(&self, steps: &Steps, phase: Phase) -> Tensor {
+        dropout(&self.lstm.states(&self.interactions.of(steps), phase), self.dropout, phase)
+    }
+}
+
+impl Network for DktNetwork {
+    fn logits(&self, steps: &Steps, phase: Phase) -> Tensor {
+        self.readout.of(&delay(&self.states(steps, phase)), &steps.concept)
+    }
+}

@@ -1,0 +1,131 @@
+//! What a model is: its settings, a `fit` that writes a folder, and a `predict` that reads it.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::features::Matrix;
+use crate::nn::{Runtime, Train, Trainer};
+use crate::quiz::{Photos, Prediction, Split};
+
+pub trait Model {
+    fn needs(&self) -> Needs;
+
+    /// This kind's defaults for the `train` section.
+    fn training(&self) -> Train {
+        Train::default()
+    }
+
+    /// What is wrong with settings that are each in range, if anything: a key, and the problem.
+    fn check(&self) -> Result<(), (&'static str, String)> {
+        Ok(())
+    }
+
+    fn fit(&self, fit: &Fit) -> Result<()>;
+
+    /// Predicts at least the target rows of `data`, each from its question and earlier rows alone.
+    fn predict(&self, saved: &Saved, data: &Data) -> Result<Prediction>;
+}
+
+/// What a fit depends on. Its key holds no more, so that nothing else makes it run again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Learning {
+    Nothing,
+    /// The seed alone.
+    Draws,
+    /// The training rows alone.
+    Counts,
+    /// A sample of the training rows, the seed and the threads, in a worker process.
+    Solver,
+    /// As a solver, and the validation rows to stop by.
+    Boosting,
+    /// All that, and the whole `train` section.
+    Network,
+}
+
+impl Learning {
+    pub fn reads_train(self) -> bool {
+        !matches!(self, Self::Nothing | Self::Draws)
+    }
+
+    pub fn reads_val(self) -> bool {
+        matches!(self, Self::Boosting | Self::Network)
+    }
+
+    pub fn reads_seed(self) -> bool {
+        !matches!(self, Self::Nothing | Self::Counts)
+    }
+
+    pub fn in_worker(self) -> bool {
+        matches!(self, Self::Solver | Self::Boosting | Self::Network)
+    }
+
+    /// Whether a key of the `train` section has any effect.
+    pub fn reads_setting(self, key: &str) -> bool {
+        self == Self::Network || (self.in_worker() && matches!(key, "max_rows" | "threads"))
+    }
+}
+
+/// What a model predicts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Task {
+    /// The learner's answer, as far as the data has it.
+    Answer,
+    /// The option that the learner picks, which the data must have.
+    Choice,
+    /// The same as the simulator did, from its record.
+    Oracle,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Needs {
+    pub learning: Learning,
+    pub task: Task,
+    pub features: bool,
+    pub photos: bool,
+}
+
+impl From<Learning> for Needs {
+    fn from(learning: Learning) -> Self {
+        Self { learning, task: Task::Answer, features: false, photos: false }
+    }
+}
+
+/// A split with the training split's ids, and what the model needs beside it.
+pub struct Data {
+    pub split: Split,
+    pub features: Option<Matrix>,
+    pub photos: Option<Photos>,
+}
+
+pub struct Fit<'a> {
+    pub train: Option<Data>,
+    pub val: Option<Data>,
+    /// The settings, the seed and the folder to write, for networks and others alike.
+    pub trainer: Trainer<'a>,
+}
+
+impl Fit<'_> {
+    pub fn train(&self) -> &Data {
+        self.train.as_ref().expect("the model's `Learning` reads training rows")
+    }
+
+    pub fn val(&self) -> &Data {
+        self.val.as_ref().expect("the model's `Learning` reads validation rows")
+    }
+
+    /// The training rows in training, and the validation rows otherwise.
+    pub fn data(&self, phase: crate::nn::Phase) -> &Data {
+        if phase.is_training() { self.train() } else { self.val() }
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.trainer.folder
+    }
+}
+
+/// A fitted model's folder, and where to compute with it.
+pub struct Saved<'a> {
+    pub folder: &'a Path,
+    pub runtime: Runtime,
+}

@@ -1,0 +1,85 @@
+//! Cuts a split into batches: of single rows, or of windows of history sorted by length.
+
+use std::ops::Range;
+
+use rand::seq::SliceRandom;
+
+use super::settings::Train;
+use super::trainer::Batch;
+use crate::quiz::Split;
+use crate::rng::{self, Rng};
+
+/// A pass over the split's own rows, or over `max_rows` of them, in random order.
+pub fn rows(split: &Split, settings: &Train, rng: &mut Rng) -> Vec<Batch<usize>> {
+    let mut rows = rng::sample(split.targets().collect(), settings.max_rows.most(), rng);
+    rows.shuffle(rng);
+    let batch = |rows: &[usize]| Batch { items: rows.to_vec(), rows: rows.len() };
+    rows.chunks(settings.batch_size.0).map(batch).collect()
+}
+
+/// Consecutive rows of one learner, which a network reads together.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Window {
+    pub rows: Range<usize>,
+    /// The rows before this one are context: an earlier window predicts them.
+    pub first_scored: usize,
+}
+
+impl Window {
+    pub fn scored(&self, split: &Split) -> impl Iterator<Item = usize> {
+        (self.first_scored..self.rows.end).filter(|&row| split.is_target(row))
+    }
+}
+
+/// Windows of up to `length` rows that score each row once, after at least `length / 2` earlier
+/// rows or else all there are. Where a row falls depends on its position, never on later rows.
+pub fn windows(split: &Split, length: usize) -> Vec<Window> {
+    let mut windows = Vec::new();
+    for rows in split.histories().map(|history| history.rows) {
+        let (mut start, mut first_scored) = (rows.start, rows.start);
+        while first_scored < rows.end {
+            let end = rows.end.min(start + length);
+            windows.push(Window { rows: start..end, first_scored });
+            (start, first_scored) = (start + length.div_ceil(2), end);
+        }
+    }
+    windows.retain(|window| window.scored(split).next().is_some());
+    windows
+}
+
+/// A pass over the windows, or over enough for `max_rows`, in batches of like length.
+pub fn histories(
+    split: &Split,
+    length: usize,
+    settings: &Train,
+    rng: &mut Rng,
+) -> Vec<Batch<Window>> {
+    let mut windows = windows(split, length);
+    windows.shuffle(rng);
+    let mut left = settings.max_rows.most();
+    windows.retain(|window| {
+        let wanted = left > 0;
+        left = left.saturating_sub(window.scored(split).count());
+        wanted
+    });
+    windows.sort_by_key(|window| window.rows.len());
+    let batch = |windows: &[Window]| Batch {
+        rows: windows.iter().map(|window| window.scored(split).count()).sum(),
+        items: windows.to_vec(),
+    };
+    let mut batches: Vec<_> = windows.chunks(settings.batch_size.0).map(batch).collect();
+    batches.shuffle(rng);
+    batches
+}
+
+/// All the windows, in batches of like length that hold about `rows` rows with their padding.
+pub fn for_prediction(split: &Split, length: usize, rows: usize) -> Vec<Vec<Window>> {
+    let mut windows = windows(split, length);
+    windows.sort_by_key(|window| window.rows.len());
+    let mut batches = Vec::new();
+    while let Some(longest) = windows.last() {
+        let count = (rows / longest.rows.len()).clamp(1, windows.len());
+        batches.push(windows.split_off(windows.len() - count));
+    }
+    batches
+}

@@ -1,0 +1,114 @@
+//! AdamW (Loshchilov and Hutter, 2019) with a moving average of the weights.
+//!
+//! tch's own optimiser keeps its state out of reach, and has no averaging.
+
+use tch::Tensor;
+use tch::nn::VarStore;
+
+use super::settings::Train;
+
+const BETA_1: f64 = 0.9;
+const BETA_2: f64 = 0.999;
+const EPSILON: f64 = 1e-8;
+
+struct Parameter {
+    weight: Tensor,
+    average: Tensor,
+    momentum: Tensor,
+    variance: Tensor,
+}
+
+pub struct AdamW {
+    parameters: Vec<Parameter>,
+    settings: Train,
+    steps: i32,
+}
+
+impl AdamW {
+    pub fn new(vars: &VarStore, settings: &Train) -> Self {
+        let parameter = |weight: Tensor| Parameter {
+            average: weight.detach().copy(),
+            momentum: weight.zeros_like(),
+            variance: weight.zeros_like(),
+            weight,
+        };
+        let parameters = vars.trainable_variables().into_iter().map(parameter).collect();
+        Self { parameters, settings: settings.clone(), steps: 0 }
+    }
+
+    /// Applies the gradients, and clears them.
+    pub fn step(&mut self) {
+        let _guard = tch::no_grad_guard();
+        self.steps += 1;
+        let Train { lr, weight_decay, averaging, .. } = self.settings;
+        let step_size =
+            lr.0 * (1.0 - BETA_2.powi(self.steps)).sqrt() / (1.0 - BETA_1.powi(self.steps));
+        // The average forgets quickly at first, so that the random start leaves no trace in it.
+        let kept = averaging.0.min(f64::from(self.steps) / f64::from(self.steps + 9));
+        for Parameter { weight, average, momentum, variance } in &mut self.parameters {
+            let mut gradient = weight.grad();
+            if !gradient.defined() {
+                continue;
+            }
+            let _ = momentum.lerp_(&gradient, 1.0 - BETA_1);
+            let _ = variance.lerp_(&gradient.square_(), 1.0 - BETA_2);
+            let mut scale = variance.sqrt();
+            scale += EPSILON;
+            scale /= -step_size;
+            if weight.dim() > 1 && weight_decay.0 > 0.0 {
+                *weight *= 1.0 - lr.0 * weight_decay.0;
+            }
+            let _ = weight.addcdiv_(momentum, &scale);
+            let _ = average.lerp_(weight, 1.0 - kept);
+            let _ = gradient.zero_();
+        }
+    }
+
+    /// Runs `action`, without gradients, while the network holds the averaged weights.
+    pub fn with_average<T>(&mut self, action: impl FnOnce() -> T) -> T {
+        let _guard = tch::no_grad_guard();
+        self.swap();
+        let outcome = action();
+        self.swap();
+        outcome
+    }
+
+    fn swap(&mut self) {
+        for Parameter { weight, average, .. } in &mut self.parameters {
+            let current = weight.copy();
+            weight.copy_(average);
+            *average = current;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tch::nn::{self, Init, OptimizerConfig};
+
+    use super::*;
+    use crate::config::{NonNegative, Positive};
+
+    #[test]
+    fn steps_match_libtorchs_adamw() {
+        let start = || {
+            let vars = VarStore::new(tch::Device::Cpu);
+            let weight = vars.root().var("w", &[1, 3], Init::Const(1.0));
+            (vars, weight)
+        };
+        let loss = |weight: &Tensor| {
+            (weight - Tensor::from_slice(&[0.3_f32, -2.0, 5.0])).square().sum(None)
+        };
+        let ((our_vars, ours), (their_vars, theirs)) = (start(), start());
+        let settings =
+            Train { lr: Positive(0.1), weight_decay: NonNegative(0.2), ..Train::default() };
+        let mut optimiser = AdamW::new(&our_vars, &settings);
+        let mut reference = nn::adamw(BETA_1, BETA_2, 0.2).build(&their_vars, 0.1).unwrap();
+        for _ in 0..20 {
+            loss(&ours).backward();
+            optimiser.step();
+            reference.backward_step(&loss(&theirs));
+        }
+        assert!(ours.allclose(&theirs, 0.0, 1e-5, false), "{ours} against {theirs}");
+    }
+}

@@ -1,0 +1,112 @@
+//! Everything that one run is told, resolved and checked.
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use crate::config::{self, Document, OneOrMany, Origin};
+use crate::data::DataConfig;
+use crate::eval::Selection;
+use crate::models::{ModelSpec, Needs};
+use crate::nn::Train;
+
+type Section = Option<Map<String, Value>>;
+
+/// A layer of settings. Any key may be left to another layer.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[expect(dead_code, reason = "the sections are read one by one, each with its own defaults")]
+pub struct Layer {
+    /// Each run is repeated with each of these seeds; `[0]` unless set.
+    seeds: Option<OneOrMany<u32>>,
+    #[schemars(with = "Option<DataConfig>")]
+    data: Section,
+    #[schemars(schema_with = "super::schema::model")]
+    #[serde(default)]
+    model: Section,
+    #[schemars(with = "Option<Train>")]
+    train: Section,
+    #[schemars(with = "Option<Selection>")]
+    eval: Section,
+}
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub seeds: Vec<u64>,
+    pub data: DataConfig,
+    pub model: ModelSpec,
+    pub needs: Needs,
+    pub train: Train,
+    pub eval: Selection,
+    /// The merged layers, which know where each value was written.
+    pub source: Document,
+}
+
+impl Config {
+    /// Merges the layers. `owner` is what to blame when none of them names a model or data.
+    pub fn resolve(layers: &[Document], owner: &Document) -> Result<Self> {
+        let source = config::merge(layers)?;
+        let seeds = source.extract::<Layer>()?.seeds.map_or(vec![0], |seeds| seeds.0);
+        let repeats = (1..seeds.len()).any(|index| seeds[..index].contains(&seeds[index]));
+        source.get("seeds").require(!seeds.is_empty(), "the list is empty")?;
+        source.get("seeds").require(!repeats, "a seed is listed twice")?;
+
+        owner.require(source.get("model").is_set(), "no model is given; set `model.kind`")?;
+        let spec = ModelSpec::load(&source.get("model"))?;
+        owner.require(source.get("data").is_set(), "no data is given; set `data.format`")?;
+        let model = spec.build()?;
+        let defaults = Document::literal(json!({ "train": model.training() }), Origin::Default);
+        Ok(Self {
+            seeds: seeds.into_iter().map(u64::from).collect(),
+            data: DataConfig::load(&source.get("data"))?,
+            needs: model.needs(),
+            model: spec,
+            train: config::merge([&defaults, &source])?.get("train").extract()?,
+            eval: source.get("eval").extract()?,
+            source,
+        })
+    }
+
+    /// The keys of `train` that this model reads.
+    pub fn effective_train(&self) -> Map<String, Value> {
+        let Value::Object(mut train) = json!(self.train) else {
+            unreachable!("`Train` is a struct")
+        };
+        train.retain(|key, _| self.needs.learning.reads_setting(key));
+        train
+    }
+
+    /// Every setting that has an effect, by its dotted key.
+    pub fn settings(&self) -> Map<String, Value> {
+        fn flatten(key: String, value: Value, flat: &mut Map<String, Value>) {
+            match value {
+                Value::Null => {}
+                Value::Object(table) => {
+                    table
+                        .into_iter()
+                        .for_each(|(name, value)| flatten(format!("{key}.{name}"), value, flat));
+                }
+                leaf => drop(flat.insert(key, leaf)),
+            }
+        }
+        let mut flat = Map::new();
+        flatten("seeds".into(), json!(self.seeds), &mut flat);
+        // A path that is not UTF-8 cannot be shown, but must not stop a run.
+        flatten("data".into(), serde_json::to_value(&self.data).unwrap_or_default(), &mut flat);
+        flatten("model".into(), json!(self.model), &mut flat);
+        flatten("train".into(), self.effective_train().into(), &mut flat);
+        flatten("eval".into(), json!(self.eval), &mut flat);
+        flat
+    }
+
+    /// Where the setting with this dotted key was written.
+    pub fn origin(&self, key: &str) -> Origin {
+        let mapping = self.source.descend(["data", "mapping"]);
+        match self.source.descend(key.split('.')) {
+            written if written.is_set() => written.origin().clone(),
+            _ if key.starts_with("data.columns.") && mapping.is_set() => mapping.origin().clone(),
+            _ => Origin::Default,
+        }
+    }
+}

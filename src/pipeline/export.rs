@@ -1,0 +1,217 @@
+//! Turns executions into results, and copies their models and predictions out of the cache.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::chain::Pipeline;
+use super::config::Config;
+use super::execute::{Execution, Repeat, State, Tried};
+use super::experiment::{Experiment, Plan, Run};
+use super::steps::score::{PREDICTIONS, Scores};
+use crate::data::Role;
+use crate::engine::{Stop, Tally};
+use crate::eval::audit::Finding;
+use crate::eval::{Metric, Statistic};
+use crate::report::{self, Audit, DataFacts, Results, RunResult, SplitScores, Status, TrialResult};
+
+/// How a command ended, as its exit status.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Exit {
+    Done = 0,
+    /// A job failed, or a model leaks.
+    Failed = 1,
+    BadInput = 2,
+}
+
+impl From<&Stop> for Exit {
+    fn from(stop: &Stop) -> Self {
+        if matches!(stop, Stop::BadInput(_)) { Self::BadInput } else { Self::Failed }
+    }
+}
+
+impl Pipeline<'_> {
+    /// Fills `out` with everything but the report itself.
+    pub fn export(
+        &self,
+        experiment: &Experiment,
+        executions: &[Execution],
+        out: &Path,
+    ) -> Result<(Results, Exit)> {
+        let (mut runs, mut exit) = (Vec::new(), Exit::Done);
+        for (run, execution) in experiment.runs.iter().zip(executions) {
+            let result = self.export_run(run, execution, out)?;
+            let stopped =
+                if let State::Stopped(stop) = &execution.state { Some(stop) } else { None };
+            let stops =
+                execution.trials.iter().filter_map(|trial| trial.as_ref().err()).chain(stopped);
+            let leak = (result.audit == Audit::Leaks).then_some(Exit::Failed);
+            exit = stops.map(Exit::from).chain(leak).fold(exit, Exit::max);
+            runs.push(result);
+        }
+        let data = self.facts(experiment, executions)?;
+        let Tally { ran, cached, failed } = self.engine.tally();
+        Ok((
+            Results::new(
+                experiment.name.clone(),
+                data,
+                report::Steps { ran, cached, failed },
+                runs,
+            ),
+            exit,
+        ))
+    }
+
+    fn export_run(&self, run: &Run, execution: &Execution, out: &Path) -> Result<RunResult> {
+        let mut result =
+            RunResult { name: run.name.clone(), kind: run.kind.clone(), ..RunResult::default() };
+        if let Plan::Search(search) = &run.plan {
+            let trials = search.trials.iter().zip(&execution.trials);
+            result.trials =
+                trials.map(|(trial, tried)| trial_result(&trial.params, tried)).collect();
+            result.selected = execution
+                .winner
+                .map(|index| search.trials[index].params.clone())
+                .unwrap_or_default();
+        }
+        match &execution.state {
+            State::Skipped(reason) => {
+                (result.status, result.reason) = (Status::Skipped, Some(reason.clone()))
+            }
+            State::Stopped(stop) => {
+                result.status =
+                    if matches!(stop, Stop::Cancelled) { Status::Skipped } else { Status::Failed };
+                result.reason = Some(stop.to_string());
+            }
+            State::Done(config, repeats) => {
+                summarise(config, repeats, &mut result)?;
+                let of_trials = execution.trials.iter().flatten().flat_map(|tried| &tried.findings);
+                for finding in
+                    repeats.iter().flat_map(|repeat| &repeat.validated.finding).chain(of_trials)
+                {
+                    match finding {
+                        Finding::Causal => result.audit = Audit::Causal,
+                        Finding::Leaks(evidence) => {
+                            (result.audit, result.reason) = (Audit::Leaks, Some(evidence.clone()));
+                            break;
+                        }
+                    }
+                }
+                repeats
+                    .iter()
+                    .try_for_each(|repeat| self.export_repeat(run, repeat, out, &mut result))?;
+            }
+        }
+        Ok(result)
+    }
+
+    fn export_repeat(
+        &self,
+        run: &Run,
+        repeat: &Repeat,
+        out: &Path,
+        result: &mut RunResult,
+    ) -> Result<()> {
+        let name = format!("{}/fold-{}-seed-{}", run.slug, repeat.fold.unwrap_or(0), repeat.seed);
+        let predictions = format!("predictions/{name}.parquet");
+        self.engine.export(&repeat.test.path(PREDICTIONS), &out.join(&predictions))?;
+        result.predictions.push(predictions);
+
+        let trained = &repeat.validated.trained;
+        if trained.seconds.is_some() {
+            let model = format!("models/{name}");
+            let (from, to) = (&trained.model.folder, out.join(&model));
+            // Files of the model that was here before would be taken for this one's.
+            if to.exists()
+                && fs::read(from.join("model.json")).ok() != fs::read(to.join("model.json")).ok()
+            {
+                fs::remove_dir_all(&to)
+                    .with_context(|| format!("cannot replace {}", to.display()))?;
+            }
+            self.engine.export(from, &to)?;
+            result.models.push(model);
+        }
+        Ok(())
+    }
+
+    /// Describes the first data set, and gathers the warnings of all.
+    fn facts(&self, experiment: &Experiment, executions: &[Execution]) -> Result<DataFacts> {
+        let mut facts = DataFacts::default();
+        for (data, fold) in experiment.sources() {
+            let Ok(dataset) = self.dataset(data, fold) else { continue };
+            let summary = dataset.summary;
+            if facts.rows == report::PerSplit::default() {
+                let per_split = |counts: &std::collections::BTreeMap<Role, usize>| {
+                    let [train, val, test] = Role::ALL.map(|role| counts[&role]);
+                    report::PerSplit { train, val, test }
+                };
+                (facts.rows, facts.learners) =
+                    (per_split(&summary.rows), per_split(&summary.learners));
+            }
+            facts.simulated |= summary.simulated;
+            summary.warnings.into_iter().for_each(|warning| facts.warn(warning));
+        }
+
+        let mut first = None;
+        for execution in executions {
+            let State::Done(config, repeats) = &execution.state else { continue };
+            let dataset = &repeats[0].validated.dataset;
+            if config.needs.photos {
+                self.photos(dataset)?.1.into_iter().for_each(|warning| facts.warn(warning));
+            }
+            let test = dataset.split(Role::Test);
+            let (first_test, first_eval) = first.get_or_insert((test.clone(), &config.eval));
+            if !first_test.same_content(&test) || **first_eval != config.eval {
+                facts.warn("the runs differ in their test data or `eval` settings, so compare them with care".into());
+            }
+        }
+        Ok(facts)
+    }
+}
+
+fn trial_result(
+    params: &serde_json::Map<String, serde_json::Value>,
+    tried: &Result<Tried, Stop>,
+) -> TrialResult {
+    let (status, val, reason) = match tried {
+        Ok(tried) => (Status::Ok, tried.val, None),
+        Err(stop) => (Status::Failed, None, Some(stop.to_string())),
+    };
+    TrialResult { params: params.clone(), status, val, reason }
+}
+
+fn summarise(config: &Config, repeats: &[Repeat], result: &mut RunResult) -> Result<()> {
+    let tests = repeats
+        .iter()
+        .map(|repeat| Scores::open(&repeat.test.path("")))
+        .collect::<Result<Vec<_>>>()?;
+    let vals: Vec<&Scores> = repeats.iter().map(|repeat| &repeat.validated.val).collect();
+    result.val = Some(pool(&vals, false));
+    result.test = Some(pool(&tests.iter().collect::<Vec<_>>(), true));
+    let seconds: Option<f64> = repeats.iter().map(|repeat| repeat.validated.trained.seconds).sum();
+    result.fit_seconds = seconds.map(|total| total / repeats.len() as f64);
+    result.kind = config.model.kind.clone();
+    result.config = config.settings();
+    Ok(())
+}
+
+/// A metric is reported if it is defined for every seed and fold. Only test rows get an interval,
+/// since only they are the same in every fold.
+fn pool(repeats: &[&Scores], with_interval: bool) -> SplitScores {
+    let statistic = |metric: Metric| {
+        let estimates: Vec<_> = repeats
+            .iter()
+            .map(|scores| scores.metrics.get(&metric).cloned())
+            .collect::<Option<_>>()?;
+        Some(if with_interval {
+            Statistic::with_interval(&estimates, metric.upper_bound())
+        } else {
+            Statistic::of(estimates.iter().map(|estimate| estimate.value).collect())
+        })
+    };
+    SplitScores {
+        rows: repeats[0].rows,
+        metrics: Metric::ALL.into_iter().map(|metric| (metric, statistic(metric))).collect(),
+    }
+}

@@ -1,0 +1,20 @@
+//! From an experiment file to its results, by way of the engine's steps.
+
+mod chain;
+mod config;
+mod dataset;
+mod execute;
+mod experiment;
+mod export;
+mod saved;
+pub mod schema;
+mod search;
+mod steps;
+
+pub use chain::{Fitting, Pipeline};
+pub use config::Config;
+pub use execute::State;
+pub use experiment::{Choices, Experiment, Plan};
+pub use export::Exit;
+pub use saved::SavedModel;
+pub use steps::serve;

@@ -1,0 +1,111 @@
+//! A model's folder outside the cache.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::Deserialize;
+
+use super::chain::Trained;
+use super::experiment::{Experiment, Plan};
+use super::steps::fit::Card;
+use super::steps::inputs::{Fitted, TRAINING};
+use crate::engine::Engine;
+use crate::error::{bad_input, require};
+use crate::json;
+use crate::models::{Learning, ModelSpec};
+use crate::nn::{Device, Runtime};
+
+pub struct SavedModel {
+    pub folder: PathBuf,
+    pub spec: ModelSpec,
+    pub simulated: bool,
+}
+
+impl SavedModel {
+    /// Opens the model in `folder`, or the only one below it.
+    pub fn open(folder: &Path) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: u32,
+        }
+        let found = models_below(folder, 3);
+        let [folder] = found.as_slice() else {
+            require!(
+                !found.is_empty(),
+                "there is no saved model ({}) in {}",
+                Card::FILE,
+                folder.display()
+            );
+            let list: Vec<String> = found.iter().map(|model| model.display().to_string()).collect();
+            return Err(bad_input!(
+                "{} holds several models; name one:\n  {}",
+                folder.display(),
+                list.join("\n  ")
+            ));
+        };
+        let (file, damaged) = (folder.join(Card::FILE), |error| bad_input!("{error:#}"));
+        let Versioned { format } = json::read(&file).map_err(damaged)?;
+        require!(
+            format == Card::FORMAT,
+            "{} is of format {format}, which needs a newer cb",
+            file.display()
+        );
+        let Card { model, simulated, .. } = json::read(&file).map_err(damaged)?;
+        Ok(Self { folder: folder.clone(), spec: model, simulated })
+    }
+
+    /// Makes the experiment's runs describe this model: its settings, and one seed.
+    pub fn stand_in(&self, experiment: &mut Experiment) -> Result<()> {
+        for run in &mut experiment.runs {
+            let Plan::Single(config) = &mut run.plan else { continue };
+            let problem =
+                format!("the model in {} is of kind `{}`", self.folder.display(), self.spec.kind);
+            config
+                .source
+                .descend(["model", "kind"])
+                .require(config.model.kind == self.spec.kind, problem)?;
+            let one_fold = config.data.chosen_folds().len() == 1;
+            config
+                .source
+                .descend(["data", "fold"])
+                .require(one_fold, "one model was trained on one fold; name that one")?;
+            (config.model, config.needs) = (self.spec.clone(), self.spec.build()?.needs());
+            config.seeds.truncate(1);
+        }
+        Ok(())
+    }
+
+    pub(super) fn as_trained(
+        &self,
+        engine: &Engine,
+        device: Device,
+        threads: usize,
+    ) -> Result<Trained> {
+        let needs = self.spec.build()?.needs();
+        let is_network = needs.learning == Learning::Network;
+        let runtime = Runtime {
+            device: device.resolve().filter(|_| is_network).unwrap_or(Device::Cpu),
+            threads,
+        };
+        Ok(Trained {
+            model: Fitted { spec: self.spec.clone(), folder: engine.input(&self.folder)?, runtime },
+            population: needs
+                .features
+                .then(|| engine.input(&self.folder.join(TRAINING)))
+                .transpose()?,
+            needs,
+            seconds: None,
+        })
+    }
+}
+
+fn models_below(folder: &Path, depth: usize) -> Vec<PathBuf> {
+    if folder.join(Card::FILE).is_file() {
+        return vec![folder.to_owned()];
+    }
+    let entries = folder.read_dir().into_iter().flatten().flatten().filter(|_| depth > 0);
+    let mut models: Vec<_> =
+        entries.flat_map(|entry| models_below(&entry.path(), depth - 1)).collect();
+    models.sort();
+    models
+}

@@ -1,0 +1,74 @@
+//! Trains a model into a folder that is complete without the cache.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::inputs::{self, Rows, TRAINING};
+use crate::engine::{Input, Job, Placement, Step};
+use crate::features::Population;
+use crate::json;
+use crate::models::{self, ModelSpec};
+use crate::nn::{Train, Trainer};
+use crate::quiz::Vocabulary;
+
+/// Says what a model's folder holds.
+#[derive(Serialize, Deserialize)]
+pub struct Card {
+    pub format: u32,
+    pub model: ModelSpec,
+    /// Whether it was trained on simulated data.
+    pub simulated: bool,
+}
+
+impl Card {
+    pub const FILE: &str = "model.json";
+    pub const FORMAT: u32 = 1;
+}
+
+/// Whatever the model does not read is left out, or at its default.
+#[derive(Serialize, Deserialize)]
+pub struct Fit {
+    pub model: ModelSpec,
+    pub settings: Train,
+    pub seed: u64,
+    pub train: Option<Rows>,
+    pub val: Option<Rows>,
+    pub population: Option<Input>,
+}
+
+impl Step for Fit {
+    const KIND: &str = "fit";
+
+    fn code(&self) -> Vec<&'static str> {
+        inputs::code(module_path!(), &self.model)
+    }
+
+    fn placement(&self) -> Placement {
+        inputs::placement(&self.model, self.settings.runtime())
+    }
+
+    fn run(&self, job: &Job) -> Result<()> {
+        let training = job.out.join(TRAINING);
+        if let Some(train) = &self.train {
+            Vocabulary::open(&train.split)?.save(&training)?;
+        }
+        if let Some(population) = &self.population {
+            Population::open(population)?.save(&training)?;
+        }
+        let fit = models::Fit {
+            train: self.train.as_ref().map(|rows| rows.open(&training)).transpose()?,
+            val: self.val.as_ref().map(|rows| rows.open(&training)).transpose()?,
+            trainer: Trainer {
+                settings: &self.settings,
+                seed: self.seed,
+                folder: job.out,
+                progress: &|done, total| job.progress(done, total),
+                note: &|line| job.note(line),
+            },
+        };
+        self.model.build()?.fit(&fit)?;
+        let simulated = fit.train.is_some_and(|train| !train.split.columns.truth.is_empty());
+        let card = Card { format: Card::FORMAT, model: self.model.clone(), simulated };
+        json::write(&job.out.join(Card::FILE), &card)
+    }
+}

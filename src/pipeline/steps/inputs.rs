@@ -1,0 +1,78 @@
+//! What the steps that run a model have in common.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::engine::{Input, Placement, fingerprint};
+use crate::features::Matrix;
+use crate::models::{Data, ModelSpec, Saved};
+use crate::nn::{LIBTORCH, Runtime};
+use crate::quiz::{Photos, Prediction, Split};
+
+/// The subfolder of a model that holds its training vocabulary and, if it reads features, the
+/// population's tallies.
+pub const TRAINING: &str = "training";
+
+/// A split, with what a model needs beside it.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Rows {
+    pub split: Input,
+    pub features: Option<Input>,
+    pub photos: Option<Input>,
+}
+
+impl Rows {
+    /// Opens them with the ids of the vocabulary in `training`, if there is one.
+    pub fn open(&self, training: &Path) -> Result<Data> {
+        Ok(Data {
+            split: if training.exists() {
+                Split::align(&self.split, training)
+            } else {
+                Split::open(&self.split)
+            }?,
+            features: self.features.as_deref().map(Matrix::open).transpose()?,
+            photos: self.photos.as_deref().map(Photos::open).transpose()?,
+        })
+    }
+}
+
+/// A fitted model, ready to predict.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Fitted {
+    pub spec: ModelSpec,
+    pub folder: Input,
+    pub runtime: Runtime,
+}
+
+impl Fitted {
+    pub fn training(&self) -> PathBuf {
+        self.folder.join(TRAINING)
+    }
+
+    pub fn predict(&self, data: &Data) -> Result<Prediction> {
+        let saved = Saved { folder: &self.folder, runtime: self.runtime };
+        let prediction = self.spec.build()?.predict(&saved, data)?;
+        prediction.validate(&data.split)?;
+        Ok(prediction)
+    }
+}
+
+fn in_worker(spec: &ModelSpec) -> bool {
+    spec.build().is_ok_and(|model| model.needs().learning.in_worker())
+}
+
+/// The code of a step in `module` that runs this model.
+pub fn code(module: &str, spec: &ModelSpec) -> Vec<&'static str> {
+    let own = spec.kind().map(|kind| fingerprint(kind.module));
+    [fingerprint(module)]
+        .into_iter()
+        .chain(own)
+        .chain(in_worker(spec).then_some(LIBTORCH))
+        .collect()
+}
+
+pub fn placement(spec: &ModelSpec, runtime: Runtime) -> Placement {
+    if in_worker(spec) { Placement::Worker { threads: runtime.threads } } else { Placement::Inline }
+}

@@ -1,0 +1,29 @@
+//! Applies a fitted model to a split.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::inputs::{self, Fitted, Rows};
+use crate::engine::{Job, Placement, Step};
+
+#[derive(Serialize, Deserialize)]
+pub struct Predict {
+    pub model: Fitted,
+    pub rows: Rows,
+}
+
+impl Step for Predict {
+    const KIND: &str = "predict";
+
+    fn code(&self) -> Vec<&'static str> {
+        inputs::code(module_path!(), &self.model.spec)
+    }
+
+    fn placement(&self) -> Placement {
+        inputs::placement(&self.model.spec, self.model.runtime)
+    }
+
+    fn run(&self, job: &Job) -> Result<()> {
+        self.model.predict(&self.rows.open(&self.model.training())?)?.save(job.out)
+    }
+}

@@ -1,0 +1,35 @@
+//! Reads the source files into splits.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::data::{self, Recipe, Role, Source};
+use crate::engine::{Input, Job, Placement, Step, fingerprint};
+use crate::json;
+
+pub const SUMMARY: &str = "summary.json";
+
+#[derive(Serialize, Deserialize)]
+pub struct Prepare {
+    pub files: Vec<(Option<Role>, Input)>,
+    pub taxonomy: Option<Input>,
+    pub recipe: Recipe,
+}
+
+impl Step for Prepare {
+    const KIND: &str = "prepare";
+
+    fn code(&self) -> Vec<&'static str> {
+        vec![fingerprint(module_path!())]
+    }
+
+    fn placement(&self) -> Placement {
+        Placement::Parallel
+    }
+
+    fn run(&self, job: &Job) -> Result<()> {
+        let files = self.files.iter().map(|(role, file)| (*role, &**file)).collect();
+        let source = Source { files, taxonomy: self.taxonomy.as_deref() };
+        json::write(&job.out.join(SUMMARY), &data::prepare(&source, &self.recipe, job.out)?)
+    }
+}

@@ -1,0 +1,71 @@
+//! Computes a prediction's metrics, and writes it out as users read it.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::data::write_predictions;
+use crate::engine::{Input, Job, Step, fingerprint};
+use crate::error::require;
+use crate::eval::{self, Estimate, Metric, Selection};
+use crate::json;
+use crate::quiz::{Column, Prediction, Split};
+
+pub const PREDICTIONS: &str = "predictions.parquet";
+const SCORES: &str = "scores.json";
+
+#[derive(Serialize, Deserialize)]
+pub struct Score {
+    pub split: Input,
+    pub prediction: Input,
+    pub selection: Selection,
+    /// Whether to write [`PREDICTIONS`].
+    pub keep_predictions: bool,
+}
+
+/// The number of rows scored, and the metrics that are defined on them.
+#[derive(Serialize, Deserialize)]
+pub struct Scores<T = Estimate> {
+    pub rows: usize,
+    pub metrics: BTreeMap<Metric, T>,
+}
+
+impl Scores {
+    pub fn open(folder: &Path) -> Result<Self> {
+        let Scores::<f64> { rows, metrics } = json::read(&folder.join(SCORES))?;
+        let estimate = |(metric, value): (Metric, f64)| {
+            let influence = Column::open(&folder.join(metric.name()))?.to_vec();
+            Ok((metric, Estimate { value, influence }))
+        };
+        Ok(Self { rows, metrics: metrics.into_iter().map(estimate).collect::<Result<_>>()? })
+    }
+}
+
+impl Step for Score {
+    const KIND: &str = "score";
+
+    fn code(&self) -> Vec<&'static str> {
+        vec![fingerprint(module_path!())]
+    }
+
+    fn run(&self, job: &Job) -> Result<()> {
+        let (split, prediction) = (Split::open(&self.split)?, Prediction::open(&self.prediction)?);
+        let rows = self.selection.rows(&split);
+        require!(
+            !rows.is_empty(),
+            "eval.skip_first = {} leaves no rows to score",
+            self.selection.skip_first
+        );
+        let mut metrics = BTreeMap::new();
+        for (metric, Estimate { value, influence }) in eval::score(&split, &prediction, &rows) {
+            Column::save(&influence, &job.out.join(metric.name()))?;
+            metrics.insert(metric, value);
+        }
+        if self.keep_predictions {
+            write_predictions(&split, &prediction, &rows, &job.out.join(PREDICTIONS))?;
+        }
+        json::write(&job.out.join(SCORES), &Scores { rows: rows.len(), metrics })
+    }
+}

@@ -1,0 +1,133 @@
+//! The names behind ids.
+
+use std::cmp::Ordering;
+use std::fs;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::column::Column;
+
+/// A list of strings, stored end to end.
+#[derive(Debug, Default)]
+pub struct Names {
+    ends: Column<u64>,
+    text: Column<u8>,
+}
+
+impl Names {
+    pub fn open(stem: &Path) -> Result<Self> {
+        Ok(Self {
+            ends: Column::open(&stem.with_extension("ends"))?,
+            text: Column::open(&stem.with_extension("text"))?,
+        })
+    }
+
+    pub fn save(&self, stem: &Path) -> Result<()> {
+        Column::save(&self.ends, &stem.with_extension("ends"))?;
+        Column::save(&self.text, &stem.with_extension("text"))
+    }
+
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    pub fn get(&self, index: usize) -> &str {
+        let start = index.checked_sub(1).map_or(0, |previous| self.ends[previous]);
+        let bytes = &self.text[start as usize..self.ends[index] as usize];
+        str::from_utf8(bytes).expect("names are written as UTF-8")
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
+        (0..self.len()).map(|index| self.get(index))
+    }
+
+    /// The order of a vocabulary: by length and then by text, which puts numbers in theirs.
+    pub fn order(left: &str, right: &str) -> Ordering {
+        (left.len(), left).cmp(&(right.len(), right))
+    }
+
+    /// Where `name` stands, in a list that is in [`Names::order`].
+    pub fn find(&self, name: &str) -> Option<usize> {
+        let (mut low, mut high) = (0, self.len());
+        while low < high {
+            let middle = low.midpoint(high);
+            match Self::order(self.get(middle), name) {
+                Ordering::Less => low = middle + 1,
+                Ordering::Greater => high = middle,
+                Ordering::Equal => return Some(middle),
+            }
+        }
+        None
+    }
+
+    /// Each of these names' id among `known`. Those that it lacks get new ids after its last.
+    pub fn ids_among(&self, known: &Self) -> Vec<u32> {
+        let mut unused = known.len()..;
+        let id = |name| known.find(name).or_else(|| unused.next()).expect("the range is endless");
+        self.iter().map(id).map(|id| id as u32).collect()
+    }
+}
+
+impl<S: AsRef<str>> FromIterator<S> for Names {
+    fn from_iter<I: IntoIterator<Item = S>>(names: I) -> Self {
+        let (mut ends, mut text) = (Vec::new(), Vec::new());
+        for name in names {
+            text.extend_from_slice(name.as_ref().as_bytes());
+            ends.push(text.len() as u64);
+        }
+        Self { ends: ends.into(), text: text.into() }
+    }
+}
+
+/// The names that one split uses, each list in [`Names::order`].
+///
+/// Where options are concepts, the first two lists are the same, and so are their ids.
+#[derive(Debug, Default)]
+pub struct Vocabulary {
+    pub concepts: Names,
+    pub options: Names,
+    pub items: Names,
+    /// Values of categorical columns, as `column=value`.
+    pub tags: Names,
+}
+
+/// How many ids of each sort a vocabulary has. An id past them is one that training never saw.
+#[derive(Clone, Copy, Debug)]
+pub struct Sizes {
+    pub concepts: usize,
+    pub options: usize,
+    pub items: usize,
+}
+
+impl Vocabulary {
+    /// The subfolder that holds it, in a split's folder and in a model's.
+    const FOLDER: &str = "vocabulary";
+
+    pub fn open(parent: &Path) -> Result<Self> {
+        let open = |name| Names::open(&parent.join(Self::FOLDER).join(name));
+        Ok(Self {
+            concepts: open("concepts")?,
+            options: open("options")?,
+            items: open("items")?,
+            tags: open("tags")?,
+        })
+    }
+
+    pub fn save(&self, parent: &Path) -> Result<()> {
+        let folder = parent.join(Self::FOLDER);
+        fs::create_dir_all(&folder)?;
+        self.concepts.save(&folder.join("concepts"))?;
+        self.options.save(&folder.join("options"))?;
+        self.items.save(&folder.join("items"))?;
+        self.tags.save(&folder.join("tags"))
+    }
+
+    pub fn sizes(&self) -> Sizes {
+        Sizes {
+            concepts: self.concepts.len(),
+            options: self.options.len(),
+            items: self.items.len(),
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! One row, as what is known before the answer and what is known after.
+
+use bytemuck::{Pod, Zeroable};
+
+/// The option that stands for every concept not listed.
+pub const NOTA: &str = "None of the Above";
+
+/// In a column of ids: no value, or padding.
+pub const ABSENT: u32 = u32::MAX;
+
+macro_rules! ids {
+    ($($(#[$doc:meta])* $name:ident),*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
+        #[repr(transparent)]
+        pub struct $name(pub u32);
+    )*};
+}
+
+ids! {
+    /// What a question tests: a species, a skill, or a set of skills taken together.
+    ConceptId,
+    /// One particular question or photo.
+    ItemId,
+    /// Something that a learner can pick.
+    OptionId,
+    /// A value of a categorical column, such as a place or a family.
+    TagId
+}
+
+/// Everything about a row that a model may use to predict it.
+#[derive(Clone, Copy, Debug)]
+pub struct Question<'a> {
+    /// How many answers the learner gave before.
+    pub position: u32,
+    pub concept: ConceptId,
+    pub item: Option<ItemId>,
+    /// Empty in binary data.
+    pub options: &'a [OptionId],
+    /// The index of the right option.
+    pub key: usize,
+    /// How many quizzes the learner began before this one.
+    pub quiz: Option<u32>,
+    /// Seconds, if the source gave dates.
+    pub time: Option<f64>,
+    /// One for each of the layout's `tags`.
+    pub tags: &'a [TagId],
+    /// One for each of the layout's `numbers`; NaN where the source has none.
+    pub numbers: &'a [f32],
+}
+
+impl Question<'_> {
+    /// The wrong options, with their indices.
+    pub fn distractors(&self) -> impl Iterator<Item = (usize, OptionId)> {
+        self.options.iter().copied().enumerate().filter(|&(index, _)| index != self.key)
+    }
+
+    /// Whether the concept itself is the right option. Meaningful where options are concepts.
+    pub fn lists_concept(&self) -> bool {
+        self.options.get(self.key).is_some_and(|option| option.0 == self.concept.0)
+    }
+}
+
+/// What only later rows may use.
+#[derive(Clone, Copy, Debug)]
+pub struct Answer {
+    pub correct: bool,
+    /// The index of the option picked; `None` in binary data.
+    pub pick: Option<usize>,
+    /// Whether the right answer was then shown.
+    pub feedback: bool,
+}

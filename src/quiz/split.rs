@@ -1,0 +1,220 @@
+//! The training, validation or test rows.
+//!
+//! A split is complete in itself: its bytes depend on no other split's rows, so that editing one
+//! leaves the others' hashes alone. [`Split::align`] renumbers it to a model's vocabulary.
+
+use std::fs;
+use std::ops::Range;
+use std::path::Path;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::column::Column;
+use super::names::{Names, Sizes, Vocabulary};
+use super::question::{ABSENT, Answer, ConceptId, ItemId, Question};
+use crate::json;
+
+macro_rules! columns {
+    ($($(#[$doc:meta])* $name:ident: $type:ty,)*) => {
+        /// The rows' values. A column that the data lacks is empty.
+        #[derive(Debug, Default)]
+        pub struct Columns {
+            $($(#[$doc])* pub $name: Column<$type>,)*
+        }
+
+        impl Columns {
+            fn open(folder: &Path) -> Result<Self> {
+                Ok(Self { $($name: Column::open_or_empty(&folder.join(stringify!($name)))?,)* })
+            }
+
+            fn save(&self, folder: &Path) -> Result<()> {
+                $(self.$name.save_unless_empty(&folder.join(stringify!($name)))?;)*
+                Ok(())
+            }
+
+            /// A copy of the chosen rows, in the order given.
+            pub fn gather(&self, rows: &[u32]) -> Self {
+                Self { $($name: self.$name.gather(rows, self.concept.len()),)* }
+            }
+        }
+    };
+}
+
+columns! {
+    position: u32,
+    /// 0 for a row that belongs to an earlier split, and is here only as the learner's history.
+    target: u8,
+    concept: u32,
+    item: u32,
+    /// `width` a row, padded with [`ABSENT`].
+    options: u32,
+    key: u16,
+    quiz: u32,
+    time: f64,
+    tags: u32,
+    numbers: f32,
+    correct: u8,
+    label: u16,
+    feedback: u8,
+    /// The simulator's true probability of each option: `width` a row.
+    truth: f32,
+}
+
+/// What a split's columns hold.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Layout {
+    /// The most options that a question has; 0 in binary data.
+    pub width: usize,
+    /// Whether options name concepts, as species do, rather than belong to a question, as A to D do.
+    pub options_are_concepts: bool,
+    /// The names of the categorical columns.
+    pub tags: Vec<String>,
+    /// The names of the numeric columns.
+    pub numbers: Vec<String>,
+}
+
+#[derive(Debug)]
+pub struct Split {
+    pub layout: Layout,
+    pub learners: Names,
+    /// The row after each learner's last.
+    pub ends: Column<u32>,
+    pub columns: Columns,
+    /// The sizes of the vocabulary that the ids refer to.
+    pub known: Sizes,
+}
+
+impl Split {
+    pub fn open(folder: &Path) -> Result<Self> {
+        Ok(Self {
+            layout: json::read(&folder.join("layout.json"))?,
+            learners: Names::open(&folder.join("learners"))?,
+            ends: Column::open(&folder.join("ends"))?,
+            columns: Columns::open(folder)?,
+            known: Vocabulary::open(folder)?.sizes(),
+        })
+    }
+
+    pub fn save(&self, vocabulary: &Vocabulary, folder: &Path) -> Result<()> {
+        fs::create_dir_all(folder)?;
+        json::write(&folder.join("layout.json"), &self.layout)?;
+        self.learners.save(&folder.join("learners"))?;
+        Column::save(&self.ends, &folder.join("ends"))?;
+        self.columns.save(folder)?;
+        vocabulary.save(folder)
+    }
+
+    /// Opens a split with the ids of the vocabulary that `trained` holds.
+    pub fn align(folder: &Path, trained: &Path) -> Result<Self> {
+        let mut split = Self::open(folder)?;
+        let (own, known) = (Vocabulary::open(folder)?, Vocabulary::open(trained)?);
+        let Columns { concept, options, item, tags, .. } = &mut split.columns;
+        for (column, own, known) in [
+            (concept, &own.concepts, &known.concepts),
+            (options, &own.options, &known.options),
+            (item, &own.items, &known.items),
+            (tags, &own.tags, &known.tags),
+        ] {
+            if !own.iter().eq(known.iter()) {
+                let ids = own.ids_among(known);
+                let present = column.to_mut().iter_mut().filter(|id| **id != ABSENT);
+                present.for_each(|id| *id = ids[*id as usize]);
+            }
+        }
+        split.known = known.sizes();
+        Ok(split)
+    }
+
+    pub fn rows(&self) -> usize {
+        self.columns.concept.len()
+    }
+
+    /// Whether a row is this split's own, to be trained on or scored.
+    pub fn is_target(&self, row: usize) -> bool {
+        self.columns.target[row] == 1
+    }
+
+    pub fn targets(&self) -> impl Iterator<Item = usize> {
+        (0..self.rows()).filter(|&row| self.is_target(row))
+    }
+
+    pub fn has_options(&self) -> bool {
+        self.layout.width > 0
+    }
+
+    pub fn history(&self, learner: usize) -> History<'_> {
+        let start = learner.checked_sub(1).map_or(0, |previous| self.ends[previous]);
+        let rows = start as usize..self.ends[learner] as usize;
+        History { split: self, learner: self.learners.get(learner), rows }
+    }
+
+    pub fn histories(&self) -> impl Iterator<Item = History<'_>> {
+        (0..self.learners.len()).map(|learner| self.history(learner))
+    }
+
+    /// The index of the learner whose row this is.
+    pub fn learner_of(&self, row: usize) -> usize {
+        self.ends.partition_point(|&end| end as usize <= row)
+    }
+
+    pub fn question(&self, row: usize) -> Question<'_> {
+        fn slice<T>(values: &[T], row: usize, width: usize) -> &[T] {
+            &values[row * width..][..width]
+        }
+        let Self { columns, layout, .. } = self;
+        let padded = slice(&columns.options, row, layout.width);
+        let shown = padded.iter().rposition(|&id| id != ABSENT).map_or(0, |last| last + 1);
+        Question {
+            position: columns.position[row],
+            concept: ConceptId(columns.concept[row]),
+            item: columns.item.get(row).copied().filter(|&id| id != ABSENT).map(ItemId),
+            options: bytemuck::cast_slice(&padded[..shown]),
+            key: columns.key.get(row).map_or(0, |&key| key.into()),
+            quiz: columns.quiz.get(row).copied(),
+            time: columns.time.get(row).copied(),
+            tags: bytemuck::cast_slice(slice(&columns.tags, row, layout.tags.len())),
+            numbers: slice(&columns.numbers, row, layout.numbers.len()),
+        }
+    }
+
+    pub fn answer(&self, row: usize) -> Answer {
+        Answer {
+            correct: self.columns.correct[row] == 1,
+            pick: self.columns.label.get(row).map(|&label| label.into()),
+            feedback: self.columns.feedback.get(row).is_none_or(|&shown| shown == 1),
+        }
+    }
+
+    /// A split of the given learners alone, each cut to its first so many rows, and the rows taken.
+    pub fn excerpt(&self, prefixes: &[(usize, usize)]) -> (Self, Vec<u32>) {
+        let (mut rows, mut ends) = (Vec::new(), Vec::new());
+        for &(learner, length) in prefixes {
+            rows.extend(self.history(learner).rows.take(length).map(|row| row as u32));
+            ends.push(rows.len() as u32);
+        }
+        let excerpt = Self {
+            layout: self.layout.clone(),
+            learners: prefixes.iter().map(|&(learner, _)| self.learners.get(learner)).collect(),
+            ends: ends.into(),
+            columns: self.columns.gather(&rows),
+            known: self.known,
+        };
+        (excerpt, rows)
+    }
+}
+
+/// One learner's rows, oldest first.
+#[derive(Clone, Debug)]
+pub struct History<'a> {
+    split: &'a Split,
+    pub learner: &'a str,
+    pub rows: Range<usize>,
+}
+
+impl<'a> History<'a> {
+    pub fn iter(&self) -> impl Iterator<Item = (Question<'a>, Answer)> + use<'a> {
+        let split = self.split;
+        self.rows.clone().map(move |row| (split.question(row), split.answer(row)))
+    }
+}

@@ -1,0 +1,51 @@
+//! The results as text.
+
+use comfy_table::{CellAlignment, presets};
+
+use super::results::Results;
+use super::view::{Cell, Table, View};
+
+pub fn render(results: &Results) -> String {
+    let view = View::new(results);
+    let mut lines = vec![format!("{}: {}", view.title, view.data)];
+    lines.extend(view.simulated.map(str::to_owned));
+    for table in &view.tables {
+        lines.push(format!("\n{}\n{}", table.caption, grid(table)));
+    }
+    let sweeps = view
+        .sweeps
+        .iter()
+        .map(|sweep| format!("{}: validation chose {}", sweep.name, sweep.selected));
+    let problems = view
+        .problems
+        .iter()
+        .map(|remark| format!("{} {}: {}", remark.name, remark.status, remark.reason));
+    let warnings = view.warnings.iter().map(|warning| format!("warning: {warning}"));
+    let remarks: Vec<String> = sweeps.chain(problems).chain(warnings).collect();
+    if !remarks.is_empty() {
+        lines.push(format!("\n{}", remarks.join("\n")));
+    }
+    lines.join("\n")
+}
+
+fn grid(table: &Table) -> String {
+    let mut grid = comfy_table::Table::new();
+    grid.load_style(presets::NOTHING);
+    grid.set_header([&["Run", "Rank"][..], &table.headings, &["Audit"]].concat());
+    for row in &table.rows {
+        let text = |Cell { mean, std, .. }: &Cell| match (mean.as_str(), std.as_str()) {
+            ("", _) => "-".to_owned(),
+            (mean, "") => mean.to_owned(),
+            (mean, std) => format!("{mean} ±{}", std.trim_start_matches('0')),
+        };
+        let cells = row.cells.iter().map(text).chain([row.audit.to_owned()]);
+        grid.add_row([row.name.clone(), row.rank.clone()].into_iter().chain(cells));
+    }
+    for column in grid.column_iter_mut() {
+        column.set_padding((0, 2));
+    }
+    if let Some(rank) = grid.column_mut(1) {
+        rank.set_cell_alignment(CellAlignment::Right);
+    }
+    grid.trim_fmt()
+}
