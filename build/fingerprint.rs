@@ -4,14 +4,11 @@
 //! comments, layout, `mod` lines and test code do not.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::Write;
-use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::fs;
+use std::path::Path;
 
 use anyhow::{Result, anyhow};
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
-
-use crate::XGBOOST_VERSION;
 
 /// Modules whose files change independently.
 const BY_FILE: [&str; 2] = ["models", "pipeline"];
@@ -29,17 +26,15 @@ struct Unit {
     words: BTreeSet<String>,
 }
 
-/// Writes `fingerprints.rs`: a slice of (module path, hash).
-pub fn write_table() -> Result<()> {
-    println!("cargo::rerun-if-changed=src");
-    println!("cargo::rerun-if-changed=Cargo.lock");
+/// Each unit's hash, by its module path. `libraries` holds pairs of an identifier and a version,
+/// which counts for the units that use the identifier.
+pub fn fingerprints(
+    source: &Path,
+    libraries: &[(String, String)],
+) -> Result<BTreeMap<String, String>> {
     let mut units = BTreeMap::new();
-    read_folder(Path::new("src"), &[], &mut units)?;
-    let mut libraries = locked_versions();
-    libraries.push(("XGBoostVersion".into(), XGBOOST_VERSION.into()));
-
-    let mut table = String::from("&[\n");
-    for name in units.keys() {
+    read_folder(source, &[], &mut units)?;
+    let fingerprint = |name: &Module| {
         let mut hasher = blake3::Hasher::new();
         for unit in closure(name, &units).into_iter().map(|name| &units[name]) {
             hasher.update(unit.tokens.finalize().as_bytes());
@@ -47,10 +42,9 @@ pub fn write_table() -> Result<()> {
                 hasher.update(version.as_bytes());
             }
         }
-        writeln!(table, "(\"cb::{}\", \"{}\"),", name.join("::"), hasher.finalize())?;
-    }
-    let out = PathBuf::from(env::var("OUT_DIR")?);
-    Ok(fs::write(out.join("fingerprints.rs"), table + "]")?)
+        (format!("cb::{}", name.join("::")), hasher.finalize().to_string())
+    };
+    Ok(units.keys().map(fingerprint).collect())
 }
 
 fn read_folder(folder: &Path, parent: &[String], units: &mut BTreeMap<Module, Unit>) -> Result<()> {
@@ -161,14 +155,4 @@ fn closure<'a>(start: &'a Module, units: &'a BTreeMap<Module, Unit>) -> BTreeSet
         }
     }
     reached
-}
-
-/// Each locked crate's name, as code spells it, and its version.
-fn locked_versions() -> Vec<(String, String)> {
-    let lock = fs::read_to_string("Cargo.lock").unwrap_or_default();
-    let entry = |package: &str| {
-        let mut quoted = package.split('"').skip(1).step_by(2);
-        Some((quoted.next()?.replace('-', "_"), quoted.next()?.to_owned()))
-    };
-    lock.split("[[package]]").skip(1).filter_map(entry).collect()
 }

@@ -6,7 +6,7 @@ mod torch;
 
 use std::env;
 use std::fs::{self, File};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
@@ -17,7 +17,28 @@ const XGBOOST_VERSION: &str = "3.4.2";
 fn main() -> Result<()> {
     println!("cargo::rerun-if-changed=build");
     link_native_libraries()?;
-    fingerprint::write_table()
+    write_fingerprints()
+}
+
+/// Writes `fingerprints.rs`: a slice of (module path, hash).
+fn write_fingerprints() -> Result<()> {
+    println!("cargo::rerun-if-changed=src");
+    println!("cargo::rerun-if-changed=Cargo.lock");
+    let mut libraries = locked_versions();
+    libraries.push(("XGBoostVersion".into(), XGBOOST_VERSION.into()));
+    let table = Vec::from_iter(fingerprint::fingerprints(Path::new("src"), &libraries)?);
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    Ok(fs::write(out.join("fingerprints.rs"), format!("&{table:?}"))?)
+}
+
+/// Each locked crate's name, as code spells it, and its version.
+fn locked_versions() -> Vec<(String, String)> {
+    let lock = fs::read_to_string("Cargo.lock").unwrap_or_default();
+    let entry = |package: &str| {
+        let mut quoted = package.split('"').skip(1).step_by(2);
+        Some((quoted.next()?.replace('-', "_"), quoted.next()?.to_owned()))
+    };
+    lock.split("[[package]]").skip(1).filter_map(entry).collect()
 }
 
 fn link_native_libraries() -> Result<()> {

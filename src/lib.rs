@@ -9,6 +9,7 @@ mod engine;
 mod error;
 mod eval;
 mod features;
+mod hub;
 mod json;
 mod models;
 mod nn;

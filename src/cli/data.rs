@@ -1,5 +1,6 @@
 //! `cb data`
 
+use std::fs;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -10,8 +11,9 @@ use super::options::{EngineArgs, ExperimentArgs, Overrides};
 use super::print;
 use crate::config::{self, Document, Origin};
 use crate::data::DataConfig;
-use crate::error::require;
-use crate::pipeline::{Exit, Fitting, Pipeline};
+use crate::error::{bad_input, require};
+use crate::models::TOKENS;
+use crate::pipeline::{Exit, Fitting, Pipeline, SavedModel};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -19,6 +21,8 @@ pub enum Command {
     Simulate(Simulate),
     /// Read and split an experiment's data into the cache, and print its sizes.
     Prepare(Prepare),
+    /// Export a language model's mapping from tokens to species.
+    Tokens(Tokens),
 }
 
 impl Command {
@@ -26,6 +30,7 @@ impl Command {
         match self {
             Self::Simulate(args) => args.run(),
             Self::Prepare(args) => args.run(),
+            Self::Tokens(args) => args.run(),
         }
         .map(|()| Exit::Done)
     }
@@ -117,5 +122,32 @@ impl Prepare {
                 .try_for_each(|warning| print(format!("  warning: {warning}")))?;
         }
         Ok(())
+    }
+}
+
+#[derive(Args)]
+pub struct Tokens {
+    /// A saved `lm_mcc` or `lm_seq2seq` model's folder.
+    #[arg(long, value_name = "DIR")]
+    model: PathBuf,
+    /// The CSV file to write.
+    #[arg(long, value_name = "FILE", default_value = "mappings/species_tokens.csv")]
+    output: PathBuf,
+}
+
+impl Tokens {
+    fn run(self) -> Result<()> {
+        let SavedModel { folder, spec, simulated } = SavedModel::open(&self.model)?;
+        let tokens = fs::read(folder.join(TOKENS));
+        let tokens =
+            tokens.map_err(|_| bad_input!("a model of kind `{}` has no tokens", spec.kind))?;
+        let output = self.output.display();
+        (self.output.parent().map_or(Ok(()), fs::create_dir_all))
+            .and_then(|()| fs::write(&self.output, tokens))
+            .map_err(|error| bad_input!("cannot write {output}: {error}"))?;
+        print(format!(
+            "Wrote the tokens of {} data to {output}",
+            if simulated { "simulated" } else { "the" }
+        ))
     }
 }

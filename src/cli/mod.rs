@@ -4,6 +4,7 @@ mod check;
 mod data;
 mod eval;
 mod options;
+mod predict;
 mod run;
 mod schema;
 mod train;
@@ -40,7 +41,9 @@ enum Command {
     Train(train::Args),
     /// Score one model without training a network.
     Eval(eval::Args),
-    /// Simulate or prepare data alone.
+    /// Apply a saved model to a new file of histories.
+    Predict(predict::Args),
+    /// Simulate or prepare data alone, or export a token mapping.
     #[command(subcommand)]
     Data(data::Command),
     /// Print the JSON Schema of experiment files or of config files.
@@ -56,6 +59,7 @@ impl Command {
             Self::Check(args) => args.run(),
             Self::Train(args) => args.run(),
             Self::Eval(args) => args.run(),
+            Self::Predict(args) => args.run(),
             Self::Data(command) => command.run(),
             Self::Schema(args) => args.run(),
             Self::Worker => pipeline::serve().map(|()| Exit::Done),

@@ -19,15 +19,13 @@ pub fn answer_files(folder: &Path) -> Result<Vec<(Option<Role>, PathBuf)>> {
     Ok(files.filter(|(_, file)| file.is_file()).collect())
 }
 
-/// The NPZ files of photo features, in order; none if `folder` has no such subfolder.
-pub fn photo_files(folder: &Path) -> Result<Vec<PathBuf>> {
-    let folder = folder.join(PHOTOS);
+/// The NPZ files in `folder`, in order; none if there is no such folder.
+pub fn npz_files(folder: &Path) -> Result<Vec<PathBuf>> {
     if !folder.is_dir() {
         return Ok(Vec::new());
     }
     let entries = folder.read_dir().and_then(Iterator::collect::<Result<Vec<_>, _>>);
-    let mut files: Vec<_> =
-        entries.map_err(unreadable(&folder))?.iter().map(|e| e.path()).collect();
+    let mut files: Vec<_> = entries.map_err(unreadable(folder))?.iter().map(|e| e.path()).collect();
     files.retain(|file| file.extension().is_some_and(|end| end.eq_ignore_ascii_case("npz")));
     files.sort();
     Ok(files)

@@ -234,6 +234,7 @@ impl DataConfig {
             fold,
             folds: self.folds.map(|folds| folds.0),
             max_learners: self.max_learners,
+            whole: false,
         }
     }
 }

@@ -17,5 +17,6 @@ mod taxonomy;
 mod tracks;
 
 pub use config::{DataConfig, Format, Role};
+pub use mapping::Mapping;
 pub use predictions::write_predictions;
-pub use prepare::{Recipe, Source, Summary, prepare};
+pub use prepare::{Reader, Recipe, Source, Summary, prepare};

@@ -33,6 +33,8 @@ pub struct Recipe {
     pub fold: Option<u16>,
     pub folds: Option<usize>,
     pub max_learners: Limit,
+    /// Split nothing: every row is a test row.
+    pub whole: bool,
 }
 
 pub struct Source<'a> {
@@ -56,7 +58,11 @@ pub fn prepare(source: &Source, recipe: &Recipe, out: &Path) -> Result<Summary> 
     let mut sheet = read(source, &recipe.reader)?;
     let mut tracks = tracks::tracks(&sheet);
     tracks::handle_repeats(&mut sheet, &mut tracks, recipe.collapse_repeats);
-    let roles = assign::roles(&mut sheet, &tracks, recipe)?;
+    let (roles, wanted) = if recipe.whole {
+        (vec![Role::Test; sheet.rows()], &[Role::Test][..])
+    } else {
+        (assign::roles(&mut sheet, &tracks, recipe)?, &Role::ALL[..])
+    };
     assign::sample(&sheet, &mut tracks, &roles, recipe.max_learners.most());
     if let Some(path) = source.taxonomy {
         taxonomy::add_ranks(path, &mut sheet)?;
@@ -70,7 +76,7 @@ pub fn prepare(source: &Source, recipe: &Recipe, out: &Path) -> Result<Summary> 
         learners: BTreeMap::new(),
         warnings: sheet.warnings.lines(),
     };
-    for role in Role::ALL {
+    for &role in wanted {
         let (split, vocabulary) = extract(&sheet, &tracks, &roles, role);
         require!(
             split.rows() > 0,

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::estimate::Estimate;
 use super::ranking;
-use crate::quiz::{Prediction, Split};
+use crate::quiz::{ABSENT, Answer, Prediction, Split};
 
 const CLIP: f64 = 1e-7;
 const BINS: usize = 15;
@@ -37,10 +37,18 @@ pub enum Metric {
     McLogLoss,
     /// Calibration error over 15 equal-width bins.
     Ece,
+    /// For a species classifier: the true species is its likeliest.
+    Top1Accuracy,
+    /// For a species classifier: the true species is among its five likeliest.
+    Top5Accuracy,
+    /// For a species classifier: the right option is its likeliest of those shown.
+    OptionAccuracy,
 }
 
 impl Metric {
-    pub const ALL: [Self; 10] = [
+    pub const RECOGNITION: [Self; 3] =
+        [Self::Top1Accuracy, Self::Top5Accuracy, Self::OptionAccuracy];
+    pub const ALL: [Self; 13] = [
         Self::McAccuracy,
         Self::McIncorrectAccuracy,
         Self::MacroAccuracy,
@@ -51,6 +59,9 @@ impl Metric {
         Self::LogLoss,
         Self::McLogLoss,
         Self::Ece,
+        Self::Top1Accuracy,
+        Self::Top5Accuracy,
+        Self::OptionAccuracy,
     ];
 
     /// The name in configs and results.
@@ -92,6 +103,7 @@ impl Metric {
             Self::Brier => mean(&|row| Some(error(row).powi(2))),
             Self::LogLoss => mean(&|row| Some(surprise(1.0 - error(row).abs()))),
             Self::McLogLoss => mean(&|row| Some(surprise(row.choice?.probability))),
+            Self::Top1Accuracy | Self::Top5Accuracy | Self::OptionAccuracy => None,
             Self::Ece => {
                 let bin = |row: &Outcome| ((row.p_correct * BINS as f64) as usize).min(BINS - 1);
                 let mut gaps = [0.0; BINS];
@@ -110,7 +122,7 @@ pub(super) struct Outcome {
     choice: Option<Choice>,
 }
 
-/// What the model said of the option that was picked.
+/// What the model said of one option.
 #[derive(Clone, Copy)]
 struct Choice {
     probability: f64,
@@ -128,22 +140,42 @@ impl Choice {
 
 /// Every metric that is defined on the given rows, which are in order.
 pub fn score(split: &Split, prediction: &Prediction, rows: &[usize]) -> BTreeMap<Metric, Estimate> {
-    let by_learner = rows.chunk_by(|&a, &b| split.learner_of(a) == split.learner_of(b));
-    let (mut outcomes, mut learners) = (Vec::with_capacity(rows.len()), 0);
-    for rows in by_learner {
-        outcomes.extend(rows.iter().map(|&row| {
-            let answer = split.answer(row);
-            let choice = prediction.options(split, row).zip(answer.pick);
-            Outcome {
-                learner: learners,
-                p_correct: prediction.p_correct[row].into(),
-                correct: answer.correct,
-                choice: choice.map(|(probabilities, pick)| Choice::new(probabilities, pick)),
-            }
-        }));
-        learners += 1;
+    let by_learner: Vec<_> =
+        rows.chunk_by(|&a, &b| split.learner_of(a) == split.learner_of(b)).collect();
+    let numbered = || {
+        (0..)
+            .zip(&by_learner)
+            .flat_map(|(learner, rows)| rows.iter().map(move |&row| (learner, row)))
+    };
+    let choice =
+        |row, index: Option<usize>| Some(Choice::new(prediction.options(split, row)?, index?));
+
+    if !prediction.concept_rank.is_empty() {
+        let hits = |row: usize| {
+            let rank = prediction.concept_rank[row];
+            [
+                rank == 0,
+                rank < 5,
+                choice(row, Some(split.question(row).key)).is_some_and(|key| key.is_likeliest),
+            ]
+        };
+        let estimate = |(index, metric): (usize, Metric)| {
+            let with_photo = numbered().filter(|&(_, row)| prediction.concept_rank[row] != ABSENT);
+            let values = with_photo.map(|(learner, row)| (learner, hits(row)[index].into()));
+            Some((metric, Estimate::mean(by_learner.len(), values)?))
+        };
+        return Metric::RECOGNITION.into_iter().enumerate().filter_map(estimate).collect();
     }
-    estimate_all(outcomes, learners)
+    let outcome = |(learner, row)| {
+        let Answer { correct, pick, .. } = split.answer(row);
+        Outcome {
+            learner,
+            p_correct: prediction.p_correct[row].into(),
+            correct,
+            choice: choice(row, pick),
+        }
+    };
+    estimate_all(numbered().map(outcome).collect(), by_learner.len())
 }
 
 fn estimate_all(mut outcomes: Vec<Outcome>, learners: usize) -> BTreeMap<Metric, Estimate> {

@@ -39,32 +39,36 @@ pub struct DktNetwork {
 }
 
 impl Sequential for Dkt {
-    type Network = DktNetwork;
-
     fn history(&self) -> usize {
         self.history.0
     }
 
-    fn network(&self, path: &nn::Path, sizes: Sizes) -> DktNetwork {
-        let width = self.width.size();
-        DktNetwork {
-            interactions: Interactions::new(path / "interactions", sizes.concepts, width, 0.3),
-            lstm: Lstm::new(path / "lstm", width, width),
-            readout: Readout::new(path / "readout", sizes.concepts, width),
-            dropout: self.dropout.0,
-        }
+    fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn Network> {
+        Box::new(DktNetwork::new(self, path, sizes))
     }
 }
 
 impl DktNetwork {
-    /// [batch, time, width]: the state after each step's answer.
-    pub fn states(&self, steps: &Steps, phase: Phase) -> Tensor {
-        dropout(&self.lstm.states(&self.interactions.of(steps), phase), self.dropout, phase)
+    pub fn new(config: &Dkt, path: &nn::Path, sizes: Sizes) -> Self {
+        let width = config.width.size();
+        Self {
+            interactions: Interactions::new(path / "interactions", sizes.concepts, width, 0.3),
+            lstm: Lstm::new(path / "lstm", width, width),
+            readout: Readout::new(path / "readout", sizes.concepts, width),
+            dropout: config.dropout.0,
+        }
+    }
+
+    /// [batch, time, width]: the state after each step's answer, whole and after dropout.
+    pub fn states(&self, steps: &Steps, phase: Phase) -> (Tensor, Tensor) {
+        let states = self.lstm.states(&self.interactions.of(steps), phase);
+        let dropped = dropout(&states, self.dropout, phase);
+        (states, dropped)
     }
 }
 
 impl Network for DktNetwork {
     fn logits(&self, steps: &Steps, phase: Phase) -> Tensor {
-        self.readout.of(&delay(&self.states(steps, phase)), &steps.concept)
+        self.readout.of(&delay(&self.states(steps, phase).1), &steps.concept)
     }
 }

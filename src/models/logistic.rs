@@ -35,8 +35,7 @@ impl Default for Logistic {
 
 /// [rows, inputs + 1]: the last column is the intercept's.
 fn design(table: &Table, rows: &[usize]) -> Tensor {
-    let inputs = Tensor::from_slice(&table.gather(rows)).view([rows.len() as i64, -1]);
-    inputs.to_kind(Kind::Double).pad([0, 1], "constant", 1.0)
+    table.tensor(rows).to_kind(Kind::Double).pad([0, 1], "constant", 1.0)
 }
 
 impl Model for Logistic {

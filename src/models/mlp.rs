@@ -11,7 +11,7 @@ use tch::{Device, Tensor, nn};
 use super::model::{Data, Fit, Learning, Model, Needs, Saved};
 use super::registry::register;
 use super::tabular::{Context, Inputs, Table};
-use crate::config::{Count, Fraction, NonNegative};
+use crate::config::{Count, Fraction, NonNegative, Positive};
 use crate::error::require;
 use crate::json;
 use crate::nn::layers::{self, Embedding, Readout, linear};
@@ -76,7 +76,7 @@ impl Network {
 
         let concepts = questions().map(|q| Embedding::row(q.concept.0, split.known.concepts));
         let concept = self.concept.get(&matrix(concepts.collect())).squeeze_dim(1);
-        let context = Tensor::from_slice(&table.gather(rows)).view([height, -1]).to(device);
+        let context = table.tensor(rows).to(device);
         let hidden = Tensor::cat(&[concept, context], 1).apply(&self.hidden).relu();
         let hidden = layers::dropout(&hidden, self.dropout, phase);
         let right = hidden.apply(&self.right);
@@ -99,7 +99,12 @@ impl Model for Mlp {
     }
 
     fn training(&self) -> Train {
-        Train { batch_size: Count(512), weight_decay: NonNegative(0.3), ..Train::default() }
+        Train {
+            batch_size: Count(512),
+            lr: Positive(1e-3),
+            weight_decay: NonNegative(0.3),
+            ..Train::default()
+        }
     }
 
     fn fit(&self, fit: &Fit) -> Result<()> {
@@ -110,7 +115,9 @@ impl Model for Mlp {
         let network = Network::new(self, &vars.root(), fit.train().split.known, inputs.width());
         fit.trainer.train(
             &vars,
-            |phase, rng| batching::rows(&fit.data(phase).split, fit.trainer.settings, rng),
+            |phase, rng| {
+                batching::rows(fit.data(phase).split.targets().collect(), fit.trainer.settings, rng)
+            },
             |phase, rows| {
                 let table = if phase.is_training() { &train } else { &val };
                 let logits = network.logits(table, rows, vars.device(), phase);

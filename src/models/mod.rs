@@ -3,20 +3,39 @@
 mod model;
 mod registry;
 
+mod classical;
+mod language;
 mod sequential;
 mod tabular;
 mod trees;
 
+mod akt;
 mod always_correct;
+mod atkt;
+mod bkt;
 mod concept_mean;
 mod confusion_prior;
 mod dkt;
+mod dkt_plus;
+mod dkvmn;
+mod elo;
 mod forest;
+mod kqn;
+mod lm_mcc;
+mod lm_seq2seq;
 mod logistic;
 mod mlp;
 mod oracle;
+mod pfa;
 mod random;
+mod sakt;
+mod simplekt;
+mod species_classifier;
 mod xgboost;
 
+#[cfg(test)]
+mod leaky;
+
+pub use language::TOKENS;
 pub use model::{Data, Fit, Learning, Needs, Saved, Task};
 pub use registry::{Kind, ModelSpec};

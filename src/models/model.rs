@@ -5,8 +5,9 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::features::Matrix;
-use crate::nn::{Runtime, Train, Trainer};
-use crate::quiz::{Photos, Prediction, Split};
+use crate::nn::pretrained::Checkpoint;
+use crate::nn::{Phase, Runtime, Train, Trainer};
+use crate::quiz::{Photos, Prediction, Split, Vocabulary};
 
 pub trait Model {
     fn needs(&self) -> Needs;
@@ -75,6 +76,8 @@ pub enum Task {
     Choice,
     /// The same as the simulator did, from its record.
     Oracle,
+    /// The species in the photo, among options that are species.
+    Recognition,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -101,6 +104,10 @@ pub struct Data {
 pub struct Fit<'a> {
     pub train: Option<Data>,
     pub val: Option<Data>,
+    /// The names behind the training split's ids.
+    pub vocabulary: Option<Vocabulary>,
+    /// What `model.checkpoint` names, for a model that has that key.
+    pub checkpoint: Option<Checkpoint<'a>>,
     /// The settings, the seed and the folder to write, for networks and others alike.
     pub trainer: Trainer<'a>,
 }
@@ -114,8 +121,12 @@ impl Fit<'_> {
         self.val.as_ref().expect("the model's `Learning` reads validation rows")
     }
 
+    pub fn vocabulary(&self) -> &Vocabulary {
+        self.vocabulary.as_ref().expect("the model's `Learning` reads training rows")
+    }
+
     /// The training rows in training, and the validation rows otherwise.
-    pub fn data(&self, phase: crate::nn::Phase) -> &Data {
+    pub fn data(&self, phase: Phase) -> &Data {
         if phase.is_training() { self.train() } else { self.val() }
     }
 

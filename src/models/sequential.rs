@@ -14,13 +14,11 @@ const PREDICTION_BATCH_ROWS: usize = 2048;
 
 /// The settings of a sequence network. That makes it a [`Model`].
 pub trait Sequential {
-    type Network: Network;
-
     /// The most rows that the network reads at once.
     fn history(&self) -> usize;
 
     /// `sizes.items` counts only the items that repeat in training.
-    fn network(&self, path: &nn::Path, sizes: Sizes) -> Self::Network;
+    fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn Network>;
 
     fn training(&self) -> Train {
         Train::default()
@@ -76,6 +74,10 @@ impl Steps {
         }
     }
 
+    pub fn time(&self) -> i64 {
+        self.concept.size()[1]
+    }
+
     /// The cross-entropy of `logits`, summed over the scored steps.
     pub fn loss(&self, logits: &Tensor) -> Tensor {
         (layers::binary_losses(logits, &self.correct) * &self.scored).sum(None)
@@ -101,6 +103,32 @@ impl Interactions {
     pub fn of(&self, steps: &Steps) -> Tensor {
         let pair = (&steps.concept * 2_i64 - &steps.correct).clamp_min(0);
         self.pairs.get(&pair) + self.answers.get(&(&steps.correct + 1))
+    }
+}
+
+/// Rasch embeddings: an item is its concept, moved by its difficulty in the concept's direction.
+pub struct Rasch {
+    difficulties: Embedding,
+    directions: Embedding,
+}
+
+impl Rasch {
+    /// `None` unless some items repeat.
+    pub fn new(path: nn::Path, sizes: Sizes, width: i64) -> Option<Self> {
+        (sizes.items > 0).then(|| Self {
+            difficulties: Embedding::new(&path / "difficulties", sizes.items, 1, 0.0),
+            directions: Embedding::new(&path / "directions", sizes.concepts, width, 1.0),
+        })
+    }
+
+    /// [batch, time, 1]
+    pub fn difficulty(&self, steps: &Steps) -> Tensor {
+        self.difficulties.get(&steps.item)
+    }
+
+    /// [batch, time, width]
+    pub fn shift(&self, steps: &Steps) -> Tensor {
+        self.difficulty(steps) * self.directions.get(&steps.concept)
     }
 }
 

@@ -6,6 +6,7 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
+use tch::Tensor;
 
 use super::model::{Data, Fit, Learning, Needs};
 use crate::config::OneOrMany;
@@ -184,6 +185,11 @@ impl Table<'_> {
             }
         }
         values
+    }
+
+    /// [rows, inputs]
+    pub fn tensor(&self, rows: &[usize]) -> Tensor {
+        Tensor::from_slice(&self.gather(rows)).view([rows.len() as i64, -1])
     }
 
     /// Whether each of the given rows was answered correctly, as 1 or 0.

@@ -9,9 +9,9 @@ use super::trainer::Batch;
 use crate::quiz::Split;
 use crate::rng::{self, Rng};
 
-/// A pass over the split's own rows, or over `max_rows` of them, in random order.
-pub fn rows(split: &Split, settings: &Train, rng: &mut Rng) -> Vec<Batch<usize>> {
-    let mut rows = rng::sample(split.targets().collect(), settings.max_rows.most(), rng);
+/// A pass over the rows, or over `max_rows` of them, in random order.
+pub fn rows(rows: Vec<usize>, settings: &Train, rng: &mut Rng) -> Vec<Batch<usize>> {
+    let mut rows = rng::sample(rows, settings.max_rows.most(), rng);
     rows.shuffle(rng);
     let batch = |rows: &[usize]| Batch { items: rows.to_vec(), rows: rows.len() };
     rows.chunks(settings.batch_size.0).map(batch).collect()
@@ -82,4 +82,46 @@ pub fn for_prediction(split: &Split, length: usize, rows: usize) -> Vec<Vec<Wind
         batches.push(windows.split_off(windows.len() - count));
     }
     batches
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::quiz::{Columns, Layout, Vocabulary};
+
+    fn one_history(rows: usize) -> Split {
+        Split {
+            layout: Layout::default(),
+            learners: ["only"].into_iter().collect(),
+            ends: vec![rows as u32].into(),
+            columns: Columns {
+                concept: vec![0; rows].into(),
+                target: vec![1; rows].into(),
+                ..Columns::default()
+            },
+            known: Vocabulary::default().sizes(),
+        }
+    }
+
+    /// For each row in turn, how many earlier rows its window has.
+    fn contexts(rows: usize, length: usize) -> Vec<(usize, usize)> {
+        let split = one_history(rows);
+        let context = |window: &Window| {
+            window.scored(&split).map(|row| (row, row - window.rows.start)).collect::<Vec<_>>()
+        };
+        windows(&split, length).iter().flat_map(context).collect()
+    }
+
+    #[test]
+    fn every_row_is_scored_once_from_half_a_window_or_more_whatever_follows_it() {
+        for length in [2, 3, 7, 200] {
+            let long = contexts(20_000, length);
+            assert!(long.iter().map(|&(row, _)| row).eq(0..20_000));
+            assert!(
+                long.iter()
+                    .all(|&(row, context)| context >= row.min(length / 2) && context < length)
+            );
+            assert_eq!(contexts(333, length), long[..333]);
+        }
+    }
 }

@@ -40,8 +40,7 @@ impl Embedding {
 
     /// [...] -> [..., width]
     pub fn get(&self, rows: &Tensor) -> Tensor {
-        let shape = [rows.size(), vec![-1]].concat();
-        self.0.index_select(0, &rows.flatten(0, -1)).view(shape.as_slice())
+        lookup(&self.0, rows)
     }
 }
 
@@ -68,6 +67,12 @@ impl Readout {
     pub fn of(&self, state: &Tensor, rows: &Tensor) -> Tensor {
         dot(state, &self.weights.get(rows))
             + (state.apply(&self.shared) + self.biases.get(rows)).squeeze_dim(-1)
+    }
+
+    /// [..., width] and [ids] -> [..., ids]: every one of the outputs for every state.
+    pub fn each(&self, state: &Tensor, rows: &Tensor) -> Tensor {
+        let biases = self.biases.get(rows).squeeze_dim(-1);
+        state.linear(&self.weights.get(rows), Some(biases)) + state.apply(&self.shared)
     }
 }
 
@@ -96,6 +101,12 @@ impl Lstm {
         let weights = self.weights.each_ref();
         inputs.lstm(&[&zeros, &zeros], &weights, true, 1, 0.0, phase.is_training(), false, true).0
     }
+}
+
+/// [ids, width] and [...] -> [..., width]
+pub fn lookup(table: &Tensor, rows: &Tensor) -> Tensor {
+    let shape = [rows.size(), vec![-1]].concat();
+    table.index_select(0, &rows.flatten(0, -1)).view(shape.as_slice())
 }
 
 /// The inner product over the last axis.

@@ -1,9 +1,13 @@
 //! What the networks share: settings, batching, layers, the optimiser and the training loop.
 
+pub mod attention;
 pub mod batching;
+pub mod bert;
 pub mod layers;
 mod optimiser;
+pub mod pretrained;
 mod settings;
+pub mod t5;
 mod trainer;
 
 pub use settings::{Device, Runtime, Train};

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::checkpoint;
 use super::config::Config;
 use super::dataset::Dataset;
 use super::saved::SavedModel;
@@ -71,7 +72,7 @@ impl Pipeline<'_> {
         let val =
             Scores::open(&self.score(config, &rows, &prediction, Role::Val, &label)?.path(""))?;
         let finding = match trained.needs.task {
-            Task::Oracle => None,
+            Task::Oracle | Task::Recognition => None,
             Task::Answer | Task::Choice => {
                 let step = Audit { model: trained.model.clone(), rows, prediction };
                 Some(json::read(&self.engine.run(&step, &label)?.path(audit::FINDING))?)
@@ -95,8 +96,15 @@ impl Pipeline<'_> {
         let rows = |role| self.rows(dataset, role, needs, population.as_ref());
         let mut settings: Train = serde_json::from_value(config.effective_train().into())?;
         settings.device = settings.device.resolve().unwrap_or(settings.device);
+        let mut model = config.model.clone();
+        model.settings.remove(checkpoint::KEY);
         let step = Fit {
-            model: config.model.clone(),
+            model,
+            checkpoint: config
+                .checkpoint
+                .as_ref()
+                .map(|source| self.checkpoint(source))
+                .transpose()?,
             seed: if learning.reads_seed() { seed } else { 0 },
             train: learning.reads_train().then(|| rows(Role::Train)).transpose()?,
             val: learning.reads_val().then(|| rows(Role::Val)).transpose()?,

@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use super::checkpoint::{self, CheckpointSource};
 use crate::config::{self, Document, OneOrMany, Origin};
 use crate::data::DataConfig;
 use crate::eval::Selection;
@@ -37,6 +38,7 @@ pub struct Config {
     pub data: DataConfig,
     pub model: ModelSpec,
     pub needs: Needs,
+    pub checkpoint: Option<CheckpointSource>,
     pub train: Train,
     pub eval: Selection,
     /// The merged layers, which know where each value was written.
@@ -53,7 +55,11 @@ impl Config {
         source.get("seeds").require(!repeats, "a seed is listed twice")?;
 
         owner.require(source.get("model").is_set(), "no model is given; set `model.kind`")?;
-        let spec = ModelSpec::load(&source.get("model"))?;
+        let mut spec = ModelSpec::load(&source.get("model"))?;
+        let checkpoint = CheckpointSource::load(&source.get("model"))?;
+        if checkpoint.is_some() {
+            spec.settings.retain(|key, _| !checkpoint::SIZES.contains(&key.as_str()));
+        }
         owner.require(source.get("data").is_set(), "no data is given; set `data.format`")?;
         let model = spec.build()?;
         let defaults = Document::literal(json!({ "train": model.training() }), Origin::Default);
@@ -62,6 +68,7 @@ impl Config {
             data: DataConfig::load(&source.get("data"))?,
             needs: model.needs(),
             model: spec,
+            checkpoint,
             train: config::merge([&defaults, &source])?.get("train").extract()?,
             eval: source.get("eval").extract()?,
             source,

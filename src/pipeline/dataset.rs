@@ -9,7 +9,7 @@ use super::steps::photos::{self, StorePhotos};
 use super::steps::prepare::{self, Prepare};
 use super::steps::simulate::Simulate;
 use crate::data::simulator::{self, Simulation};
-use crate::data::{DataConfig, Format, Role, Summary, cleverbirds};
+use crate::data::{DataConfig, Format, Recipe, Role, Summary, cleverbirds};
 use crate::engine::{Artifact, Input};
 use crate::error::bad_input;
 use crate::json;
@@ -27,9 +27,13 @@ impl Dataset {
         self.splits.part(role.name())
     }
 
+    pub fn has_photos(&self) -> bool {
+        !self.photo_files.is_empty()
+    }
+
     /// Why a model with these needs cannot run on this data, if it cannot.
     pub fn misfit(&self, needs: Needs) -> Option<&'static str> {
-        let Summary { has_options, simulated, .. } = self.summary;
+        let Summary { has_options, options_are_concepts, simulated, .. } = self.summary;
         match needs.task {
             Task::Choice if !has_options => {
                 Some("it predicts the option picked, and this data says only right or wrong")
@@ -37,9 +41,10 @@ impl Dataset {
             Task::Oracle if !simulated => {
                 Some("true probabilities are known for simulated data only")
             }
-            _ if needs.photos && self.photo_files.is_empty() => {
+            _ if needs.photos && !self.has_photos() => {
                 Some("it reads photo features, and this data has none")
             }
+            Task::Recognition if !options_are_concepts => Some("it needs options that are species"),
             _ => None,
         }
     }
@@ -65,25 +70,37 @@ impl Pipeline<'_> {
             Format::Table | Format::Sequences => None,
         };
         let (files, photo_files) = match &folder {
-            Some(folder) => (cleverbirds::answer_files(folder)?, cleverbirds::photo_files(folder)?),
+            Some(folder) => (
+                cleverbirds::answer_files(folder)?,
+                cleverbirds::npz_files(&folder.join(cleverbirds::PHOTOS))?,
+            ),
             None => (config.files(), Vec::new()),
         };
         let own_taxonomy =
             folder.map(|folder| folder.join(simulator::TAXONOMY)).filter(|file| file.is_file());
         let taxonomy = config.taxonomy.clone().or(own_taxonomy);
 
+        self.prepare(&files, taxonomy.as_deref(), config.recipe(fold), photo_files)
+    }
+
+    pub(super) fn prepare(
+        &self,
+        files: &[(Option<Role>, PathBuf)],
+        taxonomy: Option<&Path>,
+        recipe: Recipe,
+        photo_files: Vec<PathBuf>,
+    ) -> Result<Dataset> {
+        let subject = recipe.fold.map_or("answers".into(), |fold| format!("answers, fold {fold}"));
         let input = |path: &Path| self.engine.input(path);
         let step = Prepare {
             files: files
                 .iter()
                 .map(|(role, path)| Ok((*role, input(path)?)))
                 .collect::<Result<_>>()?,
-            taxonomy: taxonomy.as_deref().map(input).transpose()?,
-            recipe: config.recipe(fold),
+            taxonomy: taxonomy.map(input).transpose()?,
+            recipe,
         };
-        let splits = self
-            .engine
-            .run(&step, &fold.map_or("splits".into(), |fold| format!("splits, fold {fold}")))?;
+        let splits = self.engine.run(&step, &subject)?;
         let summary = json::read(&splits.path(prepare::SUMMARY))?;
         Ok(Dataset { summary, taxonomy: step.taxonomy, splits, photo_files })
     }

@@ -3,9 +3,11 @@
 use anyhow::{Result, anyhow};
 
 use super::chain::{Pipeline, Validated};
+use super::checkpoint;
 use super::config::Config;
 use super::experiment::{Experiment, Plan, Run};
 use super::search::Search;
+use crate::config::Document;
 use crate::engine::{Artifact, Stop, fan_out};
 use crate::error::require;
 use crate::eval::audit::Finding;
@@ -44,12 +46,16 @@ impl Pipeline<'_> {
     /// Fails on whatever is wrong with this machine or the data, before anything is trained.
     pub fn preflight(&self, experiment: &Experiment) -> Result<()> {
         for config in experiment.configs() {
-            let problem = "there is no usable GPU. It takes an NVIDIA driver, and a cb that was built \
-                           with LIBTORCH set to a CUDA build; \"auto\" falls back on the CPU";
-            config
-                .source
-                .descend(["train", "device"])
-                .require(config.train.device.resolve().is_some(), problem)?;
+            require_device(&config.source, config.train.device)?;
+            let model = config.source.get("model");
+            if config.checkpoint.is_some()
+                && checkpoint::SIZES.iter().any(|key| model.get(key).is_set())
+            {
+                self.engine.say(&format!(
+                    "{}: the checkpoint's sizes replace those in the config",
+                    config.model.kind
+                ));
+            }
         }
         if experiment.configs().any(|config| config.train.device == Device::Auto) {
             let choice = if Device::Auto.resolve() == Some(Device::Cuda) {
@@ -113,7 +119,7 @@ impl Pipeline<'_> {
             let validated = self.validate(config, fold, seed, label(name, config, fold, seed))?;
             Ok(Repeat { fold, seed, test: self.test(config, &validated)?, validated })
         });
-        Ok(State::Done(config, repeats.into_iter().collect::<Result<_>>()?))
+        Ok(State::Done(config, all_of(repeats)?))
     }
 
     fn search<'a>(
@@ -161,9 +167,7 @@ impl Pipeline<'_> {
         let validate = |&fold: &Option<u16>| {
             self.validate(config, fold, seed, label(name, config, fold, seed))
         };
-        let folds = fan_out(&config.data.chosen_folds(), validate)
-            .into_iter()
-            .collect::<Result<Vec<_>>>()?;
+        let folds = all_of(fan_out(&config.data.chosen_folds(), validate))?;
         let total: Option<f64> =
             folds.iter().map(|fold| Some(fold.val.metrics.get(&search.metric)?.value)).sum();
         Ok(Tried {
@@ -171,6 +175,18 @@ impl Pipeline<'_> {
             findings: folds.into_iter().filter_map(|fold| fold.finding).collect(),
         })
     }
+}
+
+/// Every result, or else the error that says most: a failure rather than what it cancelled.
+fn all_of<T>(mut results: Vec<Result<T>>) -> Result<Vec<T>> {
+    let is_cancelled =
+        |error: &anyhow::Error| matches!(error.downcast_ref(), Some(Stop::Cancelled));
+    if let Some(cause) =
+        results.iter().position(|result| result.as_ref().is_err_and(|error| !is_cancelled(error)))
+    {
+        results.swap(0, cause);
+    }
+    results.into_iter().collect()
 }
 
 /// Names a job by its run, and by its fold and seed where there are several.
@@ -183,4 +199,11 @@ fn label(name: &str, config: &Config, fold: Option<u16>, seed: u64) -> String {
         label += &format!(", seed {seed}");
     }
     label
+}
+
+/// Fails if `device`, as `source` sets it, is not to be had.
+pub(super) fn require_device(source: &Document, device: Device) -> Result<()> {
+    let problem = "there is no usable GPU. It takes an NVIDIA driver, and a cb that was built with \
+                   LIBTORCH set to a CUDA build; \"auto\" falls back on the CPU";
+    source.descend(["train", "device"]).require(device.resolve().is_some(), problem)
 }

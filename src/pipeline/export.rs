@@ -9,11 +9,14 @@ use super::chain::Pipeline;
 use super::config::Config;
 use super::execute::{Execution, Repeat, State, Tried};
 use super::experiment::{Experiment, Plan, Run};
+use super::steps::fit::Card;
 use super::steps::score::{PREDICTIONS, Scores};
+use super::{apply, saved};
 use crate::data::Role;
 use crate::engine::{Stop, Tally};
 use crate::eval::audit::Finding;
 use crate::eval::{Metric, Statistic};
+use crate::json;
 use crate::report::{self, Audit, DataFacts, Results, RunResult, SplitScores, Status, TrialResult};
 
 /// How a command ended, as its exit status.
@@ -80,8 +83,7 @@ impl Pipeline<'_> {
                 (result.status, result.reason) = (Status::Skipped, Some(reason.clone()))
             }
             State::Stopped(stop) => {
-                result.status =
-                    if matches!(stop, Stop::Cancelled) { Status::Skipped } else { Status::Failed };
+                result.status = status_after(stop);
                 result.reason = Some(stop.to_string());
             }
             State::Done(config, repeats) => {
@@ -98,9 +100,9 @@ impl Pipeline<'_> {
                         }
                     }
                 }
-                repeats
-                    .iter()
-                    .try_for_each(|repeat| self.export_repeat(run, repeat, out, &mut result))?;
+                repeats.iter().try_for_each(|repeat| {
+                    self.export_repeat(run, config, repeat, out, &mut result)
+                })?;
             }
         }
         Ok(result)
@@ -109,6 +111,7 @@ impl Pipeline<'_> {
     fn export_repeat(
         &self,
         run: &Run,
+        config: &Config,
         repeat: &Repeat,
         out: &Path,
         result: &mut RunResult,
@@ -124,12 +127,17 @@ impl Pipeline<'_> {
             let (from, to) = (&trained.model.folder, out.join(&model));
             // Files of the model that was here before would be taken for this one's.
             if to.exists()
-                && fs::read(from.join("model.json")).ok() != fs::read(to.join("model.json")).ok()
+                && fs::read(from.join(Card::FILE)).ok() != fs::read(to.join(Card::FILE)).ok()
             {
                 fs::remove_dir_all(&to)
                     .with_context(|| format!("cannot replace {}", to.display()))?;
             }
             self.engine.export(from, &to)?;
+            json::write(&to.join(saved::READING), &apply::reading(&config.data))?;
+            match &repeat.validated.dataset.taxonomy {
+                Some(taxonomy) => self.engine.export(taxonomy, &to.join(saved::TAXONOMY))?,
+                None => drop(fs::remove_file(to.join(saved::TAXONOMY))),
+            }
             result.models.push(model);
         }
         Ok(())
@@ -170,13 +178,17 @@ impl Pipeline<'_> {
     }
 }
 
+fn status_after(stop: &Stop) -> Status {
+    if matches!(stop, Stop::Cancelled) { Status::Skipped } else { Status::Failed }
+}
+
 fn trial_result(
     params: &serde_json::Map<String, serde_json::Value>,
     tried: &Result<Tried, Stop>,
 ) -> TrialResult {
     let (status, val, reason) = match tried {
         Ok(tried) => (Status::Ok, tried.val, None),
-        Err(stop) => (Status::Failed, None, Some(stop.to_string())),
+        Err(stop) => (status_after(stop), None, Some(stop.to_string())),
     };
     TrialResult { params: params.clone(), status, val, reason }
 }
@@ -210,8 +222,8 @@ fn pool(repeats: &[&Scores], with_interval: bool) -> SplitScores {
             Statistic::of(estimates.iter().map(|estimate| estimate.value).collect())
         })
     };
-    SplitScores {
-        rows: repeats[0].rows,
-        metrics: Metric::ALL.into_iter().map(|metric| (metric, statistic(metric))).collect(),
-    }
+    let metrics = Metric::ALL.into_iter().map(|metric| (metric, statistic(metric)));
+    let listed =
+        metrics.filter(|(metric, value)| value.is_some() || !Metric::RECOGNITION.contains(metric));
+    SplitScores { rows: repeats[0].rows, metrics: listed.collect() }
 }

@@ -1,6 +1,8 @@
 //! From an experiment file to its results, by way of the engine's steps.
 
+mod apply;
 mod chain;
+mod checkpoint;
 mod config;
 mod dataset;
 mod execute;
@@ -11,6 +13,7 @@ pub mod schema;
 mod search;
 mod steps;
 
+pub use apply::Application;
 pub use chain::{Fitting, Pipeline};
 pub use config::Config;
 pub use execute::State;

@@ -15,6 +15,11 @@ use crate::json;
 use crate::models::{Learning, ModelSpec};
 use crate::nn::{Device, Runtime};
 
+/// The `data` settings that the training data was read with.
+pub const READING: &str = "reading.json";
+/// A copy of the taxonomy that it was read with, if any.
+pub const TAXONOMY: &str = "taxonomy.csv";
+
 pub struct SavedModel {
     pub folder: PathBuf,
     pub spec: ModelSpec,

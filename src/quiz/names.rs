@@ -7,6 +7,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::column::Column;
+use super::question::{NOTA, OptionId};
 
 /// A list of strings, stored end to end.
 #[derive(Debug, Default)]
@@ -98,6 +99,8 @@ pub struct Sizes {
     pub concepts: usize,
     pub options: usize,
     pub items: usize,
+    /// The id of "None of the Above", if it is an option.
+    pub nota: Option<OptionId>,
 }
 
 impl Vocabulary {
@@ -128,6 +131,7 @@ impl Vocabulary {
             concepts: self.concepts.len(),
             options: self.options.len(),
             items: self.items.len(),
+            nota: self.options.find(NOTA).map(|id| OptionId(id as u32)),
         }
     }
 }

@@ -10,11 +10,12 @@ use super::split::Split;
 
 #[derive(Debug, Default)]
 pub struct Prediction {
-    /// The probability of a right answer. Empty for a classifier of photos.
+    /// The probability of a right answer.
     pub p_correct: Column<f32>,
     /// The probability of each option: the split's `width` a row, 0 for padding. May be empty.
     pub p_options: Column<f32>,
-    /// For a classifier of photos, how many concepts it finds likelier than the true one.
+    /// For a classifier of photos, how many concepts it finds likelier than the true one;
+    /// [`super::ABSENT`] for a row without a photo. Empty for any other model.
     pub concept_rank: Column<u32>,
 }
 
@@ -53,7 +54,8 @@ impl Prediction {
     pub fn validate(&self, split: &Split) -> Result<()> {
         let rows = split.rows();
         ensure!(
-            self.p_correct.len().max(self.concept_rank.len()) == rows
+            self.p_correct.len() == rows
+                && [0, rows].contains(&self.concept_rank.len())
                 && [0, rows * split.layout.width].contains(&self.p_options.len()),
             "the model did not predict each of the {rows} rows once"
         );

@@ -38,6 +38,9 @@ fn heading(metric: Metric) -> &'static str {
         Metric::LogLoss => "Log loss",
         Metric::McLogLoss => "Choice loss",
         Metric::Ece => "ECE",
+        Metric::Top1Accuracy => "Top-1",
+        Metric::Top5Accuracy => "Top-5",
+        Metric::OptionAccuracy => "Among options",
     }
 }
 
@@ -139,7 +142,13 @@ impl View {
                 thousands(learners.test),
             ),
             warnings: data.warnings.clone(),
-            tables: Vec::from_iter(table("Test scores", &COLUMNS, &scored)),
+            tables: [
+                table("Test scores", &COLUMNS, &scored),
+                table("Species recognition", &Metric::RECOGNITION, &scored),
+            ]
+            .into_iter()
+            .flatten()
+            .collect(),
             panels: PANELS
                 .iter()
                 .filter_map(|&(metric, title)| panel(metric, title, &scored))
@@ -202,10 +211,14 @@ fn panel(metric: Metric, title: &'static str, runs: &[&RunResult]) -> Option<Pan
 fn problems(run: &RunResult) -> Vec<Remark> {
     let status = if run.audit == Audit::Leaks { run.audit.name() } else { run.status.name() };
     let own = run.reason.clone().map(|reason| Remark { name: run.name.clone(), status, reason });
-    let trials = run.trials.iter().filter(|_| run.status == Status::Ok).filter_map(|trial| {
-        let name = format!("{} with {}", run.name, assignments(&trial.params));
-        Some(Remark { name, status: trial.status.name(), reason: trial.reason.clone()? })
-    });
+    let trials = run
+        .trials
+        .iter()
+        .filter(|trial| trial.status == Status::Failed && trial.reason != run.reason)
+        .filter_map(|trial| {
+            let name = format!("{} with {}", run.name, assignments(&trial.params));
+            Some(Remark { name, status: trial.status.name(), reason: trial.reason.clone()? })
+        });
     own.into_iter().chain(trials).collect()
 }
 

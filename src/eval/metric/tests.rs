@@ -1,1 +1,83 @@
+use rand::RngExt;
 
+use super::*;
+use crate::eval::Statistic;
+
+#[derive(Deserialize)]
+struct Reference {
+    /// Each option's probability, the key and the pick.
+    rows: Vec<(Vec<f32>, usize, usize)>,
+    expected: BTreeMap<Metric, f64>,
+}
+
+fn reference() -> Reference {
+    serde_json::from_str(include_str!("../../../tests/reference/metrics.json")).unwrap()
+}
+
+/// The reference rows, dealt to `learners` in turn.
+fn outcomes(learners: usize) -> Vec<Outcome> {
+    let outcome = |(row, (options, key, pick)): (usize, (Vec<f32>, usize, usize))| Outcome {
+        learner: row % learners,
+        p_correct: options[key].into(),
+        correct: key == pick,
+        choice: Some(Choice::new(&options, pick)),
+    };
+    reference().rows.into_iter().enumerate().map(outcome).collect()
+}
+
+fn binary(learner: usize, p_correct: f64, correct: bool) -> Outcome {
+    Outcome { learner, p_correct, correct, choice: None }
+}
+
+#[test]
+fn every_metric_matches_scikit_learn_despite_ties() {
+    let (found, expected) = (estimate_all(outcomes(1), 1), reference().expected);
+    assert!(found.keys().eq(expected.keys()));
+    for (metric, expected) in expected {
+        let found = found[&metric].value;
+        assert!((found - expected).abs() < 1e-9, "{metric:?}: {found} against {expected}");
+    }
+}
+
+#[test]
+fn metrics_that_need_both_classes_or_options_are_undefined_without_them() {
+    let found = estimate_all(vec![binary(0, 0.2, true), binary(0, 0.9, true)], 1);
+    let defined: Vec<Metric> = found.into_keys().collect();
+    assert_eq!(defined, [Metric::Accuracy, Metric::Brier, Metric::LogLoss, Metric::Ece]);
+}
+
+#[test]
+fn an_influence_is_the_effect_of_one_more_copy_of_the_learner() {
+    // Among many copies of everyone, one more is a small enough step to be linear.
+    const COPIES: usize = 400;
+    let base = estimate_all(outcomes(6), 6);
+    let mut rows: Vec<Outcome> = (0..COPIES).flat_map(|_| outcomes(6)).collect();
+    rows.extend(outcomes(6).into_iter().filter(|row| row.learner == 2));
+    for (metric, more) in estimate_all(rows, 6) {
+        let (slope, influence) =
+            ((more.value - base[&metric].value) * COPIES as f64, base[&metric].influence[2]);
+        assert!(
+            (slope - influence).abs() < 0.01 * influence.abs(),
+            "{metric:?}: {slope} against {influence}"
+        );
+    }
+}
+
+#[test]
+fn intervals_cover_the_truth_although_a_learners_rows_are_alike() {
+    const TRIALS: usize = 400;
+    let mut rng = crate::rng::stream("coverage", 0);
+    let mut covers = |_: &usize| {
+        // Accuracies are uniform from 0.2 to 1, so the true accuracy of "always right" is 0.6.
+        let mut rows = Vec::new();
+        for learner in 0..80 {
+            let skill = rng.random_range(0.2..1.0);
+            rows.extend((0..20).map(|_| binary(learner, 1.0, rng.random_bool(skill))));
+        }
+        let accuracy = estimate_all(rows, 80).remove(&Metric::Accuracy).unwrap();
+        let [low, high] = Statistic::with_interval(&[accuracy], 1.0).ci95.unwrap();
+        (low..high).contains(&0.6)
+    };
+    let coverage = (0..TRIALS).filter(&mut covers).count() as f64 / TRIALS as f64;
+    assert!((0.92..0.98).contains(&coverage), "{coverage}");
+}

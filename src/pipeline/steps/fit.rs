@@ -8,6 +8,7 @@ use crate::engine::{Input, Job, Placement, Step};
 use crate::features::Population;
 use crate::json;
 use crate::models::{self, ModelSpec};
+use crate::nn::pretrained::Checkpoint;
 use crate::nn::{Train, Trainer};
 use crate::quiz::Vocabulary;
 
@@ -34,6 +35,8 @@ pub struct Fit {
     pub train: Option<Rows>,
     pub val: Option<Rows>,
     pub population: Option<Input>,
+    /// Its config and its weights.
+    pub checkpoint: Option<[Input; 2]>,
 }
 
 impl Step for Fit {
@@ -49,8 +52,10 @@ impl Step for Fit {
 
     fn run(&self, job: &Job) -> Result<()> {
         let training = job.out.join(TRAINING);
-        if let Some(train) = &self.train {
-            Vocabulary::open(&train.split)?.save(&training)?;
+        let vocabulary =
+            self.train.as_ref().map(|train| Vocabulary::open(&train.split)).transpose()?;
+        if let Some(vocabulary) = &vocabulary {
+            vocabulary.save(&training)?;
         }
         if let Some(population) = &self.population {
             Population::open(population)?.save(&training)?;
@@ -58,6 +63,11 @@ impl Step for Fit {
         let fit = models::Fit {
             train: self.train.as_ref().map(|rows| rows.open(&training)).transpose()?,
             val: self.val.as_ref().map(|rows| rows.open(&training)).transpose()?,
+            vocabulary,
+            checkpoint: self
+                .checkpoint
+                .as_ref()
+                .map(|[config, weights]| Checkpoint { config, weights }),
             trainer: Trainer {
                 settings: &self.settings,
                 seed: self.seed,

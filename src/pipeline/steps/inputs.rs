@@ -74,5 +74,10 @@ pub fn code(module: &str, spec: &ModelSpec) -> Vec<&'static str> {
 }
 
 pub fn placement(spec: &ModelSpec, runtime: Runtime) -> Placement {
-    if in_worker(spec) { Placement::Worker { threads: runtime.threads } } else { Placement::Inline }
+    // A unit-test binary cannot be started as `cb worker`.
+    if in_worker(spec) && !cfg!(test) {
+        Placement::Worker { threads: runtime.threads }
+    } else {
+        Placement::Inline
+    }
 }

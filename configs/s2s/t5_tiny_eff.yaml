@@ -1,0 +1,10 @@
+# LM Seq2seq, small enough for a laptop. The `full` profile of experiments/paper.toml has the paper's size.
+model:
+  kind: lm_seq2seq
+  width: 32
+  layers: 1
+  heads: 2
+  history: 8
+train:
+  epochs: 6
+  max_rows: 30000

@@ -1,0 +1,114 @@
+//! Adversarial Training for Knowledge Tracing (Guo et al., 2021): <https://arxiv.org/abs/2108.04430>
+//!
+//! As first published, its attention is normalised over the whole sequence, future and padding
+//! included. Here each step's is normalised over the steps up to it.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tch::{Tensor, nn};
+
+use super::registry::register;
+use super::sequential::{Network, Sequential, Steps};
+use crate::config::{Count, Fraction, NonNegative};
+use crate::nn::layers::{Embedding, Lstm, Readout, delay, dropout, linear};
+use crate::nn::{Phase, attention};
+use crate::quiz::Sizes;
+
+register!("atkt" => Atkt);
+
+/// An attentive LSTM, trained also on embeddings that are pushed the way that hurts most.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct Atkt {
+    /// The size of the concept embedding and of the state. The answer's is half of it.
+    width: Count,
+    /// The share of the state dropped in training.
+    dropout: Fraction,
+    /// The length of the perturbation of one history's embeddings.
+    epsilon: NonNegative,
+    /// The weight of the loss on the perturbed history.
+    beta: NonNegative,
+    /// The most answers read at once. A later answer is predicted from at least half as many.
+    history: Count,
+}
+
+impl Default for Atkt {
+    fn default() -> Self {
+        Self {
+            width: Count(64),
+            dropout: Fraction(0.2),
+            epsilon: NonNegative(2.0),
+            beta: NonNegative(0.2),
+            history: Count(200),
+        }
+    }
+}
+
+struct AtktNetwork {
+    config: Atkt,
+    concepts: Embedding,
+    answers: Embedding,
+    lstm: Lstm,
+    importance: [nn::Linear; 2],
+    readout: Readout,
+}
+
+impl Sequential for Atkt {
+    fn history(&self) -> usize {
+        self.history.0
+    }
+
+    fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn Network> {
+        let width = self.width.size();
+        let half = (width + 1) / 2;
+        Box::new(AtktNetwork {
+            config: self.clone(),
+            concepts: Embedding::new(path / "concepts", sizes.concepts, width, 0.5),
+            answers: Embedding::new(path / "answers", 2, half, 0.5),
+            lstm: Lstm::new(path / "lstm", width + half, width),
+            importance: [
+                linear(path / "attention", width, width),
+                linear(path / "importance", width, 1),
+            ],
+            readout: Readout::new(path / "readout", sizes.concepts, 2 * width),
+        })
+    }
+}
+
+impl AtktNetwork {
+    /// The concept then the answer if it was right, and the other way round if not.
+    fn embed(&self, steps: &Steps) -> Tensor {
+        let (concept, answer) =
+            (self.concepts.get(&steps.concept), self.answers.get(&(&steps.correct + 1)));
+        let was_right = steps.correct.eq(1).unsqueeze(-1);
+        Tensor::cat(&[&concept, &answer], -1)
+            .where_self(&was_right, &Tensor::cat(&[&answer, &concept], -1))
+    }
+
+    fn read(&self, embedded: &Tensor, steps: &Steps, phase: Phase) -> Tensor {
+        let states = self.lstm.states(embedded, phase);
+        let [hidden, score] = &self.importance;
+        // [batch, 1, time], broadcast against the mask's [time, time].
+        let importance = states.apply(hidden).tanh().apply(score).transpose(1, 2);
+        let future = attention::bias_for(&attention::lags(steps.time(), states.device()).ge(0));
+        let summary = (importance + future).softmax(-1, None).matmul(&states);
+        let knowledge = delay(&Tensor::cat(&[summary, states], -1));
+        self.readout.of(&dropout(&knowledge, self.config.dropout.0, phase), &steps.concept)
+    }
+}
+
+impl Network for AtktNetwork {
+    fn logits(&self, steps: &Steps, phase: Phase) -> Tensor {
+        self.read(&self.embed(steps), steps, phase)
+    }
+
+    fn objective(&self, steps: &Steps) -> Tensor {
+        let embedded = self.embed(steps);
+        let loss = |embedded: &Tensor| steps.loss(&self.read(embedded, steps, Phase::Training));
+        let clean = loss(&embedded);
+        let gradient = &Tensor::run_backward(&[&clean], &[&embedded], true, false)[0];
+        let length = gradient.square().sum_dim_intlist([1, 2].as_slice(), true, None).sqrt();
+        let push = gradient * self.config.epsilon.0 / (length + 1e-12);
+        clean + loss(&(embedded + push)) * self.config.beta.0
+    }
+}

@@ -1,0 +1,92 @@
+//! Dynamic Key-Value Memory Networks (Zhang et al., 2017): <https://arxiv.org/abs/1611.08108>
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tch::{Tensor, nn};
+
+use super::registry::register;
+use super::sequential::{Interactions, Network, Sequential, Steps};
+use crate::config::{Count, Fraction};
+use crate::nn::Phase;
+use crate::nn::layers::{Embedding, dropout, linear};
+use crate::quiz::Sizes;
+
+register!("dkvmn" => Dkvmn);
+
+/// A memory of latent skills, which each question reads and each answer rewrites.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct Dkvmn {
+    /// The size of the embeddings and of a memory slot.
+    width: Count,
+    /// The number of memory slots.
+    slots: Count,
+    /// The share of the summary vector dropped in training.
+    dropout: Fraction,
+    /// The most answers read at once. A later answer is predicted from at least half as many.
+    history: Count,
+}
+
+impl Default for Dkvmn {
+    fn default() -> Self {
+        Self { width: Count(64), slots: Count(16), dropout: Fraction(0.1), history: Count(200) }
+    }
+}
+
+struct Memory {
+    concepts: Embedding,
+    interactions: Interactions,
+    /// [slots, width] each.
+    keys: Tensor,
+    first_values: Tensor,
+    erase: nn::Linear,
+    add: nn::Linear,
+    summary: nn::Linear,
+    output: nn::Linear,
+    dropout: f64,
+}
+
+impl Sequential for Dkvmn {
+    fn history(&self) -> usize {
+        self.history.0
+    }
+
+    fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn Network> {
+        let width = self.width.size();
+        let slots =
+            |name| path.randn(name, &[self.slots.size(), width], 0.0, (2.0 / width as f64).sqrt());
+        Box::new(Memory {
+            concepts: Embedding::new(path / "concepts", sizes.concepts, width, 0.3),
+            interactions: Interactions::new(path / "interactions", sizes.concepts, width, 0.3),
+            keys: slots("keys"),
+            first_values: slots("first_values"),
+            erase: linear(path / "erase", width, width),
+            add: linear(path / "add", width, width),
+            summary: linear(path / "summary", 2 * width, width),
+            output: linear(path / "output", width, 1),
+            dropout: self.dropout.0,
+        })
+    }
+}
+
+impl Network for Memory {
+    fn logits(&self, steps: &Steps, phase: Phase) -> Tensor {
+        let (question, answer) = (self.concepts.get(&steps.concept), self.interactions.of(steps));
+        // Each is a list over time of [batch, 1, slots] or [batch, 1, width].
+        let weights = question.matmul(&self.keys.tr()).softmax(-1, None).split(1, 1);
+        let erased = (-answer.apply(&self.erase).sigmoid()).split(1, 1);
+        let added = answer.apply(&self.add).tanh().split(1, 1);
+
+        let mut values = self.first_values.expand([question.size()[0], -1, -1], false);
+        let mut reads = Vec::with_capacity(weights.len());
+        for ((weight, erased), added) in weights.iter().zip(&erased).zip(&added) {
+            // The read comes first: the write holds this step's answer.
+            reads.push(weight.bmm(&values));
+            // M (1 - w e) + w a, as M + w (a - M e).
+            values = values.addcmul(&weight.transpose(1, 2), &added.addcmul(&values, erased));
+        }
+        let summary =
+            Tensor::cat(&[Tensor::cat(&reads, 1), question], -1).apply(&self.summary).tanh();
+        dropout(&summary, self.dropout, phase).apply(&self.output).squeeze_dim(-1)
+    }
+}

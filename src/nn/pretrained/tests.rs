@@ -1,0 +1,85 @@
+//! The architectures against Python's transformers, whose output `tests/reference/` holds.
+
+use serde::Deserialize;
+use tch::{Device, Kind};
+
+use super::*;
+use crate::hub;
+use crate::nn::Phase::Evaluation;
+use crate::nn::bert::{Bert, BertShape};
+use crate::nn::t5::{T5, T5Shape};
+
+/// Two padded texts, and some tokens' final states.
+#[derive(Deserialize)]
+struct Reference {
+    model: String,
+    tokens: Vec<Vec<i64>>,
+    present: Vec<Vec<i64>>,
+    /// Segments for BERT, and the decoder's tokens for T5.
+    second: Vec<Vec<i64>>,
+    /// By output: a text, a token, and that token's state.
+    states: HashMap<String, Vec<(i64, i64, Vec<f32>)>>,
+}
+
+impl Reference {
+    fn load<A: Architecture, N>(
+        text: &str,
+        build: impl Fn(&tch::nn::Path, &A, usize) -> N,
+    ) -> (Self, N) {
+        let reference: Self = serde_json::from_str(text).unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        hub::Repository::new(&reference.model).download(&Checkpoint::FILES, folder.path()).unwrap();
+        let [config, weights] = Checkpoint::FILES.map(|file| folder.path().join(file));
+        let checkpoint = Checkpoint { config: &config, weights: &weights };
+
+        let words = checkpoint.tensors().unwrap().remove(A::TOKENS).unwrap();
+        let vars = VarStore::new(Device::Cpu);
+        let network = build(&vars.root(), &checkpoint.shape().unwrap(), words.size()[0] as usize);
+        checkpoint.initialise::<A>(&vars, "head").unwrap();
+        vars.variables()[A::TOKENS].detach().copy_(&words);
+        (reference, network)
+    }
+
+    fn inputs(&self) -> [Tensor; 3] {
+        [&self.tokens, &self.present, &self.second].map(|rows| Tensor::from_slice2(rows))
+    }
+
+    fn assert_matches(&self, output: &str, states: &Tensor) {
+        assert!(!self.states[output].is_empty());
+        for (text, token, expected) in &self.states[output] {
+            let difference = states.get(*text).get(*token) - Tensor::from_slice(expected);
+            let error = difference.abs().max().double_value(&[]);
+            assert!(error < 1e-4, "{output}, text {text}, token {token}: off by {error}");
+            println!("{} {output}: off by {error:.1e}", self.model);
+        }
+    }
+}
+
+#[test]
+#[ignore = "downloads a checkpoint"]
+fn bert_matches_transformers() {
+    let build =
+        |path: &tch::nn::Path, shape: &BertShape, tokens| Bert::new(path, shape, tokens, 0.1);
+    let (reference, bert) =
+        Reference::load(include_str!("../../../tests/reference/bert.json"), build);
+    let [tokens, present, segments] = reference.inputs();
+    let time = tokens.size()[1];
+    let positions = Tensor::arange(time, (Kind::Int64, Device::Cpu)).expand_as(&tokens);
+    let bias =
+        crate::nn::attention::bias_for(&present).view([-1, 1, 1, time]).repeat([1, 1, time, 1]);
+    reference.assert_matches(
+        "encoder",
+        &bert.encode([&tokens, &positions, &segments], &bias, time, Evaluation),
+    );
+}
+
+#[test]
+#[ignore = "downloads a checkpoint"]
+fn t5_matches_transformers() {
+    let build = |path: &tch::nn::Path, shape: &T5Shape, tokens| T5::new(path, shape, tokens, 0.1);
+    let (reference, t5) = Reference::load(include_str!("../../../tests/reference/t5.json"), build);
+    let [tokens, present, decoder_tokens] = reference.inputs();
+    let encoded = t5.encode(&tokens, &present, Evaluation);
+    reference.assert_matches("encoder", &encoded.states);
+    reference.assert_matches("decoder", &t5.decode(&decoder_tokens, &encoded, Evaluation));
+}

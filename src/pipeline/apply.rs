@@ -1,0 +1,114 @@
+//! Applies a saved model to a new file.
+
+use std::path::Path;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::chain::Pipeline;
+use super::saved::{self, SavedModel};
+use crate::config::{self, Document, Origin};
+use crate::data::{self, DataConfig, Role, Summary, cleverbirds};
+use crate::error::{bad_input, require};
+use crate::nn::Train;
+use crate::quiz::{Prediction, Split};
+
+/// What `cb predict` is asked.
+pub struct Application<'a> {
+    pub model: &'a SavedModel,
+    pub input: &'a Path,
+    /// A folder of NPZ files; unless given, the `image_features/` that goes with the input.
+    pub photos: Option<&'a Path>,
+    /// Each `KEY=VALUE`, over the settings that the training data was read with.
+    pub assignments: &'a [String],
+    pub output: &'a Path,
+}
+
+impl Application<'_> {
+    fn settings(&self) -> Result<(DataConfig, Train)> {
+        let folder = &self.model.folder;
+        let mut layers = Vec::new();
+        if folder.join(saved::READING).exists() {
+            layers.push(Document::read(&folder.join(saved::READING))?.nested("data"));
+        }
+        for assignment in self.assignments {
+            layers.push(Document::assignment(assignment)?);
+        }
+        let flag = Origin::Flag(format!("--input {}", self.input.display()));
+        layers.push(Document::literal(
+            json!({ "data": { "train": self.input.to_string_lossy() } }),
+            flag,
+        ));
+        let merged = config::merge(&layers)?;
+        for (key, section) in merged.entries() {
+            section.require(
+                key == "data" || key == "train",
+                "only `data` and `train` keys apply here",
+            )?;
+        }
+        let mut data = DataConfig::load(&merged.get("data"))?;
+        data.taxonomy =
+            data.taxonomy.or(Some(folder.join(saved::TAXONOMY)).filter(|file| file.exists()));
+        let train: Train = merged.get("train").extract()?;
+        super::execute::require_device(&merged, train.device)?;
+        Ok((data, train))
+    }
+}
+
+impl Pipeline<'_> {
+    /// Predicts every row of the input, and returns what was read.
+    pub fn apply(&self, application: &Application) -> Result<Summary> {
+        let (config, train) = application.settings()?;
+        let beside =
+            application.input.parent().map(|answers| answers.join("..").join(cleverbirds::PHOTOS));
+        let photos = application.photos.map(Path::to_owned).or(beside);
+        let photos = photos.map_or(Ok(Vec::new()), |folder| cleverbirds::npz_files(&folder))?;
+        let recipe = data::Recipe { whole: true, ..config.recipe(None) };
+        let dataset = self.prepare(&config.files(), config.taxonomy.as_deref(), recipe, photos)?;
+
+        let trained = application.model.as_trained(self.engine, train.device, train.threads.0)?;
+        let has_photos = !trained.needs.photos || dataset.has_photos();
+        require!(
+            has_photos,
+            "the model reads photo features: give their folder as --image-features DIR"
+        );
+        if let Some(reason) = dataset.misfit(trained.needs) {
+            return Err(bad_input!(
+                "the model does not fit {}: {reason}",
+                application.input.display()
+            ));
+        }
+        let (rows, prediction) =
+            self.predict(&trained, &dataset, Role::Test, &trained.model.spec.kind)?;
+        let (split, prediction) = (Split::open(&rows.split)?, Prediction::open(&prediction)?);
+        data::write_predictions(
+            &split,
+            &prediction,
+            &split.targets().collect::<Vec<_>>(),
+            application.output,
+        )?;
+
+        let mut summary = dataset.summary.clone();
+        if trained.needs.photos {
+            summary.warnings.extend(self.photos(&dataset)?.1);
+        }
+        Ok(summary)
+    }
+}
+
+/// How to read a new file that is laid out as this data is.
+pub(super) fn reading(config: &DataConfig) -> Value {
+    let mut reading =
+        json!({ "format": config.format, "collapse_repeats": config.collapse_repeats });
+    match config.reader() {
+        data::Reader::Table(columns) => {
+            reading["columns"] = json!(data::Mapping { split: None, ..columns })
+        }
+        data::Reader::Cleverbirds(columns) => {
+            reading["format"] = json!(data::Format::Cleverbirds);
+            reading["columns"] = json!(data::Mapping { split: None, ..columns });
+        }
+        data::Reader::Sequences => {}
+    }
+    reading
+}

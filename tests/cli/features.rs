@@ -1,0 +1,102 @@
+use std::collections::HashMap;
+use std::fs;
+
+use serde_json::Value;
+
+use crate::support::*;
+
+/// The cached feature matrix that has so many rows, by column.
+fn features(project: &Project, rows: usize) -> HashMap<String, Vec<f32>> {
+    let folders = project
+        .path("cache/v1/artifacts")
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path().join("files"));
+    let matrix = |folder: std::path::PathBuf| {
+        let names: Vec<Value> =
+            serde_json::from_slice(&fs::read(folder.join("features.json")).ok()?).unwrap();
+        let values: Vec<f32> =
+            bytemuck::pod_collect_to_vec(&fs::read(folder.join("values")).unwrap());
+        let column = |at: usize| values.iter().skip(at).step_by(names.len()).copied().collect();
+        let named = names
+            .iter()
+            .enumerate()
+            .map(|(at, name)| (name["name"].as_str().unwrap().to_owned(), column(at)));
+        (values.len() == rows * names.len()).then(|| named.collect())
+    };
+    folders.filter_map(matrix).next().unwrap()
+}
+
+/// Data with every column that gives features. The test learner has four rows.
+fn with_every_column() -> Project {
+    let project = Project::new();
+    let rows = "l,c,i,o,a,q,loc,w,t,f,x,y,s\n\
+        1,a,p,a|b,a,1,here,1,0,1,red,0.5,train\n1,a,p,a|b,a,1,here,1,5,1,red,1.5,train\n1,b,r,a|b,a,1,here,1,9,1,red,,train\n\
+        2,a,p,a|b,b,1,here,1,0,1,blue,2,val\n\
+        3,a,p,a|b,b,7,here,2,2024-01-01 00:00,1,red,3,test\n3,a,r,a|b,a,7,here,2,2024-01-01 00:01,0,red,4,test\n\
+        3,b,r,a|b,b,8,there,2,2024-01-01 00:02,1,red,5,test\n3,a,p,a|b,a,8,here,2,2024-01-01 00:04,1,red,6,test\n";
+    project.write("t.csv", rows);
+    let columns = "learner: l\nconcept: c\nitem: i\noptions: o\nanswer: a\nquiz: q\nlocation: loc\nweek: w\ntime: t\n\
+                   feedback: f\nextra: [x, y]\nsplit: s\n";
+    project.write("columns.yaml", columns);
+    project.write(
+        "e.toml",
+        format!(
+            "set.data = {{ format = 'table', path = 't.csv', mapping = 'columns.yaml' }}\n{}",
+            runs(&["logistic"])
+        ),
+    );
+    project.run("");
+    project
+}
+
+fn logit(p: f32) -> f32 {
+    (p / (1.0 - p)).ln()
+}
+
+#[test]
+fn features_have_the_values_worked_by_hand() {
+    let found = features(&with_every_column(), 4);
+    // Training has 2 right of 3, which is 3/5 with the prior; concept a has 2 of 2, and b 0 of 1.
+    let (a, b) = (logit((2.0 + 6.0) / 12.0), logit(6.0 / 11.0));
+    for (name, expected) in [
+        ("user_accuracy", [0.5, 1.0 / 3.0, 0.5, 0.6].map(logit)),
+        ("user_back_1", [0.0, -1.0, 1.0, 1.0]),
+        ("user_streak", [0.0, -1.0, 1.0, 2.0]),
+        ("user_concept_wrong", [0.0, 1.0, 0.0, 1.0].map(f32::ln_1p)),
+        ("user_concept_gap", [0.0, 1.0, 0.0, 2.0].map(f32::ln_1p)),
+        ("user_concept_shown", [0.0, 1.0, 0.0, 1.0].map(f32::ln_1p)),
+        ("user_concept_pause", [0.0, 60.0, 0.0, 180.0].map(f32::ln_1p)),
+        ("user_quiz_seen", [0.0, 1.0, 0.0, 1.0].map(f32::ln_1p)),
+        ("user_location_seen", [0.0, 1.0, 0.0, 2.0].map(f32::ln_1p)),
+        ("user_confusions", [0.0, 1.0, 0.0, 1.0].map(f32::ln_1p)),
+        ("user_reverse_confusions", [0.0, 0.0, 1.0, 0.0].map(f32::ln_1p)),
+        ("earlier_run_length", [0.0, 0.0, 2.0, 1.0].map(f32::ln_1p)),
+        ("concept_accuracy", [a, a, b, a]),
+        ("value_of_y", [3.0, 4.0, 5.0, 6.0]),
+    ] {
+        let close = found[name]
+            .iter()
+            .zip(expected)
+            .all(|(found, expected)| (found - expected).abs() < 1e-5);
+        assert!(close, "{name}: {:?} against {expected:?}", found[name]);
+    }
+}
+
+#[test]
+fn a_training_row_sees_nothing_of_its_own_learner_in_the_population() {
+    // The only training learner has nobody else to learn from.
+    assert_eq!(features(&with_every_column(), 3)["concept_accuracy"], [0.0; 3]);
+}
+
+#[test]
+fn every_feature_is_documented() {
+    let manual = fs::read_to_string(shipped("docs/features.md")).unwrap();
+    for name in features(&with_every_column(), 4).keys() {
+        let words = name.split('_').map(|word| {
+            if ["location", "week", "x", "y"].contains(&word) { "COLUMN" } else { word }
+        });
+        let name = words.collect::<Vec<_>>().join("_");
+        assert!(manual.contains(&format!("`{name}`")), "{name}");
+    }
+}

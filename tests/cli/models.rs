@@ -1,0 +1,185 @@
+use std::fs;
+
+use rand::RngExt;
+use serde_json::Value;
+
+use crate::support::*;
+
+/// The kinds that do not learn from answers.
+const UNLEARNED: [&str; 4] = ["always_correct", "random", "oracle", "species_classifier"];
+const TRACERS: [&str; 11] =
+    ["dkt", "dkt_plus", "dkvmn", "sakt", "akt", "atkt", "kqn", "simplekt", "bkt", "elo", "pfa"];
+
+fn every_learning_kind() -> Vec<String> {
+    let schema: Value = serde_json::from_str(&Project::new().cb("schema config").stdout).unwrap();
+    let kinds = schema["properties"]["model"]["properties"]["kind"]["enum"].clone();
+    let mut kinds: Vec<String> = serde_json::from_value(kinds).unwrap();
+    kinds.retain(|kind| !UNLEARNED.contains(&kind.as_str()));
+    kinds
+}
+
+#[test]
+fn every_kind_is_causal_learns_only_what_is_there_and_survives_saving() {
+    let kinds = every_learning_kind();
+    assert!(kinds.len() >= 19, "{kinds:?}");
+    let short = |kind: &str| if kind.starts_with("lm_") { "set.model.history = 2\n" } else { "" };
+    let runs: String = kinds.iter().map(|kind| runs(&[kind]) + short(kind)).collect();
+    let project = Project::new();
+    project.write("e.toml", format!("{QUIZ}\n[set.train]\nepochs = 3\nbatch_size = 16\n{runs}"));
+
+    // With 1,200 test rows, an AUC of 0.5 is good to 0.017.
+    project.write("quiz.csv", quiz(200, 30, false));
+    let noise = project.run("--set train.max_rows=1200");
+    project.write("quiz.csv", quiz(200, 30, true));
+    let signal = project.run("");
+
+    let text = project.read("quiz.csv");
+    let held_out = text.lines().filter(|line| !line.ends_with("train") && !line.ends_with("val"));
+    project.write("new.csv", held_out.collect::<Vec<_>>().join("\n"));
+    fs::remove_dir_all(project.path("cache")).unwrap();
+    for kind in &kinds {
+        assert!(
+            [&noise, &signal].iter().all(|report| report.run(kind)["audit"] == "causal"),
+            "{kind}"
+        );
+        assert!(
+            (noise.test(kind, "auc") - 0.5).abs() < 0.06,
+            "{kind}: {}",
+            noise.test(kind, "auc")
+        );
+        assert!(signal.test(kind, "auc") > 0.62, "{kind}: {}", signal.test(kind, "auc"));
+
+        let model = signal.run(kind)["models"][0].as_str().unwrap();
+        project
+            .cb(&format!("predict --model out/{model} --input new.csv --output new.parquet"))
+            .expect(0);
+        assert_eq!(
+            read_predictions(&project.path("new.parquet")),
+            signal.predictions(kind),
+            "{kind}"
+        );
+    }
+}
+
+#[test]
+fn tracers_take_ten_thousand_concepts_and_follow_a_history_of_twenty_thousand_answers() {
+    // Every learner alternates between good and bad spells, so only recent context predicts.
+    let mut rng = rng(3);
+    let mut text = String::from("l,c,i,r,s\n");
+    let mut concepts = (0..10_779).cycle();
+    let histories = (0..110).map(|_| (200, "train")).chain([(400, "val"), (20_000, "test")]);
+    for (learner, (length, split)) in histories.enumerate() {
+        let mut good = learner % 2 == 0;
+        for _ in 0..length {
+            good ^= rng.random_bool(0.004);
+            let (concept, right) =
+                (concepts.next().unwrap(), rng.random_bool(if good { 0.9 } else { 0.1 }));
+            text += &format!("{learner},{concept},{},{},{split}\n", concept % 50, u8::from(right));
+        }
+    }
+    let project = Project::new();
+    project.write("t.csv", text);
+    let data = "format = 'table', path = 't.csv', columns = { learner = 'l', concept = 'c', item = 'i', correct = 'r', split = 's' }";
+    let small = |kind: &str| {
+        if TRACERS[..8].contains(&kind) {
+            "set.model.width = 16\nset.model.history = 40\n"
+        } else {
+            ""
+        }
+    };
+    let runs: String = TRACERS.iter().map(|kind| runs(&[kind]) + small(kind)).collect();
+    project.write("e.toml", format!("set.data = {{ {data} }}\nset.train = {{ epochs = 1, batch_size = 8, lr = 0.01 }}\n{runs}"));
+
+    let report = project.run("");
+    for kind in TRACERS {
+        assert_eq!(
+            (&report.run(kind)["audit"], &report.run(kind)["test"]["rows"]),
+            (&"causal".into(), &20_000.into())
+        );
+    }
+    for kind in &TRACERS[..8] {
+        let late = &report.predictions(kind)[15_000..];
+        let hits = late.iter().filter(|row| (row.p_correct >= 0.5) == row.correct).count();
+        assert!(hits > 3500, "{kind} is right on {hits} of the last 5,000");
+    }
+}
+
+#[test]
+fn trained_models_lie_between_chance_and_the_oracle_and_photos_help() {
+    let project = Project::new();
+    let with_photos = "[[run]]\nname = 'photos'\nset.model = { kind = 'logistic', context = ['user', 'species', 'image'] }\n";
+    let data = "set.data = { format = 'simulated', rows = 20000, learners = 150, species = 30 }\n";
+    let kinds = ["concept_mean", "logistic", "oracle", "species_classifier"];
+    project.write("e.toml", format!("{data}set.train.epochs = 8\n{}{with_photos}", runs(&kinds)));
+    let report = project.run("");
+    let aucs = ["concept_mean", "logistic", "photos", "oracle"].map(|run| report.test(run, "auc"));
+    assert!(aucs[0] > 0.52 && aucs.is_sorted(), "{aucs:?}");
+    assert_eq!(
+        (&report.run("oracle")["audit"], &report.run("oracle")["rank"]),
+        (&"not_applicable".into(), &Value::Null)
+    );
+
+    let [top1, top5, options] = ["top1_accuracy", "top5_accuracy", "option_accuracy"]
+        .map(|metric| report.test("species_classifier", metric));
+    assert!(0.5 < top1 && top1 <= top5 && top1 < options, "{top1} {top5} {options}");
+    assert!(report.run("species_classifier")["test"]["auc"].is_null());
+    assert_holds(&report.outcome.stdout, &["Species recognition", "Top-5"]);
+}
+
+#[test]
+fn a_kind_that_does_not_fit_the_data_is_skipped_with_the_reason() {
+    let project = Project::new();
+    project.write("t.txt", "2\n1,2\n1,0\n".repeat(20));
+    let kinds = runs(&[
+        "confusion_prior",
+        "lm_mcc",
+        "oracle",
+        "species_classifier",
+        "always_correct",
+        "mlp",
+    ]);
+    project.write("e.toml", format!("set.data = {{ format = 'sequences', path = 't.txt' }}\n{kinds}set.model.context = 'image'\n"));
+    let report = project.run("");
+    let reasons = [
+        ("confusion_prior", "right or wrong"),
+        ("lm_mcc", "right or wrong"),
+        ("oracle", "simulated"),
+        ("species_classifier", "photo"),
+        ("mlp", "photo"),
+    ];
+    for (run, reason) in reasons {
+        assert_eq!(report.run(run)["status"], "skipped");
+        assert_holds(report.run(run)["reason"].as_str().unwrap(), &[reason]);
+    }
+    assert_eq!(report.test("always_correct", "accuracy"), 0.5);
+    assert!(report.run("always_correct")["test"]["mc_accuracy"].is_null());
+}
+
+#[test]
+fn the_weights_kept_are_those_of_the_best_epoch() {
+    let project = Project::with_quiz(&["dkt"]);
+    let report = project.run("--set train.epochs=60 --set train.lr=0.05 --set train.patience=3");
+    let logs = project
+        .path("cache/v1/logs")
+        .read_dir()
+        .unwrap()
+        .map(|log| fs::read_to_string(log.unwrap().path()).unwrap());
+    let text: String = logs.collect();
+    let losses: Vec<f64> =
+        text.lines().filter_map(|line| line.split_once("val loss ")?.1.parse().ok()).collect();
+    let best = losses.iter().copied().fold(f64::INFINITY, f64::min);
+    assert_eq!(losses[losses.len() - 4], best, "{losses:?}");
+    assert!((report.run("dkt")["val"]["log_loss"]["mean"].as_f64().unwrap() - best).abs() < 1e-4);
+}
+
+#[test]
+fn a_missing_gpu_is_an_error_and_auto_says_what_it_chose() {
+    let project = Project::with_quiz(&["dkt"]);
+    let run = |device: &str| {
+        let mut command = project.command(&format!("run e.toml --set train.device={device}"));
+        Outcome::from(command.env("CUDA_VISIBLE_DEVICES", "").output().unwrap())
+    };
+    run("cuda").refused(&["`train.device`", "no usable GPU"]);
+    assert_holds(&run("auto").expect(0).stderr, &["chose cpu"]);
+    assert_holds(&run("cpu").expect(0).stderr, &["0 ran"]);
+}

@@ -1,0 +1,78 @@
+//! Needs the data sets in `../shared/data`; `.ci/run` runs these.
+
+use crate::support::*;
+
+fn run_shipped(project: &Project, experiment: &str) -> Report {
+    let mut command = project.command("run --out out");
+    let output = command.arg(shipped(&format!("experiments/{experiment}.toml"))).output().unwrap();
+    project.report("out", Outcome::from(output).expect(0))
+}
+
+#[test]
+#[ignore = "needs ../shared/data"]
+fn the_heuristics_give_the_reference_values_on_butterflies() {
+    let project = Project::new();
+    let report = run_shipped(&project, "butterflies");
+    assert_eq!(report.rows(), [3840, 1280, 1280]);
+    assert_eq!(report.test("Always correct", "mc_accuracy"), 0.6);
+    assert_eq!(report.test("Confusion prior Inc", "mc_incorrect_accuracy"), 276.0 / 512.0);
+    assert!((report.test("Concept mean", "auc") - 0.7115).abs() < 5e-5);
+    assert!((report.test("Confusion prior", "mc_log_loss") - 0.996).abs() < 5e-4);
+}
+
+#[test]
+#[ignore = "needs ../shared/data"]
+fn the_defaults_reach_the_published_scores_on_assist2015() {
+    let project = Project::new();
+    let report = run_shipped(&project, "assist2015");
+    assert_eq!(report.run("DKT")["test"]["rows"], 134_640);
+    assert!((report.test("Concept mean", "auc") - 0.6418).abs() < 5e-5);
+    let published = [
+        ("DKT", 0.7271),
+        ("DKT+", 0.7285),
+        ("DKVMN", 0.7227),
+        ("SAKT", 0.7114),
+        ("AKT", 0.7281),
+        ("ATKT", 0.7245),
+        ("KQN", 0.7254),
+        ("simpleKT", 0.7248),
+    ];
+    let floors = published.map(|(run, auc)| (run, auc - 0.005));
+    for (run, floor) in
+        [("XGBoost", 0.727), ("Forest", 0.720), ("DKT", 0.724)].into_iter().chain(floors)
+    {
+        assert!(report.test(run, "auc") >= floor, "{run}: {}", report.test(run, "auc"));
+    }
+}
+
+#[test]
+#[ignore = "needs ../shared/data"]
+fn the_repeated_rows_of_assist2009_are_found_and_inflate_scores() {
+    let project = Project::new();
+    let file =
+        |split: &str| shipped(&format!("../shared/data/assist2009/assist2009_pid_{split}1.csv"));
+    let [train, val, test] = ["train", "valid", "test"].map(file);
+    project.write("e.toml", format!("set.data = {{ format = 'sequences', train = '{train}', val = '{val}', test = '{test}' }}\n{}", runs(&["logistic"])));
+    let repeated = project.run("");
+    assert_eq!(repeated.rows(), [203_442, 61_280, 60_915]);
+    assert_holds(&repeated.warnings(), &["rows repeat the item and answer of the row before"]);
+    let collapsed = project.run("--set data.collapse_repeats=true");
+    assert_eq!(collapsed.rows()[2], 60_915 - 8_915);
+    assert!(repeated.test("logistic", "auc") > collapsed.test("logistic", "auc") + 0.03);
+}
+
+#[test]
+#[ignore = "needs ../shared/data"]
+fn both_spellings_of_the_ebird_taxonomy_are_read() {
+    let project = Project::new();
+    project.write("t.csv", "l,c,r\n1,ostric2,1\n2,amerob,0\n3,nobird,1\n");
+    let data = "format = 'table', path = 't.csv', columns = { learner = 'l', concept = 'c', correct = 'r' }";
+    for file in ["auk_v2024", "download_v2021"] {
+        let taxonomy = shipped(&format!("../shared/data/taxonomy/{file}.csv"));
+        project.write(
+            "e.toml",
+            format!("set.data = {{ {data}, taxonomy = '{taxonomy}' }}\n{}", runs(&["random"])),
+        );
+        assert_holds(&project.run("").warnings(), &["1 concepts are not in the taxonomy"]);
+    }
+}

@@ -1,0 +1,247 @@
+//! A scratch project to run `cb` in, and small simulated quizzes to run it on.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Float32Type, Int32Type};
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use rand::{RngExt, SeedableRng};
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// The `data` of an experiment on a file that [`quiz`] wrote.
+pub const QUIZ: &str = r#"
+[set.data]
+format = "table"
+path = "quiz.csv"
+columns = { learner = "who", order = "step", concept = "bird", options = "shown", answer = "picked", split = "part" }
+"#;
+
+pub struct Project(TempDir);
+
+impl Project {
+    pub fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    /// With `quiz.csv`, and `e.toml` that has a run for each of `kinds` on it.
+    pub fn with_quiz(kinds: &[&str]) -> Self {
+        let project = Self::new();
+        project.write("quiz.csv", quiz(40, 15, true));
+        project.write("e.toml", format!("{QUIZ}\n[set.train]\nepochs = 2\n{}", runs(kinds)));
+        project
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), content).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    pub fn edit(&self, name: &str, from: &str, to: &str) {
+        let text = self.read(name);
+        assert!(text.contains(from), "{name} has no {from:?}");
+        self.write(name, text.replacen(from, to, 1));
+    }
+
+    /// `cb` with arguments that hold no spaces.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_cb"));
+        command.args(arguments.split_whitespace()).current_dir(self.path(""));
+        command.env("CB_CACHE_DIR", self.path("cache")).env_remove("LD_LIBRARY_PATH");
+        command
+    }
+
+    pub fn cb(&self, arguments: &str) -> Outcome {
+        self.command(arguments).output().unwrap().into()
+    }
+
+    /// Runs `e.toml` into `out/`, which has to succeed.
+    pub fn run(&self, flags: &str) -> Report {
+        self.run_with_status(flags, 0)
+    }
+
+    pub fn run_with_status(&self, flags: &str, status: i32) -> Report {
+        let outcome = self.cb(&format!("run e.toml --out out {flags}")).expect(status);
+        self.report("out", outcome)
+    }
+
+    pub fn report(&self, out: &str, outcome: Outcome) -> Report {
+        let json = serde_json::from_str(&self.read(&format!("{out}/results.json"))).unwrap();
+        Report { json, outcome, folder: self.path(out) }
+    }
+}
+
+pub struct Outcome {
+    status: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl From<Output> for Outcome {
+    fn from(output: Output) -> Self {
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self {
+            status: output.status.code(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
+    }
+}
+
+impl Outcome {
+    #[track_caller]
+    pub fn expect(self, status: i32) -> Self {
+        assert_eq!(self.status, Some(status), "{}\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    /// Asserts exit status 2, and a message with all these parts.
+    #[track_caller]
+    pub fn refused(self, parts: &[&str]) {
+        assert_holds(&self.expect(2).stderr, parts);
+    }
+}
+
+#[track_caller]
+pub fn assert_holds(text: &str, parts: &[&str]) {
+    parts.iter().for_each(|part| assert!(text.contains(part), "no {part:?} in:\n{text}"));
+}
+
+pub struct Report {
+    pub json: Value,
+    pub outcome: Outcome,
+    folder: PathBuf,
+}
+
+impl Report {
+    pub fn runs(&self) -> &[Value] {
+        self.json["runs"].as_array().unwrap()
+    }
+
+    #[track_caller]
+    pub fn run(&self, name: &str) -> &Value {
+        self.runs().iter().find(|run| run["name"] == name).unwrap()
+    }
+
+    #[track_caller]
+    pub fn test(&self, name: &str, metric: &str) -> f64 {
+        self.run(name)["test"][metric]["mean"]
+            .as_f64()
+            .unwrap_or_else(|| panic!("{:#}", self.run(name)))
+    }
+
+    pub fn rows(&self) -> [u64; 3] {
+        ["train", "val", "test"].map(|split| self.json["data"]["rows"][split].as_u64().unwrap())
+    }
+
+    pub fn warnings(&self) -> String {
+        self.json["data"]["warnings"].to_string()
+    }
+
+    /// The subjects of the steps of one kind that ran, in order of name.
+    pub fn ran(&self, kind: &str) -> Vec<&str> {
+        let steps = self
+            .outcome
+            .stderr
+            .lines()
+            .filter_map(|line| line.split_once("s  ")?.1.split_once(' '));
+        let mut subjects: Vec<_> =
+            steps.filter(|step| step.0 == kind).map(|step| step.1.trim()).collect();
+        subjects.sort_unstable();
+        subjects
+    }
+
+    pub fn predictions(&self, name: &str) -> Vec<Predicted> {
+        read_predictions(&self.folder.join(self.run(name)["predictions"][0].as_str().unwrap()))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Predicted {
+    pub learner: String,
+    pub position: i32,
+    pub p_correct: f32,
+    pub correct: bool,
+    pub p_options: Vec<f32>,
+}
+
+pub fn read_predictions(path: &Path) -> Vec<Predicted> {
+    let mut rows = Vec::new();
+    for batch in ParquetRecordBatchReaderBuilder::try_new(File::open(path).unwrap())
+        .unwrap()
+        .build()
+        .unwrap()
+    {
+        let batch = batch.unwrap();
+        let integer = |name: &str, row| batch[name].as_primitive::<Int32Type>().value(row);
+        let options = batch.column_by_name("p_options").map(|lists| lists.as_list::<i32>());
+        rows.extend((0..batch.num_rows()).map(|row| Predicted {
+            learner: batch["learner"].as_string::<i32>().value(row).to_owned(),
+            position: integer("position", row),
+            p_correct: batch["p_correct"].as_primitive::<Float32Type>().value(row),
+            correct: integer("correct", row) == 1,
+            p_options: options.map_or(vec![], |lists| {
+                lists.value(row).as_primitive::<Float32Type>().values().to_vec()
+            }),
+        }));
+    }
+    rows
+}
+
+/// A `[[run]]` for each kind, named for it.
+pub fn runs(kinds: &[&str]) -> String {
+    kinds
+        .iter()
+        .map(|kind| format!("[[run]]\nname = \"{kind}\"\nset.model.kind = \"{kind}\"\n"))
+        .collect()
+}
+
+pub fn rng(seed: u64) -> rand_pcg::Pcg64 {
+    rand_pcg::Pcg64::seed_from_u64(seed)
+}
+
+/// A simulated quiz of six birds and three options, split 60/20/20 by learner. With `signal`,
+/// learners and birds differ; without, each answer is right on the flip of a coin.
+pub fn quiz(learners: usize, length: usize, signal: bool) -> String {
+    let mut rng = rng(7);
+    let mut text = String::from("who,step,bird,shown,picked,part\n");
+    for learner in 0..learners {
+        let skill = rng.random_range(-2.0..2.0);
+        let part = ["train", "train", "train", "val", "test"][learner % 5];
+        for step in 0..length {
+            let (bird, key) = (rng.random_range(0..6), rng.random_range(0..3));
+            let shown: Vec<String> =
+                (0..3).map(|place| format!("b{}", (bird + 6 + place - key) % 6)).collect();
+            let logit = if signal { skill + 0.7 * (bird as f64 - 2.5) } else { 0.0 };
+            let right = rng.random_bool(1.0 / (1.0 + f64::exp(-logit)));
+            let picked = &shown[if right { key } else { (key + rng.random_range(1..3)) % 3 }];
+            text += &format!("u{learner},{step},b{bird},{},{picked},{part}\n", shown.join("|"));
+        }
+    }
+    text
+}
+
+/// Changes the pick on the first line of `learner` in `quiz.csv` from right to wrong, or back.
+pub fn flip_first_answer(project: &Project, learner: &str) {
+    let text = project.read("quiz.csv");
+    let line = text.lines().find(|line| line.starts_with(&format!("{learner},"))).unwrap();
+    let mut cells: Vec<&str> = line.split(',').collect();
+    let wrong = cells[3].split('|').find(|&option| option != cells[2]).unwrap();
+    cells[4] = if cells[4] == cells[2] { wrong } else { cells[2] };
+    project.edit("quiz.csv", line, &cells.join(","));
+}
+
+/// A file of this repository.
+pub fn shipped(name: &str) -> String {
+    format!("{}/{name}", env!("CARGO_MANIFEST_DIR"))
+}
