@@ -27,8 +27,8 @@ def write(name, model, second, run):
     present = [[1] * LENGTH, [1] * SHORTER + [0] * (LENGTH - SHORTER)]
     with torch.no_grad():
         states = run(*map(torch.tensor, (tokens, present, second)))
-    reference = dict(model=model, tokens=tokens, present=present, second=second, states=states)
-    Path(__file__).with_name(name).write_text(json.dumps(reference) + "\n")
+    inputs = {"model": model, "tokens": tokens, "present": present, "second": second}
+    Path(__file__).with_name(name).write_text(json.dumps(inputs | {"states": states}) + "\n")
 
 
 ENDS = [(0, 0), (0, LENGTH - 1), (1, SHORTER - 1)]
