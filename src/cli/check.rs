@@ -42,14 +42,6 @@ pub fn describe(pipeline: &Pipeline, experiment: &Experiment) -> Result<Exit> {
             State::Done(..) => "cached".to_owned(),
             State::Skipped(reason) => format!("skipped ({reason})"),
             State::Stopped(Stop::NotCached(step)) => format!("to run, from its {step} step"),
-            State::Stopped(stop)
-                if experiment.configs().any(|c| c.data.hub_address().is_some()) =>
-            {
-                format!(
-                    "not ready ({})",
-                    stop.to_string().split_whitespace().collect::<Vec<_>>().join(" ")
-                )
-            }
             State::Stopped(stop) => return Err(stop.into()),
         };
         writeln!(text, "{}: {state}", run.name)?;

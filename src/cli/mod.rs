@@ -43,7 +43,7 @@ enum Command {
     Eval(eval::Args),
     /// Apply a saved model to a new file of histories.
     Predict(predict::Args),
-    /// Simulate or prepare data alone, or export a token mapping.
+    /// Fetch, prepare, describe or simulate data.
     #[command(subcommand)]
     Data(data::Command),
     /// Print the JSON Schema of experiment files or of config files.

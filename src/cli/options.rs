@@ -1,6 +1,6 @@
 //! Arguments that several commands share.
 
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 use std::{env, thread};
 
@@ -17,6 +17,18 @@ pub struct ExperimentArgs {
     /// The experiment's TOML file.
     #[arg(value_name = "FILE.toml")]
     file: PathBuf,
+    #[command(flatten)]
+    choices: ChoiceArgs,
+}
+
+impl ExperimentArgs {
+    pub fn load(self) -> Result<Experiment> {
+        Experiment::load(&self.file, &self.choices.into())
+    }
+}
+
+#[derive(Args)]
+pub struct ChoiceArgs {
     /// Apply a profile's settings, and include the runs that wait for it.
     #[arg(long = "profile", value_name = "NAME")]
     profiles: Vec<String>,
@@ -27,10 +39,9 @@ pub struct ExperimentArgs {
     only: Vec<String>,
 }
 
-impl ExperimentArgs {
-    pub fn load(self) -> Result<Experiment> {
-        let Self { file, profiles, overrides, only } = self;
-        Experiment::load(&file, &Choices { profiles, assignments: overrides.assignments, only })
+impl From<ChoiceArgs> for Choices {
+    fn from(ChoiceArgs { profiles, overrides, only }: ChoiceArgs) -> Self {
+        Self { profiles, assignments: overrides.assignments, only }
     }
 }
 
@@ -66,6 +77,9 @@ pub struct EngineArgs {
     /// The most threads at work at once [default: the number of cores].
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZeroUsize>,
+    /// The most memory that jobs hold together [default: what is available].
+    #[arg(long, value_name = "GB")]
+    memory: Option<NonZeroU32>,
     /// Start nothing more after a job has failed.
     #[arg(long)]
     fail_fast: bool,
@@ -80,6 +94,7 @@ impl EngineArgs {
                 bad_input!("there is no home folder for the cache: set CB_CACHE_DIR")
             })?,
             jobs: self.jobs.or(thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get),
+            memory: self.memory.map(|gigabytes| u64::from(gigabytes.get()) * 1_000_000_000),
             fail_fast: self.fail_fast,
             dry_run,
         })

@@ -10,6 +10,8 @@ use super::document::{Document, Origins};
 /// The keys that choose among variants of their table.
 const VARIANT_KEYS: [&str; 2] = ["kind", "format"];
 
+const DEEPEST: usize = 64;
+
 /// Merges layers, the later winning.
 ///
 /// A layer that changes a section's `kind` or `format` drops the keys set in it so far. A YAML
@@ -49,6 +51,10 @@ fn expand_dotted_keys(layer: &Document) -> Result<Document> {
     let mut origins = Origins::new();
     for (key, part) in layer.entries() {
         if part.is_set() || key.contains('.') {
+            layer.require(
+                key.split('.').count() <= DEEPEST,
+                format!("a key has over {DEEPEST} parts"),
+            )?;
             let nested = part.nested(&key);
             if let Some(twin) = shared_leaf(&merged, &nested) {
                 return Err(twin.error("duplicate key"));

@@ -11,6 +11,8 @@ use super::mapping::Mapping;
 use super::prepare::{Reader, Recipe};
 use super::simulator::Simulation;
 use crate::config::{Count, Document, Limit, OneOrMany};
+use crate::quiz::Precision;
+use crate::remote::Address;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -46,6 +48,16 @@ pub enum Role {
 impl Role {
     pub const ALL: [Self; 3] = [Self::Train, Self::Val, Self::Test];
 
+    /// From any of its usual spellings.
+    pub fn named(word: &str) -> Option<Self> {
+        match word.to_lowercase().as_str() {
+            "train" | "training" => Some(Self::Train),
+            "val" | "valid" | "validation" | "dev" => Some(Self::Val),
+            "test" | "testing" => Some(Self::Test),
+            _ => None,
+        }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Train => "train",
@@ -67,7 +79,8 @@ impl fmt::Display for Role {
 pub struct DataConfig {
     /// How the data is laid out.
     pub format: Format,
-    /// One file with all the answers; for `cleverbirds`, the data set's folder.
+    /// A file, or a folder of shards, with all the answers; for `cleverbirds`, the data set's
+    /// folder. It may be an `hf://` address, as may `train`, `val`, `test` and `image_features`.
     pub path: Option<PathBuf>,
     /// The training file, in place of `path`.
     pub train: Option<PathBuf>,
@@ -94,6 +107,13 @@ pub struct DataConfig {
     pub collapse_repeats: bool,
     /// An eBird taxonomy CSV, which gives each species a genus and a family.
     pub taxonomy: Option<PathBuf>,
+    /// A folder of NPZ files with features for the items; for `cleverbirds`, those under `path`.
+    pub image_features: Option<PathBuf>,
+    /// Which photo features to use where there are several: a part of their files' path, or of
+    /// their array's name.
+    pub backbone: Option<String>,
+    /// How photo features are stored; `f16` unless set.
+    pub image_precision: Option<Precision>,
     /// Simulated data only: the number of answers.
     pub rows: Option<Count>,
     /// Simulated data only: the number of learners.
@@ -112,22 +132,38 @@ impl DataConfig {
         let mut config: Self = section.extract()?;
         config.check_keys(section)?;
         config.check_folds(section)?;
-        let is_remote = config.hub_address().is_some();
         for (key, path) in [
             ("path", &mut config.path),
             ("train", &mut config.train),
             ("val", &mut config.val),
             ("test", &mut config.test),
+            ("image_features", &mut config.image_features),
             ("mapping", &mut config.mapping),
             ("taxonomy", &mut config.taxonomy),
         ] {
-            if path.is_some() && !(key == "path" && is_remote) {
-                let found = section.get(key).existing_path()?;
-                let wants_folder = key == "path" && config.format == Format::Cleverbirds;
-                let wanted = if wants_folder { "a folder" } else { "a file" };
-                let problem = format!("{} is not {wanted}", found.display());
-                section.get(key).require(found.is_dir() == wants_folder, problem)?;
-                *path = Some(found);
+            let written = section.get(key);
+            let is_local_only = matches!(key, "mapping" | "taxonomy");
+            match written.value().as_str() {
+                None => {}
+                Some(text) if text.starts_with(Address::SCHEME) && !is_local_only => {
+                    written.require(
+                        Address::parse(text).is_some(),
+                        format!("expected {}", Address::FORM),
+                    )?;
+                }
+                Some(_) => {
+                    let found = written.existing_path()?;
+                    let wants_folder = key == "path" && config.format == Format::Cleverbirds;
+                    written.require(
+                        found.is_dir() || !wants_folder,
+                        "expected a folder, and this is a file",
+                    )?;
+                    written.require(
+                        !found.is_dir() || !is_local_only,
+                        "expected a file, and this is a folder",
+                    )?;
+                    *path = Some(found);
+                }
             }
         }
         match config.format {
@@ -183,11 +219,6 @@ impl DataConfig {
         fold.require(self.val.is_none(), "`val` names the validation rows already")?;
         fold.require(self.split == Splitting::Learner, "a split by time has no folds")?;
         folds.require(self.folds.is_none_or(|folds| folds.0 >= 2), "expected 2 or more")
-    }
-
-    /// The `hf://` address, if `path` is one.
-    pub fn hub_address(&self) -> Option<&str> {
-        self.path.as_ref()?.to_str().filter(|path| path.starts_with("hf://"))
     }
 
     pub fn simulation(&self) -> Simulation {

@@ -44,6 +44,17 @@ pub struct Mapping {
     pub feedback: Option<String>,
     /// Further columns that are known before the answer.
     pub extra: Option<OneOrMany<String>>,
+    /// Not a column: what to do with a row whose concept is missing, which is otherwise an error.
+    pub without_concept: Option<WithoutConcept>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum WithoutConcept {
+    /// Leave it out.
+    Drop,
+    /// Give all such rows one concept.
+    Keep,
 }
 
 impl Mapping {

@@ -1,9 +1,10 @@
 //! Turns users' files, or the simulator, into splits.
 
 mod assign;
-pub mod cleverbirds;
 mod config;
+mod describe;
 mod file;
+pub mod layout;
 mod mapping;
 mod npz;
 pub mod photos;
@@ -17,6 +18,8 @@ mod taxonomy;
 mod tracks;
 
 pub use config::{DataConfig, Format, Role};
+pub use describe::Description;
 pub use mapping::Mapping;
 pub use predictions::write_predictions;
 pub use prepare::{Reader, Recipe, Source, Summary, prepare};
+pub use taxonomy::Taxonomy;

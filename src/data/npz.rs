@@ -1,4 +1,4 @@
-//! NumPy's zipped arrays: one list of photo ids, and one matrix with a row for each.
+//! Photo features in NumPy's zipped arrays: ids with a matrix, or an array for each id.
 
 use std::fs::File;
 use std::io::{BufReader, BufWriter, Read};
@@ -6,85 +6,215 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 use half::f16;
-use npyz::{DType, NpyFile, NpyHeader, Order, TypeChar, WriterBuilder};
+use half::slice::HalfFloatSliceExt;
+use npyz::{DType, Endianness, NpyFile, NpyHeader, Order, TypeChar, WriterBuilder};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
-pub struct Chunk {
-    archive: ZipArchive<BufReader<File>>,
-    matrix: usize,
-    ids: Vec<String>,
-    pub width: usize,
+use crate::error::{bad_input, hint};
+
+const WIDEST: u64 = 1 << 16;
+/// Real features deflate by less than 10 times. An array this small is read whatever its ratio.
+const MOST_EXPANSION: u64 = 200;
+const HARMLESS_BYTES: u64 = 64 << 20;
+
+type Archive = ZipArchive<BufReader<File>>;
+
+/// An entry of the archive.
+struct Array {
+    index: usize,
+    name: String,
+    header: NpyHeader,
 }
 
-impl Chunk {
-    /// Tells the two arrays by their shapes, whatever their names.
-    pub fn open(path: &Path) -> Result<Self> {
-        let mut archive = ZipArchive::new(BufReader::new(File::open(path)?))?;
-        let (mut lists, mut matrices) = (Vec::new(), Vec::new());
-        for index in 0..archive.len() {
-            let header = NpyHeader::from_reader(archive.by_index(index)?)?;
-            ensure!(
-                !header.uses_pickled_array(),
-                "it holds pickled objects; save ids with `.astype(str)` and features as a matrix"
-            );
-            match *header.shape() {
-                [rows] => lists.push((index, rows)),
-                [rows, width] if header.order() == Order::C => matrices.push((index, rows, width)),
-                [_, _] => {
-                    bail!("its matrix is in Fortran order; save `np.ascontiguousarray` of it")
-                }
-                _ => {}
-            }
+impl Array {
+    fn read(archive: &mut Archive, index: usize) -> Result<Self> {
+        let mut entry = archive.by_index(index)?;
+        let (size, packed) = (entry.size(), entry.compressed_size());
+        let name = entry.name()?.trim_end_matches(".npy").to_owned();
+        ensure!(
+            size <= HARMLESS_BYTES || size / MOST_EXPANSION <= packed,
+            "`{name}` expands more than {MOST_EXPANSION} times; if it is real, save it with `np.savez`"
+        );
+        let header = NpyHeader::from_reader(&mut entry)?;
+        ensure!(
+            !header.uses_pickled_array(),
+            "`{name}` holds pickled objects, which cb never loads. If you trust the file, load it with \
+             `allow_pickle=True`, and save the ids `.astype(str)` and the features as `np.stack` of them"
+        );
+        let element = header.dtype().num_bytes().unwrap_or(usize::MAX).max(1) as u64;
+        let bytes =
+            header.shape().iter().try_fold(element, |bytes, &length| bytes.checked_mul(length));
+        ensure!(
+            bytes.is_some_and(|bytes| bytes <= size),
+            "`{name}` is shorter than its shape says"
+        );
+        Ok(Self { index, name, header })
+    }
+
+    fn element(&self) -> Option<(TypeChar, u64, Endianness)> {
+        match self.header.dtype() {
+            DType::Plain(sort) => Some((sort.type_char(), sort.size_field(), sort.endianness())),
+            _ => None,
         }
-        let (&[(list, count)], &[(matrix, rows, width)]) = (&lists[..], &matrices[..]) else {
-            let (lists, matrices) = (lists.len(), matrices.len());
-            bail!("expected one array of ids and one matrix, found {lists} and {matrices}");
-        };
-        ensure!(count == rows, "it has {count} ids for {rows} rows of features");
-        ensure!(width > 0, "its matrix has no columns");
-        let ids = read_ids(NpyFile::new(archive.by_index(list)?)?)?;
-        Ok(Self { archive, matrix, ids, width: width as usize })
     }
 
-    /// Streams each id with its features.
-    pub fn photos(&mut self) -> Result<impl Iterator<Item = Result<(&str, Vec<f16>)>>> {
-        let matrix = NpyFile::new(BufReader::new(self.archive.by_index(self.matrix)?))?;
-        let mut values: Box<dyn Iterator<Item = std::io::Result<f16>>> = match element(&matrix) {
-            Some((TypeChar::Float, 2)) => Box::new(matrix.data::<f16>()?),
-            Some((TypeChar::Float, 4)) => Box::new(matrix.data()?.map(|x| x.map(f16::from_f32))),
-            Some((TypeChar::Float, 8)) => Box::new(matrix.data()?.map(|x| x.map(f16::from_f64))),
-            _ => bail!("its features are of type {}, not floats", matrix.dtype().descr()),
-        };
-        let width = self.width;
-        Ok(self.ids.iter().map(move |id| {
-            let row = values.by_ref().take(width).collect::<Result<Vec<_>, _>>()?;
-            let finite = row.iter().all(|value| value.is_finite());
-            ensure!(finite, "a feature of photo {id} is NaN, or too large for a 16-bit float");
-            Ok((id.as_str(), row))
-        }))
+    fn is_float(&self) -> bool {
+        matches!(self.element(), Some((TypeChar::Float, 2 | 4 | 8, _)))
+    }
+
+    /// The reader of its values.
+    fn open<'a>(&self, archive: &'a mut Archive) -> Result<NpyFile<impl Read + use<'a>>> {
+        Ok(NpyFile::new(BufReader::with_capacity(1 << 16, archive.by_index(self.index)?))?)
+    }
+
+    /// The next `count` floats of an opened array.
+    fn floats(&self, source: &mut impl Read, count: usize) -> Result<Vec<f32>> {
+        let (_, size, order) = self.element().expect("it holds floats");
+        let mut bytes = vec![0; count * size as usize];
+        source.read_exact(&mut bytes)?;
+        if order == Endianness::Big {
+            bytes.chunks_mut(size as usize).for_each(<[u8]>::reverse);
+        }
+        Ok(match size {
+            2 => bytemuck::pod_collect_to_vec::<u8, f16>(&bytes).to_f32_vec(),
+            4 => bytemuck::pod_collect_to_vec(&bytes),
+            _ => {
+                bytemuck::pod_collect_to_vec::<u8, f64>(&bytes).iter().map(|&x| x as f32).collect()
+            }
+        })
+    }
+
+    fn ids(&self, archive: &mut Archive) -> Result<Vec<String>> {
+        fn texts<T: npyz::Deserialize + ToString>(
+            array: NpyFile<impl Read>,
+        ) -> Result<Vec<String>> {
+            array.data::<T>()?.map(|id| Ok(id?.to_string())).collect()
+        }
+        let array = self.open(archive)?;
+        match self.element().map(|(sort, size, _)| (sort, size)) {
+            Some((TypeChar::Int, 8)) => texts::<i64>(array),
+            Some((TypeChar::Int, 4)) => texts::<i32>(array),
+            Some((TypeChar::Int, 2)) => texts::<i16>(array),
+            Some((TypeChar::Uint, 8)) => texts::<u64>(array),
+            Some((TypeChar::Uint, 4)) => texts::<u32>(array),
+            Some((TypeChar::Uint, 2)) => texts::<u16>(array),
+            Some((TypeChar::Float, 8)) => texts::<f64>(array),
+            Some((TypeChar::UnicodeStr | TypeChar::ByteStr, _)) => texts::<String>(array),
+            _ => bail!(
+                "its ids, `{}`, are of type {}, not integers or text",
+                self.name,
+                self.header.dtype().descr()
+            ),
+        }
     }
 }
 
-fn element(array: &NpyHeader) -> Option<(TypeChar, u64)> {
-    match array.dtype() {
-        DType::Plain(sort) => Some((sort.type_char(), sort.size_field())),
-        _ => None,
-    }
+fn names<'a>(arrays: &[&'a Array]) -> Vec<&'a str> {
+    arrays.iter().map(|array| array.name.as_str()).collect()
 }
 
-fn read_ids(array: NpyFile<impl Read>) -> Result<Vec<String>> {
-    fn texts<T: npyz::Deserialize + ToString>(array: NpyFile<impl Read>) -> Result<Vec<String>> {
-        array.data::<T>()?.map(|id| Ok(id?.to_string())).collect()
+/// Tells the ids and the matrix by their shapes, and by their names only where those leave a choice.
+/// `None` if every array is one photo's features.
+fn choose<'a>(arrays: &'a [Array], wanted: Option<&str>) -> Result<Option<[&'a Array; 2]>> {
+    let is_vector =
+        |array: &Array| array.is_float() && matches!(array.header.shape(), [_] | [1, _]);
+    let is_ids = |array: &&Array| array.name.to_lowercase().contains("id");
+    if wanted.is_none() && !arrays.is_empty() && arrays.iter().all(is_vector) {
+        return Ok(None);
     }
-    match element(&array) {
-        Some((TypeChar::Int, 8)) => texts::<i64>(array),
-        Some((TypeChar::Int, 4)) => texts::<i32>(array),
-        Some((TypeChar::Uint, 8)) => texts::<u64>(array),
-        Some((TypeChar::Uint, 4)) => texts::<u32>(array),
-        Some((TypeChar::UnicodeStr | TypeChar::ByteStr, _)) => texts::<String>(array),
-        _ => bail!("its ids are of type {}, not integers or text", array.dtype().descr()),
+    let is_matrix = |array: &&Array| array.is_float() && array.header.shape().len() == 2;
+    let mut matrices: Vec<&Array> = arrays.iter().filter(is_matrix).collect();
+    let found = names(&matrices);
+    if let Some(wanted) = wanted {
+        matrices.retain(|array| array.name.to_lowercase().contains(&wanted.to_lowercase()));
+        ensure!(!matrices.is_empty(), "it has no backbone `{wanted}`; {}", hint(wanted, &found));
     }
+    let [matrix] = matrices[..] else {
+        ensure!(
+            !found.is_empty(),
+            "it has neither a matrix of floats, nor an array of floats for each photo"
+        );
+        bail!("it has several matrices, {found:?}; set `data.backbone` to a part of one name");
+    };
+    let rows = matrix.header.shape()[0];
+    let is_list = |array: &&Array| {
+        [&[rows][..], &[rows, 1]].contains(&array.header.shape()) && array.index != matrix.index
+    };
+    let mut lists: Vec<&Array> = arrays.iter().filter(is_list).collect();
+    let found = names(&lists);
+    if lists.len() > 1 {
+        lists.retain(is_ids);
+    }
+    if lists.len() > 1 {
+        lists.retain(|array| array.name.to_lowercase().contains("asset"));
+    }
+    let [ids] = lists[..] else {
+        ensure!(
+            !found.is_empty(),
+            "it has no array of {rows} ids for the {rows} rows of `{}`",
+            matrix.name
+        );
+        bail!("any of {found:?} could be its ids; name the right one `asset_id`");
+    };
+    Ok(Some([ids, matrix]))
+}
+
+/// Calls `visit` with each photo's id and features. `array` chooses among several matrices.
+pub fn read(
+    path: &Path,
+    array: Option<&str>,
+    mut visit: impl FnMut(&str, &[f32]) -> Result<()>,
+) -> Result<()> {
+    // Only the file's own faults are bad input: a full disk in `visit` is not.
+    let mut visited = Ok(());
+    let read = stream(path, array, &mut |id, features| {
+        visited = visit(id, features);
+        ensure!(visited.is_ok());
+        Ok(())
+    });
+    visited.and_then(|()| {
+        read.map_err(|error| bad_input!("cannot read {}: {error:#}", path.display()))
+    })
+}
+
+fn stream(
+    path: &Path,
+    wanted: Option<&str>,
+    visit: &mut dyn FnMut(&str, &[f32]) -> Result<()>,
+) -> Result<()> {
+    let archive = &mut ZipArchive::new(BufReader::new(File::open(path)?))?;
+    let arrays =
+        (0..archive.len()).map(|index| Array::read(archive, index)).collect::<Result<Vec<_>>>()?;
+    let width = |array: &Array| {
+        let width = array.header.shape()[array.header.shape().len() - 1];
+        ensure!(
+            (1..=WIDEST).contains(&width),
+            "`{}` has {width} features a photo; 1 to {WIDEST} are read",
+            array.name
+        );
+        Ok(width as usize)
+    };
+    let Some([ids, matrix]) = choose(&arrays, wanted)? else {
+        return arrays.iter().try_for_each(|array| {
+            visit(
+                &array.name,
+                &array.floats(&mut array.open(archive)?.into_inner(), width(array)?)?,
+            )
+        });
+    };
+    let (width, ids) = (width(matrix)?, ids.ids(archive)?);
+    let mut values = matrix.open(archive)?.into_inner();
+    if matrix.header.order() == Order::Fortran {
+        let columns = matrix.floats(&mut values, ids.len() * width)?;
+        let row =
+            |row: usize| columns.iter().skip(row).step_by(ids.len()).copied().collect::<Vec<_>>();
+        ids.iter().enumerate().try_for_each(|(index, id)| visit(id, &row(index)))?;
+    } else {
+        ids.iter().try_for_each(|id| visit(id, &matrix.floats(&mut values, width)?))?;
+    }
+    // The entry's checksum is tested when its end is reached.
+    Ok(values.read(&mut [0]).map(drop)?)
 }
 
 /// Writes `asset_id` and `features`, as `numpy.savez` would.

@@ -1,15 +1,19 @@
-//! Copies photo features out of NPZ files into a store for each split, in its rows' order.
+//! Streams photo features out of NPZ files into a store for each split.
 
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use half::f16;
+use half::vec::HalfFloatVecExt;
 
-use super::npz::Chunk;
-use crate::error::{bad_input, require};
+use super::file::plain_id;
+use super::npz;
+use super::sheet::Warnings;
+use crate::error::require;
 use crate::json;
-use crate::quiz::{ABSENT, Column, Names, Photos};
+use crate::quiz::{ABSENT, Column, Names, PhotoShape, Photos, Precision};
 
 /// One split's photos, and where to put their features.
 pub struct Request {
@@ -19,80 +23,103 @@ pub struct Request {
     pub out: PathBuf,
 }
 
-struct Store {
-    request: Request,
-    /// Each item's place among the vectors: items are stored in order of first use.
-    places: Vec<u32>,
-    found: Vec<bool>,
-    vectors: File,
+pub struct Source<'a> {
+    pub files: Vec<&'a Path>,
+    /// A part of the name of the matrix to read, where a file has several.
+    pub array: Option<&'a str>,
+    pub precision: Precision,
 }
 
-/// Fills the stores in one pass over `files`. Returns the warnings.
+/// Fills the stores in one pass over the files. Returns the warnings.
 pub fn import(
-    files: &[&Path],
+    source: &Source,
     requests: Vec<Request>,
     progress: impl Fn(usize),
 ) -> Result<Vec<String>> {
     let mut stores = requests.into_iter().map(Store::create).collect::<Result<Vec<_>>>()?;
-    let mut width = None;
-    for (done, path) in files.iter().enumerate() {
+    let (mut warnings, mut width) = (Warnings::default(), None);
+    for (done, path) in source.files.iter().enumerate() {
         progress(done);
-        let faulty = |error: anyhow::Error| bad_input!("cannot read {}: {error:#}", path.display());
-        let mut chunk = Chunk::open(path).map_err(faulty)?;
-        let (expected, found) = (*width.get_or_insert(chunk.width), chunk.width);
-        require!(
-            found == expected,
-            "{} has {found} features a photo, not {expected}",
-            path.display()
-        );
-        for photo in chunk.photos().map_err(faulty)? {
-            let (id, vector) = photo.map_err(faulty)?;
-            stores.iter_mut().try_for_each(|store| store.put(id, &vector))?;
-        }
+        npz::read(path, source.array, |id, features| {
+            let (file, expected, found) =
+                (path.display(), *width.get_or_insert(features.len()), features.len());
+            require!(
+                found == expected,
+                "{file}: photo {id} has {found} features, and those before it {expected}"
+            );
+            if features.iter().all(|value| value.is_nan()) {
+                return Ok(());
+            }
+            let largest =
+                if source.precision == Precision::F16 { f16::MAX.to_f32() } else { f32::MAX };
+            require!(
+                features.iter().all(|value| value.is_finite()),
+                "{file}: a feature of photo {id} is not finite"
+            );
+            require!(
+                features.iter().all(|value| value.abs() <= largest),
+                "{file}: a feature of photo {id} is too large for 16 bits; set data.image_precision = \"f32\""
+            );
+            let halves;
+            let bytes = match source.precision {
+                Precision::F32 => bytemuck::cast_slice(features),
+                Precision::F16 => {
+                    halves = Vec::<f16>::from_f32_slice(features);
+                    bytemuck::cast_slice(&halves)
+                }
+            };
+            let repeats = stores.iter_mut().map(|store| store.put(plain_id(id.trim()), bytes));
+            let is_repeat = repeats.collect::<Result<Vec<bool>>>()?.contains(&true);
+            warnings
+                .count(is_repeat.into(), "{} photos' features are given again; the first are used");
+            Ok(())
+        })?;
     }
-    let (mut rows, mut missing) = (0, 0);
-    for store in stores {
-        rows += store.request.rows.len();
-        missing += store.finish(width.unwrap_or(0))?;
+
+    let rows: usize = stores.iter().map(|store| store.present.len()).sum();
+    let missing =
+        stores.iter().flat_map(|store| &store.present).filter(|&&present| present == 0).count();
+    require!(missing < rows, "no id in the photo features matches an item of the answers");
+    warnings.count(missing, "{} rows have a photo without features, and models are told so");
+    let shape = PhotoShape { width: width.unwrap_or(0), precision: source.precision };
+    for Store { out, present, .. } in stores {
+        Column::save(&present, &out.join(Photos::PRESENT))?;
+        json::write(&out.join(Photos::SHAPE), &shape)?;
     }
-    require!(missing < rows, "no id in the photo features matches a photo of the answers");
-    let warning = format!("{missing} rows have a photo without features, and models are told so");
-    Ok(if missing > 0 { vec![warning] } else { Vec::new() })
+    Ok(warnings.lines())
+}
+
+struct Store {
+    items: Names,
+    /// Each item's first row, and each row's next with the same item; [`ABSENT`] at the end.
+    first_row: Vec<u32>,
+    next_row: Vec<u32>,
+    present: Vec<u8>,
+    vectors: File,
+    out: PathBuf,
 }
 
 impl Store {
-    fn create(request: Request) -> Result<Self> {
-        let mut places = vec![ABSENT; request.items.len()];
-        let mut next = 0;
-        for &item in request.rows.iter().filter(|&&item| item != ABSENT) {
-            if places[item as usize] == ABSENT {
-                places[item as usize] = next;
-                next += 1;
+    fn create(Request { rows, items, out }: Request) -> Result<Self> {
+        let (mut first_row, mut next_row) = (vec![ABSENT; items.len()], vec![ABSENT; rows.len()]);
+        for (row, &item) in rows.iter().enumerate().rev().filter(|&(_, &item)| item != ABSENT) {
+            next_row[row] = std::mem::replace(&mut first_row[item as usize], row as u32);
+        }
+        fs::create_dir_all(&out)?;
+        let vectors = File::create(out.join(Photos::VECTORS))?;
+        Ok(Self { items, first_row, next_row, present: vec![0; rows.len()], vectors, out })
+    }
+
+    /// Gives the vector to every row that shows the photo. Returns whether they had one already.
+    fn put(&mut self, id: &str, vector: &[u8]) -> Result<bool> {
+        let mut row = self.items.find(id).map_or(ABSENT, |item| self.first_row[item]);
+        while row != ABSENT {
+            if std::mem::replace(&mut self.present[row as usize], 1) == 1 {
+                return Ok(true);
             }
+            self.vectors.write_all_at(vector, u64::from(row) * vector.len() as u64)?;
+            row = self.next_row[row as usize];
         }
-        fs::create_dir_all(&request.out)?;
-        let vectors = File::create(request.out.join(Photos::VECTORS))?;
-        Ok(Self { found: vec![false; places.len()], places, vectors, request })
-    }
-
-    fn put(&mut self, id: &str, vector: &[half::f16]) -> Result<()> {
-        if let Some(item) = self.request.items.find(id) {
-            let offset = u64::from(self.places[item]) * size_of_val(vector) as u64;
-            self.vectors.write_all_at(bytemuck::cast_slice(vector), offset)?;
-            self.found[item] = true;
-        }
-        Ok(())
-    }
-
-    /// Returns the number of rows without features.
-    fn finish(self, width: usize) -> Result<usize> {
-        let place = |&item: &u32| match self.found.get(item as usize) {
-            Some(true) => self.places[item as usize],
-            _ => ABSENT,
-        };
-        let index: Vec<u32> = self.request.rows.iter().map(place).collect();
-        Column::save(&index, &self.request.out.join(Photos::INDEX))?;
-        json::write(&self.request.out.join(Photos::WIDTH), &width)?;
-        Ok(index.iter().filter(|&&place| place == ABSENT).count())
+        Ok(false)
     }
 }

@@ -10,10 +10,12 @@ use super::config::{Role, Splitting};
 use super::mapping::Mapping;
 use super::sheet::{Given, Sheet};
 use super::table::TableReader;
+use super::taxonomy::{COMMON_NAMES, Taxonomy};
 use super::tracks::{self, Track};
-use super::{assign, sequences, taxonomy};
+use super::{assign, sequences};
 use crate::config::Limit;
 use crate::error::require;
+use crate::json;
 use crate::quiz::{ABSENT, Layout, Split, Vocabulary};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -64,9 +66,14 @@ pub fn prepare(source: &Source, recipe: &Recipe, out: &Path) -> Result<Summary> 
         (assign::roles(&mut sheet, &tracks, recipe)?, &Role::ALL[..])
     };
     assign::sample(&sheet, &mut tracks, &roles, recipe.max_learners.most());
-    if let Some(path) = source.taxonomy {
-        taxonomy::add_ranks(path, &mut sheet)?;
-    }
+    let taxonomy = source.taxonomy.map(Taxonomy::read).transpose()?;
+    taxonomy.iter().for_each(|taxonomy| taxonomy.add_ranks(&mut sheet));
+    json::write(
+        &out.join(COMMON_NAMES),
+        &taxonomy.as_ref().map(Taxonomy::common_names).unwrap_or_default(),
+    )?;
+    let scratch = tempfile::tempdir_in(out)?;
+    sheet.shrink(scratch.path())?;
 
     let mut summary = Summary {
         simulated: !sheet.columns.truth.is_empty(),
@@ -98,11 +105,13 @@ fn read(source: &Source, reader: &Reader) -> Result<Sheet> {
         Reader::Cleverbirds(mapping) => Some(TableReader::new(mapping, true)),
         Reader::Sequences => None,
     };
-    for &(role, path) in &source.files {
-        let start = sheet.rows();
-        match &mut table {
-            Some(table) => table.read(path, &mut sheet)?,
-            None => sequences::read(path, role, &mut sheet)?,
+    for shards in source.files.chunk_by(|a, b| a.0 == b.0) {
+        let (start, (role, path)) = (sheet.rows(), shards[0]);
+        for (_, shard) in shards {
+            match &mut table {
+                Some(table) => table.read(shard, &mut sheet)?,
+                None => sequences::read(shard, role, &mut sheet)?,
+            }
         }
         require!(sheet.rows() > start, "{} holds no answers", path.display());
         require!(sheet.rows() < ABSENT as usize, "there are more than {ABSENT} answers");

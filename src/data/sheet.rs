@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::path::Path;
 
+use anyhow::Result;
 use rayon::prelude::*;
 use rustc_hash::FxBuildHasher;
 use string_interner::backend::StringBackend;
@@ -40,14 +42,22 @@ impl Interner {
         let mut new_ids = vec![ABSENT; self.len()];
         let present = columns.iter().flat_map(|column| column.iter()).filter(|&&id| id != ABSENT);
         present.for_each(|&id| new_ids[id as usize] = 0);
-        let mut used: Vec<u32> =
-            (0..).zip(&new_ids).filter(|&(_, &new)| new == 0).map(|(id, _)| id).collect();
-        used.par_sort_unstable_by(|&left, &right| Names::order(self.name(left), self.name(right)));
-        (0..).zip(&used).for_each(|(new, &id)| new_ids[id as usize] = new);
+        // Sorting by each name's length and first bytes seldom has to look the names up.
+        let keyed = |id: u32| {
+            let (name, mut start) = (self.name(id), [0; 12]);
+            start.iter_mut().zip(name.bytes()).for_each(|(slot, byte)| *slot = byte);
+            ((name.len() as u32, start), id)
+        };
+        let mut used: Vec<_> =
+            (0..).zip(&new_ids).filter(|&(_, &new)| new == 0).map(|(id, _)| keyed(id)).collect();
+        used.par_sort_unstable_by(|a, b| {
+            a.0.cmp(&b.0).then_with(|| Names::order(self.name(a.1), self.name(b.1)))
+        });
+        (0..).zip(&used).for_each(|(new, &(_, id))| new_ids[id as usize] = new);
         let present =
             columns.iter_mut().flat_map(|column| column.iter_mut()).filter(|id| **id != ABSENT);
         present.for_each(|id| *id = new_ids[*id as usize]);
-        used.into_iter().map(|id| self.name(id)).collect()
+        used.into_iter().map(|(_, id)| self.name(id)).collect()
     }
 }
 
@@ -61,6 +71,7 @@ pub enum Given {
 
 /// A sort key: a float, and what that float cannot hold of a large integer.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+#[repr(Rust, packed(2))]
 pub struct Order(pub f64, pub i16);
 
 impl From<i64> for Order {
@@ -79,7 +90,7 @@ pub struct Sheet {
     /// Empty if the files' order holds.
     pub order: Vec<Order>,
     pub given: Vec<Given>,
-    /// The row after each file's last.
+    /// The row after each file's last. The shards of one split count as one file.
     pub file_ends: Vec<usize>,
     pub learners: Interner,
     /// Concepts and options together.
@@ -122,6 +133,15 @@ impl Sheet {
     pub fn add_numbers(&mut self, column: &str, values: &[f32]) {
         append_column(self.columns.numbers.to_mut(), self.layout.numbers.len(), values);
         self.layout.numbers.push(column.to_owned());
+    }
+
+    /// Frees what only ordering and splitting needed, and maps the columns from files in `scratch`,
+    /// to make room for a split's copy of them.
+    pub fn shrink(&mut self, scratch: &Path) -> Result<()> {
+        (self.learner, self.order, self.given) = Default::default();
+        self.columns.save(scratch)?;
+        self.columns = Columns::open(scratch)?;
+        Ok(())
     }
 
     /// The id of a categorical column's value.

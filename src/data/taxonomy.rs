@@ -1,48 +1,78 @@
-//! Reads eBird's taxonomy, and tags each row with its species' genus and family.
+//! eBird's taxonomy: each species' common name, genus and family.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use anyhow::Result;
 
 use super::file::{Cell, Wanted, read_rows};
 use super::sheet::Sheet;
+use crate::error::require;
 
+/// The file beside the splits that maps species codes to common names.
+pub const COMMON_NAMES: &str = "common_names.json";
 const RANKS: [&str; 2] = ["genus", "family"];
 
-pub fn add_ranks(path: &Path, sheet: &mut Sheet) -> Result<()> {
-    let taxa = read(path)?;
-    let mut concepts = sheet.columns.concept.to_vec();
-    let names = sheet.labels.compact(&mut [&mut concepts]);
-    sheet.warnings.count(
-        names.iter().filter(|&name| !taxa.contains_key(name)).count(),
-        "{} concepts are not in the taxonomy, and have no genus or family",
-    );
-    for (depth, rank) in RANKS.into_iter().enumerate() {
-        let value = |name| taxa.get(name).map_or("", |ranks| &ranks[depth]);
-        let tags: Vec<u32> = names.iter().map(|name| sheet.tag(rank, value(name))).collect();
-        let rows: Vec<u32> = concepts.iter().map(|&concept| tags[concept as usize]).collect();
-        sheet.add_tags(rank, &rows);
-    }
-    Ok(())
+struct Taxon {
+    common_name: Option<String>,
+    ranks: [String; 2],
 }
 
-/// Each species code's genus and family.
-fn read(path: &Path) -> Result<HashMap<String, [String; 2]>> {
-    let wanted = [
-        vec!["species_code", "speciesCode"],
-        vec!["scientific_name", "sci_name", "sciName"],
-        vec!["family", "family_sci_name", "familySciName"],
-    ];
-    let mut taxa = HashMap::new();
-    read_rows(path, &wanted.map(|names| Wanted { names, required: true }), |row| {
-        // "Turdus merula" begins with the genus, and "Turdidae (Thrushes)" with the family.
-        let first_word = |column| {
-            let name = row.cell(column).name().unwrap_or_default();
-            name.split(' ').next().unwrap_or_default().to_owned()
-        };
-        taxa.insert(row.read(0, Cell::name)?.into_owned(), [1, 2].map(first_word));
-        Ok(())
-    })?;
-    Ok(taxa)
+pub struct Taxonomy(HashMap<String, Taxon>);
+
+impl Taxonomy {
+    /// Takes the column names of eBird's downloads, of its API and of auk.
+    pub fn read(path: &Path) -> Result<Self> {
+        let wanted = [
+            (vec!["species_code", "speciesCode"], true),
+            (vec!["scientific_name", "sci_name", "sciName", "name_scientific"], true),
+            (vec!["family", "family_sci_name", "familySciName"], true),
+            (vec!["common_name", "primary_com_name", "comName", "name_common"], false),
+        ];
+        let mut taxa = HashMap::new();
+        read_rows(path, &wanted.map(|(names, required)| Wanted { names, required }), |row| {
+            // "Turdus merula" begins with the genus, and "Turdidae (Thrushes)" with the family.
+            let first_word = |column| {
+                let name = row.cell(column).name().unwrap_or_default();
+                name.split(' ').next().unwrap_or_default().to_owned()
+            };
+            let taxon = Taxon {
+                common_name: row.cell(3).name().ok().map(Into::into),
+                ranks: [1, 2].map(first_word),
+            };
+            taxa.insert(row.read(0, Cell::name)?.into_owned(), taxon);
+            Ok(())
+        })?;
+        require!(!taxa.is_empty(), "{} lists no species", path.display());
+        Ok(Self(taxa))
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Tags each row with its species' genus and family.
+    pub(super) fn add_ranks(&self, sheet: &mut Sheet) {
+        let mut concepts = sheet.columns.concept.to_vec();
+        let names = sheet.labels.compact(&mut [&mut concepts]);
+        let unknown: Vec<&str> = names.iter().filter(|&name| !self.0.contains_key(name)).collect();
+        let example = unknown.first().unwrap_or(&"");
+        let text = format!(
+            "{{}} concepts are not in the taxonomy, such as `{example}`, and have no genus or family"
+        );
+        sheet.warnings.count(unknown.len(), &text);
+        for (depth, rank) in RANKS.into_iter().enumerate() {
+            let value = |name| self.0.get(name).map_or("", |taxon| &taxon.ranks[depth]);
+            let tags: Vec<u32> = names.iter().map(|name| sheet.tag(rank, value(name))).collect();
+            let rows: Vec<u32> = concepts.iter().map(|&concept| tags[concept as usize]).collect();
+            sheet.add_tags(rank, &rows);
+        }
+    }
+
+    pub(super) fn common_names(&self) -> BTreeMap<&str, &str> {
+        self.0
+            .iter()
+            .filter_map(|(code, taxon)| Some((code.as_str(), taxon.common_name.as_deref()?)))
+            .collect()
+    }
 }

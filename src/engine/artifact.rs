@@ -1,7 +1,6 @@
 //! A finished step's files.
 
 use std::collections::BTreeMap;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -45,20 +44,4 @@ impl Artifact {
         let file = self.manifest.files.get(Path::new(part)).copied();
         Input::new(self.path(part), file.unwrap_or_else(|| Digest::of_folder(inside)))
     }
-}
-
-/// Every file below `folder`, in order, by its path from there.
-pub fn files_below(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    let mut files = Vec::new();
-    for entry in folder.read_dir()? {
-        let entry = entry?;
-        let name = PathBuf::from(entry.file_name());
-        if entry.path().is_dir() {
-            files.extend(files_below(&entry.path())?.into_iter().map(|file| name.join(file)));
-        } else {
-            files.push(name);
-        }
-    }
-    files.sort();
-    Ok(files)
 }

@@ -25,6 +25,11 @@ impl Progress {
         Bar(bar)
     }
 
+    /// Whether there is no terminal to draw bars on.
+    pub fn is_plain(&self) -> bool {
+        self.bars.is_hidden()
+    }
+
     /// Prints a line that stays, above the bars.
     pub fn say(&self, line: &str) {
         // A closed stderr is no reason to stop training.

@@ -9,22 +9,26 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 use std::{fmt, thread};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use indicatif::HumanBytes;
 use serde::{Deserialize, Serialize};
 
-use super::artifact::{Artifact, files_below};
+use super::artifact::Artifact;
 use super::key::{Input, Key};
 use super::progress::Progress;
-use super::slots::Slots;
+use super::slots::{Resources, Slots, available_memory};
 use super::step::{Event, Job, Placement, Step};
 use super::store::Store;
 use super::worker::{catching_panics, run_in_child};
 use crate::error::{BadInput, bad_input};
+use crate::files;
 
 pub struct Options {
     pub cache: PathBuf,
     /// The most threads at work at once.
     pub jobs: usize,
+    /// The bytes that jobs may hold together; what is available unless given.
+    pub memory: Option<u64>,
     /// Start nothing after a step has failed.
     pub fail_fast: bool,
     /// Run nothing: a step that is not cached gives [`Stop::NotCached`].
@@ -81,6 +85,7 @@ pub struct Engine {
     outcomes: Mutex<HashMap<Key, Arc<OnceLock<Outcome>>>>,
     tally: Mutex<Tally>,
     halted: AtomicBool,
+    downloading: Mutex<()>,
 }
 
 impl Engine {
@@ -91,12 +96,16 @@ impl Engine {
         })?;
         Ok(Self {
             store,
-            slots: Slots::new(options.jobs),
+            slots: Slots::new(Resources {
+                threads: options.jobs,
+                memory: options.memory.unwrap_or_else(available_memory),
+            }),
             options,
             progress: Progress::default(),
             outcomes: Mutex::default(),
             tally: Mutex::default(),
             halted: AtomicBool::new(false),
+            downloading: Mutex::default(),
         })
     }
 
@@ -122,18 +131,44 @@ impl Engine {
     /// Copies a file or a folder's files out of the cache, sparing those that are there already.
     pub fn export(&self, from: &Path, to: &Path) -> Result<()> {
         if from.is_dir() {
-            let mut files = files_below(from)?.into_iter();
+            let mut files = files::below(from)?.into_iter();
             return files.try_for_each(|file| self.export(&from.join(&file), &to.join(&file)));
         }
         let source = self.store.input(from)?;
         if !self.store.input(to).is_ok_and(|copy| copy.same_content(&source)) {
-            let partial = to.with_added_extension(format!("{}.partial", std::process::id()));
-            (to.parent().map_or(Ok(()), fs::create_dir_all))
-                .and_then(|()| fs::copy(from, &partial))
-                .and_then(|_| fs::rename(&partial, to))
-                .with_context(|| format!("cannot write {}", to.display()))?;
+            files::replace(to, |partial| Ok(fs::copy(from, partial).map(drop)?))?;
         }
         Ok(())
+    }
+
+    /// Runs a download with a progress bar, unless this is a dry run. Downloads are not steps,
+    /// since they resume in place.
+    pub fn download<T>(
+        &self,
+        subject: &str,
+        work: impl FnOnce(&dyn Fn(usize, usize)) -> Result<T>,
+    ) -> Result<T> {
+        if self.options.dry_run {
+            return Err(Stop::NotCached("download".into()).into());
+        }
+        // Whoever waited here finds their files fetched, and has nothing to show.
+        let _turn = self.downloading.lock().unwrap();
+        let (label, started) = (format!("download {subject}"), Instant::now());
+        let (bar, tenths) = (self.progress.start(&label), AtomicUsize::new(0));
+        work(&|done, total| {
+            let amount = format!("{} of {}", HumanBytes(done as u64), HumanBytes(total as u64));
+            if tenths.fetch_max(10 * done / total, SeqCst) < 10 * done / total
+                && (done == total || self.progress.is_plain())
+            {
+                self.say(&format!("{:>6.1}s  {label}: {amount}", started.elapsed().as_secs_f64()));
+            }
+            bar.show(Event::Progress { done, total });
+            bar.show(Event::Note(amount));
+        })
+    }
+
+    pub fn cache(&self) -> &Path {
+        &self.options.cache
     }
 
     pub fn tally(&self) -> Tally {
@@ -156,16 +191,17 @@ impl Engine {
         if self.options.dry_run {
             return Err(Stop::NotCached(S::KIND.into()));
         }
-        let slots = self.slots.take(match step.placement() {
+        let threads = match step.placement() {
             Placement::Inline => 1..=1,
             Placement::Parallel => 1..=usize::MAX,
             Placement::Worker { threads } => threads..=threads,
-        });
+        };
+        let slots = self.slots.take(threads, step.memory());
         if self.halted.load(SeqCst) {
             return Err(Stop::Cancelled);
         }
         let label = format!("{:<8} {subject}", S::KIND);
-        self.build(step, key, &label, slots.count).map_err(|error| {
+        self.build(step, key, &label, slots.share.threads).map_err(|error| {
             self.tally.lock().unwrap().failed += 1;
             self.halted.store(self.options.fail_fast, SeqCst);
             self.say(&format!(" failed  {label}"));

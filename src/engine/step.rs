@@ -17,6 +17,11 @@ pub trait Step: Serialize + DeserializeOwned + Sync {
         Placement::Inline
     }
 
+    /// Roughly the most bytes that it holds at once, mapped files aside.
+    fn memory(&self) -> u64 {
+        0
+    }
+
     /// Writes the result into `job.out`.
     fn run(&self, job: &Job) -> Result<()>;
 }

@@ -10,10 +10,10 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 
-use super::artifact::{Artifact, Manifest, files_below};
+use super::artifact::{Artifact, Manifest};
 use super::index::Index;
 use super::key::{Digest, Input, Key};
-use crate::json;
+use crate::{files, json};
 
 /// The cache's format. Another format gets another folder beside this one.
 const BUCKET: &str = "v1";
@@ -70,7 +70,7 @@ impl Store {
     /// A file or folder from outside the cache, as an input.
     pub fn input(&self, path: &Path) -> Result<Input> {
         let content = if path.is_dir() {
-            let files = files_below(path)?;
+            let files = files::below(path)?;
             let digests =
                 files.iter().map(|file| Ok((file.as_path(), self.digest(&path.join(file))?)));
             Digest::of_folder(digests.collect::<Result<Vec<_>>>()?)
@@ -134,7 +134,7 @@ impl Claim<'_> {
     pub fn commit(self, kind: &str, seconds: f64) -> Result<Artifact> {
         let Self { store, key, building, .. } = &self;
         let mut files = BTreeMap::new();
-        for name in files_below(&building.join(FILES))? {
+        for name in files::below(&building.join(FILES))? {
             let file = File::open(building.join(FILES).join(&name))?;
             file.sync_all()?;
             let digest = hash(&file)?;

@@ -52,10 +52,14 @@ impl Model for Forest {
         self.context.needs(Learning::Solver)
     }
 
+    fn memory(&self, rows: usize, inputs: usize) -> usize {
+        trees::memory(rows, inputs)
+    }
+
     fn fit(&self, fit: &Fit) -> Result<()> {
         let inputs = Inputs::raw(&self.context, fit)?;
         let table = inputs.of(fit.train())?;
-        let train = Rows::labelled(&table, &table.sample(fit))?;
+        let train = Rows::binned(&table, &table.sample(fit), None)?;
         let mut booster = Booster::new(
             fit,
             &[&train],

@@ -107,8 +107,13 @@ fn run(model: &str) -> (Exit, RunResult, RunResult) {
     );
     std::fs::write(&file, text).unwrap();
     let experiment = Experiment::load(&file, &Choices::default()).unwrap();
-    let options =
-        Options { cache: folder.path().join("cache"), jobs: 1, fail_fast: false, dry_run: false };
+    let options = Options {
+        cache: folder.path().join("cache"),
+        jobs: 1,
+        memory: None,
+        fail_fast: false,
+        dry_run: false,
+    };
     let engine = Engine::open(options).unwrap();
     let pipeline = Pipeline { engine: &engine, fitting: Fitting::Train };
     let (results, exit) =

@@ -22,6 +22,11 @@ pub trait Model {
         Ok(())
     }
 
+    /// The bytes that a fit on so many rows and inputs holds, where it copies them all.
+    fn memory(&self, _rows: usize, _inputs: usize) -> usize {
+        0
+    }
+
     fn fit(&self, fit: &Fit) -> Result<()>;
 
     /// Predicts at least the target rows of `data`, each from its question and earlier rows alone.

@@ -55,7 +55,7 @@ impl Network {
 }
 
 fn has_photo(data: &Data, row: usize) -> bool {
-    data.photos.as_ref().is_some_and(|photos| photos.of_row(row).is_some())
+    data.photos.as_ref().is_some_and(|photos| photos.has(row))
 }
 
 /// Each listed species' own probability, and for "None of the Above" the rest.

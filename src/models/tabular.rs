@@ -84,7 +84,7 @@ impl Inputs {
         let all = features.iter().flat_map(|matrix| &matrix.features);
         let inputs = Self {
             features: all.filter(|feature| context.includes(feature.group)).cloned().collect(),
-            photo_width: photos.as_ref().map(|photos| photos.width),
+            photo_width: photos.as_ref().map(|photos| photos.shape.width),
             scales: None,
         };
         json::write(&fit.folder().join(Self::FILE), &inputs)?;
@@ -135,7 +135,8 @@ impl Inputs {
                 )
             })
         };
-        let (wanted, found) = (self.photo_width, data.photos.as_ref().map(|photos| photos.width));
+        let (wanted, found) =
+            (self.photo_width, data.photos.as_ref().map(|photos| photos.shape.width));
         require!(
             wanted == found,
             "the model reads {} features a photo, but this data has {}",
@@ -171,17 +172,15 @@ impl Table<'_> {
                 values.extend(self.columns.iter().map(|&column| features[column]));
             }
             if let Some(photos) = &self.data.photos {
-                let vector = photos.of_row(row);
-                match vector {
-                    Some(vector) => values.extend(vector.iter().map(|value| value.to_f32())),
-                    None => values.extend(std::iter::repeat_n(f32::NAN, photos.width)),
-                }
-                values.push(vector.is_some().into());
+                photos.append(row, &mut values);
+                values.push(photos.has(row).into());
             }
         }
         if let Some(scales) = &self.inputs.scales {
-            for (value, (mean, deviation)) in values.iter_mut().zip(scales.iter().cycle()) {
-                *value = if value.is_nan() { 0.0 } else { (*value - mean) / deviation };
+            for row in values.chunks_mut(scales.len()) {
+                for (value, (mean, deviation)) in row.iter_mut().zip(scales) {
+                    *value = if value.is_nan() { 0.0 } else { (*value - mean) / deviation };
+                }
             }
         }
         values

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::{ptr, slice};
 
 use anyhow::{Context, Result, bail};
+use serde_json::json;
 
 use super::model::{Data, Fit, Saved};
 use super::tabular::{Inputs, Table};
@@ -27,6 +28,17 @@ unsafe extern "C" {
         threads: c_int,
     ) -> c_int;
     fn XGDMatrixSetFloatInfo(matrix: Handle, field: Text, values: *const f32, len: u64) -> c_int;
+    fn XGProxyDMatrixCreate(out: &mut Handle) -> c_int;
+    fn XGProxyDMatrixSetDataDense(proxy: Handle, array_interface: Text) -> c_int;
+    fn XGQuantileDMatrixCreateFromCallback(
+        feed: Handle,
+        proxy: Handle,
+        like: Handle,
+        rewind: unsafe extern "C" fn(Handle),
+        next: unsafe extern "C" fn(Handle) -> c_int,
+        config: Text,
+        out: &mut Handle,
+    ) -> c_int;
     fn XGDMatrixFree(matrix: Handle) -> c_int;
     fn XGBoosterCreate(cache: *const Handle, len: u64, out: &mut Handle) -> c_int;
     fn XGBoosterFree(booster: Handle) -> c_int;
@@ -88,19 +100,92 @@ impl Rows {
         Ok(Self { handle, len: rows.len() })
     }
 
-    pub fn labelled(table: &Table, rows: &[usize]) -> Result<Self> {
-        let (matrix, labels) = (Self::new(table, rows)?, table.outcomes(rows));
-        // SAFETY: the handle is live, and the call copies the labels.
-        check(unsafe {
-            XGDMatrixSetFloatInfo(
-                matrix.handle,
+    /// Labelled rows for training, at a byte a value. They are fed in pieces, so that no copy of
+    /// their floats is ever whole. With `like`, they get its bins.
+    pub fn binned(table: &Table, rows: &[usize], like: Option<&Self>) -> Result<Self> {
+        let (mut proxy, mut handle) = (ptr::null_mut(), ptr::null_mut());
+        // SAFETY: it only writes the new handle.
+        check(unsafe { XGProxyDMatrixCreate(&mut proxy) })?;
+        let proxy = Self { handle: proxy, len: 0 };
+        let mut feed =
+            Feed { table, rows, proxy: proxy.handle, done: 0, values: Vec::new(), outcome: Ok(()) };
+        let (like, config) = (
+            like.map_or(ptr::null_mut(), |rows| rows.handle),
+            cr#"{"missing": NaN, "nthread": 0}"#,
+        );
+        // SAFETY: the handles are live. The library passes `feed` back to its two callbacks only,
+        // from this thread and before it returns.
+        let status = unsafe {
+            XGQuantileDMatrixCreateFromCallback(
+                (&raw mut feed).cast(),
+                proxy.handle,
+                like,
+                Feed::rewind,
+                Feed::next,
+                config.as_ptr(),
+                &mut handle,
+            )
+        };
+        let binned = check(status).map(|()| Self { handle, len: rows.len() });
+        feed.outcome.and(binned)
+    }
+}
+
+/// The state of the library's passes over the rows.
+struct Feed<'a> {
+    table: &'a Table<'a>,
+    rows: &'a [usize],
+    proxy: Handle,
+    done: usize,
+    /// The piece that the proxy points to.
+    values: Vec<f32>,
+    outcome: Result<()>,
+}
+
+impl Feed<'_> {
+    const VALUES_A_PIECE: usize = 1 << 25;
+
+    unsafe extern "C" fn rewind(feed: Handle) {
+        // SAFETY: it is the `Feed` that `Rows::binned` lent, and nothing else is using it.
+        unsafe { &mut *feed.cast::<Self>() }.done = 0;
+    }
+
+    /// Returns 1 if the proxy has another piece, and 0 at the end.
+    unsafe extern "C" fn next(feed: Handle) -> c_int {
+        // SAFETY: as in `rewind`.
+        let feed = unsafe { &mut *feed.cast::<Self>() };
+        let has_more = feed.done < feed.rows.len() && feed.outcome.is_ok();
+        if has_more {
+            feed.outcome = feed.advance();
+        }
+        (has_more && feed.outcome.is_ok()).into()
+    }
+
+    fn advance(&mut self) -> Result<()> {
+        let (width, rest) = (self.table.width(), &self.rows[self.done..]);
+        let rows = &rest[..rest.len().min(Self::VALUES_A_PIECE / width)];
+        self.done += rows.len();
+        self.values = self.table.gather(rows);
+        let labels = self.table.outcomes(rows);
+        let address = self.values.as_ptr().expose_provenance();
+        let array = json!({ "data": [address, true], "shape": [rows.len(), width], "typestr": "<f4", "version": 3 });
+        let array = CString::new(array.to_string())?;
+        // SAFETY: the proxy is live, `values` stays until the next piece, and the labels are copied.
+        unsafe {
+            check(XGProxyDMatrixSetDataDense(self.proxy, array.as_ptr()))?;
+            check(XGDMatrixSetFloatInfo(
+                self.proxy,
                 c"label".as_ptr(),
                 labels.as_ptr(),
                 labels.len() as u64,
-            )
-        })?;
-        Ok(matrix)
+            ))
+        }
     }
+}
+
+/// The bytes that training holds: each value's bin by row and by column, and each row's gradients.
+pub fn memory(rows: usize, inputs: usize) -> usize {
+    rows * (4 * inputs + 64)
 }
 
 impl Drop for Rows {

@@ -59,13 +59,17 @@ impl Model for XgBoost {
         self.context.needs(Learning::Boosting)
     }
 
+    fn memory(&self, rows: usize, inputs: usize) -> usize {
+        trees::memory(rows, inputs)
+    }
+
     fn fit(&self, fit: &Fit) -> Result<()> {
         let inputs = Inputs::raw(&self.context, fit)?;
         let (train_table, val_table) = (inputs.of(fit.train())?, inputs.of(fit.val())?);
-        let train = Rows::labelled(&train_table, &train_table.sample(fit))?;
+        let train = Rows::binned(&train_table, &train_table.sample(fit), None)?;
         let val_rows = val_table.sample(fit);
         let (val, outcomes) =
-            (Rows::labelled(&val_table, &val_rows)?, val_table.outcomes(&val_rows));
+            (Rows::binned(&val_table, &val_rows, Some(&train))?, val_table.outcomes(&val_rows));
         let mut booster = Booster::new(
             fit,
             &[&train, &val],

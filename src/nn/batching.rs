@@ -10,9 +10,17 @@ use crate::quiz::Split;
 use crate::rng::{self, Rng};
 
 /// A pass over the rows, or over `max_rows` of them, in random order.
+///
+/// Rows are mixed only within a few hundred random blocks of neighbours at a time, so that each
+/// page of a store that is larger than memory is read once.
 pub fn rows(rows: Vec<usize>, settings: &Train, rng: &mut Rng) -> Vec<Batch<usize>> {
-    let mut rows = rng::sample(rows, settings.max_rows.most(), rng);
-    rows.shuffle(rng);
+    const BLOCK: usize = 512;
+    const BLOCKS_AT_ONCE: usize = 512;
+    let rows = rng::sample(rows, settings.max_rows.most(), rng);
+    let mut blocks: Vec<&[usize]> = rows.chunks(BLOCK).collect();
+    blocks.shuffle(rng);
+    let mut rows = blocks.concat();
+    rows.chunks_mut(BLOCK * BLOCKS_AT_ONCE).for_each(|rows| rows.shuffle(rng));
     let batch = |rows: &[usize]| Batch { items: rows.to_vec(), rows: rows.len() };
     rows.chunks(settings.batch_size.0).map(batch).collect()
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::chain::Pipeline;
 use super::saved::{self, SavedModel};
 use crate::config::{self, Document, Origin};
-use crate::data::{self, DataConfig, Role, Summary, cleverbirds};
+use crate::data::{self, DataConfig, Role, Summary, layout};
 use crate::error::{bad_input, require};
 use crate::nn::Train;
 use crate::quiz::{Prediction, Split};
@@ -47,6 +47,12 @@ impl Application<'_> {
             )?;
         }
         let mut data = DataConfig::load(&merged.get("data"))?;
+        let beside = self.input.parent().map(|answers| answers.join("..").join(layout::PHOTOS));
+        data.image_features = self
+            .photos
+            .map(Path::to_owned)
+            .or(data.image_features)
+            .or(beside.filter(|folder| folder.is_dir()));
         data.taxonomy =
             data.taxonomy.or(Some(folder.join(saved::TAXONOMY)).filter(|file| file.exists()));
         let train: Train = merged.get("train").extract()?;
@@ -59,12 +65,7 @@ impl Pipeline<'_> {
     /// Predicts every row of the input, and returns what was read.
     pub fn apply(&self, application: &Application) -> Result<Summary> {
         let (config, train) = application.settings()?;
-        let beside =
-            application.input.parent().map(|answers| answers.join("..").join(cleverbirds::PHOTOS));
-        let photos = application.photos.map(Path::to_owned).or(beside);
-        let photos = photos.map_or(Ok(Vec::new()), |folder| cleverbirds::npz_files(&folder))?;
-        let recipe = data::Recipe { whole: true, ..config.recipe(None) };
-        let dataset = self.prepare(&config.files(), config.taxonomy.as_deref(), recipe, photos)?;
+        let dataset = self.prepare(&config, data::Recipe { whole: true, ..config.recipe(None) })?;
 
         let trained = application.model.as_trained(self.engine, train.device, train.threads.0)?;
         let has_photos = !trained.needs.photos || dataset.has_photos();
@@ -98,8 +99,8 @@ impl Pipeline<'_> {
 
 /// How to read a new file that is laid out as this data is.
 pub(super) fn reading(config: &DataConfig) -> Value {
-    let mut reading =
-        json!({ "format": config.format, "collapse_repeats": config.collapse_repeats });
+    let mut reading = json!({ "format": config.format, "collapse_repeats": config.collapse_repeats,
+ "backbone": config.backbone, "image_precision": config.image_precision });
     match config.reader() {
         data::Reader::Table(columns) => {
             reading["columns"] = json!(data::Mapping { split: None, ..columns })

@@ -90,9 +90,7 @@ impl Pipeline<'_> {
 
     fn fit(&self, config: &Config, dataset: &Dataset, seed: u64, label: &str) -> Result<Trained> {
         let needs @ Needs { learning, .. } = config.needs;
-        let count =
-            || self.engine.run(&Count { train: dataset.split(Role::Train) }, "training learners");
-        let population = needs.features.then(count).transpose()?.map(|tallies| tallies.whole());
+        let population = self.population(dataset, needs)?;
         let rows = |role| self.rows(dataset, role, needs, population.as_ref());
         let mut settings: Train = serde_json::from_value(config.effective_train().into())?;
         settings.device = settings.device.resolve().unwrap_or(settings.device);
@@ -125,6 +123,23 @@ impl Pipeline<'_> {
             needs,
             seconds: Some(artifact.seconds()),
         })
+    }
+
+    /// Computes all that a model with these needs reads, short of fitting it.
+    pub fn prepare_inputs(&self, dataset: &Dataset, needs: Needs) -> Result<()> {
+        if dataset.misfit(needs).is_none() {
+            let population = self.population(dataset, needs)?;
+            for role in Role::ALL {
+                self.rows(dataset, role, needs, population.as_ref())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn population(&self, dataset: &Dataset, needs: Needs) -> Result<Option<Input>> {
+        let count =
+            || self.engine.run(&Count { train: dataset.split(Role::Train) }, "training learners");
+        Ok(needs.features.then(count).transpose()?.map(|tallies| tallies.whole()))
     }
 
     fn rows(

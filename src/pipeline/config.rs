@@ -1,11 +1,13 @@
 //! Everything that one run is told, resolved and checked.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::checkpoint::{self, CheckpointSource};
+use super::checkpoint;
 use crate::config::{self, Document, OneOrMany, Origin};
 use crate::data::DataConfig;
 use crate::eval::Selection;
@@ -38,7 +40,7 @@ pub struct Config {
     pub data: DataConfig,
     pub model: ModelSpec,
     pub needs: Needs,
-    pub checkpoint: Option<CheckpointSource>,
+    pub checkpoint: Option<PathBuf>,
     pub train: Train,
     pub eval: Selection,
     /// The merged layers, which know where each value was written.
@@ -56,7 +58,7 @@ impl Config {
 
         owner.require(source.get("model").is_set(), "no model is given; set `model.kind`")?;
         let mut spec = ModelSpec::load(&source.get("model"))?;
-        let checkpoint = CheckpointSource::load(&source.get("model"))?;
+        let checkpoint = checkpoint::locate(&source.get("model"))?;
         if checkpoint.is_some() {
             spec.settings.retain(|key, _| !checkpoint::SIZES.contains(&key.as_str()));
         }

@@ -5,21 +5,36 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::chain::Pipeline;
+use super::place::Place;
 use super::steps::photos::{self, StorePhotos};
 use super::steps::prepare::{self, Prepare};
 use super::steps::simulate::Simulate;
 use crate::data::simulator::{self, Simulation};
-use crate::data::{DataConfig, Format, Recipe, Role, Summary, cleverbirds};
+use crate::data::{DataConfig, Description, Format, Recipe, Role, Summary, layout};
 use crate::engine::{Artifact, Input};
-use crate::error::bad_input;
 use crate::json;
 use crate::models::{Needs, Task};
+use crate::quiz::Precision;
+
+/// Answer files on this machine, and where the rest of their data set is.
+pub struct Located {
+    answers: Vec<(Option<Role>, PathBuf)>,
+    taxonomy: Option<PathBuf>,
+    /// Photo features are large, so they are fetched and read only for a model that needs them.
+    photos: Option<PhotoSource>,
+}
+
+struct PhotoSource {
+    place: Place,
+    backbone: Option<String>,
+    precision: Precision,
+}
 
 pub struct Dataset {
     pub summary: Summary,
     pub taxonomy: Option<Input>,
     splits: Artifact,
-    photo_files: Vec<PathBuf>,
+    photos: Option<PhotoSource>,
 }
 
 impl Dataset {
@@ -28,7 +43,11 @@ impl Dataset {
     }
 
     pub fn has_photos(&self) -> bool {
-        !self.photo_files.is_empty()
+        self.photos.is_some()
+    }
+
+    pub fn describe(&self) -> Result<Description> {
+        Description::of(&self.splits.path(""))
     }
 
     /// Why a model with these needs cannot run on this data, if it cannot.
@@ -55,66 +74,94 @@ impl Pipeline<'_> {
         Ok(self.engine.run(&Simulate(simulation), "quiz answers")?)
     }
 
-    pub fn dataset(&self, config: &DataConfig, fold: Option<u16>) -> Result<Dataset> {
-        if let Some(address) = config.hub_address() {
-            let repository = address.trim_start_matches("hf://").trim_start_matches("datasets/");
-            return Err(bad_input!(
-                "cb cannot download {address} itself. Fetch it with\n  \
-                 hf download {repository} --repo-type dataset --local-dir DIR\n\
-                 and add --set data.path=DIR"
-            ));
+    /// Finds the data's files, and fetches its answers if they are on the Hub.
+    pub(super) fn locate(&self, config: &DataConfig) -> Result<Located> {
+        let folder = match (config.format, &config.path) {
+            (Format::Simulated, _) => {
+                Some(self.place(&self.simulate(config.simulation())?.path(""))?)
+            }
+            (Format::Cleverbirds, Some(path)) => Some(self.place(path)?),
+            _ => None,
+        };
+        let (mut answers, mut taxonomy) = (Vec::new(), config.taxonomy.clone());
+        if let Some(folder) = &folder {
+            let (roles, files): (Vec<_>, Vec<_>) =
+                layout::answers(&folder.name, &folder.files)?.into_iter().unzip();
+            answers.extend(roles.into_iter().map(Some).zip(self.obtain(folder, &files)?));
+            let own = [PathBuf::from(simulator::TAXONOMY)];
+            if taxonomy.is_none() && folder.files.contains(&own[0]) {
+                taxonomy = self.obtain(folder, &own)?.pop();
+            }
+        } else {
+            for (role, path) in config.files() {
+                let place = self.place(&path)?;
+                let shards = self.obtain(&place, &layout::shards(&place.name, &place.files)?)?;
+                answers.extend(shards.into_iter().map(|shard| (role, shard)));
+            }
         }
-        let folder = match config.format {
-            Format::Simulated => Some(self.simulate(config.simulation())?.path("")),
-            Format::Cleverbirds => config.path.clone(),
-            Format::Table | Format::Sequences => None,
+        let place = match &config.image_features {
+            Some(path) => Some(self.place(path)?),
+            None => folder.filter(|folder| folder.files.iter().any(|file| layout::is_npz(file))),
         };
-        let (files, photo_files) = match &folder {
-            Some(folder) => (
-                cleverbirds::answer_files(folder)?,
-                cleverbirds::npz_files(&folder.join(cleverbirds::PHOTOS))?,
-            ),
-            None => (config.files(), Vec::new()),
-        };
-        let own_taxonomy =
-            folder.map(|folder| folder.join(simulator::TAXONOMY)).filter(|file| file.is_file());
-        let taxonomy = config.taxonomy.clone().or(own_taxonomy);
-
-        self.prepare(&files, taxonomy.as_deref(), config.recipe(fold), photo_files)
+        let (backbone, precision) =
+            (config.backbone.clone(), config.image_precision.unwrap_or_default());
+        Ok(Located {
+            answers,
+            taxonomy,
+            photos: place.map(|place| PhotoSource { place, backbone, precision }),
+        })
     }
 
-    pub(super) fn prepare(
-        &self,
-        files: &[(Option<Role>, PathBuf)],
-        taxonomy: Option<&Path>,
-        recipe: Recipe,
-        photo_files: Vec<PathBuf>,
-    ) -> Result<Dataset> {
+    /// Has every file that a model with these needs would read on this machine, and lists them.
+    pub fn fetch(&self, config: &DataConfig, with_photos: bool) -> Result<Vec<PathBuf>> {
+        let Located { answers, photos, .. } = self.locate(config)?;
+        let photos =
+            photos.filter(|_| with_photos).map(|photos| self.photo_files(&photos)).transpose()?;
+        Ok(answers
+            .into_iter()
+            .map(|(_, file)| file)
+            .chain(photos.into_iter().flat_map(|(files, _)| files))
+            .collect())
+    }
+
+    pub fn dataset(&self, config: &DataConfig, fold: Option<u16>) -> Result<Dataset> {
+        self.prepare(config, config.recipe(fold))
+    }
+
+    pub(super) fn prepare(&self, config: &DataConfig, recipe: Recipe) -> Result<Dataset> {
+        let Located { answers, taxonomy, photos } = self.locate(config)?;
         let subject = recipe.fold.map_or("answers".into(), |fold| format!("answers, fold {fold}"));
         let input = |path: &Path| self.engine.input(path);
         let step = Prepare {
-            files: files
+            files: answers
                 .iter()
                 .map(|(role, path)| Ok((*role, input(path)?)))
                 .collect::<Result<_>>()?,
-            taxonomy: taxonomy.map(input).transpose()?,
+            taxonomy: taxonomy.as_deref().map(input).transpose()?,
             recipe,
         };
         let splits = self.engine.run(&step, &subject)?;
         let summary = json::read(&splits.path(prepare::SUMMARY))?;
-        Ok(Dataset { summary, taxonomy: step.taxonomy, splits, photo_files })
+        Ok(Dataset { summary, taxonomy: step.taxonomy, splits, photos })
+    }
+
+    /// The chosen backbone's files, and the name of its array if they hold several backbones.
+    fn photo_files(&self, source: &PhotoSource) -> Result<(Vec<PathBuf>, Option<String>)> {
+        let PhotoSource { place, backbone, .. } = source;
+        let (files, array) = layout::photos(&place.name, &place.files, backbone.as_deref())?;
+        Ok((self.obtain(place, &files)?, array))
     }
 
     /// The photo store, with a subfolder for each split, and its warnings.
     pub(super) fn photos(&self, dataset: &Dataset) -> Result<(Artifact, Vec<String>)> {
+        let source = dataset.photos.as_ref().expect("a model that reads photos was found to fit");
+        let (files, array) = self.photo_files(source)?;
         let part = |role: Role, name: &str| dataset.splits.part(&format!("{role}/{name}"));
         let split = |&role: &Role| (role, (part(role, "item"), part(role, "vocabulary")));
         let step = StorePhotos {
-            files: dataset
-                .photo_files
-                .iter()
-                .map(|file| self.engine.input(file))
-                .collect::<Result<_>>()?,
+            files: files.iter().map(|file| self.engine.input(file)).collect::<Result<_>>()?,
+            array,
+            precision: source.precision,
             splits: dataset.summary.rows.keys().map(split).collect(),
         };
         let store = self.engine.run(&step, "features of the photos")?;

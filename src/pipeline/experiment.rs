@@ -78,7 +78,7 @@ pub struct Choices {
 }
 
 impl Choices {
-    fn overrides(&self) -> Result<Vec<Document>> {
+    pub fn overrides(&self) -> Result<Vec<Document>> {
         self.assignments.iter().map(|assignment| Document::assignment(assignment)).collect()
     }
 }

@@ -8,6 +8,7 @@ mod dataset;
 mod execute;
 mod experiment;
 mod export;
+mod place;
 mod saved;
 pub mod schema;
 mod search;

@@ -9,7 +9,7 @@ mod split;
 
 pub use column::{Column, ColumnWriter};
 pub use names::{Names, Sizes, Vocabulary};
-pub use photos::Photos;
+pub use photos::{PhotoShape, Photos, Precision};
 pub use prediction::Prediction;
 pub use question::{ABSENT, Answer, ConceptId, ItemId, NOTA, OptionId, Question, TagId};
 pub use split::{Columns, History, Layout, Split};

@@ -1,44 +1,90 @@
 //! The photo features of a split's rows.
+//!
+//! Each row has its own vector, in the rows' order, even where a photo is shown again. That costs
+//! a fifth more disk, and lets a pass over neighbouring rows read neighbouring pages.
 
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
 use half::f16;
+use half::slice::HalfFloatSliceExt;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::column::Column;
-use super::question::ABSENT;
 use crate::json;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Precision {
+    /// Half the disk, and about three decimal digits.
+    #[default]
+    F16,
+    F32,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct PhotoShape {
+    pub width: usize,
+    pub precision: Precision,
+}
 
 #[derive(Debug)]
 pub struct Photos {
-    pub width: usize,
-    /// For each row, which vector is its photo's, or [`ABSENT`].
-    index: Column<u32>,
-    vectors: Arc<Column<f16>>,
+    pub shape: PhotoShape,
+    present: Arc<Column<u8>>,
+    vectors: Arc<Column<u8>>,
+    /// For an excerpt, which stored row each of its rows is.
+    rows: Option<Vec<u32>>,
 }
 
 impl Photos {
-    pub const WIDTH: &str = "width.json";
-    pub const INDEX: &str = "index";
+    pub const SHAPE: &str = "shape.json";
+    pub const PRESENT: &str = "present";
     pub const VECTORS: &str = "vectors";
 
     pub fn open(folder: &Path) -> Result<Self> {
         Ok(Self {
-            width: json::read(&folder.join(Self::WIDTH))?,
-            index: Column::open(&folder.join(Self::INDEX))?,
-            vectors: Arc::new(Column::open(&folder.join(Self::VECTORS))?),
+            shape: json::read(&folder.join(Self::SHAPE))?,
+            present: Column::open(&folder.join(Self::PRESENT))?.into(),
+            vectors: Column::open(&folder.join(Self::VECTORS))?.into(),
+            rows: None,
         })
     }
 
-    pub fn of_row(&self, row: usize) -> Option<&[f16]> {
-        let index = self.index[row];
-        (index != ABSENT).then(|| &self.vectors[index as usize * self.width..][..self.width])
+    fn stored(&self, row: usize) -> usize {
+        self.rows.as_ref().map_or(row, |rows| rows[row] as usize)
+    }
+
+    pub fn has(&self, row: usize) -> bool {
+        self.present[self.stored(row)] == 1
+    }
+
+    /// Appends a row's features to `values`, or NaNs if it has none.
+    pub fn append(&self, row: usize, values: &mut Vec<f32>) {
+        let (start, width) = (values.len(), self.shape.width);
+        values.resize(start + width, f32::NAN);
+        if self.has(row) {
+            let (own, target) =
+                (self.stored(row) * width..(self.stored(row) + 1) * width, &mut values[start..]);
+            match self.shape.precision {
+                Precision::F16 => {
+                    bytemuck::cast_slice::<u8, f16>(&self.vectors)[own].convert_to_f32_slice(target)
+                }
+                Precision::F32 => target.copy_from_slice(&bytemuck::cast_slice(&self.vectors)[own]),
+            }
+        }
     }
 
     /// The photos of the chosen rows.
     pub fn gather(&self, rows: &[u32]) -> Self {
-        let index = self.index.gather(rows, self.index.len());
-        Self { width: self.width, index, vectors: self.vectors.clone() }
+        let rows = Some(rows.iter().map(|&row| self.stored(row as usize) as u32).collect());
+        Self {
+            shape: self.shape,
+            present: self.present.clone(),
+            vectors: self.vectors.clone(),
+            rows,
+        }
     }
 }

@@ -24,11 +24,11 @@ macro_rules! columns {
         }
 
         impl Columns {
-            fn open(folder: &Path) -> Result<Self> {
+            pub fn open(folder: &Path) -> Result<Self> {
                 Ok(Self { $($name: Column::open_or_empty(&folder.join(stringify!($name)))?,)* })
             }
 
-            fn save(&self, folder: &Path) -> Result<()> {
+            pub fn save(&self, folder: &Path) -> Result<()> {
                 $(self.$name.save_unless_empty(&folder.join(stringify!($name)))?;)*
                 Ok(())
             }

@@ -1,9 +1,8 @@
 //! The results as JSON, CSV, HTML, Markdown and LaTeX. Names from users stay text in each.
 
-use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use tera::{Kwargs, State, Tera};
 
 use super::results::{Results, RunResult};
@@ -23,18 +22,14 @@ pub fn write(results: &Results, out: &Path) -> Result<()> {
     tera.add_raw_templates(TEMPLATES)?;
     let context = tera::Context::from_serialize(&View::new(results))?;
 
-    replace(&out.join("results.json"), (serde_json::to_string_pretty(results)? + "\n").as_bytes())?;
-    replace(&out.join("results.csv"), &spreadsheet(results)?)?;
-    TEMPLATES
-        .iter()
-        .try_for_each(|(name, _)| replace(&out.join(name), tera.render(name, &context)?.as_bytes()))
-}
-
-/// Writes a file whole or not at all.
-fn replace(path: &Path, content: &[u8]) -> Result<()> {
-    let partial = path.with_added_extension(format!("{}.partial", std::process::id()));
-    let written = fs::write(&partial, content).and_then(|()| fs::rename(&partial, path));
-    written.with_context(|| format!("cannot write {}", path.display()))
+    crate::files::write(
+        &out.join("results.json"),
+        (serde_json::to_string_pretty(results)? + "\n").as_bytes(),
+    )?;
+    crate::files::write(&out.join("results.csv"), &spreadsheet(results)?)?;
+    TEMPLATES.iter().try_for_each(|(name, _)| {
+        crate::files::write(&out.join(name), tera.render(name, &context)?.as_bytes())
+    })
 }
 
 /// A row a run, with its test scores.

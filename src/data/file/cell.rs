@@ -62,7 +62,7 @@ impl<'a> Cell<'a> {
     /// The cell as an id.
     pub fn name(&self) -> Read<Cow<'_, str>> {
         match self {
-            Self::Text(text) => Ok(Cow::Borrowed(text)),
+            Self::Text(text) => Ok(plain_id(text).into()),
             Self::Int(number) => Ok(number.to_string().into()),
             Self::Float(number) => Ok(number.to_string().into()),
             Self::Bool(flag) => Ok(flag.to_string().into()),
@@ -77,7 +77,7 @@ impl<'a> Cell<'a> {
             Self::List(items) => items.iter().map(Self::name).collect::<Read<_>>()?,
             Self::Text(text) => match printed_list(text) {
                 Some(items) => items,
-                None => text.split('|').map(|name| name.trim().into()).collect(),
+                None => text.split('|').map(|name| plain_id(name.trim()).into()).collect(),
             },
             single => vec![single.name()?],
         };
@@ -92,7 +92,7 @@ impl<'a> Cell<'a> {
             Self::Int(number) => Some(*number as f64),
             Self::Float(number) => Some(*number),
             Self::Bool(flag) => Some(f64::from(*flag)),
-            Self::Text(text) => text.parse().ok(),
+            Self::Text(text) => text.parse().ok().or_else(|| with_decimal_comma(text)),
             _ => None,
         };
         number.filter(|number| number.is_finite()).map_or_else(|| self.expected("a number"), Ok)
@@ -127,11 +127,27 @@ impl<'a> Cell<'a> {
         };
         match (self.number(), self) {
             (Ok(number), _) => Some(number),
-            (_, Self::Text(text)) => date(text).map(|date| date.as_duration().as_secs_f64()),
+            (_, Self::Text(text)) => date(text)
+                .or_else(|| date(&text.replacen('/', "-", 2)))
+                .map(|date| date.as_duration().as_secs_f64()),
             _ => None,
         }
         .map_or_else(|| self.expected("a number, or a date such as 2024-03-31 14:05:00"), Ok)
     }
+}
+
+/// `12` for `12.0`, which is what pandas makes of an id in a column with gaps.
+pub fn plain_id(text: &str) -> &str {
+    let is_whole =
+        |digits: &&str| !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit());
+    text.strip_suffix(".0").filter(is_whole).unwrap_or(text)
+}
+
+/// `0,5`, but not `1,234`, whose comma may separate thousands.
+fn with_decimal_comma(text: &str) -> Option<f64> {
+    let (whole, fraction) =
+        text.split_once(',').filter(|(whole, fraction)| fraction.len() != 3 || *whole == "0")?;
+    format!("{whole}.{fraction}").parse().ok()
 }
 
 /// The items of `['a', 'b']`, `["a","b"]`, `['a' 'b']`, `[a, b]` or `[1 2]`.
@@ -144,7 +160,7 @@ fn printed_list(text: &str) -> Option<Vec<Cow<'_, str>>> {
             '\'' | '"' => rest[1..].split_once(first)?,
             _ => rest.split_once(separator).unwrap_or((rest, "")),
         };
-        items.push(item.trim().into());
+        items.push(plain_id(item.trim()).into());
         rest = after.trim_start_matches(|c: char| c == ',' || c.is_whitespace());
     }
     Some(items)

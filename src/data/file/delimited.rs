@@ -30,6 +30,11 @@ pub fn read(path: &Path, wanted: &[Wanted], visit: Visit) -> Result<()> {
             continue;
         }
         require!(
+            !has_swallowed_rows(&record, separator, width),
+            "{}, line {number}: a quotation mark opens a cell that runs on into the next rows",
+            path.display(),
+        );
+        require!(
             record.len() >= width && filled(&record) <= header.len(),
             "{}, line {number}: found {} cells where the header has {width}",
             path.display(),
@@ -41,6 +46,14 @@ pub fn read(path: &Path, wanted: &[Wanted], visit: Visit) -> Result<()> {
         visit(&Row { path, unit: "line", number, wanted, cells: &cells })?;
     }
     Ok(())
+}
+
+/// Whether a cell holds what looks like further rows, as it does after a stray quotation mark.
+fn has_swallowed_rows(record: &ByteRecord, separator: u8, width: usize) -> bool {
+    let is_row =
+        |line: &[u8]| line.iter().filter(|&&byte| byte == separator).count() + 1 >= width.max(2);
+    let has_rows = |cell: &[u8]| cell.split(|&byte| byte == b'\n').skip(1).any(is_row);
+    record.as_slice().contains(&b'\n') && record.iter().any(has_rows)
 }
 
 fn reader<R: Read>(source: R, separator: u8) -> Reader<R> {

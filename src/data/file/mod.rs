@@ -6,13 +6,13 @@ mod json_lines;
 mod parquet;
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use anyhow::{Error, Result};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-pub use self::cell::Cell;
+pub use self::cell::{Cell, plain_id};
 pub use self::parquet::ParquetWriter;
 use crate::error::{bad_input, hint, require};
 
@@ -132,7 +132,28 @@ pub fn open_text(path: &Path) -> Result<impl BufRead + use<>> {
     let bytes: Box<dyn Read> =
         if zipped { Box::new(flate2::bufread::MultiGzDecoder::new(file)) } else { Box::new(file) };
     let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
-    Ok(BufReader::new(text))
+    Ok(BufReader::new(ShortLines { source: text, length: 0 }))
+}
+
+/// Fails on a line that no real file has, before it fills memory.
+struct ShortLines<R> {
+    source: R,
+    length: usize,
+}
+
+impl<R: Read> Read for ShortLines<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        const LONGEST: usize = 16 << 20;
+        let most = buffer.len().min(1 << 16);
+        let count = self.source.read(&mut buffer[..most])?;
+        let since_break = buffer[..count].iter().rev().position(|byte| b"\r\n".contains(byte));
+        self.length = since_break.unwrap_or(self.length + count);
+        if self.length > LONGEST {
+            Err(io::Error::other("a line is longer than 16 MiB"))
+        } else {
+            Ok(count)
+        }
+    }
 }
 
 pub fn unreadable<E: std::fmt::Display>(path: &Path) -> impl Fn(E) -> Error + '_ {

@@ -47,6 +47,11 @@ pub fn read(path: &Path, role: Option<Role>, sheet: &mut Sheet) -> Result<()> {
     let has_items = records[0].entries[0].item.is_some();
     let counted =
         !has_items && 2 * records.iter().filter(|r| states_length(r)).count() > records.len();
+    // Numbers go on from the earlier shards of the same split.
+    let prefix = role.map(|role| format!("{role}-")).unwrap_or_default();
+    let earlier = (0..sheet.learners.len() as u32)
+        .filter(|&id| sheet.learners.name(id).starts_with(&prefix))
+        .count();
     for (index, record) in records.iter().enumerate() {
         let Record { line, head, entries } = record;
         require!(
@@ -54,11 +59,9 @@ pub fn read(path: &Path, role: Option<Role>, sheet: &mut Sheet) -> Result<()> {
             "{name}, line {line}: announces {head} answers, but {} follow",
             entries.len()
         );
-        let learner = sheet.learners.id(&match (counted, role) {
-            (false, _) => (*head).to_owned(),
-            (true, None) => index.to_string(),
-            (true, Some(role)) => format!("{role}-{index}"),
-        });
+        let name =
+            if counted { format!("{prefix}{}", earlier + index) } else { (*head).to_owned() };
+        let learner = sheet.learners.id(&name);
         entries.iter().for_each(|entry| push(sheet, learner, Given::Nothing, entry));
     }
     Ok(())

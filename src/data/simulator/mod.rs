@@ -19,8 +19,8 @@ use self::album::Album;
 use self::learner::Learner;
 use self::output::AnswerFile;
 use self::world::World;
-use super::cleverbirds::{ANSWERS, PHOTOS};
 use super::config::Role;
+use super::layout::{ANSWERS, PHOTOS};
 use crate::config::Count;
 use crate::rng::{self, Rng};
 

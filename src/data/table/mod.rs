@@ -11,7 +11,7 @@ use self::choices::Choices;
 use self::extras::Extra;
 use super::config::Role;
 use super::file::{Cell, Row, Wanted, read_rows};
-use super::mapping::Mapping;
+use super::mapping::{Mapping, WithoutConcept};
 use super::sheet::{Given, Interner, Order, Sheet};
 use crate::error::require;
 use crate::quiz::ABSENT;
@@ -43,6 +43,7 @@ pub struct TableReader<'a> {
     extras: Vec<Extra<'a>>,
     choices: Option<Choices>,
     quizzes: Interner,
+    without_concept: Option<WithoutConcept>,
 }
 
 impl<'a> TableReader<'a> {
@@ -77,7 +78,14 @@ impl<'a> TableReader<'a> {
             extras.extend(want(Some(name)).map(|slot| Extra::either(name, slot)));
         }
         let choices = mapping.has_picks().then(|| Choices::new(nota_last));
-        Self { wanted, slots, extras, choices, quizzes: Interner::default() }
+        Self {
+            wanted,
+            slots,
+            extras,
+            choices,
+            quizzes: Interner::default(),
+            without_concept: mapping.without_concept,
+        }
     }
 
     pub fn read(&mut self, path: &Path, sheet: &mut Sheet) -> Result<()> {
@@ -89,8 +97,23 @@ impl<'a> TableReader<'a> {
 
     fn push(&mut self, row: &Row, sheet: &mut Sheet) -> Result<()> {
         let Self { slots, quizzes, .. } = self;
+        let concept = match (self.without_concept, row.cell(slots.concept)) {
+            (Some(WithoutConcept::Drop), cell) if cell.is_missing() => {
+                sheet.warnings.count(1, "{} rows have no concept, and are left out");
+                return Ok(());
+            }
+            (Some(WithoutConcept::Keep), cell) if cell.is_missing() => {
+                sheet.warnings.count(1, "{} rows have no concept, and are given one together");
+                sheet.labels.id("(no concept)")
+            }
+            (None, Cell::Empty) => {
+                let problem =
+                    "the cell is empty; `columns.without_concept` can drop or keep such rows";
+                return Err(row.error(slots.concept, problem));
+            }
+            _ => sheet.joint_concept(row.read(slots.concept, Cell::names)?),
+        };
         sheet.learner.push(sheet.learners.id(&row.read(slots.learner, Cell::name)?));
-        let concept = sheet.joint_concept(row.read(slots.concept, Cell::names)?);
         sheet.given.push(slots.split.map_or(Ok(Given::Nothing), |slot| row.read(slot, given))?);
         if let Some(slot) = slots.order {
             sheet.order.push(row.read(slot, order)?);
@@ -148,13 +171,11 @@ fn order(cell: &Cell) -> Result<Order, String> {
 
 /// Reads a split's name, or a fold's number as pyKT writes it.
 pub fn given(cell: &Cell) -> Result<Given, String> {
-    Ok(match (cell.name()?.to_lowercase().as_str(), cell.integer()) {
-        ("train" | "training", _) => Given::Role(Role::Train),
-        ("val" | "valid" | "validation" | "dev", _) => Given::Role(Role::Val),
-        ("test" | "testing", _) | (_, Ok(-1)) => Given::Role(Role::Test),
-        (_, Ok(fold @ 0..=0xffff)) => Given::Fold(fold as u16),
-        (other, _) => {
-            Err(format!("expected train, val, test or a fold's number, found `{other}`"))?
-        }
-    })
+    let name = cell.name()?;
+    match (Role::named(&name), cell.integer()) {
+        (Some(role), _) => Ok(Given::Role(role)),
+        (_, Ok(-1)) => Ok(Given::Role(Role::Test)),
+        (_, Ok(fold @ 0..=0xffff)) => Ok(Given::Fold(fold as u16)),
+        _ => Err(format!("expected train, val, test or a fold's number, found `{name}`")),
+    }
 }

@@ -4,10 +4,10 @@ use serde::Deserialize;
 use tch::{Device, Kind};
 
 use super::*;
-use crate::hub;
 use crate::nn::Phase::Evaluation;
 use crate::nn::bert::{Bert, BertShape};
 use crate::nn::t5::{T5, T5Shape};
+use crate::remote::{Address, Snapshot};
 
 /// Two padded texts, and some tokens' final states.
 #[derive(Deserialize)]
@@ -28,8 +28,10 @@ impl Reference {
     ) -> (Self, N) {
         let reference: Self = serde_json::from_str(text).unwrap();
         let folder = tempfile::tempdir().unwrap();
-        hub::Repository::new(&reference.model).download(&Checkpoint::FILES, folder.path()).unwrap();
-        let [config, weights] = Checkpoint::FILES.map(|file| folder.path().join(file));
+        let snapshot =
+            Snapshot::pin(folder.path(), &Address::parse(&reference.model).unwrap()).unwrap();
+        snapshot.fetch(&Checkpoint::FILES.map(Into::into), &|_, _| {}).unwrap();
+        let [config, weights] = Checkpoint::FILES.map(|file| snapshot.local(Path::new(file)));
         let checkpoint = Checkpoint { config: &config, weights: &weights };
 
         let words = checkpoint.tensors().unwrap().remove(A::TOKENS).unwrap();

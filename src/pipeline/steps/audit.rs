@@ -32,6 +32,10 @@ impl Step for Audit {
         inputs::placement(&self.model.spec, self.model.runtime)
     }
 
+    fn memory(&self) -> u64 {
+        inputs::memory(&self.model.spec, self.rows.extent().unwrap_or_default().0)
+    }
+
     fn run(&self, job: &Job) -> Result<()> {
         let training = self.model.training();
         let held_out = self.rows.open(&training)?;

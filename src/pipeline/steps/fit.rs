@@ -50,6 +50,19 @@ impl Step for Fit {
         inputs::placement(&self.model, self.settings.runtime())
     }
 
+    fn memory(&self) -> u64 {
+        let rows = |rows: &Option<Rows>| {
+            rows.as_ref().and_then(|rows| rows.extent().ok()).unwrap_or_default()
+        };
+        let ((train, inputs), (val, _)) = (rows(&self.train), rows(&self.val));
+        let most = self.settings.max_rows.most();
+        let own = self
+            .model
+            .build()
+            .map_or(0, |model| model.memory(train.min(most) + val.min(most), inputs));
+        inputs::memory(&self.model, train + val) + own as u64
+    }
+
     fn run(&self, job: &Job) -> Result<()> {
         let training = job.out.join(TRAINING);
         let vocabulary =

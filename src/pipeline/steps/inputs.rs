@@ -24,6 +24,23 @@ pub struct Rows {
 }
 
 impl Rows {
+    /// The number of rows, and of features and photo features in each.
+    pub fn extent(&self) -> Result<(usize, usize)> {
+        let features = self
+            .features
+            .as_deref()
+            .map(Matrix::open)
+            .transpose()?
+            .map_or(0, |matrix| matrix.features.len());
+        let photo = self
+            .photos
+            .as_deref()
+            .map(Photos::open)
+            .transpose()?
+            .map_or(0, |photos| photos.shape.width);
+        Ok((Split::open(&self.split)?.rows(), features + photo))
+    }
+
     /// Opens them with the ids of the vocabulary in `training`, if there is one.
     pub fn open(&self, training: &Path) -> Result<Data> {
         Ok(Data {
@@ -71,6 +88,11 @@ pub fn code(module: &str, spec: &ModelSpec) -> Vec<&'static str> {
         .chain(own)
         .chain(in_worker(spec).then_some(LIBTORCH))
         .collect()
+}
+
+/// The bytes that running any model takes: a worker's libraries and batches, and lists of rows.
+pub fn memory(spec: &ModelSpec, rows: usize) -> u64 {
+    u64::from(in_worker(spec)) * (768 << 20) + 48 * rows as u64
 }
 
 pub fn placement(spec: &ModelSpec, runtime: Runtime) -> Placement {

@@ -1,7 +1,6 @@
 //! The steps. A step's fields are all that it reads, and so they are its key.
 
 pub mod audit;
-pub mod download;
 pub mod features;
 pub mod fit;
 pub mod inputs;

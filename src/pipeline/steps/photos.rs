@@ -6,10 +6,10 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::data::Role;
-use crate::data::photos::{self, Request};
+use crate::data::photos::{self, Request, Source};
 use crate::engine::{Input, Job, Step, fingerprint};
 use crate::json;
-use crate::quiz::{Column, Names};
+use crate::quiz::{Column, Names, Precision};
 
 pub const WARNINGS: &str = "warnings.json";
 
@@ -17,6 +17,8 @@ pub const WARNINGS: &str = "warnings.json";
 #[derive(Serialize, Deserialize)]
 pub struct StorePhotos {
     pub files: Vec<Input>,
+    pub array: Option<String>,
+    pub precision: Precision,
     /// Each split's item column and vocabulary folder.
     pub splits: BTreeMap<Role, (Input, Input)>,
 }
@@ -30,12 +32,15 @@ impl Step for StorePhotos {
 
     fn run(&self, job: &Job) -> Result<()> {
         let request = |(role, (rows, vocabulary)): (&Role, &(Input, Input))| {
-            let (rows, items) = (Column::open(rows)?, Names::open(&vocabulary.join("items"))?);
+            let (rows, items) =
+                (Column::open_or_empty(rows)?, Names::open(&vocabulary.join("items"))?);
             Ok(Request { rows, items, out: job.out.join(role.name()) })
         };
         let requests = self.splits.iter().map(request).collect::<Result<_>>()?;
-        let files: Vec<_> = self.files.iter().map(|file| &**file).collect();
-        let warnings = photos::import(&files, requests, |done| job.progress(done, files.len()))?;
+        let files = self.files.iter().map(|file| &**file).collect();
+        let source = Source { files, array: self.array.as_deref(), precision: self.precision };
+        let warnings =
+            photos::import(&source, requests, |done| job.progress(done, self.files.len()))?;
         json::write(&job.out.join(WARNINGS), &warnings)
     }
 }

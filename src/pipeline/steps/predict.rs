@@ -23,6 +23,10 @@ impl Step for Predict {
         inputs::placement(&self.model.spec, self.model.runtime)
     }
 
+    fn memory(&self) -> u64 {
+        inputs::memory(&self.model.spec, self.rows.extent().unwrap_or_default().0)
+    }
+
     fn run(&self, job: &Job) -> Result<()> {
         self.model.predict(&self.rows.open(&self.model.training())?)?.save(job.out)
     }

@@ -27,6 +27,16 @@ impl Step for Prepare {
         Placement::Parallel
     }
 
+    /// Compressed answers grow several times as they are read.
+    fn memory(&self) -> u64 {
+        8 * self
+            .files
+            .iter()
+            .filter_map(|(_, file)| file.metadata().ok())
+            .map(|file| file.len())
+            .sum::<u64>()
+    }
+
     fn run(&self, job: &Job) -> Result<()> {
         let files = self.files.iter().map(|(role, file)| (*role, &**file)).collect();
         let source = Source { files, taxonomy: self.taxonomy.as_deref() };

@@ -1,0 +1,99 @@
+//! `cb data fetch`
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow};
+use serde_json::json;
+
+use crate::cli::options::{ChoiceArgs, EngineArgs};
+use crate::cli::print;
+use crate::config::{self, Document, Origin};
+use crate::data::{DataConfig, Format, Taxonomy};
+use crate::error::bad_input;
+use crate::files;
+use crate::pipeline::{Choices, Experiment, Fitting, Pipeline};
+use crate::remote::{Address, ebird};
+
+const TAXONOMY: &str = "mappings/ebird_taxonomy.csv";
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  cb data fetch experiments/paper.toml --profile full\n  cb data fetch hf://datasets/bossemel/clever_birds\n  cb data fetch --taxonomy"
+)]
+pub struct Args {
+    /// An experiment file, or the hf:// address of a checkpoint or of a data set in the
+    /// CleverBirds layout. Without one, the taxonomy is fetched.
+    source: Option<PathBuf>,
+    #[command(flatten)]
+    choices: ChoiceArgs,
+    /// Fetch eBird's taxonomy, with the key in EBIRD_API_KEY if there is one.
+    #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = TAXONOMY)]
+    taxonomy: Option<PathBuf>,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let Self { source, choices, taxonomy } = self;
+        if let Some(file) = taxonomy.or_else(|| source.is_none().then(|| TAXONOMY.into())) {
+            fetch_taxonomy(&file)?;
+        }
+        let Some(source) = source else { return Ok(()) };
+        let engine = EngineArgs::default().open(false)?;
+        let files = fetch(
+            &Pipeline { engine: &engine, fitting: Fitting::Train },
+            &source,
+            &choices.into(),
+        )?;
+        if files.is_empty() {
+            engine.say("There is nothing to fetch: the data is simulated.");
+        }
+        files.iter().try_for_each(|file| print(file.display()))
+    }
+}
+
+/// Returns where the files are on this machine.
+fn fetch(pipeline: &Pipeline, source: &Path, choices: &Choices) -> Result<BTreeSet<PathBuf>> {
+    let checkpoint =
+        |path: &Path| anyhow::Ok(pipeline.checkpoint(path)?.map(|file| file.to_path_buf()));
+    let mut files = BTreeSet::new();
+    match source.to_str().filter(|text| text.starts_with(Address::SCHEME)).map(Address::parse) {
+        Some(None) => return Err(bad_input!("expected an address of the form {}", Address::FORM)),
+        Some(Some(address)) if !address.is_dataset => files.extend(checkpoint(source)?),
+        Some(Some(_)) => {
+            let data = Document::literal(
+                json!({ "data": { "format": Format::Cleverbirds, "path": source } }),
+                Origin::Default,
+            );
+            let merged = config::merge([data].iter().chain(&choices.overrides()?))?;
+            files.extend(pipeline.fetch(&DataConfig::load(&merged.get("data"))?, true)?);
+        }
+        None => {
+            for config in Experiment::load(source, choices)?.configs() {
+                if config.data.format != Format::Simulated {
+                    files.extend(pipeline.fetch(&config.data, config.needs.photos)?);
+                }
+                files.extend(
+                    config.checkpoint.as_deref().map(checkpoint).transpose()?.into_iter().flatten(),
+                );
+            }
+        }
+    }
+    Ok(files)
+}
+
+fn fetch_taxonomy(file: &Path) -> Result<()> {
+    let (text, mut taxa) = (ebird::taxonomy()?, 0);
+    files::replace(file, |partial| {
+        fs::write(partial, text)?;
+        taxa = Taxonomy::read(partial)
+            .map_err(|error| anyhow!("eBird did not send a taxonomy: {error}"))?
+            .len();
+        Ok(())
+    })?;
+    print(format!(
+        "Wrote {taxa} taxa to {0}. Use them with --set data.taxonomy={0}",
+        file.display()
+    ))
+}

@@ -1,0 +1,39 @@
+//! `cb data`
+
+mod describe;
+mod fetch;
+mod prepare;
+mod simulate;
+mod tokens;
+
+use anyhow::Result;
+use clap::Subcommand;
+
+use crate::pipeline::Exit;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Download what an experiment needs from the Hugging Face Hub, or eBird's taxonomy.
+    Fetch(fetch::Args),
+    /// Read and split an experiment's data into the cache, and print its sizes.
+    Prepare(prepare::Args),
+    /// Print the data's sizes, splits, learning curve and most confused pairs.
+    Describe(describe::Args),
+    /// Write a simulated quiz in the CleverBirds layout.
+    Simulate(simulate::Args),
+    /// Export a language model's mapping from tokens to species.
+    Tokens(tokens::Args),
+}
+
+impl Command {
+    pub fn run(self) -> Result<Exit> {
+        match self {
+            Self::Fetch(args) => args.run(),
+            Self::Prepare(args) => args.run(),
+            Self::Describe(args) => args.run(),
+            Self::Simulate(args) => args.run(),
+            Self::Tokens(args) => args.run(),
+        }
+        .map(|()| Exit::Done)
+    }
+}

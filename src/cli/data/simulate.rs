@@ -1,0 +1,68 @@
+//! `cb data simulate`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::json;
+
+use crate::cli::options::{EngineArgs, Overrides};
+use crate::cli::print;
+use crate::config::{self, Document, Origin};
+use crate::data::DataConfig;
+use crate::error::require;
+use crate::pipeline::{Fitting, Pipeline};
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  cb data simulate --out quiz --rows 1000000 --learners 3000")]
+pub struct Args {
+    /// The folder to write, which must be new or empty.
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// The number of answers [default: 100000].
+    #[arg(long, value_name = "N")]
+    rows: Option<u64>,
+    /// The number of learners [default: 600].
+    #[arg(long, value_name = "N")]
+    learners: Option<u64>,
+    /// The number of species [default: 300].
+    #[arg(long, value_name = "N")]
+    species: Option<u64>,
+    /// The width of the photo features; 0 for none [default: 32].
+    #[arg(long, value_name = "N")]
+    image_width: Option<u64>,
+    /// The simulator's seed [default: 0].
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    #[command(flatten)]
+    overrides: Overrides,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let Self { out, rows, learners, species, image_width, seed, overrides } = self;
+        let flags = json!({ "data": {
+            "format": "simulated", "rows": rows, "learners": learners, "species": species,
+            "image_width": image_width, "seed": seed,
+        }});
+        let mut layers = vec![Document::literal(flags, Origin::Default)];
+        for assignment in &overrides.assignments {
+            layers.push(Document::assignment(assignment)?);
+        }
+        let merged = config::merge(&layers)?;
+        for (key, section) in merged.entries() {
+            section.require(key == "data", "only `data` keys apply here")?;
+        }
+        let simulation = DataConfig::load(&merged.get("data"))?.simulation();
+        let is_free = !out.exists() || out.read_dir().is_ok_and(|mut files| files.next().is_none());
+        require!(is_free, "{} is not an empty folder, and cb overwrites no data", out.display());
+
+        let engine = EngineArgs::default().open(false)?;
+        let data = Pipeline { engine: &engine, fitting: Fitting::Train }.simulate(simulation)?;
+        engine.export(&data.path(""), &out)?;
+        let (rows, learners) = (simulation.rows.0, simulation.learners.0);
+        print(format!(
+            "Wrote {rows} simulated answers from {learners} learners to {}",
+            out.display()
+        ))
+    }
+}

@@ -1,0 +1,108 @@
+//! What the training rows look like. Held-out rows are left unread.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::Result;
+use rustc_hash::FxHashMap;
+
+use super::config::Role;
+use super::taxonomy::COMMON_NAMES;
+use crate::json;
+use crate::quiz::{Split, Vocabulary};
+
+/// The first meeting of each group in the learning curve.
+const MEETINGS: [usize; 8] = [1, 2, 3, 4, 5, 6, 11, 21];
+const PAIRS: usize = 10;
+
+/// How often something was possible, and how often it happened.
+#[derive(Clone, Copy, Default)]
+pub struct Rate {
+    pub hits: usize,
+    pub out_of: usize,
+}
+
+impl Rate {
+    fn observe(&mut self, hit: bool) {
+        self.hits += usize::from(hit);
+        self.out_of += 1;
+    }
+
+    pub fn value(self) -> f64 {
+        self.hits as f64 / self.out_of as f64
+    }
+}
+
+pub struct Description {
+    pub concepts: usize,
+    pub items: usize,
+    pub accuracy: Rate,
+    /// The shortest history, the median, the 90th percentile and the longest.
+    pub lengths: [usize; 4],
+    /// Accuracy by a learner's first, second, ... meeting with a concept.
+    pub learning_curve: Vec<(String, Rate)>,
+    /// A concept, the wrong option picked for it, and the picks out of the showings.
+    pub confusions: Vec<(String, String, Rate)>,
+}
+
+impl Description {
+    /// `prepared` is the folder that holds the splits.
+    pub fn of(prepared: &Path) -> Result<Self> {
+        let folder = prepared.join(Role::Train.name());
+        let (split, vocabulary) = (Split::open(&folder)?, Vocabulary::open(&folder)?);
+        let (mut accuracy, mut curve) = (Rate::default(), [Rate::default(); MEETINGS.len()]);
+        let mut confusions: FxHashMap<_, Rate> = FxHashMap::default();
+        let mut is_asked = vec![false; split.known.concepts];
+        for history in split.histories() {
+            let mut meetings: FxHashMap<_, usize> = FxHashMap::default();
+            for (question, answer) in history.iter() {
+                let meeting = meetings.entry(question.concept).or_default();
+                *meeting += 1;
+                curve[MEETINGS.partition_point(|first| first <= meeting) - 1]
+                    .observe(answer.correct);
+                accuracy.observe(answer.correct);
+                is_asked[question.concept.0 as usize] = true;
+                for (index, option) in
+                    question.distractors().filter(|&(_, option)| Some(option) != split.known.nota)
+                {
+                    confusions
+                        .entry((question.concept, option))
+                        .or_default()
+                        .observe(answer.pick == Some(index));
+                }
+            }
+        }
+
+        let mut lengths: Vec<usize> = split.histories().map(|history| history.rows.len()).collect();
+        lengths.sort_unstable();
+        let label = |group: usize| match (MEETINGS[group], MEETINGS.get(group + 1)) {
+            (first, None) => format!("{first}+"),
+            (first, Some(&next)) if next == first + 1 => first.to_string(),
+            (first, Some(next)) => format!("{first}-{}", next - 1),
+        };
+        let mut pairs: Vec<_> = confusions.into_iter().filter(|(_, rate)| rate.hits > 0).collect();
+        pairs.sort_unstable_by_key(|&(pair, rate)| (std::cmp::Reverse(rate.hits), pair));
+        let common: BTreeMap<String, String> = json::read(&prepared.join(COMMON_NAMES))?;
+        let readable = |name: &str| common.get(name).map_or(name, String::as_str).to_owned();
+        Ok(Self {
+            concepts: is_asked.into_iter().filter(|&asked| asked).count(),
+            items: split.known.items,
+            accuracy,
+            lengths: [0, 50, 90, 100].map(|percent| lengths[(lengths.len() - 1) * percent / 100]),
+            learning_curve: (0..MEETINGS.len())
+                .map(label)
+                .zip(curve)
+                .filter(|(_, rate)| rate.out_of > 0)
+                .collect(),
+            confusions: (pairs.into_iter().take(PAIRS))
+                .map(|((concept, option), rate)| {
+                    (
+                        readable(vocabulary.concepts.get(concept.0 as usize)),
+                        readable(vocabulary.options.get(option.0 as usize)),
+                        rate,
+                    )
+                })
+                .collect(),
+        })
+    }
+}

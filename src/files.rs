@@ -1,0 +1,41 @@
+//! Walking folders, and replacing files whole.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+/// Every file below `folder`, in order, by its path from there.
+pub fn below(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in folder.read_dir()? {
+        let entry = entry?;
+        let name = PathBuf::from(entry.file_name());
+        if entry.path().is_dir() {
+            files.extend(below(&entry.path())?.into_iter().map(|file| name.join(file)));
+        } else {
+            files.push(name);
+        }
+    }
+    files.sort();
+    Ok(files)
+}
+
+/// Has `write` fill a file beside `path`, and then renames that into place.
+pub fn replace(path: &Path, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+    let partial = path.with_added_extension(format!("{}.partial", std::process::id()));
+    let attempt = || {
+        path.parent().map_or(Ok(()), fs::create_dir_all)?;
+        write(&partial)?;
+        anyhow::Ok(fs::rename(&partial, path)?)
+    };
+    attempt()
+        .inspect_err(|_| drop(fs::remove_file(&partial)))
+        .with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Writes a file whole or not at all.
+pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    replace(path, |partial| Ok(fs::write(partial, content)?))
+}

@@ -1,0 +1,57 @@
+//! `hf://[datasets/]owner/name[@revision][/path]`
+
+use std::fmt;
+use std::path::{Component, Path, PathBuf};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Address {
+    pub is_dataset: bool,
+    /// `owner/name`.
+    pub name: String,
+    /// A branch, tag or commit, with any `/` in it as `%2F`.
+    pub revision: String,
+    /// A file or folder in the repository; empty for all of it.
+    pub path: PathBuf,
+}
+
+/// Whether a path stays inside the folder that it starts from.
+pub(super) fn is_contained(path: &Path) -> bool {
+    path.components().all(|part| matches!(part, Component::Normal(_)))
+}
+
+impl Address {
+    pub const SCHEME: &str = "hf://";
+    pub const FORM: &str = "hf://datasets/OWNER/NAME[@REVISION][/PATH]";
+
+    /// The scheme may be left out.
+    pub fn parse(text: &str) -> Option<Self> {
+        let text = text.strip_prefix(Self::SCHEME).unwrap_or(text);
+        let dataset = text.strip_prefix("datasets/");
+        let mut parts = dataset.unwrap_or(text).splitn(3, '/');
+        let (owner, versioned) = (parts.next()?, parts.next()?);
+        let (name, revision) = versioned.split_once('@').unwrap_or((versioned, "main"));
+        let path = PathBuf::from(parts.next().unwrap_or_default());
+        let is_word = |word: &str| {
+            word.starts_with(|c: char| c.is_ascii_alphanumeric())
+                && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_.%".contains(c))
+        };
+        ([owner, name, revision].into_iter().all(is_word) && is_contained(&path)).then(|| Self {
+            is_dataset: dataset.is_some(),
+            name: format!("{owner}/{name}"),
+            revision: revision.to_owned(),
+            path,
+        })
+    }
+
+    /// The word for its sort of repository in the Hub's routes.
+    pub(super) fn sort(&self) -> &'static str {
+        if self.is_dataset { "datasets" } else { "models" }
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let sort = if self.is_dataset { "datasets/" } else { "" };
+        write!(formatter, "{}{sort}{}", Self::SCHEME, self.name)
+    }
+}

@@ -1,0 +1,223 @@
+//! The Hub's HTTP interface.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{fs, thread};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use reqwest::blocking::{Client, Response};
+use reqwest::{StatusCode, Url, header};
+use serde::{Deserialize, Serialize};
+
+use super::address::{Address, is_contained};
+use super::{client, variable};
+use crate::error::{bad_input, require};
+
+const ATTEMPTS: u32 = 4;
+const LONGEST_WAIT: u64 = 300;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Entry {
+    pub path: PathBuf,
+    pub size: u64,
+    pub checksum: Checksum,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Checksum {
+    /// Of the content, for a large file.
+    Sha256(String),
+    /// Of the git blob, for a small one.
+    GitSha1(String),
+}
+
+pub struct Hub<'a> {
+    address: &'a Address,
+    client: Client,
+    endpoint: Url,
+    token: Option<String>,
+}
+
+fn token() -> Option<String> {
+    let home = || {
+        variable("HF_HOME")
+            .map(PathBuf::from)
+            .or_else(|| Some(dirs::cache_dir()?.join("huggingface")))
+    };
+    let file =
+        || variable("HF_TOKEN_PATH").map(PathBuf::from).or_else(|| Some(home()?.join("token")));
+    let token = variable("HF_TOKEN").or_else(|| fs::read_to_string(file()?).ok())?;
+    Some(token.trim().to_owned()).filter(|token| !token.is_empty())
+}
+
+fn header<'a>(response: &'a Response, name: &str) -> Option<&'a str> {
+    response.headers().get(name)?.to_str().ok()
+}
+
+impl<'a> Hub<'a> {
+    pub fn connect(address: &'a Address) -> Result<Self> {
+        let is_on =
+            |value: String| ["1", "on", "yes", "true"].contains(&value.to_lowercase().as_str());
+        require!(
+            !variable("HF_HUB_OFFLINE").is_some_and(is_on),
+            "what is needed of {address} is not in the cache, and HF_HUB_OFFLINE is set"
+        );
+        let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
+        let url = Url::parse(&endpoint).ok().filter(|url| !url.cannot_be_a_base());
+        let patience = variable("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|text| text.parse().ok());
+        Ok(Self {
+            address,
+            client: client(Duration::from_secs(patience.unwrap_or(60)))?,
+            endpoint: url.ok_or_else(|| bad_input!("HF_ENDPOINT is not a URL: {endpoint}"))?,
+            token: token(),
+        })
+    }
+
+    /// Percent-encodes each segment.
+    fn url<'s>(&self, segments: impl IntoIterator<Item = &'s str>) -> Url {
+        let mut url = self.endpoint.clone();
+        url.path_segments_mut().expect("it can be a base").pop_if_empty().extend(segments);
+        url
+    }
+
+    fn api(&self, route: &str, revision: &str) -> Url {
+        let start = ["api", self.address.sort()].into_iter();
+        self.url(start.chain(self.address.name.split('/')).chain([route, revision]))
+    }
+
+    /// The commit that the address's revision names now.
+    pub fn commit(&self) -> Result<String> {
+        #[derive(Deserialize)]
+        struct Revision {
+            sha: String,
+        }
+        let url = self.api("revision", &self.address.revision.replace("%2F", "/"));
+        let Revision { sha } = serde_json::from_reader(self.get(url, 0)?)?;
+        ensure!(sha.chars().all(|c| c.is_ascii_hexdigit()), "the Hub gave the commit `{sha}`");
+        Ok(sha)
+    }
+
+    pub fn list(&self, commit: &str) -> Result<Vec<Entry>> {
+        #[derive(Deserialize)]
+        struct Listed {
+            r#type: String,
+            path: PathBuf,
+            #[serde(default)]
+            size: u64,
+            oid: String,
+            lfs: Option<Large>,
+        }
+        #[derive(Deserialize)]
+        struct Large {
+            oid: String,
+        }
+        let mut first = self.api("tree", commit);
+        first.set_query(Some("recursive=true"));
+        let (mut next, mut entries) = (Some(first), Vec::new());
+        while let Some(url) = next {
+            let response = self.get(url, 0)?;
+            let mut links = header(&response, "link").unwrap_or_default().split(',');
+            let link = links
+                .find(|link| link.contains("rel=\"next\""))
+                .and_then(|link| link.split(['<', '>']).nth(1));
+            next = link.map(|link| response.url().join(link)).transpose()?;
+            let page: Vec<Listed> = serde_json::from_slice(&response.bytes()?)?;
+            for Listed { path, size, oid, lfs, .. } in
+                page.into_iter().filter(|entry| entry.r#type == "file")
+            {
+                ensure!(
+                    is_contained(&path),
+                    "the Hub lists a file outside the repository: {}",
+                    path.display()
+                );
+                let checksum =
+                    lfs.map_or(Checksum::GitSha1(oid), |large| Checksum::Sha256(large.oid));
+                entries.push(Entry { path, size, checksum });
+            }
+        }
+        Ok(entries)
+    }
+
+    /// A file from `offset` on if the status is 206, and otherwise from its start.
+    pub fn open(&self, commit: &str, file: &Path, offset: u64) -> Result<Response> {
+        let file = file.to_string_lossy();
+        let repository = self
+            .address
+            .is_dataset
+            .then_some("datasets")
+            .into_iter()
+            .chain(self.address.name.split('/'));
+        self.get(self.url(repository.chain(["resolve", commit]).chain(file.split('/'))), offset)
+    }
+
+    fn get(&self, url: Url, offset: u64) -> Result<Response> {
+        let mut attempt = 0;
+        loop {
+            attempt += 1;
+            let mut request =
+                self.client.get(url.clone()).header(header::ACCEPT_ENCODING, "identity");
+            if offset > 0 {
+                request = request.header(header::RANGE, format!("bytes={offset}-"));
+            }
+            // reqwest drops it in turn when a redirect leaves this origin, as one to a CDN does.
+            if let Some(token) =
+                self.token.as_ref().filter(|_| url.origin() == self.endpoint.origin())
+            {
+                request = request.bearer_auth(token);
+            }
+            // A CDN's address is signed, so it stays out of messages.
+            let outcome = request.send().map_err(reqwest::Error::without_url);
+            let is_passing = |status: StatusCode| {
+                status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS
+            };
+            if attempt < ATTEMPTS
+                && outcome.as_ref().map_or(true, |response| is_passing(response.status()))
+            {
+                let asked = outcome
+                    .ok()
+                    .as_ref()
+                    .and_then(requested_wait)
+                    .filter(|&wait| wait <= LONGEST_WAIT);
+                thread::sleep(
+                    asked.map_or(Duration::from_millis(100 << attempt), Duration::from_secs),
+                );
+                continue;
+            }
+            let response = outcome.with_context(|| {
+                format!("cannot reach {} to fetch {}", self.endpoint, self.address)
+            })?;
+            return if response.status().is_success() {
+                Ok(response)
+            } else {
+                Err(self.refusal(&response))
+            };
+        }
+    }
+
+    fn refusal(&self, response: &Response) -> anyhow::Error {
+        let (address, status) = (self.address, response.status());
+        let sign_in = if self.token.is_some() { "check HF_TOKEN" } else { "set HF_TOKEN" };
+        match (header(response, "x-error-code"), status.as_u16()) {
+            (Some("GatedRepo"), _) => {
+                bad_input!("{address} is gated: accept its terms on the Hub, and {sign_in}")
+            }
+            (Some("RevisionNotFound"), _) => {
+                bad_input!("{address} has no revision `{}`", address.revision)
+            }
+            (_, 401 | 403 | 404) => {
+                bad_input!(
+                    "the Hub does not give {address} ({status}): check the name, or {sign_in} if it is private"
+                )
+            }
+            _ => anyhow!("the Hub answered {status} for {address}; try again later"),
+        }
+    }
+}
+
+/// The seconds in `RateLimit: "api";r=0;t=12`, or in `Retry-After`.
+fn requested_wait(response: &Response) -> Option<u64> {
+    let limit = header(response, "ratelimit")
+        .and_then(|text| text.split(';').find_map(|part| part.trim().strip_prefix("t=")));
+    limit.or(header(response, "retry-after"))?.parse().ok()
+}

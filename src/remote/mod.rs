@@ -1,0 +1,27 @@
+//! What `cb` downloads: files from the Hugging Face Hub, and eBird's taxonomy.
+
+mod address;
+pub mod ebird;
+mod hub;
+mod snapshot;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use reqwest::blocking::Client;
+
+pub use address::Address;
+pub use snapshot::Snapshot;
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// `patience` is the longest wait for a response's next bytes.
+fn client(patience: Duration) -> Result<Client> {
+    // It is an error only if a provider is installed already.
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds in seconds")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let agent = concat!("cb/", env!("CARGO_PKG_VERSION"));
+    Ok(Client::builder().user_agent(agent).timeout(patience).build()?)
+}
