@@ -16,16 +16,16 @@ const XGBOOST_VERSION: &str = "3.4.2";
 
 fn main() -> Result<()> {
     println!("cargo::rerun-if-changed=build");
-    link_native_libraries()?;
-    write_fingerprints()
+    let xgboost = link_native_libraries()?;
+    write_fingerprints(xgboost)
 }
 
 /// Writes `fingerprints.rs`: a slice of (module path, hash).
-fn write_fingerprints() -> Result<()> {
+fn write_fingerprints(xgboost: String) -> Result<()> {
     println!("cargo::rerun-if-changed=src");
     println!("cargo::rerun-if-changed=Cargo.lock");
     let mut libraries = locked_versions();
-    libraries.push(("XGBoostVersion".into(), XGBOOST_VERSION.into()));
+    libraries.push(("XGBoostVersion".into(), xgboost));
     let table = Vec::from_iter(fingerprint::fingerprints(Path::new("src"), &libraries)?);
     let out = PathBuf::from(env::var("OUT_DIR")?);
     Ok(fs::write(out.join("fingerprints.rs"), format!("&{table:?}"))?)
@@ -41,7 +41,8 @@ fn locked_versions() -> Vec<(String, String)> {
     lock.split("[[package]]").skip(1).filter_map(entry).collect()
 }
 
-fn link_native_libraries() -> Result<()> {
+/// Returns a name for the build of XGBoost, whose size tells it from others.
+fn link_native_libraries() -> Result<String> {
     let home = native_home()?;
     fs::create_dir_all(&home).with_context(|| format!("cannot create {}", home.display()))?;
     let lock = File::create(home.join("lock"))?;
@@ -69,7 +70,11 @@ fn link_native_libraries() -> Result<()> {
     }
     // Link arguments do not reach a dependent crate, which finds this in DEP_CB_NATIVE_RPATH.
     println!("cargo::metadata=rpath={}", env::join_paths(&folders)?.display());
-    Ok(())
+    let library = xgboost.join("lib/libxgboost.so");
+    Ok(fs::metadata(&library)
+        .with_context(|| format!("{} is missing", library.display()))?
+        .len()
+        .to_string())
 }
 
 /// The folder that keeps the libraries for every build of this user.

@@ -27,6 +27,7 @@ impl Args {
 
 /// Prints what the runs share, then each run's state and own settings. The engine runs nothing.
 pub fn describe(pipeline: &Pipeline, experiment: &Experiment) -> Result<Exit> {
+    pipeline.inspect(experiment)?;
     let mut all = experiment.configs().map(lines);
     let first = all.next().unwrap_or_default();
     let shared = all

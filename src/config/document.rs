@@ -10,6 +10,7 @@ use figment::error::{Actual, Kind};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
+use super::merge::chooses_variant;
 use super::origin::Origin;
 use super::parse::{self, Tree};
 use crate::error::{bad_input, hint};
@@ -49,8 +50,18 @@ impl Document {
         }
     }
 
-    /// Reads `--set KEY=VALUE`. The value is TOML, or else plain text.
-    pub fn assignment(argument: &str) -> Result<Self> {
+    /// Reads each `--set KEY=VALUE` as a layer, in an order in which they act as one.
+    pub fn assignments(arguments: &[String]) -> Result<Vec<Self>> {
+        let mut layers = arguments
+            .iter()
+            .map(|argument| Self::assignment(argument))
+            .collect::<Result<Vec<_>>>()?;
+        layers.sort_by_key(|layer| !layer.entries().iter().any(|(key, _)| chooses_variant(key)));
+        Ok(layers)
+    }
+
+    /// The value is TOML, or else plain text.
+    fn assignment(argument: &str) -> Result<Self> {
         let flag = format!("--set {argument}");
         let (key, text) = argument
             .split_once('=')

@@ -12,6 +12,12 @@ const VARIANT_KEYS: [&str; 2] = ["kind", "format"];
 
 const DEEPEST: usize = 64;
 
+/// Whether a dotted key chooses a variant. That drops its section's keys, so among settings that
+/// are meant together it has to come first.
+pub fn chooses_variant(key: &str) -> bool {
+    key.split_once('.').is_some_and(|(_, rest)| VARIANT_KEYS.contains(&rest))
+}
+
 /// Merges layers, the later winning.
 ///
 /// A layer that changes a section's `kind` or `format` drops the keys set in it so far. A YAML

@@ -8,5 +8,5 @@ mod parse;
 
 pub use bounds::{Count, Fraction, Limit, NonNegative, OneOrMany, Positive, Share};
 pub use document::Document;
-pub use merge::merge;
+pub use merge::{chooses_variant, merge};
 pub use origin::Origin;

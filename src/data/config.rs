@@ -102,7 +102,7 @@ pub struct DataConfig {
     /// Keep a seeded sample of this many learners.
     #[serde(default)]
     pub max_learners: Limit,
-    /// Merge each row that repeats the item and answer of the row before into that row.
+    /// Merge each row that repeats the item of the row before into that row, whose answer is kept.
     #[serde(default)]
     pub collapse_repeats: bool,
     /// An eBird taxonomy CSV, which gives each species a genus and a family.

@@ -23,7 +23,9 @@ pub fn is_npz(file: &Path) -> bool {
 
 /// Puts `part-2` before `part-10`.
 fn in_order(mut files: Vec<PathBuf>) -> Vec<PathBuf> {
-    files.sort_by(|a, b| Names::order(&a.to_string_lossy(), &b.to_string_lossy()));
+    files.sort_by(|a, b| {
+        Names::order(a.as_os_str().as_encoded_bytes(), b.as_os_str().as_encoded_bytes())
+    });
     files
 }
 

@@ -42,8 +42,14 @@ pub struct Mapping {
     pub time: Option<String>,
     /// Whether the right answer was then shown.
     pub feedback: Option<String>,
-    /// Further columns that are known before the answer.
+    /// Further columns that are known before the answer, of numbers or of categories.
     pub extra: Option<OneOrMany<String>>,
+    /// Further columns that hold numbers.
+    pub numeric: Option<OneOrMany<String>>,
+    /// Further columns that hold categories, even if these look like numbers.
+    pub categorical: Option<OneOrMany<String>>,
+    /// Not a column: the options of every question, where no column lists them.
+    pub all_options: Option<Vec<String>>,
     /// Not a column: what to do with a row whose concept is missing, which is otherwise an error.
     pub without_concept: Option<WithoutConcept>,
 }
@@ -95,16 +101,25 @@ impl Mapping {
         place.require(has_outcome, "name the `correct` or the `answer` column")?;
         let bare_label = mapping.label.is_some() && mapping.options.is_none();
         merged.get("label").require(!bare_label, "an index needs `options`")?;
-        for key in ["options", "key"].map(|key| merged.get(key)) {
+        for key in ["options", "key", "all_options"].map(|key| merged.get(key)) {
             key.require(!key.is_set() || mapping.has_picks(), "has no use without `answer`")?;
         }
         let outcomes = [&mapping.correct, &mapping.answer, &mapping.label];
-        for (index, extra) in mapping.extras().iter().enumerate() {
-            let is_extra = |name: &String| name.eq_ignore_ascii_case(extra);
-            let leaks = outcomes.into_iter().flatten().any(is_extra);
-            merged.get("extra").require(!leaks, format!("`{extra}` is the answer itself"))?;
-            let repeats = mapping.extras()[..index].iter().any(is_extra);
-            merged.get("extra").require(!repeats, format!("`{extra}` is listed twice"))?;
+        let mut listed = Vec::new();
+        for (key, names) in [
+            ("extra", &mapping.extra),
+            ("numeric", &mapping.numeric),
+            ("categorical", &mapping.categorical),
+        ] {
+            for extra in names.iter().flat_map(|names| &names.0) {
+                let is_extra = |name: &String| name.eq_ignore_ascii_case(extra);
+                let leaks = outcomes.into_iter().flatten().any(is_extra);
+                merged.get(key).require(!leaks, format!("`{extra}` is the answer itself"))?;
+                merged
+                    .get(key)
+                    .require(!listed.iter().any(is_extra), format!("`{extra}` is listed twice"))?;
+                listed.push(extra.clone());
+            }
         }
         Ok(mapping)
     }
@@ -112,9 +127,5 @@ impl Mapping {
     /// Whether the table says which option was picked.
     pub(super) fn has_picks(&self) -> bool {
         self.answer.is_some() || self.label.is_some()
-    }
-
-    pub(super) fn extras(&self) -> &[String] {
-        self.extra.as_ref().map_or(&[], |extra| &extra.0)
     }
 }

@@ -4,6 +4,7 @@ mod assign;
 mod config;
 mod describe;
 mod file;
+mod interner;
 pub mod layout;
 mod mapping;
 mod npz;
@@ -19,7 +20,6 @@ mod tracks;
 
 pub use config::{DataConfig, Format, Role};
 pub use describe::Description;
-pub use mapping::Mapping;
 pub use predictions::write_predictions;
-pub use prepare::{Reader, Recipe, Source, Summary, prepare};
+pub use prepare::{Recipe, Source, Summary, check_columns, prepare};
 pub use taxonomy::Taxonomy;

@@ -1,7 +1,7 @@
 //! Photo features in NumPy's zipped arrays: ids with a matrix, or an array for each id.
 
 use std::fs::File;
-use std::io::{BufReader, BufWriter, Read};
+use std::io::{self, BufReader, BufWriter, Read};
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
@@ -63,13 +63,21 @@ impl Array {
         matches!(self.element(), Some((TypeChar::Float, 2 | 4 | 8, _)))
     }
 
-    /// The reader of its values.
-    fn open<'a>(&self, archive: &'a mut Archive) -> Result<NpyFile<impl Read + use<'a>>> {
-        Ok(NpyFile::new(BufReader::with_capacity(1 << 16, archive.by_index(self.index)?))?)
+    /// Has `read` take its values, and then tests the entry's checksum by reading to its end.
+    fn with_values<T>(
+        &self,
+        archive: &mut Archive,
+        read: impl FnOnce(&mut dyn Read) -> Result<T>,
+    ) -> Result<T> {
+        let mut entry = BufReader::with_capacity(1 << 16, archive.by_index(self.index)?);
+        NpyHeader::from_reader(&mut entry)?;
+        let outcome = read(&mut entry)?;
+        io::copy(&mut entry, &mut io::sink())?;
+        Ok(outcome)
     }
 
     /// The next `count` floats of an opened array.
-    fn floats(&self, source: &mut impl Read, count: usize) -> Result<Vec<f32>> {
+    fn floats(&self, source: &mut dyn Read, count: usize) -> Result<Vec<f32>> {
         let (_, size, order) = self.element().expect("it holds floats");
         let mut bytes = vec![0; count * size as usize];
         source.read_exact(&mut bytes)?;
@@ -85,13 +93,13 @@ impl Array {
         })
     }
 
-    fn ids(&self, archive: &mut Archive) -> Result<Vec<String>> {
+    fn ids(&self, source: &mut dyn Read) -> Result<Vec<String>> {
         fn texts<T: npyz::Deserialize + ToString>(
             array: NpyFile<impl Read>,
         ) -> Result<Vec<String>> {
             array.data::<T>()?.map(|id| Ok(id?.to_string())).collect()
         }
-        let array = self.open(archive)?;
+        let array = NpyFile::with_header(self.header.clone(), source);
         match self.element().map(|(sort, size, _)| (sort, size)) {
             Some((TypeChar::Int, 8)) => texts::<i64>(array),
             Some((TypeChar::Int, 4)) => texts::<i32>(array),
@@ -199,22 +207,20 @@ fn stream(
         return arrays.iter().try_for_each(|array| {
             visit(
                 &array.name,
-                &array.floats(&mut array.open(archive)?.into_inner(), width(array)?)?,
+                &array.with_values(archive, |values| array.floats(values, width(array)?))?,
             )
         });
     };
-    let (width, ids) = (width(matrix)?, ids.ids(archive)?);
-    let mut values = matrix.open(archive)?.into_inner();
-    if matrix.header.order() == Order::Fortran {
-        let columns = matrix.floats(&mut values, ids.len() * width)?;
+    let (width, ids) = (width(matrix)?, ids.with_values(archive, |values| ids.ids(values))?);
+    matrix.with_values(archive, |values| {
+        if matrix.header.order() == Order::C {
+            return ids.iter().try_for_each(|id| visit(id, &matrix.floats(values, width)?));
+        }
+        let columns = matrix.floats(values, ids.len() * width)?;
         let row =
             |row: usize| columns.iter().skip(row).step_by(ids.len()).copied().collect::<Vec<_>>();
-        ids.iter().enumerate().try_for_each(|(index, id)| visit(id, &row(index)))?;
-    } else {
-        ids.iter().try_for_each(|id| visit(id, &matrix.floats(&mut values, width)?))?;
-    }
-    // The entry's checksum is tested when its end is reached.
-    Ok(values.read(&mut [0]).map(drop)?)
+        ids.iter().enumerate().try_for_each(|(index, id)| visit(id, &row(index)))
+    })
 }
 
 /// Writes `asset_id` and `features`, as `numpy.savez` would.

@@ -53,13 +53,16 @@ pub struct Summary {
     pub rows: BTreeMap<Role, usize>,
     pub learners: BTreeMap<Role, usize>,
     pub warnings: Vec<String>,
+    /// The table's columns, with all that was inferred about them spelled out.
+    pub columns: Option<Mapping>,
 }
 
 /// Writes `train/`, `val/` and `test/` into `out`.
 pub fn prepare(source: &Source, recipe: &Recipe, out: &Path) -> Result<Summary> {
     let mut sheet = read(source, &recipe.reader)?;
     let mut tracks = tracks::tracks(&sheet);
-    tracks::handle_repeats(&mut sheet, &mut tracks, recipe.collapse_repeats);
+    tracks::count_duplicates(&mut sheet, &tracks);
+    tracks::merge_repeats(&mut sheet, &mut tracks, recipe.collapse_repeats);
     let (roles, wanted) = if recipe.whole {
         (vec![Role::Test; sheet.rows()], &[Role::Test][..])
     } else {
@@ -82,6 +85,7 @@ pub fn prepare(source: &Source, recipe: &Recipe, out: &Path) -> Result<Summary> 
         rows: BTreeMap::new(),
         learners: BTreeMap::new(),
         warnings: sheet.warnings.lines(),
+        columns: sheet.mapping.take(),
     };
     for &role in wanted {
         let (split, vocabulary) = extract(&sheet, &tracks, &roles, role);
@@ -96,6 +100,11 @@ pub fn prepare(source: &Source, recipe: &Recipe, out: &Path) -> Result<Summary> 
         summary.learners.insert(role, split.learners.len());
     }
     Ok(summary)
+}
+
+/// Checks that a table has the mapping's columns, without reading its rows.
+pub fn check_columns(path: &Path, mapping: &Mapping) -> Result<()> {
+    TableReader::new(mapping, false).check(path)
 }
 
 fn read(source: &Source, reader: &Reader) -> Result<Sheet> {
@@ -178,3 +187,6 @@ fn number_quizzes(quizzes: &mut [u32], ends: &[u32]) {
         start = end as usize;
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -5,61 +5,11 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
-use rayon::prelude::*;
-use rustc_hash::FxBuildHasher;
-use string_interner::backend::StringBackend;
-use string_interner::symbol::SymbolU32;
-use string_interner::{StringInterner, Symbol};
 
 use super::config::Role;
-use crate::quiz::{ABSENT, Columns, Layout, Names};
-
-/// Numbers names in the order that they first appear.
-pub struct Interner(StringInterner<StringBackend<SymbolU32>, FxBuildHasher>);
-
-impl Default for Interner {
-    fn default() -> Self {
-        Self(StringInterner::new())
-    }
-}
-
-impl Interner {
-    pub fn id(&mut self, name: &str) -> u32 {
-        self.0.get_or_intern(name).to_usize() as u32
-    }
-
-    pub fn name(&self, id: u32) -> &str {
-        let symbol = SymbolU32::try_from_usize(id as usize);
-        symbol.and_then(|symbol| self.0.resolve(symbol)).expect("ids come from this interner")
-    }
-
-    pub fn len(&self) -> usize {
-        self.0.len()
-    }
-
-    /// Renumbers the columns by the sorted list of the names that they use, and returns that list.
-    pub fn compact(&self, columns: &mut [&mut Vec<u32>]) -> Names {
-        let mut new_ids = vec![ABSENT; self.len()];
-        let present = columns.iter().flat_map(|column| column.iter()).filter(|&&id| id != ABSENT);
-        present.for_each(|&id| new_ids[id as usize] = 0);
-        // Sorting by each name's length and first bytes seldom has to look the names up.
-        let keyed = |id: u32| {
-            let (name, mut start) = (self.name(id), [0; 12]);
-            start.iter_mut().zip(name.bytes()).for_each(|(slot, byte)| *slot = byte);
-            ((name.len() as u32, start), id)
-        };
-        let mut used: Vec<_> =
-            (0..).zip(&new_ids).filter(|&(_, &new)| new == 0).map(|(id, _)| keyed(id)).collect();
-        used.par_sort_unstable_by(|a, b| {
-            a.0.cmp(&b.0).then_with(|| Names::order(self.name(a.1), self.name(b.1)))
-        });
-        (0..).zip(&used).for_each(|(new, &(_, id))| new_ids[id as usize] = new);
-        let present =
-            columns.iter_mut().flat_map(|column| column.iter_mut()).filter(|id| **id != ABSENT);
-        present.for_each(|id| *id = new_ids[*id as usize]);
-        used.into_iter().map(|(_, id)| self.name(id)).collect()
-    }
-}
+use super::interner::Interner;
+use super::mapping::Mapping;
+use crate::quiz::{Columns, Layout, Names};
 
 /// The split that a file gives a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,6 +48,8 @@ pub struct Sheet {
     pub items: Interner,
     pub tags: Interner,
     pub warnings: Warnings,
+    /// For a table: the mapping that reads another file exactly as this one was read.
+    pub mapping: Option<Mapping>,
 }
 
 impl Sheet {
@@ -110,7 +62,7 @@ impl Sheet {
         if let [only] = parts.as_slice() {
             return self.labels.id(only);
         }
-        parts.sort_by(|left, right| Names::order(left, right));
+        parts.sort_by(|left, right| Names::order(&**left, &**right));
         parts.dedup();
         self.labels.id(&parts.join("|"))
     }

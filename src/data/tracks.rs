@@ -1,6 +1,7 @@
 //! Puts rows into histories, and looks for the repeats that would let a model read an answer.
 
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 
 use super::sheet::Sheet;
 use crate::quiz::{ABSENT, Names};
@@ -45,66 +46,76 @@ fn order_rows(sheet: &Sheet, rows: Vec<u32>) -> Vec<Vec<u32>> {
     histories
 }
 
-/// How a row stands to the one before it.
-enum Repeat {
-    No,
-    /// The same question at the same moment, listed again for another of its concepts.
-    FurtherConcept,
-    /// The same in everything, the moment included.
-    Duplicate,
-    /// The same item and answer, at a later or unknown moment.
-    SameAnswer,
+fn same<T: PartialEq>(column: &[T], a: usize, b: usize) -> bool {
+    column.get(a) == column.get(b)
 }
 
-fn compare(sheet: &Sheet, before: usize, row: usize) -> Repeat {
-    fn same<T: PartialEq>(column: &[T], before: usize, row: usize) -> bool {
-        column.get(before) == column.get(row)
-    }
+fn same_answer(sheet: &Sheet, a: usize, b: usize) -> bool {
+    same(&sheet.columns.correct, a, b) && same(&sheet.columns.label, a, b)
+}
+
+/// Counts the rows that copy another: one of the same moment or, without `order`, one a whole
+/// history earlier, as when a file is appended to itself.
+pub fn count_duplicates(sheet: &mut Sheet, tracks: &[Track]) {
+    /// A shorter or plainer history could repeat itself by chance.
+    const FEWEST_DISTINCT: usize = 4;
     let columns = &sheet.columns;
-    let same_answer = same(&columns.correct, before, row) && same(&columns.label, before, row);
-    let same_moment = !sheet.order.is_empty() && same(&sheet.order, before, row);
-    let has_item = columns.item.get(row).is_some_and(|&item| item != ABSENT);
-    match (same_moment, has_item, same(&columns.concept, before, row)) {
-        _ if !same_answer || !same(&columns.item, before, row) => Repeat::No,
-        (true, _, true) => Repeat::Duplicate,
-        (true, true, false) => Repeat::FurtherConcept,
-        (false, true, _) => Repeat::SameAnswer,
-        (_, false, _) => Repeat::No,
-    }
+    let content = |&row: &u32| {
+        let row = row as usize;
+        (columns.concept[row], columns.item.get(row), columns.correct[row], columns.label.get(row))
+    };
+    let distinct = |rows: &[u32]| rows.iter().map(content).collect::<FxHashSet<_>>().len();
+    let duplicates = |Track { rows, .. }: &Track| {
+        if sheet.order.is_empty() {
+            let (first, second) = rows.split_at(rows.len() / 2);
+            let is_copy = first.iter().map(content).eq(second.iter().map(content));
+            return if is_copy && distinct(first) >= FEWEST_DISTINCT { first.len() } else { 0 };
+        }
+        let moments = rows.chunk_by(|&a, &b| same(&sheet.order, a as usize, b as usize));
+        moments.filter(|rows| rows.len() > 1).map(|rows| rows.len() - distinct(rows)).sum()
+    };
+    let count = tracks.par_iter().map(duplicates).sum();
+    let text = "{} rows duplicate another row of their learner; if they are copies, a model can \
+                read their answers from the originals";
+    sheet.warnings.count(count, text);
 }
 
-/// Merges the rows of one question, and counts or with `collapse` merges other repeats.
-pub fn handle_repeats(sheet: &mut Sheet, tracks: &mut [Track], collapse: bool) {
-    const RISK: &str = "a model can read their answers from the row before; \
-                        data.collapse_repeats = true merges them";
-    let (mut further, mut duplicates, mut repeats) = (0, 0, 0);
+/// Merges a row into the one before if it lists a further concept of the same question, or, with
+/// `collapse`, whenever it has the same item.
+///
+/// The answer must have no say in this. If only rows with the same answer were merged, every
+/// repeat that was left would betray that its answer is the other one.
+pub fn merge_repeats(sheet: &mut Sheet, tracks: &mut [Track], collapse: bool) {
+    let (mut further, mut collapsed, mut repeats) = (0, 0, 0);
     for track in tracks {
         let (mut previous, mut kept) = (None, 0);
         track.rows.retain(|&row| {
-            let row = row as usize;
-            let repeat =
-                previous.replace(row).map_or(Repeat::No, |before| compare(sheet, before, row));
-            let (count, merges) = match repeat {
-                Repeat::No => (&mut 0, false),
-                Repeat::FurtherConcept => (&mut further, true),
-                Repeat::Duplicate => (&mut duplicates, collapse),
-                Repeat::SameAnswer => (&mut repeats, collapse),
-            };
-            *count += 1;
-            if merges {
-                sheet.add_concept(kept, sheet.columns.concept[row]);
-            } else {
-                kept = row;
+            let (row, columns) = (row as usize, &sheet.columns);
+            let has_item = columns.item.get(row).is_some_and(|&item| item != ABSENT);
+            let before = previous
+                .replace(row)
+                .filter(|&before| has_item && same(&columns.item, before, row));
+            let same_moment = |before| !sheet.order.is_empty() && same(&sheet.order, before, row);
+            match before {
+                Some(before) if same_moment(before) && !same(&columns.concept, before, row) => {
+                    further += 1
+                }
+                Some(_) if collapse => collapsed += 1,
+                _ => {
+                    repeats +=
+                        usize::from(before.is_some_and(|before| same_answer(sheet, before, row)));
+                    kept = row;
+                    return true;
+                }
             }
-            !merges
+            sheet.add_concept(kept, sheet.columns.concept[row]);
+            false
         });
     }
-    let outcome = if collapse { "they are merged into it" } else { RISK };
     let warnings = &mut sheet.warnings;
     warnings.count(further, "{} rows list a further concept of a question, and are merged into it");
-    warnings.count(duplicates, &format!("{{}} rows are duplicates of the row before: {outcome}"));
-    warnings.count(
-        repeats,
-        &format!("{{}} rows repeat the item and answer of the row before: {outcome}"),
-    );
+    warnings.count(collapsed, "{} rows repeat the item of the row before, and are merged into it");
+    let text = "{} rows repeat the item and answer of the row before; if they are copies, a model \
+                can read their answers there, and data.collapse_repeats = true merges them";
+    warnings.count(repeats, text);
 }

@@ -35,11 +35,13 @@ pub enum Topic {
 }
 
 impl Topic {
+    const SORTS: usize = 7;
+
     pub fn attempt(concept: ConceptId, earlier: u32) -> Self {
         Self::Attempt(concept, if earlier < 8 { earlier } else { 1 << earlier.min(64).ilog2() })
     }
 
-    /// The form in which it is stored.
+    /// The form in which it is stored: its sort, and two ids.
     fn code(self) -> [u32; 3] {
         match self {
             Self::All => [0, 0, 0],
@@ -68,7 +70,10 @@ pub enum Standpoint {
     HeldOut,
 }
 
-pub struct Population(FxHashMap<[u32; 3], [Tally; FOLDS]>);
+/// A table for each sort of topic, so that the millions of items do not push the rest out of the
+/// processor's cache.
+#[derive(Default)]
+pub struct Population([FxHashMap<[u32; 2], [Tally; FOLDS]>; Topic::SORTS]);
 
 fn fold_of(learner: &str) -> usize {
     (lot("fold", learner) % FOLDS as u64) as usize
@@ -82,11 +87,10 @@ impl Population {
         for item in (0..train.rows()).filter_map(|row| train.question(row).item) {
             item_answers[item.0 as usize] += 1;
         }
-        let mut tallies: FxHashMap<_, [Tally; FOLDS]> = FxHashMap::default();
+        let mut population = Self::default();
         for history in train.histories() {
             let fold = fold_of(history.learner);
-            let mut count =
-                |topic: Topic, hit| tallies.entry(topic.code()).or_default()[fold].observe(hit);
+            let mut count = |topic: Topic, hit| population.folds(topic.code())[fold].observe(hit);
             let mut traces: FxHashMap<ConceptId, Trace> = FxHashMap::default();
             for (question, answer) in history.iter() {
                 let concept = question.concept;
@@ -105,12 +109,19 @@ impl Population {
                 trace.observe(answer.correct);
             }
         }
-        Self(tallies)
+        population
+    }
+
+    fn folds(&mut self, [sort, ids @ ..]: [u32; 3]) -> &mut [Tally; FOLDS] {
+        self.0[sort as usize].entry(ids).or_default()
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {
-        let mut entries: Vec<_> =
-            self.0.iter().map(|(&code, &folds)| Entry { code, folds }).collect();
+        let mut entries = Vec::new();
+        for (sort, table) in (0..).zip(&self.0) {
+            entries
+                .extend(table.iter().map(|(&[a, b], &folds)| Entry { code: [sort, a, b], folds }));
+        }
         entries.sort_unstable_by_key(|entry| entry.code);
         std::fs::create_dir_all(folder)?;
         Column::save(&entries, &folder.join(Self::FILE))
@@ -118,7 +129,12 @@ impl Population {
 
     pub fn open(folder: &Path) -> Result<Self> {
         let entries = Column::<Entry>::open(&folder.join(Self::FILE))?;
-        Ok(Self(entries.iter().map(|entry| (entry.code, entry.folds)).collect()))
+        let mut population = Self::default();
+        for sort in entries.chunk_by(|a, b| a.code[0] == b.code[0]) {
+            population.0[sort[0].code[0] as usize].reserve(sort.len());
+            sort.iter().for_each(|entry| *population.folds(entry.code) = entry.folds);
+        }
+        Ok(population)
     }
 
     pub(super) fn seen_from(&self, standpoint: Standpoint, learner: &str) -> Others<'_> {
@@ -148,7 +164,10 @@ pub struct Expectation {
 
 impl Others<'_> {
     pub fn tally(&self, topic: Topic) -> Tally {
-        let Some(folds) = self.population.0.get(&topic.code()) else { return Tally::default() };
+        let [sort, ids @ ..] = topic.code();
+        let Some(folds) = self.population.0[sort as usize].get(&ids) else {
+            return Tally::default();
+        };
         let all = folds.iter().fold(Tally::default(), |sum, &fold| sum + fold);
         let visible = all - self.hidden.map_or_else(Tally::default, |fold| folds[fold]);
         let too_rare = matches!(topic, Topic::Item(_)) && visible.seen < FEWEST_ITEM_ANSWERS;

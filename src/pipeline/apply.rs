@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::chain::Pipeline;
 use super::saved::{self, SavedModel};
 use crate::config::{self, Document, Origin};
-use crate::data::{self, DataConfig, Role, Summary, layout};
+use crate::data::{self, DataConfig, Format, Role, Summary, layout};
 use crate::error::{bad_input, require};
 use crate::nn::Train;
 use crate::quiz::{Prediction, Split};
@@ -31,9 +31,7 @@ impl Application<'_> {
         if folder.join(saved::READING).exists() {
             layers.push(Document::read(&folder.join(saved::READING))?.nested("data"));
         }
-        for assignment in self.assignments {
-            layers.push(Document::assignment(assignment)?);
-        }
+        layers.extend(Document::assignments(self.assignments)?);
         let flag = Origin::Flag(format!("--input {}", self.input.display()));
         layers.push(Document::literal(
             json!({ "data": { "train": self.input.to_string_lossy() } }),
@@ -47,6 +45,7 @@ impl Application<'_> {
             )?;
         }
         let mut data = DataConfig::load(&merged.get("data"))?;
+        data.test = data.train.take();
         let beside = self.input.parent().map(|answers| answers.join("..").join(layout::PHOTOS));
         data.image_features = self
             .photos
@@ -97,19 +96,13 @@ impl Pipeline<'_> {
     }
 }
 
-/// How to read a new file that is laid out as this data is.
-pub(super) fn reading(config: &DataConfig) -> Value {
-    let mut reading = json!({ "format": config.format, "collapse_repeats": config.collapse_repeats,
- "backbone": config.backbone, "image_precision": config.image_precision });
-    match config.reader() {
-        data::Reader::Table(columns) => {
-            reading["columns"] = json!(data::Mapping { split: None, ..columns })
-        }
-        data::Reader::Cleverbirds(columns) => {
-            reading["format"] = json!(data::Format::Cleverbirds);
-            reading["columns"] = json!(data::Mapping { split: None, ..columns });
-        }
-        data::Reader::Sequences => {}
-    }
-    reading
+/// How to read a new file exactly as this data was read.
+pub(super) fn reading(config: &DataConfig, summary: &Summary) -> Value {
+    json!({
+        "format": if config.format == Format::Simulated { Format::Cleverbirds } else { config.format },
+        "columns": summary.columns,
+        "collapse_repeats": config.collapse_repeats,
+        "backbone": config.backbone,
+        "image_precision": config.image_precision,
+    })
 }

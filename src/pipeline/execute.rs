@@ -1,6 +1,6 @@
 //! Carries out a run: its trials on the first seed, then the winner on every seed and fold.
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 
 use super::chain::{Pipeline, Validated};
 use super::checkpoint;
@@ -8,6 +8,7 @@ use super::config::Config;
 use super::experiment::{Experiment, Plan, Run};
 use super::search::Search;
 use crate::config::Document;
+use crate::data::check_columns;
 use crate::engine::{Artifact, Stop, fan_out};
 use crate::error::require;
 use crate::eval::audit::Finding;
@@ -66,11 +67,21 @@ impl Pipeline<'_> {
             self.engine.say(&format!("train.device = \"auto\" chose {choice}"));
         }
         let sources = experiment.sources();
-        for outcome in fan_out(&sources, |(data, fold)| self.dataset(data, *fold)) {
-            // A step that merely failed is reported with the runs that need it.
-            if let Err(stop @ Stop::BadInput(_)) = outcome.map_err(Stop::from) {
-                return Err(stop.into());
+        all_of(fan_out(&sources, |(data, fold)| self.dataset(data, *fold))).map(drop)
+    }
+
+    /// What a dry run can tell without reading any rows: missing columns fail, and a missing GPU
+    /// is only remarked on, since the run may be meant for another machine.
+    pub fn inspect(&self, experiment: &Experiment) -> Result<()> {
+        for (data, _) in experiment.sources() {
+            let files = data.files().into_iter().filter(|(_, file)| file.is_file());
+            for ((_, file), mapping) in files.zip(data.columns.iter().cycle()) {
+                check_columns(&file, mapping)?;
             }
+        }
+        if experiment.configs().any(|config| config.train.device.resolve().is_none()) {
+            self.engine
+                .say("warning: train.device is \"cuda\", and this machine has no usable GPU");
         }
         Ok(())
     }
@@ -155,10 +166,10 @@ impl Pipeline<'_> {
         match (execution.winner, stops().next()) {
             (Some(winner), _) => self.repeat(&search.trials[winner].config, name),
             (None, Some(stop)) => Err(stop.clone().into()),
-            (None, None) => Err(anyhow!(
-                "`{}` is undefined for every trial, so none can be chosen",
+            (None, None) => Err(search.written_metric.error(format!(
+                "`{}` is undefined for every trial of {name}, so none can be chosen",
                 search.metric.name()
-            )),
+            ))),
         }
     }
 

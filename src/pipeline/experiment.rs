@@ -79,7 +79,7 @@ pub struct Choices {
 
 impl Choices {
     pub fn overrides(&self) -> Result<Vec<Document>> {
-        self.assignments.iter().map(|assignment| Document::assignment(assignment)).collect()
+        Document::assignments(&self.assignments)
     }
 }
 

@@ -5,11 +5,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::chain::Pipeline;
+use super::chain::{Fitting, Pipeline};
 use super::config::Config;
 use super::execute::{Execution, Repeat, State, Tried};
 use super::experiment::{Experiment, Plan, Run};
-use super::steps::fit::Card;
+use super::steps::card::Card;
 use super::steps::score::{PREDICTIONS, Scores};
 use super::{apply, saved};
 use crate::data::Role;
@@ -17,6 +17,7 @@ use crate::engine::{Stop, Tally};
 use crate::eval::audit::Finding;
 use crate::eval::{Metric, Statistic};
 use crate::json;
+use crate::quiz::Split;
 use crate::report::{self, Audit, DataFacts, Results, RunResult, SplitScores, Status, TrialResult};
 
 /// How a command ended, as its exit status.
@@ -53,7 +54,16 @@ impl Pipeline<'_> {
             exit = stops.map(Exit::from).chain(leak).fold(exit, Exit::max);
             runs.push(result);
         }
-        let data = self.facts(experiment, executions)?;
+        let mut data = self.facts(experiment, executions)?;
+        if runs
+            .iter()
+            .any(|run| run.test(Metric::Accuracy).is_some() && run.test(Metric::Auc).is_none())
+        {
+            data.warn(
+                "the test answers are all right or all wrong, so AUC and the ranks are undefined"
+                    .into(),
+            );
+        }
         let Tally { ran, cached, failed } = self.engine.tally();
         Ok((
             Results::new(
@@ -133,7 +143,10 @@ impl Pipeline<'_> {
                     .with_context(|| format!("cannot replace {}", to.display()))?;
             }
             self.engine.export(from, &to)?;
-            json::write(&to.join(saved::READING), &apply::reading(&config.data))?;
+            json::write(
+                &to.join(saved::READING),
+                &apply::reading(&config.data, &repeat.validated.dataset.summary),
+            )?;
             match &repeat.validated.dataset.taxonomy {
                 Some(taxonomy) => self.engine.export(taxonomy, &to.join(saved::TAXONOMY))?,
                 None => drop(fs::remove_file(to.join(saved::TAXONOMY))),
@@ -169,6 +182,12 @@ impl Pipeline<'_> {
                 self.photos(dataset)?.1.into_iter().for_each(|warning| facts.warn(warning));
             }
             let test = dataset.split(Role::Test);
+            if let Fitting::Use(saved) = &self.fitting {
+                saved
+                    .overlap(&Split::open(&test)?)?
+                    .into_iter()
+                    .for_each(|warning| facts.warn(warning));
+            }
             let (first_test, first_eval) = first.get_or_insert((test.clone(), &config.eval));
             if !first_test.same_content(&test) || **first_eval != config.eval {
                 facts.warn("the runs differ in their test data or `eval` settings, so compare them with care".into());

@@ -3,17 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use serde::Deserialize;
 
 use super::chain::Trained;
 use super::experiment::{Experiment, Plan};
-use super::steps::fit::Card;
+use super::steps::card::{Card, Roster};
 use super::steps::inputs::{Fitted, TRAINING};
 use crate::engine::Engine;
 use crate::error::{bad_input, require};
-use crate::json;
 use crate::models::{Learning, ModelSpec};
 use crate::nn::{Device, Runtime};
+use crate::quiz::Split;
 
 /// The `data` settings that the training data was read with.
 pub const READING: &str = "reading.json";
@@ -29,10 +28,6 @@ pub struct SavedModel {
 impl SavedModel {
     /// Opens the model in `folder`, or the only one below it.
     pub fn open(folder: &Path) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            format: u32,
-        }
         let found = models_below(folder, 3);
         let [folder] = found.as_slice() else {
             require!(
@@ -48,14 +43,7 @@ impl SavedModel {
                 list.join("\n  ")
             ));
         };
-        let (file, damaged) = (folder.join(Card::FILE), |error| bad_input!("{error:#}"));
-        let Versioned { format } = json::read(&file).map_err(damaged)?;
-        require!(
-            format == Card::FORMAT,
-            "{} is of format {format}, which needs a newer cb",
-            file.display()
-        );
-        let Card { model, simulated, .. } = json::read(&file).map_err(damaged)?;
+        let Card { model, simulated, .. } = Card::read(folder)?;
         Ok(Self { folder: folder.clone(), spec: model, simulated })
     }
 
@@ -69,6 +57,16 @@ impl SavedModel {
                 .source
                 .descend(["model", "kind"])
                 .require(config.model.kind == self.spec.kind, problem)?;
+            for (key, written) in config.source.get("model").entries() {
+                if let Some((own, saved)) =
+                    config.model.settings.get(&key).zip(self.spec.settings.get(&key))
+                {
+                    written.require(
+                        own == saved,
+                        format!("the model in {} has {saved}", self.folder.display()),
+                    )?;
+                }
+            }
             let one_fold = config.data.chosen_folds().len() == 1;
             config
                 .source
@@ -78,6 +76,16 @@ impl SavedModel {
             config.seeds.truncate(1);
         }
         Ok(())
+    }
+
+    /// A warning, if the model seems to have been trained on some of these test rows.
+    pub(super) fn overlap(&self, test: &Split) -> Result<Option<String>> {
+        let learners = Roster::open(&self.folder)?.overlap(test);
+        Ok((learners > 0).then(|| {
+            format!(
+                "{learners} test learners have the names of learners that the model was trained on"
+            )
+        }))
     }
 
     pub(super) fn as_trained(

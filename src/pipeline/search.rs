@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::config::Config;
-use crate::config::Document;
+use crate::config::{Document, chooses_variant};
 use crate::eval::Metric;
 use crate::sweep::{self, MOST_TRIALS, Method};
 
@@ -26,6 +26,8 @@ pub struct SweepEntry {
 pub struct Search {
     pub metric: Metric,
     pub trials: Vec<Trial>,
+    /// Where the metric is, or would be, written.
+    pub written_metric: Document,
 }
 
 pub struct Trial {
@@ -43,8 +45,7 @@ impl Search {
         let mut axes = Vec::new();
         collect_axes(&params, "", &mut axes)?;
         params.require(!axes.is_empty(), "there is nothing to try")?;
-        // A change of variant drops its section's keys, so it has to come before them.
-        axes.sort_by_key(|axis| !matches!(axis[0].0.as_str(), "model.kind" | "data.format"));
+        axes.sort_by_key(|axis| !chooses_variant(&axis[0].0));
         let points = match entry.method {
             Method::Grid => sweep::grid(&axes),
         };
@@ -68,7 +69,11 @@ impl Search {
                 trials.push(Trial { params: params.collect(), config });
             }
         }
-        Ok(Self { metric: entry.metric.unwrap_or(Metric::Auc), trials })
+        Ok(Self {
+            metric: entry.metric.unwrap_or(Metric::Auc),
+            trials,
+            written_metric: run.descend(["sweep", "metric"]),
+        })
     }
 }
 
@@ -77,6 +82,9 @@ fn collect_axes(table: &Document, prefix: &str, axes: &mut Vec<Vec<Setting>>) ->
     for (name, part) in table.entries() {
         let key = format!("{prefix}{name}");
         part.require(key != "seeds", "seeds are repeated, not chosen among")?;
+        let picks_rows = key.starts_with("eval.")
+            || ["data.fold", "data.folds", "data.split"].contains(&key.as_str());
+        part.require(!picks_rows, "trials must be scored on the same rows; for cross-validation, set `data.fold` to a list")?;
         match part.value() {
             Value::Object(range) if range.contains_key("low") || range.contains_key("high") => {
                 return Err(part.error("a grid takes a list of values, not a range"));

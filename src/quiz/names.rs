@@ -10,7 +10,7 @@ use super::column::Column;
 use super::question::{NOTA, OptionId};
 
 /// A list of strings, stored end to end.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq)]
 pub struct Names {
     ends: Column<u64>,
     text: Column<u8>,
@@ -34,9 +34,12 @@ impl Names {
     }
 
     pub fn get(&self, index: usize) -> &str {
+        str::from_utf8(self.bytes(index)).expect("names are written as UTF-8")
+    }
+
+    fn bytes(&self, index: usize) -> &[u8] {
         let start = index.checked_sub(1).map_or(0, |previous| self.ends[previous]);
-        let bytes = &self.text[start as usize..self.ends[index] as usize];
-        str::from_utf8(bytes).expect("names are written as UTF-8")
+        &self.text[start as usize..self.ends[index] as usize]
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &str> {
@@ -44,7 +47,8 @@ impl Names {
     }
 
     /// The order of a vocabulary: by length and then by text, which puts numbers in theirs.
-    pub fn order(left: &str, right: &str) -> Ordering {
+    pub fn order<T: AsRef<[u8]> + ?Sized>(left: &T, right: &T) -> Ordering {
+        let (left, right) = (left.as_ref(), right.as_ref());
         (left.len(), left).cmp(&(right.len(), right))
     }
 
@@ -53,7 +57,7 @@ impl Names {
         let (mut low, mut high) = (0, self.len());
         while low < high {
             let middle = low.midpoint(high);
-            match Self::order(self.get(middle), name) {
+            match Self::order(self.bytes(middle), name.as_bytes()) {
                 Ordering::Less => low = middle + 1,
                 Ordering::Greater => high = middle,
                 Ordering::Equal => return Some(middle),
@@ -65,8 +69,18 @@ impl Names {
     /// Each of these names' id among `known`. Those that it lacks get new ids after its last.
     pub fn ids_among(&self, known: &Self) -> Vec<u32> {
         let mut unused = known.len()..;
-        let id = |name| known.find(name).or_else(|| unused.next()).expect("the range is endless");
-        self.iter().map(id).map(|id| id as u32).collect()
+        // Both lists are in order, so one pass over each will do.
+        let mut candidates = (0..known.len()).peekable();
+        let id = |index| {
+            let compare =
+                |&candidate: &usize| Self::order(known.bytes(candidate), self.bytes(index));
+            while candidates.next_if(|candidate| compare(candidate).is_lt()).is_some() {}
+            let id = candidates
+                .next_if(|candidate| compare(candidate).is_eq())
+                .or_else(|| unused.next());
+            id.expect("the range is endless") as u32
+        };
+        (0..self.len()).map(id).collect()
     }
 }
 

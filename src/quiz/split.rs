@@ -116,7 +116,7 @@ impl Split {
             (item, &own.items, &known.items),
             (tags, &own.tags, &known.tags),
         ] {
-            if !own.iter().eq(known.iter()) {
+            if own != known {
                 let ids = own.ids_among(known);
                 let present = column.to_mut().iter_mut().filter(|id| **id != ABSENT);
                 present.for_each(|id| *id = ids[*id as usize]);

@@ -123,3 +123,45 @@ fn predict_finds_the_photos_and_taxonomy_that_a_model_needs() {
     }
     predict("alone.parquet").refused(&["--image-features"]);
 }
+
+#[test]
+fn a_new_file_is_offered_the_options_of_training_whatever_its_own_answers_are() {
+    let project = Project::with_quiz(&["confusion_prior"]);
+    project.edit("e.toml", "options = \"shown\", ", "");
+    project.run("");
+    let predict = |picked: &str| {
+        project.write("new.csv", format!("who,step,bird,picked\nzoe,0,b1,{picked}\n"));
+        project.cb("predict --model out/models --input new.csv --output p.parquet")
+    };
+    let [right, wrong] = ["b1", "b4"].map(|picked| {
+        predict(picked).expect(0);
+        read_predictions(&project.path("p.parquet")).remove(0).p_options
+    });
+    assert!(right.len() == 6 && right == wrong);
+    predict("dodo").refused(&["line 2", "`dodo`"]);
+}
+
+#[test]
+fn a_given_model_is_checked_against_its_files_its_config_and_the_test_learners() {
+    let project = with_configs("elo");
+    project.cb(&format!("train {CONFIGS}")).expect(0);
+    let eval = |flags: &str| {
+        project.cb(&format!("eval {CONFIGS} --model reports/out/own/models --out out {flags}"))
+    };
+    assert_eq!(project.report("out", eval("").expect(0)).warnings(), "[]");
+    eval("--set model.k=2").refused(&["`model.k`", "has 0.4"]);
+
+    let swapped = project
+        .read("quiz.csv")
+        .replace(",test", ",held")
+        .replace(",train", ",test")
+        .replace(",held", ",train");
+    project.write("quiz.csv", swapped);
+    assert_holds(
+        &project.report("out", eval("").expect(0)).warnings(),
+        &["24 test learners have the names"],
+    );
+
+    project.write("reports/out/own/models/own/fold-0-seed-0/parameters", [0; 8]);
+    eval("").refused(&["parameters is missing or damaged"]);
+}

@@ -205,3 +205,17 @@ fn the_shipped_paper_experiment_is_valid_in_both_profiles() {
     let full = check(&["--profile", "full"]);
     assert!(full.contains("hf://datasets/bossemel/clever_birds") && !full.contains("simulated"));
 }
+
+#[test]
+fn set_flags_act_as_one_layer_in_any_order() {
+    let project = Project::with_quiz(&["dkt"]);
+    let width = setting(&project, "--set model.width=8 --set model.kind=sakt", "model.width");
+    assert_eq!(width, "model.width = 8 # --set model.width=8");
+}
+
+#[test]
+fn check_finds_a_missing_column() {
+    Project::with_quiz(&["dkt"])
+        .cb("check e.toml --set data.columns.learner=woh")
+        .refused(&["did you mean `who`"]);
+}

@@ -159,10 +159,10 @@ fn leaks_in_the_data_are_counted_and_repeats_can_be_collapsed() {
     let kept = project.run("");
     assert_holds(
         &kept.warnings(),
-        &["1 rows are duplicates", "1 rows repeat the item", "1 learners are in more"],
+        &["1 rows duplicate", "2 rows repeat the item", "1 learners are in more"],
     );
     assert_eq!(kept.rows(), [2, 1, 4]);
-    assert_eq!(project.run("--set data.collapse_repeats=true").rows(), [1, 1, 3]);
+    assert_eq!(project.run("--set data.collapse_repeats=true").rows(), [1, 1, 2]);
 }
 
 #[test]
@@ -237,4 +237,24 @@ fn simulated_data_is_seeded_and_stays_simulated_when_read_back() {
         (&report.json["data"]["simulated"], report.rows().iter().sum()),
         (&json!(true), 2000_u64)
     );
+}
+
+#[test]
+fn describe_counts_the_training_rows() {
+    let rows = "l,c,o,a,s\n1,x,x|y,y,train\n1,x,x|y,x,train\n1,y,x|y,y,train\n2,x,x|y,y,train\n3,x,x|y,x,val\n4,y,x|y,x,test\n";
+    let shown = table("options = 'o', answer = 'a'", &["random"], rows)
+        .cb("data describe e.toml")
+        .expect(0)
+        .stdout;
+    let shown = shown.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert_holds(
+        &shown,
+        &[
+            "train 4 answers from 2 learners",
+            "2 concepts",
+            "accuracy 0.500",
+            "1 0.333 of 3 answers 2 1.000 of 1 answers",
+        ],
+    );
+    assert!(shown.ends_with("2 of 3 x taken for y"), "{shown}");
 }

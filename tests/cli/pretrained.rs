@@ -1,9 +1,8 @@
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
-use std::{fs, thread};
+use std::fs;
 
 use serde_json::json;
 
+use crate::download::Hub;
 use crate::support::*;
 
 /// Trains a tiny BERT, and lays it out in `bert/` as a checkpoint.
@@ -42,45 +41,16 @@ fn a_checkpoint_folder_gives_the_sizes_and_is_keyed_by_content() {
 #[test]
 fn a_checkpoint_is_fetched_once_from_the_commit_that_its_name_leads_to() {
     let project = with_checkpoint();
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (endpoint, folder) =
-        (format!("http://{}", listener.local_addr().unwrap()), project.path("bert"));
-    let server = thread::spawn(move || {
-        for stream in listener.incoming().take(4).map(Result::unwrap) {
-            let request: Vec<String> = BufReader::new(&stream)
-                .lines()
-                .map(Result::unwrap)
-                .take_while(|line| !line.is_empty())
-                .collect();
-            assert!(request.contains(&"authorization: Bearer secret".to_owned()));
-            let route = request[0].split(' ').nth(1).unwrap();
-            let (status, body) = match route.strip_prefix("/lab/tiny/resolve/abc/") {
-                Some(file) => (200, fs::read(folder.join(file)).unwrap()),
-                None if route == "/api/models/lab/tiny/revision/main" => {
-                    (200, br#"{"sha": "abc"}"#.into())
-                }
-                None => (404, Vec::new()),
-            };
-            write!(
-                &stream,
-                "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {}\r\n\r\n",
-                body.len()
-            )
-            .unwrap();
-            (&stream).write_all(&body).unwrap();
-        }
-    });
+    let read = |file: &str| (file.to_owned(), fs::read(project.path("bert").join(file)).unwrap());
+    let hub = Hub::start("models", ["config.json", "model.safetensors"].map(read).into());
     let run = |name: &str| {
-        let mut command =
-            project.command(&format!("run e.toml --out out --set model.checkpoint={name}"));
-        Outcome::from(
-            command.env("HF_ENDPOINT", &endpoint).env("HF_TOKEN", "secret").output().unwrap(),
-        )
+        hub.cb(&project, &format!("run e.toml --out out --set model.checkpoint={name}"), &[])
     };
-    run("lab/tin").refused(&["`lab/tin`", "404"]);
-    run("lab/tiny").expect(0);
-    server.join().unwrap();
-    assert_holds(&run("lab/tiny").expect(0).stderr, &["0 ran"]);
+    run("lab/quip").refused(&["lab/quip", "404"]);
+    run("lab/quiz").expect(0);
+    hub.hub.take();
+    assert_holds(&run("lab/quiz").expect(0).stderr, &["0 ran"]);
+    assert!(hub.hub.take().is_empty());
     assert_eq!(width(&project), json!(8));
 }
 

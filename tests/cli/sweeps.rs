@@ -58,5 +58,7 @@ fn a_diverged_trial_fails_alone() {
 fn a_metric_that_no_trial_has_chooses_nothing() {
     let project =
         sweeping("elo", "{ metric = 'mc_accuracy', params = { 'model.k' = [0.1, 0.3] } }");
-    assert_holds(&project.run_with_status("", 1).outcome.stderr, &["`mc_accuracy` is undefined"]);
+    project.cb("run e.toml").refused(&["e.toml:", "`mc_accuracy` is undefined"]);
+    project.edit("e.toml", "'model.k' = [0.1, 0.3]", "'eval.skip_first' = [0, 5]");
+    project.cb("run e.toml").refused(&["the same rows"]);
 }

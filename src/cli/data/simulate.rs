@@ -45,9 +45,7 @@ impl Args {
             "image_width": image_width, "seed": seed,
         }});
         let mut layers = vec![Document::literal(flags, Origin::Default)];
-        for assignment in &overrides.assignments {
-            layers.push(Document::assignment(assignment)?);
-        }
+        layers.extend(Document::assignments(&overrides.assignments)?);
         let merged = config::merge(&layers)?;
         for (key, section) in merged.entries() {
             section.require(key == "data", "only `data` keys apply here")?;

@@ -13,6 +13,8 @@ const MOST_OPTIONS: usize = 1000;
 
 pub struct Choices {
     nota_last: bool,
+    /// The options of every question, if the mapping gives them.
+    all_options: Option<Vec<String>>,
     /// Each row's key and pick by name, where no column lists the options.
     unlisted: Vec<[u32; 2]>,
     /// Whether some key is neither its question's concept nor "None of the Above".
@@ -20,8 +22,8 @@ pub struct Choices {
 }
 
 impl Choices {
-    pub fn new(nota_last: bool) -> Self {
-        Self { nota_last, unlisted: Vec::new(), foreign_key: false }
+    pub fn new(nota_last: bool, all_options: Option<Vec<String>>) -> Self {
+        Self { nota_last, all_options, unlisted: Vec::new(), foreign_key: false }
     }
 
     pub fn push(
@@ -36,7 +38,20 @@ impl Choices {
         let answer = slots.answer.filter(|_| slots.label.is_none()).map(&mut id).transpose()?;
         self.foreign_key |= key.is_some_and(|key| key != concept && sheet.labels.name(key) != NOTA);
         let Some(options_slot) = slots.options else {
-            self.unlisted.push([key.unwrap_or(concept), answer.expect("the mapping was checked")]);
+            let (answer, slot) = answer.zip(slots.answer).expect("the mapping was checked");
+            let (key, name) = (key.unwrap_or(concept), sheet.labels.name(answer));
+            // An option that was there only because it was picked would give the answer away.
+            if let Some(all) = self
+                .all_options
+                .as_ref()
+                .filter(|all| answer != key && !all.iter().any(|option| option == name))
+            {
+                return Err(row.error(
+                    slot,
+                    &format!("`{name}` is not among `all_options` ({})", all.join("|")),
+                ));
+            }
+            self.unlisted.push([key, answer]);
             return Ok(());
         };
 
@@ -100,8 +115,10 @@ impl Choices {
         Ok(options)
     }
 
-    pub fn finish(self, sheet: &mut Sheet) -> Result<()> {
-        self.list_all_values(sheet)?;
+    /// Returns the options of every question, where no column lists them.
+    pub fn finish(self, sheet: &mut Sheet) -> Result<Option<Vec<String>>> {
+        let all_options =
+            (!self.unlisted.is_empty()).then(|| self.list_all_values(sheet)).transpose()?;
         sheet.layout.options_are_concepts = !self.foreign_key;
         if self.foreign_key {
             qualify_options(sheet);
@@ -115,12 +132,13 @@ impl Choices {
             "in {} rows `correct` contradicts the option picked; the pick is used",
         );
         columns.correct = correct.into();
-        Ok(())
+        Ok(all_options)
     }
 
     /// Where no column lists the options, every question offers all that were picked or right.
-    fn list_all_values(&self, sheet: &mut Sheet) -> Result<()> {
+    fn list_all_values(&self, sheet: &mut Sheet) -> Result<Vec<String>> {
         let mut options = self.unlisted.concat();
+        options.extend(self.all_options.iter().flatten().map(|name| label(sheet, name)));
         options.sort_unstable();
         options.dedup();
         require!(
@@ -135,12 +153,12 @@ impl Choices {
         for &[key, pick] in &self.unlisted {
             push_question(sheet, &options, places[key as usize], places[pick as usize]);
         }
-        let unanswerable = !self.unlisted.is_empty() && self.unlisted.iter().all(|[k, p]| k != p);
+        let unanswerable = self.all_options.is_none() && self.unlisted.iter().all(|[k, p]| k != p);
         require!(
             !unanswerable,
             "no `answer` equals its row's right option, which is the concept unless `key` names it"
         );
-        Ok(())
+        Ok(options.into_iter().map(|id| sheet.labels.name(id).to_owned()).collect())
     }
 }
 

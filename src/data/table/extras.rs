@@ -1,15 +1,16 @@
 //! Further columns, each of which ends up as numbers or as categories.
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 
 use crate::data::file::{Cell, Row};
-use crate::data::sheet::{Interner, Sheet};
+use crate::data::interner::Interner;
+use crate::data::sheet::Sheet;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Sort {
+pub enum Sort {
     Category,
     Number,
-    /// Numbers if every value is one, and otherwise categories.
+    /// Numbers if most distinct values are, and otherwise categories.
     Either,
 }
 
@@ -18,52 +19,48 @@ pub struct Extra<'a> {
     slot: usize,
     sort: Sort,
     values: Interner,
+    /// Each distinct value as a number, where it is one; NaN for a missing one.
+    numbers: Vec<Option<f32>>,
+    /// What to say of the first value that is no number, if the column turns out numeric.
+    complaint: Option<Error>,
     rows: Vec<u32>,
 }
 
 impl<'a> Extra<'a> {
-    pub fn category(name: &'a str, slot: usize) -> Self {
-        Self { sort: Sort::Category, ..Self::either(name, slot) }
-    }
-
-    pub fn number(name: &'a str, slot: usize) -> Self {
-        Self { sort: Sort::Number, ..Self::either(name, slot) }
-    }
-
-    pub fn either(name: &'a str, slot: usize) -> Self {
-        Self { name, slot, sort: Sort::Either, values: Interner::default(), rows: Vec::new() }
+    pub fn new(name: &'a str, slot: usize, sort: Sort) -> Self {
+        let (values, numbers, rows) = Default::default();
+        Self { name, slot, sort, values, numbers, complaint: None, rows }
     }
 
     pub fn push(&mut self, row: &Row) -> Result<()> {
         let cell = row.cell(self.slot);
         let value = if cell.is_empty() { "".into() } else { row.read(self.slot, Cell::name)? };
-        if self.sort == Sort::Number && !cell.is_missing() {
-            row.read(self.slot, Cell::number)?;
+        let id = self.values.id(&value);
+        if id as usize == self.numbers.len() {
+            let number = if cell.is_missing() { Ok(f64::NAN) } else { cell.number() };
+            if let (Err(problem), None) = (&number, &self.complaint) {
+                let advice = "if the column holds categories, list it under `categorical`";
+                self.complaint = Some(row.error(self.slot, &format!("{problem}; {advice}")));
+            }
+            self.numbers.push(number.ok().map(|number| number.clamp(-1e30, 1e30) as f32));
         }
-        self.rows.push(self.values.id(&value));
+        self.rows.push(id);
         Ok(())
     }
 
-    pub fn finish(self, sheet: &mut Sheet) {
-        let values = (0..self.values.len() as u32).map(|id| self.values.name(id));
-        let number = |value| match Cell::text(value) {
-            cell if cell.is_missing() => Some(f32::NAN),
-            cell => cell.number().ok().map(|number| number as f32).filter(|x| x.is_finite()),
-        };
-        let numbers: Vec<Option<f32>> = values.clone().map(number).collect();
-        let words = numbers.iter().filter(|number| number.is_none()).count();
-        if self.sort != Sort::Category && words == 0 {
-            let numbers: Vec<f32> = numbers.into_iter().flatten().collect();
-            return sheet.add_numbers(self.name, &self.for_each_row(&numbers));
+    pub fn finish(mut self, sheet: &mut Sheet) -> Result<()> {
+        let words = self.numbers.iter().filter(|number| number.is_none()).count();
+        let numbers = self.numbers.iter().flatten().filter(|number| !number.is_nan()).count();
+        if self.sort == Sort::Number || (self.sort == Sort::Either && numbers > words) {
+            self.complaint.take().map_or(Ok(()), Err)?;
+            let numbers: Vec<f32> = self.numbers.iter().flatten().copied().collect();
+            sheet.add_numbers(self.name, &self.for_each_row(&numbers));
+        } else {
+            let values = (0..self.values.len() as u32).map(|id| self.values.name(id));
+            let tags: Vec<u32> = values.map(|value| sheet.tag(self.name, value)).collect();
+            sheet.add_tags(self.name, &self.for_each_row(&tags));
         }
-        if self.sort == Sort::Either && words * 2 < numbers.len() {
-            let name = self.name;
-            let text =
-                format!("`{name}` is read as categories: {{}} of its values are not numbers");
-            sheet.warnings.count(words, &text);
-        }
-        let tags: Vec<u32> = values.map(|value| sheet.tag(self.name, value)).collect();
-        sheet.add_tags(self.name, &self.for_each_row(&tags));
+        Ok(())
     }
 
     fn for_each_row<T: Copy>(&self, by_value: &[T]) -> Vec<T> {

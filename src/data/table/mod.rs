@@ -5,14 +5,16 @@ mod extras;
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use self::choices::Choices;
-use self::extras::Extra;
+use self::extras::{Extra, Sort};
 use super::config::Role;
 use super::file::{Cell, Row, Wanted, read_rows};
+use super::interner::Interner;
 use super::mapping::{Mapping, WithoutConcept};
-use super::sheet::{Given, Interner, Order, Sheet};
+use super::sheet::{Given, Order, Sheet};
+use crate::config::OneOrMany;
 use crate::error::require;
 use crate::quiz::ABSENT;
 
@@ -43,7 +45,7 @@ pub struct TableReader<'a> {
     extras: Vec<Extra<'a>>,
     choices: Option<Choices>,
     quizzes: Interner,
-    without_concept: Option<WithoutConcept>,
+    mapping: &'a Mapping,
 }
 
 impl<'a> TableReader<'a> {
@@ -71,21 +73,24 @@ impl<'a> TableReader<'a> {
             feedback: want(mapping.feedback.as_ref()),
         };
         let mut extras = Vec::new();
+        extras.extend(
+            want(mapping.location.as_ref())
+                .map(|slot| Extra::new("location", slot, Sort::Category)),
+        );
         extras
-            .extend(want(mapping.location.as_ref()).map(|slot| Extra::category("location", slot)));
-        extras.extend(want(mapping.week.as_ref()).map(|slot| Extra::number("week", slot)));
-        for name in mapping.extras() {
-            extras.extend(want(Some(name)).map(|slot| Extra::either(name, slot)));
+            .extend(want(mapping.week.as_ref()).map(|slot| Extra::new("week", slot, Sort::Number)));
+        for (names, sort) in [
+            (&mapping.extra, Sort::Either),
+            (&mapping.numeric, Sort::Number),
+            (&mapping.categorical, Sort::Category),
+        ] {
+            for name in names.iter().flat_map(|names| &names.0) {
+                extras.extend(want(Some(name)).map(|slot| Extra::new(name, slot, sort)));
+            }
         }
-        let choices = mapping.has_picks().then(|| Choices::new(nota_last));
-        Self {
-            wanted,
-            slots,
-            extras,
-            choices,
-            quizzes: Interner::default(),
-            without_concept: mapping.without_concept,
-        }
+        let choices =
+            mapping.has_picks().then(|| Choices::new(nota_last, mapping.all_options.clone()));
+        Self { wanted, slots, extras, choices, quizzes: Interner::default(), mapping }
     }
 
     pub fn read(&mut self, path: &Path, sheet: &mut Sheet) -> Result<()> {
@@ -95,9 +100,18 @@ impl<'a> TableReader<'a> {
         outcome
     }
 
+    pub fn check(&self, path: &Path) -> Result<()> {
+        let mut has_rows = false;
+        let outcome = read_rows(path, &self.wanted, |_| {
+            has_rows = true;
+            bail!("one row is enough")
+        });
+        if has_rows { Ok(()) } else { outcome }
+    }
+
     fn push(&mut self, row: &Row, sheet: &mut Sheet) -> Result<()> {
         let Self { slots, quizzes, .. } = self;
-        let concept = match (self.without_concept, row.cell(slots.concept)) {
+        let concept = match (self.mapping.without_concept, row.cell(slots.concept)) {
             (Some(WithoutConcept::Drop), cell) if cell.is_missing() => {
                 sheet.warnings.count(1, "{} rows have no concept, and are left out");
                 return Ok(());
@@ -113,6 +127,14 @@ impl<'a> TableReader<'a> {
             }
             _ => sheet.joint_concept(row.read(slots.concept, Cell::names)?),
         };
+        if [slots.learner, slots.concept].iter().any(|&slot| row.cell(slot).is_missing())
+            && self.mapping.without_concept.is_none()
+        {
+            sheet.warnings.count(
+                1,
+                "{} rows have NA or the like as learner or concept, which is taken for a name",
+            );
+        }
         sheet.learner.push(sheet.learners.id(&row.read(slots.learner, Cell::name)?));
         sheet.given.push(slots.split.map_or(Ok(Given::Nothing), |slot| row.read(slot, given))?);
         if let Some(slot) = slots.order {
@@ -150,10 +172,20 @@ impl<'a> TableReader<'a> {
 
     /// Completes the columns that depend on all the rows.
     pub fn finish(self, sheet: &mut Sheet) -> Result<()> {
+        let mut mapping = Mapping { split: None, ..self.mapping.clone() };
         if let Some(choices) = self.choices {
-            choices.finish(sheet)?;
+            mapping.all_options = choices.finish(sheet)?;
         }
-        self.extras.into_iter().for_each(|extra| extra.finish(sheet));
+        self.extras.into_iter().try_for_each(|extra| extra.finish(sheet))?;
+        for name in mapping.extra.take().into_iter().flat_map(|names| names.0) {
+            let list = if sheet.layout.numbers.contains(&name) {
+                &mut mapping.numeric
+            } else {
+                &mut mapping.categorical
+            };
+            list.get_or_insert(OneOrMany(Vec::new())).0.push(name);
+        }
+        sheet.mapping = Some(mapping);
         let truths = sheet.columns.truth.len();
         require!(
             truths == 0 || truths == sheet.columns.options.len(),

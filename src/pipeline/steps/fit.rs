@@ -3,28 +3,14 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::card::{Card, Roster};
 use super::inputs::{self, Rows, TRAINING};
 use crate::engine::{Input, Job, Placement, Step};
 use crate::features::Population;
-use crate::json;
 use crate::models::{self, ModelSpec};
 use crate::nn::pretrained::Checkpoint;
 use crate::nn::{Train, Trainer};
 use crate::quiz::Vocabulary;
-
-/// Says what a model's folder holds.
-#[derive(Serialize, Deserialize)]
-pub struct Card {
-    pub format: u32,
-    pub model: ModelSpec,
-    /// Whether it was trained on simulated data.
-    pub simulated: bool,
-}
-
-impl Card {
-    pub const FILE: &str = "model.json";
-    pub const FORMAT: u32 = 1;
-}
 
 /// Whatever the model does not read is left out, or at its default.
 #[derive(Serialize, Deserialize)]
@@ -90,8 +76,12 @@ impl Step for Fit {
             },
         };
         self.model.build()?.fit(&fit)?;
-        let simulated = fit.train.is_some_and(|train| !train.split.columns.truth.is_empty());
-        let card = Card { format: Card::FORMAT, model: self.model.clone(), simulated };
-        json::write(&job.out.join(Card::FILE), &card)
+        let train = fit.train.map(|train| train.split);
+        train.iter().try_for_each(|train| Roster::save(train, job.out))?;
+        Card::write(
+            self.model.clone(),
+            train.is_some_and(|train| !train.columns.truth.is_empty()),
+            job.out,
+        )
     }
 }

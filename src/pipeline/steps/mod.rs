@@ -1,6 +1,7 @@
 //! The steps. A step's fields are all that it reads, and so they are its key.
 
 pub mod audit;
+pub mod card;
 pub mod features;
 pub mod fit;
 pub mod inputs;

@@ -1,0 +1,178 @@
+//! Seeded property tests of the readers.
+
+use std::fs;
+
+use rand::RngExt;
+use rand::seq::{IndexedRandom, SliceRandom};
+
+use super::*;
+use crate::data::npz;
+use crate::error::BadInput;
+use crate::rng::{Rng, stream};
+
+/// A learner, a concept, and whether the answer was right.
+type Answer = (String, String, bool);
+
+fn histories(rng: &mut Rng, alphabet: &[&str]) -> Vec<Vec<Answer>> {
+    let word = |rng: &mut Rng| (0..3).map(|_| *alphabet.choose(rng).unwrap()).collect::<String>();
+    let history = |learner: usize| {
+        let name = format!("{}{}", learner + 10, word(rng));
+        (0..rng.random_range(3..9))
+            .map(|_| (name.clone() + "1", format!("1{}1", word(rng)), rng.random()))
+            .collect()
+    };
+    (0..6).map(history).collect()
+}
+
+fn table_reader() -> Reader {
+    let mapping =
+        serde_json::json!({ "learner": "l", "order": "o", "concept": "c", "correct": "r" });
+    Reader::Table(serde_json::from_value(mapping).unwrap())
+}
+
+fn read_back(reader: Reader, content: &[u8]) -> Result<Vec<Vec<Answer>>> {
+    let folder = tempfile::tempdir()?;
+    let file = folder.path().join("file");
+    fs::write(&file, content)?;
+    let (split, max_learners) = (Splitting::Learner, Limit::All);
+    let recipe = Recipe {
+        reader,
+        collapse_repeats: false,
+        split,
+        fold: None,
+        folds: None,
+        max_learners,
+        whole: true,
+    };
+    prepare(&Source { files: vec![(None, &file)], taxonomy: None }, &recipe, folder.path())?;
+    let (split, names) =
+        (Split::open(&folder.path().join("test"))?, Vocabulary::open(&folder.path().join("test"))?);
+    let answers = |history: crate::quiz::History| {
+        let concept = |id: u32| names.concepts.get(id as usize).to_owned();
+        history
+            .iter()
+            .map(|(question, answer)| {
+                (history.learner.to_owned(), concept(question.concept.0), answer.correct)
+            })
+            .collect()
+    };
+    let mut histories: Vec<Vec<Answer>> = split.histories().map(answers).collect();
+    histories.sort();
+    Ok(histories)
+}
+
+fn as_table(histories: &[Vec<Answer>], rng: &mut Rng) -> Vec<u8> {
+    let spellings =
+        [["0", "1"], ["0.0", "1.0"], ["FALSE", "TRUE"], ["no", "Yes"]].choose(rng).unwrap();
+    let row = |(order, (learner, concept, correct)): (usize, &Answer)| {
+        [learner, concept, spellings[usize::from(*correct)], &format!("2024/03/{}", 10 + order)]
+            .map(str::to_owned)
+    };
+    let mut rows: Vec<_> =
+        histories.iter().flat_map(|history| history.iter().enumerate().map(row)).collect();
+    rows.shuffle(rng);
+    if rng.random() {
+        let object = |[l, c, r, o]: &[String; 4]| {
+            format!("{}\n", serde_json::json!({ "l": l, "c": c, "r": r, "o": o }))
+        };
+        return rows.iter().map(object).collect::<String>().into();
+    }
+    let mut file = csv::WriterBuilder::new()
+        .delimiter(*b",;\t".choose(rng).unwrap())
+        .terminator(*[csv::Terminator::CRLF, csv::Terminator::Any(b'\n')].choose(rng).unwrap())
+        .quote_style(*[csv::QuoteStyle::Always, csv::QuoteStyle::Necessary].choose(rng).unwrap())
+        .from_writer(Vec::new());
+    file.write_record(["L", "c", "R", "o"]).unwrap();
+    rows.iter().for_each(|row| file.write_record(row).unwrap());
+    file.into_inner().unwrap()
+}
+
+fn as_sequences(histories: &[Vec<Answer>], rng: &mut Rng) -> Vec<u8> {
+    let layout = rng.random_range(0..3);
+    let record = |history: &Vec<Answer>| {
+        let list =
+            |value: fn(&Answer) -> String| history.iter().map(value).collect::<Vec<_>>().join(",");
+        let (learner, concepts, results) =
+            (&history[0].0, list(|row| row.1.clone()), list(|row| u8::from(row.2).to_string()));
+        match layout {
+            0 => format!("{learner},\"{concepts}\",\"{results}\"\n"),
+            1 => format!("{learner}\n{concepts}\n{results}\n"),
+            _ => format!("7,{learner}\n{concepts}\n{concepts}\n{results}\n"),
+        }
+    };
+    let header = if layout == 0 { "uid,concepts,responses\n" } else { "" };
+    (header.to_owned() + &histories.iter().map(record).collect::<String>()).into()
+}
+
+/// Histories, and a reader with a file that holds them.
+fn sample(rng: &mut Rng) -> (Vec<Vec<Answer>>, Reader, Vec<u8>) {
+    if rng.random() {
+        let histories = histories(rng, &["a", "é", "鳥", " ", ",", ";", "\"", "\t", "'", "\\"]);
+        let file = as_table(&histories, rng);
+        (histories, table_reader(), file)
+    } else {
+        let histories = histories(rng, &["0", "1", "2", "3"]);
+        let file = as_sequences(&histories, rng);
+        (histories, Reader::Sequences, file)
+    }
+}
+
+fn damage(mut bytes: Vec<u8>, rng: &mut Rng) -> Vec<u8> {
+    for _ in 0..rng.random_range(1..4) {
+        let at = rng.random_range(0..bytes.len());
+        match rng.random_range(0..4) {
+            0 => bytes.truncate(at + 1),
+            1 => bytes[at] = rng.random(),
+            2 => bytes.insert(at, *b"\n\",|-[".choose(rng).unwrap()),
+            _ => bytes.extend_from_within(at..),
+        }
+    }
+    bytes
+}
+
+#[test]
+fn whatever_is_written_is_read_back() {
+    for seed in 0..200 {
+        let (histories, reader, file) = sample(&mut stream("readers", seed));
+        assert_eq!(read_back(reader, &file).unwrap(), histories, "seed {seed}");
+    }
+}
+
+#[test]
+fn a_damaged_file_is_read_or_refused_as_bad_input() {
+    let mut refusals = 0;
+    for seed in 0..600 {
+        let rng = &mut stream("damage", seed);
+        let (_, reader, file) = sample(rng);
+        if let Err(error) = read_back(reader, &damage(file, rng)) {
+            assert!(error.is::<BadInput>(), "seed {seed}: {error:#}");
+            refusals += 1;
+        }
+    }
+    assert!(refusals > 300, "{refusals}");
+}
+
+#[test]
+fn damaged_photo_features_are_refused_or_unchanged() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("chunk.npz");
+    npz::write(&file, &[5, 6, 7], &[0.5, 1.0, 2.0, 3.0, 4.0, 5.0].map(half::f16::from_f32))
+        .unwrap();
+    let read = || {
+        let mut photos = Vec::new();
+        npz::read(&file, None, |id, features| {
+            photos.push((id.to_owned(), features.to_vec()));
+            Ok(())
+        })
+        .map(|()| photos)
+    };
+    let (whole, expected) = (fs::read(&file).unwrap(), read().unwrap());
+    assert_eq!(expected[1], ("6".to_owned(), vec![2.0, 3.0]));
+    for seed in 0..1000 {
+        fs::write(&file, damage(whole.clone(), &mut stream("npz", seed))).unwrap();
+        match read() {
+            Ok(photos) => assert_eq!(photos, expected, "seed {seed}"),
+            Err(error) => assert!(error.is::<BadInput>(), "seed {seed}: {error:#}"),
+        }
+    }
+}
