@@ -1,6 +1,9 @@
 //! `cb` runs knowledge-tracing experiments: cached, parallel and audited for leaks.
 //!
-//! The command line is the interface; `docs/architecture.md` describes the inside.
+//! The command line is the interface. To give it a kind of model of your own, implement [`Model`]
+//! and call [`main_with`], as `examples/recency` does. `docs/architecture.md` describes the inside.
+
+#![warn(missing_docs)]
 
 mod cli;
 mod config;
@@ -8,6 +11,7 @@ mod data;
 mod engine;
 mod error;
 mod eval;
+mod extend;
 mod features;
 mod files;
 mod json;
@@ -20,4 +24,5 @@ mod report;
 mod rng;
 mod sweep;
 
-pub use cli::main;
+pub use cli::{main, main_with};
+pub use extend::{Answer, Forecast, Kind, Model, Question, Training};

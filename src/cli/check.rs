@@ -9,7 +9,7 @@ use super::options::{EngineArgs, ExperimentArgs};
 use super::print;
 use crate::data::Format;
 use crate::engine::Stop;
-use crate::pipeline::{Config, Exit, Experiment, Fitting, Pipeline, Plan, State};
+use crate::pipeline::{Config, Exit, Experiment, Pipeline, Plan, State};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,7 +21,7 @@ impl Args {
     pub fn run(self) -> Result<Exit> {
         let experiment = self.experiment.load()?;
         let engine = EngineArgs::default().open(true)?;
-        describe(&Pipeline { engine: &engine, fitting: Fitting::Train }, &experiment)
+        describe(&Pipeline::new(&engine), &experiment)
     }
 }
 
@@ -51,22 +51,27 @@ pub fn describe(pipeline: &Pipeline, experiment: &Experiment) -> Result<Exit> {
             Plan::Skipped(_) => {}
             Plan::Single(config) => text.extend(own(config)),
             Plan::Search(search) => {
+                let first = &search.opening[0];
                 let swept = |line: &String| {
-                    search.trials[0]
-                        .params
-                        .keys()
-                        .any(|key| line.starts_with(&format!("  {key} =")))
+                    first.params.keys().any(|key| line.starts_with(&format!("  {key} =")))
                 };
-                text.extend(own(&search.trials[0].config).filter(|line| !swept(line)));
-                for (trial, outcome) in search
-                    .trials
-                    .iter()
-                    .enumerate()
-                    .map(|(index, trial)| (trial, execution.trials.get(index)))
+                text.extend(own(&first.config).filter(|line| !swept(line)));
+                let (known, unknown): (Vec<_>, Vec<_>) =
+                    execution.trials.iter().partition(|trial| trial.config.is_some());
+                let opening = search.opening.iter().filter(|_| known.is_empty());
+                let states = known.iter().map(|trial| (&trial.params, trial.outcome.is_ok()));
+                for (params, is_cached) in states.chain(opening.map(|trial| (&trial.params, false)))
                 {
-                    let state =
-                        if outcome.is_some_and(Result::is_ok) { "cached" } else { "to run" };
-                    writeln!(text, "  trial {}: {state}", Value::from(trial.params.clone()))?;
+                    let state = if is_cached { "cached" } else { "to run" };
+                    writeln!(text, "  trial {}: {state}", Value::from(params.clone()))?;
+                }
+                let later = if known.is_empty() {
+                    search.size - search.opening.len()
+                } else {
+                    unknown.len()
+                };
+                if later > 0 {
+                    writeln!(text, "  {later} more trials, chosen by the results of these")?;
                 }
             }
         }

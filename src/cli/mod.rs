@@ -1,5 +1,6 @@
 //! The command line.
 
+mod cache;
 mod check;
 mod data;
 mod eval;
@@ -16,7 +17,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
-use crate::engine::Stop;
+use crate::engine::{Stop, interrupt};
+use crate::models::Kind;
 use crate::pipeline::{self, Exit};
 
 /// Runs knowledge-tracing experiments: cached, parallel and audited for leaks.
@@ -24,7 +26,7 @@ use crate::pipeline::{self, Exit};
 #[command(
     name = "cb",
     version,
-    after_help = "Exit status: 0 done, 1 a job failed or a model leaks, 2 bad input.\nCB_CACHE_DIR moves the cache."
+    after_help = "Exit status: 0 done, 1 a job failed or a model leaks, 2 bad input, 130 interrupted.\nCB_CACHE_DIR moves the cache."
 )]
 struct Cli {
     #[command(subcommand)]
@@ -46,6 +48,9 @@ enum Command {
     /// Fetch, prepare, describe or simulate data.
     #[command(subcommand)]
     Data(data::Command),
+    /// Show, check or empty the cache.
+    #[command(subcommand)]
+    Cache(cache::Command),
     /// Print the JSON Schema of experiment files or of config files.
     Schema(schema::Args),
     #[command(hide = true)]
@@ -54,6 +59,9 @@ enum Command {
 
 impl Command {
     fn run(self) -> Result<Exit> {
+        if !matches!(self, Self::Worker) {
+            interrupt::watch(say_farewell)?;
+        }
         match self {
             Self::Run(args) => args.run(),
             Self::Check(args) => args.run(),
@@ -61,6 +69,7 @@ impl Command {
             Self::Eval(args) => args.run(),
             Self::Predict(args) => args.run(),
             Self::Data(command) => command.run(),
+            Self::Cache(command) => command.run(),
             Self::Schema(args) => args.run(),
             Self::Worker => pipeline::serve().map(|()| Exit::Done),
         }
@@ -69,12 +78,34 @@ impl Command {
 
 /// Runs `cb` with this process's arguments.
 pub fn main() -> ExitCode {
-    let exit = Cli::parse().command.run().unwrap_or_else(|error| {
+    main_with([])
+}
+
+/// Runs `cb` with this process's arguments, and with more kinds of model.
+///
+/// Call it first thing in `main`: the program is started again for each of its workers.
+pub fn main_with(kinds: impl IntoIterator<Item = crate::Kind>) -> ExitCode {
+    let added = Kind::add(kinds.into_iter().map(|kind| kind.0).collect());
+    let exit = added.and_then(|()| Cli::parse().command.run()).unwrap_or_else(|error| {
+        if interrupt::check().is_err() {
+            say_farewell();
+        }
         let stop = Stop::from(error);
         eprintln!("error: {stop}");
         Exit::from(&stop)
     });
     ExitCode::from(exit as u8)
+}
+
+fn say_farewell() -> ! {
+    // Whichever thread comes second waits here for the end.
+    let mut stderr = io::stderr().lock();
+    let _ = writeln!(
+        stderr,
+        "\nInterrupted. Finished steps and checkpoints are kept: run the same command to go on."
+    );
+    // Exit handlers would tear libtorch down under the threads that are still at work.
+    signal_hook::low_level::exit(130)
 }
 
 /// Prints a result. A reader that stops early, as `head` does, is no error.

@@ -87,16 +87,18 @@ pub struct EngineArgs {
 
 impl EngineArgs {
     pub fn open(&self, dry_run: bool) -> Result<Engine> {
-        let chosen = env::var_os("CB_CACHE_DIR").filter(|folder| !folder.is_empty());
-        let cache = chosen.map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("cb")));
         Engine::open(Options {
-            cache: cache.ok_or_else(|| {
-                bad_input!("there is no home folder for the cache: set CB_CACHE_DIR")
-            })?,
+            cache: cache_folder()?,
             jobs: self.jobs.or(thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get),
             memory: self.memory.map(|gigabytes| u64::from(gigabytes.get()) * 1_000_000_000),
             fail_fast: self.fail_fast,
             dry_run,
         })
     }
+}
+
+pub fn cache_folder() -> Result<PathBuf> {
+    let chosen = env::var_os("CB_CACHE_DIR").filter(|folder| !folder.is_empty());
+    let cache = chosen.map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("cb")));
+    cache.ok_or_else(|| bad_input!("there is no home folder for the cache: set CB_CACHE_DIR"))
 }

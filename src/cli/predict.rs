@@ -9,7 +9,7 @@ use super::options::{EngineArgs, Overrides};
 use super::print;
 use crate::data::Role;
 use crate::error::{bad_input, require};
-use crate::pipeline::{Application, Exit, Fitting, Pipeline, SavedModel};
+use crate::pipeline::{Application, Exit, Pipeline, SavedModel};
 
 #[derive(clap::Args)]
 #[command(
@@ -53,14 +53,13 @@ impl Args {
         let partial = scratch.path().join(output.file_name().unwrap_or_default());
 
         let engine = engine.open(false)?;
-        let summary =
-            Pipeline { engine: &engine, fitting: Fitting::Train }.apply(&Application {
-                model: &model,
-                input: &input,
-                photos: image_features.as_deref(),
-                assignments: &overrides.assignments,
-                output: &partial,
-            })?;
+        let summary = Pipeline::new(&engine).apply(&Application {
+            model: &model,
+            input: &input,
+            photos: image_features.as_deref(),
+            assignments: &overrides.assignments,
+            output: &partial,
+        })?;
         fs::rename(partial, &output)?;
 
         summary.warnings.iter().for_each(|warning| engine.say(&format!("warning: {warning}")));

@@ -4,12 +4,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use clap::ValueEnum;
 
 use super::options::{EngineArgs, ExperimentArgs};
 use super::{check, print};
+use crate::engine::interrupt;
 use crate::error::bad_input;
-use crate::pipeline::{Exit, Experiment, Fitting, Pipeline};
+use crate::pipeline::{Executor, Exit, Experiment, Fitting, Pipeline};
 use crate::report;
 
 #[derive(clap::Args)]
@@ -27,12 +27,6 @@ impl Args {
     pub fn run(self) -> Result<Exit> {
         self.launch.run(&self.experiment.load()?, Fitting::Train)
     }
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Executor {
-    /// Threads and worker processes on this machine.
-    Local,
 }
 
 /// How an experiment is carried out, whichever command loaded it.
@@ -53,10 +47,8 @@ pub struct Launch {
 
 impl Launch {
     pub fn run(self, experiment: &Experiment, fitting: Fitting) -> Result<Exit> {
-        let engine = match self.executor {
-            Executor::Local => self.engine.open(self.dry_run)?,
-        };
-        let pipeline = Pipeline { engine: &engine, fitting };
+        let engine = self.engine.open(self.dry_run)?;
+        let pipeline = Pipeline { engine: &engine, fitting, executor: self.executor };
         if self.dry_run {
             return check::describe(&pipeline, experiment);
         }
@@ -66,6 +58,7 @@ impl Launch {
             .map_err(|error| bad_input!("cannot write to {}: {error}", out.display()))?;
 
         let executions = pipeline.execute(experiment);
+        interrupt::check()?;
         pipeline.refuse_untrained(&executions)?;
         let (results, exit) = pipeline.export(experiment, &executions, &out)?;
         report::write(&results, &out)?;

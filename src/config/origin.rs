@@ -21,7 +21,7 @@ pub enum Origin {
 
 impl Origin {
     /// The folder that a relative path written here starts from.
-    pub(super) fn folder(&self) -> &Path {
+    pub fn folder(&self) -> &Path {
         match self {
             Self::Line(file, _) => file.path.parent().unwrap_or(Path::new("")),
             Self::Default | Self::Flag(_) => Path::new(""),

@@ -3,11 +3,13 @@
 mod assign;
 mod config;
 mod describe;
+pub mod exchange;
 mod file;
 mod interner;
 pub mod layout;
 mod mapping;
 mod npz;
+mod output;
 pub mod photos;
 mod predictions;
 mod prepare;

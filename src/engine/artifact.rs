@@ -11,6 +11,8 @@ use super::key::{Digest, Input};
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Manifest {
     pub kind: String,
+    /// What the step was run for, as progress lines name it.
+    pub subject: String,
     /// Wall time that the step took when it ran.
     pub seconds: f64,
     pub files: BTreeMap<PathBuf, Digest>,

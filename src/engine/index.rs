@@ -1,7 +1,7 @@
 //! The sled index of manifests and file hashes. All of it can be recomputed from the files.
 //!
 //! Only one process can have sled open, so each reads the whole index as it starts and writes its
-//! additions back in batches, briefly and under a lock.
+//! changes back in a batch, briefly and under a lock.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -14,19 +14,21 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-type Entries = HashMap<Vec<u8>, Vec<u8>>;
+use super::worker::catching_panics;
 
 pub struct Index {
     folder: PathBuf,
-    known: Mutex<Entries>,
-    unsaved: Mutex<Entries>,
+    known: Mutex<HashMap<Vec<u8>, Vec<u8>>>,
+    /// `None` for an entry that is to be removed.
+    unsaved: Mutex<HashMap<String, Option<Vec<u8>>>>,
 }
 
 impl Index {
-    pub fn open(folder: PathBuf) -> Result<Self> {
+    /// An index that cannot be read, as on a full disk, is an empty one.
+    pub fn open(folder: PathBuf) -> Self {
         let entry = |(key, value): (sled::IVec, sled::IVec)| (key.to_vec(), value.to_vec());
-        let known = with_sled(&folder, |db| db.iter().map(|found| found.map(entry)).collect())?;
-        Ok(Self { folder, known: Mutex::new(known), unsaved: Mutex::default() })
+        let known = with_sled(&folder, |db| db.iter().map(|found| found.map(entry)).collect());
+        Self { folder, known: Mutex::new(known.unwrap_or_default()), unsaved: Mutex::default() }
     }
 
     pub fn get<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
@@ -36,8 +38,13 @@ impl Index {
     pub fn put(&self, key: &str, value: &impl Serialize) -> Result<()> {
         let value = serde_json::to_vec(value)?;
         self.known.lock().unwrap().insert(key.into(), value.clone());
-        self.unsaved.lock().unwrap().insert(key.into(), value);
+        self.unsaved.lock().unwrap().insert(key.into(), Some(value));
         Ok(())
+    }
+
+    pub fn forget(&self, key: &str) {
+        self.known.lock().unwrap().remove(key.as_bytes());
+        self.unsaved.lock().unwrap().insert(key.into(), None);
     }
 
     pub fn save(&self) -> Result<()> {
@@ -47,7 +54,10 @@ impl Index {
         }
         with_sled(&self.folder, |db| {
             for (key, value) in &unsaved {
-                db.insert(key, value.as_slice())?;
+                match value {
+                    Some(value) => db.insert(key, value.as_slice())?,
+                    None => db.remove(key)?,
+                };
             }
             db.flush().map(drop)
         })
@@ -58,10 +68,10 @@ impl Index {
 fn with_sled<T>(folder: &Path, action: impl Fn(&sled::Db) -> sled::Result<T>) -> Result<T> {
     let lock = File::create(folder.with_extension("lock"))?;
     lock.lock()?;
-    let attempt = || action(&open_patiently(folder)?);
+    let attempt = || catching_panics(|| Ok(action(&open_patiently(folder)?)?));
     attempt()
         .or_else(|_| {
-            fs::remove_dir_all(folder)?;
+            fs::remove_dir_all(folder).or_else(|_| fs::remove_file(folder))?;
             attempt()
         })
         .with_context(|| format!("cannot use the cache's index in {}", folder.display()))

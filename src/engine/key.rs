@@ -1,8 +1,10 @@
 //! Hashes of content, of code and of steps.
 
-use std::fmt;
+use std::fs::File;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::{fmt, io};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -16,6 +18,10 @@ use super::step::Step;
 pub struct Digest(pub blake3::Hash);
 
 impl Digest {
+    pub fn of_file(file: &File) -> io::Result<Self> {
+        Ok(Self(blake3::Hasher::new().update_reader(file)?.finalize()))
+    }
+
     /// A folder's digest, from its files' paths and digests in order.
     pub fn of_folder<'a>(files: impl IntoIterator<Item = (&'a Path, Self)>) -> Self {
         let mut hasher = blake3::Hasher::new_derive_key("cb folder");
@@ -46,11 +52,18 @@ impl TryFrom<String> for Digest {
 pub struct Key(blake3::Hash);
 
 impl Key {
+    pub const SHORT: usize = 16;
+
     pub fn of<S: Step>(step: &S) -> Result<Self> {
         let mut identity = json!([S::KIND, step.code(), serde_json::to_value(step)?]);
         drop_unkeyed(&mut identity);
         identity.sort_all_objects();
         Ok(Self(blake3::hash(identity.to_string().as_bytes())))
+    }
+
+    /// Its first [`Key::SHORT`] digits, with which the names of all its files begin.
+    pub fn short(self) -> String {
+        self.0.to_hex()[..Self::SHORT].to_owned()
     }
 }
 
@@ -61,10 +74,16 @@ impl fmt::Display for Key {
 }
 
 /// A field that a step needs, but that cannot change its result.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Unkeyed<T> {
     #[serde(rename = "$unkeyed")]
     pub value: T,
+}
+
+impl<T> From<T> for Unkeyed<T> {
+    fn from(value: T) -> Self {
+        Self { value }
+    }
 }
 
 fn drop_unkeyed(value: &mut Value) {
@@ -87,7 +106,12 @@ pub struct Input {
 
 impl Input {
     pub(super) fn new(path: PathBuf, content: Digest) -> Self {
-        Self { content, path: Unkeyed { value: path } }
+        Self { content, path: path.into() }
+    }
+
+    /// Whether `file` has the content that this input had when it was keyed.
+    pub fn matches(&self, file: &Path) -> io::Result<bool> {
+        Ok(Digest::of_file(&File::open(file)?)? == self.content)
     }
 
     pub fn same_content(&self, other: &Self) -> bool {
@@ -111,4 +135,13 @@ pub fn fingerprint(module_path: &str) -> &'static str {
     };
     let units = TABLE.iter().filter(|(unit, _)| within(unit));
     units.max_by_key(|(unit, _)| unit.len()).expect("every module is fingerprinted").1
+}
+
+/// The hash of this whole program, for code whose source the build did not see.
+pub fn executable() -> &'static str {
+    static HASH: LazyLock<String> = LazyLock::new(|| {
+        let digest = File::open("/proc/self/exe").and_then(|file| Digest::of_file(&file));
+        digest.expect("a program can read itself").into()
+    });
+    &HASH
 }

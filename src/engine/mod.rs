@@ -5,17 +5,27 @@
 //! independent. Their threads only wait. The work itself is admitted slot by slot.
 
 mod artifact;
+mod checkpoint;
+mod child;
 mod index;
+pub mod interrupt;
 mod key;
+mod layout;
+mod lease;
 mod progress;
 mod scheduler;
 mod slots;
+mod slurm;
 mod step;
+mod stop;
 mod store;
+pub mod upkeep;
 mod worker;
 
 pub use artifact::Artifact;
-pub use key::{Input, fingerprint};
-pub use scheduler::{Engine, Options, Stop, Tally, fan_out};
-pub use step::{Job, Placement, Step};
+pub use key::{Input, Unkeyed, executable, fingerprint};
+pub use scheduler::{Engine, Options, Order, Tally, fan_out};
+pub use slurm::Slurm;
+pub use step::{Event, Job, Listener, Placement, Step};
+pub use stop::Stop;
 pub use worker::Request;

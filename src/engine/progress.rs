@@ -41,6 +41,7 @@ impl Bar {
     pub fn show(&self, event: Event) {
         match event {
             Event::Note(line) => self.0.set_message(line),
+            Event::Measured { .. } => {}
             Event::Progress { done, total } => {
                 self.0.set_length(total as u64);
                 self.0.set_position(done as u64);

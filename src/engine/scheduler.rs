@@ -6,21 +6,26 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, OnceLock};
+use std::thread;
 use std::time::Instant;
-use std::{fmt, thread};
 
 use anyhow::Result;
 use indicatif::HumanBytes;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::artifact::Artifact;
+use super::child;
+use super::interrupt::{self, Hold};
 use super::key::{Input, Key};
+use super::layout::Shelf;
 use super::progress::Progress;
 use super::slots::{Resources, Slots, available_memory};
-use super::step::{Event, Job, Placement, Step};
+use super::slurm::{self, Queue, Slurm};
+use super::step::{Event, Job, Listener, Placement, Step};
+use super::stop::Stop;
 use super::store::Store;
-use super::worker::{catching_panics, run_in_child};
-use crate::error::{BadInput, bad_input};
+use super::worker::{Request, catching_panics};
+use crate::error::bad_input;
 use crate::files;
 
 pub struct Options {
@@ -35,35 +40,18 @@ pub struct Options {
     pub dry_run: bool,
 }
 
-/// Why there is no artifact. Everything that waited for the step gets a copy.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Stop {
-    BadInput(String),
-    Failed(String),
-    Cancelled,
-    /// Holds the kind of the step.
-    NotCached(String),
+/// How a step is named, followed and sent. None of it is in its key.
+#[derive(Clone, Copy)]
+pub struct Order<'a> {
+    pub subject: &'a str,
+    /// Sends a worker's step to the cluster.
+    pub slurm: Option<&'a Slurm>,
+    pub listener: Listener<'a>,
 }
 
-impl fmt::Display for Stop {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::BadInput(message) | Self::Failed(message) => formatter.write_str(message),
-            Self::Cancelled => formatter.write_str("another job failed, and --fail-fast is on"),
-            Self::NotCached(kind) => write!(formatter, "the {kind} step is not cached"),
-        }
-    }
-}
-
-impl std::error::Error for Stop {}
-
-impl From<anyhow::Error> for Stop {
-    fn from(error: anyhow::Error) -> Self {
-        match error.downcast_ref::<Self>() {
-            Some(stop) => stop.clone(),
-            None if error.is::<BadInput>() => Self::BadInput(format!("{error:#}")),
-            None => Self::Failed(format!("{error:#}")),
-        }
+impl<'a> Order<'a> {
+    pub fn new(subject: &'a str) -> Self {
+        Self { subject, slurm: None, listener: &drop }
     }
 }
 
@@ -81,6 +69,9 @@ pub struct Engine {
     options: Options,
     store: Store,
     slots: Slots,
+    /// Bounds the steps that wait for another machine, each with its files open.
+    away: Slots,
+    queue: Queue,
     progress: Progress,
     outcomes: Mutex<HashMap<Key, Arc<OnceLock<Outcome>>>>,
     tally: Mutex<Tally>,
@@ -95,6 +86,8 @@ impl Engine {
             bad_input!("cannot use {cache} as the cache: {error:#}; CB_CACHE_DIR moves it")
         })?;
         Ok(Self {
+            away: Slots::new(Resources { threads: 256, memory: 0 }),
+            queue: Queue::of(&store.layout.root),
             store,
             slots: Slots::new(Resources {
                 threads: options.jobs,
@@ -111,9 +104,14 @@ impl Engine {
 
     /// The step's artifact: from the cache, from another thread that is making it, or made now.
     pub fn run<S: Step>(&self, step: &S, subject: &str) -> Outcome {
+        self.carry_out(step, Order::new(subject))
+    }
+
+    /// [`Engine::run`], with more said about how.
+    pub fn carry_out<S: Step>(&self, step: &S, order: Order) -> Outcome {
         let key = Key::of(step)?;
         let outcome = self.outcomes.lock().unwrap().entry(key).or_default().clone();
-        outcome.get_or_init(|| self.obtain(step, key, subject)).clone()
+        outcome.get_or_init(|| self.obtain(step, key, order)).clone()
     }
 
     /// The step's artifact, only if it is cached.
@@ -167,6 +165,11 @@ impl Engine {
         })
     }
 
+    /// Fails unless Slurm's controller answers.
+    pub fn require_slurm(&self) -> Result<()> {
+        self.queue.ask().map(drop).map_err(|error| bad_input!("--executor slurm: {error:#}"))
+    }
+
     pub fn cache(&self) -> &Path {
         &self.options.cache
     }
@@ -184,30 +187,39 @@ impl Engine {
         self.store.find(key).inspect(|_| self.tally.lock().unwrap().cached += 1)
     }
 
-    fn obtain<S: Step>(&self, step: &S, key: Key, subject: &str) -> Outcome {
+    /// Fails once nothing more is to be started.
+    fn may_start(&self) -> Result<(), Stop> {
+        interrupt::check()?;
+        if self.halted.load(SeqCst) { Err(Stop::Cancelled) } else { Ok(()) }
+    }
+
+    fn obtain<S: Step>(&self, step: &S, key: Key, order: Order) -> Outcome {
         if let Some(artifact) = self.cached(key) {
             return Ok(artifact);
         }
         if self.options.dry_run {
             return Err(Stop::NotCached(S::KIND.into()));
         }
-        let threads = match step.placement() {
-            Placement::Inline => 1..=1,
-            Placement::Parallel => 1..=usize::MAX,
-            Placement::Worker { threads } => threads..=threads,
+        let slots = match (step.placement(), order.slurm) {
+            (Placement::Worker { .. }, Some(_)) => self.away.take(1..=1, 0),
+            (Placement::Worker { threads }, None) => {
+                self.slots.take(threads..=threads, step.memory())
+            }
+            (Placement::Inline, _) => self.slots.take(1..=1, step.memory()),
+            (Placement::Parallel, _) => self.slots.take(1..=usize::MAX, step.memory()),
         };
-        let slots = self.slots.take(threads, step.memory());
-        if self.halted.load(SeqCst) {
-            return Err(Stop::Cancelled);
-        }
-        let label = format!("{:<8} {subject}", S::KIND);
-        self.build(step, key, &label, slots.share.threads).map_err(|error| {
-            self.tally.lock().unwrap().failed += 1;
-            self.halted.store(self.options.fail_fast, SeqCst);
-            self.say(&format!(" failed  {label}"));
-            match Stop::from(error) {
+        self.may_start()?;
+        let label = format!("{:<8} {}", S::KIND, order.subject);
+        self.build(step, key, order, &label, slots.share.threads).map_err(|error| {
+            let stop = Stop::from(error);
+            if !stop.is_undecided() {
+                self.tally.lock().unwrap().failed += 1;
+                self.halted.store(self.options.fail_fast, SeqCst);
+                self.say(&format!(" failed  {label}"));
+            }
+            match stop {
                 Stop::Failed(message) => {
-                    let log = self.store.log_path(S::KIND, key);
+                    let log = self.store.layout.log(S::KIND, key);
                     Stop::Failed(format!("{message} (log: {})", log.display()))
                 }
                 other => other,
@@ -215,36 +227,66 @@ impl Engine {
         })
     }
 
-    fn build<S: Step>(&self, step: &S, key: Key, label: &str, threads: usize) -> Result<Artifact> {
+    fn build<S: Step>(
+        &self,
+        step: &S,
+        key: Key,
+        order: Order,
+        label: &str,
+        threads: usize,
+    ) -> Result<Artifact> {
         let bar = self.progress.start(label);
         let claim = self.store.claim(key)?;
         // Another process may have built it while we waited.
         if let Some(artifact) = self.cached(key) {
             return Ok(artifact);
         }
+        // A worker has a checkpoint to save, and a job has to be cancelled.
+        let _hold = matches!(step.placement(), Placement::Worker { .. }).then(Hold::take);
 
-        let log = File::create(self.store.log_path(S::KIND, key))?;
+        let log_path = self.store.layout.log(S::KIND, key);
+        let log = File::options().create(true).append(true).open(&log_path)?;
         writeln!(&log, "{label}\n{}", serde_json::to_string(step)?)?;
         let listener = |event: Event| {
             if let Event::Note(line) = &event {
                 // A log that cannot be written must not fail the job.
                 let _ = writeln!(&log, "{line}");
             }
+            (order.listener)(event.clone());
             bar.show(event);
         };
-        let job = Job { out: &claim.begin()?, listener: &listener };
-        let started = Instant::now();
-        match step.placement() {
-            Placement::Worker { threads } => run_in_child(step, &job, threads, &log),
-            Placement::Inline | Placement::Parallel => {
-                let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;
-                catching_panics(|| pool.install(|| step.run(&job)))
+        let checkpoint = claim.place(Shelf::Checkpoints);
+        let run = || match (step.placement(), order.slurm) {
+            (Placement::Worker { threads }, Some(settings)) => {
+                let errand = slurm::Errand {
+                    queue: &self.queue,
+                    settings,
+                    claim: &claim,
+                    threads,
+                    log: &log_path,
+                    listener: &listener,
+                    may_start: &|| self.may_start(),
+                };
+                let out = slurm::out(&claim);
+                Ok((errand.run(Request::new(step, &out, checkpoint)?)?, out))
             }
-        }
-        .inspect_err(|error| job.note(format!("error: {error:#}")))?;
+            (Placement::Worker { threads }, None) => {
+                let out = claim.begin()?;
+                let request = Request::new(step, &out, checkpoint)?;
+                Ok((child::run(&request, threads, &log, &listener)?, out))
+            }
+            (Placement::Inline | Placement::Parallel, _) => {
+                let out = claim.begin()?;
+                let job = Job::new(&out, checkpoint, &listener);
+                let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;
+                catching_panics(|| pool.install(|| step.run(&job)))?;
+                anyhow::Ok((job.seconds(), out.clone()))
+            }
+        };
+        let (seconds, out) =
+            run().inspect_err(|error| listener(Event::Note(format!("error: {error:#}"))))?;
 
-        let seconds = started.elapsed().as_secs_f64();
-        let artifact = claim.commit(S::KIND, seconds)?;
+        let artifact = claim.commit(&out, S::KIND, order.subject, seconds)?;
         self.tally.lock().unwrap().ran += 1;
         self.say(&format!("{seconds:>6.1}s  {label}"));
         Ok(artifact)

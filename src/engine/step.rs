@@ -1,10 +1,14 @@
 //! What the engine runs.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use anyhow::Result;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+
+use super::checkpoint::Checkpoint;
+use super::interrupt;
 
 /// A pure function from its own fields to a folder of files.
 pub trait Step: Serialize + DeserializeOwned + Sync {
@@ -37,10 +41,19 @@ pub enum Placement {
 }
 
 /// What a running step tells the engine.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Event {
-    Progress { done: usize, total: usize },
+    Progress {
+        done: usize,
+        total: usize,
+    },
     Note(String),
+    /// One point of a curve.
+    Measured {
+        name: String,
+        step: usize,
+        value: f64,
+    },
 }
 
 pub type Listener<'a> = &'a (dyn Fn(Event) + Sync);
@@ -49,10 +62,43 @@ pub type Listener<'a> = &'a (dyn Fn(Event) + Sync);
 pub struct Job<'a> {
     /// An empty folder, which becomes the artifact.
     pub out: &'a Path,
-    pub(super) listener: Listener<'a>,
+    listener: Listener<'a>,
+    checkpoint: Mutex<Checkpoint>,
 }
 
-impl Job<'_> {
+impl<'a> Job<'a> {
+    pub(super) fn new(out: &'a Path, checkpoint: PathBuf, listener: Listener<'a>) -> Self {
+        Self { out, listener, checkpoint: Checkpoint::new(checkpoint).into() }
+    }
+
+    /// The time spent on the step, in this attempt and in those that it goes on from.
+    pub(super) fn seconds(&self) -> f64 {
+        self.checkpoint.lock().unwrap().seconds()
+    }
+
+    /// What an earlier attempt last gave to [`Job::checkpoint`].
+    pub fn resume(&self) -> Option<Vec<u8>> {
+        self.checkpoint.lock().unwrap().load()
+    }
+
+    /// Counts the time of another step, whose work this one takes up.
+    pub fn inherit(&self, seconds: f64) {
+        self.checkpoint.lock().unwrap().inherited = seconds;
+    }
+
+    /// Saves `state` if that is due. After an interrupt it saves at once, and then fails.
+    pub fn checkpoint(&self, state: impl FnOnce() -> Result<Vec<u8>>) -> Result<()> {
+        let (mut checkpoint, may_go_on) = (self.checkpoint.lock().unwrap(), interrupt::check());
+        if checkpoint.is_due() || may_go_on.is_err() {
+            checkpoint.save(state)?;
+        }
+        Ok(may_go_on?)
+    }
+
+    pub fn measure(&self, name: &str, step: usize, value: f64) {
+        (self.listener)(Event::Measured { name: name.to_owned(), step, value });
+    }
+
     /// Moves the job's progress bar.
     pub fn progress(&self, done: usize, total: usize) {
         (self.listener)(Event::Progress { done, total });

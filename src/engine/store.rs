@@ -1,51 +1,43 @@
 //! The cache folder: artifacts are built aside, renamed into place, and checked before each use.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File, Metadata};
-use std::io;
+use std::fs::{self, File, Metadata, TryLockError};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
+use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW};
 
 use super::artifact::{Artifact, Manifest};
 use super::index::Index;
+use super::interrupt::{self, GLANCE};
 use super::key::{Digest, Input, Key};
+use super::layout::{FILES, Layout, MANIFEST, Shelf};
+use super::lease::Lease;
 use crate::{files, json};
 
-/// The cache's format. Another format gets another folder beside this one.
-const BUCKET: &str = "v1";
-const MANIFEST: &str = "manifest.json";
-const FILES: &str = "files";
-
 pub struct Store {
-    root: PathBuf,
+    pub layout: Layout,
     index: Index,
+    lease: Lease,
 }
 
 impl Store {
     pub fn open(cache: &Path) -> Result<Self> {
-        let root = std::path::absolute(cache.join(BUCKET))?;
-        for folder in ["artifacts", "building", "locks", "logs"] {
-            fs::create_dir_all(root.join(folder))?;
-        }
-        Ok(Self { index: Index::open(root.join("index"))?, root })
+        let layout = Layout::create(cache)?;
+        Ok(Self { index: Index::open(layout.index()), lease: Lease::begin(&layout)?, layout })
     }
 
-    fn place(&self, folder: &str, key: Key) -> PathBuf {
-        self.root.join(folder).join(key.to_string())
-    }
-
-    pub fn log_path(&self, kind: &str, key: Key) -> PathBuf {
-        self.root.join("logs").join(format!("{kind}-{key:.16}.log", key = key.to_string()))
-    }
-
-    /// The artifact of `key`, if all its files are there and unchanged.
+    /// The artifact of `key`, if all its files are there and unchanged. From now until this process
+    /// ends, nothing of that key is collected.
     pub fn find(&self, key: Key) -> Option<Artifact> {
-        let home = self.place("artifacts", key);
-        let entry = format!("manifest/{key}");
+        // A full disk must not stand in the way of what is cached.
+        let _ = self.lease.add(key);
+        let home = self.layout.place(Shelf::Artifacts, key);
+        mark_used(&home)?;
+        let entry = manifest_entry(key);
         let intact = |manifest: Manifest| {
             let folder = home.join(FILES);
             let matches =
@@ -62,9 +54,16 @@ impl Store {
 
     /// Waits until no other process is building `key`. The claim ends when it is dropped.
     pub fn claim(&self, key: Key) -> Result<Claim<'_>> {
-        let lock = File::create(self.place("locks", key))?;
-        lock.lock()?;
-        Ok(Claim { store: self, key, building: self.place("building", key), _lock: lock })
+        let lock = File::create(self.layout.place(Shelf::Locks, key))?;
+        loop {
+            match lock.try_lock() {
+                Ok(()) => return Ok(Claim { store: self, key, lock }),
+                Err(TryLockError::WouldBlock) => interrupt::sleep(GLANCE)?,
+                Err(TryLockError::Error(error)) => {
+                    return Err(error).context("the cache's file system has no working locks");
+                }
+            }
+        }
     }
 
     /// A file or folder from outside the cache, as an input.
@@ -90,7 +89,7 @@ impl Store {
                 // A file changed just now may change again within one tick of a coarse clock.
                 let changed = SystemTime::UNIX_EPOCH + Duration::from_secs(metadata.ctime() as u64);
                 let settled = changed.elapsed().is_ok_and(|age| age > Duration::from_secs(2));
-                let digest = hash(&File::open(path)?)?;
+                let digest = Digest::of_file(&File::open(path)?)?;
                 if settled {
                     self.index.put(&entry, &(stamp, digest))?;
                 }
@@ -104,51 +103,67 @@ impl Store {
     }
 }
 
-/// A file's entry in the index, and the state that its hash holds for.
-fn identify(file: &Metadata) -> (String, (u64, i64, i64)) {
-    (format!("file/{}/{}", file.dev(), file.ino()), (file.size(), file.ctime(), file.ctime_nsec()))
+/// Sets the time of an artifact's folder, which is when it was last used. `None` if there is none.
+fn mark_used(home: &Path) -> Option<()> {
+    let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
+    let times = Timestamps { last_access: now, last_modification: now };
+    let touched = rustix::fs::utimensat(CWD, home, &times, AtFlags::empty());
+    (touched.is_ok() || home.exists()).then_some(())
 }
 
-fn hash(file: &File) -> io::Result<Digest> {
-    Ok(Digest(blake3::Hasher::new().update_reader(file)?.finalize()))
+pub fn manifest_entry(key: impl std::fmt::Display) -> String {
+    format!("manifest/{key}")
+}
+
+/// A file's entry in the index, and the state that its hash holds for.
+pub fn identify(file: &Metadata) -> (String, (u64, i64, i64)) {
+    (format!("file/{}/{}", file.dev(), file.ino()), (file.size(), file.ctime(), file.ctime_nsec()))
 }
 
 /// The sole right to build one key.
 pub struct Claim<'a> {
     store: &'a Store,
-    key: Key,
-    building: PathBuf,
-    _lock: File,
+    pub key: Key,
+    pub lock: File,
 }
 
 impl Claim<'_> {
-    /// An empty folder to build in.
+    pub fn place(&self, shelf: Shelf) -> PathBuf {
+        self.store.layout.place(shelf, self.key)
+    }
+
+    /// An empty folder to build in. It is this process's own, so that the worker of a coordinator
+    /// that was killed a moment ago cannot write into it.
     pub fn begin(&self) -> Result<PathBuf> {
-        remove_if_present(&self.building)?;
-        let out = self.building.join(FILES);
+        files::remove(&self.place(Shelf::Building))?;
+        let out = self.place(Shelf::Building).join(std::process::id().to_string()).join(FILES);
         fs::create_dir_all(&out)?;
         Ok(out)
     }
 
-    /// Makes what was built the key's artifact, in place of a damaged one if there is any.
-    pub fn commit(self, kind: &str, seconds: f64) -> Result<Artifact> {
-        let Self { store, key, building, .. } = &self;
+    /// Makes the folder `out` the key's artifact, in place of a damaged one if there is any.
+    pub fn commit(self, out: &Path, kind: &str, subject: &str, seconds: f64) -> Result<Artifact> {
+        let (index, built) = (&self.store.index, out.parent().expect("it is named FILES"));
         let mut files = BTreeMap::new();
-        for name in files::below(&building.join(FILES))? {
-            let file = File::open(building.join(FILES).join(&name))?;
+        for name in files::below(out)? {
+            let file = File::open(out.join(&name))?;
             file.sync_all()?;
-            let digest = hash(&file)?;
+            let digest = Digest::of_file(&file)?;
             let (entry, stamp) = identify(&file.metadata()?);
-            store.index.put(&entry, &(stamp, digest))?;
+            index.put(&entry, &(stamp, digest))?;
             files.insert(name, digest);
         }
-        let manifest = Manifest { kind: kind.to_owned(), seconds, files };
-        json::write(&building.join(MANIFEST), &manifest)?;
+        let manifest = Manifest { kind: kind.into(), subject: subject.into(), seconds, files };
+        json::write(&built.join(MANIFEST), &manifest)?;
 
-        let home = store.place("artifacts", *key);
-        remove_if_present(&home)?;
-        fs::rename(building, &home).with_context(|| format!("cannot create {}", home.display()))?;
-        store.index.put(&format!("manifest/{key}"), &manifest)?;
+        let home = self.place(Shelf::Artifacts);
+        files::remove(&home)?;
+        fs::rename(built, &home).with_context(|| format!("cannot create {}", home.display()))?;
+        index.put(&manifest_entry(self.key), &manifest)?;
+        for shelf in [Shelf::Checkpoints, Shelf::Slurm] {
+            // What stays behind is for `cb cache gc`.
+            let _ = files::remove(&self.place(shelf));
+        }
         Ok(Artifact { folder: home.join(FILES), manifest: Arc::new(manifest) })
     }
 }
@@ -156,10 +171,6 @@ impl Claim<'_> {
 impl Drop for Claim<'_> {
     fn drop(&mut self) {
         // What cannot be removed now is removed by the next claim on this key.
-        let _ = remove_if_present(&self.building);
+        let _ = files::remove(&self.place(Shelf::Building));
     }
-}
-
-fn remove_if_present(folder: &Path) -> io::Result<()> {
-    if folder.exists() { fs::remove_dir_all(folder) } else { Ok(()) }
 }

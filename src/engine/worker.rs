@@ -1,87 +1,86 @@
-//! Runs a step in a child process: `cb worker`.
+//! `cb worker`, which runs one step in a process of its own.
 //!
-//! The child reads one [`Request`] from stdin, writes [`Reply`] lines to stdout, and logs to
-//! stderr. It never opens the index.
+//! It reads one [`Request`] from stdin, writes [`Reply`] lines to stdout, and logs to stderr. Those
+//! are pipes on this machine and files under Slurm. It never opens the index.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::PathBuf;
-use std::process::{self, Command, Stdio};
-use std::{env, thread};
+use std::path::{Path, PathBuf};
+use std::{process, thread};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use rustix::process::{Signal, getpgrp, getpid, kill_current_process_group};
 use serde::{Deserialize, Serialize};
 
-use super::scheduler::Stop;
-use super::step::{Event, Job, Step};
+use super::interrupt;
+use super::step::{Event, Job, Listener, Step};
+use super::stop::Stop;
 
 #[derive(Serialize, Deserialize)]
 pub struct Request {
     pub kind: String,
     step: serde_json::Value,
     code: Vec<String>,
-    out: PathBuf,
+    pub(super) out: PathBuf,
+    checkpoint: PathBuf,
+    /// Whether the worker goes on without its coordinator, as a cluster's job does.
+    pub(super) detached: bool,
 }
 
 #[derive(Serialize, Deserialize)]
 enum Reply {
     Event(Event),
-    Finished(Result<(), Stop>),
+    Finished(Ending),
 }
 
-/// The coordinator's side.
-pub fn run_in_child<S: Step>(step: &S, job: &Job, threads: usize, log: &File) -> Result<()> {
-    // On Linux this link still leads to the running program after a rebuild has replaced its file.
-    let program = Some(PathBuf::from("/proc/self/exe")).filter(|link| link.exists());
-    let mut child = Command::new(program.map_or_else(env::current_exe, Ok)?)
-        .arg("worker")
-        .envs(
-            ["OMP", "OPENBLAS", "MKL", "RAYON"]
-                .map(|pool| (format!("{pool}_NUM_THREADS"), threads.to_string())),
-        )
-        // glibc would return each batch's memory to the system, only to ask for it again.
-        .env("MALLOC_MMAP_THRESHOLD_", (32 << 20).to_string())
-        .env("MALLOC_TRIM_THRESHOLD_", (1 << 30).to_string())
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(log.try_clone()?)
-        .spawn()
-        .context("cannot start a worker process")?;
-    let request = Request {
-        kind: S::KIND.to_owned(),
-        step: serde_json::to_value(step)?,
-        code: step.code().into_iter().map(str::to_owned).collect(),
-        out: job.out.to_owned(),
-    };
-    // The child lives only while this pipe is open, so it cannot outlive us.
-    let mut lifeline = child.stdin.take().expect("stdin is piped");
-    // If the child is dead already, its exit status says more than this error would.
-    let _ = writeln!(lifeline, "{}", serde_json::to_string(&request)?);
+/// The seconds that the step took, or why it stopped.
+pub type Ending = Result<f64, Stop>;
 
-    let mut outcome = None;
-    for line in BufReader::new(child.stdout.take().expect("stdout is piped")).split(b'\n') {
-        let line = line?;
-        match serde_json::from_slice(&line) {
-            Ok(Reply::Event(event)) => (job.listener)(event),
-            Ok(Reply::Finished(result)) => outcome = Some(result),
-            Err(_) => job.note(String::from_utf8_lossy(&line).into_owned()),
-        }
+/// Acts on one line of a worker's output, and gives its ending if that is what the line holds.
+pub fn hear(line: &[u8], listener: Listener) -> Option<Ending> {
+    match serde_json::from_slice(line) {
+        Ok(Reply::Finished(ending)) => return Some(ending),
+        Ok(Reply::Event(event)) => listener(event),
+        Err(_) => listener(Event::Note(String::from_utf8_lossy(line).into_owned())),
     }
-    let status = child.wait()?;
-    Ok(outcome.with_context(|| format!("the worker process died ({status})"))??)
+    None
+}
+
+/// The variables that a worker of so many threads needs.
+pub fn environment(threads: usize) -> impl Iterator<Item = (String, String)> {
+    let pools =
+        ["OMP", "OPENBLAS", "MKL", "RAYON"].map(|pool| (format!("{pool}_NUM_THREADS"), threads));
+    // glibc would return each batch's memory to the system, only to ask for it again.
+    let malloc = [("MMAP", 32 << 20), ("TRIM", 1 << 30)]
+        .map(|(action, bytes)| (format!("MALLOC_{action}_THRESHOLD_"), bytes));
+    pools.into_iter().chain(malloc).map(|(name, value)| (name, value.to_string()))
 }
 
 impl Request {
-    /// The child's side: reads the request, and from then on exits if the coordinator does.
+    pub(super) fn new<S: Step>(step: &S, out: &Path, checkpoint: PathBuf) -> Result<Self> {
+        Ok(Self {
+            kind: S::KIND.to_owned(),
+            step: serde_json::to_value(step)?,
+            code: step.code().into_iter().map(str::to_owned).collect(),
+            out: out.to_owned(),
+            checkpoint,
+            detached: false,
+        })
+    }
+
+    /// Reads the request and, unless it is detached, from then on ends if the coordinator does.
     pub fn receive() -> Result<Self> {
         let mut line = String::new();
         io::stdin().read_line(&mut line)?;
-        let request = serde_json::from_str(&line).context("`cb worker` is for cb's own use")?;
-        thread::spawn(|| {
-            let _ = io::copy(&mut io::stdin(), &mut io::sink());
-            process::exit(1);
-        });
+        let request: Self =
+            serde_json::from_str(&line).context("`cb worker` is for cb's own use")?;
+        interrupt::watch(vanish)?;
+        if !request.detached {
+            thread::spawn(|| {
+                let _ = io::copy(&mut io::stdin(), &mut io::sink());
+                vanish()
+            });
+        }
         Ok(request)
     }
 
@@ -92,19 +91,34 @@ impl Request {
             // Without a reader there is no coordinator, and the closed stdin ends this process.
             let _ = writeln!(io::stdout(), "{line}");
         };
-        let job = Job { out: &self.out, listener: &|event| send(Reply::Event(event)) };
+        let listener = |event| match event {
+            // A file on a shared disk is no place for a line a batch.
+            Event::Progress { .. } if self.detached => {}
+            event => send(Reply::Event(event)),
+        };
+        let job = Job::new(&self.out, self.checkpoint, &listener);
         let outcome = catching_panics(|| {
             let step: S = serde_json::from_value(self.step)?;
             ensure!(step.code() == self.code, "cb was rebuilt during this run; start it again");
             step.run(&job)
         });
-        send(Reply::Finished(outcome.map_err(Stop::from)));
+        // The signal may have reached a program that the step started, and made it fail.
+        let ending = outcome.map_err(|error| interrupt::check().err().unwrap_or(error.into()));
+        send(Reply::Finished(ending.map(|()| job.seconds())));
         Ok(())
     }
 }
 
+/// Ends this worker at once, with any programs that it started.
+fn vanish() -> ! {
+    if getpgrp() == getpid() {
+        let _ = kill_current_process_group(Signal::KILL);
+    }
+    process::exit(1)
+}
+
 /// Turns a panic into an error that holds its first line. The rest is on stderr.
-pub fn catching_panics(work: impl FnOnce() -> Result<()>) -> Result<()> {
+pub fn catching_panics<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);
         let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("unknown cause");

@@ -34,6 +34,25 @@ type Prefix = (usize, usize);
 
 /// Audits the model that gave `original` for `split`.
 pub fn audit(split: &Split, original: &Prediction, predict: Predict) -> Result<Finding> {
+    let finding = probe(split, original, predict)?;
+    if finding != Finding::Causal {
+        let sample = sample(split, &mut rng::stream("audit", 0));
+        let once = || {
+            let (excerpt, source) = split.excerpt(&sample);
+            predict(excerpt, &source)
+        };
+        let (first, second) = (once()?, once()?);
+        let moved = |row| distance(&first, row, &second, row, split.layout.width) > TOLERANCE;
+        if (0..first.p_correct.len()).any(moved) {
+            let problem = "it predicts the same rows differently each time, so a leak cannot be \
+                           ruled out; seed it, and turn dropout off";
+            return Ok(Finding::Leaks(problem.into()));
+        }
+    }
+    Ok(finding)
+}
+
+fn probe(split: &Split, original: &Prediction, predict: Predict) -> Result<Finding> {
     let rng = &mut rng::stream("audit", 0);
     let sample = sample(split, rng);
     let (excerpt, source) = split.excerpt(&sample);

@@ -12,7 +12,7 @@ use crate::engine::{Engine, Options};
 use crate::features::Tally;
 use crate::nn::Phase;
 use crate::nn::layers::{Embedding, delay, linear};
-use crate::pipeline::{Choices, Exit, Experiment, Fitting, Pipeline};
+use crate::pipeline::{Choices, Exit, Experiment, Pipeline};
 use crate::quiz::{Prediction, Sizes};
 use crate::report::{Audit, RunResult};
 
@@ -115,7 +115,7 @@ fn run(model: &str) -> (Exit, RunResult, RunResult) {
         dry_run: false,
     };
     let engine = Engine::open(options).unwrap();
-    let pipeline = Pipeline { engine: &engine, fitting: Fitting::Train };
+    let pipeline = Pipeline::new(&engine);
     let (results, exit) =
         pipeline.export(&experiment, &pipeline.execute(&experiment), folder.path()).unwrap();
     let [suspect, honest] = results.runs.try_into().unwrap();

@@ -2,6 +2,7 @@
 
 mod model;
 mod registry;
+mod sources;
 
 mod classical;
 mod language;
@@ -13,6 +14,7 @@ mod akt;
 mod always_correct;
 mod atkt;
 mod bkt;
+mod command;
 mod concept_mean;
 mod confusion_prior;
 mod dkt;
@@ -37,5 +39,6 @@ mod xgboost;
 mod leaky;
 
 pub use language::TOKENS;
-pub use model::{Data, Fit, Learning, Needs, Saved, Task};
+pub use model::{Data, Fit, Learning, Model, Needs, Saved, Task};
 pub use registry::{Kind, ModelSpec};
+pub use sources::Sources;

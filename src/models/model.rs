@@ -4,10 +4,12 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use super::sources::Sources;
+use crate::config::Document;
 use crate::features::Matrix;
 use crate::nn::pretrained::Checkpoint;
-use crate::nn::{Phase, Runtime, Train, Trainer};
-use crate::quiz::{Photos, Prediction, Split, Vocabulary};
+use crate::nn::{Monitor, Phase, Runtime, Train, Trainer};
+use crate::quiz::{Naming, Photos, Prediction, Split, Vocabulary};
 
 pub trait Model {
     fn needs(&self) -> Needs;
@@ -20,6 +22,11 @@ pub trait Model {
     /// What is wrong with settings that are each in range, if anything: a key, and the problem.
     fn check(&self) -> Result<(), (&'static str, String)> {
         Ok(())
+    }
+
+    /// The user's own files that it reads, by its settings as they were `written`.
+    fn sources(&self, _written: &Document) -> Result<Option<Sources>> {
+        Ok(None)
     }
 
     /// The bytes that a fit on so many rows and inputs holds, where it copies them all.
@@ -47,6 +54,8 @@ pub enum Learning {
     Boosting,
     /// All that, and the whole `train` section.
     Network,
+    /// All training and validation rows, the seed and the threads, in a worker process.
+    Program,
 }
 
 impl Learning {
@@ -55,7 +64,7 @@ impl Learning {
     }
 
     pub fn reads_val(self) -> bool {
-        matches!(self, Self::Boosting | Self::Network)
+        matches!(self, Self::Boosting | Self::Network | Self::Program)
     }
 
     pub fn reads_seed(self) -> bool {
@@ -63,12 +72,17 @@ impl Learning {
     }
 
     pub fn in_worker(self) -> bool {
-        matches!(self, Self::Solver | Self::Boosting | Self::Network)
+        matches!(self, Self::Solver | Self::Boosting | Self::Network | Self::Program)
     }
 
     /// Whether a key of the `train` section has any effect.
     pub fn reads_setting(self, key: &str) -> bool {
-        self == Self::Network || (self.in_worker() && matches!(key, "max_rows" | "threads"))
+        match self {
+            Self::Nothing | Self::Draws | Self::Counts => false,
+            Self::Solver | Self::Boosting => matches!(key, "max_rows" | "threads"),
+            Self::Network => true,
+            Self::Program => key == "threads",
+        }
     }
 }
 
@@ -102,6 +116,7 @@ impl From<Learning> for Needs {
 /// A split with the training split's ids, and what the model needs beside it.
 pub struct Data {
     pub split: Split,
+    pub naming: Naming,
     pub features: Option<Matrix>,
     pub photos: Option<Photos>,
 }
@@ -113,6 +128,8 @@ pub struct Fit<'a> {
     pub vocabulary: Option<Vocabulary>,
     /// What `model.checkpoint` names, for a model that has that key.
     pub checkpoint: Option<Checkpoint<'a>>,
+    /// Where its [`Sources`] are, if it has any.
+    pub home: Option<&'a Path>,
     /// The settings, the seed and the folder to write, for networks and others alike.
     pub trainer: Trainer<'a>,
 }
@@ -144,4 +161,9 @@ impl Fit<'_> {
 pub struct Saved<'a> {
     pub folder: &'a Path,
     pub runtime: Runtime,
+    /// Where its [`Sources`] are, unless only the copies in the folder are left.
+    pub home: Option<&'a Path>,
+    /// A folder for temporary files, which have to be gone afterwards.
+    pub scratch: &'a Path,
+    pub monitor: &'a dyn Monitor,
 }

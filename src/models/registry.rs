@@ -1,5 +1,7 @@
 //! The only map from a model's name to its code.
 
+use std::sync::OnceLock;
+
 use anyhow::Result;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
@@ -12,8 +14,8 @@ use crate::error::{bad_input, hint};
 
 pub struct Kind {
     pub name: &'static str,
-    /// The module that holds the model's code.
-    pub module: &'static str,
+    /// The module that holds the model's code, unless that is in another crate.
+    pub module: Option<&'static str>,
     pub schema: fn(&mut SchemaGenerator) -> Schema,
     resolve: fn(&Document) -> Result<Value>,
     build: fn(Value) -> Result<Box<dyn Model>>,
@@ -21,16 +23,22 @@ pub struct Kind {
 
 inventory::collect!(Kind);
 
+/// The kinds of the program that embeds this library.
+static ADDED: OnceLock<Vec<Kind>> = OnceLock::new();
+
 /// Makes a model available as a `model.kind`.
 macro_rules! register {
     ($name:literal => $model:ty) => {
-        inventory::submit!($crate::models::registry::Kind::new::<$model>($name, module_path!()));
+        inventory::submit!($crate::models::registry::Kind::new::<$model>(
+            $name,
+            Some(module_path!())
+        ));
     };
 }
 pub(super) use register;
 
 impl Kind {
-    pub const fn new<M>(name: &'static str, module: &'static str) -> Self
+    pub const fn new<M>(name: &'static str, module: Option<&'static str>) -> Self
     where
         M: Model + Serialize + DeserializeOwned + JsonSchema + 'static,
     {
@@ -47,15 +55,28 @@ impl Kind {
         }
     }
 
+    /// Makes more kinds available. Only the first call has any effect.
+    pub fn add(kinds: Vec<Self>) -> Result<()> {
+        ADDED.get_or_init(|| kinds);
+        match Self::all().windows(2).find(|pair| pair[0].name == pair[1].name) {
+            Some(pair) => Err(bad_input!("two model kinds are named `{}`", pair[0].name)),
+            None => Ok(()),
+        }
+    }
+
+    fn each() -> impl Iterator<Item = &'static Self> {
+        inventory::iter::<Self>().chain(ADDED.get().into_iter().flatten())
+    }
+
     /// Every kind, by name.
     pub fn all() -> Vec<&'static Self> {
-        let mut kinds: Vec<_> = inventory::iter::<Self>().collect();
+        let mut kinds: Vec<_> = Self::each().collect();
         kinds.sort_by_key(|kind| kind.name);
         kinds
     }
 
     fn named(name: &str) -> Result<&'static Self, String> {
-        inventory::iter::<Self>().find(|kind| kind.name == name).ok_or_else(|| {
+        Self::each().find(|kind| kind.name == name).ok_or_else(|| {
             format!(
                 "unknown kind `{name}`; {}",
                 hint(name, Self::all().iter().map(|kind| kind.name))

@@ -9,7 +9,7 @@ use super::registry::register;
 use super::tabular::{Context, Inputs};
 use super::trees::{self, Booster, Rows};
 use crate::config::{Count, NonNegative, Share};
-use crate::nn::{EarlyStopping, Verdict};
+use crate::nn::{Curve, EarlyStopping, Verdict};
 use crate::quiz::Prediction;
 
 register!("xgboost" => XgBoost);
@@ -85,23 +85,23 @@ impl Model for XgBoost {
         )?;
 
         let mut stopping = EarlyStopping::new(self.patience.0);
-        let mut best = 1;
+        let (mut best, mut curve) = (1, Curve::default());
         for trees in 1..=self.trees.0 {
-            (fit.trainer.progress)(trees, self.trees.0);
+            fit.trainer.monitor.progress(trees, self.trees.0);
             booster.grow(trees - 1, &train)?;
             let pairs = booster.probabilities(&val)?.into_iter().zip(&outcomes);
             let loss: f64 =
                 pairs.map(|(p, y)| -f64::from(1.0 - (p - y).abs()).max(1e-7).ln()).sum();
-            (fit.trainer.note)(format!(
-                "tree {trees}: val loss {:.5}",
-                loss / outcomes.len() as f64
-            ));
+            let mean = loss / outcomes.len() as f64;
+            fit.trainer.monitor.note(format!("tree {trees}: val loss {mean:.5}"));
+            curve.push(None, mean, fit.trainer.monitor);
             match stopping.judge(loss) {
                 Verdict::Best => best = trees,
                 Verdict::Continue => {}
                 Verdict::Stop => break,
             }
         }
+        curve.save(fit.folder())?;
         booster.save(best, fit.folder())
     }
 

@@ -4,12 +4,14 @@ pub mod attention;
 pub mod batching;
 pub mod bert;
 pub mod layers;
+mod monitor;
 mod optimiser;
 pub mod pretrained;
 mod settings;
 pub mod t5;
 mod trainer;
 
+pub use monitor::{Curve, Monitor};
 pub use settings::{Device, Runtime, Train};
 pub use trainer::{EarlyStopping, Phase, Trainer, Verdict, load_weights};
 

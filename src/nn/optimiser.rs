@@ -2,9 +2,11 @@
 //!
 //! tch's own optimiser keeps its state out of reach, and has no averaging.
 
-use tch::Tensor;
+use anyhow::{Context, Result};
 use tch::nn::VarStore;
+use tch::{Kind, Tensor};
 
+use super::layers;
 use super::settings::Train;
 
 const BETA_1: f64 = 0.9;
@@ -46,10 +48,10 @@ impl AdamW {
         // The average forgets quickly at first, so that the random start leaves no trace in it.
         let kept = averaging.0.min(f64::from(self.steps) / f64::from(self.steps + 9));
         for Parameter { weight, average, momentum, variance } in &mut self.parameters {
-            let mut gradient = weight.grad();
-            if !gradient.defined() {
-                continue;
-            }
+            // Whether an unused weight has no gradient or a zero one must make no difference, since
+            // a checkpoint does not record it.
+            let gradient = Some(weight.grad()).filter(Tensor::defined);
+            let mut gradient = gradient.unwrap_or_else(|| weight.zeros_like());
             let _ = momentum.lerp_(&gradient, 1.0 - BETA_1);
             let _ = variance.lerp_(&gradient.square_(), 1.0 - BETA_2);
             let mut scale = variance.sqrt();
@@ -71,6 +73,30 @@ impl AdamW {
         let outcome = action();
         self.swap();
         outcome
+    }
+
+    fn tensors(&self) -> impl Iterator<Item = &Tensor> {
+        (self.parameters.iter())
+            .flat_map(|own| [&own.weight, &own.average, &own.momentum, &own.variance])
+    }
+
+    /// Appends the weights and all that is known about them.
+    pub fn save(&self, bytes: &mut Vec<u8>) {
+        bytes.extend(self.steps.to_le_bytes());
+        for tensor in self.tensors() {
+            bytes.extend_from_slice(bytemuck::cast_slice(&layers::to_vec(&tensor.detach())));
+        }
+    }
+
+    /// Takes back what [`AdamW::save`] wrote, from the front of `bytes`.
+    pub fn restore(&mut self, bytes: &mut &[u8]) -> Result<()> {
+        let mut take = |count| bytes.split_off(..count).context("the checkpoint is cut short");
+        self.steps = i32::from_le_bytes(take(size_of::<i32>())?.try_into()?);
+        for tensor in self.tensors() {
+            let values = take(size_of::<f32>() * tensor.numel())?;
+            tensor.detach().copy_(&Tensor::from_data_size(values, &tensor.size(), Kind::Float));
+        }
+        Ok(())
     }
 
     fn swap(&mut self) {

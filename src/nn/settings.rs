@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::config::{Count, Fraction, Limit, NonNegative, Positive};
+use crate::error::require;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -81,6 +82,12 @@ pub struct Runtime {
 }
 
 impl Runtime {
+    /// Fails if the device is not to be had, as on a cluster's node without a GPU.
+    pub fn require(self) -> anyhow::Result<()> {
+        require!(self.device.resolve().is_some(), "this job is for a GPU, and has no usable one");
+        Ok(())
+    }
+
     /// Sets libtorch's threads, and returns the device for tensors.
     pub fn start(self) -> tch::Device {
         tch::set_num_threads(self.threads as i32);

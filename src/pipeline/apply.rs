@@ -9,6 +9,7 @@ use super::chain::Pipeline;
 use super::saved::{self, SavedModel};
 use crate::config::{self, Document, Origin};
 use crate::data::{self, DataConfig, Format, Role, Summary, layout};
+use crate::engine::Order;
 use crate::error::{bad_input, require};
 use crate::nn::Train;
 use crate::quiz::{Prediction, Split};
@@ -66,7 +67,8 @@ impl Pipeline<'_> {
         let (config, train) = application.settings()?;
         let dataset = self.prepare(&config, data::Recipe { whole: true, ..config.recipe(None) })?;
 
-        let trained = application.model.as_trained(self.engine, train.device, train.threads.0)?;
+        let device = train.device.resolve().unwrap_or(train.device);
+        let trained = application.model.as_trained(self.engine, device, train.threads.0)?;
         let has_photos = !trained.needs.photos || dataset.has_photos();
         require!(
             has_photos,
@@ -79,7 +81,7 @@ impl Pipeline<'_> {
             ));
         }
         let (rows, prediction) =
-            self.predict(&trained, &dataset, Role::Test, &trained.model.spec.kind)?;
+            self.predict(&trained, &dataset, Role::Test, Order::new(&trained.model.spec.kind))?;
         let (split, prediction) = (Split::open(&rows.split)?, Prediction::open(&prediction)?);
         data::write_predictions(
             &split,

@@ -7,18 +7,19 @@ use super::config::Config;
 use super::dataset::Dataset;
 use super::saved::SavedModel;
 use super::steps::audit::{self, Audit};
-use super::steps::features::{Count, Features};
-use super::steps::fit::Fit;
+use super::steps::features::{self, Features};
+use super::steps::fit::{Fit, Start};
 use super::steps::inputs::{Fitted, Rows, TRAINING};
 use super::steps::predict::Predict;
 use super::steps::score::{Score, Scores};
+use crate::config::Count;
 use crate::data::Role;
-use crate::engine::{Artifact, Engine, Input};
+use crate::engine::{Artifact, Engine, Input, Order};
 use crate::eval::audit::Finding;
 use crate::features::Standpoint;
 use crate::json;
-use crate::models::{Learning, Needs, Task};
-use crate::nn::Train;
+use crate::models::{self, Learning, Needs};
+use crate::nn::{Curve, Device, Train};
 
 /// Where models come from.
 pub enum Fitting {
@@ -28,9 +29,52 @@ pub enum Fitting {
     Use(SavedModel),
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Executor {
+    /// Threads and worker processes on this machine.
+    Local,
+    /// A Slurm job for each step that would have a worker process.
+    Slurm,
+}
+
 pub struct Pipeline<'a> {
     pub engine: &'a Engine,
     pub fitting: Fitting,
+    pub executor: Executor,
+}
+
+/// One model of a run.
+pub struct Task<'a> {
+    pub run: &'a str,
+    /// Its index in the sweep, unless it is the run's own model.
+    pub trial: Option<usize>,
+    pub config: &'a Config,
+    pub fold: Option<u16>,
+    pub seed: u64,
+}
+
+impl Task<'_> {
+    /// Names it by its run and trial, and by its fold and seed where there are several.
+    pub fn label(&self) -> String {
+        let Self { run, trial, config, fold, seed } = self;
+        let mut label = trial.map_or(run.to_string(), |index| format!("{run} #{}", index + 1));
+        if let Some(fold) = fold.filter(|_| config.data.chosen_folds().len() > 1) {
+            label += &format!(", fold {fold}");
+        }
+        if config.seeds.len() > 1 && config.needs.learning.reads_seed() {
+            label += &format!(", seed {seed}");
+        }
+        label
+    }
+}
+
+/// A part of a network's training. The parts together give the same bits as the whole.
+#[derive(Clone, Copy, Default)]
+pub struct Stage<'a> {
+    /// Where to pause; `None` to train to the end.
+    pub epochs: Option<usize>,
+    /// The pause to go on from.
+    pub after: Option<&'a Validated>,
 }
 
 /// A model, and the population that its features are computed from if it reads any.
@@ -42,60 +86,93 @@ pub struct Trained {
     pub seconds: Option<f64>,
 }
 
+impl Trained {
+    /// How many epochs a network trained for.
+    pub fn epochs(&self) -> Option<usize> {
+        let curve = Curve::open(&self.model.folder)?;
+        (self.needs.learning == Learning::Network).then_some(curve.val_loss.len())
+    }
+}
+
 /// A model that has been scored on validation rows, and audited on them.
 pub struct Validated {
-    pub label: String,
     pub dataset: Dataset,
     pub trained: Trained,
     pub val: Scores,
-    /// `None` for a model that does not predict from answers.
+    /// `None` for a model that does not predict from answers, or is at a pause.
     pub finding: Option<Finding>,
 }
 
-impl Pipeline<'_> {
+impl<'a> Pipeline<'a> {
+    /// A pipeline that trains on this machine.
+    pub fn new(engine: &'a Engine) -> Self {
+        Self { engine, fitting: Fitting::Train, executor: Executor::Local }
+    }
+
+    /// Where a config's networks run. A cluster's GPUs cannot be seen from its login node.
+    pub(super) fn device(&self, config: &Config) -> Device {
+        match (self.executor, config.train.device) {
+            (Executor::Slurm, Device::Auto) if config.slurm.wants_gpus() => Device::Cuda,
+            (Executor::Slurm, Device::Auto) => Device::Cpu,
+            (_, device) => device.resolve().unwrap_or(device),
+        }
+    }
+
+    fn order<'b>(&self, config: &'b Config, label: &'b str) -> Order<'b> {
+        let slurm = (self.executor == Executor::Slurm).then_some(&config.slurm);
+        Order { slurm, ..Order::new(label) }
+    }
+
     /// Everything that is done before test rows are touched.
-    pub(super) fn validate(
-        &self,
-        config: &Config,
-        fold: Option<u16>,
-        seed: u64,
-        label: String,
-    ) -> Result<Validated> {
+    pub(super) fn validate(&self, task: &Task, stage: Stage) -> Result<Validated> {
+        let Task { config, fold, .. } = *task;
+        let pause = stage.epochs.map(|epochs| format!(", epoch {epochs}")).unwrap_or_default();
+        let label = task.label() + &pause;
+        let order = self.order(config, &label);
         let dataset = self.dataset(&config.data, fold)?;
         let trained = match &self.fitting {
             Fitting::Use(saved) => {
-                saved.as_trained(self.engine, config.train.device, config.train.threads.0)?
+                saved.as_trained(self.engine, self.device(config), config.train.threads.0)?
             }
-            Fitting::Train | Fitting::SpareNetworks => self.fit(config, &dataset, seed, &label)?,
+            Fitting::Train | Fitting::SpareNetworks => self.fit(task, stage, &dataset, order)?,
         };
-        let (rows, prediction) = self.predict(&trained, &dataset, Role::Val, &label)?;
+        let (rows, prediction) = self.predict(&trained, &dataset, Role::Val, order)?;
         let val =
             Scores::open(&self.score(config, &rows, &prediction, Role::Val, &label)?.path(""))?;
-        let finding = match trained.needs.task {
-            Task::Oracle | Task::Recognition => None,
-            Task::Answer | Task::Choice => {
-                let step = Audit { model: trained.model.clone(), rows, prediction };
-                Some(json::read(&self.engine.run(&step, &label)?.path(audit::FINDING))?)
-            }
+        let from_answers =
+            matches!(trained.needs.task, models::Task::Answer | models::Task::Choice);
+        let finding = if from_answers && stage.epochs.is_none() {
+            let step = Audit { model: trained.model.clone(), rows, prediction };
+            Some(json::read(&self.engine.carry_out(&step, order)?.path(audit::FINDING))?)
+        } else {
+            None
         };
-        Ok(Validated { label, dataset, trained, val, finding })
+        Ok(Validated { dataset, trained, val, finding })
     }
 
     /// The artifact that holds a model's test scores and test predictions.
-    pub(super) fn test(&self, config: &Config, validated: &Validated) -> Result<Artifact> {
-        let Validated { label, dataset, trained, .. } = validated;
-        let (rows, prediction) = self.predict(trained, dataset, Role::Test, label)?;
-        self.score(config, &rows, &prediction, Role::Test, label)
+    pub(super) fn test(&self, task: &Task, validated: &Validated) -> Result<Artifact> {
+        let (Validated { dataset, trained, .. }, label) = (validated, task.label());
+        let order = self.order(task.config, &label);
+        let (rows, prediction) = self.predict(trained, dataset, Role::Test, order)?;
+        self.score(task.config, &rows, &prediction, Role::Test, &label)
     }
 
-    fn fit(&self, config: &Config, dataset: &Dataset, seed: u64, label: &str) -> Result<Trained> {
+    fn fit(&self, task: &Task, stage: Stage, dataset: &Dataset, order: Order) -> Result<Trained> {
+        let config = task.config;
         let needs @ Needs { learning, .. } = config.needs;
         let population = self.population(dataset, needs)?;
         let rows = |role| self.rows(dataset, role, needs, population.as_ref());
         let mut settings: Train = serde_json::from_value(config.effective_train().into())?;
-        settings.device = settings.device.resolve().unwrap_or(settings.device);
+        if learning.reads_setting("device") {
+            settings.device = self.device(config);
+        }
+        settings.epochs = stage.epochs.map_or(settings.epochs, Count);
         let mut model = config.model.clone();
         model.settings.remove(checkpoint::KEY);
+        let start = |Validated { trained, .. }: &Validated| {
+            Some(Start { model: trained.model.folder.to_path_buf(), seconds: trained.seconds? })
+        };
         let step = Fit {
             model,
             checkpoint: config
@@ -103,21 +180,27 @@ impl Pipeline<'_> {
                 .as_ref()
                 .map(|source| self.checkpoint(source))
                 .transpose()?,
-            seed: if learning.reads_seed() { seed } else { 0 },
+            sources: config.sources.as_ref().map(|sources| self.sources(sources)).transpose()?,
+            seed: if learning.reads_seed() { task.seed } else { 0 },
             train: learning.reads_train().then(|| rows(Role::Train)).transpose()?,
             val: learning.reads_val().then(|| rows(Role::Val)).transpose()?,
             population: population.clone(),
             settings,
+            is_pause: stage.epochs.is_some(),
+            start: stage.after.and_then(start).into(),
         };
         let artifact = match (&self.fitting, learning) {
-            (Fitting::SpareNetworks, Learning::Network) => self.engine.find(&step)?,
-            _ => self.engine.run(&step, label)?,
+            (Fitting::SpareNetworks, Learning::Network | Learning::Program) => {
+                self.engine.find(&step)?
+            }
+            _ => self.engine.carry_out(&step, order)?,
         };
         Ok(Trained {
             model: Fitted {
                 spec: step.model,
                 folder: artifact.whole(),
                 runtime: step.settings.runtime(),
+                home: step.sources.map(|sources| sources.home.value).into(),
             },
             population: needs.features.then(|| artifact.part(TRAINING)),
             needs,
@@ -137,8 +220,10 @@ impl Pipeline<'_> {
     }
 
     fn population(&self, dataset: &Dataset, needs: Needs) -> Result<Option<Input>> {
-        let count =
-            || self.engine.run(&Count { train: dataset.split(Role::Train) }, "training learners");
+        let count = || {
+            self.engine
+                .run(&features::Count { train: dataset.split(Role::Train) }, "training learners")
+        };
         Ok(needs.features.then(count).transpose()?.map(|tallies| tallies.whole()))
     }
 
@@ -170,11 +255,12 @@ impl Pipeline<'_> {
         trained: &Trained,
         dataset: &Dataset,
         role: Role,
-        label: &str,
+        order: Order,
     ) -> Result<(Rows, Input)> {
         let rows = self.rows(dataset, role, trained.needs, trained.population.as_ref())?;
         let step = Predict { model: trained.model.clone(), rows };
-        let prediction = self.engine.run(&step, &format!("{label}, {role}"))?.whole();
+        let subject = &format!("{}, {role}", order.subject);
+        let prediction = self.engine.carry_out(&step, Order { subject, ..order })?.whole();
         Ok((step.rows, prediction))
     }
 

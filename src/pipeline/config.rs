@@ -10,8 +10,9 @@ use serde_json::{Map, Value, json};
 use super::checkpoint;
 use crate::config::{self, Document, OneOrMany, Origin};
 use crate::data::DataConfig;
+use crate::engine::Slurm;
 use crate::eval::Selection;
-use crate::models::{ModelSpec, Needs};
+use crate::models::{ModelSpec, Needs, Sources};
 use crate::nn::Train;
 
 type Section = Option<Map<String, Value>>;
@@ -32,6 +33,8 @@ pub struct Layer {
     train: Section,
     #[schemars(with = "Option<Selection>")]
     eval: Section,
+    #[schemars(with = "Option<Slurm>")]
+    slurm: Section,
 }
 
 #[derive(Clone, Debug)]
@@ -41,8 +44,10 @@ pub struct Config {
     pub model: ModelSpec,
     pub needs: Needs,
     pub checkpoint: Option<PathBuf>,
+    pub sources: Option<Sources>,
     pub train: Train,
     pub eval: Selection,
+    pub slurm: Slurm,
     /// The merged layers, which know where each value was written.
     pub source: Document,
 }
@@ -71,8 +76,10 @@ impl Config {
             needs: model.needs(),
             model: spec,
             checkpoint,
+            sources: model.sources(&source.get("model"))?,
             train: config::merge([&defaults, &source])?.get("train").extract()?,
             eval: source.get("eval").extract()?,
+            slurm: source.get("slurm").extract()?,
             source,
         })
     }

@@ -1,17 +1,19 @@
 //! Carries out a run: its trials on the first seed, then the winner on every seed and fold.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
-use super::chain::{Pipeline, Validated};
+use super::chain::{Executor, Pipeline, Stage, Task, Validated};
 use super::checkpoint;
 use super::config::Config;
-use super::experiment::{Experiment, Plan, Run};
+use super::experiment::{Experiment, Plan};
 use super::search::Search;
+use super::trials::Tried;
 use crate::config::Document;
 use crate::data::check_columns;
 use crate::engine::{Artifact, Stop, fan_out};
 use crate::error::require;
-use crate::eval::audit::Finding;
 use crate::nn::Device;
 use crate::sweep;
 
@@ -23,31 +25,30 @@ pub struct Repeat {
     pub test: Artifact,
 }
 
-/// A trial's mean validation score, where that is defined, and what its audits found.
-pub struct Tried {
-    pub val: Option<f64>,
-    pub findings: Vec<Finding>,
-}
-
-pub enum State<'a> {
+pub enum State {
     /// Holds the reason.
     Skipped(String),
     Stopped(Stop),
-    Done(&'a Config, Vec<Repeat>),
+    Done(Box<Config>, Vec<Repeat>),
 }
 
-pub struct Execution<'a> {
-    pub state: State<'a>,
+pub struct Execution {
+    pub state: State,
     /// One for each trial, in a sweep.
-    pub trials: Vec<Result<Tried, Stop>>,
+    pub trials: Vec<Tried>,
     pub winner: Option<usize>,
 }
 
 impl Pipeline<'_> {
     /// Fails on whatever is wrong with this machine or the data, before anything is trained.
     pub fn preflight(&self, experiment: &Experiment) -> Result<()> {
+        if self.executor == Executor::Slurm {
+            self.engine.require_slurm()?;
+        }
         for config in experiment.configs() {
-            require_device(&config.source, config.train.device)?;
+            if self.executor == Executor::Local {
+                require_device(&config.source, config.train.device)?;
+            }
             let model = config.source.get("model");
             if config.checkpoint.is_some()
                 && checkpoint::SIZES.iter().any(|key| model.get(key).is_set())
@@ -58,12 +59,13 @@ impl Pipeline<'_> {
                 ));
             }
         }
-        if experiment.configs().any(|config| config.train.device == Device::Auto) {
-            let choice = if Device::Auto.resolve() == Some(Device::Cuda) {
-                "cuda"
-            } else {
-                "cpu, as there is no usable GPU"
-            };
+        let automatic = experiment.configs().filter(|config| config.train.device == Device::Auto);
+        let choice = |config| match (self.device(config), self.executor) {
+            (Device::Cuda, _) => "cuda",
+            (_, Executor::Local) => "cpu, as there is no usable GPU",
+            (_, Executor::Slurm) => "cpu where `slurm.gpus` asks for none",
+        };
+        for choice in automatic.map(choice).collect::<BTreeSet<_>>() {
             self.engine.say(&format!("train.device = \"auto\" chose {choice}"));
         }
         let sources = experiment.sources();
@@ -86,9 +88,8 @@ impl Pipeline<'_> {
         Ok(())
     }
 
-    pub fn execute<'a>(&self, experiment: &'a Experiment) -> Vec<Execution<'a>> {
-        let runs: Vec<&Run> = experiment.runs.iter().collect();
-        fan_out(&runs, |run| {
+    pub fn execute(&self, experiment: &Experiment) -> Vec<Execution> {
+        fan_out(&experiment.runs, |run| {
             let mut execution = Execution {
                 state: State::Stopped(Stop::Cancelled),
                 trials: Vec::new(),
@@ -113,11 +114,11 @@ impl Pipeline<'_> {
         Ok(())
     }
 
-    fn misfit(&self, config: &Config) -> Result<Option<&'static str>> {
+    pub(super) fn misfit(&self, config: &Config) -> Result<Option<&'static str>> {
         Ok(self.dataset(&config.data, config.data.chosen_folds()[0])?.misfit(config.needs))
     }
 
-    fn repeat<'a>(&self, config: &'a Config, name: &str) -> Result<State<'a>> {
+    fn repeat(&self, config: &Config, run: &str) -> Result<State> {
         if let Some(reason) = self.misfit(config)? {
             return Ok(State::Skipped(reason.into()));
         }
@@ -127,69 +128,39 @@ impl Pipeline<'_> {
             .flat_map(|&fold| config.seeds.iter().map(move |&seed| (fold, seed)))
             .collect();
         let repeats = fan_out(&pairs, |&(fold, seed)| {
-            let validated = self.validate(config, fold, seed, label(name, config, fold, seed))?;
-            Ok(Repeat { fold, seed, test: self.test(config, &validated)?, validated })
+            let task = Task { run, trial: None, config, fold, seed };
+            let validated = self.validate(&task, Stage::default())?;
+            Ok(Repeat { fold, seed, test: self.test(&task, &validated)?, validated })
         });
-        Ok(State::Done(config, all_of(repeats)?))
+        Ok(State::Done(config.clone().into(), all_of(repeats)?))
     }
 
-    fn search<'a>(
-        &self,
-        search: &'a Search,
-        name: &str,
-        execution: &mut Execution,
-    ) -> Result<State<'a>> {
-        let misfits = search
-            .trials
-            .iter()
-            .map(|trial| self.misfit(&trial.config))
-            .collect::<Result<Vec<_>>>()?;
-        if let Some(reasons) = misfits.iter().copied().collect::<Option<Vec<_>>>() {
+    fn search(&self, search: &Search, run: &str, execution: &mut Execution) -> Result<State> {
+        let misfits = search.opening.iter().map(|trial| self.misfit(&trial.config));
+        if let Some(reasons) = misfits.collect::<Result<Option<Vec<_>>>>()? {
             return Ok(State::Skipped(reasons[0].into()));
         }
-        let numbered: Vec<_> = search.trials.iter().zip(misfits).enumerate().collect();
-        execution.trials = fan_out(&numbered, |&(index, (trial, misfit))| match misfit {
-            Some(reason) => Err(Stop::Failed(reason.into())),
-            None => Ok(self.attempt(search, &trial.config, &format!("{name} #{}", index + 1))?),
-        });
-
-        let stops = || execution.trials.iter().filter_map(|trial| trial.as_ref().err());
+        execution.trials = self.try_all(search, run);
+        let stops = || execution.trials.iter().filter_map(|trial| trial.outcome.as_ref().err());
         // A winner among some of the trials would depend on which of them had their turn.
-        if let Some(stop) =
-            stops().find(|stop| matches!(stop, Stop::NotCached(_) | Stop::Cancelled))
-        {
+        if let Some(stop) = stops().find(|stop| stop.is_undecided()) {
             return Err(stop.clone().into());
         }
-        let merit =
-            |trial: &Result<Tried, Stop>| Some(search.metric.merit(trial.as_ref().ok()?.val?));
-        execution.winner = sweep::winner(execution.trials.iter().map(merit));
-        match (execution.winner, stops().next()) {
-            (Some(winner), _) => self.repeat(&search.trials[winner].config, name),
+        execution.winner = sweep::winner(execution.trials.iter().map(|trial| trial.merit(search)));
+        let winner = execution.winner.and_then(|index| execution.trials[index].config.as_ref());
+        match (winner, stops().next()) {
+            (Some(config), _) => self.repeat(config, run),
             (None, Some(stop)) => Err(stop.clone().into()),
             (None, None) => Err(search.written_metric.error(format!(
-                "`{}` is undefined for every trial of {name}, so none can be chosen",
+                "`{}` is undefined for every trial of {run}, so none can be chosen",
                 search.metric.name()
             ))),
         }
     }
-
-    fn attempt(&self, search: &Search, config: &Config, name: &str) -> Result<Tried> {
-        let seed = config.seeds[0];
-        let validate = |&fold: &Option<u16>| {
-            self.validate(config, fold, seed, label(name, config, fold, seed))
-        };
-        let folds = all_of(fan_out(&config.data.chosen_folds(), validate))?;
-        let total: Option<f64> =
-            folds.iter().map(|fold| Some(fold.val.metrics.get(&search.metric)?.value)).sum();
-        Ok(Tried {
-            val: total.map(|total| total / folds.len() as f64),
-            findings: folds.into_iter().filter_map(|fold| fold.finding).collect(),
-        })
-    }
 }
 
 /// Every result, or else the error that says most: a failure rather than what it cancelled.
-fn all_of<T>(mut results: Vec<Result<T>>) -> Result<Vec<T>> {
+pub(super) fn all_of<T>(mut results: Vec<Result<T>>) -> Result<Vec<T>> {
     let is_cancelled =
         |error: &anyhow::Error| matches!(error.downcast_ref(), Some(Stop::Cancelled));
     if let Some(cause) =
@@ -198,18 +169,6 @@ fn all_of<T>(mut results: Vec<Result<T>>) -> Result<Vec<T>> {
         results.swap(0, cause);
     }
     results.into_iter().collect()
-}
-
-/// Names a job by its run, and by its fold and seed where there are several.
-fn label(name: &str, config: &Config, fold: Option<u16>, seed: u64) -> String {
-    let mut label = name.to_owned();
-    if let Some(fold) = fold.filter(|_| config.data.chosen_folds().len() > 1) {
-        label += &format!(", fold {fold}");
-    }
-    if config.seeds.len() > 1 && config.needs.learning.reads_seed() {
-        label += &format!(", seed {seed}");
-    }
-    label
 }
 
 /// Fails if `device`, as `source` sets it, is not to be had.

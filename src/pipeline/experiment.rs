@@ -100,7 +100,7 @@ pub enum Plan {
     /// Holds the reason.
     Skipped(String),
     Single(Box<Config>),
-    Search(Search),
+    Search(Box<Search>),
 }
 
 impl Experiment {
@@ -159,12 +159,12 @@ impl Experiment {
         })
     }
 
-    /// The config of every run and trial that is to be run.
+    /// The config of every run that is to be run, and of every trial that is known beforehand.
     pub fn configs(&self) -> impl Iterator<Item = &Config> {
         self.runs.iter().flat_map(|run| match &run.plan {
             Plan::Skipped(_) => Vec::new(),
             Plan::Single(config) => vec![&**config],
-            Plan::Search(search) => search.trials.iter().map(|trial| &trial.config).collect(),
+            Plan::Search(search) => search.opening.iter().map(|trial| &trial.config).collect(),
         })
     }
 
@@ -194,7 +194,7 @@ fn plan(
         return Ok(Plan::Skipped(format!("needs --profile {}", gates.join(" or "))));
     }
     Ok(match &entry.sweep {
-        Some(sweep) => Plan::Search(Search::expand(sweep, written, layers)?),
+        Some(sweep) => Plan::Search(Search::expand(sweep, written, layers)?.into()),
         None => Plan::Single(Config::resolve(layers, written)?.into()),
     })
 }

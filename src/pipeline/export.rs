@@ -7,10 +7,11 @@ use anyhow::{Context, Result};
 
 use super::chain::{Fitting, Pipeline};
 use super::config::Config;
-use super::execute::{Execution, Repeat, State, Tried};
-use super::experiment::{Experiment, Plan, Run};
+use super::execute::{Execution, Repeat, State};
+use super::experiment::{Experiment, Run};
 use super::steps::card::Card;
 use super::steps::score::{PREDICTIONS, Scores};
+use super::trials::Tried;
 use super::{apply, saved};
 use crate::data::Role;
 use crate::engine::{Stop, Tally};
@@ -48,8 +49,11 @@ impl Pipeline<'_> {
             let result = self.export_run(run, execution, out)?;
             let stopped =
                 if let State::Stopped(stop) = &execution.state { Some(stop) } else { None };
-            let stops =
-                execution.trials.iter().filter_map(|trial| trial.as_ref().err()).chain(stopped);
+            let stops = execution
+                .trials
+                .iter()
+                .filter_map(|trial| trial.outcome.as_ref().err())
+                .chain(stopped);
             let leak = (result.audit == Audit::Leaks).then_some(Exit::Failed);
             exit = stops.map(Exit::from).chain(leak).fold(exit, Exit::max);
             runs.push(result);
@@ -79,15 +83,11 @@ impl Pipeline<'_> {
     fn export_run(&self, run: &Run, execution: &Execution, out: &Path) -> Result<RunResult> {
         let mut result =
             RunResult { name: run.name.clone(), kind: run.kind.clone(), ..RunResult::default() };
-        if let Plan::Search(search) = &run.plan {
-            let trials = search.trials.iter().zip(&execution.trials);
-            result.trials =
-                trials.map(|(trial, tried)| trial_result(&trial.params, tried)).collect();
-            result.selected = execution
-                .winner
-                .map(|index| search.trials[index].params.clone())
-                .unwrap_or_default();
-        }
+        result.trials = execution.trials.iter().map(trial_result).collect();
+        result.selected = execution
+            .winner
+            .map(|index| execution.trials[index].params.clone())
+            .unwrap_or_default();
         match &execution.state {
             State::Skipped(reason) => {
                 (result.status, result.reason) = (Status::Skipped, Some(reason.clone()))
@@ -98,7 +98,8 @@ impl Pipeline<'_> {
             }
             State::Done(config, repeats) => {
                 summarise(config, repeats, &mut result)?;
-                let of_trials = execution.trials.iter().flatten().flat_map(|tried| &tried.findings);
+                let scored = execution.trials.iter().flat_map(|trial| &trial.outcome);
+                let of_trials = scored.flat_map(|scored| &scored.findings);
                 for finding in
                     repeats.iter().flat_map(|repeat| &repeat.validated.finding).chain(of_trials)
                 {
@@ -201,15 +202,19 @@ fn status_after(stop: &Stop) -> Status {
     if matches!(stop, Stop::Cancelled) { Status::Skipped } else { Status::Failed }
 }
 
-fn trial_result(
-    params: &serde_json::Map<String, serde_json::Value>,
-    tried: &Result<Tried, Stop>,
-) -> TrialResult {
-    let (status, val, reason) = match tried {
-        Ok(tried) => (Status::Ok, tried.val, None),
-        Err(stop) => (status_after(stop), None, Some(stop.to_string())),
-    };
-    TrialResult { params: params.clone(), status, val, reason }
+fn trial_result(Tried { params, outcome, .. }: &Tried) -> TrialResult {
+    let scored = outcome.as_ref().ok();
+    TrialResult {
+        params: params.clone(),
+        status: match outcome {
+            Ok(scored) if scored.pruned => Status::Pruned,
+            Ok(_) => Status::Ok,
+            Err(stop) => status_after(stop),
+        },
+        val: scored.and_then(|scored| scored.val),
+        epochs: scored.and_then(|scored| scored.epochs),
+        reason: outcome.as_ref().err().map(Stop::to_string),
+    }
 }
 
 fn summarise(config: &Config, repeats: &[Repeat], result: &mut RunResult) -> Result<()> {

@@ -96,12 +96,10 @@ impl SavedModel {
     ) -> Result<Trained> {
         let needs = self.spec.build()?.needs();
         let is_network = needs.learning == Learning::Network;
-        let runtime = Runtime {
-            device: device.resolve().filter(|_| is_network).unwrap_or(Device::Cpu),
-            threads,
-        };
+        let runtime = Runtime { device: if is_network { device } else { Device::Cpu }, threads };
+        let folder = engine.input(&std::path::absolute(&self.folder)?)?;
         Ok(Trained {
-            model: Fitted { spec: self.spec.clone(), folder: engine.input(&self.folder)?, runtime },
+            model: Fitted { spec: self.spec.clone(), folder, runtime, home: None.into() },
             population: needs
                 .features
                 .then(|| engine.input(&self.folder.join(TRAINING)))

@@ -1,103 +1,214 @@
-//! Expands a run's sweep into trials.
+//! A run's `sweep`: checked, and expanded as far as it depends on no result.
+
+use std::collections::HashSet;
 
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use super::axes::{self, Axis, Setting};
 use super::config::Config;
-use crate::config::{Document, chooses_variant};
+use crate::config::{Count, Document};
 use crate::eval::Metric;
-use crate::sweep::{self, MOST_TRIALS, Method};
+use crate::models::Learning;
+use crate::sweep::{self, Domain, Halving, MOST_TRIALS, Point, Sampler, Tpe};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Method {
+    /// Every combination of the listed values.
+    #[default]
+    Grid,
+    /// Seeded draws.
+    Random,
+    /// Draws that lean towards the values of the best trials so far.
+    Tpe,
+}
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[expect(dead_code, reason = "some keys are read from the document, which knows their lines")]
 pub struct SweepEntry {
     /// How trials are chosen.
     #[serde(default)]
     method: Method,
     /// The validation metric that picks the winner; `auc` unless set.
     metric: Option<Metric>,
-    /// The values to try for each dotted key.
-    #[expect(dead_code, reason = "they are read from the document, which knows their lines")]
+    /// For each dotted key a list of values, or a range such as `{ low = 1e-4, high = 1e-2, log =
+    /// true }`. Keys joined by commas vary together.
     params: Map<String, Value>,
+    /// How many trials `random` and `tpe` make.
+    trials: Option<Count>,
+    /// Seeds the draws of `random` and `tpe`; 0 unless set.
+    seed: Option<u32>,
+    /// How many of `tpe`'s first trials are random; 10 unless set.
+    startup: Option<Count>,
+    /// `tpe` proposes trial i from those up to i - window, so that many can run at once; 4 unless set.
+    window: Option<Count>,
+    /// Stops a network's weak trials early: `true`, or a table.
+    #[schemars(with = "Option<Pruning>")]
+    prune: Option<Value>,
+}
+
+#[derive(JsonSchema)]
+#[serde(untagged)]
+#[schemars(inline)]
+#[expect(dead_code, reason = "it describes the key; errors are better from the table alone")]
+enum Pruning {
+    Switch(bool),
+    Table(Halving),
 }
 
 pub struct Search {
     pub metric: Metric,
-    pub trials: Vec<Trial>,
     /// Where the metric is, or would be, written.
     pub written_metric: Document,
+    pub halving: Option<Halving>,
+    /// The trials that are known before any has run.
+    pub opening: Vec<Trial>,
+    /// The most trials.
+    pub size: usize,
+    /// Proposes those after the opening.
+    pub sampler: Sampler,
+    space: Space,
 }
 
+#[derive(Clone)]
 pub struct Trial {
+    pub point: Point,
     pub params: Map<String, Value>,
     pub config: Config,
 }
 
-/// One value of one dotted key.
-type Setting = (String, Document);
+struct Space {
+    axes: Vec<Axis>,
+    /// All that lies beneath a trial's values.
+    layers: Vec<Document>,
+    run: Document,
+}
+
+impl Space {
+    fn resolve(&self, settings: &[Setting]) -> Result<Config> {
+        let layers = self.layers.iter().cloned().chain(axes::layers(settings));
+        let config = Config::resolve(&layers.collect::<Vec<_>>(), &self.run)?;
+        for (key, value) in settings {
+            let unread = key
+                .strip_prefix("train.")
+                .is_some_and(|key| !config.needs.learning.reads_setting(key));
+            value.require(!unread, format!("`{}` does not read `{key}`", config.model.kind))?;
+        }
+        Ok(config)
+    }
+
+    fn trial(&self, point: Point) -> Result<Trial> {
+        let settings: Vec<Setting> =
+            self.axes.iter().zip(&point).flat_map(|(axis, &value)| axis.at(value)).collect();
+        let config = self.resolve(&settings)?;
+        let params = settings.into_iter().map(|(key, value)| (key, value.value().clone()));
+        Ok(Trial { point, params: params.collect(), config })
+    }
+
+    fn grid(&self, params: &Document) -> Result<Vec<Point>> {
+        let size = |axis: &Axis| match axis.domain() {
+            Domain::Choice(count) => Ok(count),
+            Domain::Range(_) => Err(axis.written.error(
+                "a grid takes a list of values, not a range; `random` and `tpe` take either",
+            )),
+        };
+        sweep::grid(&self.axes.iter().map(size).collect::<Result<Vec<_>>>()?)
+            .ok_or_else(|| params.error(format!("that is over {MOST_TRIALS} trials")))
+    }
+
+    /// Finds which ranges are of whole numbers, and tries every choice and every end once.
+    fn survey(&mut self) -> Result<Vec<Domain>> {
+        let first: Vec<Setting> = self.axes.iter().flat_map(Axis::first).collect();
+        let resolved = self.resolve(&first)?.settings();
+        self.axes.iter_mut().for_each(|axis| axis.learn_type(resolved.get(&axis.keys[0])));
+        let domains: Vec<Domain> = self.axes.iter().map(Axis::domain).collect();
+        let corner: Point = domains.iter().map(|domain| domain.at(0.0)).collect();
+        for (index, domain) in domains.iter().enumerate() {
+            for value in domain.extremes() {
+                let mut point = corner.clone();
+                point[index] = value;
+                self.trial(point)?;
+            }
+        }
+        Ok(domains)
+    }
+}
 
 impl Search {
     /// `run` is the run as written, and `layers` all that lie beneath a trial's values.
     pub fn expand(entry: &SweepEntry, run: &Document, layers: &[Document]) -> Result<Self> {
-        let params = run.descend(["sweep", "params"]);
-        let mut axes = Vec::new();
-        collect_axes(&params, "", &mut axes)?;
-        params.require(!axes.is_empty(), "there is nothing to try")?;
-        axes.sort_by_key(|axis| !chooses_variant(&axis[0].0));
-        let points = match entry.method {
-            Method::Grid => sweep::grid(&axes),
+        let written = run.get("sweep");
+        entry.check(&written)?;
+        let axes = Axis::read_all(&written.get("params"))?;
+        let mut space = Space { axes, layers: layers.to_vec(), run: run.clone() };
+        let is_grid = entry.method == Method::Grid;
+        let grid = is_grid.then(|| space.grid(&written.get("params"))).transpose()?;
+        let sampler = Sampler {
+            domains: space.survey()?,
+            seed: entry.seed.unwrap_or(0).into(),
+            tpe: (entry.method == Method::Tpe).then(|| Tpe {
+                startup: entry.startup.map_or(10, |count| count.0),
+                window: entry.window.map_or(4, |count| count.0),
+            }),
         };
-        let points =
-            points.ok_or_else(|| params.error(format!("that is over {MOST_TRIALS} trials")))?;
 
-        let mut trials: Vec<Trial> = Vec::new();
-        let mut seen = std::collections::HashSet::new();
-        for point in points {
-            let values = point.iter().map(|(key, value)| value.nested(key));
-            let config =
-                Config::resolve(&layers.iter().cloned().chain(values).collect::<Vec<_>>(), run)?;
-            for (key, value) in &point {
-                let unread = key
-                    .strip_prefix("train.")
-                    .is_some_and(|key| !config.needs.learning.reads_setting(key));
-                value.require(!unread, format!("`{}` does not read `{key}`", config.model.kind))?;
-            }
-            if seen.insert(Value::from(config.settings()).to_string()) {
-                let params = point.iter().map(|(key, value)| (key.clone(), value.value().clone()));
-                trials.push(Trial { params: params.collect(), config });
-            }
+        let wanted = entry.trials.map_or(0, |trials| trials.0);
+        let points = grid.unwrap_or_else(|| sampler.opening(wanted));
+        let mut opening =
+            points.into_iter().map(|point| space.trial(point)).collect::<Result<Vec<_>>>()?;
+        let is_adaptive = sampler.awaits(opening.len()) > 0;
+        if !is_adaptive {
+            let mut seen = HashSet::new();
+            opening.retain(|trial| seen.insert(Value::from(trial.config.settings()).to_string()));
         }
         Ok(Self {
             metric: entry.metric.unwrap_or(Metric::Auc),
-            trials,
-            written_metric: run.descend(["sweep", "metric"]),
+            written_metric: written.get("metric"),
+            halving: halving(&written.get("prune"), &opening)?,
+            size: if is_adaptive { wanted } else { opening.len() },
+            opening,
+            sampler,
+            space,
         })
+    }
+
+    pub fn trial(&self, point: Point) -> Result<Trial> {
+        self.space.trial(point)
     }
 }
 
-/// Finds the lists of values, under keys that are dotted or nested.
-fn collect_axes(table: &Document, prefix: &str, axes: &mut Vec<Vec<Setting>>) -> Result<()> {
-    for (name, part) in table.entries() {
-        let key = format!("{prefix}{name}");
-        part.require(key != "seeds", "seeds are repeated, not chosen among")?;
-        let picks_rows = key.starts_with("eval.")
-            || ["data.fold", "data.folds", "data.split"].contains(&key.as_str());
-        part.require(!picks_rows, "trials must be scored on the same rows; for cross-validation, set `data.fold` to a list")?;
-        match part.value() {
-            Value::Object(range) if range.contains_key("low") || range.contains_key("high") => {
-                return Err(part.error("a grid takes a list of values, not a range"));
-            }
-            Value::Object(_) => collect_axes(&part, &format!("{key}."), axes)?,
-            Value::Array(values) if !values.is_empty() => {
-                part.require(axes.iter().all(|axis| axis[0].0 != key), "duplicate key")?;
-                axes.push(
-                    part.entries().into_iter().map(|(_, value)| (key.clone(), value)).collect(),
-                );
-            }
-            _ => return Err(part.error("expected a list of values to try")),
+impl SweepEntry {
+    fn check(&self, written: &Document) -> Result<()> {
+        let (draws, guided) = (self.method != Method::Grid, self.method == Method::Tpe);
+        for (key, applies, methods) in [
+            ("trials", draws, "`random` and `tpe`"),
+            ("seed", draws, "`random` and `tpe`"),
+            ("startup", guided, "`tpe`"),
+            ("window", guided, "`tpe`"),
+        ] {
+            let part = written.get(key);
+            part.require(applies || !part.is_set(), format!("that is only for {methods}"))?;
         }
+        written.require(!draws || self.trials.is_some(), "`trials` is missing")?;
+        let fits = self.trials.is_none_or(|trials| trials.0 <= MOST_TRIALS);
+        written.get("trials").require(fits, format!("that is over {MOST_TRIALS} trials"))
     }
-    Ok(())
+}
+
+fn halving(written: &Document, trials: &[Trial]) -> Result<Option<Halving>> {
+    let halving: Halving = match written.value() {
+        Value::Null | Value::Bool(false) => return Ok(None),
+        Value::Bool(true) => Halving::default(),
+        _ => written.extract()?,
+    };
+    written.get("factor").require(halving.factor.0 > 1, "expected 2 or more")?;
+    for Trial { config, .. } in trials {
+        let problem = format!("only networks train in epochs, and `{}` is none", config.model.kind);
+        written.require(config.needs.learning == Learning::Network, problem)?;
+    }
+    Ok(Some(halving))
 }

@@ -8,7 +8,7 @@ mod question;
 mod split;
 
 pub use column::{Column, ColumnWriter};
-pub use names::{Names, Sizes, Vocabulary};
+pub use names::{Names, Naming, Sizes, Vocabulary};
 pub use photos::{PhotoShape, Photos, Precision};
 pub use prediction::Prediction;
 pub use question::{ABSENT, Answer, ConceptId, ItemId, NOTA, OptionId, Question, TagId};

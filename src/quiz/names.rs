@@ -2,12 +2,12 @@
 
 use std::cmp::Ordering;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use super::column::Column;
-use super::question::{NOTA, OptionId};
+use super::question::{NOTA, OptionId, Question};
 
 /// A list of strings, stored end to end.
 #[derive(Debug, Default, PartialEq)]
@@ -140,6 +140,19 @@ impl Vocabulary {
         self.tags.save(&folder.join("tags"))
     }
 
+    /// The options of a question, as the source spelled them.
+    pub fn options_of<'a>(&'a self, question: &Question<'a>) -> impl Iterator<Item = &'a str> {
+        // Options that are not concepts are named for their question too.
+        let owner = match question.item {
+            Some(item) => self.items.get(item.0 as usize),
+            None => self.concepts.get(question.concept.0 as usize),
+        };
+        question.options.iter().map(move |option| {
+            let name = self.options.get(option.0 as usize);
+            name.strip_prefix(owner).and_then(|rest| rest.strip_prefix(": ")).unwrap_or(name)
+        })
+    }
+
     pub fn sizes(&self) -> Sizes {
         Sizes {
             concepts: self.concepts.len(),
@@ -147,5 +160,33 @@ impl Vocabulary {
             items: self.items.len(),
             nota: self.options.find(NOTA).map(|id| OptionId(id as u32)),
         }
+    }
+}
+
+/// Where the names behind an aligned split's ids are. Few models ask for them.
+#[derive(Clone, Debug)]
+pub struct Naming {
+    pub split: PathBuf,
+    /// The folder with the vocabulary that it was aligned to, if any.
+    pub trained: Option<PathBuf>,
+}
+
+impl Naming {
+    /// A name for every id: the known ones, and then the split's own. They are not in order.
+    pub fn open(&self) -> Result<Vocabulary> {
+        let own = Vocabulary::open(&self.split)?;
+        let Some(trained) = &self.trained else { return Ok(own) };
+        let known = Vocabulary::open(trained)?;
+        let join = |known: &Names, own: &Names| {
+            let new =
+                own.iter().zip(own.ids_among(known)).filter(|&(_, id)| id as usize >= known.len());
+            known.iter().chain(new.map(|(name, _)| name)).collect()
+        };
+        Ok(Vocabulary {
+            concepts: join(&known.concepts, &own.concepts),
+            options: join(&known.options, &own.options),
+            items: join(&known.items, &own.items),
+            tags: join(&known.tags, &own.tags),
+        })
     }
 }

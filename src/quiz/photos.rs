@@ -3,7 +3,7 @@
 //! Each row has its own vector, in the rows' order, even where a photo is shown again. That costs
 //! a fifth more disk, and lets a pass over neighbouring rows read neighbouring pages.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -35,6 +35,7 @@ pub struct Photos {
     pub shape: PhotoShape,
     present: Arc<Column<u8>>,
     vectors: Arc<Column<u8>>,
+    file: PathBuf,
     /// For an excerpt, which stored row each of its rows is.
     rows: Option<Vec<u32>>,
 }
@@ -49,6 +50,7 @@ impl Photos {
             shape: json::read(&folder.join(Self::SHAPE))?,
             present: Column::open(&folder.join(Self::PRESENT))?.into(),
             vectors: Column::open(&folder.join(Self::VECTORS))?.into(),
+            file: folder.join(Self::VECTORS),
             rows: None,
         })
     }
@@ -77,6 +79,17 @@ impl Photos {
         }
     }
 
+    /// A row's features as they are stored.
+    pub fn bytes(&self, row: usize) -> &[u8] {
+        let length = self.vectors.len() / self.present.len();
+        &self.vectors[self.stored(row) * length..][..length]
+    }
+
+    /// The file that holds exactly these rows, if one does.
+    pub fn file(&self) -> Option<&Path> {
+        self.rows.is_none().then_some(&self.file)
+    }
+
     /// The photos of the chosen rows.
     pub fn gather(&self, rows: &[u32]) -> Self {
         let rows = Some(rows.iter().map(|&row| self.stored(row as usize) as u32).collect());
@@ -84,6 +97,7 @@ impl Photos {
             shape: self.shape,
             present: self.present.clone(),
             vectors: self.vectors.clone(),
+            file: self.file.clone(),
             rows,
         }
     }

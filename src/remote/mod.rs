@@ -13,6 +13,9 @@ use reqwest::blocking::Client;
 pub use address::Address;
 pub use snapshot::Snapshot;
 
+/// The folder of the cache that holds what was downloaded.
+pub const DOWNLOADS: &str = "hub-v1";
+
 fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }

@@ -37,7 +37,7 @@ pub struct Snapshot {
 }
 
 fn home(cache: &Path, address: &Address) -> PathBuf {
-    cache.join("hub-v1").join(address.sort()).join(&address.name)
+    cache.join(super::DOWNLOADS).join(address.sort()).join(&address.name)
 }
 
 fn pin_file(cache: &Path, address: &Address) -> PathBuf {

@@ -9,4 +9,4 @@ pub use files::write;
 pub use results::{
     Audit, DataFacts, PerSplit, Results, RunResult, SplitScores, Status, Steps, TrialResult,
 };
-pub use terminal::render;
+pub use terminal::{render, table};

@@ -76,6 +76,8 @@ pub enum Status {
     Ok,
     Failed,
     Skipped,
+    /// Only a trial can be.
+    Pruned,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -93,6 +95,7 @@ impl Status {
             Self::Ok => "ok",
             Self::Failed => "failed",
             Self::Skipped => "skipped",
+            Self::Pruned => "pruned",
         }
     }
 }
@@ -140,6 +143,8 @@ pub struct TrialResult {
     pub params: Map<String, Value>,
     pub status: Status,
     pub val: Option<f64>,
+    /// How long a network trained.
+    pub epochs: Option<usize>,
     pub reason: Option<String>,
 }
 

@@ -49,3 +49,20 @@ fn grid(table: &Table) -> String {
     }
     grid.trim_fmt()
 }
+
+/// A plain table, aligned to the right from the column `first_number` on.
+pub fn table(
+    headings: &[&str],
+    first_number: usize,
+    rows: impl Iterator<Item = Vec<String>>,
+) -> String {
+    let mut grid = comfy_table::Table::new();
+    grid.load_style(presets::NOTHING).set_header(headings).add_rows(rows);
+    for (index, column) in grid.column_iter_mut().enumerate() {
+        column.set_padding((0, 2));
+        if index >= first_number {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    grid.trim_fmt()
+}

@@ -1,10 +1,12 @@
 //! Drives the built `cb` as a user would. One binary, since each one more would be linked anew.
 
 mod cache;
+mod command;
 mod commands;
 mod config;
 mod data;
 mod download;
+mod faults;
 mod features;
 mod files;
 mod fingerprints;
@@ -14,7 +16,9 @@ mod photos;
 mod pretrained;
 mod real_data;
 mod report;
+mod slurm;
 mod splits;
 mod stored;
 mod support;
 mod sweeps;
+mod upkeep;

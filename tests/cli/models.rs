@@ -14,7 +14,7 @@ fn every_learning_kind() -> Vec<String> {
     let schema: Value = serde_json::from_str(&Project::new().cb("schema config").stdout).unwrap();
     let kinds = schema["properties"]["model"]["properties"]["kind"]["enum"].clone();
     let mut kinds: Vec<String> = serde_json::from_value(kinds).unwrap();
-    kinds.retain(|kind| !UNLEARNED.contains(&kind.as_str()));
+    kinds.retain(|kind| !UNLEARNED.contains(&kind.as_str()) && kind != "command" && kind != "llm");
     kinds
 }
 

@@ -2,12 +2,14 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::{Child, Command, Output, Stdio};
+use std::time::{Duration, Instant};
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Int32Type};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use rand::{RngExt, SeedableRng};
+use rustix::process::Pid;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -75,9 +77,54 @@ impl Project {
         self.report("out", outcome)
     }
 
+    /// Starts running `e.toml` into `out/`, with stderr going to `stderr.txt`.
+    pub fn start(&self, flags: &str) -> Child {
+        let stderr = File::options().create(true).append(true).open(self.path("stderr.txt"));
+        let mut command = self.command(&format!("run e.toml --out out {flags}"));
+        command.stdout(Stdio::null()).stderr(stderr.unwrap()).spawn().unwrap()
+    }
+
+    /// The entries of one of the cache's folders.
+    pub fn shelf(&self, name: &str) -> Vec<PathBuf> {
+        let entries = self.path("cache/v1").join(name).read_dir().into_iter().flatten();
+        entries.map(|entry| entry.unwrap().path()).collect()
+    }
+
+    /// The text of all the jobs' logs.
+    pub fn logs(&self) -> String {
+        self.shelf("logs").iter().map(|log| fs::read_to_string(log).unwrap()).collect()
+    }
+
+    /// The live processes that use this project's cache and have this word in their command line.
+    pub fn processes(&self, word: &str) -> Vec<Pid> {
+        let own = format!("CB_CACHE_DIR={}", self.path("cache").display());
+        let is_ours = |folder: &Path| {
+            let holds = |file, text: &str| {
+                let bytes = fs::read(folder.join(file)).unwrap_or_default();
+                bytes.split(|&byte| byte == 0).any(|part| part == text.as_bytes())
+            };
+            holds("environ", &own) && holds("cmdline", word)
+        };
+        let folders =
+            fs::read_dir("/proc").unwrap().flatten().filter(|entry| is_ours(&entry.path()));
+        folders
+            .filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?))
+            .collect()
+    }
+
     pub fn report(&self, out: &str, outcome: Outcome) -> Report {
         let json = serde_json::from_str(&self.read(&format!("{out}/results.json"))).unwrap();
         Report { json, outcome, folder: self.path(out) }
+    }
+}
+
+/// Waits for something that has to come. The limit only keeps a broken test from hanging.
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let since = Instant::now();
+    while !holds() {
+        assert!(since.elapsed() < Duration::from_secs(180), "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(10));
     }
 }
 
@@ -138,6 +185,18 @@ impl Report {
         self.run(name)["test"][metric]["mean"]
             .as_f64()
             .unwrap_or_else(|| panic!("{:#}", self.run(name)))
+    }
+
+    /// All that two executions of one experiment have to agree on.
+    pub fn substance(&self) -> Vec<(Value, Vec<Vec<u8>>)> {
+        let run = |run: &Value| {
+            let files = run["predictions"].as_array().unwrap().iter();
+            let files =
+                files.map(|file| fs::read(self.folder.join(file.as_str().unwrap())).unwrap());
+            let fields = ["name", "status", "audit", "trials", "selected", "val", "test"];
+            (fields.iter().map(|&field| run[field].clone()).collect(), files.collect())
+        };
+        self.runs().iter().map(run).collect()
     }
 
     pub fn rows(&self) -> [u64; 3] {

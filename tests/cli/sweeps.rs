@@ -62,3 +62,77 @@ fn a_metric_that_no_trial_has_chooses_nothing() {
     project.edit("e.toml", "'model.k' = [0.1, 0.3]", "'eval.skip_first' = [0, 5]");
     project.cb("run e.toml").refused(&["the same rows"]);
 }
+
+fn trials<'a>(report: &'a Report, run: &str) -> &'a [Value] {
+    report.run(run)["trials"].as_array().unwrap()
+}
+
+#[test]
+fn random_draws_keep_to_their_ranges_and_types_and_more_trials_run_only_the_new_ones() {
+    let project = sweeping(
+        "forest",
+        "{ method = 'random', trials = 3, params = { 'model.trees' = { low = 2, high = 9 }, \
+         'model.row_share, model.feature_share' = { low = 0.1, high = 1, log = true } } }",
+    );
+    let first = project.run("--set seeds=0");
+    project.edit("e.toml", "trials = 3", "trials = 5");
+    let more = project.run("--set seeds=0");
+    assert_eq!(more.ran("fit"), ["forest #4", "forest #5"]);
+    assert_eq!(trials(&more, "forest")[..3], *trials(&first, "forest"));
+    for params in trials(&more, "forest").iter().map(|trial| &trial["params"]) {
+        assert!((2..=9).contains(&params["model.trees"].as_u64().unwrap()));
+        assert!((0.1..1.0).contains(&params["model.row_share"].as_f64().unwrap()));
+        assert_eq!(params["model.row_share"], params["model.feature_share"]);
+    }
+}
+
+#[test]
+fn a_small_space_gives_each_point_once() {
+    let params = "params = { 'model.k' = [0.1, 0.10, 1, 1.0, 2] }";
+    for method in ["'random'", "'tpe', startup = 1, window = 1"] {
+        let project = sweeping("elo", &format!("{{ method = {method}, trials = 9, {params} }}"));
+        assert_eq!(trials(&project.run(""), "elo").len(), 3, "{method}");
+    }
+}
+
+#[test]
+fn tpe_with_pruning_is_the_same_at_any_jobs_and_its_winner_is_an_ordinary_fit() {
+    let sweep = "{ method = 'tpe', trials = 6, startup = 3, window = 2, prune = { factor = 2 }, \
+                 metric = 'log_loss', params.'train.lr' = { low = 1e-4, high = 0.1, log = true } }";
+    let flags = "--set seeds=3 --set train.epochs=3 --set train.batch_size=8 --set model.width=8";
+    let projects = [sweeping("dkt", sweep), sweeping("dkt", sweep)];
+    assert_holds(&projects[0].cb("check e.toml").expect(0).stdout, &["3 more trials"]);
+    let one = projects[0].run(&format!("{flags} --jobs 1"));
+    assert_eq!(projects[1].run(&format!("{flags} --jobs 4")).substance(), one.substance());
+    let pruned: Vec<_> =
+        trials(&one, "dkt").iter().filter(|trial| trial["status"] == "pruned").collect();
+    assert!(!pruned.is_empty() && pruned.iter().all(|trial| trial["epochs"].as_u64() < Some(3)));
+    assert_holds(&projects[0].logs(), &["resuming at epoch 2", "resuming at epoch 3"]);
+    assert_eq!(projects[0].run(flags).json["steps"]["ran"], 0);
+
+    let lr = &one.run("dkt")["selected"]["train.lr"];
+    let plain = Project::with_quiz(&["dkt"]);
+    let unbroken = plain.run(&format!("{flags} --set train.lr={lr}"));
+    assert_eq!(unbroken.predictions("dkt"), one.predictions("dkt"));
+}
+
+#[test]
+fn a_faulty_sweep_is_refused_before_anything_runs() {
+    let lr = |range: &str| format!("method = 'tpe', trials = 20, params.'train.lr' = {range}");
+    for (sweep, problem) in [
+        (lr("{ low = 0, high = 1, log = true }"), "above 0"),
+        (lr("{ low = 2, high = 1 }"), "below `high`"),
+        (lr("{ low = 1, high = 2, lg = true }"), "did you mean `log`?"),
+        (lr("[1, 2], params.'model.dropout' = { low = 0, high = 1 }"), "below 1"),
+        (lr("[1, 2]").replace("20", "1000000000"), "over 10000 trials"),
+        (lr("[1, 2]").replace("trials = 20,", ""), "`trials` is missing"),
+        (lr("[1, 2], prune.factor = 1"), "2 or more"),
+        ("trials = 3, params.'train.lr' = [1]".into(), "only for `random` and `tpe`"),
+        ("params.'train.lr' = { low = 1, high = 2 }".into(), "not a range"),
+        ("params.'train.lr, model.width' = [[1, 2, 3]]".into(), "expected 2 values"),
+    ] {
+        sweeping("dkt", &format!("{{ {sweep} }}")).cb("run e.toml").refused(&["e.toml:", problem]);
+    }
+    let project = sweeping("elo", "{ prune = true, params.'model.k' = [1] }");
+    project.cb("run e.toml").refused(&["only networks"]);
+}

@@ -6,7 +6,7 @@ use super::prepare::print_sizes;
 use crate::cli::options::{EngineArgs, ExperimentArgs};
 use crate::cli::print;
 use crate::data::Description;
-use crate::pipeline::{Fitting, Pipeline};
+use crate::pipeline::Pipeline;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,7 +19,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         let (experiment, engine) = (self.experiment.load()?, self.engine.open(false)?);
-        let pipeline = Pipeline { engine: &engine, fitting: Fitting::Train };
+        let pipeline = Pipeline::new(&engine);
         for (data, fold) in experiment.sources() {
             let dataset = pipeline.dataset(data, fold)?;
             print_sizes(&experiment.name, fold, &dataset.summary)?;

@@ -13,7 +13,7 @@ use crate::config::{self, Document, Origin};
 use crate::data::{DataConfig, Format, Taxonomy};
 use crate::error::bad_input;
 use crate::files;
-use crate::pipeline::{Choices, Experiment, Fitting, Pipeline};
+use crate::pipeline::{Choices, Experiment, Pipeline};
 use crate::remote::{Address, ebird};
 
 const TAXONOMY: &str = "mappings/ebird_taxonomy.csv";
@@ -41,11 +41,7 @@ impl Args {
         }
         let Some(source) = source else { return Ok(()) };
         let engine = EngineArgs::default().open(false)?;
-        let files = fetch(
-            &Pipeline { engine: &engine, fitting: Fitting::Train },
-            &source,
-            &choices.into(),
-        )?;
+        let files = fetch(&Pipeline::new(&engine), &source, &choices.into())?;
         if files.is_empty() {
             engine.say("There is nothing to fetch: the data is simulated.");
         }

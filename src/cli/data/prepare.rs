@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::cli::options::{EngineArgs, ExperimentArgs};
 use crate::cli::print;
 use crate::data::Summary;
-use crate::pipeline::{Fitting, Pipeline};
+use crate::pipeline::Pipeline;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,7 +21,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         let (experiment, engine) = (self.experiment.load()?, self.engine.open(false)?);
-        let pipeline = Pipeline { engine: &engine, fitting: Fitting::Train };
+        let pipeline = Pipeline::new(&engine);
         for (data, fold) in experiment.sources() {
             let dataset = pipeline.dataset(data, fold)?;
             for config in

@@ -129,7 +129,9 @@ impl ParquetWriter {
     }
 
     pub fn write(&mut self, columns: Vec<(&str, ArrayRef)>) -> Result<()> {
-        let batch = RecordBatch::try_from_iter(columns)?;
+        // Whether a column may hold nulls must not depend on the first batch.
+        let columns = columns.into_iter().map(|(name, values)| (name, values, true));
+        let batch = RecordBatch::try_from_iter_with_nullable(columns)?;
         let writer = match &mut self.writer {
             Some(writer) => writer,
             unopened => {

@@ -42,11 +42,13 @@ impl Step for Audit {
         let population =
             held_out.features.as_ref().map(|_| Population::open(&training)).transpose()?;
         let predict = |split: Split, source: &[u32]| {
-            self.model.predict(&Data {
+            let data = Data {
+                naming: held_out.naming.clone(),
                 features: population.as_ref().map(|population| Matrix::compute(&split, population)),
                 photos: held_out.photos.as_ref().map(|photos| photos.gather(source)),
                 split,
-            })
+            };
+            self.model.predict(&data, job)
         };
         let finding = audit(&held_out.split, &Prediction::open(&self.prediction)?, &predict)?;
         json::write(&job.out.join(FINDING), &finding)

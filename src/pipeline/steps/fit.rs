@@ -1,13 +1,17 @@
 //! Trains a model into a folder that is complete without the cache.
 
-use anyhow::Result;
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::card::{Card, Roster};
-use super::inputs::{self, Rows, TRAINING};
-use crate::engine::{Input, Job, Placement, Step};
+use super::inputs::{self, Rows, TRAINING, Watch};
+use crate::engine::{Input, Job, Placement, Step, Unkeyed};
 use crate::features::Population;
-use crate::models::{self, ModelSpec};
+use crate::models::{self, ModelSpec, Sources};
 use crate::nn::pretrained::Checkpoint;
 use crate::nn::{Train, Trainer};
 use crate::quiz::Vocabulary;
@@ -23,6 +27,38 @@ pub struct Fit {
     pub population: Option<Input>,
     /// Its config and its weights.
     pub checkpoint: Option<[Input; 2]>,
+    pub sources: Option<SourceInputs>,
+    /// Whether a longer training may go on from this one.
+    pub is_pause: bool,
+    /// Going on from a pause saves time, and changes no bit.
+    pub start: Unkeyed<Option<Start>>,
+}
+
+/// A fit that paused, and the time that it took.
+#[derive(Serialize, Deserialize)]
+pub struct Start {
+    pub model: PathBuf,
+    pub seconds: f64,
+}
+
+/// The user's own files, by their paths from `home`.
+#[derive(Serialize, Deserialize)]
+pub struct SourceInputs {
+    pub home: Unkeyed<PathBuf>,
+    pub files: BTreeMap<PathBuf, Input>,
+}
+
+impl SourceInputs {
+    /// Copies them into the model, which has to get what the key says.
+    fn keep(&self, job: &Job) -> Result<()> {
+        let names = self.files.keys().cloned().collect();
+        let kept = Sources { home: self.home.value.clone(), names }.keep(job.out)?;
+        for (name, input) in &self.files {
+            let same = input.matches(&kept.copy_of(name))?;
+            ensure!(same, "{} changed during this run; start it again", name.display());
+        }
+        Ok(())
+    }
 }
 
 impl Step for Fit {
@@ -59,7 +95,14 @@ impl Step for Fit {
         if let Some(population) = &self.population {
             Population::open(population)?.save(&training)?;
         }
+        self.sources.iter().try_for_each(|sources| sources.keep(job))?;
+        self.settings.runtime().require()?;
+        let from_pause = || {
+            let Start { model, seconds } = self.start.value.as_ref()?;
+            fs::read(model.join(Trainer::STATE)).ok().inspect(|_| job.inherit(*seconds))
+        };
         let fit = models::Fit {
+            home: self.sources.as_ref().map(|sources| sources.home.value.as_path()),
             train: self.train.as_ref().map(|rows| rows.open(&training)).transpose()?,
             val: self.val.as_ref().map(|rows| rows.open(&training)).transpose()?,
             vocabulary,
@@ -71,8 +114,8 @@ impl Step for Fit {
                 settings: &self.settings,
                 seed: self.seed,
                 folder: job.out,
-                progress: &|done, total| job.progress(done, total),
-                note: &|line| job.note(line),
+                keep_state: self.is_pause,
+                monitor: &Watch { job, fallback: &from_pause },
             },
         };
         self.model.build()?.fit(&fit)?;

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::{Input, Placement, fingerprint};
+use crate::engine::{Input, Job, Placement, Unkeyed, executable, fingerprint};
 use crate::features::Matrix;
 use crate::models::{Data, ModelSpec, Saved};
-use crate::nn::{LIBTORCH, Runtime};
-use crate::quiz::{Photos, Prediction, Split};
+use crate::nn::{LIBTORCH, Monitor, Runtime};
+use crate::quiz::{Naming, Photos, Prediction, Split};
 
 /// The subfolder of a model that holds its training vocabulary and, if it reads features, the
 /// population's tallies.
@@ -43,12 +43,13 @@ impl Rows {
 
     /// Opens them with the ids of the vocabulary in `training`, if there is one.
     pub fn open(&self, training: &Path) -> Result<Data> {
+        let trained = Some(training.to_owned()).filter(|folder| folder.exists());
         Ok(Data {
-            split: if training.exists() {
-                Split::align(&self.split, training)
-            } else {
-                Split::open(&self.split)
+            split: match &trained {
+                Some(training) => Split::align(&self.split, training),
+                None => Split::open(&self.split),
             }?,
+            naming: Naming { split: self.split.to_path_buf(), trained },
             features: self.features.as_deref().map(Matrix::open).transpose()?,
             photos: self.photos.as_deref().map(Photos::open).transpose()?,
         })
@@ -61,6 +62,8 @@ pub struct Fitted {
     pub spec: ModelSpec,
     pub folder: Input,
     pub runtime: Runtime,
+    /// Where the user's own files are, of which the folder has a copy.
+    pub home: Unkeyed<Option<PathBuf>>,
 }
 
 impl Fitted {
@@ -68,11 +71,47 @@ impl Fitted {
         self.folder.join(TRAINING)
     }
 
-    pub fn predict(&self, data: &Data) -> Result<Prediction> {
-        let saved = Saved { folder: &self.folder, runtime: self.runtime };
+    pub fn predict(&self, data: &Data, job: &Job) -> Result<Prediction> {
+        self.runtime.require()?;
+        let saved = Saved {
+            folder: &self.folder,
+            runtime: self.runtime,
+            home: self.home.value.as_deref(),
+            scratch: job.out,
+            monitor: &Watch { job, fallback: &|| None },
+        };
         let prediction = self.spec.build()?.predict(&saved, data)?;
         prediction.validate(&data.split)?;
         Ok(prediction)
+    }
+}
+
+/// A job, as a model sees it.
+pub struct Watch<'a> {
+    pub job: &'a Job<'a>,
+    /// The state to go on from where the job has no checkpoint.
+    pub fallback: &'a dyn Fn() -> Option<Vec<u8>>,
+}
+
+impl Monitor for Watch<'_> {
+    fn progress(&self, done: usize, total: usize) {
+        self.job.progress(done, total);
+    }
+
+    fn note(&self, line: String) {
+        self.job.note(line);
+    }
+
+    fn measure(&self, name: &str, step: usize, value: f64) {
+        self.job.measure(name, step, value);
+    }
+
+    fn resume(&self) -> Option<Vec<u8>> {
+        self.job.resume().or_else(self.fallback)
+    }
+
+    fn checkpoint(&self, state: &dyn Fn() -> Result<Vec<u8>>) -> Result<()> {
+        self.job.checkpoint(state)
     }
 }
 
@@ -82,7 +121,7 @@ fn in_worker(spec: &ModelSpec) -> bool {
 
 /// The code of a step in `module` that runs this model.
 pub fn code(module: &str, spec: &ModelSpec) -> Vec<&'static str> {
-    let own = spec.kind().map(|kind| fingerprint(kind.module));
+    let own = spec.kind().map(|kind| kind.module.map_or_else(executable, fingerprint));
     [fingerprint(module)]
         .into_iter()
         .chain(own)

@@ -28,6 +28,6 @@ impl Step for Predict {
     }
 
     fn run(&self, job: &Job) -> Result<()> {
-        self.model.predict(&self.rows.open(&self.model.training())?)?.save(job.out)
+        self.model.predict(&self.rows.open(&self.model.training())?, job)?.save(job.out)
     }
 }

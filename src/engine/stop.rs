@@ -1,0 +1,48 @@
+//! Why a step has no artifact.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::BadInput;
+
+/// Everything that waited for the step gets a copy.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Stop {
+    BadInput(String),
+    Failed(String),
+    Cancelled,
+    Interrupted,
+    /// Holds the kind of the step.
+    NotCached(String),
+}
+
+impl Stop {
+    /// Whether the step never had its turn, so that nothing can be concluded about it.
+    pub fn is_undecided(&self) -> bool {
+        !matches!(self, Self::BadInput(_) | Self::Failed(_))
+    }
+}
+
+impl fmt::Display for Stop {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::BadInput(message) | Self::Failed(message) => formatter.write_str(message),
+            Self::Cancelled => formatter.write_str("another job failed, and --fail-fast is on"),
+            Self::Interrupted => formatter.write_str("interrupted"),
+            Self::NotCached(kind) => write!(formatter, "the {kind} step is not cached"),
+        }
+    }
+}
+
+impl std::error::Error for Stop {}
+
+impl From<anyhow::Error> for Stop {
+    fn from(error: anyhow::Error) -> Self {
+        match error.downcast_ref::<Self>() {
+            Some(stop) => stop.clone(),
+            None if error.is::<BadInput>() => Self::BadInput(format!("{error:#}")),
+            None => Self::Failed(format!("{error:#}")),
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! What a model tells the job that runs it, and the curve that it leaves behind.
+
+use std::path::Path;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::json;
+
+pub trait Monitor {
+    fn progress(&self, done: usize, total: usize);
+
+    /// Adds a line to the job's log.
+    fn note(&self, line: String);
+
+    /// Reports one point of a curve as it arises.
+    fn measure(&self, name: &str, step: usize, value: f64);
+
+    /// The state to go on from, if there is one.
+    fn resume(&self) -> Option<Vec<u8>>;
+
+    /// Offers the state for saving. An error means that the job has to stop.
+    fn checkpoint(&self, state: &dyn Fn() -> Result<Vec<u8>>) -> Result<()>;
+}
+
+/// The losses after each epoch or tree.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Curve {
+    /// Empty for a model that does not compute it.
+    pub train_loss: Vec<f64>,
+    pub val_loss: Vec<f64>,
+}
+
+impl Curve {
+    const FILE: &str = "curve.json";
+
+    pub fn push(&mut self, train: Option<f64>, val: f64, monitor: &dyn Monitor) {
+        self.train_loss.extend(train);
+        self.val_loss.push(val);
+        let latest = self.points().filter(|&(_, step, _)| step == self.val_loss.len());
+        latest.for_each(|(name, step, value)| monitor.measure(name, step, value));
+    }
+
+    /// Each value, with its name and its step from 1.
+    pub fn points(&self) -> impl Iterator<Item = (&'static str, usize, f64)> {
+        let lines = [("train_loss", &self.train_loss), ("val_loss", &self.val_loss)];
+        lines
+            .into_iter()
+            .flat_map(|(name, values)| (1..).zip(values).map(move |(at, &value)| (name, at, value)))
+    }
+
+    pub fn save(&self, folder: &Path) -> Result<()> {
+        json::write(&folder.join(Self::FILE), self)
+    }
+
+    /// The curve in a model's folder, if its kind leaves one.
+    pub fn open(folder: &Path) -> Option<Self> {
+        json::read(&folder.join(Self::FILE)).ok()
+    }
+}

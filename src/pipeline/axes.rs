@@ -1,0 +1,152 @@
+//! Reads `sweep.params`: which keys vary, and over what.
+
+use anyhow::Result;
+use serde_json::Value;
+
+use crate::config::{Document, Positive, chooses_variant};
+use crate::sweep::{Domain, Range};
+
+/// One value of one dotted key.
+pub type Setting = (String, Document);
+
+/// One parameter. It has several keys where they are linked.
+pub struct Axis {
+    pub keys: Vec<String>,
+    pub written: Document,
+    values: Values,
+}
+
+enum Values {
+    /// Each choice has a value for each key.
+    Listed(Vec<Vec<Document>>),
+    Range {
+        range: Range,
+        whole: bool,
+    },
+}
+
+impl Axis {
+    /// Finds the lists and ranges, under keys that are dotted or nested.
+    pub fn read_all(params: &Document) -> Result<Vec<Self>> {
+        let mut axes = Vec::new();
+        collect(params, "", &mut axes)?;
+        params.require(!axes.is_empty(), "there is nothing to try")?;
+        Ok(axes)
+    }
+
+    fn read(keys: Vec<String>, written: Document) -> Result<Self> {
+        let values = match written.value() {
+            Value::Object(_) => {
+                let range: Range = written.extract()?;
+                range.check().map_err(|problem| written.error(problem))?;
+                Values::Range { range, whole: false }
+            }
+            Value::Array(values) if !values.is_empty() => {
+                let mut choices: Vec<Document> = Vec::new();
+                for (_, value) in written.entries() {
+                    if !choices.iter().any(|known| same(known.value(), value.value())) {
+                        choices.push(value);
+                    }
+                }
+                let spread = |choice| spread(choice, keys.len());
+                Values::Listed(choices.into_iter().map(spread).collect::<Result<_>>()?)
+            }
+            _ => return Err(written.error("expected a list of values, or `{ low, high }`")),
+        };
+        Ok(Self { keys, written, values })
+    }
+
+    pub fn domain(&self) -> Domain {
+        match &self.values {
+            Values::Listed(choices) => Domain::Choice(choices.len()),
+            Values::Range { range, .. } => Domain::Range(range.clone()),
+        }
+    }
+
+    /// The first choice, or a range's low end as it was written.
+    pub fn first(&self) -> Vec<Setting> {
+        match &self.values {
+            Values::Listed(_) => self.at(0.0),
+            Values::Range { .. } => self.all_keys(self.written.get("low")),
+        }
+    }
+
+    /// Keeps a range to whole numbers if both ends are, and its key takes `low` as one.
+    pub fn learn_type(&mut self, resolved: Option<&Value>) {
+        if let Values::Range { range, whole } = &mut self.values {
+            let step = range.step.unwrap_or(Positive(1.0));
+            *whole = resolved.is_some_and(Value::is_i64)
+                && [range.high, step.0].iter().all(|number| number.fract() == 0.0);
+            range.step = range.step.or(whole.then_some(step));
+        }
+    }
+
+    /// The settings at one coordinate of a point.
+    pub fn at(&self, coordinate: f64) -> Vec<Setting> {
+        match &self.values {
+            Values::Listed(choices) => {
+                self.keys.iter().cloned().zip(choices[coordinate as usize].clone()).collect()
+            }
+            Values::Range { whole, .. } => {
+                let value = if *whole { (coordinate as i64).into() } else { coordinate.into() };
+                self.all_keys(Document::literal(value, self.written.origin().clone()))
+            }
+        }
+    }
+
+    fn all_keys(&self, value: Document) -> Vec<Setting> {
+        self.keys.iter().map(|key| (key.clone(), value.clone())).collect()
+    }
+}
+
+/// The settings as layers, in an order in which they act as one.
+pub fn layers(settings: &[Setting]) -> impl Iterator<Item = Document> {
+    let mut settings = Vec::from_iter(settings);
+    settings.sort_by_key(|(key, _)| !chooses_variant(key));
+    settings.into_iter().map(|(key, value)| value.nested(key))
+}
+
+fn collect(table: &Document, prefix: &str, axes: &mut Vec<Axis>) -> Result<()> {
+    for (name, part) in table.entries() {
+        let keys: Vec<String> =
+            name.split(',').map(|key| format!("{prefix}{}", key.trim())).collect();
+        for (index, key) in keys.iter().enumerate() {
+            part.require(key != "seeds", "seeds are repeated, not chosen among")?;
+            let picks_rows = key.starts_with("eval.")
+                || ["data.fold", "data.folds", "data.split"].contains(&key.as_str());
+            part.require(!picks_rows, "trials must be scored on the same rows; for cross-validation, set `data.fold` to a list")?;
+            let is_idle = key.starts_with("slurm.") || key.starts_with("tracking.");
+            part.require(!is_idle, "that changes no result")?;
+            let mut earlier = axes.iter().flat_map(|axis| &axis.keys).chain(&keys[..index]);
+            part.require(earlier.all(|other| other != key), "duplicate key")?;
+        }
+        let is_range = ["low", "high"].iter().any(|end| part.get(end).is_set());
+        if part.value().is_object() && !is_range && keys.len() == 1 {
+            collect(&part, &format!("{}.", keys[0]), axes)?;
+        } else {
+            axes.push(Axis::read(keys, part)?);
+        }
+    }
+    Ok(())
+}
+
+/// A choice's value for each linked key: one each from a list, or the same for all.
+fn spread(choice: Document, keys: usize) -> Result<Vec<Document>> {
+    if keys == 1 || !choice.value().is_array() {
+        return Ok(vec![choice; keys]);
+    }
+    let values: Vec<Document> = choice.entries().into_iter().map(|(_, value)| value).collect();
+    choice.require(values.len() == keys, format!("expected {keys} values, one for each key"))?;
+    Ok(values)
+}
+
+/// Equality, with `1` the same as `1.0`.
+fn same(left: &Value, right: &Value) -> bool {
+    match (left, right) {
+        (Value::Number(left), Value::Number(right)) => left.as_f64() == right.as_f64(),
+        (Value::Array(left), Value::Array(right)) => {
+            left.len() == right.len() && left.iter().zip(right).all(|(a, b)| same(a, b))
+        }
+        _ => left == right,
+    }
+}

@@ -1,0 +1,116 @@
+//! Runs a sweep's trials, on the first seed and on validation rows alone.
+
+use anyhow::Result;
+use serde_json::{Map, Value};
+
+use super::chain::{Pipeline, Stage, Task, Validated};
+use super::config::Config;
+use super::execute::all_of;
+use super::search::{Search, Trial};
+use crate::engine::{Stop, fan_out};
+use crate::eval::audit::Finding;
+use crate::sweep::{Ending, Study, Undecided};
+
+pub struct Tried {
+    /// `None` if it could not be proposed, or its values make no valid config.
+    pub config: Option<Config>,
+    pub params: Map<String, Value>,
+    pub outcome: Result<Scored, Stop>,
+}
+
+pub struct Scored {
+    /// The mean over the folds, where that is defined; for a pruned trial, at its last rung.
+    pub val: Option<f64>,
+    pub pruned: bool,
+    /// The most epochs that a network trained on any fold.
+    pub epochs: Option<usize>,
+    pub findings: Vec<Finding>,
+}
+
+impl Tried {
+    /// What it competes with, if it finished.
+    pub fn merit(&self, search: &Search) -> Option<f64> {
+        let finished = self.outcome.as_ref().ok().filter(|scored| !scored.pruned)?;
+        Some(search.metric.merit(finished.val?))
+    }
+}
+
+impl Pipeline<'_> {
+    /// The trials in order. They are fewer than asked for if the space is used up.
+    pub(super) fn try_all(&self, search: &Search, run: &str) -> Vec<Tried> {
+        let opening = search.opening.iter().map(|trial| trial.point.clone());
+        let study = Study::new(search.size, opening.collect());
+        let tried = fan_out(&Vec::from_iter(0..search.size), |&index| {
+            let tried = self.try_one(search, &study, index, run);
+            let ending = tried.as_ref().map_or(Ending::Failed, |tried| match &tried.outcome {
+                Err(stop) if stop.is_undecided() => Ending::Undecided,
+                Ok(scored) if scored.pruned => Ending::Pruned,
+                _ => tried.merit(search).map_or(Ending::Failed, Ending::Finished),
+            });
+            study.end(index, ending);
+            tried
+        });
+        tried.into_iter().flatten().collect()
+    }
+
+    fn try_one(&self, search: &Search, study: &Study, index: usize, run: &str) -> Option<Tried> {
+        let trial = match search.opening.get(index) {
+            Some(trial) => Ok(trial.clone()),
+            None => match study.point(index, &search.sampler) {
+                Ok(point) => search.trial(point?),
+                Err(Undecided) => Err(Stop::Cancelled.into()),
+            },
+        };
+        Some(match trial {
+            Ok(trial) => {
+                let outcome = self.climb(search, study, index, &trial, run).map_err(Stop::from);
+                Tried { config: Some(trial.config), params: trial.params, outcome }
+            }
+            Err(error) => Tried { config: None, params: Map::new(), outcome: Err(error.into()) },
+        })
+    }
+
+    /// Trains up to each rung in turn, and to the end unless it is pruned on the way.
+    fn climb(
+        &self,
+        search: &Search,
+        study: &Study,
+        index: usize,
+        Trial { config, .. }: &Trial,
+        run: &str,
+    ) -> Result<Scored> {
+        if let Some(reason) = self.misfit(config)? {
+            return Err(Stop::Failed(reason.into()).into());
+        }
+        let folds: Vec<_> = config.data.chosen_folds().into_iter().enumerate().collect();
+        let reach = |epochs, earlier: &[Validated]| {
+            all_of(fan_out(&folds, |&(place, fold)| {
+                let task = Task { run, trial: Some(index), config, fold, seed: config.seeds[0] };
+                self.validate(&task, Stage { epochs, after: earlier.get(place) })
+            }))
+        };
+        let mut reached = Vec::new();
+        if let Some(halving) = search.halving {
+            for rung in halving.rungs(config.train.epochs.0) {
+                reached = reach(Some(rung), &reached)?;
+                let scored = summarise(search, &reached, true);
+                let Some(merit) = scored.val.map(|val| search.metric.merit(val)) else { break };
+                if !study.promotes(index, merit, halving).map_err(|Undecided| Stop::Cancelled)? {
+                    return Ok(scored);
+                }
+            }
+        }
+        Ok(summarise(search, &reach(None, &reached)?, false))
+    }
+}
+
+fn summarise(search: &Search, folds: &[Validated], pruned: bool) -> Scored {
+    let value = |fold: &Validated| Some(fold.val.metrics.get(&search.metric)?.value);
+    let total: Option<f64> = folds.iter().map(value).sum();
+    Scored {
+        val: total.map(|total| total / folds.len() as f64),
+        pruned,
+        epochs: folds.iter().filter_map(|fold| fold.trained.epochs()).max(),
+        findings: folds.iter().filter_map(|fold| fold.finding.clone()).collect(),
+    }
+}

@@ -1,0 +1,50 @@
+//! Successive halving (Li et al., 2020): <https://arxiv.org/abs/1810.05934>
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::config::Count;
+
+/// Stops a network's weak trials early.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Halving {
+    /// The epochs after which trials are first compared.
+    pub min_epochs: Count,
+    /// One trial in this many goes on, for this many times the epochs.
+    pub factor: Count,
+}
+
+impl Default for Halving {
+    fn default() -> Self {
+        Self { min_epochs: Count(1), factor: Count(3) }
+    }
+}
+
+impl Halving {
+    /// The epochs at which a trial of so many is compared.
+    pub fn rungs(self, epochs: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(self.min_epochs.0), move |rung| rung.checked_mul(self.factor.0))
+            .take_while(move |&rung| rung < epochs)
+    }
+
+    /// Whether a trial is in the best part of itself and its `rivals`, who win a tie.
+    pub fn promotes(self, merit: f64, rivals: &[f64]) -> bool {
+        let places = ((rivals.len() + 1) / self.factor.0).max(1);
+        rivals.iter().filter(|&&rival| rival >= merit).count() < places
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_best_third_goes_on_for_three_times_as_long() {
+        let halving = Halving::default();
+        assert!(halving.rungs(27).eq([1, 3, 9]));
+        assert!(halving.promotes(0.0, &[]));
+        assert!(!halving.promotes(0.5, &[0.6, 0.1, 0.1, 0.1]));
+        assert!(halving.promotes(0.5, &[0.6, 0.1, 0.1, 0.1, 0.1]));
+    }
+}

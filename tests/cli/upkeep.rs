@@ -1,0 +1,68 @@
+//! `cb cache`
+
+use std::fs::{self, File};
+use std::time::{Duration, SystemTime};
+
+use crate::faults::{has_checkpoint, slow};
+use crate::support::*;
+
+#[test]
+fn verify_finds_a_changed_byte_and_the_next_run_mends_it() {
+    let project = Project::with_quiz(&["elo"]);
+    let before = project.run("").substance();
+    assert_holds(&project.cb("cache list").expect(0).stdout, &["prepare", "fit", "KiB"]);
+    assert_holds(&project.cb("cache list --each").expect(0).stdout, &["elo, test"]);
+    assert_holds(&project.cb("cache verify").expect(0).stdout, &["are whole"]);
+
+    let mut files =
+        project.shelf("artifacts").into_iter().map(|home| home.join("files/model.json"));
+    let card = files.find(|file| file.exists()).unwrap();
+    fs::write(&card, fs::read_to_string(&card).unwrap().replace("elo", "ela")).unwrap();
+    assert_holds(
+        &project.cb("cache verify").expect(1).stdout,
+        &["fit elo: model.json has changed"],
+    );
+    project.cb("cache verify").expect(0);
+    let again = project.run("");
+    assert_eq!((again.ran("fit"), again.substance()), (vec!["elo"], before));
+}
+
+#[test]
+fn gc_takes_what_is_idle_and_replies_only_when_told() {
+    let project = Project::with_quiz(&["elo", "pfa"]);
+    project.run("");
+    project.write("cache/replies-v1/log.jsonl", "paid for");
+    let long_ago = SystemTime::now() - Duration::from_hours(24 * 31);
+    for home in project.shelf("artifacts") {
+        File::open(home).unwrap().set_modified(long_ago).unwrap();
+    }
+    project.run("--only elo");
+    let all = project.shelf("artifacts").len();
+    assert_holds(&project.cb("cache gc --all --dry-run").expect(0).stdout, &["Would free"]);
+    assert_eq!(project.shelf("artifacts").len(), all);
+    project.cb("cache gc").expect(0);
+    assert_eq!(project.run("").ran("fit"), ["pfa"]);
+
+    project.cb("cache gc --all --downloads").expect(0);
+    assert!(project.shelf("artifacts").is_empty() && project.path("cache/replies-v1").exists());
+    project.cb("cache gc --replies").expect(0);
+    assert!(!project.path("cache/replies-v1").exists());
+}
+
+#[test]
+fn gc_spares_what_a_running_command_uses() {
+    let project = slow("");
+    let mut coordinator = project.start("");
+    eventually("a checkpoint", || has_checkpoint(&project));
+    let signal = |signal| {
+        project.processes("worker").into_iter().for_each(|worker| {
+            rustix::process::kill_process(worker, signal).unwrap();
+        })
+    };
+    signal(rustix::process::Signal::STOP);
+    let held = project.shelf("artifacts");
+    assert_holds(&project.cb("cache gc --all").expect(0).stdout, &["running commands use"]);
+    assert!(project.shelf("artifacts") == held && has_checkpoint(&project));
+    signal(rustix::process::Signal::CONT);
+    assert!(coordinator.wait().unwrap().success());
+}
