@@ -61,6 +61,8 @@ fn read_folder(folder: &Path, parent: &[String], units: &mut BTreeMap<Module, Un
                 .map_err(|error| anyhow!("{}: {error}", path.display()))?;
             let depth = if BY_FILE.contains(&module[0].as_str()) { module.len() } else { 1 };
             units.entry(module[..depth].to_vec()).or_default().read(tokens, &module);
+        } else if path.extension().is_some_and(|extension| extension == "tera") {
+            units.entry(module[..1].to_vec()).or_default().tokens.update(&fs::read(&path)?);
         }
     }
     Ok(())

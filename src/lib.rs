@@ -15,6 +15,7 @@ mod extend;
 mod features;
 mod files;
 mod json;
+mod llm;
 mod models;
 mod nn;
 mod pipeline;
@@ -23,6 +24,7 @@ mod remote;
 mod report;
 mod rng;
 mod sweep;
+mod track;
 
 pub use cli::{main, main_with};
 pub use extend::{Answer, Forecast, Kind, Model, Question, Training};

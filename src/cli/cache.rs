@@ -10,11 +10,11 @@ use indicatif::{HumanBytes, HumanDuration};
 use super::options::cache_folder;
 use super::print;
 use crate::engine::upkeep::{Cache, Entry, Harvest};
+use crate::llm::REPLIES;
 use crate::pipeline::Exit;
 use crate::remote::DOWNLOADS;
 use crate::report::table;
-
-const REPLIES: &str = "replies-v1";
+use crate::track::EVENTS;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -86,6 +86,7 @@ fn summarise(cache: &Cache, folder: &Path) -> Result<()> {
         ("logs", cache.logs()?),
         ("downloads", inside(DOWNLOADS)),
         ("LLM replies", inside(REPLIES)),
+        ("event logs", inside(EVENTS)),
     ];
     let groups = kinds.into_iter().chain(others.map(|(name, entries)| (name.into(), entries)));
     let mut total = 0;

@@ -9,7 +9,8 @@ use super::options::{EngineArgs, ExperimentArgs};
 use super::print;
 use crate::data::Format;
 use crate::engine::Stop;
-use crate::pipeline::{Config, Exit, Experiment, Pipeline, Plan, State};
+use crate::llm::Estimate;
+use crate::pipeline::{Config, Exit, Experiment, Pipeline, Plan, Quote, State};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,6 +29,7 @@ impl Args {
 /// Prints what the runs share, then each run's state and own settings. The engine runs nothing.
 pub fn describe(pipeline: &Pipeline, experiment: &Experiment) -> Result<Exit> {
     pipeline.inspect(experiment)?;
+    let mut quotes = quotes(experiment)?.into_iter();
     let mut all = experiment.configs().map(lines);
     let first = all.next().unwrap_or_default();
     let shared = all
@@ -75,10 +77,34 @@ pub fn describe(pipeline: &Pipeline, experiment: &Experiment) -> Result<Exit> {
                 }
             }
         }
+        if let Some(quote) = quotes.next().flatten() {
+            describe_requests(&quote, &mut text)?;
+        }
         text.push('\n');
     }
     print(text.trim_end())?;
     Ok(Exit::Done)
+}
+
+/// Prompts need the data, so this alone runs steps, all of them free.
+fn quotes(experiment: &Experiment) -> Result<Vec<Option<Quote>>> {
+    if experiment.configs().all(|config| config.llm.is_none()) {
+        return Ok(Vec::new());
+    }
+    let engine = EngineArgs::default().open(false)?;
+    experiment.runs.iter().map(|run| Pipeline::new(&engine).quote(run)).collect()
+}
+
+fn describe_requests(Quote { sample, estimate, cost }: &Quote, text: &mut String) -> Result<()> {
+    let Estimate { requests, input_tokens, most_output_tokens } = estimate;
+    let cost = cost.map_or("unknown without model.price".into(), |cost| format!("about {cost:.4}"));
+    writeln!(text, "\n  A sample prompt:")?;
+    sample.lines().try_for_each(|line| writeln!(text, "  | {line}"))?;
+    Ok(writeln!(
+        text,
+        "\n  To send: {requests} requests, with about {input_tokens} input tokens and at most \
+         {most_output_tokens} output tokens. Cost: {cost}."
+    )?)
 }
 
 /// A line for each setting, with where it came from.

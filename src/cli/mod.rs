@@ -8,6 +8,7 @@ mod options;
 mod predict;
 mod run;
 mod schema;
+mod track;
 mod train;
 
 use std::fmt::Display;
@@ -51,6 +52,9 @@ enum Command {
     /// Show, check or empty the cache.
     #[command(subcommand)]
     Cache(cache::Command),
+    /// Send event logs to MLflow.
+    #[command(subcommand)]
+    Track(track::Command),
     /// Print the JSON Schema of experiment files or of config files.
     Schema(schema::Args),
     #[command(hide = true)]
@@ -70,6 +74,7 @@ impl Command {
             Self::Predict(args) => args.run(),
             Self::Data(command) => command.run(),
             Self::Cache(command) => command.run(),
+            Self::Track(command) => command.run(),
             Self::Schema(args) => args.run(),
             Self::Worker => pipeline::serve().map(|()| Exit::Done),
         }

@@ -9,7 +9,7 @@ use super::options::{EngineArgs, ExperimentArgs};
 use super::{check, print};
 use crate::engine::interrupt;
 use crate::error::bad_input;
-use crate::pipeline::{Executor, Exit, Experiment, Fitting, Pipeline};
+use crate::pipeline::{Executor, Exit, Experiment, Fitting, Pipeline, conclude};
 use crate::report;
 
 #[derive(clap::Args)]
@@ -48,7 +48,7 @@ pub struct Launch {
 impl Launch {
     pub fn run(self, experiment: &Experiment, fitting: Fitting) -> Result<Exit> {
         let engine = self.engine.open(self.dry_run)?;
-        let pipeline = Pipeline { engine: &engine, fitting, executor: self.executor };
+        let pipeline = Pipeline { fitting, executor: self.executor, ..Pipeline::new(&engine) };
         if self.dry_run {
             return check::describe(&pipeline, experiment);
         }
@@ -57,6 +57,9 @@ impl Launch {
         (fs::create_dir_all(&out).and_then(|()| tempfile::tempfile_in(&out)))
             .map_err(|error| bad_input!("cannot write to {}: {error}", out.display()))?;
 
+        let warn = |error| engine.say(&format!("warning: there is no event log: {error:#}"));
+        let tracker = pipeline.track(experiment).map_err(warn).ok();
+        let pipeline = Pipeline { tracker: tracker.as_ref(), ..pipeline };
         let executions = pipeline.execute(experiment);
         interrupt::check()?;
         pipeline.refuse_untrained(&executions)?;
@@ -76,6 +79,15 @@ impl Launch {
             "\nSteps: {ran} ran, {cached} cached, {failed} failed. Report: {}",
             page.display()
         ));
+        if let Some(tracker) = &tracker {
+            conclude(tracker, experiment, &results, exit, &out).unwrap_or_else(warn);
+            match tracker.close() {
+                Ok(server) => server.iter().for_each(|at| engine.say(&format!("Tracked at {at}"))),
+                Err(error) => {
+                    engine.say(&format!("warning: {error:#}. `cb track sync` catches up."))
+                }
+            }
+        }
         Ok(exit)
     }
 }

@@ -24,4 +24,4 @@ pub use config::{DataConfig, Format, Role};
 pub use describe::Description;
 pub use predictions::write_predictions;
 pub use prepare::{Recipe, Source, Summary, check_columns, prepare};
-pub use taxonomy::Taxonomy;
+pub use taxonomy::{COMMON_NAMES, Taxonomy};

@@ -114,6 +114,10 @@ impl Input {
         Ok(Digest::of_file(&File::open(file)?)? == self.content)
     }
 
+    pub fn hash(&self) -> String {
+        self.content.into()
+    }
+
     pub fn same_content(&self, other: &Self) -> bool {
         self.content == other.content
     }

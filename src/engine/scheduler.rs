@@ -114,6 +114,11 @@ impl Engine {
         outcome.get_or_init(|| self.obtain(step, key, order)).clone()
     }
 
+    /// What tells a step from every other.
+    pub fn key<S: Step>(step: &S) -> Result<String> {
+        Ok(Key::of(step)?.to_string())
+    }
+
     /// The step's artifact, only if it is cached.
     pub fn find<S: Step>(&self, step: &S) -> Outcome {
         self.cached(Key::of(step)?).ok_or_else(|| Stop::NotCached(S::KIND.into()))
@@ -201,7 +206,9 @@ impl Engine {
             return Err(Stop::NotCached(S::KIND.into()));
         }
         let slots = match (step.placement(), order.slurm) {
-            (Placement::Worker { .. }, Some(_)) => self.away.take(1..=1, 0),
+            (Placement::Worker { .. }, Some(_)) | (Placement::Waiting, _) => {
+                self.away.take(1..=1, 0)
+            }
             (Placement::Worker { threads }, None) => {
                 self.slots.take(threads..=threads, step.memory())
             }
@@ -275,7 +282,7 @@ impl Engine {
                 let request = Request::new(step, &out, checkpoint)?;
                 Ok((child::run(&request, threads, &log, &listener)?, out))
             }
-            (Placement::Inline | Placement::Parallel, _) => {
+            (Placement::Inline | Placement::Parallel | Placement::Waiting, _) => {
                 let out = claim.begin()?;
                 let job = Job::new(&out, checkpoint, &listener);
                 let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;

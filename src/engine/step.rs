@@ -36,6 +36,8 @@ pub enum Placement {
     Inline,
     /// On a rayon pool of all the slots that are free when it starts.
     Parallel,
+    /// In this process, and outside `--jobs`, since it only waits for other machines.
+    Waiting,
     /// In a process of its own, where a crash or a process-wide seed touches nothing else.
     Worker { threads: usize },
 }

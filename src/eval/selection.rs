@@ -18,8 +18,20 @@ pub struct Selection {
 }
 
 impl Selection {
+    /// Whether it leaves out rows by chance.
+    pub fn samples(&self, split: &Split) -> bool {
+        self.max_rows != Limit::All && self.eligible(split).count() > self.max_rows.most()
+    }
+
+    fn eligible(&self, split: &Split) -> impl Iterator<Item = usize> {
+        split.targets().filter(|&row| split.columns.position[row] >= self.skip_first)
+    }
+
     pub fn rows(&self, split: &Split) -> Vec<usize> {
-        let rows = split.targets().filter(|&row| split.columns.position[row] >= self.skip_first);
-        rng::sample(rows.collect(), self.max_rows.most(), &mut rng::stream("scored rows", 0))
+        rng::sample(
+            self.eligible(split).collect(),
+            self.max_rows.most(),
+            &mut rng::stream("scored rows", 0),
+        )
     }
 }

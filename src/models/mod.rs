@@ -23,6 +23,7 @@ mod dkvmn;
 mod elo;
 mod forest;
 mod kqn;
+pub mod llm;
 mod lm_mcc;
 mod lm_seq2seq;
 mod logistic;

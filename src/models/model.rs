@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::sources::Sources;
 use crate::config::Document;
 use crate::features::Matrix;
+use crate::llm;
 use crate::nn::pretrained::Checkpoint;
 use crate::nn::{Monitor, Phase, Runtime, Train, Trainer};
 use crate::quiz::{Naming, Photos, Prediction, Split, Vocabulary};
@@ -27,6 +28,11 @@ pub trait Model {
     /// The user's own files that it reads, by its settings as they were `written`.
     fn sources(&self, _written: &Document) -> Result<Option<Sources>> {
         Ok(None)
+    }
+
+    /// What to ask, for a model whose predictions are a language model's replies.
+    fn llm(&self) -> Option<&llm::Settings> {
+        None
     }
 
     /// The bytes that a fit on so many rows and inputs holds, where it copies them all.
@@ -105,11 +111,13 @@ pub struct Needs {
     pub task: Task,
     pub features: bool,
     pub photos: bool,
+    /// Whether it puts rows into words, with their species' common names.
+    pub prompts: bool,
 }
 
 impl From<Learning> for Needs {
     fn from(learning: Learning) -> Self {
-        Self { learning, task: Task::Answer, features: false, photos: false }
+        Self { learning, task: Task::Answer, features: false, photos: false, prompts: false }
     }
 }
 

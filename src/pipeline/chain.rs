@@ -1,7 +1,9 @@
 //! The steps of one model on one fold with one seed: fit, predict, audit, score.
 
 use anyhow::Result;
+use serde_json::{Value, json};
 
+use super::asking::Budgets;
 use super::checkpoint;
 use super::config::Config;
 use super::dataset::Dataset;
@@ -14,12 +16,14 @@ use super::steps::predict::Predict;
 use super::steps::score::{Score, Scores};
 use crate::config::Count;
 use crate::data::Role;
-use crate::engine::{Artifact, Engine, Input, Order};
+use crate::engine::{Artifact, Engine, Input, Listener, Order};
+use crate::eval::Selection;
 use crate::eval::audit::Finding;
 use crate::features::Standpoint;
-use crate::json;
 use crate::models::{self, Learning, Needs};
 use crate::nn::{Curve, Device, Train};
+use crate::track::Tracker;
+use crate::{json, llm};
 
 /// Where models come from.
 pub enum Fitting {
@@ -41,9 +45,12 @@ pub struct Pipeline<'a> {
     pub engine: &'a Engine,
     pub fitting: Fitting,
     pub executor: Executor,
+    pub tracker: Option<&'a Tracker>,
+    pub budgets: Budgets,
 }
 
 /// One model of a run.
+#[derive(Clone, Copy)]
 pub struct Task<'a> {
     pub run: &'a str,
     /// Its index in the sweep, unless it is the run's own model.
@@ -51,12 +58,18 @@ pub struct Task<'a> {
     pub config: &'a Config,
     pub fold: Option<u16>,
     pub seed: u64,
+    /// Takes what its fit reports.
+    pub listener: Listener<'a>,
 }
 
-impl Task<'_> {
+impl<'a> Task<'a> {
+    pub fn new(run: &'a str, config: &'a Config, fold: Option<u16>, seed: u64) -> Self {
+        Self { run, trial: None, config, fold, seed, listener: &drop }
+    }
+
     /// Names it by its run and trial, and by its fold and seed where there are several.
     pub fn label(&self) -> String {
-        let Self { run, trial, config, fold, seed } = self;
+        let Self { run, trial, config, fold, seed, .. } = self;
         let mut label = trial.map_or(run.to_string(), |index| format!("{run} #{}", index + 1));
         if let Some(fold) = fold.filter(|_| config.data.chosen_folds().len() > 1) {
             label += &format!(", fold {fold}");
@@ -98,7 +111,8 @@ impl Trained {
 pub struct Validated {
     pub dataset: Dataset,
     pub trained: Trained,
-    pub val: Scores,
+    /// `None` for a language model outside a sweep, where it would be paid for and not used.
+    pub val: Option<Scores>,
     /// `None` for a model that does not predict from answers, or is at a pause.
     pub finding: Option<Finding>,
 }
@@ -106,7 +120,13 @@ pub struct Validated {
 impl<'a> Pipeline<'a> {
     /// A pipeline that trains on this machine.
     pub fn new(engine: &'a Engine) -> Self {
-        Self { engine, fitting: Fitting::Train, executor: Executor::Local }
+        Self {
+            engine,
+            fitting: Fitting::Train,
+            executor: Executor::Local,
+            tracker: None,
+            budgets: Budgets::default(),
+        }
     }
 
     /// Where a config's networks run. A cluster's GPUs cannot be seen from its login node.
@@ -136,29 +156,48 @@ impl<'a> Pipeline<'a> {
             }
             Fitting::Train | Fitting::SpareNetworks => self.fit(task, stage, &dataset, order)?,
         };
-        let (rows, prediction) = self.predict(&trained, &dataset, Role::Val, order)?;
-        let val =
-            Scores::open(&self.score(config, &rows, &prediction, Role::Val, &label)?.path(""))?;
+        let rows = self.rows(&dataset, Role::Val, trained.needs, trained.population.as_ref())?;
+        let predict = || anyhow::Ok(self.predict(&trained, &dataset, Role::Val, order)?.1);
+        let prediction = config.llm.is_none().then(predict).transpose()?;
         let from_answers =
             matches!(trained.needs.task, models::Task::Answer | models::Task::Choice);
         let finding = if from_answers && stage.epochs.is_none() {
-            let step = Audit { model: trained.model.clone(), rows, prediction };
+            let step = Audit {
+                model: trained.model.clone(),
+                rows: rows.clone(),
+                prediction: prediction.clone(),
+            };
             Some(json::read(&self.engine.carry_out(&step, order)?.path(audit::FINDING))?)
         } else {
             None
         };
-        Ok(Validated { dataset, trained, val, finding })
+        let prediction = match &config.llm {
+            Some(llm) if task.trial.is_some() => {
+                Some(self.ask(task, llm, &trained, &dataset, Role::Val)?.1)
+            }
+            _ => prediction,
+        };
+        let score = |prediction| {
+            Scores::open(
+                &self.score(&config.eval, &rows.split, &prediction, Role::Val, &label)?.path(""),
+            )
+        };
+        Ok(Validated { val: prediction.map(score).transpose()?, dataset, trained, finding })
     }
 
-    /// The artifact that holds a model's test scores and test predictions.
-    pub(super) fn test(&self, task: &Task, validated: &Validated) -> Result<Artifact> {
+    /// A model's prediction for the test rows, and the artifact of its scores.
+    pub(super) fn test(&self, task: &Task, validated: &Validated) -> Result<(Input, Artifact)> {
         let (Validated { dataset, trained, .. }, label) = (validated, task.label());
         let order = self.order(task.config, &label);
-        let (rows, prediction) = self.predict(trained, dataset, Role::Test, order)?;
-        self.score(task.config, &rows, &prediction, Role::Test, &label)
+        let (rows, prediction) = match &task.config.llm {
+            Some(llm) => self.ask(task, llm, trained, dataset, Role::Test),
+            None => self.predict(trained, dataset, Role::Test, order),
+        }?;
+        let scores = self.score(&task.config.eval, &rows.split, &prediction, Role::Test, &label)?;
+        Ok((prediction, scores))
     }
 
-    fn fit(&self, task: &Task, stage: Stage, dataset: &Dataset, order: Order) -> Result<Trained> {
+    fn fit_step(&self, task: &Task, stage: Stage, dataset: &Dataset) -> Result<Fit> {
         let config = task.config;
         let needs @ Needs { learning, .. } = config.needs;
         let population = self.population(dataset, needs)?;
@@ -170,10 +209,13 @@ impl<'a> Pipeline<'a> {
         settings.epochs = stage.epochs.map_or(settings.epochs, Count);
         let mut model = config.model.clone();
         model.settings.remove(checkpoint::KEY);
+        if needs.prompts {
+            model.settings.retain(|key, _| !llm::Settings::LIMITS.contains(&key.as_str()));
+        }
         let start = |Validated { trained, .. }: &Validated| {
             Some(Start { model: trained.model.folder.to_path_buf(), seconds: trained.seconds? })
         };
-        let step = Fit {
+        Ok(Fit {
             model,
             checkpoint: config
                 .checkpoint
@@ -188,12 +230,34 @@ impl<'a> Pipeline<'a> {
             settings,
             is_pause: stage.epochs.is_some(),
             start: stage.after.and_then(start).into(),
+        })
+    }
+
+    /// All that decides a task's scores.
+    pub(super) fn identity(&self, task: &Task) -> Result<Value> {
+        let Config { data, eval, .. } = task.config;
+        let dataset = self.dataset(data, task.fold)?;
+        let model = match &self.fitting {
+            Fitting::Use(saved) => self.engine.input(&saved.folder)?.hash(),
+            _ => Engine::key(&self.fit_step(task, Stage::default(), &dataset)?)?,
         };
+        Ok(json!([model, eval, Role::ALL.map(|role| dataset.split(role).hash())]))
+    }
+
+    pub(super) fn fit(
+        &self,
+        task: &Task,
+        stage: Stage,
+        dataset: &Dataset,
+        order: Order,
+    ) -> Result<Trained> {
+        let needs @ Needs { learning, .. } = task.config.needs;
+        let step = self.fit_step(task, stage, dataset)?;
         let artifact = match (&self.fitting, learning) {
             (Fitting::SpareNetworks, Learning::Network | Learning::Program) => {
                 self.engine.find(&step)?
             }
-            _ => self.engine.carry_out(&step, order)?,
+            _ => self.engine.carry_out(&step, Order { listener: task.listener, ..order })?,
         };
         Ok(Trained {
             model: Fitted {
@@ -227,7 +291,7 @@ impl<'a> Pipeline<'a> {
         Ok(needs.features.then(count).transpose()?.map(|tallies| tallies.whole()))
     }
 
-    fn rows(
+    pub(super) fn rows(
         &self,
         dataset: &Dataset,
         role: Role,
@@ -246,6 +310,7 @@ impl<'a> Pipeline<'a> {
         Ok(Rows {
             features: population.map(features).transpose()?,
             photos: photos.map(|(store, _)| store.part(role.name())),
+            common_names: needs.prompts.then(|| dataset.common_names()),
             split,
         })
     }
@@ -264,18 +329,18 @@ impl<'a> Pipeline<'a> {
         Ok((step.rows, prediction))
     }
 
-    fn score(
+    pub(super) fn score(
         &self,
-        config: &Config,
-        rows: &Rows,
+        selection: &Selection,
+        split: &Input,
         prediction: &Input,
         role: Role,
         label: &str,
     ) -> Result<Artifact> {
         let step = Score {
-            split: rows.split.clone(),
+            split: split.clone(),
             prediction: prediction.clone(),
-            selection: config.eval.clone(),
+            selection: selection.clone(),
             keep_predictions: role == Role::Test,
         };
         Ok(self.engine.run(&step, &format!("{label}, {role}"))?)

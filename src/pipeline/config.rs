@@ -12,8 +12,10 @@ use crate::config::{self, Document, OneOrMany, Origin};
 use crate::data::DataConfig;
 use crate::engine::Slurm;
 use crate::eval::Selection;
+use crate::llm;
 use crate::models::{ModelSpec, Needs, Sources};
 use crate::nn::Train;
+use crate::track::Tracking;
 
 type Section = Option<Map<String, Value>>;
 
@@ -35,6 +37,8 @@ pub struct Layer {
     eval: Section,
     #[schemars(with = "Option<Slurm>")]
     slurm: Section,
+    #[schemars(with = "Option<Tracking>")]
+    tracking: Section,
 }
 
 #[derive(Clone, Debug)]
@@ -45,9 +49,12 @@ pub struct Config {
     pub needs: Needs,
     pub checkpoint: Option<PathBuf>,
     pub sources: Option<Sources>,
+    /// What to ask, if the model is a language model.
+    pub llm: Option<llm::Settings>,
     pub train: Train,
     pub eval: Selection,
     pub slurm: Slurm,
+    pub tracking: Tracking,
     /// The merged layers, which know where each value was written.
     pub source: Document,
 }
@@ -76,10 +83,12 @@ impl Config {
             needs: model.needs(),
             model: spec,
             checkpoint,
+            llm: model.llm().cloned(),
             sources: model.sources(&source.get("model"))?,
             train: config::merge([&defaults, &source])?.get("train").extract()?,
             eval: source.get("eval").extract()?,
             slurm: source.get("slurm").extract()?,
+            tracking: source.get("tracking").extract()?,
             source,
         })
     }

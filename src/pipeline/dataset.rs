@@ -42,6 +42,10 @@ impl Dataset {
         self.splits.part(role.name())
     }
 
+    pub fn common_names(&self) -> Input {
+        self.splits.part(crate::data::COMMON_NAMES)
+    }
+
     pub fn has_photos(&self) -> bool {
         self.photos.is_some()
     }

@@ -9,10 +9,11 @@ use super::checkpoint;
 use super::config::Config;
 use super::experiment::{Experiment, Plan};
 use super::search::Search;
+use super::steps::score::Scores;
 use super::trials::Tried;
 use crate::config::Document;
 use crate::data::check_columns;
-use crate::engine::{Artifact, Stop, fan_out};
+use crate::engine::{Artifact, Input, Stop, fan_out};
 use crate::error::require;
 use crate::nn::Device;
 use crate::sweep;
@@ -22,6 +23,8 @@ pub struct Repeat {
     pub fold: Option<u16>,
     pub seed: u64,
     pub validated: Validated,
+    pub prediction: Input,
+    /// Its scores.
     pub test: Artifact,
 }
 
@@ -49,6 +52,7 @@ impl Pipeline<'_> {
             if self.executor == Executor::Local {
                 require_device(&config.source, config.train.device)?;
             }
+            config.llm.iter().try_for_each(|llm| llm.key().map(drop))?;
             let model = config.source.get("model");
             if config.checkpoint.is_some()
                 && checkpoint::SIZES.iter().any(|key| model.get(key).is_set())
@@ -80,6 +84,10 @@ impl Pipeline<'_> {
             for ((_, file), mapping) in files.zip(data.columns.iter().cycle()) {
                 check_columns(&file, mapping)?;
             }
+        }
+        let keyless = experiment.configs().filter_map(|config| config.llm.as_ref()?.key().err());
+        for problem in keyless.map(|error| error.to_string()).collect::<BTreeSet<_>>() {
+            self.engine.say(&format!("warning: {problem}"));
         }
         if experiment.configs().any(|config| config.train.device.resolve().is_none()) {
             self.engine
@@ -128,9 +136,16 @@ impl Pipeline<'_> {
             .flat_map(|&fold| config.seeds.iter().map(move |&seed| (fold, seed)))
             .collect();
         let repeats = fan_out(&pairs, |&(fold, seed)| {
-            let task = Task { run, trial: None, config, fold, seed };
-            let validated = self.validate(&task, Stage::default())?;
-            Ok(Repeat { fold, seed, test: self.test(&task, &validated)?, validated })
+            let task = Task::new(run, config, fold, seed);
+            let entry = self.enter(&task);
+            let attempt = || {
+                let task = Task { listener: &|event| entry.hear(event), ..task };
+                let validated = self.validate(&task, Stage::default())?;
+                let (prediction, test) = self.test(&task, &validated)?;
+                entry.finish(&validated, Some(&Scores::open(&test.path(""))?), false);
+                Ok(Repeat { fold, seed, validated, prediction, test })
+            };
+            attempt().inspect_err(|error| entry.fail(error))
         });
         Ok(State::Done(config.clone().into(), all_of(repeats)?))
     }

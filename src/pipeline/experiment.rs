@@ -85,6 +85,8 @@ impl Choices {
 
 pub struct Experiment {
     pub name: String,
+    /// The folder of the file that describes it.
+    pub folder: PathBuf,
     pub runs: Vec<Run>,
 }
 
@@ -142,7 +144,7 @@ impl Experiment {
                 hint(wanted, &namer.names)
             );
         }
-        Ok(Self { name, runs })
+        Ok(Self { name, folder: document.origin().folder().into(), runs })
     }
 
     /// An experiment of one run, from the CleverBirds authors' two config files.
@@ -156,6 +158,7 @@ impl Experiment {
         Ok(Self {
             runs: vec![Run { name: name.clone(), slug, kind, plan: Plan::Single(config.into()) }],
             name,
+            folder: document.origin().folder().into(),
         })
     }
 

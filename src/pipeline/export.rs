@@ -9,6 +9,7 @@ use super::chain::{Fitting, Pipeline};
 use super::config::Config;
 use super::execute::{Execution, Repeat, State};
 use super::experiment::{Experiment, Run};
+use super::steps::ask;
 use super::steps::card::Card;
 use super::steps::score::{PREDICTIONS, Scores};
 use super::trials::Tried;
@@ -68,6 +69,7 @@ impl Pipeline<'_> {
                     .into(),
             );
         }
+        let samples = self.samples(executions, &runs)?;
         let Tally { ran, cached, failed } = self.engine.tally();
         Ok((
             Results::new(
@@ -75,6 +77,7 @@ impl Pipeline<'_> {
                 data,
                 report::Steps { ran, cached, failed },
                 runs,
+                samples,
             ),
             exit,
         ))
@@ -189,8 +192,8 @@ impl Pipeline<'_> {
                     .into_iter()
                     .for_each(|warning| facts.warn(warning));
             }
-            let (first_test, first_eval) = first.get_or_insert((test.clone(), &config.eval));
-            if !first_test.same_content(&test) || **first_eval != config.eval {
+            let (first_test, skipped) = first.get_or_insert((test.clone(), config.eval.skip_first));
+            if !first_test.same_content(&test) || *skipped != config.eval.skip_first {
                 facts.warn("the runs differ in their test data or `eval` settings, so compare them with care".into());
             }
         }
@@ -222,8 +225,13 @@ fn summarise(config: &Config, repeats: &[Repeat], result: &mut RunResult) -> Res
         .iter()
         .map(|repeat| Scores::open(&repeat.test.path("")))
         .collect::<Result<Vec<_>>>()?;
-    let vals: Vec<&Scores> = repeats.iter().map(|repeat| &repeat.validated.val).collect();
-    result.val = Some(pool(&vals, false));
+    let vals: Option<Vec<&Scores>> =
+        repeats.iter().map(|repeat| repeat.validated.val.as_ref()).collect();
+    result.val = vals.map(|vals| pool(&vals, false));
+    let tally = || json::read(&repeats[0].prediction.join(ask::TALLY));
+    result.replies = config.llm.is_some().then(tally).transpose()?;
+    result.sample =
+        config.eval.samples(&Split::open(&repeats[0].validated.dataset.split(Role::Test))?);
     result.test = Some(pool(&tests.iter().collect::<Vec<_>>(), true));
     let seconds: Option<f64> = repeats.iter().map(|repeat| repeat.validated.trained.seconds).sum();
     result.fit_seconds = seconds.map(|total| total / repeats.len() as f64);
@@ -234,7 +242,7 @@ fn summarise(config: &Config, repeats: &[Repeat], result: &mut RunResult) -> Res
 
 /// A metric is reported if it is defined for every seed and fold. Only test rows get an interval,
 /// since only they are the same in every fold.
-fn pool(repeats: &[&Scores], with_interval: bool) -> SplitScores {
+pub(super) fn pool(repeats: &[&Scores], with_interval: bool) -> SplitScores {
     let statistic = |metric: Metric| {
         let estimates: Vec<_> = repeats
             .iter()

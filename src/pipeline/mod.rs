@@ -1,6 +1,7 @@
 //! From an experiment file to its results, by way of the engine's steps.
 
 mod apply;
+mod asking;
 mod axes;
 mod chain;
 mod checkpoint;
@@ -10,14 +11,17 @@ mod execute;
 mod experiment;
 mod export;
 mod place;
+mod samples;
 mod saved;
 pub mod schema;
 mod search;
 mod sources;
 mod steps;
+mod tracking;
 mod trials;
 
 pub use apply::Application;
+pub use asking::Quote;
 pub use chain::{Executor, Fitting, Pipeline};
 pub use config::Config;
 pub use execute::State;
@@ -25,3 +29,4 @@ pub use experiment::{Choices, Experiment, Plan};
 pub use export::Exit;
 pub use saved::SavedModel;
 pub use steps::serve;
+pub use tracking::conclude;

@@ -44,6 +44,11 @@ impl SavedModel {
             ));
         };
         let Card { model, simulated, .. } = Card::read(folder)?;
+        require!(
+            !model.build()?.needs().prompts,
+            "{} holds only an LLM's settings; give them to `cb run`, with its limits on spending",
+            folder.display()
+        );
         Ok(Self { folder: folder.clone(), spec: model, simulated })
     }
 

@@ -82,30 +82,43 @@ impl Pipeline<'_> {
         if let Some(reason) = self.misfit(config)? {
             return Err(Stop::Failed(reason.into()).into());
         }
-        let folds: Vec<_> = config.data.chosen_folds().into_iter().enumerate().collect();
+        let enter = |fold| {
+            let task = Task { trial: Some(index), ..Task::new(run, config, fold, config.seeds[0]) };
+            (task, self.enter(&task))
+        };
+        let folds: Vec<_> = config.data.chosen_folds().into_iter().map(enter).enumerate().collect();
         let reach = |epochs, earlier: &[Validated]| {
-            all_of(fan_out(&folds, |&(place, fold)| {
-                let task = Task { run, trial: Some(index), config, fold, seed: config.seeds[0] };
-                self.validate(&task, Stage { epochs, after: earlier.get(place) })
+            all_of(fan_out(&folds, |(place, (task, entry))| {
+                let task = Task { listener: &|event| entry.hear(event), ..*task };
+                self.validate(&task, Stage { epochs, after: earlier.get(*place) })
             }))
         };
-        let mut reached = Vec::new();
-        if let Some(halving) = search.halving {
-            for rung in halving.rungs(config.train.epochs.0) {
-                reached = reach(Some(rung), &reached)?;
-                let scored = summarise(search, &reached, true);
-                let Some(merit) = scored.val.map(|val| search.metric.merit(val)) else { break };
-                if !study.promotes(index, merit, halving).map_err(|Undecided| Stop::Cancelled)? {
-                    return Ok(scored);
+        let attempt = || {
+            let mut reached = Vec::new();
+            if let Some(halving) = search.halving {
+                for rung in halving.rungs(config.train.epochs.0) {
+                    reached = reach(Some(rung), &reached)?;
+                    let Some(val) = summarise(search, &reached, true).val else { break };
+                    let goes_on = study.promotes(index, search.metric.merit(val), halving);
+                    if !goes_on.map_err(|Undecided| Stop::Cancelled)? {
+                        return Ok((reached, true));
+                    }
                 }
             }
-        }
-        Ok(summarise(search, &reach(None, &reached)?, false))
+            anyhow::Ok((reach(None, &reached)?, false))
+        };
+        let entries = || folds.iter().map(|(_, (_, entry))| entry);
+        let (reached, pruned) =
+            attempt().inspect_err(|error| entries().for_each(|entry| entry.fail(error)))?;
+        entries()
+            .zip(&reached)
+            .for_each(|(entry, validated)| entry.finish(validated, None, pruned));
+        Ok(summarise(search, &reached, pruned))
     }
 }
 
 fn summarise(search: &Search, folds: &[Validated], pruned: bool) -> Scored {
-    let value = |fold: &Validated| Some(fold.val.metrics.get(&search.metric)?.value);
+    let value = |fold: &Validated| Some(fold.val.as_ref()?.metrics.get(&search.metric)?.value);
     let total: Option<f64> = folds.iter().map(value).sum();
     Scored {
         val: total.map(|total| total / folds.len() as f64),

@@ -169,6 +169,8 @@ pub struct Naming {
     pub split: PathBuf,
     /// The folder with the vocabulary that it was aligned to, if any.
     pub trained: Option<PathBuf>,
+    /// A JSON table of common names by species code, for a model that shows them.
+    pub common: Option<PathBuf>,
 }
 
 impl Naming {

@@ -7,6 +7,6 @@ mod view;
 
 pub use files::write;
 pub use results::{
-    Audit, DataFacts, PerSplit, Results, RunResult, SplitScores, Status, Steps, TrialResult,
+    Audit, DataFacts, PerSplit, Results, RunResult, Sample, SplitScores, Status, Steps, TrialResult,
 };
 pub use terminal::{render, table};

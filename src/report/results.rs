@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use crate::eval::{Metric, Statistic};
+use crate::llm;
 
 const FORMAT: u32 = 1;
 
@@ -18,24 +19,38 @@ pub struct Results {
     pub data: DataFacts,
     pub steps: Steps,
     pub runs: Vec<RunResult>,
+    pub samples: Vec<Sample>,
+}
+
+/// The runs' scores on a sample of the test rows that some of them were held to.
+#[derive(Debug, Serialize)]
+pub struct Sample {
+    pub rows: usize,
+    pub runs: Vec<RunResult>,
 }
 
 impl Results {
-    /// Ranks the runs that passed the audit by their test AUC.
     pub fn new(
         experiment: String,
         data: DataFacts,
         steps: Steps,
         mut runs: Vec<RunResult>,
+        mut samples: Vec<Sample>,
     ) -> Self {
-        let auc = |run: &RunResult| {
-            Some(run.test(Metric::Auc).filter(|_| run.audit == Audit::Causal)?.mean)
-        };
-        let ranked: Vec<f64> = runs.iter().filter_map(auc).collect();
-        for run in &mut runs {
-            run.rank = auc(run).map(|own| 1 + ranked.iter().filter(|&&other| other > own).count());
-        }
-        Self { format: FORMAT, experiment, version: env!("CARGO_PKG_VERSION"), data, steps, runs }
+        rank(runs.iter_mut().filter(|run| samples.is_empty() || !run.sample).collect());
+        samples.iter_mut().for_each(|sample| rank(sample.runs.iter_mut().collect()));
+        let version = env!("CARGO_PKG_VERSION");
+        Self { format: FORMAT, experiment, version, data, steps, runs, samples }
+    }
+}
+
+/// Ranks the runs that passed the audit by their test AUC.
+fn rank(runs: Vec<&mut RunResult>) {
+    let auc =
+        |run: &RunResult| Some(run.test(Metric::Auc).filter(|_| run.audit == Audit::Causal)?.mean);
+    let ranked: Vec<f64> = runs.iter().filter_map(|run| auc(run)).collect();
+    for run in runs {
+        run.rank = auc(run).map(|own| 1 + ranked.iter().filter(|&&other| other > own).count());
     }
 }
 
@@ -123,6 +138,10 @@ pub struct RunResult {
     pub selected: Map<String, Value>,
     pub val: Option<SplitScores>,
     pub test: Option<SplitScores>,
+    /// Whether `eval.max_rows` left some test rows unscored.
+    pub sample: bool,
+    /// For a language model, how its replies were read.
+    pub replies: Option<llm::Tally>,
     /// Paths from the output folder, in the order of each metric's `values`.
     pub predictions: Vec<String>,
     pub models: Vec<String>,

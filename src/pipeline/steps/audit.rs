@@ -12,13 +12,14 @@ use crate::models::Data;
 use crate::quiz::{Prediction, Split};
 
 pub const FINDING: &str = "finding.json";
+const STAND_INS: usize = 24;
 
 #[derive(Serialize, Deserialize)]
 pub struct Audit {
     pub model: Fitted,
     pub rows: Rows,
-    /// The model's prediction for `rows`, as it is scored.
-    pub prediction: Input,
+    /// The model's prediction for `rows`, as it is scored. Without it, some learners stand for all.
+    pub prediction: Option<Input>,
 }
 
 impl Step for Audit {
@@ -50,7 +51,15 @@ impl Step for Audit {
             };
             self.model.predict(&data, job)
         };
-        let finding = audit(&held_out.split, &Prediction::open(&self.prediction)?, &predict)?;
+        let finding = match &self.prediction {
+            Some(prediction) => audit(&held_out.split, &Prediction::open(prediction)?, &predict),
+            None => {
+                let learners = 0..held_out.split.learners.len().min(STAND_INS);
+                let whole = Vec::from_iter(learners.map(|learner| (learner, usize::MAX)));
+                let (split, source) = held_out.split.excerpt(&whole);
+                audit(&split, &predict(held_out.split.excerpt(&whole).0, &source)?, &predict)
+            }
+        }?;
         json::write(&job.out.join(FINDING), &finding)
     }
 }

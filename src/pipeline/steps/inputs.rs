@@ -21,6 +21,7 @@ pub struct Rows {
     pub split: Input,
     pub features: Option<Input>,
     pub photos: Option<Input>,
+    pub common_names: Option<Input>,
 }
 
 impl Rows {
@@ -49,7 +50,11 @@ impl Rows {
                 Some(training) => Split::align(&self.split, training),
                 None => Split::open(&self.split),
             }?,
-            naming: Naming { split: self.split.to_path_buf(), trained },
+            naming: Naming {
+                split: self.split.to_path_buf(),
+                trained,
+                common: self.common_names.as_deref().map(Path::to_owned),
+            },
             features: self.features.as_deref().map(Matrix::open).transpose()?,
             photos: self.photos.as_deref().map(Photos::open).transpose()?,
         })

@@ -1,0 +1,11 @@
+# OpenAI, shown the learner's recent answers with U and S statistics. It needs OPENAI_API_KEY, and
+# costs money. For a cost estimate and a cap, add `price: { input: ..., output: ... }` and `max_cost`.
+model:
+  kind: llm
+  provider: openai
+  name: gpt-4.1-mini
+  template: readable_stats
+  history: 20
+  max_requests: 1200
+eval:
+  max_rows: 1000

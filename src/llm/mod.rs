@@ -1,0 +1,17 @@
+//! Asks a language model what a learner will answer: prompts, requests, and the reading of replies.
+
+mod budget;
+mod client;
+mod desk;
+mod interview;
+mod ledger;
+mod prompt;
+mod reading;
+mod reply;
+mod settings;
+
+pub use budget::Budget;
+pub use interview::{Estimate, Interview, Tally};
+pub use ledger::REPLIES;
+pub use prompt::{Prompt, Prompter, Subject, built_in};
+pub use settings::{Call, Settings};

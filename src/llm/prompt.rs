@@ -1,0 +1,139 @@
+//! Renders a row as a prompt, from its question and the rows before it.
+//!
+//! The data reaches a template as values alone, so nothing in it is ever run.
+
+use std::collections::BTreeMap;
+use std::error::Error;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use tera::Tera;
+
+use crate::error::bad_input;
+use crate::features::Matrix;
+use crate::quiz::{Question, Split, Vocabulary};
+
+const BUILT_IN: [(&str, &str); 2] = [
+    ("readable", include_str!("templates/readable.tera")),
+    ("readable_stats", include_str!("templates/readable_stats.tera")),
+];
+/// What stands for the options in binary data.
+pub const OUTCOMES: [&str; 2] = ["Right", "Wrong"];
+
+/// The text of a template that `cb` ships.
+pub fn built_in(name: &str) -> Option<&'static str> {
+    BUILT_IN.iter().find(|(known, _)| *known == name).map(|(_, text)| *text)
+}
+
+/// `A` to `Z`, then `AA`.
+pub fn label(index: usize) -> String {
+    let before = (index / 26).checked_sub(1).map(label).unwrap_or_default();
+    format!("{before}{}", char::from(b'A' + (index % 26) as u8))
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Prompt {
+    pub row: usize,
+    pub text: String,
+    /// Their names, in the order of their labels.
+    pub options: Vec<String>,
+}
+
+/// The rows that prompts are about.
+pub struct Subject<'a> {
+    pub split: &'a Split,
+    pub names: Vocabulary,
+    /// By species code.
+    pub common_names: BTreeMap<String, String>,
+    pub features: Option<&'a Matrix>,
+}
+
+impl Subject<'_> {
+    /// A name that has no line break cannot pass for another line of the prompt.
+    fn readable(&self, name: &str) -> String {
+        let name = self.common_names.get(name).map_or(name, String::as_str);
+        name.replace(char::is_control, " ")
+    }
+
+    fn concept(&self, question: &Question) -> String {
+        self.readable(self.names.concepts.get(question.concept.0 as usize))
+    }
+
+    fn options(&self, question: &Question) -> Vec<String> {
+        self.names.options_of(question).map(|name| self.readable(name)).collect()
+    }
+}
+
+pub struct Prompter {
+    tera: Tera,
+    history: usize,
+}
+
+impl Prompter {
+    const NAME: &str = "template";
+
+    pub fn new(template: &str, history: u32) -> Result<Self> {
+        let mut tera = Tera::new();
+        let templates = BUILT_IN.into_iter().chain([(Self::NAME, template)]);
+        tera.add_raw_templates(templates).map_err(explain)?;
+        Ok(Self { tera, history: history as usize })
+    }
+
+    pub fn prompt(&self, subject: &Subject, row: usize) -> Result<Prompt> {
+        let split = subject.split;
+        let first = split.history(split.learner_of(row)).rows.start;
+        let past = |row| {
+            let (question, answer) = (split.question(row), split.answer(row));
+            let options = subject.options(&question);
+            json!({
+                "concept": subject.concept(&question),
+                "right": options.get(question.key),
+                "picked": answer.pick.map(|pick| &options[pick]),
+                "correct": answer.correct,
+                "options": options,
+            })
+        };
+        let question = split.question(row);
+        let options = if split.has_options() {
+            subject.options(&question)
+        } else {
+            OUTCOMES.map(Into::into).into()
+        };
+        let labelled = |(index, name)| json!({ "label": label(index), "name": name });
+        let mut context = json!({
+            "binary": !split.has_options(),
+            "history": Vec::from_iter((row.saturating_sub(self.history).max(first)..row).map(past)),
+            "question": {
+                "position": question.position,
+                "concept": subject.concept(&question),
+                "options": Vec::from_iter(options.iter().enumerate().map(labelled)),
+                "key": split.has_options().then(|| label(question.key)),
+            },
+        });
+        if let Some(matrix) = subject.features {
+            let names = matrix.features.iter().map(|feature| feature.name.as_str());
+            let features: BTreeMap<&str, f32> =
+                names.zip(matrix.row(row).iter().copied()).collect();
+            let count = |name| features[name].exp_m1().round() as u32;
+            let percent = |name| (100.0 / (1.0 + f32::exp(-features[name]))).round() as u32;
+            context["stats"] = json!({
+                "user_seen": count("user_seen"),
+                "user_right": count("user_right"),
+                "user_concept_seen": count("user_concept_seen"),
+                "user_concept_right": count("user_concept_right"),
+                "concept_percent": percent("concept_accuracy"),
+                "first_sight_percent": percent("concept_first_sight_accuracy"),
+            });
+            context["features"] = json!(features);
+        }
+        let context = tera::Context::from_serialize(&context)?;
+        let text = self.tera.render(Self::NAME, &context).map_err(explain)?.trim().to_owned();
+        Ok(Prompt { row, text, options })
+    }
+}
+
+fn explain(error: tera::Error) -> anyhow::Error {
+    let cause = error.source().map(|cause| format!(": {cause}")).unwrap_or_default();
+    bad_input!("the prompt's template is at fault: {error}{cause}")
+}

@@ -1,0 +1,107 @@
+//! Runs whose predictions are bought from a language model.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+
+use super::chain::{Pipeline, Stage, Task, Trained};
+use super::config::Config;
+use super::dataset::Dataset;
+use super::experiment::{Plan, Run};
+use super::steps::ask::{Ask, Limits, Prompts};
+use super::steps::inputs::Rows;
+use crate::data::Role;
+use crate::engine::{Input, Order};
+use crate::llm::{Budget, Estimate, Interview, Settings};
+
+/// A budget for each run, which its trials and folds share.
+#[derive(Default)]
+pub struct Budgets(Mutex<HashMap<String, Arc<Budget>>>);
+
+/// What a run would ask.
+pub struct Quote {
+    /// One of its prompts.
+    pub sample: String,
+    pub estimate: Estimate,
+    pub cost: Option<f64>,
+}
+
+impl Pipeline<'_> {
+    fn prompts(
+        &self,
+        task: &Task,
+        trained: &Trained,
+        dataset: &Dataset,
+        role: Role,
+    ) -> Result<(Rows, Input)> {
+        let rows = self.rows(dataset, role, trained.needs, trained.population.as_ref())?;
+        let step =
+            Prompts { model: trained.model.clone(), rows, selection: task.config.eval.clone() };
+        let prompts = self.engine.run(&step, &format!("{}, {role}", task.label()))?;
+        Ok((step.rows, prompts.whole()))
+    }
+
+    /// The rows, and the prediction for those of them that are scored.
+    pub(super) fn ask(
+        &self,
+        task: &Task,
+        settings: &Settings,
+        trained: &Trained,
+        dataset: &Dataset,
+        role: Role,
+    ) -> Result<(Rows, Input)> {
+        let (rows, prompts) = self.prompts(task, trained, dataset, role)?;
+        let limits = Limits {
+            settings: settings.clone(),
+            budget: self.budgets.0.lock().unwrap().entry(task.run.into()).or_default().clone(),
+            cache: self.engine.cache().into(),
+        };
+        let step = Ask { prompts, split: rows.split.clone(), call: settings.call(), limits };
+        Ok((rows, self.engine.run(&step, &format!("{}, {role}", task.label()))?.whole()))
+    }
+
+    /// Makes a run's prompts and sends none. In a sweep, the first trial stands for the winner.
+    pub fn quote(&self, run: &Run) -> Result<Option<Quote>> {
+        let parts: Vec<(&Config, Role)> = match &run.plan {
+            Plan::Skipped(_) => Vec::new(),
+            Plan::Single(config) => vec![(config, Role::Test)],
+            Plan::Search(search) => {
+                let trials = search.opening.iter().cycle().take(search.size);
+                let trials = trials.map(|trial| (&trial.config, Role::Val));
+                trials.chain([(&search.opening[0].config, Role::Test)]).collect()
+            }
+        };
+        let (mut total, mut seen): (Option<Quote>, Vec<Input>) = (None, Vec::new());
+        for (config, role) in parts {
+            let Some(settings) = &config.llm else { continue };
+            seen.clear();
+            for fold in config.data.chosen_folds() {
+                let task = Task::new(&run.name, config, fold, 0);
+                let dataset = self.dataset(&config.data, fold)?;
+                let trained = self.fit(&task, Stage::default(), &dataset, Order::new(&run.name))?;
+                let (_, folder) = self.prompts(&task, &trained, &dataset, role)?;
+                if seen.iter().any(|known| known.same_content(&folder)) {
+                    continue;
+                }
+                let (prompts, call) = (&Prompts::open(&folder)?, &settings.call());
+                seen.push(folder);
+                let own =
+                    Interview { settings, call, prompts, cache: self.engine.cache() }.estimate()?;
+                let sample = prompts.get(prompts.len() / 2).map(|prompt| prompt.text.clone());
+                let quote = total.get_or_insert(Quote {
+                    sample: sample.unwrap_or_default(),
+                    estimate: Estimate::default(),
+                    cost: Some(0.0),
+                });
+                let cost =
+                    settings.price.map(|price| price.of(own.input_tokens, own.most_output_tokens));
+                quote.cost = quote.cost.zip(cost).map(|(before, own)| before + own);
+                quote.estimate.requests += own.requests;
+                quote.estimate.input_tokens += own.input_tokens;
+                quote.estimate.most_output_tokens += own.most_output_tokens;
+            }
+        }
+        Ok(total)
+    }
+}

@@ -1,0 +1,88 @@
+//! Writes the prompts for the scored rows, and has a language model answer them.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::inputs::{self, Fitted, Rows};
+use crate::engine::{Input, Job, Placement, Step, fingerprint};
+use crate::eval::Selection;
+use crate::json;
+use crate::llm::{Budget, Call, Interview, Prompt, Settings};
+use crate::models;
+use crate::quiz::Split;
+
+const PROMPTS: &str = "prompts.json";
+pub const TALLY: &str = "tally.json";
+
+#[derive(Serialize, Deserialize)]
+pub struct Prompts {
+    pub model: Fitted,
+    pub rows: Rows,
+    pub selection: Selection,
+}
+
+impl Prompts {
+    pub fn open(folder: &Path) -> Result<Vec<Prompt>> {
+        json::read(&folder.join(PROMPTS))
+    }
+}
+
+impl Step for Prompts {
+    const KIND: &str = "prompts";
+
+    fn code(&self) -> Vec<&'static str> {
+        inputs::code(module_path!(), &self.model.spec)
+    }
+
+    fn run(&self, job: &Job) -> Result<()> {
+        let (model, data) = (self.model.spec.build()?, self.rows.open(&self.model.training())?);
+        let (settings, rows) =
+            (model.llm().context("not an LLM")?, self.selection.rows(&data.split));
+        let prompts = models::llm::prompts(settings, &self.model.folder, &data, &rows)?;
+        json::write(&job.out.join(PROMPTS), &prompts)
+    }
+}
+
+/// Its artifact is a prediction. The replies themselves are kept apart, where `gc` leaves them.
+#[derive(Serialize, Deserialize)]
+pub struct Ask {
+    pub prompts: Input,
+    pub split: Input,
+    pub call: Call,
+    #[serde(skip)]
+    pub limits: Limits,
+}
+
+/// What decides whether requests are sent, but not what they are.
+#[derive(Default)]
+pub struct Limits {
+    pub settings: Settings,
+    pub budget: Arc<Budget>,
+    pub cache: PathBuf,
+}
+
+impl Step for Ask {
+    const KIND: &str = "ask";
+
+    fn code(&self) -> Vec<&'static str> {
+        vec![fingerprint(module_path!())]
+    }
+
+    fn placement(&self) -> Placement {
+        Placement::Waiting
+    }
+
+    fn run(&self, job: &Job) -> Result<()> {
+        let Limits { settings, budget, cache } = &self.limits;
+        let prompts = &Prompts::open(&self.prompts)?;
+        let interview = Interview { settings, call: &self.call, prompts, cache };
+        let progress = |done, total| job.progress(done, total);
+        let (prediction, tally) =
+            interview.conduct(&Split::open(&self.split)?, budget, &progress)?;
+        prediction.save(job.out)?;
+        json::write(&job.out.join(TALLY), &tally)
+    }
+}

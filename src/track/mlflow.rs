@@ -1,0 +1,206 @@
+//! The few calls of MLflow's REST API that sending takes.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use reqwest::blocking::{Client, RequestBuilder};
+use reqwest::header::CONTENT_TYPE;
+use reqwest::{Method, StatusCode, Url};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::log::{Run, Status, Texts};
+use super::settings::Destination;
+use crate::remote::{self, variable};
+
+/// The tags that tie a run on the server to one in a log, and to its log.
+const OWN_ID: &str = "cb.id";
+const GROUP: &str = "cb.group";
+
+/// What the server has of one run.
+#[derive(Default)]
+pub struct Known {
+    pub id: String,
+    artifact_uri: String,
+    pub status: Option<Status>,
+    pub params: BTreeSet<String>,
+    pub tags: Texts,
+    /// Each metric's last step and value.
+    pub metrics: BTreeMap<String, (usize, f64)>,
+}
+
+impl Known {
+    fn new(run: &Value) -> Self {
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let list = |name: &str| run["data"][name].as_array().into_iter().flatten();
+        let last = |metric: &Value| {
+            (metric["step"].as_u64().unwrap_or(0) as usize, metric["value"].as_f64().unwrap_or(0.0))
+        };
+        Self {
+            id: text(&run["info"]["run_id"]),
+            artifact_uri: text(&run["info"]["artifact_uri"]),
+            status: Status::deserialize(&run["info"]["status"]).ok(),
+            params: list("params").map(|param| text(&param["key"])).collect(),
+            tags: list("tags").map(|tag| (text(&tag["key"]), text(&tag["value"]))).collect(),
+            metrics: list("metrics").map(|metric| (text(&metric["key"]), last(metric))).collect(),
+        }
+    }
+}
+
+/// A name as MLflow accepts it.
+pub fn key(name: &str) -> String {
+    let allowed = |c: char| if c.is_alphanumeric() || " _-.:".contains(c) { c } else { '_' };
+    let part = |part: &str| match part {
+        "" | "." | ".." => "_".to_owned(),
+        part => part.chars().map(allowed).collect(),
+    };
+    let key = name.split('/').map(part).collect::<Vec<_>>().join("/").replace("..", "_.");
+    key.chars().take(250).collect::<String>().trim_end_matches('/').to_owned()
+}
+
+pub struct Server {
+    http: Client,
+    destination: Destination,
+}
+
+impl Server {
+    pub fn new(destination: Destination, patience: Duration) -> Result<Self> {
+        Ok(Self { http: remote::builder(patience).build()?, destination })
+    }
+
+    /// Credentials in the address come first, then a name and password, then a token.
+    fn request(&self, method: Method, route: &str) -> Result<RequestBuilder> {
+        let mut url: Url = self.destination.0.clone();
+        let (path, query) =
+            route.split_once('?').map_or((route, None), |(path, query)| (path, Some(query)));
+        url.set_path(&format!("{}/api/2.0/{path}", url.path().trim_end_matches('/')));
+        url.set_query(query);
+        let has_own = !url.username().is_empty();
+        let request = self.http.request(method, url);
+        let [user, password, token] = ["USERNAME", "PASSWORD", "TOKEN"]
+            .map(|name| variable(&format!("MLFLOW_TRACKING_{name}")));
+        Ok(match (user.zip(password), token) {
+            _ if has_own => request,
+            (Some((user, password)), _) => request.basic_auth(user, Some(password)),
+            (None, Some(token)) => request.bearer_auth(token),
+            (None, None) => request,
+        })
+    }
+
+    /// The body of the response; null if what was asked for does not exist.
+    fn send(&self, request: RequestBuilder) -> Result<Value> {
+        let response = request.send().map_err(reqwest::Error::without_url)?;
+        let (status, text) = (response.status(), response.text()?);
+        let body: Value = serde_json::from_str(&text).unwrap_or_default();
+        match status {
+            StatusCode::UNAUTHORIZED => bail!(
+                "it wants MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, or MLFLOW_TRACKING_TOKEN"
+            ),
+            _ if status.is_success() && body.is_object() => Ok(body),
+            _ if body["error_code"] == "RESOURCE_DOES_NOT_EXIST" => Ok(Value::Null),
+            _ => bail!(
+                "it answered {status}: {:.200}",
+                body["message"].as_str().unwrap_or(&text).trim()
+            ),
+        }
+    }
+
+    fn post(&self, route: &str, body: Value) -> Result<Value> {
+        let request = self.request(Method::POST, &format!("mlflow/{route}"))?;
+        let answer =
+            self.send(request.header(CONTENT_TYPE, "application/json").body(body.to_string()))?;
+        ensure!(!answer.is_null(), "a run or an experiment was deleted from it");
+        Ok(answer)
+    }
+
+    /// The id of the experiment of this name, which is made if there is none.
+    pub fn experiment(&self, name: &str) -> Result<String> {
+        let mut query = self.destination.0.clone();
+        query.query_pairs_mut().clear().append_pair("experiment_name", name);
+        let route = format!("mlflow/experiments/get-by-name?{}", query.query().unwrap_or_default());
+        let found = match self.send(self.request(Method::GET, &route)?)? {
+            Value::Null => self.post("experiments/create", json!({ "name": name }))?,
+            found => found["experiment"].clone(),
+        };
+        ensure!(
+            found["lifecycle_stage"] != "deleted",
+            "its experiment `{name}` was deleted; restore that, or set tracking.mlflow.experiment"
+        );
+        Ok(found["experiment_id"].as_str().context("it gave no experiment id")?.to_owned())
+    }
+
+    /// The runs of one log, by their ids in it.
+    pub fn runs(&self, experiment: &str, group: &str) -> Result<HashMap<String, Known>> {
+        let filter = format!("tags.`{GROUP}` = '{group}'");
+        let mut search =
+            json!({ "experiment_ids": [experiment], "filter": filter, "max_results": 500 });
+        let mut runs = HashMap::new();
+        loop {
+            let page = self.post("runs/search", search.clone())?;
+            let found = page["runs"].as_array().into_iter().flatten().map(Known::new);
+            runs.extend(found.filter_map(|known| Some((known.tags.get(OWN_ID)?.clone(), known))));
+            match page["next_page_token"].as_str() {
+                Some(token) if !token.is_empty() => search["page_token"] = token.into(),
+                _ => return Ok(runs),
+            }
+        }
+    }
+
+    pub fn create(&self, experiment: &str, group: &str, run: &Run) -> Result<Known> {
+        let tags = [(OWN_ID, run.id.as_str()), (GROUP, group)];
+        let tags = tags.map(|(key, value)| json!({ "key": key, "value": value }));
+        let run = json!({
+            "experiment_id": experiment, "run_name": run.name, "start_time": run.started, "tags": tags,
+        });
+        Ok(Known::new(&self.post("runs/create", run)?["run"]))
+    }
+
+    /// Adds params, tags and metrics, in batches within the server's limits.
+    pub fn log(
+        &self,
+        run: &Known,
+        params: &[Value],
+        tags: &[Value],
+        metrics: &[Value],
+    ) -> Result<()> {
+        let (mut params, mut tags, mut metrics) =
+            (params.chunks(100), tags.chunks(100), metrics.chunks(800));
+        loop {
+            let parts = [params.next(), tags.next(), metrics.next()].map(Option::unwrap_or_default);
+            let [params, tags, metrics] = parts;
+            if parts.iter().all(|part| part.is_empty()) {
+                return Ok(());
+            }
+            let batch =
+                json!({ "run_id": run.id, "params": params, "tags": tags, "metrics": metrics });
+            self.post("runs/log-batch", batch)?;
+        }
+    }
+
+    pub fn set_status(&self, known: &Known, run: &Run) -> Result<()> {
+        let end = (run.status != Status::Running).then_some(run.changed);
+        let update = json!({ "run_id": known.id, "status": run.status, "end_time": end });
+        self.post("runs/update", update).map(drop)
+    }
+
+    /// Returns false if the server keeps artifacts where only its clients can reach, such as S3.
+    pub fn upload(&self, run: &Known, name: &str, content: Vec<u8>) -> Result<bool> {
+        let Some(place) =
+            Url::parse(&run.artifact_uri).ok().filter(|uri| uri.scheme() == "mlflow-artifacts")
+        else {
+            return Ok(false);
+        };
+        let route = format!("mlflow-artifacts/artifacts{}/{name}", place.path());
+        self.send(self.request(Method::PUT, &route)?.body(content)).map(|_| true)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_key_loses_what_mlflow_refuses() {
+        assert_eq!(super::key("dkt/model.params.a[0]=ü"), "dkt/model.params.a_0__ü");
+        assert_eq!(super::key("/../a//"), "_/_/a/_/_");
+    }
+}

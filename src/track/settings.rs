@@ -1,0 +1,64 @@
+//! The `tracking` section.
+
+use reqwest::Url;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::remote::variable;
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Tracking {
+    pub mlflow: Mlflow,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(inline)]
+pub struct Mlflow {
+    /// The server's address; `MLFLOW_TRACKING_URI` unless set.
+    #[schemars(with = "Option<String>")]
+    pub uri: Option<Destination>,
+    /// The experiment on the server; `MLFLOW_EXPERIMENT_NAME` unless set, or else this one's name.
+    pub experiment: Option<String>,
+}
+
+/// A server's address. A password in it is used, but never shown or stored.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Destination(pub(super) Url);
+
+impl Destination {
+    /// What `MLFLOW_TRACKING_URI` names, if it is set.
+    pub fn from_environment() -> Option<Result<Self, String>> {
+        let parsed = variable("MLFLOW_TRACKING_URI").map(Self::try_from)?;
+        Some(parsed.map_err(|problem| format!("MLFLOW_TRACKING_URI: {problem}")))
+    }
+}
+
+impl TryFrom<String> for Destination {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let url =
+            Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        url.map(Self).ok_or("expected the http or https address of an MLflow server")
+    }
+}
+
+impl std::fmt::Display for Destination {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            formatter,
+            "{}{}",
+            self.0.origin().ascii_serialization(),
+            self.0.path().trim_end_matches('/')
+        )
+    }
+}
+
+impl From<Destination> for String {
+    fn from(destination: Destination) -> Self {
+        destination.to_string()
+    }
+}
