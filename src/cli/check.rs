@@ -42,7 +42,7 @@ pub fn describe(pipeline: &Pipeline, experiment: &Experiment) -> Result<Exit> {
     writeln!(text, "\nEvery run:\n{}", shared.concat())?;
     for (run, execution) in experiment.runs.iter().zip(pipeline.execute(experiment)) {
         let state = match execution.state {
-            State::Done(..) => "cached".to_owned(),
+            State::Done { .. } => "cached".to_owned(),
             State::Skipped(reason) => format!("skipped ({reason})"),
             State::Stopped(Stop::NotCached(step)) => format!("to run, from its {step} step"),
             State::Stopped(stop) => return Err(stop.into()),

@@ -3,9 +3,12 @@
 mod cache;
 mod check;
 mod data;
+mod doctor;
 mod eval;
+mod init;
 mod options;
 mod predict;
+mod report;
 mod run;
 mod schema;
 mod track;
@@ -16,7 +19,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::engine::{Stop, interrupt};
 use crate::models::Kind;
@@ -27,7 +30,8 @@ use crate::pipeline::{self, Exit};
 #[command(
     name = "cb",
     version,
-    after_help = "Exit status: 0 done, 1 a job failed or a model leaks, 2 bad input, 130 interrupted.\nCB_CACHE_DIR moves the cache."
+    after_help = "To begin:\n  cb init lab && cd lab && cb run experiments/paper.toml\n\n\
+                  Exit status: 0 done, 1 a job failed or a model leaks, 2 bad input, 130 interrupted.\nCB_CACHE_DIR moves the cache."
 )]
 struct Cli {
     #[command(subcommand)]
@@ -36,6 +40,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Write a working project: the paper's experiment, its configs, and schemas for editors.
+    Init(init::Args),
     /// Run an experiment and write its report. Run it again to resume.
     Run(run::Args),
     /// Check an experiment, and show each setting's origin and what is cached.
@@ -46,6 +52,8 @@ enum Command {
     Eval(eval::Args),
     /// Apply a saved model to a new file of histories.
     Predict(predict::Args),
+    /// Rebuild a report from saved results, or compare several.
+    Report(report::Args),
     /// Fetch, prepare, describe or simulate data.
     #[command(subcommand)]
     Data(data::Command),
@@ -57,6 +65,13 @@ enum Command {
     Track(track::Command),
     /// Print the JSON Schema of experiment files or of config files.
     Schema(schema::Args),
+    /// Say whether libtorch and the cache work, and which device and keys there are.
+    Doctor,
+    /// Print a shell's completions.
+    #[command(
+        after_help = "Example:\n  cb completions bash > ~/.local/share/bash-completion/completions/cb"
+    )]
+    Completions { shell: clap_complete::Shell },
     #[command(hide = true)]
     Worker,
 }
@@ -75,6 +90,14 @@ impl Command {
             Self::Data(command) => command.run(),
             Self::Cache(command) => command.run(),
             Self::Track(command) => command.run(),
+            Self::Init(args) => args.run(),
+            Self::Report(args) => args.run(),
+            Self::Doctor => doctor::run(),
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "cb", &mut script);
+                print(String::from_utf8(script)?).map(|()| Exit::Done)
+            }
             Self::Schema(args) => args.run(),
             Self::Worker => pipeline::serve().map(|()| Exit::Done),
         }

@@ -64,7 +64,7 @@ impl Launch {
         interrupt::check()?;
         pipeline.refuse_untrained(&executions)?;
         let (results, exit) = pipeline.export(experiment, &executions, &out)?;
-        report::write(&results, &out)?;
+        report::write(&results, &report::Templates::default(), &out)?;
         print(report::render(&results))?;
         for run in results.runs.iter().filter(|run| run.status == report::Status::Failed) {
             engine.say(&format!(

@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::ValueEnum;
 
 use super::print;
-use crate::pipeline::{Exit, schema};
+use crate::pipeline::{Exit, reference, schema};
 
 #[derive(Clone, Copy, ValueEnum)]
 enum File {
@@ -12,6 +12,8 @@ enum File {
     Experiment,
     /// A YAML file of settings.
     Config,
+    /// Every key of both, as a Markdown page.
+    Reference,
 }
 
 #[derive(clap::Args)]
@@ -26,6 +28,7 @@ impl Args {
         let schema = match self.file {
             File::Experiment => schema::experiment(),
             File::Config => schema::config(),
+            File::Reference => return print(reference::page()).map(|()| Exit::Done),
         };
         print(serde_json::to_string_pretty(&schema)?)?;
         Ok(Exit::Done)

@@ -25,6 +25,7 @@ mod worker;
 pub use artifact::Artifact;
 pub use key::{Input, Unkeyed, executable, fingerprint};
 pub use scheduler::{Engine, Options, Order, Tally, fan_out};
+pub use slots::available_memory;
 pub use slurm::Slurm;
 pub use step::{Event, Job, Listener, Placement, Step};
 pub use stop::Stop;

@@ -1,9 +1,12 @@
 //! Shows running jobs on stderr: bars on a terminal, plain lines in a pipe.
 
+use std::fmt;
 use std::io::{self, Write};
 use std::time::Duration;
 
-use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{
+    HumanDuration, MultiProgress, ProgressBar, ProgressFinish, ProgressState, ProgressStyle,
+};
 
 use super::step::Event;
 
@@ -16,10 +19,16 @@ pub struct Bar(ProgressBar);
 
 impl Progress {
     pub fn start(&self, label: &str) -> Bar {
-        let template = "{elapsed:>5} {prefix:34!} [{bar:16}] {wide_msg}";
+        let template = "{elapsed:>5} {prefix:34!} [{bar:16}] {left:14} {wide_msg}";
         let style = ProgressStyle::with_template(template).expect("the template is valid");
         let bar = self.bars.add(ProgressBar::no_length()).with_finish(ProgressFinish::AndClear);
-        bar.set_style(style.progress_chars("=> "));
+        // Early stopping may end a job well before its bar is full.
+        let left = |state: &ProgressState, text: &mut dyn fmt::Write| {
+            if state.len().is_some() && !state.eta().is_zero() {
+                let _ = write!(text, "up to {:#} left", HumanDuration(state.eta()));
+            }
+        };
+        bar.set_style(style.with_key("left", left).progress_chars("=> "));
         bar.set_prefix(label.to_owned());
         bar.enable_steady_tick(Duration::from_millis(250));
         Bar(bar)
@@ -43,8 +52,13 @@ impl Bar {
             Event::Note(line) => self.0.set_message(line),
             Event::Measured { .. } => {}
             Event::Progress { done, total } => {
+                let is_first = self.0.length().is_none();
                 self.0.set_length(total as u64);
                 self.0.set_position(done as u64);
+                if is_first {
+                    // What a checkpoint had done took no time now.
+                    self.0.reset_eta();
+                }
             }
         }
     }

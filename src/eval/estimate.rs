@@ -3,7 +3,7 @@
 //! A learner's rows are not independent, so the learner is the unit of sampling. Each has an
 //! influence: how far the value moves, to first order, if that learner is counted once more.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug)]
 pub struct Estimate {
@@ -27,7 +27,7 @@ impl Estimate {
     }
 
     /// The mean of estimates from the same learners.
-    pub(super) fn average(estimates: &[Self]) -> Self {
+    pub fn average(estimates: &[Self]) -> Self {
         let mean = |part: &dyn Fn(&Self) -> f64| {
             estimates.iter().map(part).sum::<f64>() / estimates.len() as f64
         };
@@ -35,18 +35,10 @@ impl Estimate {
             (0..estimates[0].influence.len()).map(|l| mean(&|e| e.influence[l])).collect();
         Self { value: mean(&|estimate| estimate.value), influence }
     }
-
-    /// The normal 95% interval with the learner-clustered standard error.
-    fn interval(&self) -> Option<[f64; 2]> {
-        let learners = self.influence.len() as f64;
-        let squares: f64 = self.influence.iter().map(|influence| influence * influence).sum();
-        let margin = 1.96 * (squares * learners / (learners - 1.0)).sqrt();
-        (learners > 1.0).then_some([self.value - margin, self.value + margin])
-    }
 }
 
 /// A metric over seeds and folds.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Statistic {
     pub mean: f64,
     /// The sample deviation of `values`; 0 for a single one.
@@ -64,14 +56,5 @@ impl Statistic {
         let mean = values[0] + values.iter().map(|value| value - values[0]).sum::<f64>() / count;
         let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
         Self { mean, std: (squares / (count - 1.0).max(1.0)).sqrt(), values, ci95: None }
-    }
-
-    /// With an interval, from estimates on the same rows of a metric that lies from 0 to `most`.
-    pub fn with_interval(estimates: &[Estimate], most: f64) -> Self {
-        let interval = Estimate::average(estimates).interval();
-        let statistic = Self::of(estimates.iter().map(|estimate| estimate.value).collect());
-        let mean = statistic.mean;
-        let bounded = |[low, high]: [f64; 2]| [low.max(0.0).min(mean), high.min(most).max(mean)];
-        Self { ci95: interval.map(bounded), ..statistic }
     }
 }

@@ -10,7 +10,7 @@ use super::ranking;
 use crate::quiz::{ABSENT, Answer, Prediction, Split};
 
 const CLIP: f64 = 1e-7;
-const BINS: usize = 15;
+pub(super) const BINS: usize = 15;
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
@@ -81,7 +81,7 @@ impl Metric {
     }
 
     /// `None` where the metric is undefined. `rows` are sorted by `p_correct`.
-    fn estimate(self, rows: &[Outcome], learners: usize) -> Option<Estimate> {
+    pub(super) fn estimate(self, rows: &[Outcome], learners: usize) -> Option<Estimate> {
         let mean = |value: &dyn Fn(&Outcome) -> Option<f64>| {
             Estimate::mean(learners, rows.iter().filter_map(|row| Some((row.learner, value(row)?))))
         };
@@ -115,16 +115,26 @@ impl Metric {
 }
 
 /// One scored row.
+#[derive(Clone, Copy)]
 pub(super) struct Outcome {
     pub learner: usize,
     pub p_correct: f64,
     pub correct: bool,
-    choice: Option<Choice>,
+    pub choice: Option<Choice>,
+}
+
+impl Outcome {
+    pub fn of(split: &Split, prediction: &Prediction, learner: usize, row: usize) -> Self {
+        let Answer { correct, pick, .. } = split.answer(row);
+        let choice =
+            prediction.options(split, row).zip(pick).map(|(all, pick)| Choice::new(all, pick));
+        Self { learner, p_correct: prediction.p_correct[row].into(), correct, choice }
+    }
 }
 
 /// What the model said of one option.
 #[derive(Clone, Copy)]
-struct Choice {
+pub(super) struct Choice {
     probability: f64,
     is_likeliest: bool,
 }
@@ -166,15 +176,7 @@ pub fn score(split: &Split, prediction: &Prediction, rows: &[usize]) -> BTreeMap
         };
         return Metric::RECOGNITION.into_iter().enumerate().filter_map(estimate).collect();
     }
-    let outcome = |(learner, row)| {
-        let Answer { correct, pick, .. } = split.answer(row);
-        Outcome {
-            learner,
-            p_correct: prediction.p_correct[row].into(),
-            correct,
-            choice: choice(row, pick),
-        }
-    };
+    let outcome = |(learner, row)| Outcome::of(split, prediction, learner, row);
     estimate_all(numbered().map(outcome).collect(), by_learner.len())
 }
 

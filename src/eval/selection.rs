@@ -20,7 +20,7 @@ pub struct Selection {
 impl Selection {
     /// Whether it leaves out rows by chance.
     pub fn samples(&self, split: &Split) -> bool {
-        self.max_rows != Limit::All && self.eligible(split).count() > self.max_rows.most()
+        self.eligible(split).count() > self.max_rows.most()
     }
 
     fn eligible(&self, split: &Split) -> impl Iterator<Item = usize> {

@@ -123,7 +123,9 @@ impl Trainer<'_> {
             let mean_batch = rows(&training) / training.len() as f64;
             for (batch, seed) in training.iter().zip(draws.random_iter()).skip(at.batches) {
                 self.monitor.checkpoint(&|| self.state(&at, &optimiser))?;
-                self.monitor.progress(at.batches, training.len());
+                let (done, most) =
+                    ((epoch - 1) * training.len(), self.settings.epochs.0 * training.len());
+                self.monitor.progress(done + at.batches, most);
                 tch::manual_seed(seed);
                 let sum = loss(Phase::Training, &batch.items);
                 (at.batches, at.loss) = (at.batches + 1, at.loss + sum.double_value(&[]));

@@ -32,6 +32,8 @@ struct PhotoSource {
 
 pub struct Dataset {
     pub summary: Summary,
+    /// The files of answers.
+    pub files: Vec<Input>,
     pub taxonomy: Option<Input>,
     splits: Artifact,
     photos: Option<PhotoSource>,
@@ -146,7 +148,8 @@ impl Pipeline<'_> {
         };
         let splits = self.engine.run(&step, &subject)?;
         let summary = json::read(&splits.path(prepare::SUMMARY))?;
-        Ok(Dataset { summary, taxonomy: step.taxonomy, splits, photos })
+        let files = step.files.into_iter().map(|(_, file)| file).collect();
+        Ok(Dataset { summary, files, taxonomy: step.taxonomy, splits, photos })
     }
 
     /// The chosen backbone's files, and the name of its array if they hold several backbones.

@@ -32,7 +32,11 @@ pub enum State {
     /// Holds the reason.
     Skipped(String),
     Stopped(Stop),
-    Done(Box<Config>, Vec<Repeat>),
+    Done {
+        config: Box<Config>,
+        repeats: Vec<Repeat>,
+        analysis: Artifact,
+    },
 }
 
 pub struct Execution {
@@ -147,7 +151,9 @@ impl Pipeline<'_> {
             };
             attempt().inspect_err(|error| entry.fail(error))
         });
-        Ok(State::Done(config.clone().into(), all_of(repeats)?))
+        let repeats = all_of(repeats)?;
+        let analysis = self.analyse(&repeats, &config.eval, run)?;
+        Ok(State::Done { config: config.clone().into(), repeats, analysis })
     }
 
     fn search(&self, search: &Search, run: &str, execution: &mut Execution) -> Result<State> {

@@ -26,6 +26,8 @@ pub struct ExperimentFile {
     name: Option<String>,
     /// A YAML or TOML file of settings for every run.
     base: Option<PathBuf>,
+    /// The name of a run that the report compares every other with.
+    baseline: Option<String>,
     /// Each run is repeated with each of these seeds; `[0]` unless set.
     seeds: Option<OneOrMany<u32>>,
     /// Settings for every run, over those of `base` and of the run's `config`.
@@ -87,6 +89,7 @@ pub struct Experiment {
     pub name: String,
     /// The folder of the file that describes it.
     pub folder: PathBuf,
+    pub baseline: Option<String>,
     pub runs: Vec<Run>,
 }
 
@@ -144,7 +147,11 @@ impl Experiment {
                 hint(wanted, &namer.names)
             );
         }
-        Ok(Self { name, folder: document.origin().folder().into(), runs })
+        if let Some(baseline) = &file.baseline {
+            let problem = format!("there is no such run; {}", hint(baseline, &namer.names));
+            document.get("baseline").require(namer.names.contains(baseline), problem)?;
+        }
+        Ok(Self { name, baseline: file.baseline, folder: document.origin().folder().into(), runs })
     }
 
     /// An experiment of one run, from the CleverBirds authors' two config files.
@@ -158,6 +165,7 @@ impl Experiment {
         Ok(Self {
             runs: vec![Run { name: name.clone(), slug, kind, plan: Plan::Single(config.into()) }],
             name,
+            baseline: None,
             folder: document.origin().folder().into(),
         })
     }

@@ -5,22 +5,25 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::chain::{Fitting, Pipeline};
+use super::chain::Pipeline;
 use super::config::Config;
 use super::execute::{Execution, Repeat, State};
-use super::experiment::{Experiment, Run};
+use super::experiment::{Experiment, Plan, Run};
+use super::provenance::provenance;
 use super::steps::ask;
 use super::steps::card::Card;
 use super::steps::score::{PREDICTIONS, Scores};
 use super::trials::Tried;
 use super::{apply, saved};
+use crate::config::Limit;
 use crate::data::Role;
 use crate::engine::{Stop, Tally};
 use crate::eval::audit::Finding;
-use crate::eval::{Metric, Statistic};
+use crate::eval::{Analysis, Metric, Statistic};
 use crate::json;
+use crate::nn::Curve;
 use crate::quiz::Split;
-use crate::report::{self, Audit, DataFacts, Results, RunResult, SplitScores, Status, TrialResult};
+use crate::report::{self, Audit, Results, RunResult, SplitScores, Status, TrialResult};
 
 /// How a command ended, as its exit status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -60,32 +63,49 @@ impl Pipeline<'_> {
             runs.push(result);
         }
         let mut data = self.facts(experiment, executions)?;
-        if runs
-            .iter()
-            .any(|run| run.test(Metric::Accuracy).is_some() && run.test(Metric::Auc).is_none())
-        {
+        let lacks_auc = |run: &RunResult| {
+            run.test(Metric::Accuracy).is_some() && run.test(Metric::Auc).is_none()
+        };
+        if runs.iter().any(lacks_auc) {
             data.warn(
                 "the test answers are all right or all wrong, so AUC and the ranks are undefined"
                     .into(),
             );
         }
-        let samples = self.samples(executions, &runs)?;
+        let analysis = |execution: &Execution| match &execution.state {
+            State::Done { analysis, .. } => Some(analysis.whole()),
+            _ => None,
+        };
+        let (analyses, baseline) =
+            (Vec::from_iter(executions.iter().map(analysis)), experiment.baseline.as_deref());
+        let compared = self.compare(&mut runs, &analyses, baseline);
+        let samples = compared.and_then(|()| self.samples(executions, &runs, baseline));
+        // After --fail-fast or on a full disk, the scores are still worth having.
+        let samples = samples.unwrap_or_else(|error| {
+            data.warn(format!("the runs were not compared: {error:#}"));
+            exit = exit.max(Exit::Failed);
+            Vec::new()
+        });
         let Tally { ran, cached, failed } = self.engine.tally();
-        Ok((
-            Results::new(
-                experiment.name.clone(),
-                data,
-                report::Steps { ran, cached, failed },
-                runs,
-                samples,
-            ),
-            exit,
-        ))
+        let mut results = Results {
+            data,
+            steps: report::Steps { ran, cached, failed },
+            baseline: experiment.baseline.clone(),
+            runs,
+            samples,
+            provenance: provenance(experiment),
+            ..Results::new(experiment.name.clone())
+        };
+        results.rank();
+        Ok((results, exit))
     }
 
     fn export_run(&self, run: &Run, execution: &Execution, out: &Path) -> Result<RunResult> {
         let mut result =
             RunResult { name: run.name.clone(), kind: run.kind.clone(), ..RunResult::default() };
+        if let Plan::Search(search) = &run.plan {
+            result.sweep_metric = Some(search.metric);
+        }
         result.trials = execution.trials.iter().map(trial_result).collect();
         result.selected = execution
             .winner
@@ -99,7 +119,11 @@ impl Pipeline<'_> {
                 result.status = status_after(stop);
                 result.reason = Some(stop.to_string());
             }
-            State::Done(config, repeats) => {
+            State::Done { config, repeats, analysis } => {
+                let folder = format!("analysis/{}", run.slug);
+                self.engine.export(&analysis.whole(), &out.join(&folder))?;
+                result.set_scores(Analysis::open(&analysis.whole())?);
+                result.analysis = Some(folder);
                 summarise(config, repeats, &mut result)?;
                 let scored = execution.trials.iter().flat_map(|trial| &trial.outcome);
                 let of_trials = scored.flat_map(|scored| &scored.findings);
@@ -159,46 +183,6 @@ impl Pipeline<'_> {
         }
         Ok(())
     }
-
-    /// Describes the first data set, and gathers the warnings of all.
-    fn facts(&self, experiment: &Experiment, executions: &[Execution]) -> Result<DataFacts> {
-        let mut facts = DataFacts::default();
-        for (data, fold) in experiment.sources() {
-            let Ok(dataset) = self.dataset(data, fold) else { continue };
-            let summary = dataset.summary;
-            if facts.rows == report::PerSplit::default() {
-                let per_split = |counts: &std::collections::BTreeMap<Role, usize>| {
-                    let [train, val, test] = Role::ALL.map(|role| counts[&role]);
-                    report::PerSplit { train, val, test }
-                };
-                (facts.rows, facts.learners) =
-                    (per_split(&summary.rows), per_split(&summary.learners));
-            }
-            facts.simulated |= summary.simulated;
-            summary.warnings.into_iter().for_each(|warning| facts.warn(warning));
-        }
-
-        let mut first = None;
-        for execution in executions {
-            let State::Done(config, repeats) = &execution.state else { continue };
-            let dataset = &repeats[0].validated.dataset;
-            if config.needs.photos {
-                self.photos(dataset)?.1.into_iter().for_each(|warning| facts.warn(warning));
-            }
-            let test = dataset.split(Role::Test);
-            if let Fitting::Use(saved) = &self.fitting {
-                saved
-                    .overlap(&Split::open(&test)?)?
-                    .into_iter()
-                    .for_each(|warning| facts.warn(warning));
-            }
-            let (first_test, skipped) = first.get_or_insert((test.clone(), config.eval.skip_first));
-            if !first_test.same_content(&test) || *skipped != config.eval.skip_first {
-                facts.warn("the runs differ in their test data or `eval` settings, so compare them with care".into());
-            }
-        }
-        Ok(facts)
-    }
 }
 
 fn status_after(stop: &Stop) -> Status {
@@ -221,41 +205,24 @@ fn trial_result(Tried { params, outcome, .. }: &Tried) -> TrialResult {
 }
 
 fn summarise(config: &Config, repeats: &[Repeat], result: &mut RunResult) -> Result<()> {
-    let tests = repeats
-        .iter()
-        .map(|repeat| Scores::open(&repeat.test.path("")))
-        .collect::<Result<Vec<_>>>()?;
     let vals: Option<Vec<&Scores>> =
         repeats.iter().map(|repeat| repeat.validated.val.as_ref()).collect();
-    result.val = vals.map(|vals| pool(&vals, false));
+    result.val = vals.map(|vals| {
+        // A metric is reported if it is defined for every seed and fold.
+        let statistic = |metric: Metric| {
+            let values = vals.iter().map(|scores| scores.metrics.get(&metric).copied());
+            Some((metric, Statistic::of(values.collect::<Option<_>>()?)))
+        };
+        SplitScores::new(vals[0].rows, Metric::ALL.into_iter().filter_map(statistic).collect())
+    });
     let tally = || json::read(&repeats[0].prediction.join(ask::TALLY));
     result.replies = config.llm.is_some().then(tally).transpose()?;
-    result.sample =
-        config.eval.samples(&Split::open(&repeats[0].validated.dataset.split(Role::Test))?);
-    result.test = Some(pool(&tests.iter().collect::<Vec<_>>(), true));
+    let test = repeats[0].validated.dataset.split(Role::Test);
+    result.sample = config.eval.max_rows != Limit::All && config.eval.samples(&Split::open(&test)?);
     let seconds: Option<f64> = repeats.iter().map(|repeat| repeat.validated.trained.seconds).sum();
     result.fit_seconds = seconds.map(|total| total / repeats.len() as f64);
+    result.curve = Curve::open(&repeats[0].validated.trained.model.folder);
     result.kind = config.model.kind.clone();
     result.config = config.settings();
     Ok(())
-}
-
-/// A metric is reported if it is defined for every seed and fold. Only test rows get an interval,
-/// since only they are the same in every fold.
-pub(super) fn pool(repeats: &[&Scores], with_interval: bool) -> SplitScores {
-    let statistic = |metric: Metric| {
-        let estimates: Vec<_> = repeats
-            .iter()
-            .map(|scores| scores.metrics.get(&metric).cloned())
-            .collect::<Option<_>>()?;
-        Some(if with_interval {
-            Statistic::with_interval(&estimates, metric.upper_bound())
-        } else {
-            Statistic::of(estimates.iter().map(|estimate| estimate.value).collect())
-        })
-    };
-    let metrics = Metric::ALL.into_iter().map(|metric| (metric, statistic(metric)));
-    let listed =
-        metrics.filter(|(metric, value)| value.is_some() || !Metric::RECOGNITION.contains(metric));
-    SplitScores { rows: repeats[0].rows, metrics: listed.collect() }
 }

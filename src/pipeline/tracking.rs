@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::process::Command;
 use std::sync::Once;
 
 use anyhow::Result;
@@ -11,6 +10,7 @@ use serde_json::{Value, json};
 use super::chain::{Pipeline, Task, Validated};
 use super::experiment::Experiment;
 use super::export::Exit;
+use super::provenance::commit;
 use super::steps::score::Scores;
 use crate::data::Role;
 use crate::engine::{self, Stop};
@@ -22,17 +22,6 @@ use crate::track::{Destination, Event, Status, Tracker};
 
 fn id(identity: &Value) -> String {
     blake3::hash(identity.to_string().as_bytes()).to_hex()[..32].to_owned()
-}
-
-/// The commit that a folder's repository is at, marked if tracked files have changed since.
-pub fn commit(folder: &Path) -> Option<String> {
-    let arguments = ["describe", "--always", "--abbrev=40", "--dirty", "--exclude=*"];
-    let output = Command::new("git")
-        .args(arguments)
-        .current_dir(Path::new(".").join(folder))
-        .output()
-        .ok()?;
-    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }
 
 impl Pipeline<'_> {
@@ -146,8 +135,8 @@ impl Entry<'_> {
         let curve = Curve::open(&trained.model.folder).unwrap_or_default();
         curve.points().for_each(|(name, step, value)| self.measure(name, step, value));
         for (split, scores) in [("val", val.as_ref()), ("test", test)] {
-            for (metric, estimate) in scores.iter().flat_map(|scores| &scores.metrics) {
-                self.measure(&format!("{split}_{}", metric.name()), 0, estimate.value);
+            for (metric, &value) in scores.iter().flat_map(|scores| &scores.metrics) {
+                self.measure(&format!("{split}_{}", metric.name()), 0, value);
             }
         }
         trained.seconds.into_iter().for_each(|seconds| self.measure("fit_seconds", 0, seconds));

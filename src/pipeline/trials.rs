@@ -118,7 +118,7 @@ impl Pipeline<'_> {
 }
 
 fn summarise(search: &Search, folds: &[Validated], pruned: bool) -> Scored {
-    let value = |fold: &Validated| Some(fold.val.as_ref()?.metrics.get(&search.metric)?.value);
+    let value = |fold: &Validated| fold.val.as_ref()?.metrics.get(&search.metric).copied();
     let total: Option<f64> = folds.iter().map(value).sum();
     Scored {
         val: total.map(|total| total / folds.len() as f64),

@@ -1,50 +1,78 @@
 //! `results.json`.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
-use serde::Serialize;
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::eval::{Metric, Statistic};
-use crate::llm;
+use crate::error::{bad_input, require};
+use crate::eval::{Analysis, Metric, Standing, Statistic};
+use crate::nn::Curve;
+use crate::{json, llm};
 
 const FORMAT: u32 = 1;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Results {
-    format: u32,
+    pub format: u32,
     pub experiment: String,
     /// The version of `cb` that wrote it.
-    pub version: &'static str,
+    pub version: String,
     pub data: DataFacts,
     pub steps: Steps,
+    pub baseline: Option<String>,
     pub runs: Vec<RunResult>,
     pub samples: Vec<Sample>,
+    pub provenance: Provenance,
 }
 
 /// The runs' scores on a sample of the test rows that some of them were held to.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Sample {
     pub rows: usize,
     pub runs: Vec<RunResult>,
 }
 
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Provenance {
+    pub command: String,
+    /// Of the repository that holds the experiment, if one does.
+    pub commit: Option<String>,
+    pub libtorch: String,
+}
+
 impl Results {
-    pub fn new(
-        experiment: String,
-        data: DataFacts,
-        steps: Steps,
-        mut runs: Vec<RunResult>,
-        mut samples: Vec<Sample>,
-    ) -> Self {
-        rank(runs.iter_mut().filter(|run| samples.is_empty() || !run.sample).collect());
-        samples.iter_mut().for_each(|sample| rank(sample.runs.iter_mut().collect()));
-        let version = env!("CARGO_PKG_VERSION");
-        Self { format: FORMAT, experiment, version, data, steps, runs, samples }
+    pub const FILE: &str = "results.json";
+
+    pub fn new(experiment: String) -> Self {
+        Self {
+            format: FORMAT,
+            experiment,
+            version: env!("CARGO_PKG_VERSION").into(),
+            ..Self::default()
+        }
+    }
+
+    pub fn read(folder: &Path) -> Result<Self> {
+        let (file, damaged) = (folder.join(Self::FILE), |error| bad_input!("{error:#}"));
+        let format = json::read::<Value>(&file).map_err(damaged)?["format"].as_u64();
+        require!(format <= Some(FORMAT.into()), "{} needs a newer cb", file.display());
+        json::read(&file).map_err(damaged)
+    }
+
+    /// Ranks the runs that passed the audit by their test AUC. Runs on a sample have their ranks in
+    /// its table.
+    pub fn rank(&mut self) {
+        let all_alike =
+            self.runs.iter().all(|run| run.sample || run.test.is_none()) && self.samples.is_empty();
+        self.runs.iter_mut().for_each(|run| run.rank = None);
+        rank(self.runs.iter_mut().filter(|run| all_alike || !run.sample).collect());
+        self.samples.iter_mut().for_each(|sample| rank(sample.runs.iter_mut().collect()));
     }
 }
 
-/// Ranks the runs that passed the audit by their test AUC.
 fn rank(runs: Vec<&mut RunResult>) {
     let auc =
         |run: &RunResult| Some(run.test(Metric::Auc).filter(|_| run.audit == Audit::Causal)?.mean);
@@ -54,12 +82,39 @@ fn rank(runs: Vec<&mut RunResult>) {
     }
 }
 
-#[derive(Debug, Default, Serialize)]
+/// Has `compare` find the standings within each set of two or more causal runs that share their test
+/// rows. It is given their indices, and the baseline's place among those.
+pub fn pair_up(
+    runs: &mut [RunResult],
+    baseline: Option<&str>,
+    compare: impl Fn(&[usize], Option<usize>) -> Result<Vec<Standing<usize>>>,
+) -> Result<()> {
+    let mut sets: BTreeMap<String, Vec<usize>> = BTreeMap::new();
+    for (index, run) in runs.iter().enumerate().filter(|(_, run)| run.audit == Audit::Causal) {
+        run.test_set.iter().for_each(|set| sets.entry(set.clone()).or_default().push(index));
+    }
+    for peers in sets.values().filter(|peers| peers.len() > 1) {
+        let names: Vec<String> = peers.iter().map(|&index| runs[index].name.clone()).collect();
+        let baseline = names.iter().position(|name| Some(name.as_str()) == baseline);
+        for (&index, standing) in peers.iter().zip(compare(peers, baseline)?) {
+            runs[index].standing = standing.named(&names);
+        }
+    }
+    Ok(())
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct DataFacts {
     pub simulated: bool,
+    /// Whether it is the real CleverBirds data, whole.
+    pub cleverbirds: bool,
     pub rows: PerSplit,
     pub learners: PerSplit,
     pub warnings: Vec<String>,
+    /// The BLAKE3 hash of each prepared split.
+    pub hashes: BTreeMap<String, String>,
+    /// The name of each file of answers, by its BLAKE3 hash.
+    pub files: BTreeMap<String, String>,
 }
 
 impl DataFacts {
@@ -70,21 +125,21 @@ impl DataFacts {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct PerSplit {
     pub train: usize,
     pub val: usize,
     pub test: usize,
 }
 
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Steps {
     pub ran: usize,
     pub cached: usize,
     pub failed: usize,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     #[default]
@@ -95,7 +150,7 @@ pub enum Status {
     Pruned,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Audit {
     Causal,
@@ -125,7 +180,7 @@ impl Audit {
     }
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct RunResult {
     pub name: String,
     pub kind: String,
@@ -136,8 +191,14 @@ pub struct RunResult {
     pub rank: Option<usize>,
     pub trials: Vec<TrialResult>,
     pub selected: Map<String, Value>,
+    /// What each trial's `val` is.
+    pub sweep_metric: Option<Metric>,
     pub val: Option<SplitScores>,
     pub test: Option<SplitScores>,
+    /// Equal for runs that were scored on the same rows.
+    pub test_set: Option<String>,
+    #[serde(flatten)]
+    pub standing: Standing<String>,
     /// Whether `eval.max_rows` left some test rows unscored.
     pub sample: bool,
     /// For a language model, how its replies were read.
@@ -145,6 +206,9 @@ pub struct RunResult {
     /// Paths from the output folder, in the order of each metric's `values`.
     pub predictions: Vec<String>,
     pub models: Vec<String>,
+    pub analysis: Option<String>,
+    /// The first seed and fold's.
+    pub curve: Option<Curve>,
     /// The mean wall time of one fit, when it ran.
     pub fit_seconds: Option<f64>,
     /// Every setting that had an effect, by its dotted key.
@@ -152,12 +216,16 @@ pub struct RunResult {
 }
 
 impl RunResult {
+    pub fn set_scores(&mut self, Analysis { test_set, rows, scores, .. }: Analysis) {
+        (self.test_set, self.test) = (Some(test_set), Some(SplitScores::new(rows, scores)));
+    }
+
     pub fn test(&self, metric: Metric) -> Option<&Statistic> {
         self.test.as_ref()?.metrics.get(&metric)?.as_ref()
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct TrialResult {
     pub params: Map<String, Value>,
     pub status: Status,
@@ -167,9 +235,19 @@ pub struct TrialResult {
     pub reason: Option<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct SplitScores {
     pub rows: usize,
     #[serde(flatten)]
     pub metrics: BTreeMap<Metric, Option<Statistic>>,
+}
+
+impl SplitScores {
+    /// The metrics of answers are listed even where they are undefined.
+    pub fn new(rows: usize, mut defined: BTreeMap<Metric, Statistic>) -> Self {
+        let metrics = Metric::ALL.into_iter().map(|metric| (metric, defined.remove(&metric)));
+        let listed = metrics
+            .filter(|(metric, value)| value.is_some() || !Metric::RECOGNITION.contains(metric));
+        Self { rows, metrics: listed.collect() }
+    }
 }

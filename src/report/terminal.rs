@@ -12,16 +12,15 @@ pub fn render(results: &Results) -> String {
     for table in &view.tables {
         lines.push(format!("\n{}\n{}", table.caption, grid(table)));
     }
-    let sweeps = view
-        .sweeps
-        .iter()
-        .map(|sweep| format!("{}: validation chose {}", sweep.name, sweep.selected));
+    let has_rivals = view.tables.iter().any(|table| table.rows.len() > 1);
+    let key = has_rivals.then(|| "* the best, ~ not distinguishable from it".to_owned());
+    let notes = key.into_iter().chain(view.one_seed).chain(view.notes);
     let problems = view
         .problems
         .iter()
         .map(|remark| format!("{} {}: {}", remark.name, remark.status, remark.reason));
     let warnings = view.warnings.iter().map(|warning| format!("warning: {warning}"));
-    let remarks: Vec<String> = sweeps.chain(problems).chain(warnings).collect();
+    let remarks: Vec<String> = notes.chain(problems).chain(warnings).collect();
     if !remarks.is_empty() {
         lines.push(format!("\n{}", remarks.join("\n")));
     }
@@ -33,10 +32,19 @@ fn grid(table: &Table) -> String {
     grid.load_style(presets::NOTHING);
     grid.set_header([&["Run", "Rank"][..], &table.headings, &["Audit"]].concat());
     for row in &table.rows {
-        let text = |Cell { mean, std, .. }: &Cell| match (mean.as_str(), std.as_str()) {
-            ("", _) => "-".to_owned(),
-            (mean, "") => mean.to_owned(),
-            (mean, std) => format!("{mean} ±{}", std.trim_start_matches('0')),
+        let text = |Cell { mean, std, best, tied, .. }: &Cell| {
+            let mark = if *best && table.rows.len() > 1 {
+                "*"
+            } else if *tied {
+                "~"
+            } else {
+                ""
+            };
+            match (mean.as_str(), std.as_str()) {
+                ("", _) => "-".to_owned(),
+                (mean, "") => format!("{mean}{mark}"),
+                (mean, std) => format!("{mean}{mark} ±{}", std.trim_start_matches('0')),
+            }
         };
         let cells = row.cells.iter().map(text).chain([row.audit.to_owned()]);
         grid.add_row([row.name.clone(), row.rank.clone()].into_iter().chain(cells));

@@ -56,7 +56,7 @@ impl Hub {
         });
 
         let (cdn_url, flaws) = (cdn.url.clone(), faults.clone());
-        let hub = Server::start(move |Request { route, headers }| {
+        let hub = Server::start(move |Request { route, headers, .. }| {
             let mut faults = flaws.lock().unwrap();
             let api = route.strip_prefix(&format!("/api/{sort}/lab/quiz/"));
             let resolve = format!("/{sort}/lab/quiz/resolve/abc/").replace("/models", "");

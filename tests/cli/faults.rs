@@ -89,6 +89,7 @@ fn after_a_full_disk_the_same_command_finishes() {
         let script = format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$0\" run e.toml --out out");
         let mut shell = Command::new("sh");
         shell.args(["-c", &script, env!("CARGO_BIN_EXE_cb")]).current_dir(project.path(""));
+        shell.env_remove("MLFLOW_TRACKING_URI");
         let output = shell.env("CB_CACHE_DIR", project.path("cache")).output().unwrap();
         assert_holds(&Outcome::from(output).expect(1).stderr, &["too large"]);
     }

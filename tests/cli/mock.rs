@@ -1,16 +1,18 @@
 //! A loopback HTTP server that answers as a test tells it to.
 
 use std::collections::HashMap;
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::thread;
+use std::time::Duration;
 
 #[derive(Clone, Debug)]
 pub struct Request {
     pub route: String,
     /// By their names in lower case.
     pub headers: HashMap<String, String>,
+    pub body: String,
 }
 
 #[derive(Default)]
@@ -20,6 +22,8 @@ pub struct Reply {
     pub body: Vec<u8>,
     /// Hang up after so many bytes of the body.
     pub cut: Option<usize>,
+    /// Wait so long before answering.
+    pub delay: Duration,
 }
 
 impl Reply {
@@ -49,18 +53,21 @@ impl Server {
         let requests = server.requests.clone();
         thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {
-                let request = read(&stream);
+                let Some(request) = read(&stream) else { continue };
                 requests.lock().unwrap().push(request.clone());
-                let Reply { status, headers, body, cut } = answer(&request);
+                let Reply { status, headers, body, cut, delay } = answer(&request);
                 let headers: String =
                     headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
                 let head = format!(
                     "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {}\r\n{headers}\r\n",
                     body.len()
                 );
-                let _ = stream.write_all(
-                    &[head.as_bytes(), &body[..cut.unwrap_or(usize::MAX).min(body.len())]].concat(),
-                );
+                let sent = &body[..cut.unwrap_or(usize::MAX).min(body.len())];
+                let bytes = [head.as_bytes(), sent].concat();
+                thread::spawn(move || {
+                    thread::sleep(delay);
+                    stream.write_all(&bytes)
+                });
             }
         });
         server
@@ -72,12 +79,15 @@ impl Server {
     }
 }
 
-fn read(stream: &TcpStream) -> Request {
-    let mut lines =
-        BufReader::new(stream).lines().map(Result::unwrap).take_while(|line| !line.is_empty());
-    let route = lines.next().unwrap().split(' ').nth(1).unwrap().to_owned();
+fn read(stream: &TcpStream) -> Option<Request> {
+    let mut reader = BufReader::new(stream);
+    let mut lines = (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+    let route = lines.next()?.split(' ').nth(1)?.to_owned();
     let header = |line: String| {
         line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.to_owned()))
     };
-    Request { route, headers: lines.filter_map(header).collect() }
+    let headers: HashMap<_, _> = lines.filter_map(header).collect();
+    let length = headers.get("content-length").map_or(0, |length| length.parse().unwrap());
+    let body = std::io::read_to_string(reader.take(length)).ok()?;
+    Some(Request { route, headers, body })
 }

@@ -1,3 +1,8 @@
+use std::fs;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
 use crate::support::*;
 
 #[test]
@@ -14,7 +19,13 @@ fn every_output_says_that_data_is_simulated_and_keeps_names_as_text() {
 
     let file = |name: &str| project.read(&format!("reports/out/e/{name}"));
     assert_holds(&file("index.html"), &["The data is simulated.", "=&lt;b&gt;R&amp;D_1|%"]);
-    assert_eq!(file("index.html").matches("<figure>").count(), 4);
+    for panel in ["mc-accuracy", "mc-incorrect-accuracy", "macro-accuracy", "error-ap"] {
+        assert_holds(
+            &file(&format!("charts/{panel}.svg")),
+            &["simulated data", "=&lt;b&gt;R&amp;D_1|%"],
+        );
+    }
+    assert!(!file("index.html").contains("<b>") && !file("index.html").contains("Triangles"));
     assert_holds(&file("table.md"), &["The data is simulated.", r"| =\<b\>R\&D\_1\|% |"]);
     assert_holds(
         &file("table.tex"),
@@ -59,4 +70,117 @@ fn runs_with_like_names_get_folders_of_their_own() {
         models,
         ["dkt", "dkt-plus", "dkt-2"].map(|slug| format!("models/{slug}/fold-0-seed-0"))
     );
+}
+
+fn compared() -> Project {
+    let project = Project::with_quiz(&["random", "elo", "confusion_prior"]);
+    project.write("quiz.csv", quiz(300, 20, true));
+    let twin = "[[run]]\nname = 'twin'\nset.model = { kind = 'elo', k = 0.41 }";
+    project.write(
+        "e.toml",
+        format!("baseline = 'random'\nseeds = [0, 1, 2]\n{}{twin}", project.read("e.toml")),
+    );
+    project
+}
+
+#[test]
+fn real_differences_are_told_from_noise_and_slices_add_up() {
+    let project = compared();
+    let report = project.run("");
+    let verdicts = |run: &str| {
+        ["versus_best", "versus_baseline"]
+            .map(|versus| report.run(run)[versus]["auc"]["distinguishable"] == true)
+    };
+    assert_eq!(
+        ["elo", "twin", "random"].map(verdicts),
+        [[false, true], [false, true], [true, false]]
+    );
+    let gap = report.run("elo")["versus_baseline"]["auc"]["difference"].as_f64().unwrap();
+    assert_eq!(gap, report.test("elo", "auc") - report.test("random", "auc"));
+    assert!(!report.outcome.stdout.contains("one seed"));
+    assert_holds(&project.run("--set seeds=0").outcome.stdout, &["one seed only", "~"]);
+
+    let analysis: Value =
+        serde_json::from_str(&project.read("out/analysis/elo/analysis.json")).unwrap();
+    let slices = analysis["profile"]["slices"].as_array().unwrap();
+    let sum = |groups: &Value, part: &dyn Fn(&Value) -> f64| {
+        let weighted = |group: &Value| group["rows"].as_f64().unwrap() * part(group);
+        groups.as_array().unwrap().iter().map(weighted).sum::<f64>() / 1200.0
+    };
+    for slice in slices {
+        let loss = sum(&slice["groups"], &|group| group["metrics"]["log_loss"].as_f64().unwrap());
+        assert!((loss - report.test("elo", "log_loss")).abs() < 1e-9, "{slice}");
+    }
+    let text = project.read("quiz.csv");
+    let met = text
+        .lines()
+        .filter(|line| line.ends_with("test"))
+        .map(|line| line.split(',').step_by(2).take(2).collect());
+    let first_sights = met.collect::<std::collections::HashSet<Vec<_>>>().len();
+    let sights = slices.iter().find(|slice| slice["name"] == "First sight or repeat").unwrap();
+    assert_eq!(sights["groups"][0]["rows"], first_sights);
+}
+
+#[test]
+fn a_report_is_rebuilt_without_the_cache_and_pairs_only_equal_test_sets() {
+    let project = compared();
+    let first = project.run("");
+    let page = project.read("out/index.html");
+    project.cb("run e.toml --out other --only twin --set model.k=5").expect(0);
+    project.cb("run e.toml --out later --only twin --set eval.skip_first=3").expect(0);
+    fs::remove_dir_all(project.path("cache")).unwrap();
+    fs::remove_file(project.path("out/index.html")).unwrap();
+
+    project.write(
+        "mine.html.tera",
+        "{% for run in results.runs %}{{ run.name }}<{{ run.rank }}>{% endfor %}",
+    );
+    project.cb("report out --baseline random --template mine.html.tera").expect(0);
+    assert_eq!(project.read("out/index.html"), page);
+    assert_holds(&project.read("out/mine.html"), &["random<4>"]);
+
+    let both =
+        project.report("both", project.cb("report out other/results.json --out both").expect(0));
+    assert_eq!(both.run("out: elo")["test"], first.run("elo")["test"]);
+    assert_eq!(both.run("./other: twin")["versus_baseline"]["auc"]["against"], "out: random");
+    project.cb("report both").expect(0);
+    project.cb("report out later").refused(&["same test rows"]);
+    project.cb("report out other --out out").refused(&["would replace"]);
+    project.cb("report out --baseline randm").refused(&["did you mean `random`?"]);
+    project.cb("report nowhere").refused(&["nowhere has no results.json"]);
+    project.write("mine.html.tera", "{{ nothing }}");
+    project.cb("report out --template mine.html.tera").refused(&["mine.html", "nothing"]);
+}
+
+#[test]
+fn the_papers_values_stand_beside_ours_on_its_data_alone() {
+    let project = Project::with_quiz(&["confusion_prior"]);
+    let mut results = project.run("").json;
+    assert!(!project.read("out/index.html").contains("paper 0.535"));
+    results["data"]["cleverbirds"] = json!(true);
+    project.write("out/results.json", results.to_string());
+    project.cb("report out").expect(0);
+    assert_holds(&project.read("out/index.html"), &["paper 0.535", "as read from its figure"]);
+}
+
+const AWKWARD: &str = r"</script><img src=x>\input{x}$_^~#%&[1]é";
+
+#[test]
+#[ignore = "needs Chromium, Playwright and pdflatex"]
+fn the_page_works_offline_in_a_browser_and_the_table_compiles() {
+    let project = compared();
+    project.edit("e.toml", "'twin'", &format!("'{AWKWARD}'"));
+    project.write("e.toml", project.read("e.toml") + "\nsweep.params.'model.k' = [0.1, 0.4]");
+    project.run("");
+    let run = |program: &str, arguments: &[&str]| {
+        let output =
+            Command::new(program).args(arguments).current_dir(project.path("out")).output();
+        Outcome::from(output.expect(program)).expect(0)
+    };
+    run("python3", &[&shipped("tests/browse_report.py"), "index.html", AWKWARD]);
+    project.write(
+        "out/paper.tex",
+        r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{table}\end{document}",
+    );
+    run("pdflatex", &["-halt-on-error", "-interaction=batchmode", "paper.tex"]);
 }

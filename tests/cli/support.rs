@@ -21,6 +21,9 @@ path = "quiz.csv"
 columns = { learner = "who", order = "step", concept = "bird", options = "shown", answer = "picked", split = "part" }
 "#;
 
+/// What the variable `TEST_KEY` holds.
+pub const KEY: &str = "sk-test-0123456789";
+
 pub struct Project(TempDir);
 
 impl Project {
@@ -60,6 +63,13 @@ impl Project {
         let mut command = Command::new(env!("CARGO_BIN_EXE_cb"));
         command.args(arguments.split_whitespace()).current_dir(self.path(""));
         command.env("CB_CACHE_DIR", self.path("cache")).env_remove("LD_LIBRARY_PATH");
+        // No test may reach a developer's own tracker or spend their money.
+        for variable in
+            ["MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME", "OPENAI_API_KEY", "DEEPSEEK_API_KEY"]
+        {
+            command.env_remove(variable);
+        }
+        command.env("TEST_KEY", KEY);
         command
     }
 
@@ -88,6 +98,11 @@ impl Project {
     pub fn shelf(&self, name: &str) -> Vec<PathBuf> {
         let entries = self.path("cache/v1").join(name).read_dir().into_iter().flatten();
         entries.map(|entry| entry.unwrap().path()).collect()
+    }
+
+    /// Whether any file in the project holds this text.
+    pub fn holds_anywhere(&self, text: &str) -> bool {
+        Command::new("grep").args(["-rqF", text]).arg(self.path("")).status().unwrap().success()
     }
 
     /// The text of all the jobs' logs.

@@ -1,7 +1,4 @@
-use rand::RngExt;
-
 use super::*;
-use crate::eval::Statistic;
 
 #[derive(Deserialize)]
 struct Reference {
@@ -61,23 +58,4 @@ fn an_influence_is_the_effect_of_one_more_copy_of_the_learner() {
             "{metric:?}: {slope} against {influence}"
         );
     }
-}
-
-#[test]
-fn intervals_cover_the_truth_although_a_learners_rows_are_alike() {
-    const TRIALS: usize = 400;
-    let mut rng = crate::rng::stream("coverage", 0);
-    let mut covers = |_: &usize| {
-        // Accuracies are uniform from 0.2 to 1, so the true accuracy of "always right" is 0.6.
-        let mut rows = Vec::new();
-        for learner in 0..80 {
-            let skill = rng.random_range(0.2..1.0);
-            rows.extend((0..20).map(|_| binary(learner, 1.0, rng.random_bool(skill))));
-        }
-        let accuracy = estimate_all(rows, 80).remove(&Metric::Accuracy).unwrap();
-        let [low, high] = Statistic::with_interval(&[accuracy], 1.0).ci95.unwrap();
-        (low..high).contains(&0.6)
-    };
-    let coverage = (0..TRIALS).filter(&mut covers).count() as f64 / TRIALS as f64;
-    assert!((0.92..0.98).contains(&coverage), "{coverage}");
 }

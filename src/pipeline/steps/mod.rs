@@ -1,5 +1,6 @@
 //! The steps. A step's fields are all that it reads, and so they are its key.
 
+pub mod analyse;
 pub mod ask;
 pub mod audit;
 pub mod card;

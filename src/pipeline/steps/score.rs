@@ -27,19 +27,23 @@ pub struct Score {
 
 /// The number of rows scored, and the metrics that are defined on them.
 #[derive(Serialize, Deserialize)]
-pub struct Scores<T = Estimate> {
+pub struct Scores {
     pub rows: usize,
-    pub metrics: BTreeMap<Metric, T>,
+    pub metrics: BTreeMap<Metric, f64>,
 }
 
 impl Scores {
     pub fn open(folder: &Path) -> Result<Self> {
-        let Scores::<f64> { rows, metrics } = json::read(&folder.join(SCORES))?;
+        json::read(&folder.join(SCORES))
+    }
+
+    /// The metrics with each learner's influence.
+    pub fn estimates(folder: &Path) -> Result<BTreeMap<Metric, Estimate>> {
         let estimate = |(metric, value): (Metric, f64)| {
             let influence = Column::open(&folder.join(metric.name()))?.to_vec();
             Ok((metric, Estimate { value, influence }))
         };
-        Ok(Self { rows, metrics: metrics.into_iter().map(estimate).collect::<Result<_>>()? })
+        Self::open(folder)?.metrics.into_iter().map(estimate).collect()
     }
 }
 

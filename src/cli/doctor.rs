@@ -1,0 +1,81 @@
+//! `cb doctor`
+
+use std::{env, fs, thread};
+
+use anyhow::Result;
+use indicatif::HumanBytes;
+use tch::{Cuda, Kind, Tensor};
+
+use super::options::cache_folder;
+use super::print;
+use crate::engine::available_memory;
+use crate::nn::LIBTORCH;
+use crate::pipeline::Exit;
+use crate::remote::variable;
+use crate::track::Destination;
+
+const KEYS: [&str; 6] = [
+    "OPENAI_API_KEY",
+    "DEEPSEEK_API_KEY",
+    "HF_TOKEN",
+    "EBIRD_API_KEY",
+    "MLFLOW_TRACKING_TOKEN",
+    "MLFLOW_TRACKING_PASSWORD",
+];
+
+/// Reports on this machine. It asks no server, and shows no key.
+pub fn run() -> Result<Exit> {
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    let has_slurm = env::split_paths(&env::var_os("PATH").unwrap_or_default())
+        .any(|folder| folder.join("sbatch").is_file());
+    let mlflow =
+        Destination::from_environment().map(|uri| uri.map_or_else(|problem| problem, String::from));
+    let mut checks = vec![
+        ("cb", Ok(env!("CARGO_PKG_VERSION").into())),
+        ("libtorch", compute(tch::Device::Cpu).map(|()| LIBTORCH.into())),
+        ("device", device()),
+        (
+            "machine",
+            Ok(format!("{cores} cores, {} of memory available", HumanBytes(available_memory()))),
+        ),
+        ("cache", cache()),
+        ("Slurm", Ok(if has_slurm { "sbatch is on the PATH" } else { "not found" }.into())),
+        ("MLflow", Ok(mlflow.unwrap_or("MLFLOW_TRACKING_URI is not set".into()))),
+    ];
+    checks.extend(KEYS.map(|key| (key, Ok(variable(key).map_or("not set", |_| "set").into()))));
+    for (name, outcome) in &checks {
+        let text =
+            outcome.as_ref().map_or_else(|error| format!("PROBLEM: {error:#}"), String::clone);
+        print(format!("{name:<26}{text}"))?;
+    }
+    Ok(if checks.iter().all(|(_, outcome)| outcome.is_ok()) { Exit::Done } else { Exit::Failed })
+}
+
+fn compute(device: tch::Device) -> Result<()> {
+    let ones = Tensor::f_ones([8, 8], (Kind::Float, device))?;
+    anyhow::ensure!(ones.f_matmul(&ones)?.f_double_value(&[0, 0])? == 8.0, "it multiplies wrongly");
+    Ok(())
+}
+
+fn device() -> Result<String> {
+    if !Cuda::is_available() {
+        return Ok(
+            "CPU only; a GPU takes an NVIDIA driver, and a build with LIBTORCH set to a CUDA one"
+                .into(),
+        );
+    }
+    compute(tch::Device::Cuda(0))?;
+    Ok(format!("CPU, and {} CUDA GPUs", Cuda::device_count()))
+}
+
+fn cache() -> Result<String> {
+    let folder = cache_folder()?;
+    let try_out = || {
+        fs::create_dir_all(&folder)?;
+        tempfile::tempfile_in(&folder)?.lock()?;
+        anyhow::Ok(rustix::fs::statvfs(&folder)?)
+    };
+    let disk =
+        try_out().map_err(|error| error.context(format!("cannot use {}", folder.display())))?;
+    Ok(format!("{}, with {} free", folder.display(), HumanBytes(disk.f_bavail * disk.f_frsize)))
+}

@@ -1,0 +1,84 @@
+//! `cb init`
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::print;
+use crate::error::bad_input;
+use crate::pipeline::{Exit, schema};
+
+macro_rules! shipped {
+    ($($name:literal),* $(,)?) => { &[$(($name, include_str!(concat!("../../", $name)))),*] };
+}
+
+const SHIPPED: &[(&str, &str)] = shipped![
+    "experiments/paper.toml",
+    "experiments/sweep.toml",
+    "configs/akt.yaml",
+    "configs/atkt.yaml",
+    "configs/base/base.yaml",
+    "configs/base/base_species_pred.yaml",
+    "configs/baselines_dino.yaml",
+    "configs/dkt.yaml",
+    "configs/dkt_plus.yaml",
+    "configs/dkvmn.yaml",
+    "configs/incontext_deepseek_readable.yaml",
+    "configs/incontext_openai_readable_stats.yaml",
+    "configs/kqn.yaml",
+    "configs/logistic.yaml",
+    "configs/mc/tinybert.yaml",
+    "configs/mlp.yaml",
+    "configs/rf.yaml",
+    "configs/s2s/t5_tiny_eff.yaml",
+    "configs/sakt.yaml",
+    "configs/simplekt.yaml",
+    "configs/xgboost.yaml",
+    "mappings/assistments.yaml",
+    "mappings/eedi.yaml",
+];
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  cb init lab && cd lab && cb run experiments/paper.toml")]
+pub struct Args {
+    /// The project's folder. Files that are there already are left as they are.
+    #[arg(value_name = "DIR", default_value = ".")]
+    folder: PathBuf,
+}
+
+/// The comment by which editors find a file's schema.
+fn hint(name: &str) -> String {
+    let schemas = "../".repeat(name.matches('/').count()) + "schemas";
+    match name.split_once('/') {
+        Some(("experiments", _)) => format!("#:schema {schemas}/experiment.json\n"),
+        Some(("configs", _)) => format!("# yaml-language-server: $schema={schemas}/config.json\n"),
+        _ => String::new(),
+    }
+}
+
+impl Args {
+    pub fn run(self) -> Result<Exit> {
+        let mut files: Vec<_> =
+            SHIPPED.iter().map(|&(name, text)| (name, hint(name) + text)).collect();
+        files.extend([
+            ("schemas/experiment.json", serde_json::to_string_pretty(&schema::experiment())?),
+            ("schemas/config.json", serde_json::to_string_pretty(&schema::config())?),
+            (".gitignore", "/reports/out\n/mappings/ebird_taxonomy.csv\n".into()),
+        ]);
+        let mut written = 0;
+        for (name, text) in files {
+            let path = self.folder.join(name);
+            if path.symlink_metadata().is_err() {
+                crate::files::write(&path, text).map_err(|error| bad_input!("{error:#}"))?;
+                written += 1;
+            } else if fs::read_to_string(&path).ok() != Some(text) {
+                eprintln!("kept your {}", path.display());
+            }
+        }
+        let experiment = self.folder.join(SHIPPED[0].0);
+        let experiment = experiment.strip_prefix(".").unwrap_or(&experiment).display();
+        print(format!("Wrote {written} files. Next, on simulated data:\n\n  cb run {experiment}"))?;
+        Ok(Exit::Done)
+    }
+}

@@ -1,0 +1,101 @@
+//! What a report says of its data, and of how it came about.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::Result;
+use reqwest::Url;
+
+use super::chain::{Fitting, Pipeline};
+use super::execute::{Execution, State};
+use super::experiment::Experiment;
+use crate::data::{Format, Role};
+use crate::nn::LIBTORCH;
+use crate::quiz::Split;
+use crate::report::{DataFacts, PerSplit, Provenance};
+
+/// The learners in each split of the real CleverBirds data.
+const CLEVERBIRDS: PerSplit = PerSplit { train: 28_100, val: 6_021, test: 6_023 };
+
+/// The commit that a folder's repository is at, marked if tracked files have changed since.
+pub fn commit(folder: &Path) -> Option<String> {
+    let mut git = Command::new("git");
+    git.args(["describe", "--always", "--abbrev=40", "--dirty", "--exclude=*"]);
+    let output = git.current_dir(Path::new(".").join(folder)).output().ok()?;
+    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+}
+
+pub fn provenance(experiment: &Experiment) -> Provenance {
+    let word = |word: std::ffi::OsString| {
+        let mut word = word.to_string_lossy().into_owned();
+        let address =
+            word.rsplit_once('=').map_or(&*word, |(_, value)| value).trim_matches(['"', '\'']);
+        if let Some(password) = Url::parse(address).ok().as_ref().and_then(Url::password) {
+            word = word.replace(&format!(":{password}@"), ":PASSWORD@");
+        }
+        let is_plain =
+            !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_=./:,".contains(c));
+        if is_plain { word } else { shlex::try_quote(&word).map(Into::into).unwrap_or_default() }
+    };
+    let words: Vec<String> = std::env::args_os().skip(1).map(word).collect();
+    Provenance {
+        command: format!("cb {}", words.join(" ")),
+        commit: commit(&experiment.folder),
+        libtorch: LIBTORCH.into(),
+    }
+}
+
+impl Pipeline<'_> {
+    /// Describes the first data set, and gathers the warnings of all.
+    pub(super) fn facts(
+        &self,
+        experiment: &Experiment,
+        executions: &[Execution],
+    ) -> Result<DataFacts> {
+        let mut facts = DataFacts::default();
+        for (data, fold) in experiment.sources() {
+            let Ok(dataset) = self.dataset(data, fold) else { continue };
+            let summary = &dataset.summary;
+            if facts.hashes.is_empty() {
+                let per_split = |counts: &BTreeMap<Role, usize>| {
+                    let [train, val, test] = Role::ALL.map(|role| counts[&role]);
+                    PerSplit { train, val, test }
+                };
+                (facts.rows, facts.learners) =
+                    (per_split(&summary.rows), per_split(&summary.learners));
+                facts.cleverbirds = data.format == Format::Cleverbirds
+                    && !summary.simulated
+                    && facts.learners == CLEVERBIRDS;
+                facts.hashes =
+                    Role::ALL.map(|role| (role.to_string(), dataset.split(role).hash())).into();
+            }
+            let name =
+                |file: &Path| file.file_name().unwrap_or_default().to_string_lossy().into_owned();
+            facts.files.extend(dataset.files.iter().map(|file| (file.hash(), name(file))));
+            facts.simulated |= summary.simulated;
+            summary.warnings.iter().for_each(|warning| facts.warn(warning.clone()));
+        }
+
+        let mut first = None;
+        for execution in executions {
+            let State::Done { config, repeats, .. } = &execution.state else { continue };
+            let dataset = &repeats[0].validated.dataset;
+            if config.needs.photos {
+                self.photos(dataset)?.1.into_iter().for_each(|warning| facts.warn(warning));
+            }
+            let test = dataset.split(Role::Test);
+            if let Fitting::Use(saved) = &self.fitting {
+                saved
+                    .overlap(&Split::open(&test)?)?
+                    .into_iter()
+                    .for_each(|warning| facts.warn(warning));
+            }
+            let (first_test, skipped) = first.get_or_insert((test.clone(), config.eval.skip_first));
+            if !first_test.same_content(&test) || *skipped != config.eval.skip_first {
+                facts.warn("the runs differ in their test data or `eval` settings, so compare them with care".into());
+            }
+        }
+        Ok(facts)
+    }
+}

@@ -1,0 +1,41 @@
+"""Uses a report in headless Chromium. Takes the page, and a run's name that has to stay text."""
+
+import shutil
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+from playwright.sync_api import sync_playwright
+
+file, name = Path(sys.argv[1]).resolve(), sys.argv[2]
+with sync_playwright() as playwright:
+    browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+    page = browser.new_page(viewport={"width": 380, "height": 800})
+    requests, complaints = [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("console", lambda message: complaints.append(message.text))
+    page.on("pageerror", lambda error: complaints.append(str(error)))
+    page.goto(file.as_uri())
+
+    table = page.locator("table.scores").first
+
+    def column(index):
+        return table.locator(f"tbody tr > :nth-child({index})").all_inner_texts()
+
+    assert name in column(1) and column(2) != sorted(column(2))
+    table.get_by_role("button", name="AUC").click()
+    assert column(2) == ["1", "2", "3", "4"]
+    table.get_by_role("button", name="AUC").click()
+    assert column(2) == ["4", "3", "2", "1"]
+
+    shown = page.locator("#slices table:visible")
+    assert shown.count() == 1 and "first sight" not in shown.inner_text()
+    page.locator("#slices select[name=slice]").select_option("First sight or repeat")
+    assert shown.count() == 1 and "first sight" in shown.inner_text()
+
+    assert page.evaluate("document.documentElement.scrollWidth") <= 380
+    assert requests == [file.as_uri()], requests
+    assert complaints == [], complaints
+
+charts = [ElementTree.parse(chart) for chart in file.parent.glob("charts/*.svg")]
+assert len(charts) >= 8
