@@ -1,4 +1,4 @@
-"""Measures cb on simulated data of CleverBirds' size. docs/benchmarks.md has the latest figures.
+"""Measures cb on simulated data of CleverBirds' size. docs/performance.md has the figures.
 
     pip install -r benches/requirements.txt
     cargo build --release

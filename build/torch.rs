@@ -1,4 +1,4 @@
-//! Compiles torch-sys's C++ bindings, once for each libtorch, and links both.
+//! Compiles torch-sys's C++ bindings and our addition to them, once for each libtorch, and links both.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -10,11 +10,15 @@ use crate::{LIBTORCH_VERSION, name_for, run};
 
 const TORCH_SYS_VERSION: &str = "0.26.0";
 const SOURCES: [&str; 2] = ["torch_api", "torch_api_generated"];
+const OWN_SOURCE: &str = "build/custom_gradient.cpp";
 
 /// Links the libtorch at `root`, and returns a name for that build of it.
 pub fn link(home: &Path, root: &Path) -> Result<String> {
     let build = identify(root)?;
-    let bindings = home.join(name_for("tch", &[TORCH_SYS_VERSION.into(), build.clone()]));
+    let bindings = home.join(name_for(
+        "tch",
+        &[TORCH_SYS_VERSION.into(), build.clone(), fs::read_to_string(OWN_SOURCE)?],
+    ));
     if !bindings.join("libtch.a").exists() {
         compile(root, &bindings)?;
     }
@@ -68,14 +72,17 @@ fn compile(root: &Path, folder: &Path) -> Result<()> {
         .include(root.join("include"))
         .include(root.join("include/torch/csrc/api/include"));
     let compiler = build.try_get_compiler()?;
-    let objects = SOURCES.map(|name| folder.join(name).with_extension("o"));
+    let theirs = SOURCES.map(|name| sources.join(name).with_extension("cpp"));
+    let sources: Vec<PathBuf> = theirs.into_iter().chain([OWN_SOURCE.into()]).collect();
+    let objects: Vec<PathBuf> =
+        (0..sources.len()).map(|index| folder.join(format!("{index}.o"))).collect();
     thread::scope(|scope| {
-        let start = |(name, object): (&&str, &PathBuf)| {
+        let start = |(source, object): (&PathBuf, &PathBuf)| {
             let mut command = compiler.to_command();
-            command.arg("-c").arg(sources.join(name).with_extension("cpp")).arg("-o").arg(object);
+            command.arg("-c").arg(source).arg("-o").arg(object);
             scope.spawn(move || run(&mut command))
         };
-        let jobs: Vec<_> = SOURCES.iter().zip(&objects).map(start).collect();
+        let jobs: Vec<_> = sources.iter().zip(&objects).map(start).collect();
         jobs.into_iter().try_for_each(|job| job.join().expect("`run` does not panic").map(drop))
     })?;
     let partial = folder.join("partial.a");

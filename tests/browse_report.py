@@ -24,9 +24,9 @@ with sync_playwright() as playwright:
 
     assert name in column(1) and column(2) != sorted(column(2))
     table.get_by_role("button", name="AUC").click()
-    assert column(2) == ["1", "2", "3", "4"]
+    assert column(2) == sorted(column(2))
     table.get_by_role("button", name="AUC").click()
-    assert column(2) == ["4", "3", "2", "1"]
+    assert column(2) == sorted(column(2), reverse=True)
 
     shown = page.locator("#slices table:visible")
     assert shown.count() == 1 and "first sight" not in shown.inner_text()

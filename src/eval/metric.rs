@@ -21,6 +21,8 @@ pub enum Metric {
     McAccuracy,
     /// The same, on the rows that the learner got wrong.
     McIncorrectAccuracy,
+    /// On those rows, the likeliest of the wrong options is the learner's pick.
+    McDistractorAccuracy,
     /// The mean of the recalls for right and for wrong answers.
     MacroAccuracy,
     /// Average precision with wrong answers as the positive class.
@@ -48,9 +50,10 @@ pub enum Metric {
 impl Metric {
     pub const RECOGNITION: [Self; 3] =
         [Self::Top1Accuracy, Self::Top5Accuracy, Self::OptionAccuracy];
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 14] = [
         Self::McAccuracy,
         Self::McIncorrectAccuracy,
+        Self::McDistractorAccuracy,
         Self::MacroAccuracy,
         Self::ErrorAp,
         Self::Auc,
@@ -93,6 +96,9 @@ impl Metric {
             Self::McIncorrectAccuracy => {
                 mean(&|row| Some(row.choice.filter(|_| !row.correct)?.is_likeliest.into()))
             }
+            Self::McDistractorAccuracy => {
+                mean(&|row| Some(row.choice.filter(|_| !row.correct)?.leads_the_wrong.into()))
+            }
             Self::MacroAccuracy => {
                 let recall = |class| mean(&|row| (row.correct == class).then(|| agrees(row)));
                 Some(Estimate::average(&[recall(true)?, recall(false)?]))
@@ -126,8 +132,7 @@ pub(super) struct Outcome {
 impl Outcome {
     pub fn of(split: &Split, prediction: &Prediction, learner: usize, row: usize) -> Self {
         let Answer { correct, pick, .. } = split.answer(row);
-        let choice =
-            prediction.options(split, row).zip(pick).map(|(all, pick)| Choice::new(all, pick));
+        let choice = pick.and_then(|pick| Choice::of(split, prediction, row, pick));
         Self { learner, p_correct: prediction.p_correct[row].into(), correct, choice }
     }
 }
@@ -137,14 +142,26 @@ impl Outcome {
 pub(super) struct Choice {
     probability: f64,
     is_likeliest: bool,
+    /// Whether it would be, were the right option not there.
+    leads_the_wrong: bool,
 }
 
 impl Choice {
-    fn new(probabilities: &[f32], pick: usize) -> Self {
+    fn of(split: &Split, prediction: &Prediction, row: usize, pick: usize) -> Option<Self> {
+        Some(Self::new(prediction.options(split, row)?, pick, split.columns.key[row].into()))
+    }
+
+    fn new(probabilities: &[f32], pick: usize, key: usize) -> Self {
         let own = probabilities[pick];
-        let (before, after) = probabilities.split_at(pick);
-        let is_likeliest = before.iter().all(|&p| p < own) && after.iter().all(|&p| p <= own);
-        Self { probability: own.into(), is_likeliest }
+        let beats = |other: usize| {
+            probabilities[other] < own || (probabilities[other] == own && pick <= other)
+        };
+        let leads_the_wrong = (0..probabilities.len()).all(|other| other == key || beats(other));
+        Self {
+            probability: own.into(),
+            is_likeliest: leads_the_wrong && beats(key),
+            leads_the_wrong,
+        }
     }
 }
 
@@ -157,8 +174,6 @@ pub fn score(split: &Split, prediction: &Prediction, rows: &[usize]) -> BTreeMap
             .zip(&by_learner)
             .flat_map(|(learner, rows)| rows.iter().map(move |&row| (learner, row)))
     };
-    let choice =
-        |row, index: Option<usize>| Some(Choice::new(prediction.options(split, row)?, index?));
 
     if !prediction.concept_rank.is_empty() {
         let hits = |row: usize| {
@@ -166,7 +181,8 @@ pub fn score(split: &Split, prediction: &Prediction, rows: &[usize]) -> BTreeMap
             [
                 rank == 0,
                 rank < 5,
-                choice(row, Some(split.question(row).key)).is_some_and(|key| key.is_likeliest),
+                Choice::of(split, prediction, row, split.question(row).key)
+                    .is_some_and(|key| key.is_likeliest),
             ]
         };
         let estimate = |(index, metric): (usize, Metric)| {

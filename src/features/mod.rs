@@ -4,6 +4,7 @@
 //! hold that answer. `docs/features.md` defines every one.
 
 mod matrix;
+pub mod options;
 mod population;
 mod record;
 mod species;

@@ -2,13 +2,14 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tch::{Kind, Tensor, nn};
+use tch::{Tensor, nn};
 
 use super::registry::register;
 use super::sequential::{Network, Rasch, Sequential, Steps};
 use crate::config::{Count, Fraction, NonNegative};
 use crate::nn::Phase;
 use crate::nn::attention::{self, Block, BlockShape, Head};
+use crate::nn::fused::{self, Reach};
 use crate::nn::layers::Embedding;
 use crate::quiz::Sizes;
 
@@ -51,11 +52,11 @@ struct Monotonic {
     /// [heads, 1, 1]: each head's rate of decay, before a softplus.
     decay: Tensor,
     /// The nearest step that is visible: 0 for the step itself, 1 for the one before.
-    nearest: i64,
+    nearest: usize,
 }
 
 impl Monotonic {
-    fn new(path: nn::Path, shape: BlockShape, nearest: i64) -> Self {
+    fn new(path: nn::Path, shape: BlockShape, nearest: usize) -> Self {
         Self {
             decay: path.zeros("decay", &[shape.heads, 1, 1]),
             block: Block::new(path, shape),
@@ -64,32 +65,13 @@ impl Monotonic {
     }
 
     fn apply(&self, questions: &Tensor, values: &Tensor, phase: Phase) -> Tensor {
-        self.block.apply([questions, questions, values], |q, k, v| self.attend(q, k, v), phase)
-    }
-
-    fn attend(&self, query: &Tensor, key: &Tensor, value: &Tensor) -> Tensor {
-        let [.., time, size] = query.size()[..] else { unreachable!("heads have four axes") };
-        // With the keys newest first, the attention paid since a step is a running sum. Taking it
-        // as one less the rest would leave rounding errors for the square root to magnify.
-        let (key, value) = (key.flip(2), value.flip(2));
-        let lags = attention::lags(time, query.device()).flip(1);
-        // The retriever's first step has nothing to see. It looks at itself, and is zeroed below.
-        let visible = lags.ge(self.nearest);
-        let sees_any = visible.any_dim(1, true).to_kind(Kind::Float);
-        let _ = visible.get(0).get(-1).fill_(1);
-        let hidden = attention::bias_for(&visible);
-        // [batch, heads, time, time]
-        let scores = (query / (size as f64).sqrt()).matmul(&key.transpose(2, 3));
-
-        // The distance to a step is the root of its lag times the attention paid since.
-        let distance = tch::no_grad(|| {
-            let mut since =
-                (&scores + &hidden).softmax(-1, None).cumsum_(-1, None).constant_pad_nd([1, -1]);
-            since *= lags.clamp_min(0.0);
-            since.sqrt_()
-        });
-        let kept = (distance * -self.decay.softplus()).exp_();
-        hidden.addcmul(&scores, &kept).softmax(-1, None).matmul(&value) * sees_any
+        let decay = self.decay.softplus().flatten(0, -1);
+        let reach = Reach { nearest: self.nearest, decay: Some(&decay) };
+        self.block.apply(
+            [questions, questions, values],
+            |q, k, v| fused::attend(q, k, v, reach),
+            phase,
+        )
     }
 }
 

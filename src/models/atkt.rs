@@ -5,7 +5,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tch::{Tensor, nn};
+use tch::{Kind, Tensor, nn};
 
 use super::registry::register;
 use super::sequential::{Network, Sequential, Steps};
@@ -86,12 +86,13 @@ impl AtktNetwork {
     }
 
     fn read(&self, embedded: &Tensor, steps: &Steps, phase: Phase) -> Tensor {
-        let states = self.lstm.states(embedded, phase);
+        let states = self.lstm.states(embedded);
         let [hidden, score] = &self.importance;
-        // [batch, 1, time], broadcast against the mask's [time, time].
-        let importance = states.apply(hidden).tanh().apply(score).transpose(1, 2);
-        let future = attention::bias_for(&attention::lags(steps.time(), states.device()).ge(0));
-        let summary = (importance + future).softmax(-1, None).matmul(&states);
+        // A step's importance is the same to every later one, so each softmax is a running mean.
+        let weights = states.apply(hidden).tanh().apply(score).clamp(-30.0, 30.0).exp();
+        let earlier = attention::lags(steps.time(), states.device()).ge(0).to_kind(Kind::Float);
+        let earlier = earlier.expand([states.size()[0], -1, -1], false);
+        let summary = earlier.bmm(&(&states * &weights)) * weights.cumsum(1, None).reciprocal();
         let knowledge = delay(&Tensor::cat(&[summary, states], -1));
         self.readout.of(&dropout(&knowledge, self.config.dropout.0, phase), &steps.concept)
     }

@@ -61,7 +61,7 @@ impl DktNetwork {
 
     /// [batch, time, width]: the state after each step's answer, whole and after dropout.
     pub fn states(&self, steps: &Steps, phase: Phase) -> (Tensor, Tensor) {
-        let states = self.lstm.states(&self.interactions.of(steps), phase);
+        let states = self.lstm.states_of(&self.interactions.of(steps));
         let dropped = dropout(&states, self.dropout, phase);
         (states, dropped)
     }

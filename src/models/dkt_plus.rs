@@ -8,8 +8,8 @@ use super::dkt::{Dkt, DktNetwork};
 use super::registry::register;
 use super::sequential::{Network, Sequential, Steps};
 use crate::config::{Count, Fraction, NonNegative};
-use crate::nn::Phase;
 use crate::nn::layers::delay;
+use crate::nn::{Phase, fused};
 use crate::quiz::Sizes;
 
 register!("dkt_plus" => DktPlus);
@@ -83,9 +83,7 @@ impl Network for Regularised {
         let sample = shuffled.slice(0, 0, config.sampled_concepts.size(), 1);
         // Without dropout, whose noise would count as change. [batch, time, sample]
         let outputs = dkt.readout.each(&states, &sample).sigmoid();
-        let change = outputs.slice(1, 1, None, 1) - outputs.slice(1, 0, -1, 1);
-        let waviness = change.abs() * config.lambda_w1.0 + change.square() * config.lambda_w2.0;
-        let waviness = waviness.mean_dim(-1, false, None) * steps.scored.slice(1, 1, None, 1);
-        next + current * config.lambda_r.0 + waviness.sum(None)
+        let penalties = [config.lambda_w1.0, config.lambda_w2.0];
+        next + current * config.lambda_r.0 + fused::waviness(&outputs, &steps.scored, penalties)
     }
 }

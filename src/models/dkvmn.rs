@@ -7,8 +7,8 @@ use tch::{Tensor, nn};
 use super::registry::register;
 use super::sequential::{Interactions, Network, Sequential, Steps};
 use crate::config::{Count, Fraction};
-use crate::nn::Phase;
-use crate::nn::layers::{Embedding, dropout, linear};
+use crate::nn::layers::{Embedding, Tabled, dropout, linear};
+use crate::nn::{Phase, fused};
 use crate::quiz::Sizes;
 
 register!("dkvmn" => Dkvmn);
@@ -71,22 +71,16 @@ impl Sequential for Dkvmn {
 
 impl Network for Memory {
     fn logits(&self, steps: &Steps, phase: Phase) -> Tensor {
-        let (question, answer) = (self.concepts.get(&steps.concept), self.interactions.of(steps));
-        // Each is a list over time of [batch, 1, slots] or [batch, 1, width].
-        let weights = question.matmul(&self.keys.tr()).softmax(-1, None).split(1, 1);
-        let erased = (-answer.apply(&self.erase).sigmoid()).split(1, 1);
-        let added = answer.apply(&self.add).tanh().split(1, 1);
-
-        let mut values = self.first_values.expand([question.size()[0], -1, -1], false);
-        let mut reads = Vec::with_capacity(weights.len());
-        for ((weight, erased), added) in weights.iter().zip(&erased).zip(&added) {
-            // The read comes first: the write holds this step's answer.
-            reads.push(weight.bmm(&values));
-            // M (1 - w e) + w a, as M + w (a - M e).
-            values = values.addcmul(&weight.transpose(1, 2), &added.addcmul(&values, erased));
-        }
-        let summary =
-            Tensor::cat(&[Tensor::cat(&reads, 1), question], -1).apply(&self.summary).tanh();
+        let questions =
+            Tabled::distinct(&steps.concept).map(|concepts| self.concepts.get(concepts));
+        let answers = self.interactions.of(steps);
+        let reads = fused::read_memory(
+            &self.first_values,
+            &questions.map(|question| question.matmul(&self.keys.tr()).softmax(-1, None)).spread(),
+            &answers.map(|answer| answer.apply(&self.erase).sigmoid()).spread(),
+            &answers.map(|answer| answer.apply(&self.add).tanh()).spread(),
+        );
+        let summary = Tensor::cat(&[reads, questions.spread()], -1).apply(&self.summary).tanh();
         dropout(&summary, self.dropout, phase).apply(&self.output).squeeze_dim(-1)
     }
 }

@@ -8,7 +8,7 @@ use super::registry::register;
 use super::sequential::{Interactions, Network, Sequential, Steps};
 use crate::config::{Count, Fraction};
 use crate::nn::Phase;
-use crate::nn::layers::{Embedding, Lstm, delay, dot, dropout, linear};
+use crate::nn::layers::{Embedding, Lstm, Tabled, delay, dot, dropout, linear};
 use crate::quiz::Sizes;
 
 register!("kqn" => Kqn);
@@ -61,9 +61,12 @@ impl Sequential for Kqn {
 
 impl Network for KqnNetwork {
     fn logits(&self, steps: &Steps, phase: Phase) -> Tensor {
-        let states = delay(&self.lstm.states(&self.interactions.of(steps), phase));
+        let states = delay(&self.lstm.states_of(&self.interactions.of(steps)));
         let knowledge = dropout(&states.apply(&self.knowledge), self.dropout, phase);
-        let skill = self.concepts.get(&steps.concept).relu().apply(&self.skill).relu();
-        dot(&knowledge, &skill) * (dot(&skill, &skill) + 1e-12).rsqrt()
+        let skills = Tabled::distinct(&steps.concept).map(|concepts| {
+            let skill = self.concepts.get(concepts).relu().apply(&self.skill).relu();
+            &skill * (dot(&skill, &skill) + 1e-12).rsqrt().unsqueeze(-1)
+        });
+        dot(&knowledge, &skills.spread())
     }
 }

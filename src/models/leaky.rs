@@ -90,7 +90,7 @@ impl Sequential for Attention {
 
 impl Network for Unmasked {
     fn logits(&self, steps: &Steps, _: Phase) -> Tensor {
-        let answers = delay(&self.1.of(steps));
+        let answers = delay(&self.1.of(steps).spread());
         let weights = self.0.get(&steps.concept).matmul(&answers.transpose(1, 2)).softmax(-1, None);
         weights.matmul(&answers).apply(&self.2).squeeze_dim(-1)
     }

@@ -8,6 +8,7 @@ mod classical;
 mod language;
 mod sequential;
 mod tabular;
+mod tracer_inputs;
 mod trees;
 
 mod akt;
@@ -34,12 +35,13 @@ mod random;
 mod sakt;
 mod simplekt;
 mod species_classifier;
+mod tracer;
 mod xgboost;
 
 #[cfg(test)]
 mod leaky;
 
 pub use language::TOKENS;
-pub use model::{Data, Fit, Learning, Model, Needs, Saved, Task};
+pub use model::{Data, Fit, Learning, Model, Needs, Saved, TRAINING, Task};
 pub use registry::{Kind, ModelSpec};
 pub use sources::Sources;

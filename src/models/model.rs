@@ -111,15 +111,28 @@ pub struct Needs {
     pub task: Task,
     pub features: bool,
     pub photos: bool,
+    /// Whether it does without photos where the data has none.
+    pub photos_optional: bool,
     /// Whether it puts rows into words, with their species' common names.
     pub prompts: bool,
 }
 
 impl From<Learning> for Needs {
     fn from(learning: Learning) -> Self {
-        Self { learning, task: Task::Answer, features: false, photos: false, prompts: false }
+        Self {
+            learning,
+            task: Task::Answer,
+            features: false,
+            photos: false,
+            photos_optional: false,
+            prompts: false,
+        }
     }
 }
+
+/// The subfolder of a model that holds its training vocabulary and, if it reads features, the
+/// population's tallies. They are there before its `fit` begins.
+pub const TRAINING: &str = "training";
 
 /// A split with the training split's ids, and what the model needs beside it.
 pub struct Data {

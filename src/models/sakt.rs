@@ -79,8 +79,8 @@ impl Sequential for Sakt {
 impl Network for SaktNetwork {
     fn logits(&self, steps: &Steps, phase: Phase) -> Tensor {
         // Delayed by a step, the answers up to a query's own place are all earlier than it.
-        let earlier =
-            delay(&self.interactions.of(steps)) + self.positions.narrow(0, 0, steps.time());
+        let earlier = delay(&self.interactions.of(steps).spread())
+            + self.positions.narrow(0, 0, steps.time());
         let attend = |query: Tensor, block: &Block| {
             block.apply([&query, &earlier, &earlier], attention::causal, phase)
         };

@@ -5,7 +5,7 @@ use tch::{Device, Kind, Tensor, nn};
 
 use super::model::{Data, Fit, Learning, Model, Needs, Saved};
 use crate::nn::batching::{self, Window};
-use crate::nn::layers::{self, Embedding};
+use crate::nn::layers::{self, Embedding, Tabled};
 use crate::nn::{Phase, Train, load_weights};
 use crate::quiz::{Column, Prediction, Sizes, Split};
 
@@ -99,10 +99,12 @@ impl Interactions {
         }
     }
 
-    /// [batch, time, width]
-    pub fn of(&self, steps: &Steps) -> Tensor {
-        let pair = (&steps.concept * 2_i64 - &steps.correct).clamp_min(0);
-        self.pairs.get(&pair) + self.answers.get(&(&steps.correct + 1))
+    pub fn of(&self, steps: &Steps) -> Tabled {
+        Tabled::distinct(&(&steps.concept * 2_i64 + &steps.correct)).map(|both| {
+            let correct = both.remainder(2);
+            self.pairs.get(&(both - &correct * 2_i64).clamp_min(0))
+                + self.answers.get(&(correct + 1))
+        })
     }
 }
 

@@ -80,10 +80,14 @@ impl Inputs {
 
     /// Chooses the context's features, as they are, and saves the choice.
     pub fn raw(context: &Context, fit: &Fit) -> Result<Self> {
+        Self::choose(&|feature| context.includes(feature.group), fit)
+    }
+
+    fn choose(is_wanted: &dyn Fn(&Feature) -> bool, fit: &Fit) -> Result<Self> {
         let Data { features, photos, .. } = fit.train();
         let all = features.iter().flat_map(|matrix| &matrix.features);
         let inputs = Self {
-            features: all.filter(|feature| context.includes(feature.group)).cloned().collect(),
+            features: all.filter(|feature| is_wanted(feature)).cloned().collect(),
             photo_width: photos.as_ref().map(|photos| photos.shape.width),
             scales: None,
         };
@@ -93,8 +97,12 @@ impl Inputs {
 
     /// The same, scaled to mean 0 and deviation 1, with the mean in place of a missing value.
     pub fn standardised(context: &Context, fit: &Fit) -> Result<Self> {
+        Self::standardised_where(&|feature| context.includes(feature.group), fit)
+    }
+
+    pub fn standardised_where(is_wanted: &dyn Fn(&Feature) -> bool, fit: &Fit) -> Result<Self> {
         const SAMPLE: usize = 50_000;
-        let mut inputs = Self::raw(context, fit)?;
+        let mut inputs = Self::choose(is_wanted, fit)?;
         let rows = rng::sample(
             fit.train().split.targets().collect(),
             SAMPLE,
@@ -122,6 +130,11 @@ impl Inputs {
     pub fn width(&self) -> usize {
         // A photo's features are followed by whether it has any.
         self.features.len() + self.photo_width.map_or(0, |width| width + 1)
+    }
+
+    /// How many of the inputs, the last ones, are the photo's.
+    pub fn photo_inputs(&self) -> usize {
+        self.width() - self.features.len()
     }
 
     /// Finds these inputs in `data`, which may come from another file than training did.

@@ -3,6 +3,7 @@
 use tch::nn::{self, Path};
 use tch::{Device, Kind, Tensor};
 
+use super::fused::{self, Reach};
 use super::layers::{dropout, linear};
 use super::trainer::Phase;
 
@@ -16,9 +17,9 @@ pub fn join_heads(input: &Tensor) -> Tensor {
     input.transpose(1, 2).flatten(2, 3)
 }
 
-/// Fused scaled dot-product attention, in which each step sees the keys up to its own.
+/// Scaled dot-product attention, in which each step sees the keys up to its own.
 pub fn causal(query: &Tensor, key: &Tensor, value: &Tensor) -> Tensor {
-    Tensor::scaled_dot_product_attention(query, key, value, None::<Tensor>, 0.0, true, None, false)
+    fused::attend(query, key, value, Reach { nearest: 0, decay: None })
 }
 
 /// Fused attention with `bias` added to the scores. `scale` is `1 / sqrt(size)` unless given.
@@ -96,11 +97,12 @@ impl Block {
     ) -> Tensor {
         let project = |input: &Tensor, layer| split_heads(&input.apply(layer), self.shape.heads);
         let thin = |input: Tensor| dropout(&input, self.shape.dropout, phase);
-        let attended = attend(
-            &project(query, self.query.as_ref().unwrap_or(&self.key)),
-            &project(key, &self.key),
-            &project(value, &self.value),
-        );
+        let keys = project(key, &self.key);
+        let queries = match &self.query {
+            None if std::ptr::eq(query, key) => keys.shallow_clone(),
+            layer => project(query, layer.as_ref().unwrap_or(&self.key)),
+        };
+        let attended = attend(&queries, &keys, &project(value, &self.value));
         let state = (query + thin(join_heads(&attended).apply(&self.output))).apply(&self.norm);
         match &self.feed_forward {
             Some(([inner, outer], norm)) => {

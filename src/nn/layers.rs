@@ -3,6 +3,7 @@
 use tch::nn::{self, Init, Path};
 use tch::{Kind, Reduction, Tensor};
 
+use super::fused::{self, LstmWeights};
 use super::trainer::Phase;
 
 fn uniform(fan: i64) -> Init {
@@ -65,41 +66,81 @@ impl Readout {
 
     /// [..., width] and [...] -> [...], with broadcasting.
     pub fn of(&self, state: &Tensor, rows: &Tensor) -> Tensor {
-        dot(state, &self.weights.get(rows))
-            + (state.apply(&self.shared) + self.biases.get(rows)).squeeze_dim(-1)
+        let (weights, biases) = self.outputs(rows);
+        dot(state, &weights) + biases
     }
 
     /// [..., width] and [ids] -> [..., ids]: every one of the outputs for every state.
     pub fn each(&self, state: &Tensor, rows: &Tensor) -> Tensor {
-        let biases = self.biases.get(rows).squeeze_dim(-1);
-        state.linear(&self.weights.get(rows), Some(biases)) + state.apply(&self.shared)
+        let (weights, biases) = self.outputs(rows);
+        state.linear(&weights, Some(biases))
+    }
+
+    /// [...] -> [..., width] and [...]
+    fn outputs(&self, rows: &Tensor) -> (Tensor, Tensor) {
+        let bias = self.shared.bs.as_ref().expect("it has a bias");
+        let with_shared = |own: &Embedding, shared: &Tensor| {
+            // The sum is taken where there are fewer rows: in the table, or in the batch.
+            if own.0.size()[0] < rows.numel() as i64 {
+                lookup(&(&own.0 + shared), rows)
+            } else {
+                own.get(rows) + shared
+            }
+        };
+        (
+            with_shared(&self.weights, &self.shared.ws),
+            with_shared(&self.biases, bias).squeeze_dim(-1),
+        )
     }
 }
 
 /// One LSTM layer.
-pub struct Lstm {
-    weights: [Tensor; 4],
-    width: i64,
-}
+pub struct Lstm(LstmWeights);
 
 impl Lstm {
     pub fn new(path: Path, inputs: i64, width: i64) -> Self {
         let var = |name, shape: &[i64]| path.var(name, shape, uniform(width));
-        let weights = [
+        Self([
             var("weight_ih", &[4 * width, inputs]),
             var("weight_hh", &[4 * width, width]),
             var("bias_ih", &[4 * width]),
             var("bias_hh", &[4 * width]),
-        ];
-        Self { weights, width }
+        ])
     }
 
     /// [batch, time, inputs] -> [batch, time, width]
-    pub fn states(&self, inputs: &Tensor, phase: Phase) -> Tensor {
-        let zeros =
-            Tensor::zeros([1, inputs.size()[0], self.width], (Kind::Float, inputs.device()));
-        let weights = self.weights.each_ref();
-        inputs.lstm(&[&zeros, &zeros], &weights, true, 1, 0.0, phase.is_training(), false, true).0
+    pub fn states(&self, inputs: &Tensor) -> Tensor {
+        let (batch, time, _) = inputs.size3().expect("inputs have three axes");
+        let rows = Tensor::arange(batch * time, (Kind::Int64, inputs.device())).view([batch, time]);
+        self.states_of(&Tabled { table: inputs.flatten(0, 1), rows })
+    }
+
+    pub fn states_of(&self, inputs: &Tabled) -> Tensor {
+        fused::lstm(&inputs.table, &inputs.rows, &self.0)
+    }
+}
+
+/// [batch, time, width] as rows of a table, so that what is done to each row is done once.
+pub struct Tabled {
+    /// [distinct, width]
+    pub table: Tensor,
+    /// [batch, time]
+    pub rows: Tensor,
+}
+
+impl Tabled {
+    /// The distinct ids among [batch, time], as the table.
+    pub fn distinct(ids: &Tensor) -> Self {
+        let (table, rows) = ids.internal_unique(true, true);
+        Self { table, rows }
+    }
+
+    pub fn map(&self, each: impl FnOnce(&Tensor) -> Tensor) -> Self {
+        Self { table: each(&self.table), rows: self.rows.shallow_clone() }
+    }
+
+    pub fn spread(&self) -> Tensor {
+        lookup(&self.table, &self.rows)
     }
 }
 
@@ -120,7 +161,11 @@ pub fn delay(sequence: &Tensor) -> Tensor {
 }
 
 pub fn dropout(input: &Tensor, rate: f64, phase: Phase) -> Tensor {
-    input.dropout(rate, phase.is_training())
+    match input.device() {
+        _ if rate == 0.0 || !phase.is_training() => input.shallow_clone(),
+        tch::Device::Cpu => input * fused::dropout_mask(&input.size(), rate),
+        _ => input.dropout(rate, true),
+    }
 }
 
 /// The binary cross-entropy of each logit.

@@ -3,6 +3,7 @@
 pub mod attention;
 pub mod batching;
 pub mod bert;
+pub mod fused;
 pub mod layers;
 mod monitor;
 mod optimiser;

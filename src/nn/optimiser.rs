@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use tch::nn::VarStore;
 use tch::{Kind, Tensor};
 
+use super::fused::AdamStep;
 use super::layers;
 use super::settings::Train;
 
@@ -47,22 +48,15 @@ impl AdamW {
             lr.0 * (1.0 - BETA_2.powi(self.steps)).sqrt() / (1.0 - BETA_1.powi(self.steps));
         // The average forgets quickly at first, so that the random start leaves no trace in it.
         let kept = averaging.0.min(f64::from(self.steps) / f64::from(self.steps + 9));
-        for Parameter { weight, average, momentum, variance } in &mut self.parameters {
+        let rates = [1.0 - BETA_1, 1.0 - BETA_2, 1.0 - kept];
+        for Parameter { weight, average, momentum, variance } in &self.parameters {
             // Whether an unused weight has no gradient or a zero one must make no difference, since
             // a checkpoint does not record it.
             let gradient = Some(weight.grad()).filter(Tensor::defined);
-            let mut gradient = gradient.unwrap_or_else(|| weight.zeros_like());
-            let _ = momentum.lerp_(&gradient, 1.0 - BETA_1);
-            let _ = variance.lerp_(&gradient.square_(), 1.0 - BETA_2);
-            let mut scale = variance.sqrt();
-            scale += EPSILON;
-            scale /= -step_size;
-            if weight.dim() > 1 && weight_decay.0 > 0.0 {
-                *weight *= 1.0 - lr.0 * weight_decay.0;
-            }
-            let _ = weight.addcdiv_(momentum, &scale);
-            let _ = average.lerp_(weight, 1.0 - kept);
-            let _ = gradient.zero_();
+            let gradient = gradient.unwrap_or_else(|| weight.zeros_like());
+            let shrink = if weight.dim() > 1 { 1.0 - lr.0 * weight_decay.0 } else { 1.0 };
+            let step = AdamStep { rates, shrink, size: step_size, epsilon: EPSILON };
+            step.apply([weight, &gradient, momentum, variance, average]);
         }
     }
 

@@ -69,7 +69,8 @@ impl Pipeline<'_> {
 
         let device = train.device.resolve().unwrap_or(train.device);
         let trained = application.model.as_trained(self.engine, device, train.threads.0)?;
-        let has_photos = !trained.needs.photos || dataset.has_photos();
+        let has_photos =
+            !trained.needs.photos || trained.needs.photos_optional || dataset.has_photos();
         require!(
             has_photos,
             "the model reads photo features: give their folder as --image-features DIR"
@@ -91,7 +92,7 @@ impl Pipeline<'_> {
         )?;
 
         let mut summary = dataset.summary.clone();
-        if trained.needs.photos {
+        if dataset.gives_photos(trained.needs) {
             summary.warnings.extend(self.photos(&dataset)?.1);
         }
         Ok(summary)

@@ -11,7 +11,7 @@ use super::saved::SavedModel;
 use super::steps::audit::{self, Audit};
 use super::steps::features::{self, Features};
 use super::steps::fit::{Fit, Start};
-use super::steps::inputs::{Fitted, Rows, TRAINING};
+use super::steps::inputs::{Fitted, Rows};
 use super::steps::predict::Predict;
 use super::steps::score::{Score, Scores};
 use crate::config::Count;
@@ -20,7 +20,7 @@ use crate::engine::{Artifact, Engine, Input, Listener, Order};
 use crate::eval::Selection;
 use crate::eval::audit::Finding;
 use crate::features::Standpoint;
-use crate::models::{self, Learning, Needs};
+use crate::models::{self, Learning, Needs, TRAINING};
 use crate::nn::{Curve, Device, Train};
 use crate::track::Tracker;
 use crate::{json, llm};
@@ -306,7 +306,7 @@ impl<'a> Pipeline<'a> {
                 Features { split: split.clone(), population: population.clone(), standpoint };
             self.engine.run(&step, &format!("{role} rows")).map(|features| features.whole())
         };
-        let photos = needs.photos.then(|| self.photos(dataset)).transpose()?;
+        let photos = dataset.gives_photos(needs).then(|| self.photos(dataset)).transpose()?;
         Ok(Rows {
             features: population.map(features).transpose()?,
             photos: photos.map(|(store, _)| store.part(role.name())),

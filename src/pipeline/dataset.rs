@@ -52,6 +52,10 @@ impl Dataset {
         self.photos.is_some()
     }
 
+    pub fn gives_photos(&self, needs: Needs) -> bool {
+        needs.photos && self.has_photos()
+    }
+
     pub fn describe(&self) -> Result<Description> {
         Description::of(&self.splits.path(""))
     }
@@ -66,7 +70,7 @@ impl Dataset {
             Task::Oracle if !simulated => {
                 Some("true probabilities are known for simulated data only")
             }
-            _ if needs.photos && !self.has_photos() => {
+            _ if needs.photos && !needs.photos_optional && !self.has_photos() => {
                 Some("it reads photo features, and this data has none")
             }
             Task::Recognition if !options_are_concepts => Some("it needs options that are species"),

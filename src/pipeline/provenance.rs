@@ -81,7 +81,7 @@ impl Pipeline<'_> {
         for execution in executions {
             let State::Done { config, repeats, .. } = &execution.state else { continue };
             let dataset = &repeats[0].validated.dataset;
-            if config.needs.photos {
+            if dataset.gives_photos(config.needs) {
                 self.photos(dataset)?.1.into_iter().for_each(|warning| facts.warn(warning));
             }
             let test = dataset.split(Role::Test);

@@ -7,10 +7,10 @@ use anyhow::Result;
 use super::chain::Trained;
 use super::experiment::{Experiment, Plan};
 use super::steps::card::{Card, Roster};
-use super::steps::inputs::{Fitted, TRAINING};
+use super::steps::inputs::Fitted;
 use crate::engine::Engine;
 use crate::error::{bad_input, require};
-use crate::models::{Learning, ModelSpec};
+use crate::models::{Learning, ModelSpec, TRAINING};
 use crate::nn::{Device, Runtime};
 use crate::quiz::Split;
 

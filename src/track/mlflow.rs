@@ -98,6 +98,7 @@ impl Server {
                 "it wants MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, or MLFLOW_TRACKING_TOKEN"
             ),
             _ if status.is_success() && body.is_object() => Ok(body),
+            _ if status.is_success() && text.is_empty() => Ok(json!({})),
             _ if body["error_code"] == "RESOURCE_DOES_NOT_EXIST" => Ok(Value::Null),
             _ => bail!(
                 "it answered {status}: {:.200}",

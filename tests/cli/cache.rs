@@ -34,7 +34,10 @@ fn a_change_reruns_exactly_what_depends_on_it() {
     // Only a network reads `train.lr`, and only scoring reads `eval`.
     let faster = project.run("--set train.lr=0.01");
     assert_eq!(faster.ran("fit"), ["renamed"]);
-    assert_eq!(faster.json["steps"]["ran"], 6, "a fit, an audit, and two predictions and scores");
+    assert_eq!(
+        faster.json["steps"]["ran"], 8,
+        "a fit, an audit, two predictions and scores, an analysis and the comparison"
+    );
     let skipping = project.run("--set eval.skip_first=1");
     assert_eq!(skipping.json["steps"]["ran"], skipping.ran("score").len());
 

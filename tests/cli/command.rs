@@ -89,7 +89,7 @@ fn an_honest_script_is_swept_ranked_and_saved_and_a_leaky_one_is_caught() {
              'mean.py'], files = ['prior.py'], params = {{ weight = 2, {params} }} }}\n"
         )
     };
-    let sweep = "sweep.params.'model.params.weight' = [2, 1e6]\nsweep.metric = 'log_loss'";
+    let sweep = "sweep.params.'model.params.weight' = [1e-6, 2]\nsweep.metric = 'log_loss'";
     let runs = [run("leaky", "leak = true"), run("dice", "dice = true"), run("honest", "")];
     project.write("e.toml", format!("{QUIZ}{}{sweep}", runs.concat()));
 

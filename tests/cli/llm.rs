@@ -210,7 +210,7 @@ fn on_binary_data_it_is_asked_whether_the_learner_is_right() {
     let (server, project) = with(|_, _| Some(completion("Wrong", "stop", Value::Null)));
     let rows = (0..300).map(|row| format!("u{},s{},{}\n", row / 10, row % 7, row % 3 / 2));
     project.write("binary.csv", format!("learner,concept,correct\n{}", String::from_iter(rows)));
-    let data = "set.data = { format = 'table', path = 'binary.csv' }\n";
+    let data = "set.data = { format = 'table', path = 'binary.csv', columns = { learner = 'learner', concept = 'concept', correct = 'correct' } }\n";
     project.edit("e.toml", QUIZ, data);
     assert!(project.run("").predictions("llm").iter().all(|row| row.p_correct == 0.0));
     assert_holds(&prompt(&server.take()[0]), &["right or wrong?\nA. Right\nB. Wrong"]);

@@ -14,6 +14,7 @@ options = rng.multinomial(16, rng.dirichlet([0.6] * OPTIONS, ROWS)) / 16
 label = np.array([rng.choice(OPTIONS, p=0.8 * row + 0.05) for row in options])
 key = np.where(rng.random(ROWS) < 0.6, options.argmax(1), rng.integers(OPTIONS, size=ROWS))
 p, correct = options[np.arange(ROWS), key], label == key
+best_wrong = np.where(np.arange(OPTIONS) == key[:, None], -1, options).argmax(1)
 bins = np.minimum((p * 15).astype(int), 14)
 
 
@@ -24,6 +25,7 @@ def clip(values):
 expected = {
     "mc_accuracy": metrics.accuracy_score(label, options.argmax(1)),
     "mc_incorrect_accuracy": metrics.accuracy_score(label[~correct], options.argmax(1)[~correct]),
+    "mc_distractor_accuracy": metrics.accuracy_score(label[~correct], best_wrong[~correct]),
     "macro_accuracy": metrics.balanced_accuracy_score(correct, p >= 0.5),
     "error_ap": metrics.average_precision_score(~correct, 1 - p),
     "auc": metrics.roc_auc_score(correct, p),

@@ -17,7 +17,7 @@ fn outcomes(learners: usize) -> Vec<Outcome> {
         learner: row % learners,
         p_correct: options[key].into(),
         correct: key == pick,
-        choice: Some(Choice::new(&options, pick)),
+        choice: Some(Choice::new(&options, pick, key)),
     };
     reference().rows.into_iter().enumerate().map(outcome).collect()
 }

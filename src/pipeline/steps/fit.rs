@@ -8,10 +8,10 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::card::{Card, Roster};
-use super::inputs::{self, Rows, TRAINING, Watch};
+use super::inputs::{self, Rows, Watch};
 use crate::engine::{Input, Job, Placement, Step, Unkeyed};
 use crate::features::Population;
-use crate::models::{self, ModelSpec, Sources};
+use crate::models::{self, ModelSpec, Sources, TRAINING};
 use crate::nn::pretrained::Checkpoint;
 use crate::nn::{Train, Trainer};
 use crate::quiz::Vocabulary;

@@ -7,13 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::engine::{Input, Job, Placement, Unkeyed, executable, fingerprint};
 use crate::features::Matrix;
-use crate::models::{Data, ModelSpec, Saved};
+use crate::models::{Data, ModelSpec, Saved, TRAINING};
 use crate::nn::{LIBTORCH, Monitor, Runtime};
 use crate::quiz::{Naming, Photos, Prediction, Split};
-
-/// The subfolder of a model that holds its training vocabulary and, if it reads features, the
-/// population's tallies.
-pub const TRAINING: &str = "training";
 
 /// A split, with what a model needs beside it.
 #[derive(Clone, Serialize, Deserialize)]

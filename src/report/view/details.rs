@@ -57,6 +57,9 @@ pub struct Details {
     confusions: Option<Grid>,
     training: Vec<Chart>,
     sweeps: Vec<Sweep>,
+    /// Lists, since a template goes through a map in no fixed order.
+    files: Vec<(String, String)>,
+    splits: Vec<(String, String)>,
     shared_settings: String,
     /// Each run's name, and the settings that not all runs have.
     own_settings: Vec<[String; 2]>,
@@ -123,6 +126,8 @@ impl Details {
             confusions: confusions(&profiles),
             training: figures::training(studio, &results.runs)?,
             sweeps,
+            files: results.data.files.clone().into_iter().collect(),
+            splits: results.data.hashes.clone().into_iter().collect(),
             shared_settings,
             own_settings,
             charts: std::mem::take(&mut studio.charts),

@@ -18,6 +18,7 @@ fn heading(metric: Metric) -> &'static str {
     match metric {
         Metric::McAccuracy => "Choice acc.",
         Metric::McIncorrectAccuracy => "On wrong",
+        Metric::McDistractorAccuracy => "Which wrong",
         Metric::MacroAccuracy => "Macro acc.",
         Metric::ErrorAp => "Error AP",
         Metric::Auc => "AUC",

@@ -6,9 +6,10 @@ use super::{heading, thousands};
 use crate::eval::{Metric, Statistic};
 use crate::report::results::{Audit, Results, RunResult};
 
-pub const COLUMNS: [Metric; 7] = [
+pub const COLUMNS: [Metric; 8] = [
     Metric::McAccuracy,
     Metric::McIncorrectAccuracy,
+    Metric::McDistractorAccuracy,
     Metric::McLogLoss,
     Metric::MacroAccuracy,
     Metric::ErrorAp,

@@ -1,0 +1,174 @@
+"""Runs cb beside pyKT and DVC, with equal data, sizes and threads. See docs/performance.md.
+
+pip install -r benches/requirements.txt torch pykt-toolkit dvc
+python benches/peers.py FOLDER_OF_assist2015 [epochs] [wide] [jobs] [cached]
+"""
+
+import argparse
+import csv
+import json
+import os
+import random
+import resource
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from full_size import LEARNERS, ROWS, SPECIES, measure, report
+
+HERE = Path(__file__).parent
+MODELS = ["dkt", "dkt_plus", "dkvmn", "sakt", "akt", "atkt", "kqn"]
+WINDOW = 200
+ONE_THREAD = {f"{pool}_NUM_THREADS": "1" for pool in ("OMP", "MKL", "OPENBLAS")}
+
+
+def rewrite(source: Path, target: Path, rename: Callable[[int, str], str], pad: bool) -> None:
+    """Copies a fold file with other concept ids, and cut into padded windows as pyKT reads it."""
+    with source.open() as old, target.open("w") as new:
+        rows = csv.writer(new)
+        rows.writerow(["fold", "uid", "concepts", "responses", "selectmasks"])
+        for row in csv.DictReader(old):
+            concepts = [rename(int(row["uid"]), name) for name in row["concepts"].split(",")]
+            columns = [concepts, row["responses"].split(","), ["1"] * len(concepts)]
+            length = WINDOW if pad else len(concepts)
+            for start in range(0, len(concepts), length):
+                parts = [(column[start:] + ["-1"] * length)[:length] for column in columns]
+                if not pad or len(concepts) - start >= 3:
+                    rows.writerow([row.get("fold", -1), row["uid"], *map(",".join, parts)])
+
+
+def children_cpu() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+class Bench:
+    def __init__(self, arguments: argparse.Namespace, scratch: Path) -> None:
+        self.cb, self.data, self.scratch = arguments.cb, arguments.data.resolve(), scratch
+        self.python, self.dvc, self.models = arguments.python, arguments.dvc, arguments.models
+        self.cache = scratch / "cache"
+
+    def command(self, data: Path, kind: str, *flags: str) -> list[str | Path]:
+        file = self.scratch / "experiment.toml"
+        file.write_text(
+            f"set.data = {{ format = 'sequences', train = '{data}/train_valid.csv', "
+            f"test = '{data}/test.csv', fold = 0 }}\n"
+            "set.train = { batch_size = 64, patience = 9 }\n"
+            f"[[run]]\nset.model.kind = '{kind}'\n"
+        )
+        return [self.cb, "run", file, "--out", self.scratch / "out", *flags]
+
+    def cb_epoch(self, data: Path, kind: str) -> tuple[float, float]:
+        """CPU seconds, from what more epochs add to a whole run; and its most private gigabytes."""
+        measure(self.command(data, "concept_mean"), self.cache)
+        marks = [children_cpu()]
+        for epochs in (1, 4):
+            command = self.command(data, kind, "--jobs=1", f"--set=train.epochs={epochs}")
+            usage = measure(command, self.cache)
+            marks.append(children_cpu())
+        return (marks[2] - 2 * marks[1] + marks[0]) / 3, usage.gigabytes
+
+    def pykt_epoch(self, padded: Path, kind: str, concepts: int, order: str) -> float:
+        command = [self.python, HERE / "pykt_epoch.py", padded, kind, str(concepts), order, "4"]
+        return float(subprocess.check_output(command, env=os.environ | ONE_THREAD))
+
+    def epochs(self) -> None:
+        padded, ratios = self.scratch / "padded.csv", []
+        rewrite(self.data / "train_valid.csv", padded, lambda _, name: name, pad=True)
+        report("| Model | pyKT | sorted | cb | against pyKT | against sorted |")
+        for kind in self.models:
+            peers = [self.pykt_epoch(padded, kind, 100, order) for order in ("shipped", "sorted")]
+            own, _ = self.cb_epoch(self.data, kind)
+            ratios.append([peer / own for peer in peers])
+            times = " | ".join(f"{seconds:.2f}" for seconds in [*peers, own])
+            report(f"| {kind} | {times} | {ratios[-1][0]:.1f} | {ratios[-1][1]:.2f} |")
+        shipped, by_length = (statistics.geometric_mean(column) for column in zip(*ratios))
+        report(f"geometric means: {shipped:.1f} (aim: 10, none under 5), {by_length:.2f} (aim: 1.3)")
+
+    def wide(self) -> None:
+        def spread(learner: int, concept: str) -> str:
+            return str(random.Random(f"{learner} {concept}").randrange(SPECIES))
+
+        folder, padded = self.scratch / "wide", self.scratch / "wide.csv"
+        folder.mkdir()
+        for name in ("train_valid.csv", "test.csv"):
+            rewrite(self.data / name, folder / name, spread, pad=False)
+        rewrite(self.data / "train_valid.csv", padded, spread, pad=True)
+        peer = self.pykt_epoch(padded, "dkt", SPECIES, "shipped")
+        own, gigabytes = self.cb_epoch(folder, "dkt")
+        report(f"DKT at {SPECIES} concepts: pyKT {peer:.0f} s, cb {own:.2f} s")
+        report(f"  ratio {peer / own:.0f} (aim: 100), in {gigabytes:.2f} GB private (aim: 1.5)")
+
+    def jobs(self) -> None:
+        def seconds(jobs: int) -> float:
+            shutil.rmtree(self.cache, ignore_errors=True)
+            measure(self.command(self.data, "concept_mean"), self.cache)
+            flags = [f"--jobs={jobs}", "--set=seeds=[0,1]", "--set=train.epochs=8"]
+            return measure(self.command(self.data, "dkt", *flags), self.cache).seconds
+
+        one, two = seconds(1), seconds(2)
+        report(f"two DKT seeds: {one:.1f} s in turn, {two:.1f} s at once; {one / two:.2f} (aim: 1.8)")
+
+    def rerun(self, command: Sequence[str | Path], folder: Path) -> float:
+        """The median wall time of a command that has run before."""
+
+        def once() -> float:
+            started = time.monotonic()
+            quiet = {"CB_CACHE_DIR": str(self.cache), "DVC_NO_ANALYTICS": "1"}
+            subprocess.run(command, cwd=folder, env=os.environ | quiet, stdout=sys.stderr, check=True)
+            return time.monotonic() - started
+
+        once()
+        time.sleep(2)  # cb does not trust the hash of a file that has only just changed.
+        return statistics.median([once() for _ in range(6)][1:])
+
+    def cached(self) -> None:
+        stages = self.scratch / "stages"
+        stages.mkdir()
+        (stages / "0").write_text("data")
+        plan = {
+            f"s{n}": {"cmd": f"cat {n // 5} > {n}", "deps": [str(n // 5)], "outs": [str(n)]}
+            for n in range(1, 51)
+        }
+        (stages / "dvc.yaml").write_text(json.dumps({"stages": plan}))
+        for words in (["init", "--no-scm", "--quiet"], ["config", "core.check_update", "false"]):
+            subprocess.run([self.dvc, *words], cwd=stages, env=os.environ | {"DVC_NO_ANALYTICS": "1"}, check=True)
+        peer = self.rerun([self.dvc, "repro", "--quiet"], stages)
+        paper: list[str | Path] = [self.cb, "run", HERE.parent.resolve() / "experiments/paper.toml"]
+        own = self.rerun(paper, self.scratch)
+        report(f"cached: paper.toml {own:.2f} s, DVC's 50 stages {peer:.2f} s")
+
+    def cached_full(self) -> None:
+        """Only runs that fit in minutes at full size, since a rerun does not depend on the kind."""
+        paper: list[str | Path] = [self.cb, "run", HERE.parent.resolve() / "experiments/paper.toml"]
+        runs = ["Always correct", "Random choice", "Species mean", "Confusion prior", "Elo", "PFA"]
+        paper += [f"--only={run}" for run in runs]
+        sizes = {"rows": ROWS, "learners": LEARNERS, "species": SPECIES, "image_width": 0}
+        small = self.rerun(paper, self.scratch)
+        full = self.rerun([*paper, *(f"--set=data.{k}={v}" for k, v in sizes.items())], self.scratch)
+        report(f"cached, {len(runs)} runs: {small:.2f} s small, {full:.2f} s at full size (aim: 2x)")
+
+
+def main() -> None:
+    parts = ["epochs", "wide", "jobs", "cached", "cached_full"]
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("parts", nargs="*", default=parts, help=", ".join(parts))
+    parser.add_argument("--cb", type=Path, default=HERE.parent.resolve() / "target/release/cb")
+    parser.add_argument("--python", default=sys.executable, help="one that has pyKT")
+    parser.add_argument("--dvc", default="dvc")
+    parser.add_argument("--models", nargs="+", default=MODELS)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(arguments, Path(scratch))
+        for part in arguments.parts:
+            getattr(bench, part)()
+
+
+if __name__ == "__main__":
+    main()
