@@ -88,7 +88,9 @@ class Bench:
             times = " | ".join(f"{seconds:.2f}" for seconds in [*peers, own])
             report(f"| {kind} | {times} | {ratios[-1][0]:.1f} | {ratios[-1][1]:.2f} |")
         shipped, by_length = (statistics.geometric_mean(column) for column in zip(*ratios))
-        report(f"geometric means: {shipped:.1f} (aim: 10, none under 5), {by_length:.2f} (aim: 1.3)")
+        report(
+            f"geometric means: {shipped:.1f} (aim: 10, none under 5), {by_length:.2f} (aim: 1.3)"
+        )
 
     def wide(self) -> None:
         def spread(learner: int, concept: str) -> str:
@@ -112,7 +114,9 @@ class Bench:
             return measure(self.command(self.data, "dkt", *flags), self.cache).seconds
 
         one, two = seconds(1), seconds(2)
-        report(f"two DKT seeds: {one:.1f} s in turn, {two:.1f} s at once; {one / two:.2f} (aim: 1.8)")
+        report(
+            f"two DKT seeds: {one:.1f} s in turn, {two:.1f} s at once; {one / two:.2f} (aim: 1.8)"
+        )
 
     def rerun(self, command: Sequence[str | Path], folder: Path) -> float:
         """The median wall time of a command that has run before."""
@@ -120,7 +124,9 @@ class Bench:
         def once() -> float:
             started = time.monotonic()
             quiet = {"CB_CACHE_DIR": str(self.cache), "DVC_NO_ANALYTICS": "1"}
-            subprocess.run(command, cwd=folder, env=os.environ | quiet, stdout=sys.stderr, check=True)
+            subprocess.run(
+                command, cwd=folder, env=os.environ | quiet, stdout=sys.stderr, check=True
+            )
             return time.monotonic() - started
 
         once()
@@ -137,7 +143,12 @@ class Bench:
         }
         (stages / "dvc.yaml").write_text(json.dumps({"stages": plan}))
         for words in (["init", "--no-scm", "--quiet"], ["config", "core.check_update", "false"]):
-            subprocess.run([self.dvc, *words], cwd=stages, env=os.environ | {"DVC_NO_ANALYTICS": "1"}, check=True)
+            subprocess.run(
+                [self.dvc, *words],
+                cwd=stages,
+                env=os.environ | {"DVC_NO_ANALYTICS": "1"},
+                check=True,
+            )
         peer = self.rerun([self.dvc, "repro", "--quiet"], stages)
         paper: list[str | Path] = [self.cb, "run", HERE.parent.resolve() / "experiments/paper.toml"]
         own = self.rerun(paper, self.scratch)
@@ -150,8 +161,12 @@ class Bench:
         paper += [f"--only={run}" for run in runs]
         sizes = {"rows": ROWS, "learners": LEARNERS, "species": SPECIES, "image_width": 0}
         small = self.rerun(paper, self.scratch)
-        full = self.rerun([*paper, *(f"--set=data.{k}={v}" for k, v in sizes.items())], self.scratch)
-        report(f"cached, {len(runs)} runs: {small:.2f} s small, {full:.2f} s at full size (aim: 2x)")
+        full = self.rerun(
+            [*paper, *(f"--set=data.{k}={v}" for k, v in sizes.items())], self.scratch
+        )
+        report(
+            f"cached, {len(runs)} runs: {small:.2f} s small, {full:.2f} s at full size (aim: 2x)"
+        )
 
 
 def main() -> None:

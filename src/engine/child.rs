@@ -13,7 +13,7 @@ use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 use super::interrupt::{self, GLANCE};
 use super::step::Listener;
-use super::worker::{self, Request};
+use super::worker::{self, Request, WIDE_BLAS};
 
 /// Returns the seconds that the step took.
 pub fn run(request: &Request, threads: usize, log: &File, listener: Listener) -> Result<f64> {
@@ -23,6 +23,7 @@ pub fn run(request: &Request, threads: usize, log: &File, listener: Listener) ->
         .arg0("cb")
         .arg("worker")
         .envs(worker::environment(threads))
+        .envs((has_avx512() && env::var_os(WIDE_BLAS.0).is_none()).then_some(WIDE_BLAS))
         // In a group of its own it hears of Ctrl-C from us alone, and its programs can be found.
         .process_group(0)
         .stdin(Stdio::piped())
@@ -56,4 +57,11 @@ pub fn run(request: &Request, threads: usize, log: &File, listener: Listener) ->
     let status = child.wait()?;
     let ending = ending.or_else(|| interrupt::check().err().map(Err));
     Ok(ending.with_context(|| format!("the worker process died ({status})"))??)
+}
+
+fn has_avx512() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return is_x86_feature_detected!("avx512vl");
+    #[cfg(not(target_arch = "x86_64"))]
+    false
 }

@@ -111,7 +111,16 @@ impl Engine {
     pub fn carry_out<S: Step>(&self, step: &S, order: Order) -> Outcome {
         let key = Key::of(step)?;
         let outcome = self.outcomes.lock().unwrap().entry(key).or_default().clone();
-        outcome.get_or_init(|| self.obtain(step, key, order)).clone()
+        let mut is_ours = false;
+        let shared = outcome.get_or_init(|| {
+            is_ours = true;
+            self.obtain(step, key, order)
+        });
+        // A step that waits for a server may have failed on limits that were another caller's.
+        if shared.is_err() && !is_ours && matches!(step.placement(), Placement::Waiting) {
+            return self.obtain(step, key, order);
+        }
+        shared.clone()
     }
 
     /// What tells a step from every other.

@@ -56,6 +56,10 @@ pub fn environment(threads: usize) -> impl Iterator<Item = (String, String)> {
     pools.into_iter().chain(malloc).map(|(name, value)| (name, value.to_string()))
 }
 
+/// OpenBLAS falls back on AVX2 for a processor that is newer than its list, at half the speed.
+/// This is the variable that overrides that, and its value for one that has AVX-512.
+pub const WIDE_BLAS: (&str, &str) = ("OPENBLAS_CORETYPE", "SkylakeX");
+
 impl Request {
     pub(super) fn new<S: Step>(step: &S, out: &Path, checkpoint: PathBuf) -> Result<Self> {
         Ok(Self {

@@ -49,7 +49,12 @@ struct Noise {
 
 impl Noise {
     /// The error of a mean over seeds, which are taken to be normal.
-    fn of_seeds(Statistic { std, values, .. }: &Statistic, run: usize) -> Self {
+    fn of_seeds(statistic: &Statistic, run: usize) -> Self {
+        // A model that reads no seed gives the same fit again, which is no further evidence.
+        let mut distinct = statistic.values.clone();
+        distinct.sort_by(f64::total_cmp);
+        distinct.dedup();
+        let Statistic { std, values, .. } = Statistic::of(distinct);
         let rng = &mut rng::stream("seed noise", run as u64);
         let (variance, freedom) =
             (std * std / values.len() as f64, (values.len() - 1).max(1) as f64);
@@ -76,10 +81,6 @@ impl Noise {
     }
 }
 
-fn critical(mut pivots: Vec<f64>) -> f64 {
-    *pivots.select_nth_unstable_by(RESAMPLES * 95 / 100, f64::total_cmp).1
-}
-
 impl Bootstrap {
     /// `None` for a single learner, from whom nothing can be told.
     pub fn new(learners: usize) -> Option<Self> {
@@ -89,6 +90,13 @@ impl Bootstrap {
             (0..learners).for_each(|_| resample[rng.random_range(0..learners)] += 1.0);
         }
         (learners > 1).then_some(Self { counts })
+    }
+
+    /// A handful of learners have too few resamples to show their tails, so Student's t is a floor.
+    fn critical(&self, mut pivots: Vec<f64>) -> f64 {
+        const STUDENT: [f64; 9] = [12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26];
+        let own = *pivots.select_nth_unstable_by(RESAMPLES * 95 / 100, f64::total_cmp).1;
+        STUDENT.get(self.counts.ncols() - 2).map_or(own, |&floor| own.max(floor))
     }
 
     /// The noise from the choice of learners, for each row of influences.
@@ -112,7 +120,7 @@ impl Bootstrap {
     /// How far a score might be from that on all possible learners, either way.
     pub fn margin(&self, influence: &[f32]) -> f64 {
         let noise = self.noises(ndarray::aview1(influence).insert_axis(Axis(0))).remove(0);
-        critical(noise.pivots().collect()) * noise.variance.sqrt()
+        self.critical(noise.pivots().collect()) * noise.variance.sqrt()
     }
 
     /// The first run less the second, for each pair, with max-t intervals over them all. They
@@ -136,7 +144,7 @@ impl Bootstrap {
                 errors.push(noise.variance.sqrt());
             }
         }
-        let critical = critical(largest);
+        let critical = self.critical(largest);
         let difference = |(&(first, second), error): (&(usize, usize), f64)| {
             let difference = runs[first].statistic.mean - runs[second].statistic.mean;
             let margin = critical * error;

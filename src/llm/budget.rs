@@ -18,6 +18,7 @@ struct State {
     /// What has been spent, and the most that the requests under way can cost.
     committed: f64,
     under_way: usize,
+    refusal: Option<String>,
 }
 
 /// Leave to send one request. Unless it is settled, it is taken to have cost the most that it could.
@@ -27,6 +28,11 @@ pub struct Allowance<'a> {
 }
 
 impl Budget {
+    /// Ends the run's requests: its other trials and folds would only meet the same refusal.
+    pub fn close(&self, refusal: &str) {
+        self.state.lock().unwrap().refusal.get_or_insert_with(|| refusal.into());
+    }
+
     /// Waits until a request for this prompt cannot break a cap, or fails if it always could.
     pub fn allow(&self, settings: &Settings, prompt: &str) -> Result<Allowance<'_>> {
         // No token is shorter than a byte, and a chat template adds a few dozen.
@@ -35,6 +41,9 @@ impl Budget {
         let cap = settings.max_cost.map_or(f64::INFINITY, |cap| cap.0);
         let is_tight = |state: &mut State| state.committed + most > cap && state.under_way > 0;
         let mut state = self.settled.wait_while(self.state.lock().unwrap(), is_tight).unwrap();
+        if let Some(refusal) = &state.refusal {
+            bail!("{refusal}");
+        }
         if let Some(cap) = settings.max_requests.filter(|&cap| state.requests >= cap) {
             bail!("it reached model.max_requests = {cap}");
         }

@@ -23,6 +23,8 @@ pub struct Fault {
     pub retry: Retry,
     /// Whether the server may have done the work, and so charge for it.
     pub may_cost: bool,
+    /// Whether the key or the balance is at fault, so that no other request would fare better.
+    pub is_final: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -48,7 +50,8 @@ impl<'a> Client<'a> {
 
     /// The reply as it came, and as far as it is understood.
     pub fn send(&self, prompt: &str) -> Result<(Value, Completion), Fault> {
-        let passing = |message, may_cost| Fault { message, retry: Retry::Soon, may_cost };
+        let passing =
+            |message, may_cost| Fault { message, retry: Retry::Soon, may_cost, is_final: false };
         let lost = |error: reqwest::Error| {
             let may_cost = !error.is_connect();
             passing(format!("{:#}", anyhow::Error::new(error)), may_cost)
@@ -106,7 +109,7 @@ impl<'a> Client<'a> {
             wait => (wait.map_or(Retry::Soon, Retry::After), String::new()),
         };
         let message = format!("{} answered {status}: {detail}{wait}", self.call.endpoint);
-        Fault { message, retry, may_cost: false }
+        Fault { message, retry, may_cost: false, is_final: is_spent || status == 401 }
     }
 }
 

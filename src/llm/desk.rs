@@ -74,7 +74,12 @@ impl<'a> Desk<'a> {
                 allowance.settle(0.0)
             }
             match fault.retry {
-                Retry::Never => bail!(fault.message),
+                Retry::Never => {
+                    if fault.is_final {
+                        self.budget.close(&fault.message);
+                    }
+                    bail!(fault.message)
+                }
                 _ if attempt == self.settings.retries => {
                     bail!("{} (tried {} times)", fault.message, attempt + 1)
                 }

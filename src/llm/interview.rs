@@ -1,6 +1,6 @@
 //! Gets a reply to each of a list of prompts: from the ledger, or else from the server.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 use std::sync::{Mutex, OnceLock};
 use std::thread;
@@ -101,9 +101,11 @@ impl Interview<'_> {
         Ok(replies)
     }
 
-    pub fn estimate(&self) -> Result<Estimate> {
+    /// Leaves out the requests that are `planned` already, and adds its own to them.
+    pub fn estimate(&self, planned: &mut HashSet<String>) -> Result<Estimate> {
         let replies = self.recall()?;
-        let missing = replies.missing();
+        let mut missing = replies.missing();
+        missing.retain(|(_, key)| planned.insert(key.to_string()));
         let tokens =
             |&(index, _): &(usize, _)| self.prompts[index].text.len().div_ceil(BYTES_A_TOKEN);
         Ok(Estimate {

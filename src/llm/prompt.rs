@@ -60,6 +60,12 @@ impl Subject<'_> {
         self.readable(self.names.concepts.get(question.concept.0 as usize))
     }
 
+    /// Where options are concepts, an item is only a photo's number.
+    fn item(&self, question: &Question) -> Option<String> {
+        let item = question.item.filter(|_| !self.split.layout.options_are_concepts)?;
+        Some(self.readable(self.names.items.get(item.0 as usize)))
+    }
+
     fn options(&self, question: &Question) -> Vec<String> {
         self.names.options_of(question).map(|name| self.readable(name)).collect()
     }
@@ -88,6 +94,7 @@ impl Prompter {
             let options = subject.options(&question);
             json!({
                 "concept": subject.concept(&question),
+                "item": subject.item(&question),
                 "right": options.get(question.key),
                 "picked": answer.pick.map(|pick| &options[pick]),
                 "correct": answer.correct,
@@ -106,6 +113,7 @@ impl Prompter {
             "history": Vec::from_iter((row.saturating_sub(self.history).max(first)..row).map(past)),
             "question": {
                 "position": question.position,
+                "item": subject.item(&question),
                 "concept": subject.concept(&question),
                 "options": Vec::from_iter(options.iter().enumerate().map(labelled)),
                 "key": split.has_options().then(|| label(question.key)),

@@ -34,7 +34,9 @@ pub fn read(choice: &Choice, options: &[String]) -> Reading {
         return Reading::Refused;
     }
     // An option that is merely mentioned counts only in a reply that was brought to its end.
-    let mentioned = || mention(text, options).filter(|_| ending != "length" && !declines);
+    let names_key = plain.match_indices("answer").any(|(at, _)| is_about_the_key(&plain[..at]));
+    let mentioned =
+        || mention(text, options).filter(|_| ending != "length" && !declines && !names_key);
     match parse(text, options).or_else(mentioned) {
         Some(index) => {
             let tokens = choice.logprobs.as_ref().and_then(|logprobs| logprobs.content.as_deref());
@@ -59,11 +61,24 @@ fn parse(text: &str, options: &[String]) -> Option<usize> {
             other => parse(&other.to_string(), options),
         });
     }
-    let marked = text.to_ascii_lowercase().rmatch_indices("answer").find_map(|(at, word)| {
-        let rest = text[at + word.len()..].trim_start_matches(['*', '"', ' ']);
-        opening(rest.strip_prefix([':', '=']).or(rest.strip_prefix("is"))?, options)
+    let plain = text.to_ascii_lowercase();
+    let after = |word: &'static str| {
+        let places = plain.match_indices(word).map(|(at, _)| at);
+        places.filter(|&at| !is_about_the_key(&plain[..at])).map(move |at| at + word.len())
+    };
+    let stated = after("answer").filter_map(|at| {
+        let rest = text[at..].trim_start_matches(['*', '"', ' ']);
+        Some((at, opening(rest.strip_prefix([':', '=']).or(rest.strip_prefix("is"))?, options)?))
     });
-    marked.or_else(|| opening(text, options))
+    let verbs =
+        ["will pick", "likely pick", "will choose", "likely choose"].into_iter().flat_map(after);
+    let foretold = verbs.filter_map(|at| Some((at, opening(&text[at..], options)?)));
+    stated.chain(foretold).max().map(|(_, last)| last).or_else(|| opening(text, options))
+}
+
+/// Whether the word after this text is about the right option, which the prompt has given away.
+fn is_about_the_key(before: &str) -> bool {
+    before.ends_with("correct ") || before.ends_with("right ")
 }
 
 /// The option that the text's first line is, or opens with the label of.
@@ -181,6 +196,7 @@ mod tests {
             "robin",
             "Robin.",
             "A robin, most likely",
+            "The correct answer is A, but they will most likely pick B.",
         ] {
             assert_eq!(of(text, "stop"), Text(1), "{text}");
         }
@@ -199,8 +215,15 @@ mod tests {
             [of("", "length"), of("A Robin was picked before, but", "length")],
             [CutOff, CutOff]
         );
-        for text in ["E", "Wren or Robin", "A hard one", "Both are likely", "{\"answer\": 7}", "É"]
-        {
+        for text in [
+            "E",
+            "Wren or Robin",
+            "The right answer is Wren, but who knows",
+            "A hard one",
+            "Both are likely",
+            "{\"answer\": 7}",
+            "É",
+        ] {
             assert_eq!(of(text, "stop"), Unparsed, "{text}");
         }
     }

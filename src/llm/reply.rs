@@ -1,12 +1,22 @@
 //! The parts of a chat completion that matter here. Servers differ in what they leave out.
 
-use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+/// A reply that was paid for is not thrown away over a part that can be done without.
+fn if_well_formed<'de, D: Deserializer<'de>, T: DeserializeOwned>(
+    from: D,
+) -> Result<Option<T>, D::Error> {
+    Ok(serde_json::from_value(Value::deserialize(from)?).ok())
+}
 
 #[derive(Debug, Deserialize)]
 pub struct Completion {
     /// The model that answered, which need not be the one named.
     pub model: Option<String>,
     pub choices: [Choice; 1],
+    #[serde(default, deserialize_with = "if_well_formed")]
     pub usage: Option<Usage>,
 }
 
@@ -14,6 +24,7 @@ pub struct Completion {
 pub struct Choice {
     pub message: Message,
     pub finish_reason: Option<String>,
+    #[serde(default, deserialize_with = "if_well_formed")]
     pub logprobs: Option<Logprobs>,
 }
 

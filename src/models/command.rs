@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{self, Stdio};
 
 use anyhow::{Context, Result, ensure};
@@ -19,7 +19,7 @@ use super::registry::register;
 use super::sources::Sources;
 use crate::config::Document;
 use crate::data::exchange;
-use crate::error::bad_input;
+use crate::error::{bad_input, require};
 use crate::json;
 use crate::nn::Monitor;
 use crate::quiz::{Precision, Prediction};
@@ -129,8 +129,14 @@ impl Command {
         let copies = Sources::in_model(model)?;
         let home = home.unwrap_or(&copies.home);
         // A bare name is looked for on the PATH, as a shell would.
-        let program =
+        let program: PathBuf =
             if words[0].contains('/') { home.join(&words[0]) } else { (&words[0]).into() };
+        require!(
+            home != copies.home || !words[0].contains('/') || program.exists(),
+            "the saved model has no copy of `{}`; name an interpreter by an absolute path, or by a \
+             name on the PATH",
+            words[0]
+        );
         let mut call = process::Command::new(program);
         call.args(&words[1..])
             .current_dir(home)

@@ -132,11 +132,6 @@ impl Inputs {
         self.features.len() + self.photo_width.map_or(0, |width| width + 1)
     }
 
-    /// How many of the inputs, the last ones, are the photo's.
-    pub fn photo_inputs(&self) -> usize {
-        self.width() - self.features.len()
-    }
-
     /// Finds these inputs in `data`, which may come from another file than training did.
     pub fn of<'a>(&'a self, data: &'a Data) -> Result<Table<'a>> {
         let available = data.features.as_ref().map_or(&[][..], |matrix| &matrix.features);

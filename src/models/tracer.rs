@@ -36,8 +36,6 @@ struct Tracer {
     width: Count,
     /// The share of hidden units dropped in training.
     dropout: Fraction,
-    /// How many networks are trained side by side, and averaged.
-    members: Count,
     /// The most answers that the LSTM reads at once. Counts cover the whole history.
     history: Count,
     /// What to leave out: `record`, `confusions`, `population`, `taxonomy`, `memory` or `photo`.
@@ -62,13 +60,7 @@ enum Part {
 
 impl Default for Tracer {
     fn default() -> Self {
-        Self {
-            width: Count(64),
-            dropout: Fraction(0.2),
-            members: Count(1),
-            history: Count(200),
-            without: Vec::new(),
-        }
+        Self { width: Count(64), dropout: Fraction(0.1), history: Count(200), without: Vec::new() }
     }
 }
 
@@ -106,29 +98,15 @@ impl Tracer {
         };
         Feed::new(inputs.of(data)?, view, lineages, is_read, scratch)
     }
-
-    fn networks(
-        &self,
-        path: &nn::Path,
-        inputs: &Inputs,
-        lineages: &Lineages,
-        known: Sizes,
-    ) -> Vec<Network> {
-        let member = |index| Network::new(self, &(path / index), inputs, lineages, known);
-        (0..self.members.0).map(member).collect()
-    }
 }
 
 struct Network {
-    /// How many of the inputs are counts, and how many then the photo's.
-    split: [i64; 2],
-    counts: nn::Linear,
-    photo: Option<nn::Linear>,
+    features: nn::Linear,
     taxa: Embedding,
     memory: Option<Lstm>,
     hidden: nn::Linear,
     right: Readout,
-    /// The counts' own say, which a small data set can learn before anything else.
+    /// The features' own say, which a small data set can learn before anything else.
     direct: nn::Linear,
     lure: Lure,
     dropout: f64,
@@ -161,17 +139,14 @@ impl Network {
         known: Sizes,
     ) -> Self {
         let (width, half) = (config.width.size(), (config.width.size() + 1) / 2);
-        let photo = inputs.photo_inputs() as i64;
-        let (counts, evidence) = (inputs.width() as i64 - photo, EVIDENCE.len() as i64);
+        let (features, evidence) = (inputs.width() as i64, EVIDENCE.len() as i64);
         Self {
-            split: [counts, photo],
-            counts: linear(path / "counts", counts, width),
-            photo: (photo > 0).then(|| linear(path / "photo", photo, width)),
+            features: linear(path / "features", features, width),
             taxa: Embedding::new(path / "taxa", tracer_inputs::taxa(lineages), width, 0.1),
             memory: config.has(Part::Memory).then(|| Lstm::new(path / "memory", 2 * width, width)),
             hidden: linear(path / "hidden", 3 * width, width),
             right: Readout::new(path / "right", known.concepts, width),
-            direct: linear(path / "direct", counts, 1),
+            direct: linear(path / "direct", features, 1),
             lure: Lure {
                 evidence: linear(path / "evidence", evidence, half),
                 context: linear(path / "context", width, half),
@@ -185,14 +160,8 @@ impl Network {
     }
 
     fn verdict(&self, batch: &Batch, phase: Phase) -> Verdict {
-        let thin = |input: &Tensor| dropout(input, self.dropout, phase);
-        let inputs = batch.features.split_with_sizes(self.split, -1);
         let taxon = self.taxa.get(&batch.taxa).sum_dim_intlist(2, false, None);
-        let mut question = inputs[0].apply(&self.counts) + &taxon;
-        if let Some(photo) = &self.photo {
-            question += thin(&inputs[1]).apply(photo);
-        }
-        let question = question.gelu("none");
+        let question = (batch.features.apply(&self.features) + &taxon).gelu("none");
         let past = self.memory.as_ref().map_or_else(
             || question.zeros_like(),
             |lstm| {
@@ -202,10 +171,10 @@ impl Network {
             },
         );
         let known = Tensor::cat(&[&past * &question, past, question], -1);
-        let hidden = thin(&known).apply(&self.hidden).gelu("none");
+        let hidden = dropout(&known, self.dropout, phase).apply(&self.hidden).gelu("none");
         let concept = batch.taxa.select(2, 0);
         let right =
-            self.right.of(&hidden, &concept) + inputs[0].apply(&self.direct).squeeze_dim(-1);
+            self.right.of(&hidden, &concept) + batch.features.apply(&self.direct).squeeze_dim(-1);
         match &batch.options {
             Some(options) => self.lure.verdict(right, &hidden, options),
             None => Verdict { right, wrong: None },
@@ -230,18 +199,6 @@ impl Lure {
 }
 
 impl Verdict {
-    /// The mean of the members' logits.
-    fn of_all(members: &[Network], batch: &Batch) -> Self {
-        let all: Vec<Self> =
-            members.iter().map(|member| member.verdict(batch, Phase::Evaluation)).collect();
-        let mean = |parts: Vec<&Tensor>| Tensor::stack(&parts, 0).mean_dim(0, false, None);
-        let wrong: Option<Vec<&Tensor>> = all.iter().map(|own| own.wrong.as_ref()).collect();
-        Self {
-            right: mean(all.iter().map(|own| &own.right).collect()),
-            wrong: wrong.map(|wrong| mean(wrong).log_softmax(-1, None)),
-        }
-    }
-
     /// The cross-entropy of the answers, summed over the scored steps.
     fn loss(&self, batch: &Batch) -> Tensor {
         let mut losses = layers::binary_losses(&self.right, &batch.correct);
@@ -305,7 +262,7 @@ impl Model for Tracer {
             self.feed(&inputs, fit.val(), (&population, Standpoint::HeldOut), &lineages, folder)?;
 
         let vars = fit.trainer.variables();
-        let members = self.networks(&vars.root(), &inputs, &lineages, split.known);
+        let network = Network::new(self, &vars.root(), &inputs, &lineages, split.known);
         fit.trainer.train(
             &vars,
             |phase, rng| {
@@ -317,14 +274,9 @@ impl Model for Tracer {
                 )
             },
             |phase, windows| {
-                if phase == Phase::Evaluation {
-                    let batch = val.batch(windows, vars.device());
-                    return Verdict::of_all(&members, &batch).loss(&batch);
-                }
-                let batch = train.batch(windows, vars.device());
-                let losses =
-                    members.iter().map(|member| member.verdict(&batch, phase).loss(&batch));
-                losses.sum::<Tensor>() / members.len() as f64
+                let feed = if phase.is_training() { &train } else { &val };
+                let batch = feed.batch(windows, vars.device());
+                network.verdict(&batch, phase).loss(&batch)
             },
         )
     }
@@ -335,14 +287,15 @@ impl Model for Tracer {
         let population = Population::open(&saved.folder.join(TRAINING))?;
         let feed =
             self.feed(&inputs, data, (&population, Standpoint::HeldOut), &lineages, saved.scratch)?;
-        let build = |path: &nn::Path| self.networks(path, &inputs, &lineages, split.known);
-        let (members, device) = load_weights(saved.folder, saved.runtime, build)?;
+        let build = |path: &nn::Path| Network::new(self, path, &inputs, &lineages, split.known);
+        let (network, device) = load_weights(saved.folder, saved.runtime, build)?;
 
         let width = split.layout.width.max(1);
         let mut values = vec![0.5; split.rows() * width];
         for windows in batching::for_prediction(split, self.history.0, 2048) {
             let batch = feed.batch(&windows, device);
-            let all = layers::to_vec(&Verdict::of_all(&members, &batch).probabilities(&batch));
+            let all =
+                layers::to_vec(&network.verdict(&batch, Phase::Evaluation).probabilities(&batch));
             for (window, line) in windows.iter().zip(all.chunks(all.len() / windows.len())) {
                 for row in window.scored(split) {
                     let own = &line[(row - window.rows.start) * width..][..width];

@@ -1,6 +1,6 @@
 //! Runs whose predictions are bought from a language model.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
@@ -61,33 +61,30 @@ impl Pipeline<'_> {
         Ok((rows, self.engine.run(&step, &format!("{}, {role}", task.label()))?.whole()))
     }
 
-    /// Makes a run's prompts and sends none. In a sweep, the first trial stands for the winner.
+    /// Makes a run's prompts and sends none. In a sweep these are the trials' that are known
+    /// beforehand, and the first stands for the winner.
     pub fn quote(&self, run: &Run) -> Result<Option<Quote>> {
         let parts: Vec<(&Config, Role)> = match &run.plan {
             Plan::Skipped(_) => Vec::new(),
             Plan::Single(config) => vec![(config, Role::Test)],
             Plan::Search(search) => {
-                let trials = search.opening.iter().cycle().take(search.size);
+                let trials = search.opening.iter();
                 let trials = trials.map(|trial| (&trial.config, Role::Val));
                 trials.chain([(&search.opening[0].config, Role::Test)]).collect()
             }
         };
-        let (mut total, mut seen): (Option<Quote>, Vec<Input>) = (None, Vec::new());
+        let (mut total, mut planned) = (None, HashSet::new());
         for (config, role) in parts {
             let Some(settings) = &config.llm else { continue };
-            seen.clear();
             for fold in config.data.chosen_folds() {
                 let task = Task::new(&run.name, config, fold, 0);
                 let dataset = self.dataset(&config.data, fold)?;
                 let trained = self.fit(&task, Stage::default(), &dataset, Order::new(&run.name))?;
                 let (_, folder) = self.prompts(&task, &trained, &dataset, role)?;
-                if seen.iter().any(|known| known.same_content(&folder)) {
-                    continue;
-                }
+
                 let (prompts, call) = (&Prompts::open(&folder)?, &settings.call());
-                seen.push(folder);
-                let own =
-                    Interview { settings, call, prompts, cache: self.engine.cache() }.estimate()?;
+                let own = Interview { settings, call, prompts, cache: self.engine.cache() }
+                    .estimate(&mut planned)?;
                 let sample = prompts.get(prompts.len() / 2).map(|prompt| prompt.text.clone());
                 let quote = total.get_or_insert(Quote {
                     sample: sample.unwrap_or_default(),

@@ -6,6 +6,15 @@ use serde_json::Value;
 use crate::config::{Document, Positive, chooses_variant};
 use crate::sweep::{Domain, Range};
 
+/// The keys of `data` that change what is known about a row, and not which rows there are.
+const SAME_ROWS: [&str; 5] = [
+    "data.backbone",
+    "data.image_features",
+    "data.image_precision",
+    "data.taxonomy",
+    "data.columns.extra",
+];
+
 /// One value of one dotted key.
 pub type Setting = (String, Document);
 
@@ -112,8 +121,8 @@ fn collect(table: &Document, prefix: &str, axes: &mut Vec<Axis>) -> Result<()> {
             name.split(',').map(|key| format!("{prefix}{}", key.trim())).collect();
         for (index, key) in keys.iter().enumerate() {
             part.require(key != "seeds", "seeds are repeated, not chosen among")?;
-            let picks_rows = key.starts_with("eval.")
-                || ["data.fold", "data.folds", "data.split"].contains(&key.as_str());
+            let picks_rows = (key.starts_with("eval.") || key.starts_with("data."))
+                && !SAME_ROWS.iter().any(|known| known.starts_with(key.as_str()));
             part.require(!picks_rows, "trials must be scored on the same rows; for cross-validation, set `data.fold` to a list")?;
             let is_idle = key.starts_with("slurm.") || key.starts_with("tracking.");
             part.require(!is_idle, "that changes no result")?;

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use serde_json::Value;
 
 use super::chain::Pipeline;
 use super::config::Config;
@@ -125,19 +126,18 @@ impl Pipeline<'_> {
                 result.set_scores(Analysis::open(&analysis.whole())?);
                 result.analysis = Some(folder);
                 summarise(config, repeats, &mut result)?;
-                let scored = execution.trials.iter().flat_map(|trial| &trial.outcome);
-                let of_trials = scored.flat_map(|scored| &scored.findings);
-                for finding in
-                    repeats.iter().flat_map(|repeat| &repeat.validated.finding).chain(of_trials)
-                {
-                    match finding {
-                        Finding::Causal => result.audit = Audit::Causal,
-                        Finding::Leaks(evidence) => {
-                            (result.audit, result.reason) = (Audit::Leaks, Some(evidence.clone()));
-                            break;
-                        }
-                    }
-                }
+                let findings = || repeats.iter().flat_map(|repeat| &repeat.validated.finding);
+                let of_trial = |trial: &Tried| {
+                    let evidence = leak(&trial.outcome.as_ref().ok()?.findings)?;
+                    Some(format!("in its trial {}, {evidence}", Value::from(trial.params.clone())))
+                };
+                result.reason =
+                    leak(findings()).or_else(|| execution.trials.iter().find_map(of_trial));
+                result.audit = match (&result.reason, findings().next()) {
+                    (Some(_), _) => Audit::Leaks,
+                    (None, Some(_)) => Audit::Causal,
+                    (None, None) => Audit::NotApplicable,
+                };
                 repeats.iter().try_for_each(|repeat| {
                     self.export_repeat(run, config, repeat, out, &mut result)
                 })?;
@@ -185,6 +185,13 @@ impl Pipeline<'_> {
     }
 }
 
+fn leak<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Option<String> {
+    findings.into_iter().find_map(|finding| match finding {
+        Finding::Causal => None,
+        Finding::Leaks(evidence) => Some(evidence.clone()),
+    })
+}
+
 fn status_after(stop: &Stop) -> Status {
     if matches!(stop, Stop::Cancelled) { Status::Skipped } else { Status::Failed }
 }
@@ -200,7 +207,9 @@ fn trial_result(Tried { params, outcome, .. }: &Tried) -> TrialResult {
         },
         val: scored.and_then(|scored| scored.val),
         epochs: scored.and_then(|scored| scored.epochs),
-        reason: outcome.as_ref().err().map(Stop::to_string),
+        reason: outcome
+            .as_ref()
+            .map_or_else(|stop| Some(stop.to_string()), |own| leak(&own.findings)),
     }
 }
 

@@ -5,7 +5,6 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
-use reqwest::Url;
 
 use super::chain::{Fitting, Pipeline};
 use super::execute::{Execution, State};
@@ -26,14 +25,19 @@ pub fn commit(folder: &Path) -> Option<String> {
     output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }
 
+/// The text less the name and password of any address in it.
+fn without_credentials(text: &str) -> String {
+    let mut parts = text.split("://");
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |before, part| {
+        let authority = part.split('/').next().unwrap_or_default();
+        format!("{before}://{}", &part[authority.rfind('@').map_or(0, |at| at + 1)..])
+    })
+}
+
 pub fn provenance(experiment: &Experiment) -> Provenance {
     let word = |word: std::ffi::OsString| {
-        let mut word = word.to_string_lossy().into_owned();
-        let address =
-            word.rsplit_once('=').map_or(&*word, |(_, value)| value).trim_matches(['"', '\'']);
-        if let Some(password) = Url::parse(address).ok().as_ref().and_then(Url::password) {
-            word = word.replace(&format!(":{password}@"), ":PASSWORD@");
-        }
+        let word = without_credentials(&word.to_string_lossy());
         let is_plain =
             !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_=./:,".contains(c));
         if is_plain { word } else { shlex::try_quote(&word).map(Into::into).unwrap_or_default() }
@@ -97,5 +101,14 @@ impl Pipeline<'_> {
             }
         }
         Ok(facts)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_address_loses_its_credentials_and_keeps_its_revision() {
+        let text = "a={uri='http://u:p==@w@host/x'} b=hf://datasets/o/n@main";
+        assert_eq!(super::without_credentials(text), text.replace("u:p==@w@", ""));
     }
 }

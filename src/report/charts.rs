@@ -152,7 +152,7 @@ impl Studio {
 
     /// Bars from zero, with their intervals.
     pub fn bars(&mut self, name: &str, title: &str, bars: &[Bar]) -> Result<Chart> {
-        const LONGEST: usize = 24;
+        const LONGEST: usize = 22;
         let longest =
             bars.iter().map(|bar| bar.name.chars().count().min(LONGEST)).max().unwrap_or(0);
         let reach = |bar: &Bar| {
@@ -161,7 +161,7 @@ impl Studio {
         let (end, rows) = (bars.iter().map(reach).fold(0.01, f64::max) * 1.02, bars.len() as f64);
         self.frame(name, title, LINE * bars.len() as u32 + 26, |area| {
             let mut builder = ChartBuilder::on(area);
-            builder.margin_left(14 + 7 * longest as u32).margin_right(44).x_label_area_size(26);
+            builder.margin_left(14 + 8 * longest as u32).margin_right(44).x_label_area_size(26);
             let mut chart = builder.build_cartesian_2d(0.0..end, 0.0..rows)?;
             let mut mesh = chart.configure_mesh();
             mesh.disable_y_mesh()

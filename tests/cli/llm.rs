@@ -89,6 +89,26 @@ fn passing_faults_are_waited_out() {
 }
 
 #[test]
+fn one_runs_cap_does_not_stop_another_that_asks_the_same() {
+    let (server, project) = with(|_, _| {
+        let reply = json!({ "choices": [{ "message": { "content": "B" } }], "usage": { "total_tokens": 3 } });
+        Some(Reply::new(200, reply.to_string()))
+    });
+    let text = project.read("e.toml");
+    let capped = text[text.find("[[run]]").unwrap()..].replace("'llm'\n", "'capped'\n");
+    project.write(
+        "e.toml",
+        text.replace(
+            "[[run]]",
+            &(capped.replace("'TEST_KEY'", "'TEST_KEY', max_requests = 3") + "[[run]]"),
+        ),
+    );
+    let outcome = project.cb("run e.toml --out out");
+    assert_eq!(project.report("out", outcome).run("llm")["replies"]["from_text"], ROWS);
+    assert_eq!(server.take().len(), ROWS);
+}
+
+#[test]
 fn a_bad_key_or_an_empty_balance_is_tried_once() {
     for (status, sort, problem) in [
         (429, "insufficient_quota", "used up"),

@@ -5,7 +5,12 @@ use crate::support::*;
 fn run_shipped(project: &Project, experiment: &str) -> Report {
     let mut command = project.command("run --out out");
     let output = command.arg(shipped(&format!("experiments/{experiment}.toml"))).output().unwrap();
-    project.report("out", Outcome::from(output).expect(0))
+    let report = project.report("out", Outcome::from(output).expect(0));
+    println!("{}", report.outcome.stdout);
+    for run in report.runs() {
+        println!("{}: validation AUC {}", run["name"], run["val"]["auc"]["mean"]);
+    }
+    report
 }
 
 #[test]
@@ -18,6 +23,7 @@ fn the_heuristics_give_the_reference_values_on_butterflies() {
     assert_eq!(report.test("Confusion prior Inc", "mc_incorrect_accuracy"), 276.0 / 512.0);
     assert!((report.test("Concept mean", "auc") - 0.7115).abs() < 5e-5);
     assert!((report.test("Confusion prior", "mc_log_loss") - 0.996).abs() < 5e-4);
+    assert!(report.test("Tracer", "mc_log_loss") < 0.9 * 0.996);
 }
 
 #[test]
@@ -27,6 +33,7 @@ fn the_defaults_reach_the_published_scores_on_assist2015() {
     let report = run_shipped(&project, "assist2015");
     assert_eq!(report.run("DKT")["test"]["rows"], 134_640);
     assert!((report.test("Concept mean", "auc") - 0.6418).abs() < 5e-5);
+    assert!(report.run("Tracer")["val"]["auc"]["mean"].as_f64() >= Some(0.738));
     let published = [
         ("DKT", 0.7271),
         ("DKT+", 0.7285),

@@ -32,3 +32,26 @@ fn models_of_format_1_predict_what_they_did() {
         assert!(now.iter().zip(&then).all(|(now, then)| (now - then).abs() < 1e-4), "{kind}");
     }
 }
+
+/// `tests/stored/1-results.zip` is an output folder of format 1, from simulated data. It has a `tracer`
+/// model, with its predictions for `answers.parquet`.
+#[test]
+fn results_of_format_1_are_reported_and_compared_again() {
+    let project = Project::new();
+    let archive = File::open(shipped("tests/stored/1-results.zip")).unwrap();
+    zip::ZipArchive::new(archive).unwrap().extract(project.path("")).unwrap();
+    let stored: serde_json::Value =
+        serde_json::from_str(&project.read("out/results.json")).unwrap();
+    let rebuilt = project.report("out", project.cb("report out --baseline elo").expect(0));
+    for run in stored["runs"].as_array().unwrap() {
+        let (name, same) = (run["name"].as_str().unwrap(), ["test", "trials", "curve", "config"]);
+        assert!(same.iter().all(|field| rebuilt.run(name)[field] == run[field]), "{name}");
+    }
+    assert_eq!(rebuilt.run("tracer")["versus_baseline"]["auc"]["against"], "elo");
+    project
+        .cb("predict --model out/models/tracer --input answers.parquet --output p.parquet")
+        .expect(0);
+    let (now, then) = (read_predictions(&project.path("p.parquet")), rebuilt.predictions("tracer"));
+    assert_eq!(now.len(), then.len());
+    assert!(now.iter().zip(&then).all(|(now, then)| (now.p_correct - then.p_correct).abs() < 1e-4));
+}

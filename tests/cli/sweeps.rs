@@ -127,6 +127,7 @@ fn a_faulty_sweep_is_refused_before_anything_runs() {
         (lr("[1, 2]").replace("20", "1000000000"), "over 10000 trials"),
         (lr("[1, 2]").replace("trials = 20,", ""), "`trials` is missing"),
         (lr("[1, 2], prune.factor = 1"), "2 or more"),
+        ("params.data.max_learners = [5, 9]".into(), "the same rows"),
         ("trials = 3, params.'train.lr' = [1]".into(), "only for `random` and `tpe`"),
         ("params.'train.lr' = { low = 1, high = 2 }".into(), "not a range"),
         ("params.'train.lr, model.width' = [[1, 2, 3]]".into(), "expected 2 values"),

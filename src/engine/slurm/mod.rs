@@ -115,8 +115,11 @@ impl Errand<'_> {
         let program = std::env::current_exe()?;
         ensure!(program.exists(), "cb was rebuilt during this run; start it again");
         let variables = worker::environment(self.threads);
+        let (blas, wide) = worker::WIDE_BLAS;
+        // Only the node knows its processor.
         Ok(format!(
-            "exec env {}{} worker < {} > {}",
+            "grep -q avx512vl /proc/cpuinfo && export {blas}=${{{blas}:-{wide}}}; \
+             exec env {}{} worker < {} > {}",
             variables.map(|(name, value)| format!("{name}={value} ")).collect::<String>(),
             quote(&program)?,
             quote(&folder.join(REQUEST))?,

@@ -14,23 +14,30 @@ use crate::eval::Metric;
 
 const SIMULATED: &str = "The data is simulated. These scores say nothing about real learners.";
 
-fn heading(metric: Metric) -> &'static str {
+/// A metric's heading, and what it means.
+fn term(metric: Metric) -> [&'static str; 2] {
     match metric {
-        Metric::McAccuracy => "Choice acc.",
-        Metric::McIncorrectAccuracy => "On wrong",
-        Metric::McDistractorAccuracy => "Which wrong",
-        Metric::MacroAccuracy => "Macro acc.",
-        Metric::ErrorAp => "Error AP",
-        Metric::Auc => "AUC",
-        Metric::Accuracy => "Accuracy",
-        Metric::Brier => "Brier",
-        Metric::LogLoss => "Log loss",
-        Metric::McLogLoss => "Choice loss",
-        Metric::Ece => "ECE",
-        Metric::Top1Accuracy => "Top-1",
-        Metric::Top5Accuracy => "Top-5",
-        Metric::OptionAccuracy => "Among options",
+        Metric::McAccuracy => ["Choice acc.", "How often the likeliest option is the pick."],
+        Metric::McIncorrectAccuracy => ["On wrong", "Choice accuracy on the wrong answers alone."],
+        Metric::McDistractorAccuracy => {
+            ["Which wrong", "Told that the answer is wrong, how often it names the pick."]
+        }
+        Metric::MacroAccuracy => ["Macro acc.", "The mean of the recalls for right and wrong."],
+        Metric::ErrorAp => ["Error AP", "Average precision at finding wrong answers."],
+        Metric::Auc => ["AUC", "How often a right answer is rated above a wrong one."],
+        Metric::Accuracy => ["Accuracy", "How often right or wrong is called correctly."],
+        Metric::Brier => ["Brier", "The mean squared error of the chance of being right."],
+        Metric::LogLoss => ["Log loss", "The cross-entropy of right or wrong, in nats."],
+        Metric::McLogLoss => ["Choice loss", "The cross-entropy of the pick, in nats."],
+        Metric::Ece => ["ECE", "Calibration error over 15 bins."],
+        Metric::Top1Accuracy => ["Top-1", "How often the photo's species is the likeliest."],
+        Metric::Top5Accuracy => ["Top-5", "How often it is among the five likeliest."],
+        Metric::OptionAccuracy => ["Among options", "How often it leads the options shown."],
     }
+}
+
+fn heading(metric: Metric) -> &'static str {
+    term(metric)[0]
 }
 
 /// What needs `results.json` alone.
@@ -43,6 +50,8 @@ pub struct View {
     pub data: String,
     pub warnings: Vec<String>,
     pub tables: Vec<Table>,
+    /// Each of their headings, and what it means.
+    glossary: Vec<[&'static str; 2]>,
     /// Runs that failed, were skipped or leak, and trials that failed.
     pub problems: Vec<Remark>,
     /// What validation chose, and how language models replied.
@@ -67,15 +76,30 @@ impl View {
             (!run.selected.is_empty())
                 .then(|| format!("{}: validation chose {}", run.name, assignments(&run.selected)))
         };
+        let few = match data.learners.test {
+            1 => Some(
+                "With one test learner there are no intervals, and no run can be told from another"
+                    .into(),
+            ),
+            count @ 2..20 => {
+                Some(format!("With only {count} test learners, the intervals are rough"))
+            }
+            _ => None,
+        };
         let compared = runs.iter().filter(|run| !run.standing.versus_best.is_empty());
-        let has_one =
-            |run: &&RunResult| run.test(Metric::Accuracy).is_some_and(|own| own.values.len() == 1);
+        let has_one = |run: &&RunResult| {
+            run.replies.is_some()
+                || run.test(Metric::Accuracy).is_some_and(|own| own.values.len() == 1)
+        };
         let (single, several): (Vec<_>, Vec<_>) = compared.partition(has_one);
         let who = if several.is_empty() {
-            "Each run has".into()
+            "Each run had".into()
         } else {
-            format!("{} runs have", single.len())
+            format!("Of the runs, {} had", single.len())
         };
+        let tables = scores::tables(results);
+        let is_shown =
+            |[name, _]: &[&str; 2]| tables.iter().any(|table| table.headings.contains(name));
         Self {
             title: results.experiment.clone(),
             version: results.version.clone(),
@@ -85,9 +109,14 @@ impl View {
                 rows[0], rows[1], rows[2], learners[0], learners[1], learners[2],
             ),
             warnings: data.warnings.clone(),
-            tables: scores::tables(results),
+            glossary: Metric::ALL.map(term).into_iter().filter(is_shown).collect(),
+            tables,
             problems: runs.iter().flat_map(problems).collect(),
-            notes: runs.iter().filter_map(choice).chain(runs.iter().filter_map(replies)).collect(),
+            notes: few
+                .into_iter()
+                .chain(runs.iter().filter_map(choice))
+                .chain(runs.iter().filter_map(replies))
+                .collect(),
             one_seed: (!single.is_empty()).then(|| {
                 format!("{who} one seed only, so differences leave out the variance between seeds.")
             }),

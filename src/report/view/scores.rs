@@ -98,7 +98,10 @@ fn table(
             std: if *std > 0.0 { format!("{std:.4}") } else { String::new() },
             interval: ci95.map(|[low, high]| format!("{low:.3}–{high:.3}")).unwrap_or_default(),
             best,
-            tied: !best && versus.is_some_and(|versus| !versus.gap.distinguishable),
+            tied: !best
+                && versus.map_or(run.rank.is_some() && ci95.is_none(), |versus| {
+                    !versus.gap.distinguishable
+                }),
         })
     };
     let row = |run: &&RunResult| {
