@@ -22,7 +22,9 @@ with sync_playwright() as playwright:
     def column(index):
         return table.locator(f"tbody tr > :nth-child({index})").all_inner_texts()
 
-    assert name in column(1) and column(2) != sorted(column(2))
+    assert name in column(1) and column(2) == sorted(column(2))
+    table.get_by_role("button", name="Run").click()
+    assert column(2) != sorted(column(2))
     table.get_by_role("button", name="AUC").click()
     assert column(2) == sorted(column(2))
     table.get_by_role("button", name="AUC").click()

@@ -115,8 +115,8 @@ impl Details {
         Ok(Self {
             panels: figures::panels(studio, &runs, results.data.cleverbirds)?,
             published: results.data.cleverbirds.then(|| beside_published(&runs)),
-            differences: std::iter::once(Metric::Auc)
-                .chain(COLUMNS.into_iter().filter(|&metric| metric != Metric::Auc))
+            differences: COLUMNS
+                .into_iter()
                 .filter_map(|metric| differences(&runs, metric))
                 .collect(),
             slice_names: distinct(slices.iter().map(|grid| grid.name.clone())),
@@ -180,16 +180,16 @@ fn differences(runs: &[&RunResult], metric: Metric) -> Option<Grid> {
         Some((*best, "the best")),
         first.standing.versus_baseline.get(&metric).zip(Some("the baseline")),
     ];
-    let mut headings = vec!["Run".into(), heading(metric).into()];
+    let mut headings = vec!["Run".into()];
     for (versus, role) in references.into_iter().flatten() {
         headings.extend([
             Entry { detail: versus.against.clone(), ..format!("Against {role}").into() },
-            "Verdict".into(),
+            "Difference".into(),
         ]);
     }
     let entries = |run: &RunResult, Versus { against, gap }: &Versus<String>| {
         if *against == run.name {
-            return ["–".into(), "itself".into()];
+            return ["itself".into(), "–".into()];
         }
         let verdict = match (gap.distinguishable, metric.merit(gap.difference) > 0.0) {
             (false, _) => "cannot tell",
@@ -197,11 +197,10 @@ fn differences(runs: &[&RunResult], metric: Metric) -> Option<Grid> {
             (true, false) => "worse",
         };
         let detail = format!("{:+.4} to {:+.4}", gap.ci95[0], gap.ci95[1]);
-        [Entry { detail, ..format!("{:+.4}", gap.difference).into() }, verdict.into()]
+        [verdict.into(), Entry { detail, ..format!("{:+.4}", gap.difference).into() }]
     };
     let row = |&(run, best): &(&&RunResult, _)| {
-        let own =
-            [run.name.as_str().into(), decimal(run.test(metric).map(|own| own.mean), 4).into()];
+        let own = [run.name.as_str().into()];
         let gaps = [Some(best), run.standing.versus_baseline.get(&metric)].into_iter().flatten();
         own.into_iter().chain(gaps.flat_map(|versus| entries(run, versus))).collect()
     };

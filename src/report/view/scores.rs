@@ -6,15 +6,16 @@ use super::{heading, thousands};
 use crate::eval::{Metric, Statistic};
 use crate::report::results::{Audit, Results, RunResult};
 
+/// Those that every run has come first, where a narrow screen shows them.
 pub const COLUMNS: [Metric; 8] = [
+    Metric::Auc,
+    Metric::LogLoss,
+    Metric::ErrorAp,
+    Metric::MacroAccuracy,
     Metric::McAccuracy,
     Metric::McIncorrectAccuracy,
     Metric::McDistractorAccuracy,
     Metric::McLogLoss,
-    Metric::MacroAccuracy,
-    Metric::ErrorAp,
-    Metric::Auc,
-    Metric::LogLoss,
 ];
 
 #[derive(Serialize)]
@@ -24,6 +25,8 @@ pub struct Table {
     /// For each heading, whether less is better.
     pub is_loss: Vec<bool>,
     pub rows: Vec<Row>,
+    /// The rows' indices, the best first.
+    by_rank: Vec<usize>,
 }
 
 #[derive(Serialize)]
@@ -118,11 +121,14 @@ fn table(
     };
     let rows: Vec<Row> =
         runs.iter().filter(|run| metrics.iter().any(|&m| has(run, m))).map(row).collect();
+    let mut by_rank = Vec::from_iter(0..rows.len());
+    by_rank.sort_by_key(|&index| rows[index].rank.parse().unwrap_or(usize::MAX));
     (!rows.is_empty()).then(|| Table {
         caption,
         headings: metrics.iter().copied().map(heading).collect(),
         is_loss: metrics.iter().map(|metric| metric.merit(1.0) < 0.0).collect(),
         rows,
+        by_rank,
     })
 }
 
