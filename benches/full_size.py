@@ -2,7 +2,7 @@
 
     pip install -r benches/requirements.txt
     cargo build --release
-    python benches/full_size.py [features] [models] [photos]
+    python benches/full_size.py [features] [models] [photos] [statistics]
 
 It needs Linux, 24 GB of memory and 30 GB of disk, which it frees again.
 """
@@ -149,9 +149,31 @@ class Bench:
         cold, warm = epoch(0), epoch(1)
         report(f"mlp with Img, cold against warm: {cold / warm:.2f} (aim: 1.5)")
 
+    def statistics(self) -> None:
+        """Guesses stand in for models: their metrics are all defined, and cost as much."""
+        shutil.rmtree(self.cache, ignore_errors=True)
+        runs = [f"set = {{ model.kind = 'random', seeds = {seed} }}" for seed in range(30)]
+        command = f"run --out {self.scratch / 'out'}"
+
+        def rerun(data: Path) -> float:
+            self.run(command, data, runs)
+            time.sleep(2)  # cb does not trust the hash of a file that has only just changed.
+            return min(self.run(command, data, runs).seconds for _ in range(4))
+
+        full = rerun(self.simulate(1.0))
+        manifests = [
+            json.loads(file.read_text()) for file in self.cache.glob("v1/*/*/manifest.json")
+        ]
+        for kind in ("score", "slice", "analyse", "compare"):
+            own = [step for step in manifests if step["kind"] == kind]
+            seconds = sum(step["seconds"] for step in own if not step["subject"].endswith("val"))
+            report(f"30 runs on the test rows, {kind} steps: {seconds:.1f} s in all")
+        small = rerun(self.simulate(100_000 / ROWS))
+        report(f"all cached: {full:.2f} s, against {small:.2f} s on 100,000 rows (aim: 2x)")
+
 
 def main() -> None:
-    parts = ["features", "models", "photos"]
+    parts = ["features", "models", "photos", "statistics"]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", default=parts, help=", ".join(parts))
     parser.add_argument("--cb", type=Path, default=HERE.parent / "target/release/cb")

@@ -19,7 +19,7 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from full_size import LEARNERS, ROWS, SPECIES, measure, report
+from full_size import SPECIES, measure, report
 
 HERE = Path(__file__).parent
 MODELS = ["dkt", "dkt_plus", "dkvmn", "sakt", "akt", "atkt", "kqn"]
@@ -154,23 +154,9 @@ class Bench:
         own = self.rerun(paper, self.scratch)
         report(f"cached: paper.toml {own:.2f} s, DVC's 50 stages {peer:.2f} s")
 
-    def cached_full(self) -> None:
-        """Only runs that fit in minutes at full size, since a rerun does not depend on the kind."""
-        paper: list[str | Path] = [self.cb, "run", HERE.parent.resolve() / "experiments/paper.toml"]
-        runs = ["Always correct", "Random choice", "Species mean", "Confusion prior", "Elo", "PFA"]
-        paper += [f"--only={run}" for run in runs]
-        sizes = {"rows": ROWS, "learners": LEARNERS, "species": SPECIES, "image_width": 0}
-        small = self.rerun(paper, self.scratch)
-        full = self.rerun(
-            [*paper, *(f"--set=data.{k}={v}" for k, v in sizes.items())], self.scratch
-        )
-        report(
-            f"cached, {len(runs)} runs: {small:.2f} s small, {full:.2f} s at full size (aim: 2x)"
-        )
-
 
 def main() -> None:
-    parts = ["epochs", "wide", "jobs", "cached", "cached_full"]
+    parts = ["epochs", "wide", "jobs", "cached"]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", default=parts, help=", ".join(parts))

@@ -112,5 +112,5 @@ fn lines(config: &Config) -> Vec<String> {
     let line = |(key, value): (String, Value)| {
         format!("  {:<46}  # {}\n", format!("{key} = {value}"), config.origin(&key))
     };
-    config.settings().into_iter().map(line).collect()
+    config.settings().into_iter().chain(config.logistics()).map(line).collect()
 }

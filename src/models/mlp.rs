@@ -12,15 +12,11 @@ use super::model::{Data, Fit, Learning, Model, Needs, Saved};
 use super::registry::register;
 use super::tabular::{Context, Inputs, Table};
 use crate::config::{Count, Fraction, NonNegative, Positive};
-use crate::error::require;
-use crate::json;
 use crate::nn::layers::{self, Embedding, Readout, linear};
 use crate::nn::{Phase, Train, batching, load_weights};
 use crate::quiz::{ABSENT, Prediction, Sizes};
 
 register!("mlp" => Mlp);
-
-const SCORES_OPTIONS: &str = "scores_options.json";
 
 /// A network with one hidden layer that scores each option shown.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -108,7 +104,6 @@ impl Model for Mlp {
     }
 
     fn fit(&self, fit: &Fit) -> Result<()> {
-        json::write(&fit.folder().join(SCORES_OPTIONS), &fit.train().split.has_options())?;
         let inputs = Inputs::standardised(&self.context, fit)?;
         let (train, val) = (inputs.of(fit.train())?, inputs.of(fit.val())?);
         let vars = fit.trainer.variables();
@@ -135,13 +130,8 @@ impl Model for Mlp {
     }
 
     fn predict(&self, saved: &Saved, data: &Data) -> Result<Prediction> {
-        let picks: bool = json::read(&saved.folder.join(SCORES_OPTIONS))?;
-        let sort = if picks { "multiple-choice" } else { "binary" };
-        require!(
-            picks == data.split.has_options(),
-            "the model was trained on {sort} data, unlike this"
-        );
-        let inputs = Inputs::load(saved.folder)?;
+        let (inputs, picks) = (Inputs::load(saved.folder)?, data.split.has_options());
+        inputs.require_same_task(data)?;
         let table = inputs.of(data)?;
         let build = |path: &nn::Path| Network::new(self, path, data.split.known, inputs.width());
         let (network, device) = load_weights(saved.folder, saved.runtime, build)?;

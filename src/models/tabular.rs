@@ -132,6 +132,17 @@ impl Inputs {
         self.features.len() + self.photo_width.map_or(0, |width| width + 1)
     }
 
+    /// Fails unless `data` has options if and only if the training data had.
+    pub fn require_same_task(&self, data: &Data) -> Result<()> {
+        let picks = self.features.iter().any(|feature| feature.name == "options");
+        let sort = if picks { "multiple-choice" } else { "binary" };
+        require!(
+            picks == data.split.has_options(),
+            "the model was trained on {sort} data, unlike this"
+        );
+        Ok(())
+    }
+
     /// Finds these inputs in `data`, which may come from another file than training did.
     pub fn of<'a>(&'a self, data: &'a Data) -> Result<Table<'a>> {
         let available = data.features.as_ref().map_or(&[][..], |matrix| &matrix.features);
@@ -146,7 +157,7 @@ impl Inputs {
         let (wanted, found) =
             (self.photo_width, data.photos.as_ref().map(|photos| photos.shape.width));
         require!(
-            wanted == found,
+            wanted.is_none() || wanted == found,
             "the model reads {} features a photo, but this data has {}",
             wanted.unwrap_or(0),
             found.unwrap_or(0)
@@ -179,7 +190,7 @@ impl Table<'_> {
                 let features = matrix.row(row);
                 values.extend(self.columns.iter().map(|&column| features[column]));
             }
-            if let Some(photos) = &self.data.photos {
+            if let Some(photos) = self.inputs.photo_width.and(self.data.photos.as_ref()) {
                 photos.append(row, &mut values);
                 values.push(photos.has(row).into());
             }

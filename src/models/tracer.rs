@@ -283,6 +283,7 @@ impl Model for Tracer {
 
     fn predict(&self, saved: &Saved, data: &Data) -> Result<Prediction> {
         let (inputs, split) = (Inputs::load(saved.folder)?, &data.split);
+        inputs.require_same_task(data)?;
         let lineages = Column::<[u32; 2]>::open(&saved.folder.join(LINEAGES))?;
         let population = Population::open(&saved.folder.join(TRAINING))?;
         let feed =

@@ -104,17 +104,6 @@ impl Config {
 
     /// Every setting that has an effect, by its dotted key.
     pub fn settings(&self) -> Map<String, Value> {
-        fn flatten(key: String, value: Value, flat: &mut Map<String, Value>) {
-            match value {
-                Value::Null => {}
-                Value::Object(table) => {
-                    table
-                        .into_iter()
-                        .for_each(|(name, value)| flatten(format!("{key}.{name}"), value, flat));
-                }
-                leaf => drop(flat.insert(key, leaf)),
-            }
-        }
         let mut flat = Map::new();
         flatten("seeds".into(), json!(self.seeds), &mut flat);
         // A path that is not UTF-8 cannot be shown, but must not stop a run.
@@ -122,6 +111,17 @@ impl Config {
         flatten("model".into(), json!(self.model), &mut flat);
         flatten("train".into(), self.effective_train().into(), &mut flat);
         flatten("eval".into(), json!(self.eval), &mut flat);
+        flat
+    }
+
+    /// The settings that change no result, of the sections that were written.
+    pub fn logistics(&self) -> Map<String, Value> {
+        let mut flat = Map::new();
+        for (section, value) in [("slurm", json!(self.slurm)), ("tracking", json!(self.tracking))] {
+            if self.source.get(section).is_set() {
+                flatten(section.into(), value, &mut flat);
+            }
+        }
         flat
     }
 
@@ -133,5 +133,17 @@ impl Config {
             _ if key.starts_with("data.columns.") && mapping.is_set() => mapping.origin().clone(),
             _ => Origin::Default,
         }
+    }
+}
+
+fn flatten(key: String, value: Value, flat: &mut Map<String, Value>) {
+    match value {
+        Value::Null => {}
+        Value::Object(table) => {
+            table
+                .into_iter()
+                .for_each(|(name, value)| flatten(format!("{key}.{name}"), value, flat));
+        }
+        leaf => drop(flat.insert(key, leaf)),
     }
 }

@@ -71,7 +71,8 @@ impl Pipeline<'_> {
         settings.retain(|key, _| key != "seeds" && key != "data.fold");
         settings.extend([("run".into(), json!(run)), ("seed".into(), json!(seed))]);
         settings.extend(fold.map(|fold| ("fold".into(), json!(fold))));
-        let identity = self.identity(task).unwrap_or_else(|_| json!(settings));
+        let identity =
+            self.tracker.and_then(|_| self.identity(task).ok()).unwrap_or(json!(settings));
         let parent = self.tracker.map(|tracker| &tracker.id);
         let text = |(key, value): (String, Value)| {
             (key, value.as_str().map_or_else(|| value.to_string(), str::to_owned))
