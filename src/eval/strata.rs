@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::json;
-use crate::quiz::{Column, Question, Split, Vocabulary};
+use crate::quiz::{Column, NOTA, Question, Split, TagId, Vocabulary};
 
 /// How many of a categorical column's values get a group of their own.
 const COMMONEST: usize = 7;
@@ -61,7 +61,7 @@ impl Strata {
         let labels = ["first sight", "2nd to 5th", "later"];
         add("First sight or repeat", &labels, &|row, _| band(sightings[row], &[1, 5]));
         by_concept(train, &mut add);
-        if let Some(nota) = names.options.iter().position(|name| name == crate::quiz::NOTA) {
+        if let Some(nota) = names.options.iter().position(|name| name == NOTA) {
             let is_nota =
                 |_, asked: Question| usize::from(asked.options[asked.key].0 == nota as u32);
             add("Right option", &["a listed one", "None of the Above"], &is_nota);
@@ -132,11 +132,10 @@ fn by_tag(test: &Split, names: &Vocabulary, add: Add) {
         let mut tags: Vec<_> = counts.keys().copied().collect();
         tags.sort_by_key(|tag| std::cmp::Reverse(counts[tag]));
         tags.truncate(COMMONEST);
-        let value =
-            |tag: &crate::quiz::TagId| match &names.tags.get(tag.0 as usize)[name.len() + 1..] {
-                "" => "unknown",
-                value => value,
-            };
+        let value = |tag: &TagId| match &names.tags.get(tag.0 as usize)[name.len() + 1..] {
+            "" => "unknown",
+            value => value,
+        };
         let labels: Vec<&str> = tags.iter().map(value).chain(["all others"]).collect();
         let group =
             |_, asked: Question| tags.iter().take_while(|&&tag| tag != asked.tags[column]).count();

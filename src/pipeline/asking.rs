@@ -5,12 +5,13 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 
-use super::chain::{Pipeline, Stage, Task, Trained};
+use super::chain::Pipeline;
 use super::config::Config;
 use super::dataset::Dataset;
 use super::experiment::{Plan, Run};
 use super::steps::ask::{Ask, Limits, Prompts};
 use super::steps::inputs::Rows;
+use super::task::{Stage, Task, Trained};
 use crate::data::Role;
 use crate::engine::{Input, Order};
 use crate::llm::{Budget, Estimate, Interview, Settings};

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::chain::{Executor, Pipeline, Stage, Task, Validated};
+use super::chain::{Executor, Pipeline};
 use super::checkpoint;
 use super::config::Config;
 use super::experiment::{Experiment, Plan};
 use super::search::Search;
 use super::steps::score::Scores;
+use super::task::{Stage, Task, Validated};
 use super::trials::Tried;
 use crate::config::Document;
 use crate::data::check_columns;

@@ -11,14 +11,16 @@ mod dataset;
 mod execute;
 mod experiment;
 mod export;
+mod fitting;
 mod place;
 mod provenance;
 pub mod reference;
+mod rows;
 mod saved;
 pub mod schema;
 mod search;
-mod sources;
 mod steps;
+mod task;
 mod tracking;
 mod trials;
 

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::chain::Trained;
 use super::experiment::{Experiment, Plan};
 use super::steps::card::{Card, Roster};
 use super::steps::inputs::Fitted;
+use super::task::Trained;
 use crate::engine::Engine;
 use crate::error::{bad_input, require};
 use crate::models::{Learning, ModelSpec, TRAINING};

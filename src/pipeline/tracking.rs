@@ -7,11 +7,12 @@ use std::sync::Once;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::chain::{Pipeline, Task, Validated};
+use super::chain::Pipeline;
 use super::experiment::Experiment;
 use super::export::Exit;
 use super::provenance::commit;
 use super::steps::score::Scores;
+use super::task::{Task, Validated};
 use crate::data::Role;
 use crate::engine::{self, Stop};
 use crate::eval::audit::Finding;

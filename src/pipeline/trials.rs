@@ -3,10 +3,11 @@
 use anyhow::Result;
 use serde_json::{Map, Value};
 
-use super::chain::{Pipeline, Stage, Task, Validated};
+use super::chain::Pipeline;
 use super::config::Config;
 use super::execute::all_of;
 use super::search::{Search, Trial};
+use super::task::{Stage, Task, Validated};
 use crate::engine::{Stop, fan_out};
 use crate::eval::audit::Finding;
 use crate::sweep::{Ending, Study, Undecided};

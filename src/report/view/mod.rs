@@ -2,6 +2,7 @@
 
 mod details;
 mod figures;
+mod grids;
 mod scores;
 
 use serde::Serialize;

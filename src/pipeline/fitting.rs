@@ -1,0 +1,103 @@
+//! Turns a task into a fit that holds all that its model reads, and no more.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::chain::{Fitting, Pipeline};
+use super::checkpoint;
+use super::config::Config;
+use super::dataset::Dataset;
+use super::steps::fit::{Fit, SourceInputs, Start};
+use super::steps::inputs::Fitted;
+use super::task::{Stage, Task, Trained, Validated};
+use crate::config::Count;
+use crate::data::Role;
+use crate::engine::{Engine, Order};
+use crate::llm;
+use crate::models::{Learning, Needs, Sources, TRAINING};
+use crate::nn::Train;
+
+impl Pipeline<'_> {
+    fn fit_step(&self, task: &Task, stage: Stage, dataset: &Dataset) -> Result<Fit> {
+        let config = task.config;
+        let needs @ Needs { learning, .. } = config.needs;
+        let population = self.population(dataset, needs)?;
+        let rows = |role| self.rows(dataset, role, needs, population.as_ref());
+        let mut settings: Train = serde_json::from_value(config.effective_train().into())?;
+        if learning.reads_setting("device") {
+            settings.device = self.device(config);
+        }
+        settings.epochs = stage.epochs.map_or(settings.epochs, Count);
+        let mut model = config.model.clone();
+        model.settings.remove(checkpoint::KEY);
+        if needs.prompts {
+            model.settings.retain(|key, _| !llm::Settings::LIMITS.contains(&key.as_str()));
+        }
+        let start = |Validated { trained, .. }: &Validated| {
+            Some(Start { model: trained.model.folder.to_path_buf(), seconds: trained.seconds? })
+        };
+        Ok(Fit {
+            model,
+            checkpoint: config
+                .checkpoint
+                .as_ref()
+                .map(|source| self.checkpoint(source))
+                .transpose()?,
+            sources: config.sources.as_ref().map(|sources| self.sources(sources)).transpose()?,
+            seed: if learning.reads_seed() { task.seed } else { 0 },
+            train: learning.reads_train().then(|| rows(Role::Train)).transpose()?,
+            val: learning.reads_val().then(|| rows(Role::Val)).transpose()?,
+            population: population.clone(),
+            settings,
+            is_pause: stage.epochs.is_some(),
+            start: stage.after.and_then(start).into(),
+        })
+    }
+
+    /// All that decides a task's scores.
+    pub(super) fn identity(&self, task: &Task) -> Result<Value> {
+        let Config { data, eval, .. } = task.config;
+        let dataset = self.dataset(data, task.fold)?;
+        let model = match &self.fitting {
+            Fitting::Use(saved) => self.engine.input(&saved.folder)?.hash(),
+            _ => Engine::key(&self.fit_step(task, Stage::default(), &dataset)?)?,
+        };
+        Ok(json!([model, eval, Role::ALL.map(|role| dataset.split(role).hash())]))
+    }
+
+    pub(super) fn fit(
+        &self,
+        task: &Task,
+        stage: Stage,
+        dataset: &Dataset,
+        order: Order,
+    ) -> Result<Trained> {
+        let needs @ Needs { learning, .. } = task.config.needs;
+        let step = self.fit_step(task, stage, dataset)?;
+        let artifact = match (&self.fitting, learning) {
+            (Fitting::SpareNetworks, Learning::Network | Learning::Program) => {
+                self.engine.find(&step)?
+            }
+            _ => self.engine.carry_out(&step, Order { listener: task.listener, ..order })?,
+        };
+        Ok(Trained {
+            model: Fitted {
+                spec: step.model,
+                folder: artifact.whole(),
+                runtime: step.settings.runtime(),
+                home: step.sources.map(|sources| sources.home.value).into(),
+            },
+            population: needs.features.then(|| artifact.part(TRAINING)),
+            needs,
+            seconds: Some(artifact.seconds()),
+        })
+    }
+
+    fn sources(&self, Sources { home, names }: &Sources) -> Result<SourceInputs> {
+        let input = |name: &PathBuf| Ok((name.clone(), self.engine.input(&home.join(name))?));
+        let files = names.iter().map(input).collect::<Result<_>>()?;
+        Ok(SourceInputs { home: home.clone().into(), files })
+    }
+}

@@ -1,0 +1,55 @@
+//! A split, with the features and photos that a model needs beside it.
+
+use anyhow::Result;
+
+use super::chain::Pipeline;
+use super::dataset::Dataset;
+use super::steps::features::{Count, Features};
+use super::steps::inputs::Rows;
+use crate::data::Role;
+use crate::engine::Input;
+use crate::features::Standpoint;
+use crate::models::Needs;
+
+impl Pipeline<'_> {
+    /// Computes all that a model with these needs reads, short of fitting it.
+    pub fn prepare_inputs(&self, dataset: &Dataset, needs: Needs) -> Result<()> {
+        if dataset.misfit(needs).is_none() {
+            let population = self.population(dataset, needs)?;
+            for role in Role::ALL {
+                self.rows(dataset, role, needs, population.as_ref())?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn population(&self, dataset: &Dataset, needs: Needs) -> Result<Option<Input>> {
+        let count =
+            || self.engine.run(&Count { train: dataset.split(Role::Train) }, "training learners");
+        Ok(needs.features.then(count).transpose()?.map(|tallies| tallies.whole()))
+    }
+
+    pub(super) fn rows(
+        &self,
+        dataset: &Dataset,
+        role: Role,
+        needs: Needs,
+        population: Option<&Input>,
+    ) -> Result<Rows> {
+        let split = dataset.split(role);
+        let standpoint =
+            if role == Role::Train { Standpoint::Training } else { Standpoint::HeldOut };
+        let features = |population: &Input| {
+            let step =
+                Features { split: split.clone(), population: population.clone(), standpoint };
+            self.engine.run(&step, &format!("{role} rows")).map(|features| features.whole())
+        };
+        let photos = dataset.gives_photos(needs).then(|| self.photos(dataset)).transpose()?;
+        Ok(Rows {
+            features: population.map(features).transpose()?,
+            photos: photos.map(|(store, _)| store.part(role.name())),
+            common_names: needs.prompts.then(|| dataset.common_names()),
+            split,
+        })
+    }
+}
