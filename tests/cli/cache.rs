@@ -39,7 +39,9 @@ fn a_change_reruns_exactly_what_depends_on_it() {
         "a fit, an audit, two predictions and scores, an analysis and the comparison"
     );
     let skipping = project.run("--set eval.skip_first=1");
-    assert_eq!(skipping.json["steps"]["ran"], skipping.ran("score").len());
+    let scoring = ["score", "analyse", "compare"].map(|kind| skipping.ran(kind).len());
+    assert_eq!(scoring, [2 * KINDS.len(), KINDS.len(), 1]);
+    assert_eq!(skipping.json["steps"]["ran"], scoring.iter().sum::<usize>());
 
     flip_first_answer(&project, "u4");
     let test_edit = project.run("");

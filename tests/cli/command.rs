@@ -102,7 +102,12 @@ fn an_honest_script_is_swept_ranked_and_saved_and_a_leaky_one_is_caught() {
     assert_holds(&report.run("leaky")["reason"].to_string(), &["its own answer"]);
     assert_holds(&report.run("dice")["reason"].to_string(), &["differently each time"]);
     assert_eq!(report.run("honest")["selected"], json!({"model.params.weight": 2}));
-    assert!(report.test("honest", "auc") > 0.6 && report.test("honest", "mc_accuracy") > 0.5);
+    for history in report.predictions("honest").chunk_by(|a, b| a.learner == b.learner) {
+        let (last, earlier) = history.split_last().unwrap();
+        let right = earlier.iter().filter(|row| row.correct).count() as f32;
+        assert_eq!(last.p_correct, (right + 1.0) / (earlier.len() as f32 + 2.0));
+        assert!(last.p_options.contains(&last.p_correct));
+    }
 
     assert_eq!(project.run("--only honest").json["steps"]["ran"], 0);
     project.write("prior.py", "PRIOR = 0.25");
