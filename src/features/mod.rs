@@ -3,6 +3,7 @@
 //! Each row is described from its [`Question`] before its answer is observed, so no feature can
 //! hold that answer. `docs/features.md` defines every one.
 
+mod looks;
 mod matrix;
 pub mod options;
 mod population;

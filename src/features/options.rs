@@ -1,12 +1,18 @@
 //! Causal features of each option shown, for a model that scores them one by one.
 
+use std::path::Path;
+
+use anyhow::Result;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use super::looks::{Looks, Sighting};
 use super::population::{Others, Population, SMOOTHING, Standpoint, Topic};
 use super::record::Record;
 use super::tally::{Tally, log_count, logit};
-use crate::quiz::{ABSENT, Answer, ConceptId, History, OptionId, Question, Split};
+use crate::quiz::{ABSENT, Answer, Column, ConceptId, History, OptionId, Photos, Question, Split};
+
+const LINEAGES: &str = "lineages";
 
 /// What an option's feature is computed from.
 #[derive(Clone, Copy, PartialEq)]
@@ -19,10 +25,11 @@ pub enum Evidence {
     /// The learner's wrong picks.
     Confusions,
     Taxonomy,
+    Photo,
 }
 
-/// The evidence behind each of an option's values, in their order.
-pub const EVIDENCE: [Evidence; 22] = {
+/// The evidence behind each of the values that every option has, in their order.
+const EVIDENCE: [Evidence; 22] = {
     use Evidence::*;
     [
         Question, Question, Question, Question, Population, Population, Population, Population,
@@ -31,10 +38,38 @@ pub const EVIDENCE: [Evidence; 22] = {
     ]
 };
 
-/// Each concept's genus and family as training saw them, or [`ABSENT`].
-pub type Lineages = [[u32; 2]];
+/// What training knows of each concept, apart from answers.
+pub struct FieldGuide {
+    /// Each concept's genus and family, or [`ABSENT`].
+    pub lineages: Column<[u32; 2]>,
+    looks: Option<Looks>,
+}
 
-pub fn lineages(train: &Split, is_named: impl Fn(u32) -> bool) -> Vec<[u32; 2]> {
+impl FieldGuide {
+    /// `is_named` says which tags to take for a genus or a family.
+    pub fn learn(train: &Split, photos: Option<&Photos>, is_named: impl Fn(u32) -> bool) -> Self {
+        let photos = photos.filter(|_| train.layout.options_are_concepts);
+        let looks = photos.map(|photos| Looks::learn(train, photos));
+        Self { lineages: lineages(train, is_named).into(), looks }
+    }
+
+    pub fn save(&self, folder: &Path) -> Result<()> {
+        Column::save(&self.lineages, &folder.join(LINEAGES))?;
+        self.looks.as_ref().map_or(Ok(()), |looks| looks.save(folder))
+    }
+
+    pub fn open(folder: &Path) -> Result<Self> {
+        Ok(Self { lineages: Column::open(&folder.join(LINEAGES))?, looks: Looks::open(folder)? })
+    }
+
+    /// The evidence behind each of an option's values, in their order.
+    pub fn evidence(&self) -> Vec<Evidence> {
+        let from_photo = self.looks.iter().flat_map(|_| [Evidence::Photo; Sighting::FEATURES]);
+        EVIDENCE.into_iter().chain(from_photo).collect()
+    }
+}
+
+fn lineages(train: &Split, is_named: impl Fn(u32) -> bool) -> Vec<[u32; 2]> {
     let columns =
         ["genus", "family"].map(|rank| train.layout.tags.iter().position(|tag| tag == rank));
     let mut lineages = vec![[ABSENT; 2]; train.known.concepts];
@@ -60,9 +95,10 @@ struct Habits {
 
 pub struct Describer<'a> {
     pub split: &'a Split,
+    pub photos: Option<&'a Photos>,
     pub population: &'a Population,
     pub standpoint: Standpoint,
-    pub lineages: &'a Lineages,
+    pub guide: &'a FieldGuide,
 }
 
 impl Describer<'_> {
@@ -79,15 +115,29 @@ impl Describer<'_> {
         let others = self.population.seen_from(self.standpoint, history.learner);
         let (mut record, mut habits, mut values) =
             (Record::default(), Habits::default(), Vec::new());
+        let length = self.split.layout.width * self.guide.evidence().len();
         for (done, (question, answer)) in history.iter().enumerate() {
-            for place in 0..question.options.len() {
+            let sighting = self.sighting(history.rows.start + done, question.concept);
+            for (place, &option) in question.options.iter().enumerate() {
                 values.extend(self.option(&question, place, &others, &record, &habits));
+                if self.guide.looks.is_some() {
+                    let pair = sighting.as_ref().zip(self.concept_of(option));
+                    values.extend(
+                        pair.and_then(|(seen, rival)| seen.resemblance(rival)).unwrap_or_default(),
+                    );
+                }
             }
-            values.resize((done + 1) * self.split.layout.width * EVIDENCE.len(), 0.0);
+            values.resize((done + 1) * length, 0.0);
             record.observe(&question, answer);
             self.observe(&question, answer, &mut habits);
         }
         values
+    }
+
+    fn sighting(&self, row: usize, concept: ConceptId) -> Option<Sighting<'_>> {
+        let (looks, mut photo) = (self.guide.looks.as_ref()?, Vec::new());
+        self.photos.filter(|photos| photos.has(row))?.append(row, &mut photo);
+        looks.sight(photo, concept, self.standpoint)
     }
 
     /// The concept that an option stands for, if it does.
@@ -99,7 +149,7 @@ impl Describer<'_> {
 
     /// Whether the option is of the concept's genus, and of its family.
     fn kinship(&self, concept: ConceptId, option: OptionId) -> [bool; 2] {
-        let lineage = |concept: ConceptId| self.lineages.get(concept.0 as usize);
+        let lineage = |concept: ConceptId| self.guide.lineages.get(concept.0 as usize);
         let pair = lineage(concept).zip(self.concept_of(option).and_then(lineage));
         [0, 1].map(|rank| {
             pair.is_some_and(|(own, other)| own[rank] != ABSENT && own[rank] == other[rank])

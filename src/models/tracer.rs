@@ -16,15 +16,14 @@ use super::registry::register;
 use super::tabular::Inputs;
 use super::tracer_inputs::{self, Batch, Feed, Options};
 use crate::config::{Count, Fraction, NonNegative, Positive};
-use crate::features::options::{self, EVIDENCE, Evidence, Lineages};
+use crate::features::options::{Evidence, FieldGuide};
 use crate::features::{Feature, Group, Population, Standpoint};
 use crate::nn::layers::{self, Embedding, Lstm, Readout, delay, dot, dropout, linear};
 use crate::nn::{Phase, Train, batching, load_weights};
-use crate::quiz::{Column, Prediction, Sizes};
+use crate::quiz::{Prediction, Sizes};
 
 register!("tracer" => Tracer);
 
-const LINEAGES: &str = "lineages";
 /// A logit that a softmax ignores. Unlike infinity it can be multiplied by zero.
 const NEVER: f64 = -1e4;
 
@@ -55,6 +54,7 @@ enum Part {
     Taxonomy,
     /// The LSTM.
     Memory,
+    /// The photo's features, and which options it resembles.
     Photo,
 }
 
@@ -86,7 +86,7 @@ impl Tracer {
         inputs: &'a Inputs,
         data: &'a Data,
         view: (&Population, Standpoint),
-        lineages: &'a Lineages,
+        guide: &'a FieldGuide,
         scratch: &Path,
     ) -> Result<Feed<'a>> {
         let is_read = |evidence| match evidence {
@@ -95,8 +95,9 @@ impl Tracer {
             Evidence::Record => self.has(Part::Record),
             Evidence::Confusions => self.has(Part::Confusions),
             Evidence::Taxonomy => self.has(Part::Taxonomy),
+            Evidence::Photo => self.has(Part::Photo),
         };
-        Feed::new(inputs.of(data)?, view, lineages, is_read, scratch)
+        Feed::new(inputs.of(data)?, view, guide, is_read, scratch)
     }
 }
 
@@ -135,14 +136,14 @@ impl Network {
         config: &Tracer,
         path: &nn::Path,
         inputs: &Inputs,
-        lineages: &Lineages,
+        guide: &FieldGuide,
         known: Sizes,
     ) -> Self {
         let (width, half) = (config.width.size(), (config.width.size() + 1) / 2);
-        let (features, evidence) = (inputs.width() as i64, EVIDENCE.len() as i64);
+        let (features, evidence) = (inputs.width() as i64, guide.evidence().len() as i64);
         Self {
             features: linear(path / "features", features, width),
-            taxa: Embedding::new(path / "taxa", tracer_inputs::taxa(lineages), width, 0.1),
+            taxa: Embedding::new(path / "taxa", tracer_inputs::taxa(guide), width, 0.1),
             memory: config.has(Part::Memory).then(|| Lstm::new(path / "memory", 2 * width, width)),
             hidden: linear(path / "hidden", 3 * width, width),
             right: Readout::new(path / "right", known.concepts, width),
@@ -248,21 +249,16 @@ impl Model for Tracer {
         let is_named = |tag: u32| {
             self.has(Part::Taxonomy) && !fit.vocabulary().tags.get(tag as usize).ends_with('=')
         };
-        let lineages = options::lineages(split, is_named);
-        Column::save(&lineages, &folder.join(LINEAGES))?;
+        let guide = FieldGuide::learn(split, fit.train().photos.as_ref(), is_named);
+        guide.save(folder)?;
         let population = Population::open(&folder.join(TRAINING))?;
-        let train = self.feed(
-            &inputs,
-            fit.train(),
-            (&population, Standpoint::Training),
-            &lineages,
-            folder,
-        )?;
+        let train =
+            self.feed(&inputs, fit.train(), (&population, Standpoint::Training), &guide, folder)?;
         let val =
-            self.feed(&inputs, fit.val(), (&population, Standpoint::HeldOut), &lineages, folder)?;
+            self.feed(&inputs, fit.val(), (&population, Standpoint::HeldOut), &guide, folder)?;
 
         let vars = fit.trainer.variables();
-        let network = Network::new(self, &vars.root(), &inputs, &lineages, split.known);
+        let network = Network::new(self, &vars.root(), &inputs, &guide, split.known);
         fit.trainer.train(
             &vars,
             |phase, rng| {
@@ -284,11 +280,11 @@ impl Model for Tracer {
     fn predict(&self, saved: &Saved, data: &Data) -> Result<Prediction> {
         let (inputs, split) = (Inputs::load(saved.folder)?, &data.split);
         inputs.require_same_task(data)?;
-        let lineages = Column::<[u32; 2]>::open(&saved.folder.join(LINEAGES))?;
+        let guide = FieldGuide::open(saved.folder)?;
         let population = Population::open(&saved.folder.join(TRAINING))?;
         let feed =
-            self.feed(&inputs, data, (&population, Standpoint::HeldOut), &lineages, saved.scratch)?;
-        let build = |path: &nn::Path| Network::new(self, path, &inputs, &lineages, split.known);
+            self.feed(&inputs, data, (&population, Standpoint::HeldOut), &guide, saved.scratch)?;
+        let build = |path: &nn::Path| Network::new(self, path, &inputs, &guide, split.known);
         let (network, device) = load_weights(saved.folder, saved.runtime, build)?;
 
         let width = split.layout.width.max(1);

@@ -6,7 +6,7 @@ use anyhow::Result;
 use tch::{Device, Tensor};
 
 use super::tabular::Table;
-use crate::features::options::{Describer, EVIDENCE, Evidence, Lineages};
+use crate::features::options::{Describer, Evidence, FieldGuide};
 use crate::features::{Population, Standpoint};
 use crate::nn::batching::Window;
 use crate::nn::layers::Embedding;
@@ -15,11 +15,11 @@ use crate::quiz::{ABSENT, Column, ColumnWriter};
 /// One split, ready to be cut into batches.
 pub struct Feed<'a> {
     pub table: Table<'a>,
-    lineages: &'a Lineages,
+    lineages: &'a [[u32; 2]],
     /// [row, option, feature]
     options: Column<f32>,
     /// 1 for each feature of an option that is read, and otherwise 0.
-    mask: [f32; EVIDENCE.len()],
+    mask: Vec<f32>,
 }
 
 /// Windows padded at the end. Every tensor begins [batch, time].
@@ -47,7 +47,7 @@ pub struct Options {
 }
 
 /// How many rows an embedding of concepts, then genera and families, has to have.
-pub fn taxa(lineages: &Lineages) -> usize {
+pub fn taxa(FieldGuide { lineages, .. }: &FieldGuide) -> usize {
     let ranks = lineages.iter().flatten().filter(|&&tag| tag != ABSENT);
     lineages.len() + ranks.max().map_or(0, |&last| last as usize + 1)
 }
@@ -57,19 +57,20 @@ impl<'a> Feed<'a> {
     pub fn new(
         table: Table<'a>,
         (population, standpoint): (&Population, Standpoint),
-        lineages: &'a Lineages,
+        guide: &'a FieldGuide,
         is_read: impl Fn(Evidence) -> bool,
         scratch: &Path,
     ) -> Result<Self> {
         let (split, file) = (&table.data.split, tempfile::NamedTempFile::new_in(scratch)?);
         if split.has_options() {
             let mut writer = ColumnWriter::create(file.path().into())?;
-            let describer = Describer { split, population, standpoint, lineages };
+            let photos = table.data.photos.as_ref();
+            let describer = Describer { split, photos, population, standpoint, guide };
             describer.blocks().try_for_each(|block| writer.append(&block))?;
             writer.finish()?;
         }
-        let mask = EVIDENCE.map(|evidence| is_read(evidence).into());
-        Ok(Self { options: Column::open(file.path())?, table, lineages, mask })
+        let mask = guide.evidence().into_iter().map(|evidence| is_read(evidence).into()).collect();
+        Ok(Self { options: Column::open(file.path())?, table, lineages: &guide.lineages, mask })
     }
 
     pub fn batch(&self, windows: &[Window], device: Device) -> Batch {
@@ -108,7 +109,7 @@ impl<'a> Feed<'a> {
                     (0..width).map(move |place| (row, place, columns.options[row * width + place]))
                 })
             };
-            let length = width * EVIDENCE.len();
+            let length = width * self.mask.len();
             let values = rows.iter().flat_map(|&row| &self.options[row * length..][..length]);
             let values = values.zip(self.mask.iter().cycle()).map(|(value, mask)| value * mask);
             let is_no_distractor = |(row, place, id): (usize, usize, u32)| {

@@ -19,7 +19,7 @@ fn models_of_format_1_predict_what_they_did() {
         .unwrap()
         .map(|entry| entry.unwrap().file_name())
         .collect();
-    assert_eq!(kinds.len(), 23);
+    assert_eq!(kinds.len(), 24);
     let values = |file: &str| -> Vec<f32> {
         let rows = read_predictions(&project.path(file)).into_iter();
         rows.flat_map(|row| [vec![row.p_correct], row.p_options].concat()).collect()
