@@ -117,8 +117,9 @@ fn mlflow_gets_everything_once_though_it_is_stopped_in_mid_run() {
     let flags = format!("--set tracking.mlflow.uri={uri}");
 
     // Training is held still until the server has some of its curve, and goes on without a server.
+    // A worker logs an epoch before it reports it, so the third line vouches for two points.
     let mut coordinator = project.start(&flags);
-    eventually("an epoch", || project.logs().contains("epoch 2:"));
+    eventually("an epoch", || project.logs().contains("epoch 3:"));
     let workers = project.processes("worker");
     // The diverging trial's worker may be gone by now.
     let signal = |signal| workers.iter().for_each(|&pid| kill_process(pid, signal).unwrap_or(()));
