@@ -2,8 +2,8 @@
 
 use crate::support::*;
 
-fn run_shipped(project: &Project, experiment: &str) -> Report {
-    let mut command = project.command("run --out out");
+fn run_shipped(project: &Project, experiment: &str, flags: &str) -> Report {
+    let mut command = project.command(&format!("run --out out {flags}"));
     let output = command.arg(shipped(&format!("experiments/{experiment}.toml"))).output().unwrap();
     let report = project.report("out", Outcome::from(output).expect(0));
     println!("{}", report.outcome.stdout);
@@ -17,7 +17,7 @@ fn run_shipped(project: &Project, experiment: &str) -> Report {
 #[ignore = "needs ../shared/data"]
 fn the_heuristics_give_the_reference_values_on_butterflies() {
     let project = Project::new();
-    let report = run_shipped(&project, "butterflies");
+    let report = run_shipped(&project, "butterflies", "");
     assert_eq!(report.rows(), [3840, 1280, 1280]);
     assert_eq!(report.test("Always correct", "mc_accuracy"), 0.6);
     assert_eq!(report.test("Confusion prior Inc", "mc_incorrect_accuracy"), 276.0 / 512.0);
@@ -28,9 +28,9 @@ fn the_heuristics_give_the_reference_values_on_butterflies() {
 
 #[test]
 #[ignore = "needs ../shared/data"]
-fn the_defaults_reach_the_published_scores_on_assist2015() {
+fn the_defaults_reach_the_published_scores_on_assist2015_within_ten_epochs() {
     let project = Project::new();
-    let report = run_shipped(&project, "assist2015");
+    let report = run_shipped(&project, "assist2015", "--set train.epochs=10");
     assert_eq!(report.run("DKT")["test"]["rows"], 134_640);
     assert!((report.test("Concept mean", "auc") - 0.6418).abs() < 5e-5);
     assert!(report.run("Tracer")["val"]["auc"]["mean"].as_f64() >= Some(0.738));
