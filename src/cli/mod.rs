@@ -21,7 +21,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::engine::{Stop, interrupt};
+use crate::engine::{Stop, interrupt, unregister_openmp};
 use crate::models::Kind;
 use crate::pipeline::{self, Exit};
 
@@ -113,6 +113,7 @@ pub fn main() -> ExitCode {
 ///
 /// Call it first thing in `main`: the program is started again for each of its workers.
 pub fn main_with(kinds: impl IntoIterator<Item = crate::Kind>) -> ExitCode {
+    unregister_openmp();
     let added = Kind::add(kinds.into_iter().map(|kind| kind.0).collect());
     let exit = added.and_then(|()| Cli::parse().command.run()).unwrap_or_else(|error| {
         if interrupt::check().is_err() {

@@ -29,4 +29,4 @@ pub use slots::available_memory;
 pub use slurm::Slurm;
 pub use step::{Event, Job, Listener, Placement, Step};
 pub use stop::Stop;
-pub use worker::Request;
+pub use worker::{Request, unregister_openmp};

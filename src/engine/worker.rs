@@ -6,10 +6,10 @@
 use std::io::{self, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
-use std::{process, thread};
+use std::{fs, process, thread};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use rustix::process::{Signal, getpgrp, getpid, kill_current_process_group};
+use rustix::process::{Signal, getpgrp, getpid, getuid, kill_current_process_group};
 use serde::{Deserialize, Serialize};
 
 use super::interrupt;
@@ -119,6 +119,14 @@ fn vanish() -> ! {
         let _ = kill_current_process_group(Signal::KILL);
     }
     process::exit(1)
+}
+
+/// Deletes the file in which LLVM's OpenMP notes that this process has loaded it. OpenMP does so
+/// only on an orderly exit, which workers do not wait for, and the files would fill `/dev/shm`.
+pub fn unregister_openmp() {
+    let note = format!("/dev/shm/__KMP_REGISTERED_LIB_{}_{}", process::id(), getuid().as_raw());
+    // Another OpenMP leaves none.
+    let _ = fs::remove_file(note);
 }
 
 /// Turns a panic into an error that holds its first line. The rest is on stderr.

@@ -70,9 +70,13 @@ fn after_ctrl_c_or_a_killed_worker_training_goes_on_from_its_checkpoint() {
 
     let mut coordinator = project.start("");
     eventually("more epochs", || project.logs().contains("epoch 5:"));
-    kill_process(project.processes("worker")[0], Signal::KILL).unwrap();
+    let worker = project.processes("worker")[0];
+    kill_process(worker, Signal::KILL).unwrap();
     assert_eq!(coordinator.wait().unwrap().code(), Some(1));
     assert_holds(&project.read("stderr.txt"), &["the worker process died"]);
+    let ending = format!("_{}_{}", worker.as_raw_nonzero(), rustix::process::getuid().as_raw());
+    let mut shared = std::fs::read_dir("/dev/shm").unwrap().flatten();
+    assert!(!shared.any(|file| file.file_name().to_string_lossy().ends_with(&ending)));
 
     assert_eq!(project.run("").substance(), calm.run("").substance());
     let logs = project.logs();
