@@ -48,8 +48,8 @@ fn link_native_libraries() -> Result<String> {
     let lock = File::create(home.join("lock"))?;
     lock.lock()?;
 
-    let libtorch_spec = format!("libtorch={LIBTORCH_VERSION}=cpu_generic*");
-    let xgboost_spec = format!("libxgboost={XGBOOST_VERSION}=cpu*");
+    let libtorch_spec = format!("libtorch =={LIBTORCH_VERSION} cpu_generic*");
+    let xgboost_spec = format!("libxgboost =={XGBOOST_VERSION} cpu*");
     let (own_libtorch, own_xgboost) = (setting("LIBTORCH"), setting("LIBXGBOOST"));
     let wanted = [(&own_libtorch, libtorch_spec), (&own_xgboost, xgboost_spec)];
     let missing: Vec<String> =
