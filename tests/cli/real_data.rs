@@ -2,9 +2,17 @@
 
 use crate::support::*;
 
-fn run_shipped(project: &Project, experiment: &str, flags: &str) -> Report {
-    let mut command = project.command(&format!("run --out out {flags}"));
-    let output = command.arg(shipped(&format!("experiments/{experiment}.toml"))).output().unwrap();
+fn run_shipped(
+    project: &Project,
+    experiment: &str,
+    flags: impl IntoIterator<Item = String>,
+) -> Report {
+    let mut command = project.command("run --out out");
+    let output = command
+        .arg(shipped(&format!("experiments/{experiment}.toml")))
+        .args(flags)
+        .output()
+        .unwrap();
     let report = project.report("out", Outcome::from(output).expect(0));
     println!("{}", report.outcome.stdout);
     for run in report.runs() {
@@ -17,7 +25,7 @@ fn run_shipped(project: &Project, experiment: &str, flags: &str) -> Report {
 #[ignore = "needs ../shared/data"]
 fn the_heuristics_give_the_reference_values_on_butterflies() {
     let project = Project::new();
-    let report = run_shipped(&project, "butterflies", "");
+    let report = run_shipped(&project, "butterflies", []);
     assert_eq!(report.rows(), [3840, 1280, 1280]);
     assert_eq!(report.test("Always correct", "mc_accuracy"), 0.6);
     assert_eq!(report.test("Confusion prior Inc", "mc_incorrect_accuracy"), 276.0 / 512.0);
@@ -26,30 +34,38 @@ fn the_heuristics_give_the_reference_values_on_butterflies() {
     assert!(report.test("Tracer", "mc_log_loss") < 0.9 * 0.996);
 }
 
+/// A published model's floor is about 0.005 under its AUC. AKT and simpleKT are left out, since they
+/// take as long as all the others together; `docs/performance.md` has their scores.
 #[test]
 #[ignore = "needs ../shared/data"]
-fn the_defaults_reach_the_published_scores_on_assist2015_within_ten_epochs() {
+fn the_defaults_near_the_published_scores_on_assist2015_in_a_few_epochs() {
     let project = Project::new();
-    let report = run_shipped(&project, "assist2015", "--set train.epochs=10");
-    assert_eq!(report.run("DKT")["test"]["rows"], 134_640);
+    let check = |epochs: usize, floors: &[(&str, f64)]| {
+        let epochs = format!("--set=train.epochs={epochs}");
+        let only = floors.iter().map(|(run, _)| format!("--only={run}"));
+        let report = run_shipped(&project, "assist2015", only.chain([epochs]));
+        for &(run, floor) in floors {
+            assert_eq!(report.run(run)["test"]["rows"], 134_640);
+            assert!(report.test(run, "auc") >= floor, "{run}: {}", report.test(run, "auc"));
+        }
+        report
+    };
+    check(
+        3,
+        &[("DKT", 0.724), ("DKT+", 0.7235), ("SAKT", 0.7064), ("ATKT", 0.7195), ("KQN", 0.7204)],
+    );
+    let report = check(
+        10,
+        &[
+            ("Concept mean", 0.64),
+            ("XGBoost", 0.727),
+            ("Forest", 0.720),
+            ("DKVMN", 0.7177),
+            ("Tracer", 0.7285),
+        ],
+    );
     assert!((report.test("Concept mean", "auc") - 0.6418).abs() < 5e-5);
     assert!(report.run("Tracer")["val"]["auc"]["mean"].as_f64() >= Some(0.738));
-    let published = [
-        ("DKT", 0.7271),
-        ("DKT+", 0.7285),
-        ("DKVMN", 0.7227),
-        ("SAKT", 0.7114),
-        ("AKT", 0.7281),
-        ("ATKT", 0.7245),
-        ("KQN", 0.7254),
-        ("simpleKT", 0.7248),
-    ];
-    let floors = published.map(|(run, auc)| (run, auc - 0.005));
-    for (run, floor) in
-        [("XGBoost", 0.727), ("Forest", 0.720), ("DKT", 0.724)].into_iter().chain(floors)
-    {
-        assert!(report.test(run, "auc") >= floor, "{run}: {}", report.test(run, "auc"));
-    }
 }
 
 #[test]
