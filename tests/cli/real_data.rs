@@ -34,38 +34,40 @@ fn the_heuristics_give_the_reference_values_on_butterflies() {
     assert!(report.test("Tracer", "mc_log_loss") < 0.9 * 0.996);
 }
 
-/// A published model's floor is about 0.005 under its AUC. AKT and simpleKT are left out, since they
-/// take as long as all the others together; `docs/performance.md` has their scores.
 #[test]
 #[ignore = "needs ../shared/data"]
-fn the_defaults_near_the_published_scores_on_assist2015_in_a_few_epochs() {
+fn the_defaults_reach_the_published_scores_on_assist2015_in_a_few_epochs() {
     let project = Project::new();
-    let check = |epochs: usize, floors: &[(&str, f64)]| {
-        let epochs = format!("--set=train.epochs={epochs}");
-        let only = floors.iter().map(|(run, _)| format!("--only={run}"));
-        let report = run_shipped(&project, "assist2015", only.chain([epochs]));
-        for &(run, floor) in floors {
-            assert_eq!(report.run(run)["test"]["rows"], 134_640);
-            assert!(report.test(run, "auc") >= floor, "{run}: {}", report.test(run, "auc"));
-        }
-        report
+    let train = |epochs: usize, runs: &[&str]| {
+        let only = runs.iter().map(|run| format!("--only={run}"));
+        run_shipped(&project, "assist2015", only.chain([format!("--set=train.epochs={epochs}")]))
     };
-    check(
-        3,
-        &[("DKT", 0.724), ("DKT+", 0.7235), ("SAKT", 0.7064), ("ATKT", 0.7195), ("KQN", 0.7204)],
-    );
-    let report = check(
-        10,
-        &[
-            ("Concept mean", 0.64),
-            ("XGBoost", 0.727),
-            ("Forest", 0.720),
-            ("DKVMN", 0.7177),
-            ("Tracer", 0.7285),
-        ],
-    );
-    assert!((report.test("Concept mean", "auc") - 0.6418).abs() < 5e-5);
-    assert!(report.run("Tracer")["val"]["auc"]["mean"].as_f64() >= Some(0.738));
+    let quick = train(3, &["DKT", "DKT+", "SAKT", "ATKT", "KQN"]);
+    let slow =
+        train(10, &["Concept mean", "XGBoost", "Forest", "DKVMN", "AKT", "simpleKT", "Tracer"]);
+    assert_eq!(quick.run("DKT")["test"]["rows"], 134_640);
+    assert!((slow.test("Concept mean", "auc") - 0.6418).abs() < 5e-5);
+    assert!(slow.run("Tracer")["val"]["auc"]["mean"].as_f64() >= Some(0.738));
+    let published = [
+        (&quick, "DKT", 0.7271),
+        (&quick, "DKT+", 0.7285),
+        (&slow, "DKVMN", 0.7227),
+        (&quick, "SAKT", 0.7114),
+        (&slow, "AKT", 0.7281),
+        (&quick, "ATKT", 0.7245),
+        (&quick, "KQN", 0.7254),
+        (&slow, "simpleKT", 0.7248),
+    ];
+    let floors = published.map(|(report, run, auc)| (report, run, auc - 0.005));
+    let own = [
+        (&slow, "XGBoost", 0.727),
+        (&slow, "Forest", 0.720),
+        (&quick, "DKT", 0.724),
+        (&slow, "Tracer", 0.7285),
+    ];
+    for (report, run, floor) in own.into_iter().chain(floors) {
+        assert!(report.test(run, "auc") >= floor, "{run}: {}", report.test(run, "auc"));
+    }
 }
 
 #[test]
