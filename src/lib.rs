@@ -5,13 +5,14 @@
 
 #![warn(missing_docs)]
 
+mod api;
 mod cli;
 mod config;
 mod data;
+mod dataset;
 mod engine;
 mod error;
 mod eval;
-mod extend;
 mod features;
 mod files;
 mod json;
@@ -19,12 +20,11 @@ mod llm;
 mod models;
 mod nn;
 mod pipeline;
-mod quiz;
 mod remote;
 mod report;
 mod rng;
 mod sweep;
 mod track;
 
+pub use api::{Answer, Forecast, Kind, Model, Question, Training};
 pub use cli::{main, main_with};
-pub use extend::{Answer, Forecast, Kind, Model, Question, Training};

@@ -21,7 +21,7 @@ pub fn named_stream(purpose: &str, seed: u64, name: &str) -> Rng {
 }
 
 /// A fixed random number for a name. Sorting by it shuffles names whatever order they came in.
-pub fn lot(purpose: &str, name: &str) -> u64 {
+pub fn stable_hash(purpose: &str, name: &str) -> u64 {
     u64::from_le_bytes(*digest(purpose, 0, name).first_chunk().expect("32 bytes hold 8"))
 }
 

@@ -9,7 +9,7 @@ use indicatif::{HumanBytes, HumanDuration};
 
 use super::options::cache_folder;
 use super::print;
-use crate::engine::upkeep::{Cache, Entry, Harvest};
+use crate::engine::gc::{Cache, CacheEntry, GcReport};
 use crate::llm::REPLIES;
 use crate::pipeline::Exit;
 use crate::remote::DOWNLOADS;
@@ -64,7 +64,7 @@ impl Command {
     }
 }
 
-fn size(entries: &[Entry]) -> HumanBytes {
+fn size(entries: &[CacheEntry]) -> HumanBytes {
     HumanBytes(entries.iter().map(|entry| entry.bytes).sum())
 }
 
@@ -73,13 +73,13 @@ fn ago(idle: Duration) -> String {
 }
 
 fn summarise(cache: &Cache, folder: &Path) -> Result<()> {
-    let mut kinds: BTreeMap<String, Vec<Entry>> = BTreeMap::new();
+    let mut kinds: BTreeMap<String, Vec<CacheEntry>> = BTreeMap::new();
     for artifact in cache.artifacts()? {
         kinds.entry(artifact.description().0).or_default().push(artifact);
     }
     let inside = |name| {
         let entries = folder.join(name).read_dir().into_iter().flatten().flatten();
-        entries.map(|entry| Entry::at(entry.path())).collect()
+        entries.map(|entry| CacheEntry::at(entry.path())).collect()
     };
     let others = [
         ("unfinished work", cache.unfinished()?),
@@ -127,7 +127,7 @@ impl Gc {
         let named = [(self.downloads, DOWNLOADS), (self.replies, REPLIES)];
         let folders: Vec<_> =
             named.iter().filter(|(wanted, _)| *wanted).map(|(_, name)| folder.join(name)).collect();
-        let Harvest { taken, spared } =
+        let GcReport { taken, spared } =
             cache.collect(Duration::from_hours(24) * days, &folders, self.dry_run)?;
         print(format!("{} {}.", if self.dry_run { "Would free" } else { "Freed" }, size(&taken)))?;
         if size(&spared).0 > 0 {

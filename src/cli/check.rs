@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::options::{EngineArgs, ExperimentArgs};
 use super::print;
 use crate::data::Format;
-use crate::engine::Stop;
-use crate::llm::Estimate;
+use crate::engine::StepError;
+use crate::llm::UsageEstimate;
 use crate::pipeline::{Config, Exit, Experiment, Pipeline, Plan, Quote, State};
 
 #[derive(clap::Args)]
@@ -44,7 +44,7 @@ pub fn describe(pipeline: &Pipeline, experiment: &Experiment) -> Result<Exit> {
         let state = match execution.state {
             State::Done { .. } => "cached".to_owned(),
             State::Skipped(reason) => format!("skipped ({reason})"),
-            State::Stopped(Stop::NotCached(step)) => format!("to run, from its {step} step"),
+            State::Stopped(StepError::NotCached(step)) => format!("to run, from its {step} step"),
             State::Stopped(stop) => return Err(stop.into()),
         };
         writeln!(text, "{}: {state}", run.name)?;
@@ -96,7 +96,7 @@ fn quotes(experiment: &Experiment) -> Result<Vec<Option<Quote>>> {
 }
 
 fn describe_requests(Quote { sample, estimate, cost }: &Quote, text: &mut String) -> Result<()> {
-    let Estimate { requests, input_tokens, most_output_tokens } = estimate;
+    let UsageEstimate { requests, input_tokens, most_output_tokens } = estimate;
     let cost = cost.map_or("unknown without model.price".into(), |cost| format!("about {cost:.4}"));
     writeln!(text, "\n  A sample prompt:")?;
     sample.lines().try_for_each(|line| writeln!(text, "  | {line}"))?;

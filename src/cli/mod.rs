@@ -21,8 +21,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::engine::{Stop, interrupt, unregister_openmp};
-use crate::models::Kind;
+use crate::engine::{StepError, interrupt, unregister_openmp};
+use crate::models::ModelKind;
 use crate::pipeline::{self, Exit};
 
 /// Runs knowledge-tracing experiments: cached, parallel and audited for leaks.
@@ -114,12 +114,12 @@ pub fn main() -> ExitCode {
 /// Call it first thing in `main`: the program is started again for each of its workers.
 pub fn main_with(kinds: impl IntoIterator<Item = crate::Kind>) -> ExitCode {
     unregister_openmp();
-    let added = Kind::add(kinds.into_iter().map(|kind| kind.0).collect());
+    let added = ModelKind::add(kinds.into_iter().map(|kind| kind.0).collect());
     let exit = added.and_then(|()| Cli::parse().command.run()).unwrap_or_else(|error| {
         if interrupt::check().is_err() {
             say_farewell();
         }
-        let stop = Stop::from(error);
+        let stop = StepError::from(error);
         eprintln!("error: {stop}");
         Exit::from(&stop)
     });

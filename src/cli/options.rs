@@ -7,7 +7,7 @@ use std::{env, thread};
 use anyhow::Result;
 use clap::Args;
 
-use crate::engine::{Engine, Options};
+use crate::engine::{Engine, EngineOptions};
 use crate::error::bad_input;
 use crate::pipeline::{Choices, Experiment};
 
@@ -87,7 +87,7 @@ pub struct EngineArgs {
 
 impl EngineArgs {
     pub fn open(&self, dry_run: bool) -> Result<Engine> {
-        Engine::open(Options {
+        Engine::open(EngineOptions {
             cache: cache_folder()?,
             jobs: self.jobs.or(thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get),
             memory: self.memory.map(|gigabytes| u64::from(gigabytes.get()) * 1_000_000_000),

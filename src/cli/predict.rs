@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::options::{EngineArgs, Overrides};
 use super::print;
-use crate::data::Role;
+use crate::data::SplitName;
 use crate::error::{bad_input, require};
 use crate::pipeline::{Application, Exit, Pipeline, SavedModel};
 
@@ -62,12 +62,12 @@ impl Args {
         })?;
         fs::rename(partial, &output)?;
 
-        summary.warnings.iter().for_each(|warning| engine.say(&format!("warning: {warning}")));
+        summary.warnings.iter().for_each(|warning| engine.log(&format!("warning: {warning}")));
         if model.simulated {
-            engine.say("The model was trained on simulated data.");
+            engine.log("The model was trained on simulated data.");
         }
         let (rows, sort) =
-            (summary.rows[&Role::Test], if summary.simulated { "simulated " } else { "" });
+            (summary.rows[&SplitName::Test], if summary.simulated { "simulated " } else { "" });
         print(format!("Wrote predictions for {rows} {sort}answers to {}", output.display()))?;
         Ok(Exit::Done)
     }

@@ -57,7 +57,7 @@ impl Launch {
         (fs::create_dir_all(&out).and_then(|()| tempfile::tempfile_in(&out)))
             .map_err(|error| bad_input!("cannot write to {}: {error}", out.display()))?;
 
-        let warn = |error| engine.say(&format!("warning: there is no event log: {error:#}"));
+        let warn = |error| engine.log(&format!("warning: there is no event log: {error:#}"));
         let tracker = pipeline.track(experiment).map_err(warn).ok();
         let pipeline = Pipeline { tracker: tracker.as_ref(), ..pipeline };
         let executions = pipeline.execute(experiment);
@@ -67,7 +67,7 @@ impl Launch {
         report::write(&results, &report::Templates::default(), &out)?;
         print(report::render(&results))?;
         for run in results.runs.iter().filter(|run| run.status == report::Status::Failed) {
-            engine.say(&format!(
+            engine.log(&format!(
                 "error: {}: {}",
                 run.name,
                 run.reason.as_deref().unwrap_or_default()
@@ -75,16 +75,16 @@ impl Launch {
         }
         let report::Steps { ran, cached, failed } = results.steps;
         let page = out.join("index.html");
-        engine.say(&format!(
+        engine.log(&format!(
             "\nSteps: {ran} ran, {cached} cached, {failed} failed. Report: {}",
             page.display()
         ));
         if let Some(tracker) = &tracker {
             conclude(tracker, experiment, &results, exit, &out).unwrap_or_else(warn);
             match tracker.close() {
-                Ok(server) => server.iter().for_each(|at| engine.say(&format!("Tracked at {at}"))),
+                Ok(server) => server.iter().for_each(|at| engine.log(&format!("Tracked at {at}"))),
                 Err(error) => {
-                    engine.say(&format!("warning: {error:#}. `cb track sync` catches up."))
+                    engine.log(&format!("warning: {error:#}. `cb track sync` catches up."))
                 }
             }
         }

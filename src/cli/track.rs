@@ -8,7 +8,7 @@ use super::options::cache_folder;
 use super::print;
 use crate::error::{bad_input, require};
 use crate::pipeline::Exit;
-use crate::track::{self, Caught, Destination, EVENTS};
+use crate::track::{self, Destination, EVENTS, SyncOutcome};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -50,16 +50,16 @@ impl Command {
         let (mut exit, mut homeless, mut has_news) = (Exit::Done, 0, false);
         for folder in &folders {
             let outcome = track::catch_up(folder, server.as_ref(), are_named);
-            has_news |= !matches!(outcome, Ok(Caught::UpToDate | Caught::NoServer));
+            has_news |= !matches!(outcome, Ok(SyncOutcome::UpToDate | SyncOutcome::NoServer));
             match outcome {
-                Ok(Caught::Sent { experiment, runs, to }) => {
+                Ok(SyncOutcome::Sent { experiment, runs, to }) => {
                     print(format!("{experiment}: {runs} runs are up to date at {to}"))?;
                 }
-                Ok(Caught::Busy) => {
+                Ok(SyncOutcome::Busy) => {
                     print(format!("{}: a running cb is sending it", folder.display()))?
                 }
-                Ok(Caught::UpToDate) => {}
-                Ok(Caught::NoServer) => homeless += 1,
+                Ok(SyncOutcome::UpToDate) => {}
+                Ok(SyncOutcome::NoServer) => homeless += 1,
                 Err(error) => {
                     eprintln!("error: {error:#}");
                     exit = Exit::Failed;

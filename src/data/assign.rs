@@ -4,34 +4,40 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::Result;
 
-use super::config::{Role, Splitting};
-use super::prepare::Recipe;
+use super::config::{SplitName, Splitting};
+use super::prepare::PrepareOptions;
 use super::sheet::{Given, Sheet};
 use super::tracks::Track;
 use crate::error::require;
-use crate::rng::lot;
+use crate::rng::stable_hash;
 
 /// The share of learners, or of each learner's answers, that a drawn split gets.
 const HELD_OUT: f64 = 0.15;
 const DEFAULT_FOLDS: usize = 5;
 
 /// The split of each row of the sheet.
-pub fn roles(sheet: &mut Sheet, tracks: &[Track], recipe: &Recipe) -> Result<Vec<Role>> {
+pub fn roles(
+    sheet: &mut Sheet,
+    tracks: &[Track],
+    recipe: &PrepareOptions,
+) -> Result<Vec<SplitName>> {
     let role = |given: &Given| match *given {
-        Given::Role(role) => role,
-        Given::Fold(fold) if Some(fold) == recipe.fold => Role::Val,
-        Given::Fold(_) | Given::Nothing => Role::Train,
+        Given::SplitName(role) => role,
+        Given::Fold(fold) if Some(fold) == recipe.fold => SplitName::Val,
+        Given::Fold(_) | Given::Nothing => SplitName::Train,
     };
-    let mut roles: Vec<Role> = sheet.given.iter().map(role).collect();
+    let mut roles: Vec<SplitName> = sheet.given.iter().map(role).collect();
     let draws_fold = check_fold(sheet, recipe)?;
     warn_of_shared_learners(sheet, tracks, &roles);
 
-    let missing: Vec<Role> =
-        [Role::Test, Role::Val].into_iter().filter(|role| !roles.contains(role)).collect();
-    let mut pool: Vec<&Track> = (tracks.iter())
-        .filter(|track| track.rows.iter().any(|&row| roles[row as usize] == Role::Train))
+    let missing: Vec<SplitName> = [SplitName::Test, SplitName::Val]
+        .into_iter()
+        .filter(|role| !roles.contains(role))
         .collect();
-    pool.sort_by_cached_key(|track| lot("split", sheet.learners.name(track.learner)));
+    let mut pool: Vec<&Track> = (tracks.iter())
+        .filter(|track| track.rows.iter().any(|&row| roles[row as usize] == SplitName::Train))
+        .collect();
+    pool.sort_by_cached_key(|track| stable_hash("split", sheet.learners.name(track.learner)));
     let share = |of: usize| (of as f64 * HELD_OUT).round() as usize;
 
     if recipe.split == Splitting::Time {
@@ -53,7 +59,7 @@ pub fn roles(sheet: &mut Sheet, tracks: &[Track], recipe: &Recipe) -> Result<Vec
 
     let count = share(pool.len()).max(1);
     for role in missing {
-        let drawn: Vec<&Track> = match draws_fold.filter(|_| role == Role::Val) {
+        let drawn: Vec<&Track> = match draws_fold.filter(|_| role == SplitName::Val) {
             Some((fold, folds)) => pool.iter().copied().skip(fold).step_by(folds).collect(),
             None => pool.drain(..count.min(pool.len())).collect(),
         };
@@ -64,15 +70,20 @@ pub fn roles(sheet: &mut Sheet, tracks: &[Track], recipe: &Recipe) -> Result<Vec
     Ok(roles)
 }
 
-fn training_rows(track: &Track, roles: &[Role]) -> Vec<usize> {
-    track.rows.iter().map(|&row| row as usize).filter(|&row| roles[row] == Role::Train).collect()
+fn training_rows(track: &Track, roles: &[SplitName]) -> Vec<usize> {
+    track
+        .rows
+        .iter()
+        .map(|&row| row as usize)
+        .filter(|&row| roles[row] == SplitName::Train)
+        .collect()
 }
 
 /// Checks `fold` against the data. Returns it with the number of folds, if they are to be drawn.
-fn check_fold(sheet: &Sheet, recipe: &Recipe) -> Result<Option<(usize, usize)>> {
+fn check_fold(sheet: &Sheet, recipe: &PrepareOptions) -> Result<Option<(usize, usize)>> {
     let Some(fold) = recipe.fold else { return Ok(None) };
     require!(
-        !sheet.given.contains(&Given::Role(Role::Val)),
+        !sheet.given.contains(&Given::SplitName(SplitName::Val)),
         "`data.fold` is set, but the data has validation rows of its own"
     );
     let own: BTreeSet<u16> = (sheet.given.iter())
@@ -95,7 +106,7 @@ fn check_fold(sheet: &Sheet, recipe: &Recipe) -> Result<Option<(usize, usize)>> 
     Ok(None)
 }
 
-fn warn_of_shared_learners(sheet: &mut Sheet, tracks: &[Track], roles: &[Role]) {
+fn warn_of_shared_learners(sheet: &mut Sheet, tracks: &[Track], roles: &[SplitName]) {
     let mut first_role = HashMap::new();
     let mut shared = HashSet::new();
     for track in tracks {
@@ -112,20 +123,21 @@ fn warn_of_shared_learners(sheet: &mut Sheet, tracks: &[Track], roles: &[Role]) 
 }
 
 /// Keeps a seeded sample of `most` histories, with each split in its proportion.
-pub fn sample(sheet: &Sheet, tracks: &mut Vec<Track>, roles: &[Role], most: usize) {
+pub fn sample(sheet: &Sheet, tracks: &mut Vec<Track>, roles: &[SplitName], most: usize) {
     if tracks.len() <= most {
         return;
     }
     let last_role = |track: &Track| track.rows.iter().map(|&row| roles[row as usize]).max();
     let mut keep = vec![false; tracks.len()];
     let mut left = most;
-    for role in Role::ALL.into_iter().rev() {
+    for role in SplitName::ALL.into_iter().rev() {
         let mut members: Vec<usize> =
             (0..tracks.len()).filter(|&index| last_role(&tracks[index]) == Some(role)).collect();
-        members
-            .sort_by_cached_key(|&index| lot("sample", sheet.learners.name(tracks[index].learner)));
+        members.sort_by_cached_key(|&index| {
+            stable_hash("sample", sheet.learners.name(tracks[index].learner))
+        });
         let share = (members.len() * most / tracks.len()).max(1);
-        members.truncate(if role == Role::Train { left } else { share.min(left) });
+        members.truncate(if role == SplitName::Train { left } else { share.min(left) });
         left -= members.len();
         members.into_iter().for_each(|index| keep[index] = true);
     }

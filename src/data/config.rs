@@ -8,10 +8,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::mapping::Mapping;
-use super::prepare::{Reader, Recipe};
+use super::prepare::{PrepareOptions, Reader};
 use super::simulator::Simulation;
 use crate::config::{Count, Document, Limit, OneOrMany};
-use crate::quiz::Precision;
+use crate::dataset::Precision;
 use crate::remote::Address;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -39,13 +39,13 @@ pub enum Splitting {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Role {
+pub enum SplitName {
     Train,
     Val,
     Test,
 }
 
-impl Role {
+impl SplitName {
     pub const ALL: [Self; 3] = [Self::Train, Self::Val, Self::Test];
 
     /// From any of its usual spellings.
@@ -67,7 +67,7 @@ impl Role {
     }
 }
 
-impl fmt::Display for Role {
+impl fmt::Display for SplitName {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(self.name())
     }
@@ -233,8 +233,8 @@ impl DataConfig {
     }
 
     /// The files named directly, with the split that each is given for.
-    pub fn files(&self) -> Vec<(Option<Role>, PathBuf)> {
-        let roles = [None, Some(Role::Train), Some(Role::Val), Some(Role::Test)];
+    pub fn files(&self) -> Vec<(Option<SplitName>, PathBuf)> {
+        let roles = [None, Some(SplitName::Train), Some(SplitName::Val), Some(SplitName::Test)];
         let paths = [&self.path, &self.train, &self.val, &self.test];
         roles
             .into_iter()
@@ -257,8 +257,8 @@ impl DataConfig {
         }
     }
 
-    pub fn recipe(&self, fold: Option<u16>) -> Recipe {
-        Recipe {
+    pub fn recipe(&self, fold: Option<u16>) -> PrepareOptions {
+        PrepareOptions {
             reader: self.reader(),
             collapse_repeats: self.collapse_repeats,
             split: self.split,

@@ -6,10 +6,10 @@ use std::path::Path;
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 
-use super::config::Role;
+use super::config::SplitName;
 use super::taxonomy::COMMON_NAMES;
+use crate::dataset::{Split, Vocabulary};
 use crate::json;
-use crate::quiz::{Split, Vocabulary};
 
 /// The first meeting of each group in the learning curve.
 const MEETINGS: [usize; 8] = [1, 2, 3, 4, 5, 6, 11, 21];
@@ -33,7 +33,7 @@ impl Rate {
     }
 }
 
-pub struct Description {
+pub struct DataStatistics {
     pub concepts: usize,
     pub items: usize,
     pub accuracy: Rate,
@@ -45,10 +45,10 @@ pub struct Description {
     pub confusions: Vec<(String, String, Rate)>,
 }
 
-impl Description {
+impl DataStatistics {
     /// `prepared` is the folder that holds the splits.
     pub fn of(prepared: &Path) -> Result<Self> {
-        let folder = prepared.join(Role::Train.name());
+        let folder = prepared.join(SplitName::Train.name());
         let (split, vocabulary) = (Split::open(&folder)?, Vocabulary::open(&folder)?);
         let (mut accuracy, mut curve) = (Rate::default(), [Rate::default(); MEETINGS.len()]);
         let mut confusions: FxHashMap<_, Rate> = FxHashMap::default();

@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow, bail};
 
 use super::file::{Cell, Wanted, read_rows};
 use super::output::{self, Values};
-use crate::quiz::{Photos, Prediction, Split, Vocabulary};
+use crate::dataset::{ImageFeatures, Prediction, Split, Vocabulary};
 
 /// How many faulty rows an error names.
 const NAMED: usize = 5;
@@ -16,7 +16,7 @@ const NAMED: usize = 5;
 pub fn write_histories(
     split: &Split,
     names: &Vocabulary,
-    photos: Option<&Photos>,
+    photos: Option<&ImageFeatures>,
     path: &Path,
 ) -> Result<()> {
     let own = &split.columns;

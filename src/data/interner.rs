@@ -6,7 +6,7 @@ use hashbrown::HashTable;
 use rayon::prelude::*;
 use rustc_hash::FxBuildHasher;
 
-use crate::quiz::{ABSENT, Names};
+use crate::dataset::{ABSENT, Names};
 
 /// The table keeps each name's hash beside its id. With millions of photos, the interning crates
 /// spend most of their time fetching names to hash them again as the table grows.

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::config::Role;
+use super::config::SplitName;
+use crate::dataset::Names;
 use crate::error::{hint, require};
-use crate::quiz::Names;
 
 /// The folders of the CleverBirds layout.
 pub const ANSWERS: &str = "participant_data";
@@ -31,19 +31,19 @@ fn in_order(mut files: Vec<PathBuf>) -> Vec<PathBuf> {
 
 /// The split of `train.parquet`, `train-00000-of-00002.parquet` or `train/0.parquet`, and the
 /// folder that holds it and the other splits.
-fn role_of(file: &Path) -> Option<(Role, &Path)> {
+fn role_of(file: &Path) -> Option<(SplitName, &Path)> {
     let stem = file.file_stem()?.to_str()?;
     let (word, rest) = stem.split_at(stem.find(['-', '_', '.']).unwrap_or(stem.len()));
     let is_shard_number = rest.replace("of", "").chars().all(|c| !c.is_alphabetic());
     let folder = file.parent()?;
-    match Role::named(word).filter(|_| is_shard_number) {
+    match SplitName::named(word).filter(|_| is_shard_number) {
         Some(role) => Some((role, folder)),
-        None => Some((Role::named(folder.file_name()?.to_str()?)?, folder.parent()?)),
+        None => Some((SplitName::named(folder.file_name()?.to_str()?)?, folder.parent()?)),
     }
 }
 
 /// The parquet files of answers, each with its split. `place` names the data set in errors.
-pub fn answers(place: &str, files: &[PathBuf]) -> Result<Vec<(Role, PathBuf)>> {
+pub fn answers(place: &str, files: &[PathBuf]) -> Result<Vec<(SplitName, PathBuf)>> {
     let parquet =
         in_order(files.iter().filter(|file| has_extension(file, "parquet")).cloned().collect());
     let mut found: Vec<_> =
@@ -58,7 +58,7 @@ pub fn answers(place: &str, files: &[PathBuf]) -> Result<Vec<(Role, PathBuf)>> {
         "{place} has answers in each of {folders:?}; give the one to use as `data.path`"
     );
     require!(
-        found.iter().any(|((role, _), _)| *role == Role::Train),
+        found.iter().any(|((role, _), _)| *role == SplitName::Train),
         "{place} has no {ANSWERS}/train.parquet, nor such a file elsewhere"
     );
     found.sort_by_key(|((role, _), _)| *role);
@@ -133,7 +133,7 @@ mod tests {
         let files = paths(
             "a/test/0.parquet a/train-10-of-11.parquet a/train-9-of-11.parquet a/validation.parquet a/train_notes.parquet",
         );
-        let expected = [Role::Train, Role::Train, Role::Val, Role::Test]
+        let expected = [SplitName::Train, SplitName::Train, SplitName::Val, SplitName::Test]
             .into_iter()
             .zip([2, 1, 3, 0].map(|at| files[at].clone()));
         assert_eq!(answers("", &files).unwrap(), expected.collect::<Vec<_>>());

@@ -20,8 +20,8 @@ mod table;
 mod taxonomy;
 mod tracks;
 
-pub use config::{DataConfig, Format, Role};
-pub use describe::Description;
+pub use config::{DataConfig, Format, SplitName};
+pub use describe::DataStatistics;
 pub use predictions::write_predictions;
-pub use prepare::{Recipe, Source, Summary, check_columns, prepare};
+pub use prepare::{DataSummary, PrepareOptions, SourceFiles, check_columns, prepare};
 pub use taxonomy::{COMMON_NAMES, Taxonomy};

@@ -9,7 +9,7 @@ use arrow_array::types::Float32Type;
 use arrow_array::{ArrayRef, BooleanArray, Float32Array, Int32Array, ListArray, StringArray};
 
 use super::file::ParquetWriter;
-use crate::quiz::Split;
+use crate::dataset::Split;
 
 type Cells<'a, T> = Box<dyn Fn(usize) -> T + 'a>;
 

@@ -11,9 +11,9 @@ use half::vec::HalfFloatVecExt;
 use super::file::plain_id;
 use super::npz;
 use super::sheet::Warnings;
+use crate::dataset::{ABSENT, Column, ImageFeatures, ImageShape, Names, Precision};
 use crate::error::require;
 use crate::json;
-use crate::quiz::{ABSENT, Column, Names, PhotoShape, Photos, Precision};
 
 /// One split's photos, and where to put their features.
 pub struct Request {
@@ -81,10 +81,10 @@ pub fn import(
         stores.iter().flat_map(|store| &store.present).filter(|&&present| present == 0).count();
     require!(missing < rows, "no id in the photo features matches an item of the answers");
     warnings.count(missing, "{} rows have a photo without features, and models are told so");
-    let shape = PhotoShape { width: width.unwrap_or(0), precision: source.precision };
+    let shape = ImageShape { width: width.unwrap_or(0), precision: source.precision };
     for Store { out, present, .. } in stores {
-        Column::save(&present, &out.join(Photos::PRESENT))?;
-        json::write(&out.join(Photos::SHAPE), &shape)?;
+        Column::save(&present, &out.join(ImageFeatures::PRESENT))?;
+        json::write(&out.join(ImageFeatures::SHAPE), &shape)?;
     }
     Ok(warnings.lines())
 }
@@ -106,7 +106,7 @@ impl Store {
             next_row[row] = std::mem::replace(&mut first_row[item as usize], row as u32);
         }
         fs::create_dir_all(&out)?;
-        let vectors = File::create(out.join(Photos::VECTORS))?;
+        let vectors = File::create(out.join(ImageFeatures::VECTORS))?;
         Ok(Self { items, first_row, next_row, present: vec![0; rows.len()], vectors, out })
     }
 

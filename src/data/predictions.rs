@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::output::{self, Values};
-use crate::quiz::{Prediction, Split};
+use crate::dataset::{Prediction, Split};
 
 /// Writes the given rows as CSV if the file's name ends so, and otherwise as parquet.
 pub fn write_predictions(

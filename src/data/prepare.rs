@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::config::{Role, Splitting};
+use super::config::{SplitName, Splitting};
 use super::mapping::Mapping;
 use super::sheet::{Given, Sheet};
 use super::table::TableReader;
@@ -14,9 +14,9 @@ use super::taxonomy::{COMMON_NAMES, Taxonomy};
 use super::tracks::{self, Track};
 use super::{assign, sequences};
 use crate::config::Limit;
+use crate::dataset::{ABSENT, Layout, Split, Vocabulary};
 use crate::error::require;
 use crate::json;
-use crate::quiz::{ABSENT, Layout, Split, Vocabulary};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -28,7 +28,7 @@ pub enum Reader {
 
 /// All that decides the splits, besides the files' content.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Recipe {
+pub struct PrepareOptions {
     pub reader: Reader,
     pub collapse_repeats: bool,
     pub split: Splitting,
@@ -39,34 +39,34 @@ pub struct Recipe {
     pub whole: bool,
 }
 
-pub struct Source<'a> {
+pub struct SourceFiles<'a> {
     /// Each with the split that it is given for, if any.
-    pub files: Vec<(Option<Role>, &'a Path)>,
+    pub files: Vec<(Option<SplitName>, &'a Path)>,
     pub taxonomy: Option<&'a Path>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Summary {
+pub struct DataSummary {
     pub simulated: bool,
     pub has_options: bool,
     pub options_are_concepts: bool,
-    pub rows: BTreeMap<Role, usize>,
-    pub learners: BTreeMap<Role, usize>,
+    pub rows: BTreeMap<SplitName, usize>,
+    pub learners: BTreeMap<SplitName, usize>,
     pub warnings: Vec<String>,
     /// The table's columns, with all that was inferred about them spelled out.
     pub columns: Option<Mapping>,
 }
 
 /// Writes `train/`, `val/` and `test/` into `out`.
-pub fn prepare(source: &Source, recipe: &Recipe, out: &Path) -> Result<Summary> {
+pub fn prepare(source: &SourceFiles, recipe: &PrepareOptions, out: &Path) -> Result<DataSummary> {
     let mut sheet = read(source, &recipe.reader)?;
     let mut tracks = tracks::tracks(&sheet);
     tracks::count_duplicates(&mut sheet, &tracks);
     tracks::merge_repeats(&mut sheet, &mut tracks, recipe.collapse_repeats);
     let (roles, wanted) = if recipe.whole {
-        (vec![Role::Test; sheet.rows()], &[Role::Test][..])
+        (vec![SplitName::Test; sheet.rows()], &[SplitName::Test][..])
     } else {
-        (assign::roles(&mut sheet, &tracks, recipe)?, &Role::ALL[..])
+        (assign::roles(&mut sheet, &tracks, recipe)?, &SplitName::ALL[..])
     };
     assign::sample(&sheet, &mut tracks, &roles, recipe.max_learners.most());
     let taxonomy = source.taxonomy.map(Taxonomy::read).transpose()?;
@@ -78,7 +78,7 @@ pub fn prepare(source: &Source, recipe: &Recipe, out: &Path) -> Result<Summary> 
     let scratch = tempfile::tempdir_in(out)?;
     sheet.shrink(scratch.path())?;
 
-    let mut summary = Summary {
+    let mut summary = DataSummary {
         simulated: !sheet.columns.truth.is_empty(),
         has_options: sheet.layout.width > 0,
         options_are_concepts: sheet.layout.options_are_concepts,
@@ -107,7 +107,7 @@ pub fn check_columns(path: &Path, mapping: &Mapping) -> Result<()> {
     TableReader::new(mapping, false).check(path)
 }
 
-fn read(source: &Source, reader: &Reader) -> Result<Sheet> {
+fn read(source: &SourceFiles, reader: &Reader) -> Result<Sheet> {
     let mut sheet = Sheet::default();
     let mut table = match reader {
         Reader::Table(mapping) => Some(TableReader::new(mapping, false)),
@@ -125,8 +125,8 @@ fn read(source: &Source, reader: &Reader) -> Result<Sheet> {
         require!(sheet.rows() > start, "{} holds no answers", path.display());
         require!(sheet.rows() < ABSENT as usize, "there are more than {ABSENT} answers");
         // A training file may mark folds, or validation rows, of its own.
-        if let Some(role @ (Role::Val | Role::Test)) = role {
-            sheet.given[start..].fill(Given::Role(role));
+        if let Some(role @ (SplitName::Val | SplitName::Test)) = role {
+            sheet.given[start..].fill(Given::SplitName(role));
         }
         sheet.file_ends.push(sheet.rows());
     }
@@ -135,7 +135,12 @@ fn read(source: &Source, reader: &Reader) -> Result<Sheet> {
 }
 
 /// The rows of one role, after whatever their learners answered earlier in the splits before it.
-fn extract(sheet: &Sheet, tracks: &[Track], roles: &[Role], role: Role) -> (Split, Vocabulary) {
+fn extract(
+    sheet: &Sheet,
+    tracks: &[Track],
+    roles: &[SplitName],
+    role: SplitName,
+) -> (Split, Vocabulary) {
     let (mut rows, mut positions, mut ends, mut learners) = (vec![], vec![], vec![], vec![]);
     for track in tracks {
         let role_of = |row: u32| roles[row as usize];

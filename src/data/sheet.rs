@@ -6,16 +6,16 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::config::Role;
+use super::config::SplitName;
 use super::interner::Interner;
 use super::mapping::Mapping;
-use crate::quiz::{Columns, Layout, Names};
+use crate::dataset::{Columns, Layout, Names};
 
 /// The split that a file gives a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Given {
     Nothing,
-    Role(Role),
+    SplitName(SplitName),
     Fold(u16),
 }
 

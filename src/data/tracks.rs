@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 use super::sheet::Sheet;
-use crate::quiz::{ABSENT, Names};
+use crate::dataset::{ABSENT, Names};
 
 /// One learner's rows of the sheet, oldest first.
 pub struct Track {

@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::interrupt::Hold;
+use super::interrupt::InterruptGuard;
 use crate::files;
 
 /// The file is the BLAKE3 hash of the rest, the seconds worked so far, and the state.
-pub struct Checkpoint {
+pub struct CheckpointFile {
     path: PathBuf,
     started: Instant,
     /// The seconds that went into the state that this attempt started from.
@@ -18,10 +18,10 @@ pub struct Checkpoint {
     saved: Instant,
     cost: Duration,
     /// Taken once the step shows that it has state to save.
-    hold: Option<Hold>,
+    hold: Option<InterruptGuard>,
 }
 
-impl Checkpoint {
+impl CheckpointFile {
     pub fn new(path: PathBuf) -> Self {
         let now = Instant::now();
         Self { path, started: now, inherited: 0.0, saved: now, cost: Duration::ZERO, hold: None }
@@ -33,7 +33,7 @@ impl Checkpoint {
 
     /// The state, unless there is none or it is damaged.
     pub fn load(&mut self) -> Option<Vec<u8>> {
-        self.hold.get_or_insert_with(Hold::take);
+        self.hold.get_or_insert_with(InterruptGuard::take);
         let bytes = fs::read(&self.path).ok()?;
         let (hash, rest) = bytes.split_first_chunk()?;
         let (seconds, state) = rest.split_first_chunk().filter(|_| blake3::hash(rest) == *hash)?;
@@ -64,13 +64,13 @@ mod tests {
     fn a_damaged_checkpoint_is_no_checkpoint() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("state");
-        Checkpoint::new(path.clone()).save(|| Ok(b"weights".into())).unwrap();
-        assert_eq!(Checkpoint::new(path.clone()).load().unwrap(), b"weights");
+        CheckpointFile::new(path.clone()).save(|| Ok(b"weights".into())).unwrap();
+        assert_eq!(CheckpointFile::new(path.clone()).load().unwrap(), b"weights");
 
         let whole = fs::read(&path).unwrap();
         for length in 0..whole.len() {
             fs::write(&path, &whole[..length]).unwrap();
-            assert_eq!(Checkpoint::new(path.clone()).load(), None);
+            assert_eq!(CheckpointFile::new(path.clone()).load(), None);
         }
     }
 }

@@ -11,12 +11,12 @@ use std::{env, thread};
 use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
-use super::interrupt::{self, GLANCE};
+use super::interrupt::{self, POLL_INTERVAL};
 use super::step::Listener;
-use super::worker::{self, Request, WIDE_BLAS};
+use super::worker::{self, WIDE_BLAS, WorkerRequest};
 
 /// Returns the seconds that the step took.
-pub fn run(request: &Request, threads: usize, log: &File, listener: Listener) -> Result<f64> {
+pub fn run(request: &WorkerRequest, threads: usize, log: &File, listener: Listener) -> Result<f64> {
     // On Linux this link still leads to the running program after a rebuild has replaced its file.
     let program = Some(PathBuf::from("/proc/self/exe")).filter(|link| link.exists());
     let mut child = Command::new(program.map_or_else(env::current_exe, Ok)?)
@@ -41,7 +41,7 @@ pub fn run(request: &Request, threads: usize, log: &File, listener: Listener) ->
     let (listening, deaf) = mpsc::channel::<()>();
     let ending = thread::scope(|scope| {
         scope.spawn(move || {
-            while deaf.recv_timeout(GLANCE) == Err(RecvTimeoutError::Timeout) {
+            while deaf.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
                 if interrupt::check().is_err() {
                     let _ = kill_process(pid, Signal::TERM);
                     break;

@@ -8,17 +8,17 @@ use std::time::{Duration, Instant};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-use super::stop::Stop;
+use super::stop::StepError;
 
 /// How often those who wait look up to see whether they should stop.
-pub const GLANCE: Duration = Duration::from_millis(50);
+pub const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// The longest wait for holds. Slurm waits as long before it kills a job.
 const GRACE: Duration = Duration::from_secs(30);
 
 static REQUESTED: AtomicBool = AtomicBool::new(false);
 static HOLDS: AtomicUsize = AtomicUsize::new(0);
 
-/// From now on a signal calls `end`, once every [`Hold`] is gone. A second signal does not wait.
+/// From now on a signal calls `end`, once every [`InterruptGuard`] is gone. A second signal does not wait.
 pub fn watch(end: fn() -> !) -> io::Result<()> {
     let mut signals = Signals::new([SIGINT, SIGTERM])?;
     thread::spawn(move || {
@@ -26,7 +26,7 @@ pub fn watch(end: fn() -> !) -> io::Result<()> {
         REQUESTED.store(true, SeqCst);
         let since = Instant::now();
         while HOLDS.load(SeqCst) > 0 && since.elapsed() < GRACE && signals.pending().count() == 0 {
-            thread::sleep(GLANCE);
+            thread::sleep(POLL_INTERVAL);
         }
         end()
     });
@@ -34,31 +34,31 @@ pub fn watch(end: fn() -> !) -> io::Result<()> {
 }
 
 /// Fails once a signal has come.
-pub fn check() -> Result<(), Stop> {
-    if REQUESTED.load(SeqCst) { Err(Stop::Interrupted) } else { Ok(()) }
+pub fn check() -> Result<(), StepError> {
+    if REQUESTED.load(SeqCst) { Err(StepError::Interrupted) } else { Ok(()) }
 }
 
 /// Sleeps, unless or until a signal comes.
-pub fn sleep(duration: Duration) -> Result<(), Stop> {
+pub fn sleep(duration: Duration) -> Result<(), StepError> {
     let since = Instant::now();
     while let Some(left) = duration.checked_sub(since.elapsed()) {
         check()?;
-        thread::sleep(left.min(GLANCE));
+        thread::sleep(left.min(POLL_INTERVAL));
     }
     check()
 }
 
 /// Puts off the end of the process. Whoever has one must [`check`] often.
-pub struct Hold(());
+pub struct InterruptGuard(());
 
-impl Hold {
+impl InterruptGuard {
     pub fn take() -> Self {
         HOLDS.fetch_add(1, SeqCst);
         Self(())
     }
 }
 
-impl Drop for Hold {
+impl Drop for InterruptGuard {
     fn drop(&mut self) {
         HOLDS.fetch_sub(1, SeqCst);
     }

@@ -13,7 +13,7 @@ pub const FILES: &str = "files";
 
 /// A folder whose entries each belong to one key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shelf {
+pub enum CacheBucket {
     Artifacts,
     Building,
     Checkpoints,
@@ -22,34 +22,36 @@ pub enum Shelf {
     Slurm,
 }
 
-impl Shelf {
+impl CacheBucket {
     pub const ALL: [Self; 6] =
         [Self::Artifacts, Self::Building, Self::Checkpoints, Self::Locks, Self::Logs, Self::Slurm];
 }
 
 #[derive(Clone, Debug)]
-pub struct Layout {
+pub struct CacheLayout {
     pub root: PathBuf,
 }
 
-impl Layout {
+impl CacheLayout {
     pub fn create(cache: &Path) -> io::Result<Self> {
         let layout = Self { root: std::path::absolute(cache.join(BUCKET))? };
         fs::create_dir_all(layout.leases())?;
-        Shelf::ALL.into_iter().try_for_each(|shelf| fs::create_dir_all(layout.shelf(shelf)))?;
+        CacheBucket::ALL
+            .into_iter()
+            .try_for_each(|shelf| fs::create_dir_all(layout.shelf(shelf)))?;
         Ok(layout)
     }
 
-    pub fn shelf(&self, shelf: Shelf) -> PathBuf {
+    pub fn shelf(&self, shelf: CacheBucket) -> PathBuf {
         self.root.join(format!("{shelf:?}").to_lowercase())
     }
 
-    pub fn place(&self, shelf: Shelf, key: Key) -> PathBuf {
+    pub fn place(&self, shelf: CacheBucket, key: Key) -> PathBuf {
         self.shelf(shelf).join(key.to_string())
     }
 
     pub fn log(&self, kind: &str, key: Key) -> PathBuf {
-        self.shelf(Shelf::Logs).join(format!("{}-{kind}.log", key.short()))
+        self.shelf(CacheBucket::Logs).join(format!("{}-{kind}.log", key.short()))
     }
 
     pub fn leases(&self) -> PathBuf {

@@ -12,16 +12,16 @@ use std::sync::Mutex;
 use tempfile::NamedTempFile;
 
 use super::key::Key;
-use super::layout::Layout;
+use super::layout::CacheLayout;
 
-fn gate(layout: &Layout) -> io::Result<File> {
+fn gate(layout: &CacheLayout) -> io::Result<File> {
     File::options().create(true).append(true).read(true).open(layout.root.join("leases.lock"))
 }
 
 pub struct Lease(Mutex<(File, NamedTempFile)>);
 
 impl Lease {
-    pub fn begin(layout: &Layout) -> io::Result<Self> {
+    pub fn begin(layout: &CacheLayout) -> io::Result<Self> {
         let gate = gate(layout)?;
         gate.lock_shared()?;
         let mut builder = tempfile::Builder::new();
@@ -54,7 +54,7 @@ pub struct Census {
 
 impl Census {
     /// With `orphans`, jobs of killed commands are still running, and so their lists count too.
-    pub fn take(layout: &Layout, orphans: bool) -> io::Result<Self> {
+    pub fn take(layout: &CacheLayout, orphans: bool) -> io::Result<Self> {
         let gate = gate(layout)?;
         gate.lock()?;
         let mut census = Self { keys: HashSet::new(), users: 0, abandoned: vec![], _gate: gate };

@@ -7,6 +7,7 @@
 mod artifact;
 mod checkpoint;
 mod child;
+pub mod gc;
 mod index;
 pub mod interrupt;
 mod key;
@@ -19,14 +20,13 @@ mod slurm;
 mod step;
 mod stop;
 mod store;
-pub mod upkeep;
 mod worker;
 
 pub use artifact::Artifact;
 pub use key::{Input, Unkeyed, executable, fingerprint};
-pub use scheduler::{Engine, Options, Order, Tally, fan_out};
+pub use scheduler::{Engine, EngineOptions, JobOptions, StepCounts, fan_out};
 pub use slots::available_memory;
 pub use slurm::Slurm;
-pub use step::{Event, Job, Listener, Placement, Step};
-pub use stop::Stop;
-pub use worker::{Request, unregister_openmp};
+pub use step::{Job, JobEvent, Listener, Placement, Step};
+pub use stop::StepError;
+pub use worker::{WorkerRequest, unregister_openmp};

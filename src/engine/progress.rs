@@ -8,7 +8,7 @@ use indicatif::{
     HumanDuration, MultiProgress, ProgressBar, ProgressFinish, ProgressState, ProgressStyle,
 };
 
-use super::step::Event;
+use super::step::JobEvent;
 
 #[derive(Default)]
 pub struct Progress {
@@ -40,18 +40,18 @@ impl Progress {
     }
 
     /// Prints a line that stays, above the bars.
-    pub fn say(&self, line: &str) {
+    pub fn log(&self, line: &str) {
         // A closed stderr is no reason to stop training.
         let _ = self.bars.suspend(|| writeln!(io::stderr(), "{line}"));
     }
 }
 
 impl Bar {
-    pub fn show(&self, event: Event) {
+    pub fn show(&self, event: JobEvent) {
         match event {
-            Event::Note(line) => self.0.set_message(line),
-            Event::Measured { .. } => {}
-            Event::Progress { done, total } => {
+            JobEvent::Note(line) => self.0.set_message(line),
+            JobEvent::Measured { .. } => {}
+            JobEvent::Progress { done, total } => {
                 let is_first = self.0.length().is_none();
                 self.0.set_length(total as u64);
                 self.0.set_position(done as u64);

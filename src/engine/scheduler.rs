@@ -15,20 +15,20 @@ use serde::Serialize;
 
 use super::artifact::Artifact;
 use super::child;
-use super::interrupt::{self, Hold};
+use super::interrupt::{self, InterruptGuard};
 use super::key::{Input, Key};
-use super::layout::Shelf;
+use super::layout::CacheBucket;
 use super::progress::Progress;
-use super::slots::{Resources, Slots, available_memory};
+use super::slots::{ResourcePool, Resources, available_memory};
 use super::slurm::{self, Queue, Slurm};
-use super::step::{Event, Job, Listener, Placement, Step};
-use super::stop::Stop;
+use super::step::{Job, JobEvent, Listener, Placement, Step};
+use super::stop::StepError;
 use super::store::Store;
-use super::worker::{Request, catching_panics};
+use super::worker::{WorkerRequest, catching_panics};
 use crate::error::bad_input;
 use crate::files;
 
-pub struct Options {
+pub struct EngineOptions {
     pub cache: PathBuf,
     /// The most threads at work at once.
     pub jobs: usize,
@@ -36,20 +36,20 @@ pub struct Options {
     pub memory: Option<u64>,
     /// Start nothing after a step has failed.
     pub fail_fast: bool,
-    /// Run nothing: a step that is not cached gives [`Stop::NotCached`].
+    /// Run nothing: a step that is not cached gives [`StepError::NotCached`].
     pub dry_run: bool,
 }
 
 /// How a step is named, followed and sent. None of it is in its key.
 #[derive(Clone, Copy)]
-pub struct Order<'a> {
+pub struct JobOptions<'a> {
     pub subject: &'a str,
     /// Sends a worker's step to the cluster.
     pub slurm: Option<&'a Slurm>,
     pub listener: Listener<'a>,
 }
 
-impl<'a> Order<'a> {
+impl<'a> JobOptions<'a> {
     pub fn new(subject: &'a str) -> Self {
         Self { subject, slurm: None, listener: &drop }
     }
@@ -57,39 +57,39 @@ impl<'a> Order<'a> {
 
 /// Counts of distinct steps.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
-pub struct Tally {
+pub struct StepCounts {
     pub ran: usize,
     pub cached: usize,
     pub failed: usize,
 }
 
-type Outcome = Result<Artifact, Stop>;
+type Outcome = Result<Artifact, StepError>;
 
 pub struct Engine {
-    options: Options,
+    options: EngineOptions,
     store: Store,
-    slots: Slots,
+    slots: ResourcePool,
     /// Bounds the steps that wait for another machine, each with its files open.
-    away: Slots,
+    away: ResourcePool,
     queue: Queue,
     progress: Progress,
     outcomes: Mutex<HashMap<Key, Arc<OnceLock<Outcome>>>>,
-    tally: Mutex<Tally>,
+    tally: Mutex<StepCounts>,
     halted: AtomicBool,
     downloading: Mutex<()>,
 }
 
 impl Engine {
-    pub fn open(options: Options) -> Result<Self> {
+    pub fn open(options: EngineOptions) -> Result<Self> {
         let store = Store::open(&options.cache).map_err(|error| {
             let cache = options.cache.display();
             bad_input!("cannot use {cache} as the cache: {error:#}; CB_CACHE_DIR moves it")
         })?;
         Ok(Self {
-            away: Slots::new(Resources { threads: 256, memory: 0 }),
+            away: ResourcePool::new(Resources { threads: 256, memory: 0 }),
             queue: Queue::of(&store.layout.root),
             store,
-            slots: Slots::new(Resources {
+            slots: ResourcePool::new(Resources {
                 threads: options.jobs,
                 memory: options.memory.unwrap_or_else(available_memory),
             }),
@@ -104,11 +104,11 @@ impl Engine {
 
     /// The step's artifact: from the cache, from another thread that is making it, or made now.
     pub fn run<S: Step>(&self, step: &S, subject: &str) -> Outcome {
-        self.carry_out(step, Order::new(subject))
+        self.run_with(step, JobOptions::new(subject))
     }
 
     /// [`Engine::run`], with more said about how.
-    pub fn carry_out<S: Step>(&self, step: &S, order: Order) -> Outcome {
+    pub fn run_with<S: Step>(&self, step: &S, order: JobOptions) -> Outcome {
         let key = Key::of(step)?;
         let outcome = self.outcomes.lock().unwrap().entry(key).or_default().clone();
         let mut is_ours = false;
@@ -130,7 +130,7 @@ impl Engine {
 
     /// The step's artifact, only if it is cached.
     pub fn find<S: Step>(&self, step: &S) -> Outcome {
-        self.cached(Key::of(step)?).ok_or_else(|| Stop::NotCached(S::KIND.into()))
+        self.cached(Key::of(step)?).ok_or_else(|| StepError::NotCached(S::KIND.into()))
     }
 
     /// A user's file or folder, as a step's input.
@@ -161,7 +161,7 @@ impl Engine {
         work: impl FnOnce(&dyn Fn(usize, usize)) -> Result<T>,
     ) -> Result<T> {
         if self.options.dry_run {
-            return Err(Stop::NotCached("download".into()).into());
+            return Err(StepError::NotCached("download".into()).into());
         }
         // Whoever waited here finds their files fetched, and has nothing to show.
         let _turn = self.downloading.lock().unwrap();
@@ -172,10 +172,10 @@ impl Engine {
             if tenths.fetch_max(10 * done / total, SeqCst) < 10 * done / total
                 && (done == total || self.progress.is_plain())
             {
-                self.say(&format!("{:>6.1}s  {label}: {amount}", started.elapsed().as_secs_f64()));
+                self.log(&format!("{:>6.1}s  {label}: {amount}", started.elapsed().as_secs_f64()));
             }
-            bar.show(Event::Progress { done, total });
-            bar.show(Event::Note(amount));
+            bar.show(JobEvent::Progress { done, total });
+            bar.show(JobEvent::Note(amount));
         })
     }
 
@@ -188,13 +188,13 @@ impl Engine {
         &self.options.cache
     }
 
-    pub fn tally(&self) -> Tally {
+    pub fn tally(&self) -> StepCounts {
         *self.tally.lock().unwrap()
     }
 
     /// Prints a line on stderr without disturbing the progress bars.
-    pub fn say(&self, line: &str) {
-        self.progress.say(line);
+    pub fn log(&self, line: &str) {
+        self.progress.log(line);
     }
 
     fn cached(&self, key: Key) -> Option<Artifact> {
@@ -202,17 +202,17 @@ impl Engine {
     }
 
     /// Fails once nothing more is to be started.
-    fn may_start(&self) -> Result<(), Stop> {
+    fn may_start(&self) -> Result<(), StepError> {
         interrupt::check()?;
-        if self.halted.load(SeqCst) { Err(Stop::Cancelled) } else { Ok(()) }
+        if self.halted.load(SeqCst) { Err(StepError::Cancelled) } else { Ok(()) }
     }
 
-    fn obtain<S: Step>(&self, step: &S, key: Key, order: Order) -> Outcome {
+    fn obtain<S: Step>(&self, step: &S, key: Key, order: JobOptions) -> Outcome {
         if let Some(artifact) = self.cached(key) {
             return Ok(artifact);
         }
         if self.options.dry_run {
-            return Err(Stop::NotCached(S::KIND.into()));
+            return Err(StepError::NotCached(S::KIND.into()));
         }
         let slots = match (step.placement(), order.slurm) {
             (Placement::Worker { .. }, Some(_)) | (Placement::Waiting, _) => {
@@ -227,16 +227,16 @@ impl Engine {
         self.may_start()?;
         let label = format!("{:<8} {}", S::KIND, order.subject);
         self.build(step, key, order, &label, slots.share.threads).map_err(|error| {
-            let stop = Stop::from(error);
+            let stop = StepError::from(error);
             if !stop.is_undecided() {
                 self.tally.lock().unwrap().failed += 1;
                 self.halted.store(self.options.fail_fast, SeqCst);
-                self.say(&format!(" failed  {label}"));
+                self.log(&format!(" failed  {label}"));
             }
             match stop {
-                Stop::Failed(message) => {
+                StepError::Failed(message) => {
                     let log = self.store.layout.log(S::KIND, key);
-                    Stop::Failed(format!("{message} (log: {})", log.display()))
+                    StepError::Failed(format!("{message} (log: {})", log.display()))
                 }
                 other => other,
             }
@@ -247,7 +247,7 @@ impl Engine {
         &self,
         step: &S,
         key: Key,
-        order: Order,
+        order: JobOptions,
         label: &str,
         threads: usize,
     ) -> Result<Artifact> {
@@ -258,20 +258,20 @@ impl Engine {
             return Ok(artifact);
         }
         // A worker has a checkpoint to save, and a job has to be cancelled.
-        let _hold = matches!(step.placement(), Placement::Worker { .. }).then(Hold::take);
+        let _hold = matches!(step.placement(), Placement::Worker { .. }).then(InterruptGuard::take);
 
         let log_path = self.store.layout.log(S::KIND, key);
         let log = File::options().create(true).append(true).open(&log_path)?;
         writeln!(&log, "{label}\n{}", serde_json::to_string(step)?)?;
-        let listener = |event: Event| {
-            if let Event::Note(line) = &event {
+        let listener = |event: JobEvent| {
+            if let JobEvent::Note(line) = &event {
                 // A log that cannot be written must not fail the job.
                 let _ = writeln!(&log, "{line}");
             }
             (order.listener)(event.clone());
             bar.show(event);
         };
-        let checkpoint = claim.place(Shelf::Checkpoints);
+        let checkpoint = claim.place(CacheBucket::Checkpoints);
         let run = || match (step.placement(), order.slurm) {
             (Placement::Worker { threads }, Some(settings)) => {
                 let errand = slurm::Errand {
@@ -284,11 +284,11 @@ impl Engine {
                     may_start: &|| self.may_start(),
                 };
                 let out = slurm::out(&claim);
-                Ok((errand.run(Request::new(step, &out, checkpoint)?)?, out))
+                Ok((errand.run(WorkerRequest::new(step, &out, checkpoint)?)?, out))
             }
             (Placement::Worker { threads }, None) => {
                 let out = claim.begin()?;
-                let request = Request::new(step, &out, checkpoint)?;
+                let request = WorkerRequest::new(step, &out, checkpoint)?;
                 Ok((child::run(&request, threads, &log, &listener)?, out))
             }
             (Placement::Inline | Placement::Parallel | Placement::Waiting, _) => {
@@ -300,11 +300,11 @@ impl Engine {
             }
         };
         let (seconds, out) =
-            run().inspect_err(|error| listener(Event::Note(format!("error: {error:#}"))))?;
+            run().inspect_err(|error| listener(JobEvent::Note(format!("error: {error:#}"))))?;
 
         let artifact = claim.commit(&out, S::KIND, order.subject, seconds)?;
         self.tally.lock().unwrap().ran += 1;
-        self.say(&format!("{seconds:>6.1}s  {label}"));
+        self.log(&format!("{seconds:>6.1}s  {label}"));
         Ok(artifact)
     }
 }
@@ -313,7 +313,7 @@ impl Drop for Engine {
     fn drop(&mut self) {
         // The artifacts are safe without the index; the next run would only hash them again.
         if let Err(error) = self.store.save_index() {
-            self.say(&format!("warning: {error:#}"));
+            self.log(&format!("warning: {error:#}"));
         }
     }
 }

@@ -12,7 +12,7 @@ pub struct Resources {
 }
 
 /// A semaphore that serves in order of arrival, so that a large job is not starved by small ones.
-pub struct Slots {
+pub struct ResourcePool {
     total: Resources,
     state: Mutex<State>,
     changed: Condvar,
@@ -25,11 +25,11 @@ struct State {
 }
 
 pub struct Held<'a> {
-    slots: &'a Slots,
+    slots: &'a ResourcePool,
     pub share: Resources,
 }
 
-impl Slots {
+impl ResourcePool {
     pub fn new(total: Resources) -> Self {
         let state = Mutex::new(State { free: total, issued: 0, serving: 0 });
         Self { total, state, changed: Condvar::new() }
@@ -95,7 +95,7 @@ mod tests {
 
     /// The most that the jobs, each of some threads and memory, ever held together.
     fn peak(total: Resources, jobs: &[(usize, u64)]) -> Resources {
-        let (slots, busy) = (Slots::new(total), Mutex::new((0, 0)));
+        let (slots, busy) = (ResourcePool::new(total), Mutex::new((0, 0)));
         let peaks = fan_out(jobs, |&(threads, memory)| {
             let held = slots.take(threads..=threads, memory);
             let change = |sign: i64| {

@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::checkpoint::Checkpoint;
+use super::checkpoint::CheckpointFile;
 use super::interrupt;
 
 /// A pure function from its own fields to a folder of files.
@@ -44,7 +44,7 @@ pub enum Placement {
 
 /// What a running step tells the engine.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Event {
+pub enum JobEvent {
     Progress {
         done: usize,
         total: usize,
@@ -58,19 +58,19 @@ pub enum Event {
     },
 }
 
-pub type Listener<'a> = &'a (dyn Fn(Event) + Sync);
+pub type Listener<'a> = &'a (dyn Fn(JobEvent) + Sync);
 
 /// A running step's view of the engine.
 pub struct Job<'a> {
     /// An empty folder, which becomes the artifact.
     pub out: &'a Path,
     listener: Listener<'a>,
-    checkpoint: Mutex<Checkpoint>,
+    checkpoint: Mutex<CheckpointFile>,
 }
 
 impl<'a> Job<'a> {
     pub(super) fn new(out: &'a Path, checkpoint: PathBuf, listener: Listener<'a>) -> Self {
-        Self { out, listener, checkpoint: Checkpoint::new(checkpoint).into() }
+        Self { out, listener, checkpoint: CheckpointFile::new(checkpoint).into() }
     }
 
     /// The time spent on the step, in this attempt and in those that it goes on from.
@@ -98,16 +98,16 @@ impl<'a> Job<'a> {
     }
 
     pub fn measure(&self, name: &str, step: usize, value: f64) {
-        (self.listener)(Event::Measured { name: name.to_owned(), step, value });
+        (self.listener)(JobEvent::Measured { name: name.to_owned(), step, value });
     }
 
     /// Moves the job's progress bar.
     pub fn progress(&self, done: usize, total: usize) {
-        (self.listener)(Event::Progress { done, total });
+        (self.listener)(JobEvent::Progress { done, total });
     }
 
     /// Adds a line to the job's log, and shows it beside the bar.
     pub fn note(&self, line: String) {
-        (self.listener)(Event::Note(line));
+        (self.listener)(JobEvent::Note(line));
     }
 }

@@ -8,7 +8,7 @@ use crate::error::BadInput;
 
 /// Everything that waited for the step gets a copy.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Stop {
+pub enum StepError {
     BadInput(String),
     Failed(String),
     Cancelled,
@@ -17,14 +17,14 @@ pub enum Stop {
     NotCached(String),
 }
 
-impl Stop {
+impl StepError {
     /// Whether the step never had its turn, so that nothing can be concluded about it.
     pub fn is_undecided(&self) -> bool {
         !matches!(self, Self::BadInput(_) | Self::Failed(_))
     }
 }
 
-impl fmt::Display for Stop {
+impl fmt::Display for StepError {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::BadInput(message) | Self::Failed(message) => formatter.write_str(message),
@@ -35,9 +35,9 @@ impl fmt::Display for Stop {
     }
 }
 
-impl std::error::Error for Stop {}
+impl std::error::Error for StepError {}
 
-impl From<anyhow::Error> for Stop {
+impl From<anyhow::Error> for StepError {
     fn from(error: anyhow::Error) -> Self {
         match error.downcast_ref::<Self>() {
             Some(stop) => stop.clone(),

@@ -12,21 +12,21 @@ use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW};
 
 use super::artifact::{Artifact, Manifest};
 use super::index::Index;
-use super::interrupt::{self, GLANCE};
+use super::interrupt::{self, POLL_INTERVAL};
 use super::key::{Digest, Input, Key};
-use super::layout::{FILES, Layout, MANIFEST, Shelf};
+use super::layout::{CacheBucket, CacheLayout, FILES, MANIFEST};
 use super::lease::Lease;
 use crate::{files, json};
 
 pub struct Store {
-    pub layout: Layout,
+    pub layout: CacheLayout,
     index: Index,
     lease: Lease,
 }
 
 impl Store {
     pub fn open(cache: &Path) -> Result<Self> {
-        let layout = Layout::create(cache)?;
+        let layout = CacheLayout::create(cache)?;
         Ok(Self { index: Index::open(layout.index()), lease: Lease::begin(&layout)?, layout })
     }
 
@@ -35,7 +35,7 @@ impl Store {
     pub fn find(&self, key: Key) -> Option<Artifact> {
         // A full disk must not stand in the way of what is cached.
         let _ = self.lease.add(key);
-        let home = self.layout.place(Shelf::Artifacts, key);
+        let home = self.layout.place(CacheBucket::Artifacts, key);
         mark_used(&home)?;
         let entry = manifest_entry(key);
         let intact = |manifest: Manifest| {
@@ -54,11 +54,11 @@ impl Store {
 
     /// Waits until no other process is building `key`. The claim ends when it is dropped.
     pub fn claim(&self, key: Key) -> Result<Claim<'_>> {
-        let lock = File::create(self.layout.place(Shelf::Locks, key))?;
+        let lock = File::create(self.layout.place(CacheBucket::Locks, key))?;
         loop {
             match lock.try_lock() {
                 Ok(()) => return Ok(Claim { store: self, key, lock }),
-                Err(TryLockError::WouldBlock) => interrupt::sleep(GLANCE)?,
+                Err(TryLockError::WouldBlock) => interrupt::sleep(POLL_INTERVAL)?,
                 Err(TryLockError::Error(error)) => {
                     return Err(error).context("the cache's file system has no working locks");
                 }
@@ -128,15 +128,16 @@ pub struct Claim<'a> {
 }
 
 impl Claim<'_> {
-    pub fn place(&self, shelf: Shelf) -> PathBuf {
+    pub fn place(&self, shelf: CacheBucket) -> PathBuf {
         self.store.layout.place(shelf, self.key)
     }
 
     /// An empty folder to build in. It is this process's own, so that the worker of a coordinator
     /// that was killed a moment ago cannot write into it.
     pub fn begin(&self) -> Result<PathBuf> {
-        files::remove(&self.place(Shelf::Building))?;
-        let out = self.place(Shelf::Building).join(std::process::id().to_string()).join(FILES);
+        files::remove(&self.place(CacheBucket::Building))?;
+        let out =
+            self.place(CacheBucket::Building).join(std::process::id().to_string()).join(FILES);
         fs::create_dir_all(&out)?;
         Ok(out)
     }
@@ -156,11 +157,11 @@ impl Claim<'_> {
         let manifest = Manifest { kind: kind.into(), subject: subject.into(), seconds, files };
         json::write(&built.join(MANIFEST), &manifest)?;
 
-        let home = self.place(Shelf::Artifacts);
+        let home = self.place(CacheBucket::Artifacts);
         files::remove(&home)?;
         fs::rename(built, &home).with_context(|| format!("cannot create {}", home.display()))?;
         index.put(&manifest_entry(self.key), &manifest)?;
-        for shelf in [Shelf::Checkpoints, Shelf::Slurm] {
+        for shelf in [CacheBucket::Checkpoints, CacheBucket::Slurm] {
             // What stays behind is for `cb cache gc`.
             let _ = files::remove(&self.place(shelf));
         }
@@ -171,6 +172,6 @@ impl Claim<'_> {
 impl Drop for Claim<'_> {
     fn drop(&mut self) {
         // What cannot be removed now is removed by the next claim on this key.
-        let _ = files::remove(&self.place(Shelf::Building));
+        let _ = files::remove(&self.place(CacheBucket::Building));
     }
 }

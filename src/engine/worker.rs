@@ -1,6 +1,6 @@
 //! `cb worker`, which runs one step in a process of its own.
 //!
-//! It reads one [`Request`] from stdin, writes [`Reply`] lines to stdout, and logs to stderr. Those
+//! It reads one [`WorkerRequest`] from stdin, writes [`Reply`] lines to stdout, and logs to stderr. Those
 //! are pipes on this machine and files under Slurm. It never opens the index.
 
 use std::io::{self, Write};
@@ -13,11 +13,11 @@ use rustix::process::{Signal, getpgrp, getpid, getuid, kill_current_process_grou
 use serde::{Deserialize, Serialize};
 
 use super::interrupt;
-use super::step::{Event, Job, Listener, Step};
-use super::stop::Stop;
+use super::step::{Job, JobEvent, Listener, Step};
+use super::stop::StepError;
 
 #[derive(Serialize, Deserialize)]
-pub struct Request {
+pub struct WorkerRequest {
     pub kind: String,
     step: serde_json::Value,
     code: Vec<String>,
@@ -29,19 +29,19 @@ pub struct Request {
 
 #[derive(Serialize, Deserialize)]
 enum Reply {
-    Event(Event),
+    JobEvent(JobEvent),
     Finished(Ending),
 }
 
 /// The seconds that the step took, or why it stopped.
-pub type Ending = Result<f64, Stop>;
+pub type Ending = Result<f64, StepError>;
 
 /// Acts on one line of a worker's output, and gives its ending if that is what the line holds.
 pub fn hear(line: &[u8], listener: Listener) -> Option<Ending> {
     match serde_json::from_slice(line) {
         Ok(Reply::Finished(ending)) => return Some(ending),
-        Ok(Reply::Event(event)) => listener(event),
-        Err(_) => listener(Event::Note(String::from_utf8_lossy(line).into_owned())),
+        Ok(Reply::JobEvent(event)) => listener(event),
+        Err(_) => listener(JobEvent::Note(String::from_utf8_lossy(line).into_owned())),
     }
     None
 }
@@ -60,7 +60,7 @@ pub fn environment(threads: usize) -> impl Iterator<Item = (String, String)> {
 /// This is the variable that overrides that, and its value for one that has AVX-512.
 pub const WIDE_BLAS: (&str, &str) = ("OPENBLAS_CORETYPE", "SkylakeX");
 
-impl Request {
+impl WorkerRequest {
     pub(super) fn new<S: Step>(step: &S, out: &Path, checkpoint: PathBuf) -> Result<Self> {
         Ok(Self {
             kind: S::KIND.to_owned(),
@@ -97,8 +97,8 @@ impl Request {
         };
         let listener = |event| match event {
             // A file on a shared disk is no place for a line a batch.
-            Event::Progress { .. } if self.detached => {}
-            event => send(Reply::Event(event)),
+            JobEvent::Progress { .. } if self.detached => {}
+            event => send(Reply::JobEvent(event)),
         };
         let job = Job::new(&self.out, self.checkpoint, &listener);
         let outcome = catching_panics(|| {

@@ -11,9 +11,9 @@ use super::bootstrap::{Bootstrap, Contender, Difference};
 use super::estimate::{Estimate, Statistic};
 use super::metric::Metric;
 use super::profile::Profile;
+use crate::dataset::{Column, Split};
 use crate::error::{bad_input, require};
 use crate::json;
-use crate::quiz::{Column, Split};
 
 const FILE: &str = "analysis.json";
 const INFLUENCES: &str = "influences";
@@ -127,8 +127,8 @@ pub fn compare(runs: &[Analysis], baseline: Option<usize>) -> Vec<Standing<usize
         let own = |(index, run): (usize, _)| Some((index, Analysis::contender(run, metric)?));
         let (indices, field): (Vec<usize>, Vec<Contender>) =
             runs.iter().enumerate().filter_map(own).unzip();
-        let merit = |&at: &usize| metric.merit(field[at].statistic.mean);
-        let best = (0..field.len()).rev().max_by(|a, b| merit(a).total_cmp(&merit(b)));
+        let objective = |&at: &usize| metric.objective(field[at].statistic.mean);
+        let best = (0..field.len()).rev().max_by(|a, b| objective(a).total_cmp(&objective(b)));
         let baseline = indices.iter().position(|&index| Some(index) == baseline);
         // The data chose the best, so its family is all the pairs that might have been.
         [(best, true), (baseline, false)].map(|(reference, all_pairs)| {

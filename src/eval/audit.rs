@@ -8,7 +8,7 @@ use rand::RngExt;
 use rand::seq::{IndexedRandom, SliceRandom};
 use serde::{Deserialize, Serialize};
 
-use crate::quiz::{Prediction, Split};
+use crate::dataset::{Prediction, Split};
 use crate::rng::{self, Rng};
 
 const TOLERANCE: f32 = 1e-5;
@@ -20,7 +20,7 @@ const ROUNDS: usize = 2;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Finding {
+pub enum AuditOutcome {
     Causal,
     /// Says which prediction moved, and why.
     Leaks(String),
@@ -33,9 +33,9 @@ pub type Predict<'a> = &'a dyn Fn(Split, &[u32]) -> Result<Prediction>;
 type Prefix = (usize, usize);
 
 /// Audits the model that gave `original` for `split`.
-pub fn audit(split: &Split, original: &Prediction, predict: Predict) -> Result<Finding> {
+pub fn audit(split: &Split, original: &Prediction, predict: Predict) -> Result<AuditOutcome> {
     let finding = probe(split, original, predict)?;
-    if finding != Finding::Causal {
+    if finding != AuditOutcome::Causal {
         let sample = sample(split, &mut rng::stream("audit", 0));
         let once = || {
             let (excerpt, source) = split.excerpt(&sample);
@@ -46,13 +46,13 @@ pub fn audit(split: &Split, original: &Prediction, predict: Predict) -> Result<F
         if (0..first.p_correct.len()).any(moved) {
             let problem = "it predicts the same rows differently each time, so a leak cannot be \
                            ruled out; seed it, and turn dropout off";
-            return Ok(Finding::Leaks(problem.into()));
+            return Ok(AuditOutcome::Leaks(problem.into()));
         }
     }
     Ok(finding)
 }
 
-fn probe(split: &Split, original: &Prediction, predict: Predict) -> Result<Finding> {
+fn probe(split: &Split, original: &Prediction, predict: Predict) -> Result<AuditOutcome> {
     let rng = &mut rng::stream("audit", 0);
     let sample = sample(split, rng);
     let (excerpt, source) = split.excerpt(&sample);
@@ -69,7 +69,7 @@ fn probe(split: &Split, original: &Prediction, predict: Predict) -> Result<Findi
             (shift.is_nan() || shift > TOLERANCE).then(|| {
                 let learner = excerpt.learners.get(excerpt.learner_of(own));
                 let position = excerpt.columns.position[own];
-                Finding::Leaks(format!(
+                AuditOutcome::Leaks(format!(
                     "the prediction for learner {learner} at position {position} moved by \
                      {shift:.1e} when {cause}"
                 ))
@@ -119,7 +119,8 @@ fn probe(split: &Split, original: &Prediction, predict: Predict) -> Result<Findi
         *length = 0;
     }
     let cause = "other learners' answers were changed";
-    Ok(moved(&predict(changed, &source)?, &own_starts, &lengths, cause).unwrap_or(Finding::Causal))
+    Ok(moved(&predict(changed, &source)?, &own_starts, &lengths, cause)
+        .unwrap_or(AuditOutcome::Causal))
 }
 
 /// The longest history, and others at random.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::estimate::Estimate;
 use super::ranking;
-use crate::quiz::{ABSENT, Answer, Prediction, Split};
+use crate::dataset::{ABSENT, Answer, Prediction, Split};
 
 const CLIP: f64 = 1e-7;
 pub(super) const BINS: usize = 15;
@@ -74,7 +74,7 @@ impl Metric {
     }
 
     /// The value on a scale where more is better.
-    pub fn merit(self, value: f64) -> f64 {
+    pub fn objective(self, value: f64) -> f64 {
         let is_loss = matches!(self, Self::Brier | Self::LogLoss | Self::McLogLoss | Self::Ece);
         if is_loss { -value } else { value }
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::metric::{BINS, Metric, Outcome};
 use super::strata::Strata;
-use crate::quiz::{Prediction, Split};
+use crate::dataset::{Prediction, Split};
 
 pub const SLICE_METRICS: [Metric; 4] =
     [Metric::Auc, Metric::LogLoss, Metric::ErrorAp, Metric::McAccuracy];

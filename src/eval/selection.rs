@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Limit;
-use crate::quiz::Split;
+use crate::dataset::Split;
 use crate::rng;
 
 /// Which validation and test rows are scored. It has no effect on training.

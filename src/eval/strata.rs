@@ -6,8 +6,8 @@ use std::path::Path;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use crate::dataset::{Column, NOTA, Question, Split, TagId, Vocabulary};
 use crate::json;
-use crate::quiz::{Column, NOTA, Question, Split, TagId, Vocabulary};
 
 /// How many of a categorical column's values get a group of their own.
 const COMMONEST: usize = 7;

@@ -9,9 +9,9 @@ use std::path::Path;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::population::Standpoint;
+use super::target_stats::EncodingMode;
+use crate::dataset::{Column, ConceptId, ImageFeatures, Split};
 use crate::json;
-use crate::quiz::{Column, ConceptId, Photos, Split};
 
 const MEANS: &str = "looks";
 const SUMMARY: &str = "looks.json";
@@ -38,7 +38,7 @@ pub struct Sighting<'a> {
 }
 
 impl Looks {
-    pub fn learn(train: &Split, photos: &Photos) -> Self {
+    pub fn learn(train: &Split, photos: &ImageFeatures) -> Self {
         let (concepts, width) = (train.known.concepts, photos.shape.width);
         let (mut means, mut counts) = (vec![0.0; concepts * width], vec![0; concepts]);
         let (mut photo, mut squares) = (Vec::new(), 0.0);
@@ -85,13 +85,13 @@ impl Looks {
         &self,
         photo: Vec<f32>,
         concept: ConceptId,
-        standpoint: Standpoint,
+        standpoint: EncodingMode,
     ) -> Option<Sighting<'_>> {
         let (mean, count) = self.mean(concept)?;
         let typical = match standpoint {
-            Standpoint::HeldOut => mean.to_vec(),
-            Standpoint::Training if count < 2.0 => return None,
-            Standpoint::Training => {
+            EncodingMode::HeldOut => mean.to_vec(),
+            EncodingMode::Training if count < 2.0 => return None,
+            EncodingMode::Training => {
                 zip(mean, &photo).map(|(mean, own)| mean + (mean - own) / (count - 1.0)).collect()
             }
         };
@@ -138,7 +138,8 @@ mod tests {
     fn a_photo_leans_towards_what_it_resembles_in_any_unit() {
         for unit in [1.0, 100.0] {
             let looks = looks(unit);
-            let sighting = looks.sight(vec![unit, 0.0], ConceptId(0), Standpoint::HeldOut).unwrap();
+            let sighting =
+                looks.sight(vec![unit, 0.0], ConceptId(0), EncodingMode::HeldOut).unwrap();
             let towards = |rival| Some(sighting.resemblance(ConceptId(rival))?[3].round());
             assert_eq!([1, 2, 3, 9].map(towards), [Some(4.0), Some(0.0), None, None]);
         }
@@ -148,7 +149,7 @@ mod tests {
     fn a_training_photo_is_not_compared_with_itself() {
         let looks = looks(1.0);
         let typical = |concept| {
-            Some(looks.sight(vec![2.0, 0.0], ConceptId(concept), Standpoint::Training)?.typical)
+            Some(looks.sight(vec![2.0, 0.0], ConceptId(concept), EncodingMode::Training)?.typical)
         };
         assert_eq!([0, 1].map(typical), [Some(vec![-1.0, 0.0]), None]);
     }

@@ -7,14 +7,14 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::describe;
-use super::population::{Population, Standpoint};
+use super::target_stats::{EncodingMode, TargetStats};
+use crate::dataset::{Column, ColumnWriter, Split};
 use crate::json;
-use crate::quiz::{Column, ColumnWriter, Split};
 
 /// What a feature is computed from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Group {
+pub enum FeatureGroup {
     Question,
     User,
     Species,
@@ -25,26 +25,26 @@ pub enum Group {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Feature {
     pub name: String,
-    pub group: Group,
+    pub group: FeatureGroup,
 }
 
-pub struct Matrix {
+pub struct FeatureMatrix {
     pub features: Vec<Feature>,
     values: Column<f32>,
 }
 
-impl Matrix {
+impl FeatureMatrix {
     /// The features of a held-out split that is small enough to keep in memory.
-    pub fn compute(split: &Split, population: &Population) -> Self {
-        let values: Vec<f32> = blocks(split, population, Standpoint::HeldOut).flatten().collect();
+    pub fn compute(split: &Split, population: &TargetStats) -> Self {
+        let values: Vec<f32> = blocks(split, population, EncodingMode::HeldOut).flatten().collect();
         Self { features: names(split, population), values: values.into() }
     }
 
     /// Writes a split's features, holding only a few hundred learners' at a time.
     pub fn write(
         split: &Split,
-        population: &Population,
-        standpoint: Standpoint,
+        population: &TargetStats,
+        standpoint: EncodingMode,
         folder: &Path,
     ) -> Result<()> {
         json::write(&folder.join("features.json"), &names(split, population))?;
@@ -63,18 +63,18 @@ impl Matrix {
     }
 }
 
-fn names(split: &Split, population: &Population) -> Vec<Feature> {
+fn names(split: &Split, population: &TargetStats) -> Vec<Feature> {
     let (first_row, _) = split.excerpt(&[(0, 1)]);
     let mut features = Vec::new();
-    describe(&first_row, &first_row.history(0), population, Standpoint::HeldOut, &mut features);
+    describe(&first_row, &first_row.history(0), population, EncodingMode::HeldOut, &mut features);
     features
 }
 
 /// Each learner's values, in order.
 fn blocks(
     split: &Split,
-    population: &Population,
-    standpoint: Standpoint,
+    population: &TargetStats,
+    standpoint: EncodingMode,
 ) -> impl Iterator<Item = Vec<f32>> {
     const LEARNERS_AT_ONCE: usize = 256;
     let learners = split.learners.len();

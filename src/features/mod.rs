@@ -6,36 +6,36 @@
 mod looks;
 mod matrix;
 pub mod options;
-mod population;
 mod record;
 mod species;
 mod surprise;
 mod tally;
+mod target_stats;
 mod user;
 
 use std::fmt::Arguments;
 
-pub use matrix::{Feature, Group, Matrix};
-pub use population::{Population, Standpoint};
-pub use tally::Tally;
+pub use matrix::{Feature, FeatureGroup, FeatureMatrix};
+pub use tally::OutcomeCounts;
+pub use target_stats::{EncodingMode, TargetStats};
 
 use self::record::Record;
 use self::surprise::Surprises;
-use crate::quiz::{History, Layout, Question, Split};
+use crate::dataset::{History, Layout, Question, Split};
 
 /// Takes a row's features one by one. Which there are depends on the data's columns alone.
 trait Sink {
-    fn put(&mut self, group: Group, name: Arguments, value: f32);
+    fn put(&mut self, group: FeatureGroup, name: Arguments, value: f32);
 }
 
 impl Sink for Vec<f32> {
-    fn put(&mut self, _: Group, _: Arguments, value: f32) {
+    fn put(&mut self, _: FeatureGroup, _: Arguments, value: f32) {
         self.push(value);
     }
 }
 
 impl Sink for Vec<Feature> {
-    fn put(&mut self, group: Group, name: Arguments, _: f32) {
+    fn put(&mut self, group: FeatureGroup, name: Arguments, _: f32) {
         self.push(Feature { group, name: name.to_string() });
     }
 }
@@ -59,8 +59,8 @@ use put;
 fn describe(
     split: &Split,
     history: &History,
-    population: &Population,
-    standpoint: Standpoint,
+    population: &TargetStats,
+    standpoint: EncodingMode,
     sink: &mut impl Sink,
 ) {
     let shape = Shape {
@@ -86,12 +86,12 @@ fn describe(
 /// What the question shows by itself, which every context includes.
 fn describe_question(question: &Question, shape: &Shape, sink: &mut impl Sink) {
     if shape.layout.width > 0 {
-        put!(sink, Group::Question; "options" = question.options.len() as f32);
+        put!(sink, FeatureGroup::Question; "options" = question.options.len() as f32);
     }
     if shape.layout.options_are_concepts {
-        put!(sink, Group::Question; "concept_listed" = question.lists_concept().into());
+        put!(sink, FeatureGroup::Question; "concept_listed" = question.lists_concept().into());
     }
     for (column, &value) in shape.layout.numbers.iter().zip(question.numbers) {
-        put!(sink, Group::Question; "value_of_{column}" = value);
+        put!(sink, FeatureGroup::Question; "value_of_{column}" = value);
     }
 }

@@ -7,10 +7,12 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::looks::{Looks, Sighting};
-use super::population::{Others, Population, SMOOTHING, Standpoint, Topic};
 use super::record::Record;
-use super::tally::{Tally, log_count, logit};
-use crate::quiz::{ABSENT, Answer, Column, ConceptId, History, OptionId, Photos, Question, Split};
+use super::tally::{OutcomeCounts, log_count, logit};
+use super::target_stats::{EncodingMode, Others, SMOOTHING, TargetStats, Topic};
+use crate::dataset::{
+    ABSENT, Answer, Column, ConceptId, History, ImageFeatures, OptionId, Question, Split,
+};
 
 const LINEAGES: &str = "lineages";
 
@@ -19,7 +21,7 @@ const LINEAGES: &str = "lineages";
 pub enum Evidence {
     /// The question alone.
     Question,
-    Population,
+    TargetStats,
     /// The learner's answers on the option as a concept.
     Record,
     /// The learner's wrong picks.
@@ -32,9 +34,28 @@ pub enum Evidence {
 const EVIDENCE: [Evidence; 22] = {
     use Evidence::*;
     [
-        Question, Question, Question, Question, Population, Population, Population, Population,
-        Population, Record, Record, Record, Record, Confusions, Confusions, Confusions, Confusions,
-        Confusions, Confusions, Taxonomy, Taxonomy, Taxonomy,
+        Question,
+        Question,
+        Question,
+        Question,
+        TargetStats,
+        TargetStats,
+        TargetStats,
+        TargetStats,
+        TargetStats,
+        Record,
+        Record,
+        Record,
+        Record,
+        Confusions,
+        Confusions,
+        Confusions,
+        Confusions,
+        Confusions,
+        Confusions,
+        Taxonomy,
+        Taxonomy,
+        Taxonomy,
     ]
 };
 
@@ -47,7 +68,11 @@ pub struct FieldGuide {
 
 impl FieldGuide {
     /// `is_named` says which tags to take for a genus or a family.
-    pub fn learn(train: &Split, photos: Option<&Photos>, is_named: impl Fn(u32) -> bool) -> Self {
+    pub fn learn(
+        train: &Split,
+        photos: Option<&ImageFeatures>,
+        is_named: impl Fn(u32) -> bool,
+    ) -> Self {
         let photos = photos.filter(|_| train.layout.options_are_concepts);
         let looks = photos.map(|photos| Looks::learn(train, photos));
         Self { lineages: lineages(train, is_named).into(), looks }
@@ -85,19 +110,19 @@ fn lineages(train: &Split, is_named: impl Fn(u32) -> bool) -> Vec<[u32; 2]> {
 #[derive(Default)]
 struct Habits {
     /// How often each was on offer in a question that went wrong, and picked.
-    options: FxHashMap<OptionId, Tally>,
-    places: FxHashMap<usize, Tally>,
+    options: FxHashMap<OptionId, OutcomeCounts>,
+    places: FxHashMap<usize, OutcomeCounts>,
     /// By how many ranks the option shared with the concept.
-    kinships: [Tally; 3],
+    kinships: [OutcomeCounts; 3],
     /// Where each confusion last happened.
     last: FxHashMap<(ConceptId, OptionId), u32>,
 }
 
 pub struct Describer<'a> {
     pub split: &'a Split,
-    pub photos: Option<&'a Photos>,
-    pub population: &'a Population,
-    pub standpoint: Standpoint,
+    pub photos: Option<&'a ImageFeatures>,
+    pub population: &'a TargetStats,
+    pub standpoint: EncodingMode,
     pub guide: &'a FieldGuide,
 }
 
@@ -180,8 +205,11 @@ impl Describer<'_> {
         let (rival, back) = (self.concept_of(option), OptionId(concept.0));
         let even = 1.0 / (question.options.len() - 1).max(1) as f32;
         // How much more often than `usual` something happened, as a log ratio.
-        let lift = |tally: Tally, usual: f32, weight: f32| (tally.rate(usual, weight) / usual).ln();
-        let habit = |tally: Option<&Tally>| lift(tally.copied().unwrap_or_default(), even, 4.0);
+        let lift = |tally: OutcomeCounts, usual: f32, weight: f32| {
+            (tally.rate(usual, weight) / usual).ln()
+        };
+        let habit =
+            |tally: Option<&OutcomeCounts>| lift(tally.copied().unwrap_or_default(), even, 4.0);
         let nearness =
             |then: Option<u32>| then.map_or(0.0, |then| 1.0 / log_count(question.position - then));
 

@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::tally::{Tally, Trace};
-use crate::quiz::{Answer, ConceptId, ItemId, OptionId, Question, TagId};
+use super::tally::{OutcomeCounts, Trace};
+use crate::dataset::{Answer, ConceptId, ItemId, OptionId, Question, TagId};
 
 #[derive(Clone, Copy, Default)]
 pub struct ConceptRecord {
@@ -19,24 +19,24 @@ pub struct ConceptRecord {
 #[derive(Default)]
 pub struct Record {
     pub overall: Trace,
-    pub first_sights: Tally,
+    pub first_sights: OutcomeCounts,
     pub last_time: Option<f64>,
     pub concepts: FxHashMap<ConceptId, ConceptRecord>,
-    pub items: FxHashMap<ItemId, Tally>,
-    pub tags: FxHashMap<TagId, Tally>,
+    pub items: FxHashMap<ItemId, OutcomeCounts>,
+    pub tags: FxHashMap<TagId, OutcomeCounts>,
     /// How often a wrong option was shown for a concept, and picked.
-    pub confusions: FxHashMap<(ConceptId, OptionId), Tally>,
+    pub confusions: FxHashMap<(ConceptId, OptionId), OutcomeCounts>,
     /// Answers to questions whose concept was not, and was, among the options.
-    pub by_listing: [Tally; 2],
+    pub by_listing: [OutcomeCounts; 2],
     /// The latest unbroken run of questions on one concept.
     run: Stretch<ConceptId>,
     /// The run before that one.
-    earlier_run: Tally,
+    earlier_run: OutcomeCounts,
     quiz: Stretch<Option<u32>>,
 }
 
 /// A tally of the consecutive rows that have something in common.
-struct Stretch<T>(Option<(T, Tally)>);
+struct Stretch<T>(Option<(T, OutcomeCounts)>);
 
 impl<T> Default for Stretch<T> {
     fn default() -> Self {
@@ -46,8 +46,10 @@ impl<T> Default for Stretch<T> {
 
 impl<T: Copy + PartialEq> Stretch<T> {
     /// The tally of the stretch that a row with `value` continues; empty if it begins one.
-    fn continued_by(&self, value: T) -> Tally {
-        self.0.filter(|(own, _)| *own == value).map_or_else(Tally::default, |(_, tally)| tally)
+    fn continued_by(&self, value: T) -> OutcomeCounts {
+        self.0
+            .filter(|(own, _)| *own == value)
+            .map_or_else(OutcomeCounts::default, |(_, tally)| tally)
     }
 
     fn observe(&mut self, value: T, correct: bool) {
@@ -63,14 +65,14 @@ impl Record {
     }
 
     /// The run that a question on `concept` belongs to, and the run before it.
-    pub fn runs(&self, concept: ConceptId) -> (Tally, Tally) {
+    pub fn runs(&self, concept: ConceptId) -> (OutcomeCounts, OutcomeCounts) {
         match self.run.0 {
-            Some((latest, tally)) if latest != concept => (Tally::default(), tally),
+            Some((latest, tally)) if latest != concept => (OutcomeCounts::default(), tally),
             _ => (self.run.continued_by(concept), self.earlier_run),
         }
     }
 
-    pub fn quiz(&self, question: &Question) -> Tally {
+    pub fn quiz(&self, question: &Question) -> OutcomeCounts {
         self.quiz.continued_by(question.quiz)
     }
 

@@ -1,10 +1,10 @@
 //! S: how the training learners did on such a question, whoever is asked it now.
 
-use super::Group::Species;
-use super::population::{Others, SMOOTHING, Topic};
-use super::tally::{Tally, log_count, logit};
+use super::FeatureGroup::Species;
+use super::tally::{OutcomeCounts, log_count, logit};
+use super::target_stats::{Others, SMOOTHING, Topic};
 use super::{Shape, Sink, put};
-use crate::quiz::Question;
+use crate::dataset::Question;
 
 pub fn describe(question: &Question, others: &Others, shape: &Shape, sink: &mut impl Sink) {
     let concept = question.concept;
@@ -20,8 +20,9 @@ pub fn describe(question: &Question, others: &Others, shape: &Shape, sink: &mut 
         "concept_tries" = ((all.seen + 1) as f32 / (first.seen + 1) as f32).ln(),
     );
     if shape.has_items {
-        let item =
-            question.item.map_or_else(Tally::default, |item| others.tally(Topic::Item(item)));
+        let item = question
+            .item
+            .map_or_else(OutcomeCounts::default, |item| others.tally(Topic::Item(item)));
         put!(sink, Species;
             "item_seen" = log_count(item.seen),
             "item_accuracy" = logit(item.rate(usual, SMOOTHING)),

@@ -2,11 +2,11 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Group::Both;
-use super::population::Expectation;
+use super::FeatureGroup::Both;
 use super::tally::{Trend, logit};
+use super::target_stats::Expectation;
 use super::{Sink, put};
-use crate::quiz::{Answer, ConceptId, Question};
+use crate::dataset::{Answer, ConceptId, Question};
 
 /// A logit that is added to what others' accuracy predicts: a Rasch ability with a normal prior,
 /// updated by one Newton step an answer.

@@ -7,12 +7,12 @@ use bytemuck::{Pod, Zeroable};
 /// How often something was tried, and how often it came true.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
-pub struct Tally {
+pub struct OutcomeCounts {
     pub seen: u32,
     pub hits: u32,
 }
 
-impl Tally {
+impl OutcomeCounts {
     pub fn observe(&mut self, hit: bool) {
         self.seen += 1;
         self.hits += u32::from(hit);
@@ -28,7 +28,7 @@ impl Tally {
     }
 }
 
-impl Add for Tally {
+impl Add for OutcomeCounts {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
@@ -36,7 +36,7 @@ impl Add for Tally {
     }
 }
 
-impl Sub for Tally {
+impl Sub for OutcomeCounts {
     type Output = Self;
 
     fn sub(self, other: Self) -> Self {
@@ -59,7 +59,7 @@ impl Trend {
 /// A tally that also remembers the latest outcomes.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Trace {
-    pub tally: Tally,
+    pub tally: OutcomeCounts,
     /// Of +1 for right and -1 for wrong.
     pub trend: Trend,
     /// The last outcomes, the latest in the lowest bit.

@@ -4,16 +4,16 @@ use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
-use super::Group::User;
+use super::FeatureGroup::User;
 use super::record::Record;
-use super::tally::{Tally, Trace, log_count, logit};
+use super::tally::{OutcomeCounts, Trace, log_count, logit};
 use super::{Shape, Sink, put};
-use crate::quiz::{ConceptId, OptionId, Question};
+use crate::dataset::{ConceptId, OptionId, Question};
 
 pub fn describe(question: &Question, record: &Record, shape: &Shape, sink: &mut impl Sink) {
     let usual = record.overall.tally.rate(0.5, 2.0);
     // Accuracy on a part of the history leans on accuracy over all of it until it has its own.
-    let accuracy = |tally: Tally| logit(tally.rate(usual, 2.0));
+    let accuracy = |tally: OutcomeCounts| logit(tally.rate(usual, 2.0));
     let past = record.concept(question.concept);
     let (run, earlier_run) = record.runs(question.concept);
 
@@ -32,7 +32,7 @@ pub fn describe(question: &Question, record: &Record, shape: &Shape, sink: &mut 
         "earlier_run_accuracy" = accuracy(earlier_run),
     );
 
-    let mut describe_part = |part: &str, tally: Tally| {
+    let mut describe_part = |part: &str, tally: OutcomeCounts| {
         put!(sink, User;
             "user_{part}_seen" = log_count(tally.seen),
             "user_{part}_accuracy" = accuracy(tally),
@@ -41,7 +41,7 @@ pub fn describe(question: &Question, record: &Record, shape: &Shape, sink: &mut 
     if shape.has_items {
         describe_part(
             "item",
-            question.item.map_or_else(Tally::default, |item| get(&record.items, item)),
+            question.item.map_or_else(OutcomeCounts::default, |item| get(&record.items, item)),
         );
     }
     if question.quiz.is_some() {
@@ -106,6 +106,6 @@ fn describe_distractors(question: &Question, record: &Record, shape: &Shape, sin
     }
 }
 
-fn get<K: Eq + Hash>(tallies: &FxHashMap<K, Tally>, key: K) -> Tally {
+fn get<K: Eq + Hash>(tallies: &FxHashMap<K, OutcomeCounts>, key: K) -> OutcomeCounts {
     tallies.get(&key).copied().unwrap_or_default()
 }

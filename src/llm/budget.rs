@@ -4,7 +4,7 @@ use std::sync::{Condvar, Mutex};
 
 use anyhow::{Result, bail};
 
-use super::settings::Settings;
+use super::settings::LlmSettings;
 
 #[derive(Default)]
 pub struct Budget {
@@ -34,7 +34,7 @@ impl Budget {
     }
 
     /// Waits until a request for this prompt cannot break a cap, or fails if it always could.
-    pub fn allow(&self, settings: &Settings, prompt: &str) -> Result<Allowance<'_>> {
+    pub fn allow(&self, settings: &LlmSettings, prompt: &str) -> Result<Allowance<'_>> {
         // No token is shorter than a byte, and a chat template adds a few dozen.
         let most =
             settings.price.map_or(0.0, |price| price.of(prompt.len() + 64, settings.most_tokens()));

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::reply::Completion;
-use super::settings::{Call, Settings};
+use super::settings::{LlmSettings, RequestParams};
 use crate::remote;
 
 /// A server that asks for a longer wait is better come back to later.
@@ -36,13 +36,13 @@ pub enum Retry {
 
 pub struct Client<'a> {
     http: reqwest::blocking::Client,
-    call: &'a Call,
+    call: &'a RequestParams,
     key: String,
     variable: &'a str,
 }
 
 impl<'a> Client<'a> {
-    pub fn new(settings: &'a Settings, call: &'a Call) -> Result<Self> {
+    pub fn new(settings: &'a LlmSettings, call: &'a RequestParams) -> Result<Self> {
         let builder = remote::builder(Duration::from_secs_f64(settings.timeout.0));
         let http = builder.redirect(Policy::none()).build()?;
         Ok(Self { http, call, key: settings.key()?, variable: settings.key_variable() })

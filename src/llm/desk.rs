@@ -10,14 +10,14 @@ use super::budget::Budget;
 use super::client::{Client, Retry};
 use super::ledger::Ledger;
 use super::reply::Completion;
-use super::settings::{Call, Settings};
+use super::settings::{LlmSettings, RequestParams};
 use crate::engine::interrupt;
 use crate::rng;
 
 /// What the threads that send requests share.
 pub struct Desk<'a> {
     client: Client<'a>,
-    settings: &'a Settings,
+    settings: &'a LlmSettings,
     budget: &'a Budget,
     ledger: Ledger,
     /// A server that asks one thread to wait means them all.
@@ -28,8 +28,8 @@ pub struct Desk<'a> {
 
 impl<'a> Desk<'a> {
     pub fn new(
-        settings: &'a Settings,
-        call: &'a Call,
+        settings: &'a LlmSettings,
+        call: &'a RequestParams,
         budget: &'a Budget,
         ledger: Ledger,
     ) -> Result<Self> {

@@ -14,26 +14,26 @@ use super::ledger::{self, Ledger};
 use super::prompt::Prompt;
 use super::reading::{self, Reading};
 use super::reply::{Completion, Usage};
-use super::settings::{Call, Settings};
-use crate::engine::interrupt::{self, Hold};
+use super::settings::{LlmSettings, RequestParams};
+use crate::dataset::{Prediction, Split};
+use crate::engine::interrupt::{self, InterruptGuard};
 use crate::error::require;
-use crate::quiz::{Prediction, Split};
 
 /// More requests than this are sent only if a cap is set.
 const MOST_UNCAPPED: usize = 10_000;
 /// About what English comes to.
 const BYTES_A_TOKEN: usize = 4;
 
-pub struct Interview<'a> {
-    pub settings: &'a Settings,
-    pub call: &'a Call,
+pub struct BatchCompletion<'a> {
+    pub settings: &'a LlmSettings,
+    pub call: &'a RequestParams,
     pub prompts: &'a [Prompt],
     pub cache: &'a Path,
 }
 
 /// How the replies to the scored rows were read. The last four sorts are scored as a uniform guess.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Tally {
+pub struct ReplyCounts {
     pub from_logprobs: usize,
     pub from_text: usize,
     pub refused: usize,
@@ -48,7 +48,7 @@ pub struct Tally {
 
 /// What is left to pay for.
 #[derive(Default)]
-pub struct Estimate {
+pub struct UsageEstimate {
     pub requests: usize,
     pub input_tokens: usize,
     pub most_output_tokens: usize,
@@ -89,7 +89,7 @@ impl Replies {
     }
 }
 
-impl Interview<'_> {
+impl BatchCompletion<'_> {
     fn recall(&self) -> Result<Replies> {
         let mut by_key: HashMap<String, Vec<usize>> = HashMap::new();
         for (index, prompt) in self.prompts.iter().enumerate() {
@@ -102,13 +102,13 @@ impl Interview<'_> {
     }
 
     /// Leaves out the requests that are `planned` already, and adds its own to them.
-    pub fn estimate(&self, planned: &mut HashSet<String>) -> Result<Estimate> {
+    pub fn estimate(&self, planned: &mut HashSet<String>) -> Result<UsageEstimate> {
         let replies = self.recall()?;
         let mut missing = replies.missing();
         missing.retain(|(_, key)| planned.insert(key.to_string()));
         let tokens =
             |&(index, _): &(usize, _)| self.prompts[index].text.len().div_ceil(BYTES_A_TOKEN);
-        Ok(Estimate {
+        Ok(UsageEstimate {
             requests: missing.len(),
             input_tokens: missing.iter().map(tokens).sum(),
             most_output_tokens: missing.len() * self.settings.most_tokens(),
@@ -121,7 +121,7 @@ impl Interview<'_> {
         split: &Split,
         budget: &Budget,
         progress: &(dyn Fn(usize, usize) + Sync),
-    ) -> Result<(Prediction, Tally)> {
+    ) -> Result<(Prediction, ReplyCounts)> {
         let ledger = Ledger::lock(self.cache, self.call)?;
         let replies = self.recall()?;
         let missing = replies.missing();
@@ -141,7 +141,7 @@ impl Interview<'_> {
                 .map(|reply| replies.note(key, &reply, self.prompts))
         };
         // Replies under way are paid for, so Ctrl-C waits for them.
-        let hold = Hold::take();
+        let hold = InterruptGuard::take();
         // A bad key or model shows in one request as well as in many.
         next().and_then(serve);
         thread::scope(|scope| {
@@ -161,8 +161,12 @@ impl Interview<'_> {
         Ok(self.conclude(split, replies.heard.into_iter().filter_map(OnceLock::into_inner)))
     }
 
-    fn conclude(&self, split: &Split, heard: impl Iterator<Item = Heard>) -> (Prediction, Tally) {
-        let (mut tally, mut weights) = (Tally::default(), HashMap::new());
+    fn conclude(
+        &self,
+        split: &Split,
+        heard: impl Iterator<Item = Heard>,
+    ) -> (Prediction, ReplyCounts) {
+        let (mut tally, mut weights) = (ReplyCounts::default(), HashMap::new());
         for (prompt, Heard { reading, usage, model }) in self.prompts.iter().zip(heard) {
             tally.input_tokens += usage.prompt_tokens;
             tally.output_tokens += usage.completion_tokens;

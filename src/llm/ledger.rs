@@ -10,26 +10,30 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::reply::Completion;
-use super::settings::Call;
-use crate::engine::interrupt::{self, GLANCE};
+use super::settings::RequestParams;
+use crate::engine::interrupt::{self, POLL_INTERVAL};
 
 /// The folder of the cache that holds them. Another format gets another folder.
 pub const REPLIES: &str = "replies-v1";
 
 #[derive(Serialize, Deserialize)]
 struct Line<T> {
-    /// [`Call::key`]
+    /// [`RequestParams::key`]
     key: String,
     reply: T,
 }
 
-fn path(cache: &Path, call: &Call) -> PathBuf {
+fn path(cache: &Path, call: &RequestParams) -> PathBuf {
     let name = blake3::hash(format!("{}\n{}", call.endpoint, call.model()).as_bytes()).to_hex();
     cache.join(REPLIES).join(format!("{}.jsonl", &name[..16]))
 }
 
 /// Calls `visit` with each stored reply. A line that a crash cut short is passed over.
-pub fn replay(cache: &Path, call: &Call, mut visit: impl FnMut(&str, &Completion)) -> Result<()> {
+pub fn replay(
+    cache: &Path,
+    call: &RequestParams,
+    mut visit: impl FnMut(&str, &Completion),
+) -> Result<()> {
     let path = path(cache, call);
     if !path.exists() {
         return Ok(());
@@ -47,13 +51,13 @@ pub fn replay(cache: &Path, call: &Call, mut visit: impl FnMut(&str, &Completion
 pub struct Ledger(Mutex<File>);
 
 impl Ledger {
-    pub fn lock(cache: &Path, call: &Call) -> Result<Self> {
+    pub fn lock(cache: &Path, call: &RequestParams) -> Result<Self> {
         fs::create_dir_all(cache.join(REPLIES))?;
         let mut file = File::options().create(true).append(true).open(path(cache, call))?;
         loop {
             match file.try_lock() {
                 Ok(()) => break,
-                Err(TryLockError::WouldBlock) => interrupt::sleep(GLANCE)?,
+                Err(TryLockError::WouldBlock) => interrupt::sleep(POLL_INTERVAL)?,
                 Err(TryLockError::Error(error)) => return Err(error.into()),
             }
         }

@@ -11,7 +11,7 @@ mod reply;
 mod settings;
 
 pub use budget::Budget;
-pub use interview::{Estimate, Interview, Tally};
+pub use interview::{BatchCompletion, ReplyCounts, UsageEstimate};
 pub use ledger::REPLIES;
-pub use prompt::{Prompt, Prompter, Subject, built_in};
-pub use settings::{Call, Settings};
+pub use prompt::{Prompt, PromptContext, PromptRenderer, built_in};
+pub use settings::{LlmSettings, RequestParams};

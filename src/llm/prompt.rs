@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tera::Tera;
 
+use crate::dataset::{Question, Split, Vocabulary};
 use crate::error::bad_input;
-use crate::features::Matrix;
-use crate::quiz::{Question, Split, Vocabulary};
+use crate::features::FeatureMatrix;
 
 const BUILT_IN: [(&str, &str); 2] = [
     ("readable", include_str!("templates/readable.tera")),
@@ -41,15 +41,15 @@ pub struct Prompt {
 }
 
 /// The rows that prompts are about.
-pub struct Subject<'a> {
+pub struct PromptContext<'a> {
     pub split: &'a Split,
     pub names: Vocabulary,
     /// By species code.
     pub common_names: BTreeMap<String, String>,
-    pub features: Option<&'a Matrix>,
+    pub features: Option<&'a FeatureMatrix>,
 }
 
-impl Subject<'_> {
+impl PromptContext<'_> {
     /// A name that has no line break cannot pass for another line of the prompt.
     fn readable(&self, name: &str) -> String {
         let name = self.common_names.get(name).map_or(name, String::as_str);
@@ -71,12 +71,12 @@ impl Subject<'_> {
     }
 }
 
-pub struct Prompter {
+pub struct PromptRenderer {
     tera: Tera,
     history: usize,
 }
 
-impl Prompter {
+impl PromptRenderer {
     const NAME: &str = "template";
 
     pub fn new(template: &str, history: u32) -> Result<Self> {
@@ -86,7 +86,7 @@ impl Prompter {
         Ok(Self { tera, history: history as usize })
     }
 
-    pub fn prompt(&self, subject: &Subject, row: usize) -> Result<Prompt> {
+    pub fn prompt(&self, subject: &PromptContext, row: usize) -> Result<Prompt> {
         let split = subject.split;
         let first = split.history(split.learner_of(row)).rows.start;
         let past = |row| {

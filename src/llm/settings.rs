@@ -37,7 +37,7 @@ impl Price {
 /// A language model, asked in a prompt for each scored row.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Settings {
+pub struct LlmSettings {
     /// Whose rules the requests follow.
     pub provider: Provider,
     /// The model's name at the provider. It has no default.
@@ -72,7 +72,7 @@ pub struct Settings {
     pub retries: u32,
 }
 
-impl Default for Settings {
+impl Default for LlmSettings {
     fn default() -> Self {
         Self {
             provider: Provider::default(),
@@ -97,12 +97,12 @@ impl Default for Settings {
 
 /// All of a request but its prompt.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Call {
+pub struct RequestParams {
     pub endpoint: String,
     parameters: Map<String, Value>,
 }
 
-impl Call {
+impl RequestParams {
     pub fn body(&self, prompt: &str) -> Value {
         let mut body = Value::from(self.parameters.clone());
         body["messages"] = json!([{ "role": "user", "content": prompt }]);
@@ -120,7 +120,7 @@ impl Call {
     }
 }
 
-impl Settings {
+impl LlmSettings {
     /// The keys that limit requests, and cannot change a reply.
     pub const LIMITS: &[&str] =
         &["api_key_env", "concurrency", "max_requests", "price", "max_cost", "timeout", "retries"];
@@ -174,7 +174,7 @@ impl Settings {
         self.max_tokens.map_or(if self.reasons() { 4096 } else { 32 }, |count| count.0)
     }
 
-    pub fn call(&self) -> Call {
+    pub fn call(&self) -> RequestParams {
         let mut parameters = Map::new();
         let mut set = |key: &str, value: Value| drop(parameters.insert(key.into(), value));
         set("model", json!(self.name));
@@ -201,7 +201,7 @@ impl Settings {
                 set("top_logprobs", json!(20));
             }
         }
-        Call { endpoint: self.endpoint(), parameters }
+        RequestParams { endpoint: self.endpoint(), parameters }
     }
 
     pub fn key_variable(&self) -> &str {

@@ -5,15 +5,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tch::{Tensor, nn};
 
-use super::model::{Data, Fit, Learning, Model, Needs, Saved};
+use super::api::{Fit, Learning, Model, ModelInput, Needs, Saved};
 use super::registry::register;
-use super::sequential::{Interactions, Network, Sequential, Steps};
-use crate::engine::{Engine, Options};
-use crate::features::Tally;
+use super::support::sequential::{Interactions, Network, SequenceBatch, Sequential};
+use crate::dataset::{Prediction, Sizes};
+use crate::engine::{Engine, EngineOptions};
+use crate::features::OutcomeCounts;
 use crate::nn::Phase;
 use crate::nn::layers::{Embedding, delay, linear};
 use crate::pipeline::{Choices, Exit, Experiment, Pipeline};
-use crate::quiz::{Prediction, Sizes};
 use crate::report::{Audit, RunResult};
 
 register!("leaky_counts" => Counts);
@@ -41,10 +41,10 @@ impl Model for Counts {
         Ok(())
     }
 
-    fn predict(&self, _: &Saved, Data { split, .. }: &Data) -> Result<Prediction> {
-        let (mut p_correct, mut earlier_learners) = (Vec::new(), Tally::default());
+    fn predict(&self, _: &Saved, ModelInput { split, .. }: &ModelInput) -> Result<Prediction> {
+        let (mut p_correct, mut earlier_learners) = (Vec::new(), OutcomeCounts::default());
         for history in split.histories() {
-            let mut past = Tally::default();
+            let mut past = OutcomeCounts::default();
             for row in history.rows.clone() {
                 let before = past;
                 past.observe(split.answer(row).correct);
@@ -89,7 +89,7 @@ impl Sequential for Attention {
 }
 
 impl Network for Unmasked {
-    fn logits(&self, steps: &Steps, _: Phase) -> Tensor {
+    fn logits(&self, steps: &SequenceBatch, _: Phase) -> Tensor {
         let answers = delay(&self.1.of(steps).spread());
         let weights = self.0.get(&steps.concept).matmul(&answers.transpose(1, 2)).softmax(-1, None);
         weights.matmul(&answers).apply(&self.2).squeeze_dim(-1)
@@ -107,7 +107,7 @@ fn run(model: &str) -> (Exit, RunResult, RunResult) {
     );
     std::fs::write(&file, text).unwrap();
     let experiment = Experiment::load(&file, &Choices::default()).unwrap();
-    let options = Options {
+    let options = EngineOptions {
         cache: folder.path().join("cache"),
         jobs: 1,
         memory: None,

@@ -8,11 +8,11 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::model::Model;
+use super::api::Model;
 use crate::config::Document;
 use crate::error::{bad_input, hint};
 
-pub struct Kind {
+pub struct ModelKind {
     pub name: &'static str,
     /// The module that holds the model's code, unless that is in another crate.
     pub module: Option<&'static str>,
@@ -21,15 +21,15 @@ pub struct Kind {
     build: fn(Value) -> Result<Box<dyn Model>>,
 }
 
-inventory::collect!(Kind);
+inventory::collect!(ModelKind);
 
 /// The kinds of the program that embeds this library.
-static ADDED: OnceLock<Vec<Kind>> = OnceLock::new();
+static ADDED: OnceLock<Vec<ModelKind>> = OnceLock::new();
 
 /// Makes a model available as a `model.kind`.
 macro_rules! register {
     ($name:literal => $model:ty) => {
-        inventory::submit!($crate::models::registry::Kind::new::<$model>(
+        inventory::submit!($crate::models::registry::ModelKind::new::<$model>(
             $name,
             Some(module_path!())
         ));
@@ -37,7 +37,7 @@ macro_rules! register {
 }
 pub(super) use register;
 
-impl Kind {
+impl ModelKind {
     pub const fn new<M>(name: &'static str, module: Option<&'static str>) -> Self
     where
         M: Model + Serialize + DeserializeOwned + JsonSchema + 'static,
@@ -100,13 +100,13 @@ impl ModelSpec {
         let name = section.get("kind");
         section.require(name.is_set(), "`kind` is missing")?;
         let kind =
-            Kind::named(&name.extract::<String>()?).map_err(|problem| name.error(problem))?;
+            ModelKind::named(&name.extract::<String>()?).map_err(|problem| name.error(problem))?;
         let settings = serde_json::from_value((kind.resolve)(&section.without("kind"))?)?;
         Ok(Self { kind: kind.name.to_owned(), settings })
     }
 
-    pub fn kind(&self) -> Result<&'static Kind> {
-        Kind::named(&self.kind).map_err(|problem| bad_input!("{problem}"))
+    pub fn kind(&self) -> Result<&'static ModelKind> {
+        ModelKind::named(&self.kind).map_err(|problem| bad_input!("{problem}"))
     }
 
     pub fn build(&self) -> Result<Box<dyn Model>> {

@@ -1,20 +1,14 @@
-//! What the networks share: settings, batching, layers, the optimiser and the training loop.
+//! What the networks share: pretrained architectures, training, layers and vector kernels.
 
-pub mod attention;
-pub mod batching;
-pub mod bert;
-pub mod fused;
+pub mod kernels;
 pub mod layers;
-mod monitor;
-mod optimiser;
 pub mod pretrained;
-mod settings;
-pub mod t5;
-mod trainer;
+mod train;
 
-pub use monitor::{Curve, Monitor};
-pub use settings::{Device, Runtime, Train};
-pub use trainer::{EarlyStopping, Phase, Trainer, Verdict, load_weights};
+pub use train::batching;
+pub use train::monitor::{Curve, Monitor};
+pub use train::settings::{Device, Runtime, Train};
+pub use train::trainer::{EarlyStopping, Phase, StoppingDecision, Trainer, load_weights};
 
 /// The libtorch that this program is linked with.
 pub const LIBTORCH: &str = env!("CB_LIBTORCH");

@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 use super::chain::Pipeline;
 use super::saved::{self, SavedModel};
 use crate::config::{self, Document, Origin};
-use crate::data::{self, DataConfig, Format, Role, Summary, layout};
-use crate::engine::Order;
+use crate::data::{self, DataConfig, DataSummary, Format, SplitName, layout};
+use crate::dataset::{Prediction, Split};
+use crate::engine::JobOptions;
 use crate::error::{bad_input, require};
 use crate::nn::Train;
-use crate::quiz::{Prediction, Split};
 
 /// What `cb predict` is asked.
 pub struct Application<'a> {
@@ -63,9 +63,10 @@ impl Application<'_> {
 
 impl Pipeline<'_> {
     /// Predicts every row of the input, and returns what was read.
-    pub fn apply(&self, application: &Application) -> Result<Summary> {
+    pub fn apply(&self, application: &Application) -> Result<DataSummary> {
         let (config, train) = application.settings()?;
-        let dataset = self.prepare(&config, data::Recipe { whole: true, ..config.recipe(None) })?;
+        let dataset =
+            self.prepare(&config, data::PrepareOptions { whole: true, ..config.recipe(None) })?;
 
         let device = train.device.resolve().unwrap_or(train.device);
         let trained = application.model.as_trained(self.engine, device, train.threads.0)?;
@@ -81,8 +82,12 @@ impl Pipeline<'_> {
                 application.input.display()
             ));
         }
-        let (rows, prediction) =
-            self.predict(&trained, &dataset, Role::Test, Order::new(&trained.model.spec.kind))?;
+        let (rows, prediction) = self.predict(
+            &trained,
+            &dataset,
+            SplitName::Test,
+            JobOptions::new(&trained.model.spec.kind),
+        )?;
         let (split, prediction) = (Split::open(&rows.split)?, Prediction::open(&prediction)?);
         data::write_predictions(
             &split,
@@ -100,7 +105,7 @@ impl Pipeline<'_> {
 }
 
 /// How to read a new file exactly as this data was read.
-pub(super) fn reading(config: &DataConfig, summary: &Summary) -> Value {
+pub(super) fn reading(config: &DataConfig, summary: &DataSummary) -> Value {
     json!({
         "format": if config.format == Format::Simulated { Format::Cleverbirds } else { config.format },
         "columns": summary.columns,

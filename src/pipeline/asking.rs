@@ -12,9 +12,9 @@ use super::experiment::{Plan, Run};
 use super::steps::ask::{Ask, Limits, Prompts};
 use super::steps::inputs::Rows;
 use super::task::{Stage, Task, Trained};
-use crate::data::Role;
-use crate::engine::{Input, Order};
-use crate::llm::{Budget, Estimate, Interview, Settings};
+use crate::data::SplitName;
+use crate::engine::{Input, JobOptions};
+use crate::llm::{BatchCompletion, Budget, LlmSettings, UsageEstimate};
 
 /// A budget for each run, which its trials and folds share.
 #[derive(Default)]
@@ -24,7 +24,7 @@ pub struct Budgets(Mutex<HashMap<String, Arc<Budget>>>);
 pub struct Quote {
     /// One of its prompts.
     pub sample: String,
-    pub estimate: Estimate,
+    pub estimate: UsageEstimate,
     pub cost: Option<f64>,
 }
 
@@ -34,7 +34,7 @@ impl Pipeline<'_> {
         task: &Task,
         trained: &Trained,
         dataset: &Dataset,
-        role: Role,
+        role: SplitName,
     ) -> Result<(Rows, Input)> {
         let rows = self.rows(dataset, role, trained.needs, trained.population.as_ref())?;
         let step =
@@ -47,10 +47,10 @@ impl Pipeline<'_> {
     pub(super) fn ask(
         &self,
         task: &Task,
-        settings: &Settings,
+        settings: &LlmSettings,
         trained: &Trained,
         dataset: &Dataset,
-        role: Role,
+        role: SplitName,
     ) -> Result<(Rows, Input)> {
         let (rows, prompts) = self.prompts(task, trained, dataset, role)?;
         let limits = Limits {
@@ -65,13 +65,13 @@ impl Pipeline<'_> {
     /// Makes a run's prompts and sends none. In a sweep these are the trials' that are known
     /// beforehand, and the first stands for the winner.
     pub fn quote(&self, run: &Run) -> Result<Option<Quote>> {
-        let parts: Vec<(&Config, Role)> = match &run.plan {
+        let parts: Vec<(&Config, SplitName)> = match &run.plan {
             Plan::Skipped(_) => Vec::new(),
-            Plan::Single(config) => vec![(config, Role::Test)],
+            Plan::Single(config) => vec![(config, SplitName::Test)],
             Plan::Search(search) => {
                 let trials = search.opening.iter();
-                let trials = trials.map(|trial| (&trial.config, Role::Val));
-                trials.chain([(&search.opening[0].config, Role::Test)]).collect()
+                let trials = trials.map(|trial| (&trial.config, SplitName::Val));
+                trials.chain([(&search.opening[0].config, SplitName::Test)]).collect()
             }
         };
         let (mut total, mut planned) = (None, HashSet::new());
@@ -80,16 +80,17 @@ impl Pipeline<'_> {
             for fold in config.data.chosen_folds() {
                 let task = Task::new(&run.name, config, fold, 0);
                 let dataset = self.dataset(&config.data, fold)?;
-                let trained = self.fit(&task, Stage::default(), &dataset, Order::new(&run.name))?;
+                let trained =
+                    self.fit(&task, Stage::default(), &dataset, JobOptions::new(&run.name))?;
                 let (_, folder) = self.prompts(&task, &trained, &dataset, role)?;
 
                 let (prompts, call) = (&Prompts::open(&folder)?, &settings.call());
-                let own = Interview { settings, call, prompts, cache: self.engine.cache() }
+                let own = BatchCompletion { settings, call, prompts, cache: self.engine.cache() }
                     .estimate(&mut planned)?;
                 let sample = prompts.get(prompts.len() / 2).map(|prompt| prompt.text.clone());
                 let quote = total.get_or_insert(Quote {
                     sample: sample.unwrap_or_default(),
-                    estimate: Estimate::default(),
+                    estimate: UsageEstimate::default(),
                     cost: Some(0.0),
                 });
                 let cost =

@@ -11,8 +11,8 @@ use super::steps::inputs::Rows;
 use super::steps::predict::Predict;
 use super::steps::score::{Score, Scores};
 use super::task::{Stage, Task, Trained, Validated};
-use crate::data::Role;
-use crate::engine::{Artifact, Engine, Input, Order};
+use crate::data::SplitName;
+use crate::engine::{Artifact, Engine, Input, JobOptions};
 use crate::eval::Selection;
 use crate::nn::Device;
 use crate::track::Tracker;
@@ -63,9 +63,9 @@ impl<'a> Pipeline<'a> {
         }
     }
 
-    fn order<'b>(&self, config: &'b Config, label: &'b str) -> Order<'b> {
+    fn order<'b>(&self, config: &'b Config, label: &'b str) -> JobOptions<'b> {
         let slurm = (self.executor == Executor::Slurm).then_some(&config.slurm);
-        Order { slurm, ..Order::new(label) }
+        JobOptions { slurm, ..JobOptions::new(label) }
     }
 
     /// Everything that is done before test rows are touched.
@@ -81,8 +81,9 @@ impl<'a> Pipeline<'a> {
             }
             Fitting::Train | Fitting::SpareNetworks => self.fit(task, stage, &dataset, order)?,
         };
-        let rows = self.rows(&dataset, Role::Val, trained.needs, trained.population.as_ref())?;
-        let predict = || anyhow::Ok(self.predict(&trained, &dataset, Role::Val, order)?.1);
+        let rows =
+            self.rows(&dataset, SplitName::Val, trained.needs, trained.population.as_ref())?;
+        let predict = || anyhow::Ok(self.predict(&trained, &dataset, SplitName::Val, order)?.1);
         let prediction = config.llm.is_none().then(predict).transpose()?;
         let from_answers =
             matches!(trained.needs.task, models::Task::Answer | models::Task::Choice);
@@ -92,19 +93,21 @@ impl<'a> Pipeline<'a> {
                 rows: rows.clone(),
                 prediction: prediction.clone(),
             };
-            Some(json::read(&self.engine.carry_out(&step, order)?.path(audit::FINDING))?)
+            Some(json::read(&self.engine.run_with(&step, order)?.path(audit::FINDING))?)
         } else {
             None
         };
         let prediction = match &config.llm {
             Some(llm) if task.trial.is_some() => {
-                Some(self.ask(task, llm, &trained, &dataset, Role::Val)?.1)
+                Some(self.ask(task, llm, &trained, &dataset, SplitName::Val)?.1)
             }
             _ => prediction,
         };
         let score = |prediction| {
             Scores::open(
-                &self.score(&config.eval, &rows.split, &prediction, Role::Val, &label)?.path(""),
+                &self
+                    .score(&config.eval, &rows.split, &prediction, SplitName::Val, &label)?
+                    .path(""),
             )
         };
         Ok(Validated { val: prediction.map(score).transpose()?, dataset, trained, finding })
@@ -115,10 +118,11 @@ impl<'a> Pipeline<'a> {
         let (Validated { dataset, trained, .. }, label) = (validated, task.label());
         let order = self.order(task.config, &label);
         let (rows, prediction) = match &task.config.llm {
-            Some(llm) => self.ask(task, llm, trained, dataset, Role::Test),
-            None => self.predict(trained, dataset, Role::Test, order),
+            Some(llm) => self.ask(task, llm, trained, dataset, SplitName::Test),
+            None => self.predict(trained, dataset, SplitName::Test, order),
         }?;
-        let scores = self.score(&task.config.eval, &rows.split, &prediction, Role::Test, &label)?;
+        let scores =
+            self.score(&task.config.eval, &rows.split, &prediction, SplitName::Test, &label)?;
         Ok((prediction, scores))
     }
 
@@ -126,13 +130,13 @@ impl<'a> Pipeline<'a> {
         &self,
         trained: &Trained,
         dataset: &Dataset,
-        role: Role,
-        order: Order,
+        role: SplitName,
+        order: JobOptions,
     ) -> Result<(Rows, Input)> {
         let rows = self.rows(dataset, role, trained.needs, trained.population.as_ref())?;
         let step = Predict { model: trained.model.clone(), rows };
         let subject = &format!("{}, {role}", order.subject);
-        let prediction = self.engine.carry_out(&step, Order { subject, ..order })?.whole();
+        let prediction = self.engine.run_with(&step, JobOptions { subject, ..order })?.whole();
         Ok((step.rows, prediction))
     }
 
@@ -141,14 +145,14 @@ impl<'a> Pipeline<'a> {
         selection: &Selection,
         split: &Input,
         prediction: &Input,
-        role: Role,
+        role: SplitName,
         label: &str,
     ) -> Result<Artifact> {
         let step = Score {
             split: split.clone(),
             prediction: prediction.clone(),
             selection: selection.clone(),
-            keep_predictions: role == Role::Test,
+            keep_predictions: role == SplitName::Test,
         };
         Ok(self.engine.run(&step, &format!("{label}, {role}"))?)
     }

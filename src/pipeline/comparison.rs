@@ -6,7 +6,7 @@ use super::chain::Pipeline;
 use super::config::Config;
 use super::execute::{Execution, Repeat, State, all_of};
 use super::steps::analyse::{self, Analyse, Compare, Stratify};
-use crate::data::Role;
+use crate::data::SplitName;
 use crate::engine::{Artifact, Input, fan_out};
 use crate::eval::{Analysis, Selection, Standing};
 use crate::json;
@@ -21,13 +21,13 @@ impl Pipeline<'_> {
         label: &str,
     ) -> Result<Artifact> {
         let dataset = &repeats[0].validated.dataset;
-        let (train, split) = (dataset.split(Role::Train), dataset.split(Role::Test));
+        let (train, split) = (dataset.split(SplitName::Train), dataset.split(SplitName::Test));
         let strata =
             self.engine.run(&Stratify { train, test: split.clone() }, "test rows")?.whole();
         let scored = |Repeat { prediction, .. }: &Repeat| {
             Ok((
                 prediction.clone(),
-                self.score(selection, &split, prediction, Role::Test, label)?.whole(),
+                self.score(selection, &split, prediction, SplitName::Test, label)?.whole(),
             ))
         };
         let repeats = repeats.iter().map(scored).collect::<Result<_>>()?;
@@ -61,7 +61,7 @@ impl Pipeline<'_> {
             Some((&**config, &repeats[..], result))
         });
         let done: Vec<(&Config, &[Repeat], &RunResult)> = done.collect();
-        let split = |repeats: &[Repeat]| repeats[0].validated.dataset.split(Role::Test);
+        let split = |repeats: &[Repeat]| repeats[0].validated.dataset.split(SplitName::Test);
         let (mut samples, mut seen) = (Vec::new(), Vec::new());
         for &(Config { eval, .. }, own, _) in done.iter().filter(|(.., result)| result.sample) {
             if seen.contains(&eval) || done.iter().all(|(config, ..)| config.eval == *eval) {

@@ -50,7 +50,7 @@ pub struct Config {
     pub checkpoint: Option<PathBuf>,
     pub sources: Option<Sources>,
     /// What to ask, if the model is a language model.
-    pub llm: Option<llm::Settings>,
+    pub llm: Option<llm::LlmSettings>,
     pub train: Train,
     pub eval: Selection,
     pub slurm: Slurm,

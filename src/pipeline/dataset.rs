@@ -10,15 +10,17 @@ use super::steps::photos::{self, StorePhotos};
 use super::steps::prepare::{self, Prepare};
 use super::steps::simulate::Simulate;
 use crate::data::simulator::{self, Simulation};
-use crate::data::{DataConfig, Description, Format, Recipe, Role, Summary, layout};
+use crate::data::{
+    DataConfig, DataStatistics, DataSummary, Format, PrepareOptions, SplitName, layout,
+};
+use crate::dataset::Precision;
 use crate::engine::{Artifact, Input};
 use crate::json;
 use crate::models::{Needs, Task};
-use crate::quiz::Precision;
 
 /// Answer files on this machine, and where the rest of their data set is.
 pub struct Located {
-    answers: Vec<(Option<Role>, PathBuf)>,
+    answers: Vec<(Option<SplitName>, PathBuf)>,
     taxonomy: Option<PathBuf>,
     /// Photo features are large, so they are fetched and read only for a model that needs them.
     photos: Option<PhotoSource>,
@@ -31,7 +33,7 @@ struct PhotoSource {
 }
 
 pub struct Dataset {
-    pub summary: Summary,
+    pub summary: DataSummary,
     /// The files of answers.
     pub files: Vec<Input>,
     pub taxonomy: Option<Input>,
@@ -40,7 +42,7 @@ pub struct Dataset {
 }
 
 impl Dataset {
-    pub fn split(&self, role: Role) -> Input {
+    pub fn split(&self, role: SplitName) -> Input {
         self.splits.part(role.name())
     }
 
@@ -56,13 +58,13 @@ impl Dataset {
         needs.photos && self.has_photos()
     }
 
-    pub fn describe(&self) -> Result<Description> {
-        Description::of(&self.splits.path(""))
+    pub fn describe(&self) -> Result<DataStatistics> {
+        DataStatistics::of(&self.splits.path(""))
     }
 
     /// Why a model with these needs cannot run on this data, if it cannot.
     pub fn misfit(&self, needs: Needs) -> Option<&'static str> {
-        let Summary { has_options, options_are_concepts, simulated, .. } = self.summary;
+        let DataSummary { has_options, options_are_concepts, simulated, .. } = self.summary;
         match needs.task {
             Task::Choice if !has_options => {
                 Some("it predicts the option picked, and this data says only right or wrong")
@@ -138,7 +140,7 @@ impl Pipeline<'_> {
         self.prepare(config, config.recipe(fold))
     }
 
-    pub(super) fn prepare(&self, config: &DataConfig, recipe: Recipe) -> Result<Dataset> {
+    pub(super) fn prepare(&self, config: &DataConfig, recipe: PrepareOptions) -> Result<Dataset> {
         let Located { answers, taxonomy, photos } = self.locate(config)?;
         let subject = recipe.fold.map_or("answers".into(), |fold| format!("answers, fold {fold}"));
         let input = |path: &Path| self.engine.input(path);
@@ -167,8 +169,8 @@ impl Pipeline<'_> {
     pub(super) fn photos(&self, dataset: &Dataset) -> Result<(Artifact, Vec<String>)> {
         let source = dataset.photos.as_ref().expect("a model that reads photos was found to fit");
         let (files, array) = self.photo_files(source)?;
-        let part = |role: Role, name: &str| dataset.splits.part(&format!("{role}/{name}"));
-        let split = |&role: &Role| (role, (part(role, "item"), part(role, "vocabulary")));
+        let part = |role: SplitName, name: &str| dataset.splits.part(&format!("{role}/{name}"));
+        let split = |&role: &SplitName| (role, (part(role, "item"), part(role, "vocabulary")));
         let step = StorePhotos {
             files: files.iter().map(|file| self.engine.input(file)).collect::<Result<_>>()?,
             array,

@@ -14,7 +14,7 @@ use super::task::{Stage, Task, Validated};
 use super::trials::Tried;
 use crate::config::Document;
 use crate::data::check_columns;
-use crate::engine::{Artifact, Input, Stop, fan_out};
+use crate::engine::{Artifact, Input, StepError, fan_out};
 use crate::error::require;
 use crate::nn::Device;
 use crate::sweep;
@@ -32,7 +32,7 @@ pub struct Repeat {
 pub enum State {
     /// Holds the reason.
     Skipped(String),
-    Stopped(Stop),
+    Stopped(StepError),
     Done {
         config: Box<Config>,
         repeats: Vec<Repeat>,
@@ -62,7 +62,7 @@ impl Pipeline<'_> {
             if config.checkpoint.is_some()
                 && checkpoint::SIZES.iter().any(|key| model.get(key).is_set())
             {
-                self.engine.say(&format!(
+                self.engine.log(&format!(
                     "{}: the checkpoint's sizes replace those in the config",
                     config.model.kind
                 ));
@@ -75,7 +75,7 @@ impl Pipeline<'_> {
             (_, Executor::Slurm) => "cpu where `slurm.gpus` asks for none",
         };
         for choice in automatic.map(choice).collect::<BTreeSet<_>>() {
-            self.engine.say(&format!("train.device = \"auto\" chose {choice}"));
+            self.engine.log(&format!("train.device = \"auto\" chose {choice}"));
         }
         let sources = experiment.sources();
         all_of(fan_out(&sources, |(data, fold)| self.dataset(data, *fold))).map(drop)
@@ -92,11 +92,11 @@ impl Pipeline<'_> {
         }
         let keyless = experiment.configs().filter_map(|config| config.llm.as_ref()?.key().err());
         for problem in keyless.map(|error| error.to_string()).collect::<BTreeSet<_>>() {
-            self.engine.say(&format!("warning: {problem}"));
+            self.engine.log(&format!("warning: {problem}"));
         }
         if experiment.configs().any(|config| config.train.device.resolve().is_none()) {
             self.engine
-                .say("warning: train.device is \"cuda\", and this machine has no usable GPU");
+                .log("warning: train.device is \"cuda\", and this machine has no usable GPU");
         }
         Ok(())
     }
@@ -104,7 +104,7 @@ impl Pipeline<'_> {
     pub fn execute(&self, experiment: &Experiment) -> Vec<Execution> {
         fan_out(&experiment.runs, |run| {
             let mut execution = Execution {
-                state: State::Stopped(Stop::Cancelled),
+                state: State::Stopped(StepError::Cancelled),
                 trials: Vec::new(),
                 winner: None,
             };
@@ -121,7 +121,9 @@ impl Pipeline<'_> {
     /// Fails if a network was wanted from the cache and is not there, which leaves nothing to report.
     pub fn refuse_untrained(&self, executions: &[Execution]) -> Result<()> {
         require!(
-            !executions.iter().any(|run| matches!(run.state, State::Stopped(Stop::NotCached(_)))),
+            !executions
+                .iter()
+                .any(|run| matches!(run.state, State::Stopped(StepError::NotCached(_)))),
             "this network has not been trained: run `cb train` with the same configs, or give --model DIR"
         );
         Ok(())
@@ -168,7 +170,8 @@ impl Pipeline<'_> {
         if let Some(stop) = stops().find(|stop| stop.is_undecided()) {
             return Err(stop.clone().into());
         }
-        execution.winner = sweep::winner(execution.trials.iter().map(|trial| trial.merit(search)));
+        execution.winner =
+            sweep::winner(execution.trials.iter().map(|trial| trial.objective(search)));
         let winner = execution.winner.and_then(|index| execution.trials[index].config.as_ref());
         match (winner, stops().next()) {
             (Some(config), _) => self.repeat(config, run),
@@ -184,7 +187,7 @@ impl Pipeline<'_> {
 /// Every result, or else the error that says most: a failure rather than what it cancelled.
 pub(super) fn all_of<T>(mut results: Vec<Result<T>>) -> Result<Vec<T>> {
     let is_cancelled =
-        |error: &anyhow::Error| matches!(error.downcast_ref(), Some(Stop::Cancelled));
+        |error: &anyhow::Error| matches!(error.downcast_ref(), Some(StepError::Cancelled));
     if let Some(cause) =
         results.iter().position(|result| result.as_ref().is_err_and(|error| !is_cancelled(error)))
     {

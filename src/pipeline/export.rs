@@ -12,18 +12,18 @@ use super::execute::{Execution, Repeat, State};
 use super::experiment::{Experiment, Plan, Run};
 use super::provenance::provenance;
 use super::steps::ask;
-use super::steps::card::Card;
 use super::steps::score::{PREDICTIONS, Scores};
 use super::trials::Tried;
 use super::{apply, saved};
 use crate::config::Limit;
-use crate::data::Role;
-use crate::engine::{Stop, Tally};
-use crate::eval::audit::Finding;
+use crate::data::SplitName;
+use crate::dataset::Split;
+use crate::engine::{StepCounts, StepError};
+use crate::eval::audit::AuditOutcome;
 use crate::eval::{Analysis, Metric, Statistic};
 use crate::json;
+use crate::models::manifest::ModelManifest;
 use crate::nn::Curve;
-use crate::quiz::Split;
 use crate::report::{self, Audit, Results, RunResult, SplitScores, Status, TrialResult};
 
 /// How a command ended, as its exit status.
@@ -35,9 +35,9 @@ pub enum Exit {
     BadInput = 2,
 }
 
-impl From<&Stop> for Exit {
-    fn from(stop: &Stop) -> Self {
-        if matches!(stop, Stop::BadInput(_)) { Self::BadInput } else { Self::Failed }
+impl From<&StepError> for Exit {
+    fn from(stop: &StepError) -> Self {
+        if matches!(stop, StepError::BadInput(_)) { Self::BadInput } else { Self::Failed }
     }
 }
 
@@ -87,7 +87,7 @@ impl Pipeline<'_> {
             exit = exit.max(Exit::Failed);
             Vec::new()
         });
-        let Tally { ran, cached, failed } = self.engine.tally();
+        let StepCounts { ran, cached, failed } = self.engine.tally();
         let mut results = Results {
             data,
             steps: report::Steps { ran, cached, failed },
@@ -165,7 +165,8 @@ impl Pipeline<'_> {
             let (from, to) = (&trained.model.folder, out.join(&model));
             // Files of the model that was here before would be taken for this one's.
             if to.exists()
-                && fs::read(from.join(Card::FILE)).ok() != fs::read(to.join(Card::FILE)).ok()
+                && fs::read(from.join(ModelManifest::FILE)).ok()
+                    != fs::read(to.join(ModelManifest::FILE)).ok()
             {
                 fs::remove_dir_all(&to)
                     .with_context(|| format!("cannot replace {}", to.display()))?;
@@ -185,15 +186,15 @@ impl Pipeline<'_> {
     }
 }
 
-fn leak<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Option<String> {
+fn leak<'a>(findings: impl IntoIterator<Item = &'a AuditOutcome>) -> Option<String> {
     findings.into_iter().find_map(|finding| match finding {
-        Finding::Causal => None,
-        Finding::Leaks(evidence) => Some(evidence.clone()),
+        AuditOutcome::Causal => None,
+        AuditOutcome::Leaks(evidence) => Some(evidence.clone()),
     })
 }
 
-fn status_after(stop: &Stop) -> Status {
-    if matches!(stop, Stop::Cancelled) { Status::Skipped } else { Status::Failed }
+fn status_after(stop: &StepError) -> Status {
+    if matches!(stop, StepError::Cancelled) { Status::Skipped } else { Status::Failed }
 }
 
 fn trial_result(Tried { params, outcome, .. }: &Tried) -> TrialResult {
@@ -226,7 +227,7 @@ fn summarise(config: &Config, repeats: &[Repeat], result: &mut RunResult) -> Res
     });
     let tally = || json::read(&repeats[0].prediction.join(ask::TALLY));
     result.replies = config.llm.is_some().then(tally).transpose()?;
-    let test = repeats[0].validated.dataset.split(Role::Test);
+    let test = repeats[0].validated.dataset.split(SplitName::Test);
     result.sample = config.eval.max_rows != Limit::All && config.eval.samples(&Split::open(&test)?);
     let seconds: Option<f64> = repeats.iter().map(|repeat| repeat.validated.trained.seconds).sum();
     result.fit_seconds = seconds.map(|total| total / repeats.len() as f64);

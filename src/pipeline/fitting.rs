@@ -13,8 +13,8 @@ use super::steps::fit::{Fit, SourceInputs, Start};
 use super::steps::inputs::Fitted;
 use super::task::{Stage, Task, Trained, Validated};
 use crate::config::Count;
-use crate::data::Role;
-use crate::engine::{Engine, Order};
+use crate::data::SplitName;
+use crate::engine::{Engine, JobOptions};
 use crate::llm;
 use crate::models::{Learning, Needs, Sources, TRAINING};
 use crate::nn::Train;
@@ -33,7 +33,7 @@ impl Pipeline<'_> {
         let mut model = config.model.clone();
         model.settings.remove(checkpoint::KEY);
         if needs.prompts {
-            model.settings.retain(|key, _| !llm::Settings::LIMITS.contains(&key.as_str()));
+            model.settings.retain(|key, _| !llm::LlmSettings::LIMITS.contains(&key.as_str()));
         }
         let start = |Validated { trained, .. }: &Validated| {
             Some(Start { model: trained.model.folder.to_path_buf(), seconds: trained.seconds? })
@@ -47,8 +47,8 @@ impl Pipeline<'_> {
                 .transpose()?,
             sources: config.sources.as_ref().map(|sources| self.sources(sources)).transpose()?,
             seed: if learning.reads_seed() { task.seed } else { 0 },
-            train: learning.reads_train().then(|| rows(Role::Train)).transpose()?,
-            val: learning.reads_val().then(|| rows(Role::Val)).transpose()?,
+            train: learning.reads_train().then(|| rows(SplitName::Train)).transpose()?,
+            val: learning.reads_val().then(|| rows(SplitName::Val)).transpose()?,
             population: population.clone(),
             settings,
             is_pause: stage.epochs.is_some(),
@@ -64,7 +64,7 @@ impl Pipeline<'_> {
             Fitting::Use(saved) => self.engine.input(&saved.folder)?.hash(),
             _ => Engine::key(&self.fit_step(task, Stage::default(), &dataset)?)?,
         };
-        Ok(json!([model, eval, Role::ALL.map(|role| dataset.split(role).hash())]))
+        Ok(json!([model, eval, SplitName::ALL.map(|role| dataset.split(role).hash())]))
     }
 
     pub(super) fn fit(
@@ -72,7 +72,7 @@ impl Pipeline<'_> {
         task: &Task,
         stage: Stage,
         dataset: &Dataset,
-        order: Order,
+        order: JobOptions,
     ) -> Result<Trained> {
         let needs @ Needs { learning, .. } = task.config.needs;
         let step = self.fit_step(task, stage, dataset)?;
@@ -80,7 +80,7 @@ impl Pipeline<'_> {
             (Fitting::SpareNetworks, Learning::Network | Learning::Program) => {
                 self.engine.find(&step)?
             }
-            _ => self.engine.carry_out(&step, Order { listener: task.listener, ..order })?,
+            _ => self.engine.run_with(&step, JobOptions { listener: task.listener, ..order })?,
         };
         Ok(Trained {
             model: Fitted {

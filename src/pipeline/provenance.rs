@@ -9,9 +9,9 @@ use anyhow::Result;
 use super::chain::{Fitting, Pipeline};
 use super::execute::{Execution, State};
 use super::experiment::Experiment;
-use crate::data::{Format, Role};
+use crate::data::{Format, SplitName};
+use crate::dataset::Split;
 use crate::nn::LIBTORCH;
-use crate::quiz::Split;
 use crate::report::{DataFacts, PerSplit, Provenance};
 
 /// The learners in each split of the real CleverBirds data.
@@ -62,8 +62,8 @@ impl Pipeline<'_> {
             let Ok(dataset) = self.dataset(data, fold) else { continue };
             let summary = &dataset.summary;
             if facts.hashes.is_empty() {
-                let per_split = |counts: &BTreeMap<Role, usize>| {
-                    let [train, val, test] = Role::ALL.map(|role| counts[&role]);
+                let per_split = |counts: &BTreeMap<SplitName, usize>| {
+                    let [train, val, test] = SplitName::ALL.map(|role| counts[&role]);
                     PerSplit { train, val, test }
                 };
                 (facts.rows, facts.learners) =
@@ -71,8 +71,9 @@ impl Pipeline<'_> {
                 facts.cleverbirds = data.format == Format::Cleverbirds
                     && !summary.simulated
                     && facts.learners == CLEVERBIRDS;
-                facts.hashes =
-                    Role::ALL.map(|role| (role.to_string(), dataset.split(role).hash())).into();
+                facts.hashes = SplitName::ALL
+                    .map(|role| (role.to_string(), dataset.split(role).hash()))
+                    .into();
             }
             let name =
                 |file: &Path| file.file_name().unwrap_or_default().to_string_lossy().into_owned();
@@ -88,7 +89,7 @@ impl Pipeline<'_> {
             if dataset.gives_photos(config.needs) {
                 self.photos(dataset)?.1.into_iter().for_each(|warning| facts.warn(warning));
             }
-            let test = dataset.split(Role::Test);
+            let test = dataset.split(SplitName::Test);
             if let Fitting::Use(saved) = &self.fitting {
                 saved
                     .overlap(&Split::open(&test)?)?

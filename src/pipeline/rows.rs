@@ -6,9 +6,9 @@ use super::chain::Pipeline;
 use super::dataset::Dataset;
 use super::steps::features::{Count, Features};
 use super::steps::inputs::Rows;
-use crate::data::Role;
+use crate::data::SplitName;
 use crate::engine::Input;
-use crate::features::Standpoint;
+use crate::features::EncodingMode;
 use crate::models::Needs;
 
 impl Pipeline<'_> {
@@ -16,7 +16,7 @@ impl Pipeline<'_> {
     pub fn prepare_inputs(&self, dataset: &Dataset, needs: Needs) -> Result<()> {
         if dataset.misfit(needs).is_none() {
             let population = self.population(dataset, needs)?;
-            for role in Role::ALL {
+            for role in SplitName::ALL {
                 self.rows(dataset, role, needs, population.as_ref())?;
             }
         }
@@ -24,21 +24,22 @@ impl Pipeline<'_> {
     }
 
     pub(super) fn population(&self, dataset: &Dataset, needs: Needs) -> Result<Option<Input>> {
-        let count =
-            || self.engine.run(&Count { train: dataset.split(Role::Train) }, "training learners");
+        let count = || {
+            self.engine.run(&Count { train: dataset.split(SplitName::Train) }, "training learners")
+        };
         Ok(needs.features.then(count).transpose()?.map(|tallies| tallies.whole()))
     }
 
     pub(super) fn rows(
         &self,
         dataset: &Dataset,
-        role: Role,
+        role: SplitName,
         needs: Needs,
         population: Option<&Input>,
     ) -> Result<Rows> {
         let split = dataset.split(role);
         let standpoint =
-            if role == Role::Train { Standpoint::Training } else { Standpoint::HeldOut };
+            if role == SplitName::Train { EncodingMode::Training } else { EncodingMode::HeldOut };
         let features = |population: &Input| {
             let step =
                 Features { split: split.clone(), population: population.clone(), standpoint };

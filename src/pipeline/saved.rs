@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::experiment::{Experiment, Plan};
-use super::steps::card::{Card, Roster};
 use super::steps::inputs::Fitted;
 use super::task::Trained;
+use crate::dataset::Split;
 use crate::engine::Engine;
 use crate::error::{bad_input, require};
+use crate::models::manifest::{ModelManifest, TrainLearners};
 use crate::models::{Learning, ModelSpec, TRAINING};
 use crate::nn::{Device, Runtime};
-use crate::quiz::Split;
 
 /// The `data` settings that the training data was read with.
 pub const READING: &str = "reading.json";
@@ -33,7 +33,7 @@ impl SavedModel {
             require!(
                 !found.is_empty(),
                 "there is no saved model ({}) in {}",
-                Card::FILE,
+                ModelManifest::FILE,
                 folder.display()
             );
             let list: Vec<String> = found.iter().map(|model| model.display().to_string()).collect();
@@ -43,7 +43,7 @@ impl SavedModel {
                 list.join("\n  ")
             ));
         };
-        let Card { model, simulated, .. } = Card::read(folder)?;
+        let ModelManifest { model, simulated, .. } = ModelManifest::read(folder)?;
         require!(
             !model.build()?.needs().prompts,
             "{} holds only an LLM's settings; give them to `cb run`, with its limits on spending",
@@ -85,7 +85,7 @@ impl SavedModel {
 
     /// A warning, if the model seems to have been trained on some of these test rows.
     pub(super) fn overlap(&self, test: &Split) -> Result<Option<String>> {
-        let learners = Roster::open(&self.folder)?.overlap(test);
+        let learners = TrainLearners::open(&self.folder)?.overlap(test);
         Ok((learners > 0).then(|| {
             format!(
                 "{learners} test learners have the names of learners that the model was trained on"
@@ -116,7 +116,7 @@ impl SavedModel {
 }
 
 fn models_below(folder: &Path, depth: usize) -> Vec<PathBuf> {
-    if folder.join(Card::FILE).is_file() {
+    if folder.join(ModelManifest::FILE).is_file() {
         return vec![folder.to_owned()];
     }
     let entries = folder.read_dir().into_iter().flatten().flatten().filter(|_| depth > 0);

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::config::Layer;
 use super::experiment::ExperimentFile;
-use crate::models::Kind;
+use crate::models::ModelKind;
 
 pub fn experiment() -> Schema {
     for_layers(schema_for!(ExperimentFile))
@@ -32,16 +32,16 @@ fn for_layers(mut schema: Schema) -> Schema {
 
 /// The `model` section: each kind's keys apply where the layer names that kind.
 pub(super) fn model(generator: &mut SchemaGenerator) -> Schema {
-    let case = |kind: &Kind| {
+    let case = |kind: &ModelKind| {
         let mut settings = (kind.schema)(generator).to_value();
         settings["properties"]["kind"] = json!({ "const": kind.name });
         json!({ "if": { "properties": { "kind": { "const": kind.name } }, "required": ["kind"] }, "then": settings })
     };
-    let names: Vec<&str> = Kind::all().iter().map(|kind| kind.name).collect();
+    let names: Vec<&str> = ModelKind::all().iter().map(|kind| kind.name).collect();
     json_schema!({
         "description": "The model, and its settings.",
         "type": "object",
         "properties": { "kind": { "description": "Which model to use.", "enum": names } },
-        "allOf": Kind::all().into_iter().map(case).collect::<Vec<_>>(),
+        "allOf": ModelKind::all().into_iter().map(case).collect::<Vec<_>>(),
     })
 }

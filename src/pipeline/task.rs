@@ -5,7 +5,7 @@ use super::dataset::Dataset;
 use super::steps::inputs::Fitted;
 use super::steps::score::Scores;
 use crate::engine::{Input, Listener};
-use crate::eval::audit::Finding;
+use crate::eval::audit::AuditOutcome;
 use crate::models::{Learning, Needs};
 use crate::nn::Curve;
 
@@ -74,5 +74,5 @@ pub struct Validated {
     /// `None` for a language model outside a sweep, where it would be paid for and not used.
     pub val: Option<Scores>,
     /// `None` for a model that does not predict from answers, or is at a pause.
-    pub finding: Option<Finding>,
+    pub finding: Option<AuditOutcome>,
 }

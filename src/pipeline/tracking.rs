@@ -13,13 +13,13 @@ use super::export::Exit;
 use super::provenance::commit;
 use super::steps::score::Scores;
 use super::task::{Task, Validated};
-use crate::data::Role;
-use crate::engine::{self, Stop};
-use crate::eval::audit::Finding;
+use crate::data::SplitName;
+use crate::engine::{self, StepError};
+use crate::eval::audit::AuditOutcome;
 use crate::nn::Curve;
 use crate::remote::variable;
 use crate::report::Results;
-use crate::track::{Destination, Event, Status, Tracker};
+use crate::track::{Destination, LogEvent, TrackedStatus, Tracker};
 
 fn id(identity: &Value) -> String {
     blake3::hash(identity.to_string().as_bytes()).to_hex()[..32].to_owned()
@@ -30,7 +30,7 @@ impl Pipeline<'_> {
     pub fn data_hash(&self, experiment: &Experiment) -> Result<String> {
         let Some(&(data, fold)) = experiment.sources().first() else { return Ok(String::new()) };
         let dataset = self.dataset(data, fold)?;
-        Ok(id(&json!(Role::ALL.map(|role| dataset.split(role).hash()))))
+        Ok(id(&json!(SplitName::ALL.map(|role| dataset.split(role).hash()))))
     }
 
     /// Opens the log. One experiment on one data set has one parent, however often it is run.
@@ -53,12 +53,12 @@ impl Pipeline<'_> {
 
         let settings = || experiment.configs().map(|config| &config.tracking.mlflow);
         let server = settings().find_map(|mlflow| mlflow.uri.clone()).or_else(|| {
-            let warn = |problem| self.engine.say(&format!("warning: {problem}; nothing is sent"));
+            let warn = |problem| self.engine.log(&format!("warning: {problem}; nothing is sent"));
             Destination::from_environment()?.map_err(warn).ok()
         });
         let name = settings().find_map(|mlflow| mlflow.experiment.clone());
         let name = name.or(variable("MLFLOW_EXPERIMENT_NAME")).unwrap_or(experiment.name.clone());
-        tracker.record(Event::Launch { experiment: name, server: server.clone() });
+        tracker.record(LogEvent::Launch { experiment: name, server: server.clone() });
         let params = BTreeMap::from([("experiment".into(), experiment.name.clone())]);
         begin(&tracker, &tracker.id, &experiment.name, params);
         server.into_iter().for_each(|server| tracker.send_to(server));
@@ -89,10 +89,10 @@ impl Pipeline<'_> {
 }
 
 fn begin(tracker: &Tracker, id: &str, name: &str, params: BTreeMap<String, String>) {
-    tracker.record(Event::Declare { run: id.into(), name: name.into(), params });
-    tracker.record(Event::Status { run: id.into(), status: Status::Running });
+    tracker.record(LogEvent::Declare { run: id.into(), name: name.into(), params });
+    tracker.record(LogEvent::TrackedStatus { run: id.into(), status: TrackedStatus::Running });
     for (name, value) in tracker.tags.clone() {
-        tracker.record(Event::Tag { run: id.into(), name, value });
+        tracker.record(LogEvent::Tag { run: id.into(), name, value });
     }
 }
 
@@ -106,7 +106,7 @@ pub struct Entry<'a> {
 }
 
 impl Entry<'_> {
-    fn record(&self, event: impl FnOnce(String) -> Event) {
+    fn record(&self, event: impl FnOnce(String) -> LogEvent) {
         let Some(tracker) = self.tracker else { return };
         self.begun.call_once(|| {
             if !tracker.has_finished(&self.id) {
@@ -117,16 +117,16 @@ impl Entry<'_> {
     }
 
     fn measure(&self, name: &str, step: usize, value: f64) {
-        self.record(|run| Event::Metric { run, name: name.into(), step, value });
+        self.record(|run| LogEvent::Metric { run, name: name.into(), step, value });
     }
 
     fn tag(&self, name: &str, value: &str) {
-        self.record(|run| Event::Tag { run, name: name.into(), value: value.into() });
+        self.record(|run| LogEvent::Tag { run, name: name.into(), value: value.into() });
     }
 
-    pub fn hear(&self, event: engine::Event) {
+    pub fn hear(&self, event: engine::JobEvent) {
         match event {
-            engine::Event::Measured { name, step, value } => self.measure(&name, step, value),
+            engine::JobEvent::Measured { name, step, value } => self.measure(&name, step, value),
             _ if !self.begun.is_completed() => self.tag("cb.outcome", "running"),
             _ => {}
         }
@@ -143,16 +143,16 @@ impl Entry<'_> {
         }
         trained.seconds.into_iter().for_each(|seconds| self.measure("fit_seconds", 0, seconds));
         if let Some(finding) = finding {
-            self.tag("cb.audit", if *finding == Finding::Causal { "causal" } else { "leaks" });
+            self.tag("cb.audit", if *finding == AuditOutcome::Causal { "causal" } else { "leaks" });
         }
         self.tag("cb.outcome", if pruned { "pruned" } else { "ok" });
-        self.record(|run| Event::Status { run, status: Status::Finished });
+        self.record(|run| LogEvent::TrackedStatus { run, status: TrackedStatus::Finished });
     }
 
     pub fn fail(&self, error: &anyhow::Error) {
-        if !error.downcast_ref().is_some_and(Stop::is_undecided) {
+        if !error.downcast_ref().is_some_and(StepError::is_undecided) {
             self.tag("cb.outcome", &format!("failed: {error:#}"));
-            self.record(|run| Event::Status { run, status: Status::Failed });
+            self.record(|run| LogEvent::TrackedStatus { run, status: TrackedStatus::Failed });
         }
     }
 }
@@ -169,7 +169,7 @@ pub fn conclude(
         for (metric, score) in result.test.iter().flat_map(|test| &test.metrics) {
             let Some(score) = score else { continue };
             let name = format!("{}/test_{}", run.slug, metric.name());
-            tracker.record(Event::Metric {
+            tracker.record(LogEvent::Metric {
                 run: tracker.id.clone(),
                 name,
                 step: 0,
@@ -177,7 +177,7 @@ pub fn conclude(
             });
         }
     }
-    let status = if exit == Exit::Done { Status::Finished } else { Status::Failed };
-    tracker.record(Event::Status { run: tracker.id.clone(), status });
+    let status = if exit == Exit::Done { TrackedStatus::Finished } else { TrackedStatus::Failed };
+    tracker.record(LogEvent::TrackedStatus { run: tracker.id.clone(), status });
     tracker.attach(out, &["index.html", "results.json"])
 }

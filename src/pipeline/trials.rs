@@ -8,15 +8,15 @@ use super::config::Config;
 use super::execute::all_of;
 use super::search::{Search, Trial};
 use super::task::{Stage, Task, Validated};
-use crate::engine::{Stop, fan_out};
-use crate::eval::audit::Finding;
+use crate::engine::{StepError, fan_out};
+use crate::eval::audit::AuditOutcome;
 use crate::sweep::{Ending, Study, Undecided};
 
 pub struct Tried {
     /// `None` if it could not be proposed, or its values make no valid config.
     pub config: Option<Config>,
     pub params: Map<String, Value>,
-    pub outcome: Result<Scored, Stop>,
+    pub outcome: Result<Scored, StepError>,
 }
 
 pub struct Scored {
@@ -25,14 +25,14 @@ pub struct Scored {
     pub pruned: bool,
     /// The most epochs that a network trained on any fold.
     pub epochs: Option<usize>,
-    pub findings: Vec<Finding>,
+    pub findings: Vec<AuditOutcome>,
 }
 
 impl Tried {
     /// What it competes with, if it finished.
-    pub fn merit(&self, search: &Search) -> Option<f64> {
+    pub fn objective(&self, search: &Search) -> Option<f64> {
         let finished = self.outcome.as_ref().ok().filter(|scored| !scored.pruned)?;
-        Some(search.metric.merit(finished.val?))
+        Some(search.metric.objective(finished.val?))
     }
 }
 
@@ -46,7 +46,7 @@ impl Pipeline<'_> {
             let ending = tried.as_ref().map_or(Ending::Failed, |tried| match &tried.outcome {
                 Err(stop) if stop.is_undecided() => Ending::Undecided,
                 Ok(scored) if scored.pruned => Ending::Pruned,
-                _ => tried.merit(search).map_or(Ending::Failed, Ending::Finished),
+                _ => tried.objective(search).map_or(Ending::Failed, Ending::Finished),
             });
             study.end(index, ending);
             tried
@@ -59,12 +59,13 @@ impl Pipeline<'_> {
             Some(trial) => Ok(trial.clone()),
             None => match study.point(index, &search.sampler) {
                 Ok(point) => search.trial(point?),
-                Err(Undecided) => Err(Stop::Cancelled.into()),
+                Err(Undecided) => Err(StepError::Cancelled.into()),
             },
         };
         Some(match trial {
             Ok(trial) => {
-                let outcome = self.climb(search, study, index, &trial, run).map_err(Stop::from);
+                let outcome =
+                    self.climb(search, study, index, &trial, run).map_err(StepError::from);
                 Tried { config: Some(trial.config), params: trial.params, outcome }
             }
             Err(error) => Tried { config: None, params: Map::new(), outcome: Err(error.into()) },
@@ -81,7 +82,7 @@ impl Pipeline<'_> {
         run: &str,
     ) -> Result<Scored> {
         if let Some(reason) = self.misfit(config)? {
-            return Err(Stop::Failed(reason.into()).into());
+            return Err(StepError::Failed(reason.into()).into());
         }
         let enter = |fold| {
             let task = Task { trial: Some(index), ..Task::new(run, config, fold, config.seeds[0]) };
@@ -100,8 +101,8 @@ impl Pipeline<'_> {
                 for rung in halving.rungs(config.train.epochs.0) {
                     reached = reach(Some(rung), &reached)?;
                     let Some(val) = summarise(search, &reached, true).val else { break };
-                    let goes_on = study.promotes(index, search.metric.merit(val), halving);
-                    if !goes_on.map_err(|Undecided| Stop::Cancelled)? {
+                    let goes_on = study.promotes(index, search.metric.objective(val), halving);
+                    if !goes_on.map_err(|Undecided| StepError::Cancelled)? {
                         return Ok((reached, true));
                     }
                 }

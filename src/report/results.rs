@@ -202,7 +202,7 @@ pub struct RunResult {
     /// Whether `eval.max_rows` left some test rows unscored.
     pub sample: bool,
     /// For a language model, how its replies were read.
-    pub replies: Option<llm::Tally>,
+    pub replies: Option<llm::ReplyCounts>,
     /// Paths from the output folder, in the order of each metric's `values`.
     pub predictions: Vec<String>,
     pub models: Vec<String>,

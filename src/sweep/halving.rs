@@ -29,9 +29,9 @@ impl Halving {
     }
 
     /// Whether a trial is in the best part of itself and its `rivals`, who win a tie.
-    pub fn promotes(self, merit: f64, rivals: &[f64]) -> bool {
+    pub fn promotes(self, objective: f64, rivals: &[f64]) -> bool {
         let places = ((rivals.len() + 1) / self.factor.0).max(1);
-        rivals.iter().filter(|&&rival| rival >= merit).count() < places
+        rivals.iter().filter(|&&rival| rival >= objective).count() < places
     }
 }
 

@@ -18,7 +18,8 @@ pub const MOST_TRIALS: usize = 10_000;
 
 /// The index of the highest merit, the first in a tie. Trials without one cannot win.
 pub fn winner(merits: impl IntoIterator<Item = Option<f64>>) -> Option<usize> {
-    let scored = merits.into_iter().enumerate().filter_map(|(index, merit)| Some((index, merit?)));
+    let scored =
+        merits.into_iter().enumerate().filter_map(|(index, objective)| Some((index, objective?)));
     scored.reduce(|best, next| if next.1 > best.1 { next } else { best }).map(|(index, _)| index)
 }
 

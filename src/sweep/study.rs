@@ -33,8 +33,8 @@ impl Trial {
     /// How far it came, and its merit there.
     fn standing(&self) -> (usize, f64) {
         match (self.ending, self.rungs.last()) {
-            (Some(Ending::Finished(merit)), _) => (usize::MAX, merit),
-            (Some(Ending::Pruned), Some(&merit)) => (self.rungs.len(), merit),
+            (Some(Ending::Finished(objective)), _) => (usize::MAX, objective),
+            (Some(Ending::Pruned), Some(&objective)) => (self.rungs.len(), objective),
             _ => (0, 0.0),
         }
     }
@@ -90,16 +90,21 @@ impl Study {
     }
 
     /// Records a trial's merit at its next rung, and says whether it goes on.
-    pub fn promotes(&self, index: usize, merit: f64, halving: Halving) -> Result<bool, Undecided> {
+    pub fn promotes(
+        &self,
+        index: usize,
+        objective: f64,
+        halving: Halving,
+    ) -> Result<bool, Undecided> {
         let rung = {
             let rungs = &mut self.trials.lock().unwrap()[index].rungs;
-            rungs.push(merit);
+            rungs.push(objective);
             rungs.len() - 1
         };
         self.changed.notify_all();
         let trials = self.after(index, |_, trial| trial.rungs.len() > rung)?;
         let rivals = trials[..index].iter().filter_map(|trial| trial.rungs.get(rung).copied());
-        Ok(halving.promotes(merit, &rivals.collect::<Vec<_>>()))
+        Ok(halving.promotes(objective, &rivals.collect::<Vec<_>>()))
     }
 
     pub fn end(&self, index: usize, ending: Ending) {
@@ -127,12 +132,12 @@ mod tests {
         let trial = |index: usize| {
             let mut delays = crate::rng::named_stream("delays", seed, &index.to_string());
             let point = study.point(index, &sampler).unwrap().unwrap();
-            let merit = point[1] / 10.0 - (point[0] - 0.3).abs();
+            let objective = point[1] / 10.0 - (point[0] - 0.3).abs();
             let survives = (0..2).all(|_| {
                 thread::sleep(Duration::from_micros(delays.random_range(0..2000)));
-                study.promotes(index, merit, Halving::default()).unwrap()
+                study.promotes(index, objective, Halving::default()).unwrap()
             });
-            let ending = if survives { Ending::Finished(merit) } else { Ending::Pruned };
+            let ending = if survives { Ending::Finished(objective) } else { Ending::Pruned };
             study.end(index, ending);
             (point, ending)
         };

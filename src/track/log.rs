@@ -23,13 +23,13 @@ pub struct Record {
     /// Milliseconds since 1970.
     pub time: i64,
     #[serde(flatten)]
-    pub event: Event,
+    pub event: LogEvent,
 }
 
 /// A `run` is an id that follows from what the run computes, so a rerun has the same.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
-pub enum Event {
+pub enum LogEvent {
     /// A command began. The first run to be declared is the parent of the others.
     Launch {
         experiment: String,
@@ -51,9 +51,9 @@ pub enum Event {
         step: usize,
         value: f64,
     },
-    Status {
+    TrackedStatus {
         run: String,
-        status: Status,
+        status: TrackedStatus,
     },
     /// A file beside the log, which belongs to the parent.
     Artifact {
@@ -64,7 +64,7 @@ pub enum Event {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
-pub enum Status {
+pub enum TrackedStatus {
     #[default]
     Running,
     Finished,
@@ -77,7 +77,7 @@ pub struct Run {
     pub id: String,
     pub name: String,
     pub started: i64,
-    pub status: Status,
+    pub status: TrackedStatus,
     /// When its status last changed.
     pub changed: i64,
     pub params: Texts,
@@ -128,31 +128,31 @@ impl State {
             self.runs.iter_mut().rfind(|run| run.id == id).is_some_and(action)
         };
         match event {
-            Event::Tag { run, name, value } => change(&run, &mut |run| {
+            LogEvent::Tag { run, name, value } => change(&run, &mut |run| {
                 run.tags.insert(name.clone(), value.clone()).as_ref() != Some(&value)
             }),
-            Event::Metric { run, name, step, value } => change(&run, &mut |run| {
+            LogEvent::Metric { run, name, step, value } => change(&run, &mut |run| {
                 let points = run.metrics.entry(name.clone()).or_default();
                 let is_news = points.get(&step).is_none_or(|known| known.0 != value);
                 points.extend(is_news.then_some((step, (value, time))));
                 is_news
             }),
-            Event::Status { run, status } => change(&run, &mut |run| {
+            LogEvent::TrackedStatus { run, status } => change(&run, &mut |run| {
                 let is_news = run.status != status;
                 (run.status, run.changed) = (status, if is_news { time } else { run.changed });
                 is_news
             }),
-            Event::Launch { experiment, server } => {
+            LogEvent::Launch { experiment, server } => {
                 (self.experiment, self.server) = (experiment, server.or(self.server.take()));
                 true
             }
-            Event::Declare { run: id, name, params } => {
+            LogEvent::Declare { run: id, name, params } => {
                 let is_news = self.run(&id).is_none();
                 let run = Run { id, name, params, started: time, changed: time, ..Run::default() };
                 self.runs.extend(is_news.then_some(run));
                 is_news
             }
-            Event::Artifact { name, hash } => {
+            LogEvent::Artifact { name, hash } => {
                 self.artifacts.insert(name, hash.clone()) != Some(hash)
             }
         }

@@ -10,7 +10,7 @@ use reqwest::{Method, StatusCode, Url};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::log::{Run, Status, Texts};
+use super::log::{Run, Texts, TrackedStatus};
 use super::settings::Destination;
 use crate::remote::{self, variable};
 
@@ -23,7 +23,7 @@ const GROUP: &str = "cb.group";
 pub struct Known {
     pub id: String,
     artifact_uri: String,
-    pub status: Option<Status>,
+    pub status: Option<TrackedStatus>,
     pub params: BTreeSet<String>,
     pub tags: Texts,
     /// Each metric's last step and value.
@@ -40,7 +40,7 @@ impl Known {
         Self {
             id: text(&run["info"]["run_id"]),
             artifact_uri: text(&run["info"]["artifact_uri"]),
-            status: Status::deserialize(&run["info"]["status"]).ok(),
+            status: TrackedStatus::deserialize(&run["info"]["status"]).ok(),
             params: list("params").map(|param| text(&param["key"])).collect(),
             tags: list("tags").map(|tag| (text(&tag["key"]), text(&tag["value"]))).collect(),
             metrics: list("metrics").map(|metric| (text(&metric["key"]), last(metric))).collect(),
@@ -180,7 +180,7 @@ impl Server {
     }
 
     pub fn set_status(&self, known: &Known, run: &Run) -> Result<()> {
-        let end = (run.status != Status::Running).then_some(run.changed);
+        let end = (run.status != TrackedStatus::Running).then_some(run.changed);
         let update = json!({ "run_id": known.id, "status": run.status, "end_time": end });
         self.post("runs/update", update).map(drop)
     }

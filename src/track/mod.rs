@@ -10,7 +10,7 @@ mod settings;
 mod sync;
 mod tracker;
 
-pub use log::{EVENTS, Event, FILE, Status};
+pub use log::{EVENTS, FILE, LogEvent, TrackedStatus};
 pub use settings::{Destination, Tracking};
-pub use sync::{Caught, catch_up};
+pub use sync::{SyncOutcome, catch_up};
 pub use tracker::Tracker;

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, anyhow};
 use super::settings::Destination;
 use super::sync::{self, Mirror};
 use super::tracker::Journal;
-use crate::engine::interrupt::{self, GLANCE, Hold};
+use crate::engine::interrupt::{self, InterruptGuard, POLL_INTERVAL};
 
 /// The longest wait for one response.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -28,11 +28,11 @@ pub struct Courier {
 impl Courier {
     pub fn start(journal: Arc<Journal>, destination: Destination) -> Self {
         let ((working, ended), (report, outcome)) = (mpsc::channel(), mpsc::channel());
-        let hold = Hold::take();
+        let hold = InterruptGuard::take();
         thread::spawn(move || {
             let mut round = Round { journal, destination, claim: None, mirror: None, sent: None };
             let mut due = Instant::now();
-            while ended.recv_timeout(GLANCE) == Err(RecvTimeoutError::Timeout)
+            while ended.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout)
                 && interrupt::check().is_ok()
             {
                 if Instant::now() >= due {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::log::{FILE, Run, State, Status, Texts};
+use super::log::{FILE, Run, State, Texts, TrackedStatus};
 use super::mlflow::{self, Known, Server};
 use super::settings::Destination;
 
@@ -117,7 +117,7 @@ impl Mirror {
 }
 
 /// What became of a log.
-pub enum Caught {
+pub enum SyncOutcome {
     Sent {
         experiment: String,
         runs: usize,
@@ -130,22 +130,24 @@ pub enum Caught {
 }
 
 /// Sends a log to `chosen`, or else to the server that it was meant for.
-pub fn catch_up(folder: &Path, chosen: Option<&Destination>, force: bool) -> Result<Caught> {
+pub fn catch_up(folder: &Path, chosen: Option<&Destination>, force: bool) -> Result<SyncOutcome> {
     let mut state = State::read(folder)?;
-    let Some(to) = chosen.or(state.server.as_ref()).cloned() else { return Ok(Caught::NoServer) };
-    let Some(_claim) = claim(folder)? else { return Ok(Caught::Busy) };
+    let Some(to) = chosen.or(state.server.as_ref()).cloned() else {
+        return Ok(SyncOutcome::NoServer);
+    };
+    let Some(_claim) = claim(folder)? else { return Ok(SyncOutcome::Busy) };
     let receipt = receipt(folder, &to)?;
     if state.runs.is_empty() || (!force && fs::read_to_string(folder.join(RECEIPT))? == receipt) {
-        return Ok(Caught::UpToDate);
+        return Ok(SyncOutcome::UpToDate);
     }
     state = State::read(folder)?;
     // Writers hold a shared lock, so what still runs in a log without one was killed.
     if File::options().append(true).open(folder.join(FILE))?.try_lock().is_ok() {
-        let unfinished = state.runs.iter_mut().filter(|run| run.status == Status::Running);
-        unfinished.for_each(|run| run.status = Status::Killed);
+        let unfinished = state.runs.iter_mut().filter(|run| run.status == TrackedStatus::Running);
+        unfinished.for_each(|run| run.status = TrackedStatus::Killed);
     }
     let send = || Mirror::open(&to, Duration::from_secs(60), folder, &state)?.push(&state);
     send().with_context(|| format!("cannot send `{}` to {to}", state.experiment))?;
     acknowledge(folder, &receipt)?;
-    Ok(Caught::Sent { experiment: state.experiment, runs: state.runs.len(), to })
+    Ok(SyncOutcome::Sent { experiment: state.experiment, runs: state.runs.len(), to })
 }

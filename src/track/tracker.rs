@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 
-use super::log::{EVENTS, Event, FILE, FORMAT, Record, State, Status, Texts};
+use super::log::{EVENTS, FILE, FORMAT, LogEvent, Record, State, Texts, TrackedStatus};
 use super::sender::Courier;
 use super::settings::Destination;
 use crate::files;
@@ -31,12 +31,12 @@ impl Journal {
     }
 
     /// Appends the event, unless the log has it already.
-    fn record(&self, event: Event) {
+    fn record(&self, event: LogEvent) {
         let record =
             Record { format: FORMAT, time: jiff::Timestamp::now().as_millisecond(), event };
         let line = serde_json::to_string(&record).expect("events are plain data") + "\n";
         let Inner { file, state, begun } = &mut *self.inner.lock().unwrap();
-        if let Event::Status { run, status: Status::Running } = &record.event {
+        if let LogEvent::TrackedStatus { run, status: TrackedStatus::Running } = &record.event {
             begun.insert(run.clone());
         }
         if state.apply(record) {
@@ -49,12 +49,12 @@ impl Journal {
     pub fn kill_the_rest(&self) {
         let unfinished: Vec<String> = {
             let Inner { state, begun, .. } = &*self.inner.lock().unwrap();
-            let runs = state.runs.iter().filter(|run| run.status == Status::Running);
+            let runs = state.runs.iter().filter(|run| run.status == TrackedStatus::Running);
             runs.map(|run| run.id.clone()).filter(|id| begun.contains(id)).collect()
         };
-        unfinished
-            .into_iter()
-            .for_each(|run| self.record(Event::Status { run, status: Status::Killed }));
+        unfinished.into_iter().for_each(|run| {
+            self.record(LogEvent::TrackedStatus { run, status: TrackedStatus::Killed })
+        });
     }
 }
 
@@ -83,14 +83,14 @@ impl Tracker {
         Ok(Self { id, tags, journal, courier: Mutex::default() })
     }
 
-    pub fn record(&self, event: Event) {
+    pub fn record(&self, event: LogEvent) {
         self.journal.record(event);
     }
 
     /// Whether the log has a run as finished.
     pub fn has_finished(&self, run: &str) -> bool {
         let inner = self.journal.inner.lock().unwrap();
-        inner.state.run(run).is_some_and(|run| run.status == Status::Finished)
+        inner.state.run(run).is_some_and(|run| run.status == TrackedStatus::Finished)
     }
 
     /// From now on the log is sent as it grows. The parent has to be declared first.
@@ -104,7 +104,7 @@ impl Tracker {
         for &name in names {
             let content = fs::read(out.join(name))?;
             files::write(&self.journal.folder.join(name), &content)?;
-            self.record(Event::Artifact {
+            self.record(LogEvent::Artifact {
                 name: name.into(),
                 hash: blake3::hash(&content).to_string(),
             });

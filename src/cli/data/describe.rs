@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::prepare::print_sizes;
 use crate::cli::options::{EngineArgs, ExperimentArgs};
 use crate::cli::print;
-use crate::data::Description;
+use crate::data::DataStatistics;
 use crate::pipeline::Pipeline;
 
 #[derive(clap::Args)]
@@ -29,8 +29,8 @@ impl Args {
     }
 }
 
-fn text(description: &Description) -> String {
-    let Description { concepts, items, accuracy, lengths, learning_curve, confusions } =
+fn text(description: &DataStatistics) -> String {
+    let DataStatistics { concepts, items, accuracy, lengths, learning_curve, confusions } =
         description;
     let [shortest, median, high, longest] = lengths;
     let mut lines = vec![

@@ -43,7 +43,7 @@ impl Args {
         let engine = EngineArgs::default().open(false)?;
         let files = fetch(&Pipeline::new(&engine), &source, &choices.into())?;
         if files.is_empty() {
-            engine.say("There is nothing to fetch: the data is simulated.");
+            engine.log("There is nothing to fetch: the data is simulated.");
         }
         files.iter().try_for_each(|file| print(file.display()))
     }

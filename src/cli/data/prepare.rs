@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::cli::options::{EngineArgs, ExperimentArgs};
 use crate::cli::print;
-use crate::data::Summary;
+use crate::data::DataSummary;
 use crate::pipeline::Pipeline;
 
 #[derive(clap::Args)]
@@ -35,7 +35,7 @@ impl Args {
     }
 }
 
-pub fn print_sizes(name: &str, fold: Option<u16>, summary: &Summary) -> Result<()> {
+pub fn print_sizes(name: &str, fold: Option<u16>, summary: &DataSummary) -> Result<()> {
     let sort = if summary.has_options { "multiple-choice" } else { "right-or-wrong" };
     let simulated = if summary.simulated { ", simulated" } else { "" };
     let fold = fold.map(|fold| format!(", fold {fold}")).unwrap_or_default();

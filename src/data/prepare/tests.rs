@@ -35,7 +35,7 @@ fn read_back(reader: Reader, content: &[u8]) -> Result<Vec<Vec<Answer>>> {
     let file = folder.path().join("file");
     fs::write(&file, content)?;
     let (split, max_learners) = (Splitting::Learner, Limit::All);
-    let recipe = Recipe {
+    let recipe = PrepareOptions {
         reader,
         collapse_repeats: false,
         split,
@@ -44,10 +44,10 @@ fn read_back(reader: Reader, content: &[u8]) -> Result<Vec<Vec<Answer>>> {
         max_learners,
         whole: true,
     };
-    prepare(&Source { files: vec![(None, &file)], taxonomy: None }, &recipe, folder.path())?;
+    prepare(&SourceFiles { files: vec![(None, &file)], taxonomy: None }, &recipe, folder.path())?;
     let (split, names) =
         (Split::open(&folder.path().join("test"))?, Vocabulary::open(&folder.path().join("test"))?);
-    let answers = |history: crate::quiz::History| {
+    let answers = |history: crate::dataset::History| {
         let concept = |id: u32| names.concepts.get(id as usize).to_owned();
         history
             .iter()

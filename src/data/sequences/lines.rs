@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::{Entry, push, response, values};
-use crate::data::config::Role;
+use crate::data::config::SplitName;
 use crate::data::file::{open_text, unreadable};
 use crate::data::sheet::{Given, Sheet};
 use crate::error::{bad_input, require};
@@ -23,7 +23,7 @@ struct Record<'a> {
     entries: Vec<Entry<'a>>,
 }
 
-pub fn read(path: &Path, role: Option<Role>, sheet: &mut Sheet) -> Result<()> {
+pub fn read(path: &Path, role: Option<SplitName>, sheet: &mut Sheet) -> Result<()> {
     let mut bytes = Vec::new();
     open_text(path)?.read_to_end(&mut bytes).map_err(unreadable(path))?;
     let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n");

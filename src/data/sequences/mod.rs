@@ -8,12 +8,12 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::config::Role;
+use super::config::SplitName;
 use super::file::{Cell, open_text, unreadable};
 use super::sheet::{Given, Sheet};
 use crate::error::require;
 
-pub fn read(path: &Path, role: Option<Role>, sheet: &mut Sheet) -> Result<()> {
+pub fn read(path: &Path, role: Option<SplitName>, sheet: &mut Sheet) -> Result<()> {
     let mut start = Vec::new();
     open_text(path)?.take(4096).read_to_end(&mut start).map_err(unreadable(path))?;
     let start = String::from_utf8_lossy(&start).to_lowercase();

@@ -19,7 +19,7 @@ use self::album::Album;
 use self::learner::Learner;
 use self::output::AnswerFile;
 use self::world::World;
-use super::config::Role;
+use super::config::SplitName;
 use super::layout::{ANSWERS, PHOTOS};
 use crate::config::Count;
 use crate::rng::{self, Rng};
@@ -56,7 +56,7 @@ impl Simulation {
         fs::create_dir_all(out.join(ANSWERS))?;
         let mut learners = lengths.into_iter().enumerate();
         let mut rows = 0;
-        for (role, size) in Role::ALL.into_iter().zip(sizes) {
+        for (role, size) in SplitName::ALL.into_iter().zip(sizes) {
             let mut file =
                 AnswerFile::new(&world, out.join(ANSWERS).join(format!("{role}.parquet")));
             for (id, length) in learners.by_ref().take(size) {

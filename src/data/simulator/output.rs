@@ -12,7 +12,7 @@ use super::learner::{QUIZ_LENGTH, Trial};
 use super::world::World;
 use crate::data::file::ParquetWriter;
 use crate::data::table::TRUTH;
-use crate::quiz::NOTA;
+use crate::dataset::NOTA;
 
 const BATCH_ROWS: usize = 1 << 16;
 

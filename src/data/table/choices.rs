@@ -5,8 +5,8 @@ use anyhow::Result;
 use super::Slots;
 use crate::data::file::{Cell, Row};
 use crate::data::sheet::Sheet;
+use crate::dataset::{ABSENT, NOTA, Names};
 use crate::error::require;
-use crate::quiz::{ABSENT, NOTA, Names};
 
 /// Rows are padded to the widest, so one stray column must not make that huge.
 const MOST_OPTIONS: usize = 1000;

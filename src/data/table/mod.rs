@@ -9,14 +9,14 @@ use anyhow::{Result, bail};
 
 use self::choices::Choices;
 use self::extras::{Extra, Sort};
-use super::config::Role;
+use super::config::SplitName;
 use super::file::{Cell, Row, Wanted, read_rows};
 use super::interner::Interner;
 use super::mapping::{Mapping, WithoutConcept};
 use super::sheet::{Given, Order, Sheet};
 use crate::config::OneOrMany;
+use crate::dataset::ABSENT;
 use crate::error::require;
-use crate::quiz::ABSENT;
 
 /// The column in which the simulator records each option's true probability.
 pub const TRUTH: &str = "simulated_probabilities";
@@ -204,9 +204,9 @@ fn order(cell: &Cell) -> Result<Order, String> {
 /// Reads a split's name, or a fold's number as pyKT writes it.
 pub fn given(cell: &Cell) -> Result<Given, String> {
     let name = cell.name()?;
-    match (Role::named(&name), cell.integer()) {
-        (Some(role), _) => Ok(Given::Role(role)),
-        (_, Ok(-1)) => Ok(Given::Role(Role::Test)),
+    match (SplitName::named(&name), cell.integer()) {
+        (Some(role), _) => Ok(Given::SplitName(role)),
+        (_, Ok(-1)) => Ok(Given::SplitName(SplitName::Test)),
         (_, Ok(fold @ 0..=0xffff)) => Ok(Given::Fold(fold as u16)),
         _ => Err(format!("expected train, val, test or a fold's number, found `{name}`")),
     }

@@ -17,11 +17,11 @@ use anyhow::{Context, Result, ensure};
 pub use self::queue::Queue;
 pub use self::settings::Slurm;
 use super::interrupt;
-use super::layout::{FILES, Shelf};
-use super::step::{Event, Listener};
-use super::stop::Stop;
+use super::layout::{CacheBucket, FILES};
+use super::step::{JobEvent, Listener};
+use super::stop::StepError;
 use super::store::Claim;
-use super::worker::{self, Ending, Request};
+use super::worker::{self, Ending, WorkerRequest};
 use crate::files;
 
 const REQUEST: &str = "request.json";
@@ -38,17 +38,17 @@ pub struct Errand<'a> {
     pub log: &'a Path,
     pub listener: Listener<'a>,
     /// Fails when nothing more is to be started.
-    pub may_start: &'a dyn Fn() -> Result<(), Stop>,
+    pub may_start: &'a dyn Fn() -> Result<(), StepError>,
 }
 
 /// The folder that a job for this claim writes into.
 pub fn out(claim: &Claim) -> PathBuf {
-    claim.place(Shelf::Slurm).join("built").join(FILES)
+    claim.place(CacheBucket::Slurm).join("built").join(FILES)
 }
 
 impl Errand<'_> {
     /// Returns the seconds that the step took.
-    pub fn run(&self, mut request: Request) -> Result<f64> {
+    pub fn run(&self, mut request: WorkerRequest) -> Result<f64> {
         request.detached = true;
         let outcome = self.persist(&request);
         if outcome.is_err() && interrupt::check().is_err() {
@@ -57,9 +57,9 @@ impl Errand<'_> {
         outcome
     }
 
-    fn persist(&self, request: &Request) -> Result<f64> {
+    fn persist(&self, request: &WorkerRequest) -> Result<f64> {
         if self.queue.has(self.claim.key, Instant::now())? {
-            (self.listener)(Event::Note("following the job that is in the queue".into()));
+            (self.listener)(JobEvent::Note("following the job that is in the queue".into()));
         }
         // A job of an earlier coordinator may be running or done. If it failed, it is tried anew.
         if let Some(Ok(seconds)) = self.follow()?
@@ -70,8 +70,8 @@ impl Errand<'_> {
         for _ in 0..=self.settings.retries {
             self.submit(request)?;
             match self.follow()? {
-                None | Some(Err(Stop::Interrupted)) => {
-                    (self.listener)(Event::Note("the job ended without a result".into()));
+                None | Some(Err(StepError::Interrupted)) => {
+                    (self.listener)(JobEvent::Note("the job ended without a result".into()));
                 }
                 Some(ending) => return Ok(ending?),
             }
@@ -82,8 +82,8 @@ impl Errand<'_> {
         )
     }
 
-    fn submit(&self, request: &Request) -> Result<()> {
-        let (key, folder) = (self.claim.key, self.claim.place(Shelf::Slurm));
+    fn submit(&self, request: &WorkerRequest) -> Result<()> {
+        let (key, folder) = (self.claim.key, self.claim.place(CacheBucket::Slurm));
         files::remove(&folder)?;
         fs::create_dir_all(&request.out)?;
         files::write(&folder.join(REQUEST), serde_json::to_string(request)? + "\n")?;
@@ -100,7 +100,7 @@ impl Errand<'_> {
         loop {
             (self.may_start)()?;
             if let Some(id) = self.queue.submit(key, self.settings.max_jobs.0, &mut sbatch)? {
-                (self.listener)(Event::Note(format!("Slurm job {id}")));
+                (self.listener)(JobEvent::Note(format!("Slurm job {id}")));
                 return Ok(());
             }
             interrupt::sleep(POLL)?;
@@ -129,7 +129,7 @@ impl Errand<'_> {
 
     /// Passes the job's events on until it has succeeded or left the queue.
     fn follow(&self) -> Result<Option<Ending>> {
-        let (replies, since) = (self.claim.place(Shelf::Slurm).join(REPLIES), Instant::now());
+        let (replies, since) = (self.claim.place(CacheBucket::Slurm).join(REPLIES), Instant::now());
         let (mut heard, mut ending, mut answered) = (0, None, since);
         loop {
             // The queue comes first: a job that is gone has written all that it will.

@@ -3,10 +3,10 @@
 use serde::Deserialize;
 use tch::{Device, Kind};
 
+use super::bert::{Bert, BertShape};
+use super::t5::{T5, T5Shape};
 use super::*;
 use crate::nn::Phase::Evaluation;
-use crate::nn::bert::{Bert, BertShape};
-use crate::nn::t5::{T5, T5Shape};
 use crate::remote::{Address, Snapshot};
 
 /// Two padded texts, and some tokens' final states.
@@ -67,8 +67,9 @@ fn bert_matches_transformers() {
     let [tokens, present, segments] = reference.inputs();
     let time = tokens.size()[1];
     let positions = Tensor::arange(time, (Kind::Int64, Device::Cpu)).expand_as(&tokens);
-    let bias =
-        crate::nn::attention::bias_for(&present).view([-1, 1, 1, time]).repeat([1, 1, time, 1]);
+    let bias = crate::nn::layers::attention::bias_for(&present)
+        .view([-1, 1, 1, time])
+        .repeat([1, 1, time, 1]);
     reference.assert_matches(
         "encoder",
         &bert.encode([&tokens, &positions, &segments], &bias, time, Evaluation),

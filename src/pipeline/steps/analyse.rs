@@ -6,11 +6,11 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::score::Scores;
+use crate::dataset::{Prediction, Split, Vocabulary, VocabularyPaths};
 use crate::engine::{Input, Job, Placement, Step, fingerprint};
 use crate::eval::profile::Profile;
 use crate::eval::{self, Analysis, Selection, Strata};
 use crate::json;
-use crate::quiz::{Naming, Prediction, Split, Vocabulary};
 
 pub const STANDINGS: &str = "standings.json";
 
@@ -29,7 +29,7 @@ impl Step for Stratify {
 
     fn run(&self, job: &Job) -> Result<()> {
         let (split, trained) = (self.test.to_path_buf(), Some(self.train.to_path_buf()));
-        let names = Naming { split, trained, common: None }.open()?;
+        let names = VocabularyPaths { split, trained, common: None }.open()?;
         let (test, train) = (Split::align(&self.test, &self.train)?, Split::open(&self.train)?);
         Strata::new(&test, &train, &names).save(job.out)
     }

@@ -7,12 +7,12 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::inputs::{self, Fitted, Rows};
+use crate::dataset::Split;
 use crate::engine::{Input, Job, Placement, Step, fingerprint};
 use crate::eval::Selection;
 use crate::json;
-use crate::llm::{Budget, Call, Interview, Prompt, Settings};
+use crate::llm::{BatchCompletion, Budget, LlmSettings, Prompt, RequestParams};
 use crate::models;
-use crate::quiz::Split;
 
 const PROMPTS: &str = "prompts.json";
 pub const TALLY: &str = "tally.json";
@@ -51,7 +51,7 @@ impl Step for Prompts {
 pub struct Ask {
     pub prompts: Input,
     pub split: Input,
-    pub call: Call,
+    pub call: RequestParams,
     #[serde(skip)]
     pub limits: Limits,
 }
@@ -59,7 +59,7 @@ pub struct Ask {
 /// What decides whether requests are sent, but not what they are.
 #[derive(Default)]
 pub struct Limits {
-    pub settings: Settings,
+    pub settings: LlmSettings,
     pub budget: Arc<Budget>,
     pub cache: PathBuf,
 }
@@ -78,7 +78,7 @@ impl Step for Ask {
     fn run(&self, job: &Job) -> Result<()> {
         let Limits { settings, budget, cache } = &self.limits;
         let prompts = &Prompts::open(&self.prompts)?;
-        let interview = Interview { settings, call: &self.call, prompts, cache };
+        let interview = BatchCompletion { settings, call: &self.call, prompts, cache };
         let progress = |done, total| job.progress(done, total);
         let (prediction, tally) =
             interview.conduct(&Split::open(&self.split)?, budget, &progress)?;

@@ -4,12 +4,12 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::inputs::{self, Fitted, Rows};
+use crate::dataset::{Prediction, Split};
 use crate::engine::{Input, Job, Placement, Step};
 use crate::eval::audit::audit;
-use crate::features::{Matrix, Population};
+use crate::features::{FeatureMatrix, TargetStats};
 use crate::json;
-use crate::models::Data;
-use crate::quiz::{Prediction, Split};
+use crate::models::ModelInput;
 
 pub const FINDING: &str = "finding.json";
 const STAND_INS: usize = 24;
@@ -41,11 +41,13 @@ impl Step for Audit {
         let training = self.model.training();
         let held_out = self.rows.open(&training)?;
         let population =
-            held_out.features.as_ref().map(|_| Population::open(&training)).transpose()?;
+            held_out.features.as_ref().map(|_| TargetStats::open(&training)).transpose()?;
         let predict = |split: Split, source: &[u32]| {
-            let data = Data {
+            let data = ModelInput {
                 naming: held_out.naming.clone(),
-                features: population.as_ref().map(|population| Matrix::compute(&split, population)),
+                features: population
+                    .as_ref()
+                    .map(|population| FeatureMatrix::compute(&split, population)),
                 photos: held_out.photos.as_ref().map(|photos| photos.gather(source)),
                 split,
             };

@@ -3,9 +3,9 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use crate::dataset::{Split, Vocabulary};
 use crate::engine::{Input, Job, Placement, Step, fingerprint};
-use crate::features::{Matrix, Population, Standpoint};
-use crate::quiz::{Split, Vocabulary};
+use crate::features::{EncodingMode, FeatureMatrix, TargetStats};
 
 /// Its folder holds the population's tallies, and the vocabulary that they are in.
 #[derive(Serialize, Deserialize)]
@@ -22,7 +22,7 @@ impl Step for Count {
 
     fn run(&self, job: &Job) -> Result<()> {
         Vocabulary::open(&self.train)?.save(job.out)?;
-        Population::count(&Split::open(&self.train)?).save(job.out)
+        TargetStats::count(&Split::open(&self.train)?).save(job.out)
     }
 }
 
@@ -30,7 +30,7 @@ impl Step for Count {
 pub struct Features {
     pub split: Input,
     pub population: Input,
-    pub standpoint: Standpoint,
+    pub standpoint: EncodingMode,
 }
 
 impl Step for Features {
@@ -46,6 +46,11 @@ impl Step for Features {
 
     fn run(&self, job: &Job) -> Result<()> {
         let split = Split::align(&self.split, &self.population)?;
-        Matrix::write(&split, &Population::open(&self.population)?, self.standpoint, job.out)
+        FeatureMatrix::write(
+            &split,
+            &TargetStats::open(&self.population)?,
+            self.standpoint,
+            job.out,
+        )
     }
 }

@@ -7,14 +7,14 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::card::{Card, Roster};
 use super::inputs::{self, Rows, Watch};
+use crate::dataset::Vocabulary;
 use crate::engine::{Input, Job, Placement, Step, Unkeyed};
-use crate::features::Population;
+use crate::features::TargetStats;
+use crate::models::manifest::{ModelManifest, TrainLearners};
 use crate::models::{self, ModelSpec, Sources, TRAINING};
 use crate::nn::pretrained::Checkpoint;
 use crate::nn::{Train, Trainer};
-use crate::quiz::Vocabulary;
 
 /// Whatever the model does not read is left out, or at its default.
 #[derive(Serialize, Deserialize)]
@@ -93,7 +93,7 @@ impl Step for Fit {
             vocabulary.save(&training)?;
         }
         if let Some(population) = &self.population {
-            Population::open(population)?.save(&training)?;
+            TargetStats::open(population)?.save(&training)?;
         }
         self.sources.iter().try_for_each(|sources| sources.keep(job))?;
         self.settings.runtime().require()?;
@@ -120,8 +120,8 @@ impl Step for Fit {
         };
         self.model.build()?.fit(&fit)?;
         let train = fit.train.map(|train| train.split);
-        train.iter().try_for_each(|train| Roster::save(train, job.out))?;
-        Card::write(
+        train.iter().try_for_each(|train| TrainLearners::save(train, job.out))?;
+        ModelManifest::write(
             self.model.clone(),
             train.is_some_and(|train| !train.columns.truth.is_empty()),
             job.out,

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use crate::dataset::{ImageFeatures, Prediction, Split, VocabularyPaths};
 use crate::engine::{Input, Job, Placement, Unkeyed, executable, fingerprint};
-use crate::features::Matrix;
-use crate::models::{Data, ModelSpec, Saved, TRAINING};
+use crate::features::FeatureMatrix;
+use crate::models::{ModelInput, ModelSpec, Saved, TRAINING};
 use crate::nn::{LIBTORCH, Monitor, Runtime};
-use crate::quiz::{Naming, Photos, Prediction, Split};
 
 /// A split, with what a model needs beside it.
 #[derive(Clone, Serialize, Deserialize)]
@@ -26,33 +26,33 @@ impl Rows {
         let features = self
             .features
             .as_deref()
-            .map(Matrix::open)
+            .map(FeatureMatrix::open)
             .transpose()?
             .map_or(0, |matrix| matrix.features.len());
         let photo = self
             .photos
             .as_deref()
-            .map(Photos::open)
+            .map(ImageFeatures::open)
             .transpose()?
             .map_or(0, |photos| photos.shape.width);
         Ok((Split::open(&self.split)?.rows(), features + photo))
     }
 
     /// Opens them with the ids of the vocabulary in `training`, if there is one.
-    pub fn open(&self, training: &Path) -> Result<Data> {
+    pub fn open(&self, training: &Path) -> Result<ModelInput> {
         let trained = Some(training.to_owned()).filter(|folder| folder.exists());
-        Ok(Data {
+        Ok(ModelInput {
             split: match &trained {
                 Some(training) => Split::align(&self.split, training),
                 None => Split::open(&self.split),
             }?,
-            naming: Naming {
+            naming: VocabularyPaths {
                 split: self.split.to_path_buf(),
                 trained,
                 common: self.common_names.as_deref().map(Path::to_owned),
             },
-            features: self.features.as_deref().map(Matrix::open).transpose()?,
-            photos: self.photos.as_deref().map(Photos::open).transpose()?,
+            features: self.features.as_deref().map(FeatureMatrix::open).transpose()?,
+            photos: self.photos.as_deref().map(ImageFeatures::open).transpose()?,
         })
     }
 }
@@ -72,7 +72,7 @@ impl Fitted {
         self.folder.join(TRAINING)
     }
 
-    pub fn predict(&self, data: &Data, job: &Job) -> Result<Prediction> {
+    pub fn predict(&self, data: &ModelInput, job: &Job) -> Result<Prediction> {
         self.runtime.require()?;
         let saved = Saved {
             folder: &self.folder,

@@ -3,7 +3,6 @@
 pub mod analyse;
 pub mod ask;
 pub mod audit;
-pub mod card;
 pub mod features;
 pub mod fit;
 pub mod inputs;
@@ -15,11 +14,11 @@ pub mod simulate;
 
 use anyhow::{Result, bail};
 
-use crate::engine::{Request, Step};
+use crate::engine::{Step, WorkerRequest};
 
 /// The body of `cb worker`.
 pub fn serve() -> Result<()> {
-    let request = Request::receive()?;
+    let request = WorkerRequest::receive()?;
     match request.kind.as_str() {
         fit::Fit::KIND => request.serve::<fit::Fit>(),
         predict::Predict::KIND => request.serve::<predict::Predict>(),

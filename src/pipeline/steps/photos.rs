@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::data::Role;
+use crate::data::SplitName;
 use crate::data::photos::{self, Request, Source};
+use crate::dataset::{Column, Names, Precision};
 use crate::engine::{Input, Job, Step, fingerprint};
 use crate::json;
-use crate::quiz::{Column, Names, Precision};
 
 pub const WARNINGS: &str = "warnings.json";
 
@@ -20,7 +20,7 @@ pub struct StorePhotos {
     pub array: Option<String>,
     pub precision: Precision,
     /// Each split's item column and vocabulary folder.
-    pub splits: BTreeMap<Role, (Input, Input)>,
+    pub splits: BTreeMap<SplitName, (Input, Input)>,
 }
 
 impl Step for StorePhotos {
@@ -31,7 +31,7 @@ impl Step for StorePhotos {
     }
 
     fn run(&self, job: &Job) -> Result<()> {
-        let request = |(role, (rows, vocabulary)): (&Role, &(Input, Input))| {
+        let request = |(role, (rows, vocabulary)): (&SplitName, &(Input, Input))| {
             let (rows, items) =
                 (Column::open_or_empty(rows)?, Names::open(&vocabulary.join("items"))?);
             Ok(Request { rows, items, out: job.out.join(role.name()) })

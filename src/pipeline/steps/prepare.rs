@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::data::{self, Recipe, Role, Source};
+use crate::data::{self, PrepareOptions, SourceFiles, SplitName};
 use crate::engine::{Input, Job, Placement, Step, fingerprint};
 use crate::json;
 
@@ -11,9 +11,9 @@ pub const SUMMARY: &str = "summary.json";
 
 #[derive(Serialize, Deserialize)]
 pub struct Prepare {
-    pub files: Vec<(Option<Role>, Input)>,
+    pub files: Vec<(Option<SplitName>, Input)>,
     pub taxonomy: Option<Input>,
-    pub recipe: Recipe,
+    pub recipe: PrepareOptions,
 }
 
 impl Step for Prepare {
@@ -39,7 +39,7 @@ impl Step for Prepare {
 
     fn run(&self, job: &Job) -> Result<()> {
         let files = self.files.iter().map(|(role, file)| (*role, &**file)).collect();
-        let source = Source { files, taxonomy: self.taxonomy.as_deref() };
+        let source = SourceFiles { files, taxonomy: self.taxonomy.as_deref() };
         json::write(&job.out.join(SUMMARY), &data::prepare(&source, &self.recipe, job.out)?)
     }
 }

@@ -7,11 +7,11 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::data::write_predictions;
+use crate::dataset::{Column, Prediction, Split};
 use crate::engine::{Input, Job, Step, fingerprint};
 use crate::error::require;
 use crate::eval::{self, Estimate, Metric, Selection};
 use crate::json;
-use crate::quiz::{Column, Prediction, Split};
 
 pub const PREDICTIONS: &str = "predictions.parquet";
 const SCORES: &str = "scores.json";

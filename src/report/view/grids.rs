@@ -64,7 +64,7 @@ pub fn differences(runs: &[&RunResult], metric: Metric) -> Option<Grid> {
     let mut runs: Vec<_> =
         runs.iter().filter_map(|run| Some((run, run.standing.versus_best.get(&metric)?))).collect();
     runs.sort_by(|a, b| {
-        metric.merit(b.1.gap.difference).total_cmp(&metric.merit(a.1.gap.difference))
+        metric.objective(b.1.gap.difference).total_cmp(&metric.objective(a.1.gap.difference))
     });
     let (first, best) = runs.first()?;
     let references = [
@@ -82,7 +82,7 @@ pub fn differences(runs: &[&RunResult], metric: Metric) -> Option<Grid> {
         if *against == run.name {
             return ["itself".into(), "–".into()];
         }
-        let verdict = match (gap.distinguishable, metric.merit(gap.difference) > 0.0) {
+        let verdict = match (gap.distinguishable, metric.objective(gap.difference) > 0.0) {
             (false, _) => "cannot tell",
             (true, true) => "better",
             (true, false) => "worse",
@@ -120,13 +120,13 @@ pub fn slices(profiles: &[(&RunResult, Profile)]) -> Vec<Grid> {
         };
         let lines: Vec<_> =
             profiles.iter().filter_map(|(run, profile)| Some((run, scores(profile)?))).collect();
-        let merit = |(run, scores): &(&&RunResult, Vec<Option<f64>>), at: usize| {
-            run.rank.and(scores[at]).map(|own| metric.merit(own))
+        let objective = |(run, scores): &(&&RunResult, Vec<Option<f64>>), at: usize| {
+            run.rank.and(scores[at]).map(|own| metric.objective(own))
         };
         let row = |line: &(&&RunResult, Vec<Option<f64>>)| {
             let entry = |at| Entry {
-                strong: merit(line, at).is_some()
-                    && lines.iter().all(|other| merit(other, at) <= merit(line, at)),
+                strong: objective(line, at).is_some()
+                    && lines.iter().all(|other| objective(other, at) <= objective(line, at)),
                 ..decimal(line.1[at], 3).into()
             };
             std::iter::once(line.0.name.as_str().into())

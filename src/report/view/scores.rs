@@ -92,9 +92,11 @@ fn table(
     let metrics: Vec<Metric> =
         metrics.iter().copied().filter(|&m| runs.iter().any(|run| has(run, m))).collect();
     let cell = |run: &RunResult, metric: Metric| {
-        let merit =
-            |run: &RunResult| run.rank.and(run.test(metric)).map(|score| metric.merit(score.mean));
-        let best = merit(run).is_some() && runs.iter().all(|other| merit(other) <= merit(run));
+        let objective = |run: &RunResult| {
+            run.rank.and(run.test(metric)).map(|score| metric.objective(score.mean))
+        };
+        let best =
+            objective(run).is_some() && runs.iter().all(|other| objective(other) <= objective(run));
         let versus = run.standing.versus_best.get(&metric);
         run.test(metric).map_or_else(Cell::default, |Statistic { mean, std, ci95, .. }| Cell {
             mean: format!("{mean:.4}"),
@@ -126,7 +128,7 @@ fn table(
     (!rows.is_empty()).then(|| Table {
         caption,
         headings: metrics.iter().copied().map(heading).collect(),
-        is_loss: metrics.iter().map(|metric| metric.merit(1.0) < 0.0).collect(),
+        is_loss: metrics.iter().map(|metric| metric.objective(1.0) < 0.0).collect(),
         rows,
         by_rank,
     })

@@ -1,0 +1,15 @@
+//! Answers to a quiz: columnar, memory-mapped, and contiguous for each learner.
+
+mod column;
+mod images;
+mod names;
+mod prediction;
+mod question;
+mod split;
+
+pub use column::{Column, ColumnWriter};
+pub use images::{ImageFeatures, ImageShape, Precision};
+pub use names::{Names, Sizes, Vocabulary, VocabularyPaths};
+pub use prediction::Prediction;
+pub use question::{ABSENT, Answer, ConceptId, ItemId, NOTA, OptionId, Question, TagId};
+pub use split::{Columns, History, Layout, Split};

@@ -1,0 +1,194 @@
+//! The names behind ids.
+
+use std::cmp::Ordering;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::column::Column;
+use super::question::{NOTA, OptionId, Question};
+
+/// A list of strings, stored end to end.
+#[derive(Debug, Default, PartialEq)]
+pub struct Names {
+    ends: Column<u64>,
+    text: Column<u8>,
+}
+
+impl Names {
+    pub fn open(stem: &Path) -> Result<Self> {
+        Ok(Self {
+            ends: Column::open(&stem.with_extension("ends"))?,
+            text: Column::open(&stem.with_extension("text"))?,
+        })
+    }
+
+    pub fn save(&self, stem: &Path) -> Result<()> {
+        Column::save(&self.ends, &stem.with_extension("ends"))?;
+        Column::save(&self.text, &stem.with_extension("text"))
+    }
+
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    pub fn get(&self, index: usize) -> &str {
+        str::from_utf8(self.bytes(index)).expect("names are written as UTF-8")
+    }
+
+    fn bytes(&self, index: usize) -> &[u8] {
+        let start = index.checked_sub(1).map_or(0, |previous| self.ends[previous]);
+        &self.text[start as usize..self.ends[index] as usize]
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
+        (0..self.len()).map(|index| self.get(index))
+    }
+
+    /// The order of a vocabulary: by length and then by text, which puts numbers in theirs.
+    pub fn order<T: AsRef<[u8]> + ?Sized>(left: &T, right: &T) -> Ordering {
+        let (left, right) = (left.as_ref(), right.as_ref());
+        (left.len(), left).cmp(&(right.len(), right))
+    }
+
+    /// Where `name` stands, in a list that is in [`Names::order`].
+    pub fn find(&self, name: &str) -> Option<usize> {
+        let (mut low, mut high) = (0, self.len());
+        while low < high {
+            let middle = low.midpoint(high);
+            match Self::order(self.bytes(middle), name.as_bytes()) {
+                Ordering::Less => low = middle + 1,
+                Ordering::Greater => high = middle,
+                Ordering::Equal => return Some(middle),
+            }
+        }
+        None
+    }
+
+    /// Each of these names' id among `known`. Those that it lacks get new ids after its last.
+    pub fn ids_among(&self, known: &Self) -> Vec<u32> {
+        let mut unused = known.len()..;
+        // Both lists are in order, so one pass over each will do.
+        let mut candidates = (0..known.len()).peekable();
+        let id = |index| {
+            let compare =
+                |&candidate: &usize| Self::order(known.bytes(candidate), self.bytes(index));
+            while candidates.next_if(|candidate| compare(candidate).is_lt()).is_some() {}
+            let id = candidates
+                .next_if(|candidate| compare(candidate).is_eq())
+                .or_else(|| unused.next());
+            id.expect("the range is endless") as u32
+        };
+        (0..self.len()).map(id).collect()
+    }
+}
+
+impl<S: AsRef<str>> FromIterator<S> for Names {
+    fn from_iter<I: IntoIterator<Item = S>>(names: I) -> Self {
+        let (mut ends, mut text) = (Vec::new(), Vec::new());
+        for name in names {
+            text.extend_from_slice(name.as_ref().as_bytes());
+            ends.push(text.len() as u64);
+        }
+        Self { ends: ends.into(), text: text.into() }
+    }
+}
+
+/// The names that one split uses, each list in [`Names::order`].
+///
+/// Where options are concepts, the first two lists are the same, and so are their ids.
+#[derive(Debug, Default)]
+pub struct Vocabulary {
+    pub concepts: Names,
+    pub options: Names,
+    pub items: Names,
+    /// Values of categorical columns, as `column=value`.
+    pub tags: Names,
+}
+
+/// How many ids of each sort a vocabulary has. An id past them is one that training never saw.
+#[derive(Clone, Copy, Debug)]
+pub struct Sizes {
+    pub concepts: usize,
+    pub options: usize,
+    pub items: usize,
+    /// The id of "None of the Above", if it is an option.
+    pub nota: Option<OptionId>,
+}
+
+impl Vocabulary {
+    /// The subfolder that holds it, in a split's folder and in a model's.
+    const FOLDER: &str = "vocabulary";
+
+    pub fn open(parent: &Path) -> Result<Self> {
+        let open = |name| Names::open(&parent.join(Self::FOLDER).join(name));
+        Ok(Self {
+            concepts: open("concepts")?,
+            options: open("options")?,
+            items: open("items")?,
+            tags: open("tags")?,
+        })
+    }
+
+    pub fn save(&self, parent: &Path) -> Result<()> {
+        let folder = parent.join(Self::FOLDER);
+        fs::create_dir_all(&folder)?;
+        self.concepts.save(&folder.join("concepts"))?;
+        self.options.save(&folder.join("options"))?;
+        self.items.save(&folder.join("items"))?;
+        self.tags.save(&folder.join("tags"))
+    }
+
+    /// The options of a question, as the source spelled them.
+    pub fn options_of<'a>(&'a self, question: &Question<'a>) -> impl Iterator<Item = &'a str> {
+        // Options that are not concepts are named for their question too.
+        let owner = match question.item {
+            Some(item) => self.items.get(item.0 as usize),
+            None => self.concepts.get(question.concept.0 as usize),
+        };
+        question.options.iter().map(move |option| {
+            let name = self.options.get(option.0 as usize);
+            name.strip_prefix(owner).and_then(|rest| rest.strip_prefix(": ")).unwrap_or(name)
+        })
+    }
+
+    pub fn sizes(&self) -> Sizes {
+        Sizes {
+            concepts: self.concepts.len(),
+            options: self.options.len(),
+            items: self.items.len(),
+            nota: self.options.find(NOTA).map(|id| OptionId(id as u32)),
+        }
+    }
+}
+
+/// Where the names behind an aligned split's ids are. Few models ask for them.
+#[derive(Clone, Debug)]
+pub struct VocabularyPaths {
+    pub split: PathBuf,
+    /// The folder with the vocabulary that it was aligned to, if any.
+    pub trained: Option<PathBuf>,
+    /// A JSON table of common names by species code, for a model that shows them.
+    pub common: Option<PathBuf>,
+}
+
+impl VocabularyPaths {
+    /// A name for every id: the known ones, and then the split's own. They are not in order.
+    pub fn open(&self) -> Result<Vocabulary> {
+        let own = Vocabulary::open(&self.split)?;
+        let Some(trained) = &self.trained else { return Ok(own) };
+        let known = Vocabulary::open(trained)?;
+        let join = |known: &Names, own: &Names| {
+            let new =
+                own.iter().zip(own.ids_among(known)).filter(|&(_, id)| id as usize >= known.len());
+            known.iter().chain(new.map(|(name, _)| name)).collect()
+        };
+        Ok(Vocabulary {
+            concepts: join(&known.concepts, &own.concepts),
+            options: join(&known.options, &own.options),
+            items: join(&known.items, &own.items),
+            tags: join(&known.tags, &own.tags),
+        })
+    }
+}

@@ -1,0 +1,62 @@
+//! Seeded guesses.
+
+use anyhow::Result;
+use rand::RngExt;
+use rand::distr::Open01;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::dataset::Prediction;
+use crate::models::api::{Fit, Learning, Model, ModelInput, Needs, Saved, Task};
+use crate::models::registry::register;
+use crate::{json, rng};
+
+register!("random" => Random);
+
+const SEED: &str = "seed.json";
+
+/// Probabilities drawn at random for each row.
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct Random {
+    /// What to guess; unless set, `choice` where the data has options.
+    task: Option<Guess>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Guess {
+    /// A probability for each option.
+    Choice,
+    /// A probability of being right.
+    Binary,
+}
+
+impl Model for Random {
+    fn needs(&self) -> Needs {
+        let task = if self.task == Some(Guess::Choice) { Task::Choice } else { Task::Answer };
+        Needs { task, ..Learning::Draws.into() }
+    }
+
+    fn fit(&self, fit: &Fit) -> Result<()> {
+        json::write(&fit.folder().join(SEED), &fit.trainer.seed)
+    }
+
+    fn predict(&self, saved: &Saved, ModelInput { split, .. }: &ModelInput) -> Result<Prediction> {
+        let seed = json::read(&saved.folder.join(SEED))?;
+        let picks = split.has_options() && self.task != Some(Guess::Binary);
+        // A stream for each learner, so that a row's draw does not depend on who else is there.
+        let mut draws = split.histories().flat_map(|history| {
+            let mut stream = rng::named_stream("guess", seed, history.learner);
+            let count = |row| if picks { split.question(row).options.len() } else { 1 };
+            (0..history.rows.map(count).sum()).map(move |_: usize| stream.sample::<f32, _>(Open01))
+        });
+        Ok(if picks {
+            Prediction::from_weights(split, |_, weights| {
+                weights.iter_mut().zip(&mut draws).for_each(|(weight, draw)| *weight = draw);
+            })
+        } else {
+            Prediction::binary(draws.collect())
+        })
+    }
+}

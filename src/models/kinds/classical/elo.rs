@@ -1,0 +1,116 @@
+//! Elo ratings for learners and questions, with steps that shrink as evidence grows (Pelánek, 2016).
+//!
+//! Questions are rated on the training learners and then frozen, so that no held-out learner's
+//! answers reach another's predictions.
+
+use anyhow::Result;
+use rustc_hash::FxHashMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::config::{NonNegative, Positive};
+use crate::dataset::{Column, ConceptId, Prediction};
+use crate::models::api::{Fit, Learning, Model, ModelInput, Needs, Saved};
+use crate::models::registry::register;
+use crate::models::support::classical::{ByConcept, sigmoid};
+
+register!("elo" => Elo);
+
+const ITEMS: &str = "items";
+
+/// A learner's overall and concept ratings, against a concept's and an item's.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct Elo {
+    /// The size of a rating's first step, in logits.
+    k: Positive,
+    /// After `n` answers, a rating's step is `k / (1 + decay * n)`.
+    decay: NonNegative,
+}
+
+impl Default for Elo {
+    fn default() -> Self {
+        Self { k: Positive(0.4), decay: NonNegative(0.05) }
+    }
+}
+
+/// A rating in logits. A question's is higher when it is easier.
+#[derive(Clone, Copy, Default)]
+struct Rating {
+    value: f64,
+    answers: u32,
+}
+
+#[derive(Default)]
+struct Learner {
+    overall: Rating,
+    concepts: FxHashMap<ConceptId, Rating>,
+}
+
+impl Elo {
+    fn update(&self, rating: &mut Rating, surprise: f64) {
+        rating.value += surprise * self.k.0 / (1.0 + self.decay.0 * f64::from(rating.answers));
+        rating.answers += 1;
+    }
+
+    /// Predicts an answer, and only then moves the learner's ratings by it.
+    fn play(&self, learner: &mut Learner, concept: ConceptId, easiness: f64, correct: bool) -> f64 {
+        let on_concept = learner.concepts.entry(concept).or_default();
+        let expected = sigmoid(learner.overall.value + on_concept.value + easiness);
+        self.update(on_concept, f64::from(correct) - expected);
+        self.update(&mut learner.overall, f64::from(correct) - expected);
+        expected
+    }
+}
+
+impl Model for Elo {
+    fn needs(&self) -> Needs {
+        Learning::Counts.into()
+    }
+
+    fn fit(&self, fit: &Fit) -> Result<()> {
+        let split = &fit.train().split;
+        let mut common = Rating::default();
+        let mut concepts = vec![Rating::default(); split.known.concepts];
+        let mut items = vec![Rating::default(); split.known.items];
+        for history in split.histories() {
+            let mut learner = Learner::default();
+            for (question, answer) in history.iter() {
+                let item = question.item.map(|item| &mut items[item.0 as usize]);
+                let ratings =
+                    [Some(&mut common), Some(&mut concepts[question.concept.0 as usize]), item];
+                let easiness = ratings.iter().flatten().map(|rating| rating.value).sum();
+                let expected = self.play(&mut learner, question.concept, easiness, answer.correct);
+                ratings
+                    .into_iter()
+                    .flatten()
+                    .for_each(|rating| self.update(rating, f64::from(answer.correct) - expected));
+            }
+        }
+        let items: Vec<f32> = items.iter().map(|item| item.value as f32).collect();
+        Column::save(&items, &fit.folder().join(ITEMS))?;
+        ByConcept::save(
+            concepts.iter().map(|concept| common.value + concept.value),
+            common.value,
+            fit.folder(),
+        )
+    }
+
+    fn predict(&self, saved: &Saved, ModelInput { split, .. }: &ModelInput) -> Result<Prediction> {
+        let concepts = ByConcept::<f64>::open(saved.folder)?;
+        let items = Column::<f32>::open(&saved.folder.join(ITEMS))?;
+        let mut p_correct = Vec::with_capacity(split.rows());
+        for history in split.histories() {
+            let mut learner = Learner::default();
+            for (question, answer) in history.iter() {
+                let item = question.item.and_then(|item| items.get(item.0 as usize));
+                let easiness =
+                    concepts.of(question.concept) + item.map_or(0.0, |&item| item.into());
+                p_correct.push(
+                    self.play(&mut learner, question.concept, easiness, answer.correct) as f32
+                );
+            }
+        }
+        Ok(Prediction::binary(p_correct))
+    }
+}

@@ -1,0 +1,3 @@
+//! Models that the user supplies.
+
+mod command;

@@ -1,0 +1,136 @@
+//! The paper's LM MCC (Bossemeyer et al., 2025): BERT scores each pair of a text and an option.
+//!
+//! The pairs share one encoding of the text. Each option is a token at the end that sees the text
+//! and itself, and that nothing else sees, so five options cost five tokens rather than five passes.
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tch::{Kind, Tensor, nn};
+
+use crate::config::{Count, Fraction};
+use crate::dataset::Prediction;
+use crate::models::api::{Fit, Model, ModelInput, Needs, Saved};
+use crate::models::registry::register;
+use crate::models::support::language::{self, HEAD, Language, PADDING, Reader, Texts};
+use crate::nn::layers::attention;
+use crate::nn::layers::linear;
+use crate::nn::pretrained::bert::{Bert, BertShape};
+use crate::nn::{Phase, Train};
+
+register!("lm_mcc" => LmMcc);
+
+/// A BERT encoder over species tokens that scores each option.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct LmMcc {
+    /// The size of a token's state.
+    width: Count,
+    /// The number of layers.
+    layers: Count,
+    /// The number of attention heads, which must divide `width`.
+    heads: Count,
+    /// The size of the feed-forward layers; four times `width` unless set.
+    feed_forward: Option<Count>,
+    /// The share of each sublayer's output dropped in training.
+    dropout: Fraction,
+    /// How many earlier questions are read.
+    history: Count,
+    /// A BERT to start from: a folder, or a name on the Hugging Face Hub. Its sizes then hold.
+    checkpoint: Option<String>,
+}
+
+impl Default for LmMcc {
+    fn default() -> Self {
+        Self {
+            width: Count(64),
+            layers: Count(2),
+            heads: Count(2),
+            feed_forward: None,
+            dropout: Fraction(0.0),
+            history: Count(16),
+            checkpoint: None,
+        }
+    }
+}
+
+struct Scorer {
+    bert: Bert,
+    head: nn::Linear,
+    positions: usize,
+}
+
+impl Language for LmMcc {
+    type Shape = BertShape;
+
+    fn history(&self) -> usize {
+        self.history.0
+    }
+
+    fn shape(&self, length: usize) -> BertShape {
+        BertShape {
+            hidden_size: self.width.size(),
+            num_hidden_layers: self.layers.0,
+            num_attention_heads: self.heads.size(),
+            intermediate_size: self.feed_forward.map_or(4 * self.width.size(), Count::size),
+            max_position_embeddings: length.max(512) as i64,
+            type_vocab_size: 2,
+            layer_norm_eps: BertShape::usual_epsilon(),
+        }
+    }
+
+    fn reader(&self, path: &nn::Path, shape: &BertShape, tokens: usize) -> Box<dyn Reader> {
+        Box::new(Scorer {
+            bert: Bert::new(path, shape, tokens, self.dropout.0),
+            head: linear(path / HEAD, shape.hidden_size, 1),
+            positions: shape.max_position_embeddings as usize,
+        })
+    }
+}
+
+impl Reader for Scorer {
+    fn capacity(&self) -> usize {
+        self.positions
+    }
+
+    fn logits(&self, Texts { tokens, options, places, .. }: &Texts, phase: Phase) -> Tensor {
+        let (time, count, device) = (tokens.size()[1], options.size()[1], tokens.device());
+        let joined = |text: &Tensor, options: &Tensor| Tensor::cat(&[text, options], 1);
+        // An option has the position of its mention in the text, and a segment of its own.
+        let positions =
+            joined(&Tensor::arange(time, (Kind::Int64, device)).expand_as(tokens), places);
+        let segments = joined(&tokens.zeros_like(), &options.ones_like());
+        let is_text = joined(tokens, &options.zeros_like()).ne(PADDING).unsqueeze(1);
+        let visible = is_text.logical_or(&Tensor::eye(time + count, (Kind::Bool, device)));
+        let bias = attention::bias_for(&visible).unsqueeze(1);
+        let states = self.bert.encode(
+            [&joined(tokens, options), &positions, &segments],
+            &bias,
+            count,
+            phase,
+        );
+        states.apply(&self.head).squeeze_dim(-1)
+    }
+}
+
+impl Model for LmMcc {
+    fn needs(&self) -> Needs {
+        language::needs()
+    }
+
+    fn training(&self) -> Train {
+        language::training()
+    }
+
+    fn check(&self) -> Result<(), (&'static str, String)> {
+        attention::check_heads(self.width.0, self.heads.0)
+    }
+
+    fn fit(&self, fit: &Fit) -> Result<()> {
+        language::fit(self, fit)
+    }
+
+    fn predict(&self, saved: &Saved, data: &ModelInput) -> Result<Prediction> {
+        language::predict(self, saved, data)
+    }
+}

@@ -1,0 +1,122 @@
+//! The paper's LM Seq2seq (Bossemeyer et al., 2025): T5 generates the species that will be picked.
+//!
+//! The decoder is prompted with the right option, and one step of it gives a probability for
+//! every token. "None of the Above" gets all that falls outside the listed species.
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tch::{Kind, Tensor, nn};
+
+use crate::config::{Count, Fraction, Positive};
+use crate::dataset::Prediction;
+use crate::models::api::{Fit, Model, ModelInput, Needs, Saved};
+use crate::models::registry::register;
+use crate::models::support::language::{self, Language, PADDING, Reader, Texts};
+use crate::nn::layers::attention;
+use crate::nn::pretrained::t5::{T5, T5Shape};
+use crate::nn::{Phase, Train};
+
+register!("lm_seq2seq" => LmSeq2seq);
+
+/// A T5 encoder-decoder over species tokens that generates the pick.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct LmSeq2seq {
+    /// The size of a token's state.
+    width: Count,
+    /// The number of layers in the encoder, and in the decoder.
+    layers: Count,
+    /// The number of attention heads, which must divide `width`.
+    heads: Count,
+    /// The size of the feed-forward layers; four times `width` unless set.
+    feed_forward: Option<Count>,
+    /// The share of each sublayer's output dropped in training.
+    dropout: Fraction,
+    /// How many earlier questions are read.
+    history: Count,
+    /// A T5 to start from: a folder, or a name on the Hugging Face Hub. Its sizes then hold.
+    checkpoint: Option<String>,
+}
+
+impl Default for LmSeq2seq {
+    fn default() -> Self {
+        Self {
+            width: Count(64),
+            layers: Count(1),
+            heads: Count(2),
+            feed_forward: None,
+            dropout: Fraction(0.0),
+            history: Count(16),
+            checkpoint: None,
+        }
+    }
+}
+
+impl Language for LmSeq2seq {
+    type Shape = T5Shape;
+
+    fn history(&self) -> usize {
+        self.history.0
+    }
+
+    fn shape(&self, _: usize) -> T5Shape {
+        T5Shape {
+            d_model: self.width.size(),
+            d_kv: self.width.size() / self.heads.size(),
+            d_ff: self.feed_forward.map_or(4 * self.width.size(), Count::size),
+            num_heads: self.heads.size(),
+            num_layers: self.layers.0,
+            ..T5Shape::default()
+        }
+    }
+
+    fn reader(&self, path: &nn::Path, shape: &T5Shape, tokens: usize) -> Box<dyn Reader> {
+        Box::new(Generator(T5::new(path, shape, tokens, self.dropout.0)))
+    }
+}
+
+struct Generator(T5);
+
+impl Reader for Generator {
+    fn logits(&self, Texts { tokens, options, is_nota, .. }: &Texts, phase: Phase) -> Tensor {
+        let Self(t5) = self;
+        let encoded = t5.encode(tokens, &tokens.ne(PADDING), phase);
+        let prompt = tokens.narrow(1, Texts::KEY_PLACE, 1);
+        // [rows, tokens]
+        let logits = t5.logits(&t5.decode(&prompt, &encoded, phase).squeeze_dim(1));
+
+        // One more padding token, so that it is left out however many options a row has.
+        let listed = options.masked_fill(is_nota, PADDING).constant_pad_nd([0, 1]);
+        let outside = logits.scatter_value(1, &listed, f64::NEG_INFINITY).logsumexp(1, true);
+        // Options that training never saw have one token, and share its probability.
+        let sharers = options.unsqueeze(1).eq_tensor(&options.unsqueeze(2)).sum_dim_intlist(
+            2,
+            false,
+            Kind::Float,
+        );
+        outside.where_self(is_nota, &(logits.gather(1, options, false) - sharers.log()))
+    }
+}
+
+impl Model for LmSeq2seq {
+    fn needs(&self) -> Needs {
+        language::needs()
+    }
+
+    fn training(&self) -> Train {
+        Train { lr: Positive(3e-3), ..language::training() }
+    }
+
+    fn check(&self) -> Result<(), (&'static str, String)> {
+        attention::check_heads(self.width.0, self.heads.0)
+    }
+
+    fn fit(&self, fit: &Fit) -> Result<()> {
+        language::fit(self, fit)
+    }
+
+    fn predict(&self, saved: &Saved, data: &ModelInput) -> Result<Prediction> {
+        language::predict(self, saved, data)
+    }
+}

@@ -1,0 +1,152 @@
+//! Context-Aware Attentive Knowledge Tracing (Ghosh et al., 2020): <https://arxiv.org/abs/2007.12324>
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tch::{Tensor, nn};
+
+use crate::config::{Count, Fraction, NonNegative};
+use crate::dataset::Sizes;
+use crate::models::registry::register;
+use crate::models::support::sequential::{Network, Rasch, SequenceBatch, Sequential};
+use crate::nn::Phase;
+use crate::nn::kernels::{self, Reach};
+use crate::nn::layers::Embedding;
+use crate::nn::layers::attention::{self, Block, BlockShape, Head};
+
+register!("akt" => Akt);
+
+/// Two encoders and a retriever, with attention that decays over a context-aware distance.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct Akt {
+    /// The size of the embeddings and of the state.
+    width: Count,
+    /// The number of attention heads, which must divide `width`.
+    heads: Count,
+    /// The number of blocks in each encoder and in the retriever.
+    layers: Count,
+    /// The share of each sublayer's output dropped in training.
+    dropout: Fraction,
+    /// The penalty, for each answer, on its item's squared difficulty.
+    difficulty_l2: NonNegative,
+    /// The most answers read at once. A later answer is predicted from at least half as many.
+    history: Count,
+}
+
+impl Default for Akt {
+    fn default() -> Self {
+        Self {
+            width: Count(64),
+            heads: Count(4),
+            layers: Count(1),
+            dropout: Fraction(0.1),
+            difficulty_l2: NonNegative(0.01),
+            history: Count(200),
+        }
+    }
+}
+
+/// A block with the paper's monotonic attention.
+struct Monotonic {
+    block: Block,
+    /// [heads, 1, 1]: each head's rate of decay, before a softplus.
+    decay: Tensor,
+    /// The nearest step that is visible: 0 for the step itself, 1 for the one before.
+    nearest: usize,
+}
+
+impl Monotonic {
+    fn new(path: nn::Path, shape: BlockShape, nearest: usize) -> Self {
+        Self {
+            decay: path.zeros("decay", &[shape.heads, 1, 1]),
+            block: Block::new(path, shape),
+            nearest,
+        }
+    }
+
+    fn apply(&self, questions: &Tensor, values: &Tensor, phase: Phase) -> Tensor {
+        let decay = self.decay.softplus().flatten(0, -1);
+        let reach = Reach { nearest: self.nearest, decay: Some(&decay) };
+        self.block.apply(
+            [questions, questions, values],
+            |q, k, v| kernels::attend(q, k, v, reach),
+            phase,
+        )
+    }
+}
+
+struct AktNetwork {
+    concepts: Embedding,
+    answers: Embedding,
+    /// The items' difficulties, and how a difficulty shifts each answer's embedding.
+    rasch: Option<(Rasch, Embedding)>,
+    knowledge_encoder: Vec<Monotonic>,
+    /// The question encoder's blocks, each followed by one of the retriever's.
+    retriever: Vec<[Monotonic; 2]>,
+    head: Head,
+    difficulty_l2: f64,
+}
+
+impl Sequential for Akt {
+    fn history(&self) -> usize {
+        self.history.0
+    }
+
+    fn check(&self) -> Result<(), (&'static str, String)> {
+        attention::check_heads(self.width.0, self.heads.0)
+    }
+
+    fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn Network> {
+        let (width, heads, dropout) = (self.width.size(), self.heads.size(), self.dropout.0);
+        let block = |name: &str, index: usize, feed_forward, nearest| {
+            let shape = BlockShape { width, heads, dropout, tied: true, feed_forward };
+            Monotonic::new(path / name / index, shape, nearest)
+        };
+        let layers = 0..self.layers.0;
+        Box::new(AktNetwork {
+            concepts: Embedding::new(path / "concepts", sizes.concepts, width, 0.5),
+            answers: Embedding::new(path / "answers", 2, width, 0.5),
+            rasch: Rasch::new(path / "rasch", sizes, width)
+                .map(|rasch| (rasch, Embedding::new(path / "answer_shifts", 2, width, 0.5))),
+            knowledge_encoder: layers
+                .clone()
+                .map(|index| block("knowledge", index, true, 0))
+                .collect(),
+            retriever: layers
+                .map(|index| {
+                    [block("questions", index, false, 0), block("retriever", index, true, 1)]
+                })
+                .collect(),
+            head: Head::new(path / "head", width, dropout),
+            difficulty_l2: self.difficulty_l2.0,
+        })
+    }
+}
+
+impl Network for AktNetwork {
+    fn logits(&self, steps: &SequenceBatch, phase: Phase) -> Tensor {
+        let answer = &steps.correct + 1;
+        let mut question = self.concepts.get(&steps.concept);
+        let mut knowledge = &question + self.answers.get(&answer);
+        if let Some((rasch, answer_shifts)) = &self.rasch {
+            let shift = rasch.shift(steps);
+            knowledge = knowledge + &shift + rasch.difficulty(steps) * answer_shifts.get(&answer);
+            question = shift + question;
+        }
+        for encoder in &self.knowledge_encoder {
+            knowledge = encoder.apply(&knowledge, &knowledge, phase);
+        }
+        let mut state = question.shallow_clone();
+        for [encoder, retriever] in &self.retriever {
+            state = retriever.apply(&encoder.apply(&state, &state, phase), &knowledge, phase);
+        }
+        self.head.logits(&state, &question, phase)
+    }
+
+    fn objective(&self, steps: &SequenceBatch) -> Tensor {
+        let loss = steps.loss(&self.logits(steps, Phase::Training));
+        let Some((rasch, _)) = &self.rasch else { return loss };
+        let squares = rasch.difficulty(steps).squeeze_dim(-1).square();
+        loss + (squares * &steps.scored).sum(None) * self.difficulty_l2
+    }
+}

@@ -1,0 +1,89 @@
+//! DKT+ (Yeung and Yeung, 2018): <https://arxiv.org/abs/1806.02180>
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tch::{Kind, Tensor, nn};
+
+use super::dkt::{Dkt, DktNetwork};
+use crate::config::{Count, Fraction, NonNegative};
+use crate::dataset::Sizes;
+use crate::models::registry::register;
+use crate::models::support::sequential::{Network, SequenceBatch, Sequential};
+use crate::nn::layers::delay;
+use crate::nn::{Phase, kernels};
+
+register!("dkt_plus" => DktPlus);
+
+/// DKT, trained also to reproduce the answer just given and to change its mind smoothly.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct DktPlus {
+    /// The size of the embeddings and of the state.
+    width: Count,
+    /// The share of the state dropped in training.
+    dropout: Fraction,
+    /// The most answers read at once. A later answer is predicted from at least half as many.
+    history: Count,
+    /// The weight of the loss on the answer just given.
+    lambda_r: NonNegative,
+    /// The weight of the mean absolute change in the outputs from step to step.
+    lambda_w1: NonNegative,
+    /// The weight of the mean squared change.
+    lambda_w2: NonNegative,
+    /// How many concepts' outputs each batch samples to estimate those changes.
+    sampled_concepts: Count,
+}
+
+impl Default for DktPlus {
+    fn default() -> Self {
+        let Dkt { width, dropout, history } = Dkt::default();
+        Self {
+            width,
+            dropout,
+            history,
+            lambda_r: NonNegative(0.01),
+            lambda_w1: NonNegative(0.003),
+            lambda_w2: NonNegative(1.0),
+            sampled_concepts: Count(64),
+        }
+    }
+}
+
+struct Regularised {
+    dkt: DktNetwork,
+    config: DktPlus,
+    concepts: i64,
+}
+
+impl Sequential for DktPlus {
+    fn history(&self) -> usize {
+        self.history.0
+    }
+
+    fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn Network> {
+        let &Self { width, dropout, history, .. } = self;
+        let dkt = DktNetwork::new(&Dkt { width, dropout, history }, path, sizes);
+        Box::new(Regularised { dkt, config: self.clone(), concepts: sizes.concepts as i64 })
+    }
+}
+
+impl Network for Regularised {
+    fn logits(&self, steps: &SequenceBatch, phase: Phase) -> Tensor {
+        self.dkt.logits(steps, phase)
+    }
+
+    /// The loss on the next answer, with the reconstruction and waviness terms.
+    fn objective(&self, steps: &SequenceBatch) -> Tensor {
+        let Self { dkt, config, concepts } = self;
+        let (states, dropped) = dkt.states(steps, Phase::Training);
+        let next = steps.loss(&dkt.readout.of(&delay(&dropped), &steps.concept));
+        let current = steps.loss(&dkt.readout.of(&dropped, &steps.concept));
+
+        let shuffled = Tensor::randperm(*concepts, (Kind::Int64, states.device())) + 1_i64;
+        let sample = shuffled.slice(0, 0, config.sampled_concepts.size(), 1);
+        // Without dropout, whose noise would count as change. [batch, time, sample]
+        let outputs = dkt.readout.each(&states, &sample).sigmoid();
+        let penalties = [config.lambda_w1.0, config.lambda_w2.0];
+        next + current * config.lambda_r.0 + kernels::waviness(&outputs, &steps.scored, penalties)
+    }
+}

@@ -1,0 +1,86 @@
+//! Dynamic Key-Value Memory Networks (Zhang et al., 2017): <https://arxiv.org/abs/1611.08108>
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tch::{Tensor, nn};
+
+use crate::config::{Count, Fraction};
+use crate::dataset::Sizes;
+use crate::models::registry::register;
+use crate::models::support::sequential::{Interactions, Network, SequenceBatch, Sequential};
+use crate::nn::layers::{Embedding, Tabled, dropout, linear};
+use crate::nn::{Phase, kernels};
+
+register!("dkvmn" => Dkvmn);
+
+/// A memory of latent skills, which each question reads and each answer rewrites.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct Dkvmn {
+    /// The size of the embeddings and of a memory slot.
+    width: Count,
+    /// The number of memory slots.
+    slots: Count,
+    /// The share of the summary vector dropped in training.
+    dropout: Fraction,
+    /// The most answers read at once. A later answer is predicted from at least half as many.
+    history: Count,
+}
+
+impl Default for Dkvmn {
+    fn default() -> Self {
+        Self { width: Count(64), slots: Count(16), dropout: Fraction(0.1), history: Count(200) }
+    }
+}
+
+struct Memory {
+    concepts: Embedding,
+    interactions: Interactions,
+    /// [slots, width] each.
+    keys: Tensor,
+    first_values: Tensor,
+    erase: nn::Linear,
+    add: nn::Linear,
+    summary: nn::Linear,
+    output: nn::Linear,
+    dropout: f64,
+}
+
+impl Sequential for Dkvmn {
+    fn history(&self) -> usize {
+        self.history.0
+    }
+
+    fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn Network> {
+        let width = self.width.size();
+        let slots =
+            |name| path.randn(name, &[self.slots.size(), width], 0.0, (2.0 / width as f64).sqrt());
+        Box::new(Memory {
+            concepts: Embedding::new(path / "concepts", sizes.concepts, width, 0.3),
+            interactions: Interactions::new(path / "interactions", sizes.concepts, width, 0.3),
+            keys: slots("keys"),
+            first_values: slots("first_values"),
+            erase: linear(path / "erase", width, width),
+            add: linear(path / "add", width, width),
+            summary: linear(path / "summary", 2 * width, width),
+            output: linear(path / "output", width, 1),
+            dropout: self.dropout.0,
+        })
+    }
+}
+
+impl Network for Memory {
+    fn logits(&self, steps: &SequenceBatch, phase: Phase) -> Tensor {
+        let questions =
+            Tabled::distinct(&steps.concept).map(|concepts| self.concepts.get(concepts));
+        let answers = self.interactions.of(steps);
+        let reads = kernels::read_memory(
+            &self.first_values,
+            &questions.map(|question| question.matmul(&self.keys.tr()).softmax(-1, None)).spread(),
+            &answers.map(|answer| answer.apply(&self.erase).sigmoid()).spread(),
+            &answers.map(|answer| answer.apply(&self.add).tanh()).spread(),
+        );
+        let summary = Tensor::cat(&[reads, questions.spread()], -1).apply(&self.summary).tanh();
+        dropout(&summary, self.dropout, phase).apply(&self.output).squeeze_dim(-1)
+    }
+}

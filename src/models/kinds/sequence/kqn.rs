@@ -1,0 +1,72 @@
+//! Knowledge Query Network (Lee and Yeung, 2019): <https://arxiv.org/abs/1908.02146>
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tch::{Tensor, nn};
+
+use crate::config::{Count, Fraction};
+use crate::dataset::Sizes;
+use crate::models::registry::register;
+use crate::models::support::sequential::{Interactions, Network, SequenceBatch, Sequential};
+use crate::nn::Phase;
+use crate::nn::layers::{Embedding, Lstm, Tabled, delay, dot, dropout, linear};
+
+register!("kqn" => Kqn);
+
+/// The inner product of a knowledge state with a skill vector of unit length.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct Kqn {
+    /// The size of the state, and of the knowledge and skill vectors.
+    width: Count,
+    /// The share of the knowledge vector dropped in training.
+    dropout: Fraction,
+    /// The most answers read at once. A later answer is predicted from at least half as many.
+    history: Count,
+}
+
+impl Default for Kqn {
+    fn default() -> Self {
+        Self { width: Count(64), dropout: Fraction(0.2), history: Count(200) }
+    }
+}
+
+struct KqnNetwork {
+    interactions: Interactions,
+    lstm: Lstm,
+    knowledge: nn::Linear,
+    /// The first layer of the skill encoder, whose input is one-hot.
+    concepts: Embedding,
+    skill: nn::Linear,
+    dropout: f64,
+}
+
+impl Sequential for Kqn {
+    fn history(&self) -> usize {
+        self.history.0
+    }
+
+    fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn Network> {
+        let width = self.width.size();
+        Box::new(KqnNetwork {
+            interactions: Interactions::new(path / "interactions", sizes.concepts, width, 0.3),
+            lstm: Lstm::new(path / "lstm", width, width),
+            knowledge: linear(path / "knowledge", width, width),
+            concepts: Embedding::new(path / "concepts", sizes.concepts, width, 0.3),
+            skill: linear(path / "skill", width, width),
+            dropout: self.dropout.0,
+        })
+    }
+}
+
+impl Network for KqnNetwork {
+    fn logits(&self, steps: &SequenceBatch, phase: Phase) -> Tensor {
+        let states = delay(&self.lstm.states_of(&self.interactions.of(steps)));
+        let knowledge = dropout(&states.apply(&self.knowledge), self.dropout, phase);
+        let skills = Tabled::distinct(&steps.concept).map(|concepts| {
+            let skill = self.concepts.get(concepts).relu().apply(&self.skill).relu();
+            &skill * (dot(&skill, &skill) + 1e-12).rsqrt().unsqueeze(-1)
+        });
+        dot(&knowledge, &skills.spread())
+    }
+}

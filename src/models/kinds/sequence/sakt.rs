@@ -1,0 +1,93 @@
+//! Self-Attentive Knowledge Tracing (Pandey and Karypis, 2019): <https://arxiv.org/abs/1907.06837>
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tch::{Tensor, nn};
+
+use crate::config::{Count, Fraction};
+use crate::dataset::Sizes;
+use crate::models::registry::register;
+use crate::models::support::sequential::{Interactions, Network, SequenceBatch, Sequential};
+use crate::nn::Phase;
+use crate::nn::layers::attention::{self, Block, BlockShape};
+use crate::nn::layers::{Embedding, delay, linear};
+
+register!("sakt" => Sakt);
+
+/// Attention from the concept asked to the earlier answers.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct Sakt {
+    /// The size of the embeddings and of the state.
+    width: Count,
+    /// The number of attention heads, which must divide `width`.
+    heads: Count,
+    /// The number of blocks.
+    layers: Count,
+    /// The share of each sublayer's output dropped in training.
+    dropout: Fraction,
+    /// The most answers read at once. A later answer is predicted from at least half as many.
+    history: Count,
+}
+
+impl Default for Sakt {
+    fn default() -> Self {
+        Self {
+            width: Count(64),
+            heads: Count(4),
+            layers: Count(1),
+            dropout: Fraction(0.2),
+            history: Count(200),
+        }
+    }
+}
+
+struct SaktNetwork {
+    concepts: Embedding,
+    interactions: Interactions,
+    /// [history, width]
+    positions: Tensor,
+    blocks: Vec<Block>,
+    output: nn::Linear,
+}
+
+impl Sequential for Sakt {
+    fn history(&self) -> usize {
+        self.history.0
+    }
+
+    fn check(&self) -> Result<(), (&'static str, String)> {
+        attention::check_heads(self.width.0, self.heads.0)
+    }
+
+    fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn Network> {
+        let (width, heads) = (self.width.size(), self.heads.size());
+        let shape =
+            BlockShape { width, heads, dropout: self.dropout.0, tied: false, feed_forward: true };
+        Box::new(SaktNetwork {
+            concepts: Embedding::new(path / "concepts", sizes.concepts, width, 0.3),
+            interactions: Interactions::new(path / "interactions", sizes.concepts, width, 0.3),
+            positions: path.randn("positions", &[self.history.size(), width], 0.0, 0.05),
+            blocks: (0..self.layers.0)
+                .map(|index| Block::new(path / "blocks" / index, shape))
+                .collect(),
+            output: linear(path / "output", width, 1),
+        })
+    }
+}
+
+impl Network for SaktNetwork {
+    fn logits(&self, steps: &SequenceBatch, phase: Phase) -> Tensor {
+        // Delayed by a step, the answers up to a query's own place are all earlier than it.
+        let earlier = delay(&self.interactions.of(steps).spread())
+            + self.positions.narrow(0, 0, steps.time());
+        let attend = |query: Tensor, block: &Block| {
+            block.apply([&query, &earlier, &earlier], attention::causal, phase)
+        };
+        self.blocks
+            .iter()
+            .fold(self.concepts.get(&steps.concept), attend)
+            .apply(&self.output)
+            .squeeze_dim(-1)
+    }
+}

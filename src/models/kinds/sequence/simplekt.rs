@@ -1,0 +1,104 @@
+//! simpleKT (Liu et al., 2023): <https://arxiv.org/abs/2302.06881>
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tch::{Device, Kind, Tensor, nn};
+
+use crate::config::{Count, Fraction};
+use crate::dataset::Sizes;
+use crate::models::registry::register;
+use crate::models::support::sequential::{Network, Rasch, SequenceBatch, Sequential};
+use crate::nn::Phase;
+use crate::nn::layers::attention::{self, Block, BlockShape, Head};
+use crate::nn::layers::{Embedding, delay};
+
+register!("simplekt" => SimpleKt);
+
+/// Plain attention among questions, with a difficulty for each item that repeats.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct SimpleKt {
+    /// The size of the embeddings and of the state.
+    width: Count,
+    /// The number of attention heads, which must divide `width`.
+    heads: Count,
+    /// The number of blocks.
+    layers: Count,
+    /// The share of each sublayer's output dropped in training.
+    dropout: Fraction,
+    /// The most answers read at once. A later answer is predicted from at least half as many.
+    history: Count,
+}
+
+impl Default for SimpleKt {
+    fn default() -> Self {
+        Self {
+            width: Count(64),
+            heads: Count(4),
+            layers: Count(2),
+            dropout: Fraction(0.1),
+            history: Count(200),
+        }
+    }
+}
+
+struct SimpleNetwork {
+    concepts: Embedding,
+    answers: Embedding,
+    rasch: Option<Rasch>,
+    /// [history, width]
+    positions: Tensor,
+    blocks: Vec<Block>,
+    head: Head,
+}
+
+impl Sequential for SimpleKt {
+    fn history(&self) -> usize {
+        self.history.0
+    }
+
+    fn check(&self) -> Result<(), (&'static str, String)> {
+        attention::check_heads(self.width.0, self.heads.0)
+    }
+
+    fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn Network> {
+        let (width, heads, dropout) = (self.width.size(), self.heads.size(), self.dropout.0);
+        let shape = BlockShape { width, heads, dropout, tied: true, feed_forward: true };
+        Box::new(SimpleNetwork {
+            concepts: Embedding::new(path / "concepts", sizes.concepts, width, 0.5),
+            answers: Embedding::new(path / "answers", 2, width, 0.5),
+            rasch: Rasch::new(path / "rasch", sizes, width),
+            positions: sinusoids(self.history.size(), width, path.device()),
+            blocks: (0..self.layers.0)
+                .map(|index| Block::new(path / "blocks" / index, shape))
+                .collect(),
+            head: Head::new(path / "head", width, dropout),
+        })
+    }
+}
+
+/// [time, width]: the position encoding of Vaswani et al.
+fn sinusoids(time: i64, width: i64, device: Device) -> Tensor {
+    let range = |end: i64| Tensor::arange(end, (Kind::Float, device));
+    let frequencies = (range((width + 1) / 2) * (-2.0 * 1e4_f64.ln() / width as f64)).exp();
+    let angles = range(time).outer(&frequencies);
+    Tensor::stack(&[angles.sin(), angles.cos()], -1).flatten(1, 2).narrow(1, 0, width)
+}
+
+impl Network for SimpleNetwork {
+    fn logits(&self, steps: &SequenceBatch, phase: Phase) -> Tensor {
+        let positions = self.positions.narrow(0, 0, steps.time());
+        let concept = self.concepts.get(&steps.concept);
+        let answered = delay(&(&concept + self.answers.get(&(&steps.correct + 1)) + &positions));
+        let question = match &self.rasch {
+            Some(rasch) => concept + rasch.shift(steps),
+            None => concept,
+        };
+        // Keys and values are delayed by a step, so a question sees earlier ones only.
+        let attend = |state: Tensor, block: &Block| {
+            block.apply([&state, &delay(&state), &answered], attention::causal, phase)
+        };
+        let knowledge = self.blocks.iter().fold(&question + positions, attend);
+        self.head.logits(&knowledge, &question, phase)
+    }
+}

@@ -1,0 +1,144 @@
+//! The paper's MLP (Bossemeyer et al., 2025): one hidden layer over the true species and a context.
+//!
+//! It scores species, masked to the options shown. One more output, for "the right option,
+//! whichever it is", carries over to rare species and is the whole model on binary data.
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tch::{Device, Tensor, nn};
+
+use crate::config::{Count, Fraction, NonNegative, Positive};
+use crate::dataset::{ABSENT, Prediction, Sizes};
+use crate::models::api::{Fit, Learning, Model, ModelInput, Needs, Saved};
+use crate::models::registry::register;
+use crate::models::support::tabular::{Context, Inputs, Table};
+use crate::nn::layers::{self, Embedding, Readout, linear};
+use crate::nn::{Phase, Train, batching, load_weights};
+
+register!("mlp" => Mlp);
+
+/// A network with one hidden layer that scores each option shown.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct Mlp {
+    /// Which features to read.
+    context: Context,
+    /// The size of the hidden layer.
+    width: Count,
+    /// The size of the true species' embedding.
+    embedding: Count,
+    /// The share of hidden units dropped in training.
+    dropout: Fraction,
+}
+
+impl Default for Mlp {
+    fn default() -> Self {
+        Self {
+            context: Context::default(),
+            width: Count(256),
+            embedding: Count(250),
+            dropout: Fraction(0.2),
+        }
+    }
+}
+
+struct Network {
+    concept: Embedding,
+    hidden: nn::Linear,
+    right: nn::Linear,
+    options: Readout,
+    dropout: f64,
+}
+
+impl Network {
+    fn new(config: &Mlp, path: &nn::Path, known: Sizes, inputs: usize) -> Self {
+        let (width, embedding) = (config.width.size(), config.embedding.size());
+        Self {
+            concept: Embedding::new(path / "concept", known.concepts, embedding, 0.1),
+            hidden: linear(path / "hidden", embedding + inputs as i64, width),
+            right: linear(path / "right", width, 1),
+            options: Readout::new(path / "options", known.options, width),
+            dropout: config.dropout.0,
+        }
+    }
+
+    /// [rows, options], or [rows] for binary data.
+    fn logits(&self, table: &Table, rows: &[usize], device: Device, phase: Phase) -> Tensor {
+        let split = &table.data.split;
+        let (height, width) = (rows.len() as i64, split.layout.width);
+        let matrix = |values: Vec<i64>| Tensor::from_slice(&values).view([height, -1]).to(device);
+        let questions = || rows.iter().map(|&row| split.question(row));
+
+        let concepts = questions().map(|q| Embedding::row(q.concept.0, split.known.concepts));
+        let concept = self.concept.get(&matrix(concepts.collect())).squeeze_dim(1);
+        let context = table.tensor(rows).to(device);
+        let hidden = Tensor::cat(&[concept, context], 1).apply(&self.hidden).relu();
+        let hidden = layers::dropout(&hidden, self.dropout, phase);
+        let right = hidden.apply(&self.right);
+        if !split.has_options() {
+            return right.squeeze_dim(1);
+        }
+
+        let ids = || rows.iter().flat_map(|&row| &split.columns.options[row * width..][..width]);
+        let options = matrix(ids().map(|&id| Embedding::row(id, split.known.options)).collect());
+        let padding = matrix(ids().map(|&id| (id == ABSENT).into()).collect()).eq(1);
+        let key = matrix(questions().map(|question| question.key as i64).collect());
+        let scores = self.options.of(&hidden.unsqueeze(1), &options).scatter_add(1, &key, &right);
+        scores.masked_fill(&padding, f64::NEG_INFINITY)
+    }
+}
+
+impl Model for Mlp {
+    fn needs(&self) -> Needs {
+        self.context.needs(Learning::Network)
+    }
+
+    fn training(&self) -> Train {
+        Train {
+            batch_size: Count(512),
+            lr: Positive(1e-3),
+            weight_decay: NonNegative(0.3),
+            ..Train::default()
+        }
+    }
+
+    fn fit(&self, fit: &Fit) -> Result<()> {
+        let inputs = Inputs::standardised(&self.context, fit)?;
+        let (train, val) = (inputs.of(fit.train())?, inputs.of(fit.val())?);
+        let vars = fit.trainer.variables();
+        let network = Network::new(self, &vars.root(), fit.train().split.known, inputs.width());
+        fit.trainer.train(
+            &vars,
+            |phase, rng| {
+                batching::rows(fit.data(phase).split.targets().collect(), fit.trainer.settings, rng)
+            },
+            |phase, rows| {
+                let table = if phase.is_training() { &train } else { &val };
+                let logits = network.logits(table, rows, vars.device(), phase);
+                let answers = rows.iter().map(|&row| table.data.split.answer(row));
+                let labels =
+                    answers.map(|answer| answer.pick.unwrap_or(answer.correct.into()) as i64);
+                let labels = Tensor::from_slice(&labels.collect::<Vec<_>>()).to(vars.device());
+                if table.data.split.has_options() {
+                    layers::choice_loss(&logits, &labels)
+                } else {
+                    layers::binary_losses(&logits, &labels).sum(None)
+                }
+            },
+        )
+    }
+
+    fn predict(&self, saved: &Saved, data: &ModelInput) -> Result<Prediction> {
+        let (inputs, picks) = (Inputs::load(saved.folder)?, data.split.has_options());
+        inputs.require_same_task(data)?;
+        let table = inputs.of(data)?;
+        let build = |path: &nn::Path| Network::new(self, path, data.split.known, inputs.width());
+        let (network, device) = load_weights(saved.folder, saved.runtime, build)?;
+        let values = table.predict(|rows| {
+            let logits = network.logits(&table, rows, device, Phase::Evaluation);
+            Ok(layers::to_vec(&if picks { logits.softmax(1, None) } else { logits.sigmoid() }))
+        })?;
+        Ok(if picks { Prediction::choice(&data.split, values) } else { Prediction::binary(values) })
+    }
+}

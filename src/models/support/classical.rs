@@ -1,0 +1,45 @@
+//! What the models with a few parameters a concept share.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::Result;
+use bytemuck::Pod;
+
+use crate::dataset::{Column, ConceptId, Split};
+
+/// For each concept, each learner's outcomes on it in order.
+pub fn attempts_by_concept(train: &Split) -> Vec<Vec<Vec<bool>>> {
+    let mut concepts = vec![Vec::new(); train.known.concepts];
+    for history in train.histories() {
+        let mut runs: BTreeMap<ConceptId, Vec<bool>> = BTreeMap::new();
+        for (question, answer) in history.iter() {
+            runs.entry(question.concept).or_default().push(answer.correct);
+        }
+        runs.into_iter().for_each(|(concept, run)| concepts[concept.0 as usize].push(run));
+    }
+    concepts
+}
+
+/// Each concept's parameters and, last, those for a concept that training never saw.
+pub struct ByConcept<T>(Column<T>);
+
+impl<T: Pod> ByConcept<T> {
+    const FILE: &str = "parameters";
+
+    pub fn save(known: impl Iterator<Item = T>, unseen: T, folder: &Path) -> Result<()> {
+        Column::save(&known.chain([unseen]).collect::<Vec<_>>(), &folder.join(Self::FILE))
+    }
+
+    pub fn open(folder: &Path) -> Result<Self> {
+        Column::open(&folder.join(Self::FILE)).map(Self)
+    }
+
+    pub fn of(&self, concept: ConceptId) -> &T {
+        &self.0[(concept.0 as usize).min(self.0.len() - 1)]
+    }
+}
+
+pub fn sigmoid(logit: f64) -> f64 {
+    1.0 / (1.0 + (-logit).exp())
+}

@@ -1,0 +1,135 @@
+//! Cuts a split into batches: of single rows, or of windows of history sorted by length.
+
+use std::ops::Range;
+
+use rand::seq::SliceRandom;
+
+use super::settings::Train;
+use super::trainer::Batch;
+use crate::dataset::Split;
+use crate::rng::{self, Rng};
+
+/// A pass over the rows, or over `max_rows` of them, in random order.
+///
+/// Rows are mixed only within a few hundred random blocks of neighbours at a time, so that each
+/// page of a store that is larger than memory is read once.
+pub fn rows(rows: Vec<usize>, settings: &Train, rng: &mut Rng) -> Vec<Batch<usize>> {
+    const BLOCK: usize = 512;
+    const BLOCKS_AT_ONCE: usize = 512;
+    let rows = rng::sample(rows, settings.max_rows.most(), rng);
+    let mut blocks: Vec<&[usize]> = rows.chunks(BLOCK).collect();
+    blocks.shuffle(rng);
+    let mut rows = blocks.concat();
+    rows.chunks_mut(BLOCK * BLOCKS_AT_ONCE).for_each(|rows| rows.shuffle(rng));
+    let batch = |rows: &[usize]| Batch { items: rows.to_vec(), rows: rows.len() };
+    rows.chunks(settings.batch_size.0).map(batch).collect()
+}
+
+/// Consecutive rows of one learner, which a network reads together.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Window {
+    pub rows: Range<usize>,
+    /// The rows before this one are context: an earlier window predicts them.
+    pub first_scored: usize,
+}
+
+impl Window {
+    pub fn scored(&self, split: &Split) -> impl Iterator<Item = usize> {
+        (self.first_scored..self.rows.end).filter(|&row| split.is_target(row))
+    }
+}
+
+/// Windows of up to `length` rows that score each row once, after at least `length / 2` earlier
+/// rows or else all there are. Where a row falls depends on its position, never on later rows.
+pub fn windows(split: &Split, length: usize) -> Vec<Window> {
+    let mut windows = Vec::new();
+    for rows in split.histories().map(|history| history.rows) {
+        let (mut start, mut first_scored) = (rows.start, rows.start);
+        while first_scored < rows.end {
+            let end = rows.end.min(start + length);
+            windows.push(Window { rows: start..end, first_scored });
+            (start, first_scored) = (start + length.div_ceil(2), end);
+        }
+    }
+    windows.retain(|window| window.scored(split).next().is_some());
+    windows
+}
+
+/// A pass over the windows, or over enough for `max_rows`, in batches of like length.
+pub fn histories(
+    split: &Split,
+    length: usize,
+    settings: &Train,
+    rng: &mut Rng,
+) -> Vec<Batch<Window>> {
+    let mut windows = windows(split, length);
+    windows.shuffle(rng);
+    let mut left = settings.max_rows.most();
+    windows.retain(|window| {
+        let wanted = left > 0;
+        left = left.saturating_sub(window.scored(split).count());
+        wanted
+    });
+    windows.sort_by_key(|window| window.rows.len());
+    let batch = |windows: &[Window]| Batch {
+        rows: windows.iter().map(|window| window.scored(split).count()).sum(),
+        items: windows.to_vec(),
+    };
+    let mut batches: Vec<_> = windows.chunks(settings.batch_size.0).map(batch).collect();
+    batches.shuffle(rng);
+    batches
+}
+
+/// All the windows, in batches of like length that hold about `rows` rows with their padding.
+pub fn for_prediction(split: &Split, length: usize, rows: usize) -> Vec<Vec<Window>> {
+    let mut windows = windows(split, length);
+    windows.sort_by_key(|window| window.rows.len());
+    let mut batches = Vec::new();
+    while let Some(longest) = windows.last() {
+        let count = (rows / longest.rows.len()).clamp(1, windows.len());
+        batches.push(windows.split_off(windows.len() - count));
+    }
+    batches
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::dataset::{Columns, Layout, Vocabulary};
+
+    fn one_history(rows: usize) -> Split {
+        Split {
+            layout: Layout::default(),
+            learners: ["only"].into_iter().collect(),
+            ends: vec![rows as u32].into(),
+            columns: Columns {
+                concept: vec![0; rows].into(),
+                target: vec![1; rows].into(),
+                ..Columns::default()
+            },
+            known: Vocabulary::default().sizes(),
+        }
+    }
+
+    /// For each row in turn, how many earlier rows its window has.
+    fn contexts(rows: usize, length: usize) -> Vec<(usize, usize)> {
+        let split = one_history(rows);
+        let context = |window: &Window| {
+            window.scored(&split).map(|row| (row, row - window.rows.start)).collect::<Vec<_>>()
+        };
+        windows(&split, length).iter().flat_map(context).collect()
+    }
+
+    #[test]
+    fn every_row_is_scored_once_from_half_a_window_or_more_whatever_follows_it() {
+        for length in [2, 3, 7, 200] {
+            let long = contexts(20_000, length);
+            assert!(long.iter().map(|&(row, _)| row).eq(0..20_000));
+            assert!(
+                long.iter()
+                    .all(|&(row, context)| context >= row.min(length / 2) && context < length)
+            );
+            assert_eq!(contexts(333, length), long[..333]);
+        }
+    }
+}

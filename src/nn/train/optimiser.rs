@@ -1,0 +1,134 @@
+//! AdamW (Loshchilov and Hutter, 2019) with a moving average of the weights.
+//!
+//! tch's own optimiser keeps its state out of reach, and has no averaging.
+
+use anyhow::{Context, Result};
+use tch::nn::VarStore;
+use tch::{Kind, Tensor};
+
+use super::settings::Train;
+use crate::nn::kernels::AdamStep;
+use crate::nn::layers;
+
+const BETA_1: f64 = 0.9;
+const BETA_2: f64 = 0.999;
+const EPSILON: f64 = 1e-8;
+
+struct Parameter {
+    weight: Tensor,
+    average: Tensor,
+    momentum: Tensor,
+    variance: Tensor,
+}
+
+pub struct AdamW {
+    parameters: Vec<Parameter>,
+    settings: Train,
+    steps: i32,
+}
+
+impl AdamW {
+    pub fn new(vars: &VarStore, settings: &Train) -> Self {
+        let parameter = |weight: Tensor| Parameter {
+            average: weight.detach().copy(),
+            momentum: weight.zeros_like(),
+            variance: weight.zeros_like(),
+            weight,
+        };
+        let parameters = vars.trainable_variables().into_iter().map(parameter).collect();
+        Self { parameters, settings: settings.clone(), steps: 0 }
+    }
+
+    /// Applies the gradients, and clears them.
+    pub fn step(&mut self) {
+        let _guard = tch::no_grad_guard();
+        self.steps += 1;
+        let Train { lr, weight_decay, averaging, .. } = self.settings;
+        let step_size =
+            lr.0 * (1.0 - BETA_2.powi(self.steps)).sqrt() / (1.0 - BETA_1.powi(self.steps));
+        // The average forgets quickly at first, so that the random start leaves no trace in it.
+        let kept = averaging.0.min(f64::from(self.steps) / f64::from(self.steps + 9));
+        let rates = [1.0 - BETA_1, 1.0 - BETA_2, 1.0 - kept];
+        for Parameter { weight, average, momentum, variance } in &self.parameters {
+            // Whether an unused weight has no gradient or a zero one must make no difference, since
+            // a checkpoint does not record it.
+            let gradient = Some(weight.grad()).filter(Tensor::defined);
+            let gradient = gradient.unwrap_or_else(|| weight.zeros_like());
+            let shrink = if weight.dim() > 1 { 1.0 - lr.0 * weight_decay.0 } else { 1.0 };
+            let step = AdamStep { rates, shrink, size: step_size, epsilon: EPSILON };
+            step.apply([weight, &gradient, momentum, variance, average]);
+        }
+    }
+
+    /// Runs `action`, without gradients, while the network holds the averaged weights.
+    pub fn with_average<T>(&mut self, action: impl FnOnce() -> T) -> T {
+        let _guard = tch::no_grad_guard();
+        self.swap();
+        let outcome = action();
+        self.swap();
+        outcome
+    }
+
+    fn tensors(&self) -> impl Iterator<Item = &Tensor> {
+        (self.parameters.iter())
+            .flat_map(|own| [&own.weight, &own.average, &own.momentum, &own.variance])
+    }
+
+    /// Appends the weights and all that is known about them.
+    pub fn save(&self, bytes: &mut Vec<u8>) {
+        bytes.extend(self.steps.to_le_bytes());
+        for tensor in self.tensors() {
+            bytes.extend_from_slice(bytemuck::cast_slice(&layers::to_vec(&tensor.detach())));
+        }
+    }
+
+    /// Takes back what [`AdamW::save`] wrote, from the front of `bytes`.
+    pub fn restore(&mut self, bytes: &mut &[u8]) -> Result<()> {
+        let mut take = |count| bytes.split_off(..count).context("the checkpoint is cut short");
+        self.steps = i32::from_le_bytes(take(size_of::<i32>())?.try_into()?);
+        for tensor in self.tensors() {
+            let values = take(size_of::<f32>() * tensor.numel())?;
+            tensor.detach().copy_(&Tensor::from_data_size(values, &tensor.size(), Kind::Float));
+        }
+        Ok(())
+    }
+
+    fn swap(&mut self) {
+        for Parameter { weight, average, .. } in &mut self.parameters {
+            let current = weight.copy();
+            weight.copy_(average);
+            *average = current;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tch::nn::{self, Init, OptimizerConfig};
+
+    use super::*;
+    use crate::config::{NonNegative, Positive};
+
+    #[test]
+    fn steps_match_libtorchs_adamw() {
+        let start = || {
+            let vars = VarStore::new(tch::Device::Cpu);
+            let weight = vars.root().var("w", &[1, 3], Init::Const(1.0));
+            (vars, weight)
+        };
+        let loss = |weight: &Tensor| {
+            (weight - Tensor::from_slice(&[0.3_f32, -2.0, 5.0])).square().sum(None)
+        };
+        let ((our_vars, ours), (their_vars, theirs)) = (start(), start());
+        let settings =
+            Train { lr: Positive(0.1), weight_decay: NonNegative(0.2), ..Train::default() };
+        let mut optimiser = AdamW::new(&our_vars, &settings);
+        let mut reference = nn::adamw(BETA_1, BETA_2, 0.2).build(&their_vars, 0.1).unwrap();
+        for _ in 0..20 {
+            loss(&ours).backward();
+            optimiser.step();
+            reference.backward_step(&loss(&theirs));
+        }
+        assert!(ours.allclose(&theirs, 0.0, 1e-5, false), "{ours} against {theirs}");
+    }
+}
