@@ -11,7 +11,7 @@ use anyhow::{Result, anyhow};
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
 /// Modules whose files change independently.
-const BY_FILE: [&str; 2] = ["models", "pipeline"];
+const BY_FILE: [&str; 2] = ["models", "steps"];
 /// Modules that decide when and where a step runs, never what it computes.
 const PLUMBING: [&str; 3] = ["config", "engine", "error"];
 

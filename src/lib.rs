@@ -13,6 +13,7 @@ mod dataset;
 mod engine;
 mod error;
 mod eval;
+mod experiment;
 mod features;
 mod files;
 mod json;
@@ -23,6 +24,7 @@ mod pipeline;
 mod remote;
 mod report;
 mod rng;
+mod steps;
 mod sweep;
 mod track;
 

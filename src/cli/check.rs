@@ -9,8 +9,9 @@ use super::options::{EngineArgs, ExperimentArgs};
 use super::print;
 use crate::data::Format;
 use crate::engine::StepError;
+use crate::experiment::{Config, Experiment, Plan};
 use crate::llm::UsageEstimate;
-use crate::pipeline::{Config, Exit, Experiment, Pipeline, Plan, Quote, State};
+use crate::pipeline::{Exit, Pipeline, Quote, State};
 
 #[derive(clap::Args)]
 pub struct Args {

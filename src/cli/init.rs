@@ -7,7 +7,8 @@ use anyhow::Result;
 
 use super::print;
 use crate::error::bad_input;
-use crate::pipeline::{Exit, schema};
+use crate::experiment::schema;
+use crate::pipeline::Exit;
 
 macro_rules! shipped {
     ($($name:literal),* $(,)?) => { &[$(($name, include_str!(concat!("../../", $name)))),*] };

@@ -23,7 +23,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::engine::{StepError, interrupt, unregister_openmp};
 use crate::models::ModelKind;
-use crate::pipeline::{self, Exit};
+use crate::pipeline::Exit;
 
 /// Runs knowledge-tracing experiments: cached, parallel and audited for leaks.
 #[derive(Parser)]
@@ -99,7 +99,7 @@ impl Command {
                 print(String::from_utf8(script)?).map(|()| Exit::Done)
             }
             Self::Schema(args) => args.run(),
-            Self::Worker => pipeline::serve().map(|()| Exit::Done),
+            Self::Worker => crate::steps::serve().map(|()| Exit::Done),
         }
     }
 }

@@ -9,7 +9,7 @@ use clap::Args;
 
 use crate::engine::{Engine, EngineOptions};
 use crate::error::bad_input;
-use crate::pipeline::{Choices, Experiment};
+use crate::experiment::{Choices, Experiment};
 
 /// An experiment file, and the choices among what it offers.
 #[derive(Args)]

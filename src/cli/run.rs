@@ -9,7 +9,8 @@ use super::options::{EngineArgs, ExperimentArgs};
 use super::{check, print};
 use crate::engine::interrupt;
 use crate::error::bad_input;
-use crate::pipeline::{Executor, Exit, Experiment, Fitting, Pipeline, conclude};
+use crate::experiment::Experiment;
+use crate::pipeline::{Executor, Exit, Fitting, Pipeline, conclude};
 use crate::report;
 
 #[derive(clap::Args)]

@@ -4,7 +4,8 @@ use anyhow::Result;
 use clap::ValueEnum;
 
 use super::print;
-use crate::pipeline::{Exit, reference, schema};
+use crate::experiment::{reference, schema};
+use crate::pipeline::Exit;
 
 #[derive(Clone, Copy, ValueEnum)]
 enum File {

@@ -10,10 +10,11 @@ use super::registry::register;
 use super::support::sequential::{Interactions, Network, SequenceBatch, Sequential};
 use crate::dataset::{Prediction, Sizes};
 use crate::engine::{Engine, EngineOptions};
+use crate::experiment::{Choices, Experiment};
 use crate::features::OutcomeCounts;
 use crate::nn::Phase;
 use crate::nn::layers::{Embedding, delay, linear};
-use crate::pipeline::{Choices, Exit, Experiment, Pipeline};
+use crate::pipeline::{Exit, Pipeline};
 use crate::report::{Audit, RunResult};
 
 register!("leaky_counts" => Counts);

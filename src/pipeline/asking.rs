@@ -6,15 +6,15 @@ use std::sync::{Arc, Mutex};
 use anyhow::Result;
 
 use super::chain::Pipeline;
-use super::config::Config;
 use super::dataset::Dataset;
-use super::experiment::{Plan, Run};
-use super::steps::ask::{Ask, Limits, Prompts};
-use super::steps::inputs::Rows;
 use super::task::{Stage, Task, Trained};
 use crate::data::SplitName;
 use crate::engine::{Input, JobOptions};
+use crate::experiment::Config;
+use crate::experiment::{Plan, Run};
 use crate::llm::{BatchCompletion, Budget, LlmSettings, UsageEstimate};
+use crate::steps::ask::{Ask, Limits, Prompts};
+use crate::steps::inputs::Rows;
 
 /// A budget for each run, which its trials and folds share.
 #[derive(Default)]

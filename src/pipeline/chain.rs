@@ -3,18 +3,18 @@
 use anyhow::Result;
 
 use super::asking::Budgets;
-use super::config::Config;
 use super::dataset::Dataset;
 use super::saved::SavedModel;
-use super::steps::audit::{self, Audit};
-use super::steps::inputs::Rows;
-use super::steps::predict::Predict;
-use super::steps::score::{Score, Scores};
 use super::task::{Stage, Task, Trained, Validated};
 use crate::data::SplitName;
 use crate::engine::{Artifact, Engine, Input, JobOptions};
 use crate::eval::Selection;
+use crate::experiment::Config;
 use crate::nn::Device;
+use crate::steps::audit::{self, Audit};
+use crate::steps::inputs::Rows;
+use crate::steps::predict::Predict;
+use crate::steps::score::{Score, Scores};
 use crate::track::Tracker;
 use crate::{json, models};
 

@@ -3,14 +3,14 @@
 use anyhow::Result;
 
 use super::chain::Pipeline;
-use super::config::Config;
 use super::execute::{Execution, Repeat, State, all_of};
-use super::steps::analyse::{self, Analyse, Compare, Stratify};
 use crate::data::SplitName;
 use crate::engine::{Artifact, Input, fan_out};
 use crate::eval::{Analysis, Selection, Standing};
+use crate::experiment::Config;
 use crate::json;
 use crate::report::{self, RunResult, Sample};
+use crate::steps::analyse::{self, Analyse, Compare, Stratify};
 
 impl Pipeline<'_> {
     /// Analyses a run's seeds and folds on the selected test rows.

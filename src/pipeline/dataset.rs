@@ -6,9 +6,6 @@ use anyhow::Result;
 
 use super::chain::Pipeline;
 use super::place::Place;
-use super::steps::photos::{self, StorePhotos};
-use super::steps::prepare::{self, Prepare};
-use super::steps::simulate::Simulate;
 use crate::data::simulator::{self, Simulation};
 use crate::data::{
     DataConfig, DataStatistics, DataSummary, Format, PrepareOptions, SplitName, layout,
@@ -17,6 +14,9 @@ use crate::dataset::Precision;
 use crate::engine::{Artifact, Input};
 use crate::json;
 use crate::models::{Needs, Task};
+use crate::steps::photos::{self, StorePhotos};
+use crate::steps::prepare::{self, Prepare};
+use crate::steps::simulate::Simulate;
 
 /// Answer files on this machine, and where the rest of their data set is.
 pub struct Located {

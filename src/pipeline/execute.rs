@@ -5,18 +5,18 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::chain::{Executor, Pipeline};
-use super::checkpoint;
-use super::config::Config;
-use super::experiment::{Experiment, Plan};
-use super::search::Search;
-use super::steps::score::Scores;
 use super::task::{Stage, Task, Validated};
 use super::trials::Tried;
 use crate::config::Document;
 use crate::data::check_columns;
 use crate::engine::{Artifact, Input, StepError, fan_out};
 use crate::error::require;
+use crate::experiment::Config;
+use crate::experiment::Search;
+use crate::experiment::checkpoint;
+use crate::experiment::{Experiment, Plan};
 use crate::nn::Device;
+use crate::steps::score::Scores;
 use crate::sweep;
 
 /// One seed on one fold.

@@ -7,12 +7,8 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::chain::Pipeline;
-use super::config::Config;
 use super::execute::{Execution, Repeat, State};
-use super::experiment::{Experiment, Plan, Run};
 use super::provenance::provenance;
-use super::steps::ask;
-use super::steps::score::{PREDICTIONS, Scores};
 use super::trials::Tried;
 use super::{apply, saved};
 use crate::config::Limit;
@@ -21,10 +17,14 @@ use crate::dataset::Split;
 use crate::engine::{StepCounts, StepError};
 use crate::eval::audit::AuditOutcome;
 use crate::eval::{Analysis, Metric, Statistic};
+use crate::experiment::Config;
+use crate::experiment::{Experiment, Plan, Run};
 use crate::json;
 use crate::models::manifest::ModelManifest;
 use crate::nn::Curve;
 use crate::report::{self, Audit, Results, RunResult, SplitScores, Status, TrialResult};
+use crate::steps::ask;
+use crate::steps::score::{PREDICTIONS, Scores};
 
 /// How a command ended, as its exit status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -6,18 +6,18 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::chain::{Fitting, Pipeline};
-use super::checkpoint;
-use super::config::Config;
 use super::dataset::Dataset;
-use super::steps::fit::{Fit, SourceInputs, Start};
-use super::steps::inputs::Fitted;
 use super::task::{Stage, Task, Trained, Validated};
 use crate::config::Count;
 use crate::data::SplitName;
 use crate::engine::{Engine, JobOptions};
+use crate::experiment::Config;
+use crate::experiment::checkpoint;
 use crate::llm;
 use crate::models::{Learning, Needs, Sources, TRAINING};
 use crate::nn::Train;
+use crate::steps::fit::{Fit, SourceInputs, Start};
+use crate::steps::inputs::Fitted;
 
 impl Pipeline<'_> {
     fn fit_step(&self, task: &Task, stage: Stage, dataset: &Dataset) -> Result<Fit> {

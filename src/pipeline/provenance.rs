@@ -8,9 +8,9 @@ use anyhow::Result;
 
 use super::chain::{Fitting, Pipeline};
 use super::execute::{Execution, State};
-use super::experiment::Experiment;
 use crate::data::{Format, SplitName};
 use crate::dataset::Split;
+use crate::experiment::Experiment;
 use crate::nn::LIBTORCH;
 use crate::report::{DataFacts, PerSplit, Provenance};
 

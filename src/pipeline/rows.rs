@@ -4,12 +4,12 @@ use anyhow::Result;
 
 use super::chain::Pipeline;
 use super::dataset::Dataset;
-use super::steps::features::{Count, Features};
-use super::steps::inputs::Rows;
 use crate::data::SplitName;
 use crate::engine::Input;
 use crate::features::EncodingMode;
 use crate::models::Needs;
+use crate::steps::features::{Count, Features};
+use crate::steps::inputs::Rows;
 
 impl Pipeline<'_> {
     /// Computes all that a model with these needs reads, short of fitting it.

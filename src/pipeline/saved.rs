@@ -4,15 +4,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::experiment::{Experiment, Plan};
-use super::steps::inputs::Fitted;
 use super::task::Trained;
 use crate::dataset::Split;
 use crate::engine::Engine;
 use crate::error::{bad_input, require};
+use crate::experiment::{Experiment, Plan};
 use crate::models::manifest::{ModelManifest, TrainLearners};
 use crate::models::{Learning, ModelSpec, TRAINING};
 use crate::nn::{Device, Runtime};
+use crate::steps::inputs::Fitted;
 
 /// The `data` settings that the training data was read with.
 pub const READING: &str = "reading.json";

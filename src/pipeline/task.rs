@@ -1,13 +1,13 @@
 //! One model of a run, and how far it has come.
 
-use super::config::Config;
 use super::dataset::Dataset;
-use super::steps::inputs::Fitted;
-use super::steps::score::Scores;
 use crate::engine::{Input, Listener};
 use crate::eval::audit::AuditOutcome;
+use crate::experiment::Config;
 use crate::models::{Learning, Needs};
 use crate::nn::Curve;
+use crate::steps::inputs::Fitted;
+use crate::steps::score::Scores;
 
 /// One model of a run.
 #[derive(Clone, Copy)]

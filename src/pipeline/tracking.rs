@@ -8,17 +8,17 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::chain::Pipeline;
-use super::experiment::Experiment;
 use super::export::Exit;
 use super::provenance::commit;
-use super::steps::score::Scores;
 use super::task::{Task, Validated};
 use crate::data::SplitName;
 use crate::engine::{self, StepError};
 use crate::eval::audit::AuditOutcome;
+use crate::experiment::Experiment;
 use crate::nn::Curve;
 use crate::remote::variable;
 use crate::report::Results;
+use crate::steps::score::Scores;
 use crate::track::{Destination, LogEvent, TrackedStatus, Tracker};
 
 fn id(identity: &Value) -> String {

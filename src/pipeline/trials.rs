@@ -4,12 +4,12 @@ use anyhow::Result;
 use serde_json::{Map, Value};
 
 use super::chain::Pipeline;
-use super::config::Config;
 use super::execute::all_of;
-use super::search::{Search, Trial};
 use super::task::{Stage, Task, Validated};
 use crate::engine::{StepError, fan_out};
 use crate::eval::audit::AuditOutcome;
+use crate::experiment::Config;
+use crate::experiment::{Search, Trial};
 use crate::sweep::{Ending, Study, Undecided};
 
 pub struct Tried {

@@ -12,8 +12,9 @@ use crate::cli::print;
 use crate::config::{self, Document, Origin};
 use crate::data::{DataConfig, Format, Taxonomy};
 use crate::error::bad_input;
+use crate::experiment::{Choices, Experiment};
 use crate::files;
-use crate::pipeline::{Choices, Experiment, Pipeline};
+use crate::pipeline::Pipeline;
 use crate::remote::{Address, ebird};
 
 const TAXONOMY: &str = "mappings/ebird_taxonomy.csv";

@@ -4,7 +4,7 @@ use schemars::{Schema, SchemaGenerator, json_schema, schema_for};
 use serde_json::{Value, json};
 
 use super::config::Layer;
-use super::experiment::ExperimentFile;
+use super::file::ExperimentFile;
 use crate::models::ModelKind;
 
 pub fn experiment() -> Schema {

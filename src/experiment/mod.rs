@@ -1,0 +1,13 @@
+//! The experiment file: its runs, their resolved configs, sweep axes, and the schema.
+
+mod axes;
+pub mod checkpoint;
+mod config;
+mod file;
+pub mod reference;
+pub mod schema;
+mod search;
+
+pub use config::Config;
+pub use file::{Choices, Experiment, Plan, Run};
+pub use search::{Search, Trial};
