@@ -127,7 +127,7 @@ fn a_failed_job_fails_its_own_run_only_and_leaves_a_log() {
         let reason = report.run(run)["reason"].as_str().unwrap();
         assert_eq!(report.run(run)["status"], "failed");
         let log = reason.rsplit_once("(log: ").unwrap().1.trim_end_matches(')');
-        assert_holds(&fs::read_to_string(log).unwrap(), &[cause]);
+        assert_contains(&fs::read_to_string(log).unwrap(), &[cause]);
     }
 }
 

@@ -38,7 +38,7 @@ fn faulty_predictions_are_an_error_that_names_the_rows() {
         ("echo no such module >&2; exit 3".into(), "failed (exit status: 3)\n    no such module"),
         ("echo >> $0; exit".into(), "model.sh changed during this run"),
     ] {
-        assert_holds(&with_script(&script).cb("run lab/e.toml").expect(1).stderr, &[problem]);
+        assert_contains(&with_script(&script).cb("run lab/e.toml").expect(1).stderr, &[problem]);
     }
     let project = with_script("");
     let run = |flag: &str| project.cb(&format!("run lab/e.toml --set model.{flag}"));
@@ -99,8 +99,8 @@ fn an_honest_script_is_swept_ranked_and_saved_and_a_leaky_one_is_caught() {
         [verdict("leaky"), verdict("honest")],
         [json!(["leaks", null]), json!(["causal", 1])]
     );
-    assert_holds(&report.run("leaky")["reason"].to_string(), &["its own answer"]);
-    assert_holds(&report.run("dice")["reason"].to_string(), &["differently each time"]);
+    assert_contains(&report.run("leaky")["reason"].to_string(), &["its own answer"]);
+    assert_contains(&report.run("dice")["reason"].to_string(), &["differently each time"]);
     assert_eq!(report.run("honest")["selected"], json!({"model.params.weight": 2}));
     for history in report.predictions("honest").chunk_by(|a, b| a.learner == b.learner) {
         let (last, earlier) = history.split_last().unwrap();
@@ -138,7 +138,7 @@ rows.assign(p_correct=1 / (1 + np.exp(first))).fillna({"p_correct": 0.5}).to_par
 #[ignore = "needs Python with scikit-learn"]
 fn the_example_learns_from_the_features_and_photos_line_up_with_their_rows() {
     let project = Project::new();
-    let example = shipped("examples/sklearn/experiment.toml");
+    let example = repo_path("examples/sklearn/experiment.toml");
     let small = "--set data.rows=8000 --set data.learners=100 --set data.species=20";
     let report =
         project.report("out", project.cb(&format!("run {example} --out out {small}")).expect(0));

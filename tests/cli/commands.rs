@@ -50,7 +50,7 @@ fn eval_never_trains_a_network() {
 #[test]
 fn eval_fits_a_baseline_that_is_not_cached() {
     let project = with_configs("confusion_prior");
-    assert_holds(&project.cb(&format!("eval {CONFIGS}")).expect(0).stdout, &["causal"]);
+    assert_contains(&project.cb(&format!("eval {CONFIGS}")).expect(0).stdout, &["causal"]);
 }
 
 #[test]
@@ -82,7 +82,7 @@ fn predict_takes_unseen_learners_and_species() {
     project
         .cb("predict --model out/models/confusion-prior --input new.csv --output p.csv")
         .expect(0);
-    assert_holds(
+    assert_contains(
         &project.read("p.csv"),
         &[
             "learner,position,p_correct,correct,p_options,label,key\nzoe,0,0.25,1,0.25|0.25|0.25|0.25,1,1\n",
@@ -118,7 +118,7 @@ fn predict_finds_the_photos_and_taxonomy_that_a_model_needs() {
     for input in
         ["quiz/participant_data/test.parquet", "alone.parquet --image-features quiz/image_features"]
     {
-        assert_holds(&predict(input).expect(0).stdout, &["simulated"]);
+        assert_contains(&predict(input).expect(0).stdout, &["simulated"]);
         assert_eq!(read_predictions(&project.path("p.parquet")), expected);
     }
     predict("alone.parquet").refused(&["--image-features"]);
@@ -157,7 +157,7 @@ fn a_given_model_is_checked_against_its_files_its_config_and_the_test_learners()
         .replace(",train", ",test")
         .replace(",held", ",train");
     project.write("quiz.csv", swapped);
-    assert_holds(
+    assert_contains(
         &project.report("out", eval("").expect(0)).warnings(),
         &["24 test learners have the names"],
     );

@@ -167,14 +167,14 @@ fn a_run_waits_for_its_profile() {
 #[test]
 fn a_dry_run_says_what_is_cached_and_runs_nothing() {
     let project = Project::with_quiz(&["random", "concept_mean"]);
-    assert_holds(
+    assert_contains(
         &project.cb("run e.toml --dry-run").expect(0).stdout,
         &["random: to run, from its prepare step"],
     );
     assert!(!project.path("reports").exists());
     assert_eq!(project.run("--only random").json["steps"]["cached"], 0);
     let shown = project.cb("check e.toml").expect(0).stdout;
-    assert_holds(&shown, &["random: cached", "concept_mean: to run, from its fit step"]);
+    assert_contains(&shown, &["random: cached", "concept_mean: to run, from its fit step"]);
 }
 
 #[test]
@@ -197,11 +197,13 @@ fn the_shipped_paper_experiment_is_valid_in_both_profiles() {
     let project = Project::new();
     let check = |flags: &[&str]| {
         let mut command = project.command("check");
-        Outcome::from(command.arg(shipped("experiments/paper.toml")).args(flags).output().unwrap())
-            .expect(0)
-            .stdout
+        Outcome::from(
+            command.arg(repo_path("experiments/paper.toml")).args(flags).output().unwrap(),
+        )
+        .expect(0)
+        .stdout
     };
-    assert_holds(&check(&[]), &["The data is simulated."]);
+    assert_contains(&check(&[]), &["The data is simulated."]);
     let full = check(&["--profile", "full"]);
     assert!(full.contains("hf://datasets/bossemel/clever_birds") && !full.contains("simulated"));
 }

@@ -148,7 +148,7 @@ fn a_question_with_several_concepts_is_scored_once() {
         report.predictions("concept_mean").iter().map(|row| row.p_correct).collect::<Vec<_>>(),
         [1.0]
     );
-    assert_holds(&report.warnings(), &["1 rows list a further concept"]);
+    assert_contains(&report.warnings(), &["1 rows list a further concept"]);
 }
 
 #[test]
@@ -157,7 +157,7 @@ fn leaks_in_the_data_are_counted_and_repeats_can_be_collapsed() {
                 3,0,q,a,0,test\n3,1,q,b,0,test\n3,2,q,b,1,test\n1,5,p,a,1,test\n";
     let project = table("order = 'o', item = 'i', correct = 'r'", &["concept_mean"], rows);
     let kept = project.run("");
-    assert_holds(
+    assert_contains(
         &kept.warnings(),
         &["1 rows duplicate", "2 rows repeat the item", "1 learners are in more"],
     );
@@ -169,7 +169,7 @@ fn leaks_in_the_data_are_counted_and_repeats_can_be_collapsed() {
 fn a_correct_column_that_contradicts_the_pick_is_reported() {
     let rows = "l,c,a,r,s\n1,x,x,1,train\n2,y,y,1,val\n3,x,y,1,test\n";
     let project = table("answer = 'a', correct = 'r'", &["random"], rows);
-    assert_holds(&project.run("").warnings(), &["in 1 rows `correct` contradicts"]);
+    assert_contains(&project.run("").warnings(), &["in 1 rows `correct` contradicts"]);
     project.cb("run e.toml --set data.columns.extra=r").refused(&["`r` is the answer itself"]);
 }
 
@@ -230,7 +230,7 @@ fn simulated_data_is_seeded_and_stays_simulated_when_read_back() {
         "e.toml",
         format!("set.data = {{ format = 'cleverbirds', path = 'a' }}\n{}", runs(&["oracle"])),
     );
-    assert_holds(&project.cb("data prepare e.toml").expect(0).stdout, &["simulated", "train"]);
+    assert_contains(&project.cb("data prepare e.toml").expect(0).stdout, &["simulated", "train"]);
     let report = project.run("");
     assert!(report.ran("prepare").is_empty());
     assert_eq!(
@@ -247,7 +247,7 @@ fn describe_counts_the_training_rows() {
         .expect(0)
         .stdout;
     let shown = shown.split_whitespace().collect::<Vec<_>>().join(" ");
-    assert_holds(
+    assert_contains(
         &shown,
         &[
             "train 4 answers from 2 learners",

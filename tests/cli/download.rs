@@ -157,7 +157,7 @@ fn routes(server: &Server) -> Vec<String> {
 #[test]
 fn only_what_the_runs_need_is_fetched_and_then_no_server_is_needed() {
     let (project, hub) = published();
-    assert_holds(
+    assert_contains(
         &hub.cb(&project, "check e.toml", &[]).expect(0).stdout,
         &["to run, from its download step"],
     );
@@ -194,7 +194,7 @@ fn a_download_resumes_within_a_run_and_across_runs() {
     let (project, hub) = published();
     let fetch = || hub.cb(&project, "data fetch e.toml --only elo", &[]);
     hub.faults.lock().unwrap().stall = Some(3000);
-    assert_holds(&fetch().expect(1).stderr, &["run again to resume"]);
+    assert_contains(&fetch().expect(1).stderr, &["run again to resume"]);
 
     hub.cdn.take();
     *hub.faults.lock().unwrap() = Faults { cut: Some(2000), ..Faults::default() };
@@ -222,7 +222,10 @@ fn a_server_that_ignores_ranges_restarts_the_file() {
 fn a_file_with_the_wrong_checksum_is_discarded() {
     let (project, hub) = published();
     hub.faults.lock().unwrap().corrupts = true;
-    assert_holds(&hub.cb(&project, "run e.toml --only elo", &[]).expect(1).stderr, &["checksum"]);
+    assert_contains(
+        &hub.cb(&project, "run e.toml --only elo", &[]).expect(1).stderr,
+        &["checksum"],
+    );
     assert_eq!(hub.cdn.take().len(), 1, "it is not tried again for each run");
     hub.faults.lock().unwrap().corrupts = false;
     hub.cb(&project, "run e.toml --only elo", &[]).expect(0);
@@ -232,7 +235,7 @@ fn a_file_with_the_wrong_checksum_is_discarded() {
 fn nothing_is_fetched_that_the_disk_cannot_hold() {
     let (project, hub) = published();
     hub.faults.lock().unwrap().listed_size = Some(1 << 55);
-    assert_holds(
+    assert_contains(
         &hub.cb(&project, &format!("data fetch {ADDRESS}"), &[]).expect(1).stderr,
         &["GB free", "CB_CACHE_DIR"],
     );
@@ -263,7 +266,7 @@ fn a_table_can_be_one_file_of_a_repository() {
     project.run("");
     let outcome =
         hub.cb(&project, &format!("run e.toml --set data.path={ADDRESS}/raw/quiz.csv"), &[]);
-    assert_holds(&outcome.expect(0).stderr, &["0 ran"]);
+    assert_contains(&outcome.expect(0).stderr, &["0 ran"]);
 }
 
 #[test]
@@ -292,14 +295,14 @@ fn the_taxonomy_comes_from_ebirds_api_and_names_the_confused_pairs() {
         )
     };
     fetch("").refused(&["EBIRD_API_KEY"]);
-    assert_holds(&fetch("key").expect(0).stdout, &["5 taxa"]);
-    assert_holds(&fetch("busy").expect(1).stderr, &["did not send a taxonomy"]);
+    assert_contains(&fetch("key").expect(0).stdout, &["5 taxa"]);
+    assert_contains(&fetch("busy").expect(1).stderr, &["did not send a taxonomy"]);
 
     let described = project
         .cb("data describe e.toml --set data.taxonomy=mappings/ebird_taxonomy.csv")
         .expect(0)
         .stdout;
-    assert_holds(
+    assert_contains(
         &described,
         &["1 concepts are not in the taxonomy, such as `b5`", "Test Bird 0 taken for Test Bird"],
     );

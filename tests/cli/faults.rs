@@ -19,7 +19,7 @@ pub fn slow(extra: &str) -> Project {
 }
 
 pub fn has_checkpoint(project: &Project) -> bool {
-    project.shelf("checkpoints").iter().any(|file| file.extension().is_none())
+    project.cache_entries("checkpoints").iter().any(|file| file.extension().is_none())
 }
 
 #[test]
@@ -46,7 +46,7 @@ fn a_sweep_killed_at_twenty_random_moments_ends_as_an_undisturbed_one() {
         eventually("the workers to end", || project.processes("worker").is_empty());
     }
     let last = project.run("--jobs 2");
-    assert_eq!(last.substance(), undisturbed.substance());
+    assert_eq!(last.reproducible_parts(), undisturbed.reproducible_parts());
 
     let printed = project.read("stderr.txt") + &last.outcome.stderr;
     let mut fits: Vec<_> =
@@ -64,7 +64,7 @@ fn after_ctrl_c_or_a_killed_worker_training_goes_on_from_its_checkpoint() {
     eventually("an epoch", || project.logs().contains("epoch 1:"));
     kill_process(Pid::from_child(&coordinator), Signal::INT).unwrap();
     assert_eq!(coordinator.wait().unwrap().code(), Some(130));
-    assert_holds(&project.read("stderr.txt"), &["run the same command"]);
+    assert_contains(&project.read("stderr.txt"), &["run the same command"]);
     assert!(has_checkpoint(&project) && project.processes("worker").is_empty());
     assert!(!project.path("out/results.json").exists());
 
@@ -73,12 +73,12 @@ fn after_ctrl_c_or_a_killed_worker_training_goes_on_from_its_checkpoint() {
     let worker = project.processes("worker")[0];
     kill_process(worker, Signal::KILL).unwrap();
     assert_eq!(coordinator.wait().unwrap().code(), Some(1));
-    assert_holds(&project.read("stderr.txt"), &["the worker process died"]);
+    assert_contains(&project.read("stderr.txt"), &["the worker process died"]);
     let ending = format!("_{}_{}", worker.as_raw_nonzero(), rustix::process::getuid().as_raw());
     let mut shared = std::fs::read_dir("/dev/shm").unwrap().flatten();
     assert!(!shared.any(|file| file.file_name().to_string_lossy().ends_with(&ending)));
 
-    assert_eq!(project.run("").substance(), calm.run("").substance());
+    assert_eq!(project.run("").reproducible_parts(), calm.run("").reproducible_parts());
     let logs = project.logs();
     assert_eq!((logs.matches("resuming at").count(), logs.matches("epoch 1:").count()), (2, 1));
     assert!(!has_checkpoint(&project));
@@ -95,7 +95,7 @@ fn after_a_full_disk_the_same_command_finishes() {
         shell.args(["-c", &script, env!("CARGO_BIN_EXE_cb")]).current_dir(project.path(""));
         shell.env_remove("MLFLOW_TRACKING_URI");
         let output = shell.env("CB_CACHE_DIR", project.path("cache")).output().unwrap();
-        assert_holds(&Outcome::from(output).expect(1).stderr, &["too large"]);
+        assert_contains(&Outcome::from(output).expect(1).stderr, &["too large"]);
     }
-    assert_eq!(project.run("").substance(), calm.run("").substance());
+    assert_eq!(project.run("").reproducible_parts(), calm.run("").reproducible_parts());
 }

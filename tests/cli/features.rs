@@ -91,7 +91,7 @@ fn a_training_row_sees_nothing_of_its_own_learner_in_the_population() {
 
 #[test]
 fn every_feature_is_documented() {
-    let manual = fs::read_to_string(shipped("docs/features.md")).unwrap();
+    let manual = fs::read_to_string(repo_path("docs/features.md")).unwrap();
     for name in features(&with_every_column(), 4).keys() {
         let words = name.split('_').map(|word| {
             if ["location", "week", "x", "y"].contains(&word) { "COLUMN" } else { word }

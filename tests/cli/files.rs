@@ -26,7 +26,7 @@ fn a_folder_of_shards_reads_as_one_table() {
 fn mapped(mapping: &str, rows: impl AsRef<[u8]>, kind: &str) -> Project {
     let project = Project::new();
     project.write("t.csv", rows);
-    let mapping = shipped(&format!("mappings/{mapping}.yaml"));
+    let mapping = repo_path(&format!("mappings/{mapping}.yaml"));
     project.write(
         "e.toml",
         format!(
@@ -54,7 +54,7 @@ fn raw_assistments_has_one_question_for_each_order_id() {
     }
     let project = mapped("assistments", rows, "concept_mean");
     let report = project.run("");
-    assert_holds(
+    assert_contains(
         &report.warnings(),
         &["10 rows have no concept, and are left out", "10 rows list a further concept"],
     );
@@ -107,9 +107,9 @@ fn a_file_appended_to_itself_is_noticed_with_or_without_an_order() {
     let project = Project::with_quiz(&["random"]);
     let text = project.read("quiz.csv");
     project.write("quiz.csv", text.clone() + text.split_once('\n').unwrap().1);
-    assert_holds(&project.run("").warnings(), &["600 rows duplicate"]);
+    assert_contains(&project.run("").warnings(), &["600 rows duplicate"]);
     project.edit("e.toml", "order = \"step\", ", "");
-    assert_holds(&project.run("").warnings(), &["600 rows duplicate"]);
+    assert_contains(&project.run("").warnings(), &["600 rows duplicate"]);
 }
 
 #[test]

@@ -47,7 +47,7 @@ fn nothing_is_paid_for_twice_and_any_change_to_a_request_is() {
         project.run(&format!("--set model.{change}"));
         assert!(server.take().len() > ROWS / 2, "{change}");
     }
-    assert!(!project.holds_anywhere(KEY));
+    assert!(!project.any_file_contains(KEY));
 }
 
 #[test]
@@ -116,16 +116,19 @@ fn a_bad_key_or_an_empty_balance_is_tried_once() {
         (400, "invalid_request_error", "[the key]"),
     ] {
         let (server, project) = with(move |_, _| Some(error(status, sort, KEY)));
-        assert_holds(&project.run_with_status("", 1).outcome.stderr, &[problem]);
-        assert!(server.take().len() == 1 && !project.holds_anywhere(KEY));
+        assert_contains(&project.run_with_status("", 1).outcome.stderr, &[problem]);
+        assert!(server.take().len() == 1 && !project.any_file_contains(KEY));
     }
     let (server, project) = with(|_, _| None);
     let with_key =
         |key| Outcome::from(project.command("run e.toml").env("TEST_KEY", key).output().unwrap());
     with_key("").refused(&["TEST_KEY is not set"]);
-    assert!(project.shelf("artifacts").is_empty());
-    assert_holds(&with_key("sk-wrong").expect(1).stderr, &["does not accept the key in TEST_KEY"]);
-    assert!(server.take().len() == 1 && !project.holds_anywhere("sk-wrong"));
+    assert!(project.cache_entries("artifacts").is_empty());
+    assert_contains(
+        &with_key("sk-wrong").expect(1).stderr,
+        &["does not accept the key in TEST_KEY"],
+    );
+    assert!(server.take().len() == 1 && !project.any_file_contains("sk-wrong"));
 }
 
 #[test]
@@ -136,13 +139,13 @@ fn caps_and_ctrl_c_stop_requests_and_keep_the_replies() {
     };
     let (server, project) = with(slow);
     let capped = project.run_with_status("--set model.max_requests=5", 1);
-    assert_holds(&capped.outcome.stderr, &["max_requests = 5", "5 of 12 replies are stored"]);
+    assert_contains(&capped.outcome.stderr, &["max_requests = 5", "5 of 12 replies are stored"]);
     let mut requests = server.take();
     assert_eq!(requests.len(), 5);
 
     // A reply costs 1 and may cost 32, so a third could pass the cap.
     let priced = "--set model.price={input=0,output=1e6} --set model.max_cost=33.5";
-    assert_holds(&project.run_with_status(priced, 1).outcome.stderr, &["max_cost", "7 of 12"]);
+    assert_contains(&project.run_with_status(priced, 1).outcome.stderr, &["max_cost", "7 of 12"]);
 
     let mut coordinator = project.start("--set model.concurrency=1");
     eventually("a request under way", || {
@@ -183,7 +186,7 @@ fn what_is_no_answer_is_counted_and_guessed_and_others_are_scored_on_the_same_ro
     let guesses =
         report.predictions("llm").into_iter().filter(|row| row.p_options == [1.0 / 3.0; 3]);
     assert_eq!(guesses.count(), 8);
-    assert_holds(&project.read("out/index.html"), &["2 refused", "sample of 12"]);
+    assert_contains(&project.read("out/index.html"), &["2 refused", "sample of 12"]);
 
     assert_eq!(
         json!([report.run("llm")["sample"], report.run("llm")["rank"]]),
@@ -205,7 +208,7 @@ fn a_dry_run_shows_a_prompt_and_a_cost_and_data_in_a_prompt_stays_data() {
     project.write("own.tera", "{% for past in history %}{{ past.concept }};{% endfor %} {{ stats.user_seen }}={{ question.position }}");
     let flags = "--set data.taxonomy=taxa.csv --set model.price={input=1,output=2}";
     let shown = project.cb(&format!("run e.toml --dry-run {flags}")).expect(0).stdout;
-    assert_holds(
+    assert_contains(
         &shown,
         &["| A learner is taking a quiz", "12 requests", "384 output tokens", "Cost: about 0.00"],
     );
@@ -213,7 +216,7 @@ fn a_dry_run_shows_a_prompt_and_a_cost_and_data_in_a_prompt_stays_data() {
 
     project.run(&format!("{flags} --set model.template=own.tera"));
     let prompts: Vec<String> = server.take().iter().map(prompt).collect();
-    assert_holds(&prompts.concat(), &["{{ 6 * 7 }}<b>;", "Robin;"]);
+    assert_contains(&prompts.concat(), &["{{ 6 * 7 }}<b>;", "Robin;"]);
     let counts =
         prompts.iter().map(|prompt| prompt.rsplit(' ').next().unwrap().split_once('=').unwrap());
     assert!(counts.into_iter().all(|(seen, position)| seen == position));
@@ -233,13 +236,13 @@ fn on_binary_data_it_is_asked_whether_the_learner_is_right() {
     let data = "set.data = { format = 'table', path = 'binary.csv', columns = { learner = 'learner', concept = 'concept', correct = 'correct' } }\n";
     project.edit("e.toml", QUIZ, data);
     assert!(project.run("").predictions("llm").iter().all(|row| row.p_correct == 0.0));
-    assert_holds(&prompt(&server.take()[0]), &["right or wrong?\nA. Right\nB. Wrong"]);
+    assert_contains(&prompt(&server.take()[0]), &["right or wrong?\nA. Right\nB. Wrong"]);
 }
 
 #[test]
 fn the_paper_asks_nobody_without_its_profile_and_a_stored_reply_is_read_back() {
     let (server, project) = with(|_, _| None);
-    let paper = format!("run {} --out out --only DeepSeek", shipped("experiments/paper.toml"));
+    let paper = format!("run {} --out out --only DeepSeek", repo_path("experiments/paper.toml"));
     let mut command = project.command(&format!("{paper} --set model.base_url={}", server.url));
     let outcome = Outcome::from(command.env("DEEPSEEK_API_KEY", KEY).output().unwrap()).expect(0);
     assert_eq!(project.report("out", outcome).run("DeepSeek")["reason"], "needs --profile llm");
@@ -248,7 +251,7 @@ fn the_paper_asks_nobody_without_its_profile_and_a_stored_reply_is_read_back() {
     // The names and keys of format 1, for a server that is not there.
     let project = asking("http://127.0.0.1:1/v1");
     project.write("same.tera", "?");
-    let stored = shipped("tests/stored/replies-v1");
+    let stored = repo_path("tests/stored/replies-v1");
     for file in fs::read_dir(&stored).unwrap().flatten() {
         let name = format!("cache/replies-v1/{}", file.file_name().display());
         project.write(&name, fs::read(file.path()).unwrap());
@@ -269,8 +272,8 @@ fn a_real_llama_cpp_server_answers_through_the_openai_provider() {
         replies["models"] == json!(["smol"]) && replies["input_tokens"].as_u64() > Some(600),
         "{replies}"
     );
-    assert!(project.holds_anywhere("top_logprobs\":[{"));
+    assert!(project.any_file_contains("top_logprobs\":[{"));
 
     let wrong = project.command("run e.toml").env("TEST_KEY", "sk-wrong").output().unwrap();
-    assert_holds(&Outcome::from(wrong).expect(1).stderr, &["401"]);
+    assert_contains(&Outcome::from(wrong).expect(1).stderr, &["401"]);
 }

@@ -123,7 +123,7 @@ fn trained_models_lie_between_chance_and_the_oracle_and_photos_help() {
         .map(|metric| report.test("species_classifier", metric));
     assert!(0.5 < top1 && top1 <= top5 && top1 < options, "{top1} {top5} {options}");
     assert!(report.run("species_classifier")["test"]["auc"].is_null());
-    assert_holds(&report.outcome.stdout, &["Species recognition", "Top-5"]);
+    assert_contains(&report.outcome.stdout, &["Species recognition", "Top-5"]);
 }
 
 #[test]
@@ -149,7 +149,7 @@ fn a_kind_that_does_not_fit_the_data_is_skipped_with_the_reason() {
     ];
     for (run, reason) in reasons {
         assert_eq!(report.run(run)["status"], "skipped");
-        assert_holds(report.run(run)["reason"].as_str().unwrap(), &[reason]);
+        assert_contains(report.run(run)["reason"].as_str().unwrap(), &[reason]);
     }
     assert_eq!(report.test("always_correct", "accuracy"), 0.5);
     assert!(report.run("always_correct")["test"]["mc_accuracy"].is_null());
@@ -180,6 +180,6 @@ fn a_missing_gpu_is_an_error_and_auto_says_what_it_chose() {
         Outcome::from(command.env("CUDA_VISIBLE_DEVICES", "").output().unwrap())
     };
     run("cuda").refused(&["`train.device`", "no usable GPU"]);
-    assert_holds(&run("auto").expect(0).stderr, &["chose cpu"]);
-    assert_holds(&run("cpu").expect(0).stderr, &["0 ran"]);
+    assert_contains(&run("auto").expect(0).stderr, &["chose cpu"]);
+    assert_contains(&run("cpu").expect(0).stderr, &["0 ran"]);
 }

@@ -9,9 +9,9 @@ use crate::support::*;
 fn init_writes_a_project_that_runs_and_replaces_nothing() {
     let project = Project::new();
     project.write("lab/configs/dkt.yaml", "model: { kind: dkt } # mine");
-    assert_holds(&project.cb("init lab").expect(0).stderr, &["kept your lab/configs/dkt.yaml"]);
-    assert_holds(&project.read("lab/configs/dkt.yaml"), &["# mine"]);
-    assert_holds(
+    assert_contains(&project.cb("init lab").expect(0).stderr, &["kept your lab/configs/dkt.yaml"]);
+    assert_contains(&project.read("lab/configs/dkt.yaml"), &["# mine"]);
+    assert_contains(
         &project.read("lab/configs/base/base.yaml"),
         &["$schema=../../schemas/config.json"],
     );
@@ -27,7 +27,7 @@ fn init_writes_a_project_that_runs_and_replaces_nothing() {
             Command::new("find").args(["configs", "-type", "f"]).current_dir(folder).output();
         Outcome::from(listing.unwrap()).stdout.lines().count()
     };
-    assert_eq!(configs(project.path("lab")), configs(shipped("").into()));
+    assert_eq!(configs(project.path("lab")), configs(repo_path("").into()));
 }
 
 #[test]
@@ -36,18 +36,21 @@ fn doctor_names_keys_without_showing_them_and_finds_a_bad_cache() {
     let output = project.command("doctor").env("OPENAI_API_KEY", KEY).output().unwrap();
     let shown = Outcome::from(output).expect(0).stdout;
     let words = shown.split_whitespace().collect::<Vec<_>>().join(" ");
-    assert_holds(&words, &["libtorch", "OPENAI_API_KEY set", "DEEPSEEK_API_KEY not set", "free"]);
+    assert_contains(
+        &words,
+        &["libtorch", "OPENAI_API_KEY set", "DEEPSEEK_API_KEY not set", "free"],
+    );
     assert!(!shown.contains(KEY));
 
     fs::remove_dir_all(project.path("cache")).unwrap();
     project.write("cache", "a file");
-    assert_holds(&project.cb("doctor").expect(1).stdout, &["PROBLEM: cannot use"]);
+    assert_contains(&project.cb("doctor").expect(1).stdout, &["PROBLEM: cannot use"]);
 }
 
 #[test]
 fn completions_know_the_flags_and_a_pipe_gets_plain_lines() {
     let project = Project::with_quiz(&["dkt"]);
-    assert_holds(&project.cb("completions bash").expect(0).stdout, &["--fail-fast", "doctor"]);
+    assert_contains(&project.cb("completions bash").expect(0).stdout, &["--fail-fast", "doctor"]);
     let Outcome { stdout, stderr, .. } = project.run("").outcome;
     assert!(!(stdout + &stderr).contains(['\x1b', '\r']));
 }
@@ -55,6 +58,6 @@ fn completions_know_the_flags_and_a_pipe_gets_plain_lines() {
 #[test]
 fn the_config_reference_is_the_schemas() {
     let page = Project::new().cb("schema reference").expect(0).stdout;
-    let is_current = fs::read_to_string(shipped("docs/reference.md")).unwrap() == page;
+    let is_current = fs::read_to_string(repo_path("docs/reference.md")).unwrap() == page;
     assert!(is_current, "run: cb schema reference > docs/reference.md");
 }

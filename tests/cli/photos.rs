@@ -138,7 +138,7 @@ fn photos_without_features_are_masked_and_counted() {
     let project = project(&[ids("id"), matrix("x", values)]);
     let rows = project.read("t.csv").matches(",c,7,").count();
     assert!(rows > 0);
-    assert_holds(
+    assert_contains(
         &project.run("").warnings(),
         &[&format!("{rows} rows have a photo without features")],
     );

@@ -26,7 +26,7 @@ fn width(project: &Project) -> serde_json::Value {
 fn a_checkpoint_folder_gives_the_sizes_and_is_keyed_by_content() {
     let project = with_checkpoint();
     let report = project.run("--set model.checkpoint=bert --set model.width=32");
-    assert_holds(&report.outcome.stderr, &["the checkpoint's sizes replace"]);
+    assert_contains(&report.outcome.stderr, &["the checkpoint's sizes replace"]);
     assert_eq!(width(&project), json!(8));
     fs::rename(project.path("bert"), project.path("moved")).unwrap();
     assert_eq!(project.run("--set model.checkpoint=moved").json["steps"]["ran"], 0);
@@ -49,7 +49,7 @@ fn a_checkpoint_is_fetched_once_from_the_commit_that_its_name_leads_to() {
     run("lab/quip").refused(&["lab/quip", "404"]);
     run("lab/quiz").expect(0);
     hub.hub.take();
-    assert_holds(&run("lab/quiz").expect(0).stderr, &["0 ran"]);
+    assert_contains(&run("lab/quiz").expect(0).stderr, &["0 ran"]);
     assert!(hub.hub.take().is_empty());
     assert_eq!(width(&project), json!(8));
 }
@@ -59,7 +59,7 @@ fn the_token_mapping_is_exported() {
     let project = with_checkpoint();
     project.cb("data tokens --model out/models/lm-mcc").expect(0);
     let tokens = project.read("mappings/species_tokens.csv");
-    assert_holds(
+    assert_contains(
         &tokens,
         &["token,sort,name\n0,marker,[padding]\n", "5,concept,b0\n", "10,concept,b5\n"],
     );

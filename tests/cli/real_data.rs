@@ -9,7 +9,7 @@ fn run_shipped(
 ) -> Report {
     let mut command = project.command("run --out out");
     let output = command
-        .arg(shipped(&format!("experiments/{experiment}.toml")))
+        .arg(repo_path(&format!("experiments/{experiment}.toml")))
         .args(flags)
         .output()
         .unwrap();
@@ -75,12 +75,12 @@ fn the_defaults_reach_the_published_scores_on_assist2015_in_a_few_epochs() {
 fn the_repeated_rows_of_assist2009_are_found_and_inflate_scores() {
     let project = Project::new();
     let file =
-        |split: &str| shipped(&format!("../shared/data/assist2009/assist2009_pid_{split}1.csv"));
+        |split: &str| repo_path(&format!("../shared/data/assist2009/assist2009_pid_{split}1.csv"));
     let [train, val, test] = ["train", "valid", "test"].map(file);
     project.write("e.toml", format!("set.data = {{ format = 'sequences', train = '{train}', val = '{val}', test = '{test}' }}\n{}", runs(&["logistic"])));
     let repeated = project.run("");
     assert_eq!(repeated.rows(), [203_442, 61_280, 60_915]);
-    assert_holds(&repeated.warnings(), &["rows repeat the item and answer of the row before"]);
+    assert_contains(&repeated.warnings(), &["rows repeat the item and answer of the row before"]);
     let collapsed = project.run("--set data.collapse_repeats=true");
     assert_eq!(collapsed.rows()[2], 60_915 - 8_915);
     assert!(repeated.test("logistic", "auc") > collapsed.test("logistic", "auc") + 0.03);
@@ -93,11 +93,11 @@ fn both_spellings_of_the_ebird_taxonomy_are_read() {
     project.write("t.csv", "l,c,r\n1,ostric2,1\n2,amerob,0\n3,nobird,1\n");
     let data = "format = 'table', path = 't.csv', columns = { learner = 'l', concept = 'c', correct = 'r' }";
     for file in ["auk_v2024", "download_v2021"] {
-        let taxonomy = shipped(&format!("../shared/data/taxonomy/{file}.csv"));
+        let taxonomy = repo_path(&format!("../shared/data/taxonomy/{file}.csv"));
         project.write(
             "e.toml",
             format!("set.data = {{ {data}, taxonomy = '{taxonomy}' }}\n{}", runs(&["random"])),
         );
-        assert_holds(&project.run("").warnings(), &["1 concepts are not in the taxonomy"]);
+        assert_contains(&project.run("").warnings(), &["1 concepts are not in the taxonomy"]);
     }
 }

@@ -15,28 +15,28 @@ fn every_output_says_that_data_is_simulated_and_keeps_names_as_text() {
             .replace("name = \"confusion_prior\"", "name = '=<b>R&D_1|%'"),
     );
     let outcome = project.cb("run e.toml").expect(0);
-    assert_holds(&outcome.stdout, &["The data is simulated.", "=<b>R&D_1|%"]);
+    assert_contains(&outcome.stdout, &["The data is simulated.", "=<b>R&D_1|%"]);
 
     let file = |name: &str| project.read(&format!("reports/out/e/{name}"));
-    assert_holds(&file("index.html"), &["The data is simulated.", "=&lt;b&gt;R&amp;D_1|%"]);
+    assert_contains(&file("index.html"), &["The data is simulated.", "=&lt;b&gt;R&amp;D_1|%"]);
     for panel in ["mc-accuracy", "mc-incorrect-accuracy", "macro-accuracy", "error-ap"] {
-        assert_holds(
+        assert_contains(
             &file(&format!("charts/{panel}.svg")),
             &["simulated data", "=&lt;b&gt;R&amp;D_1|%"],
         );
     }
     assert!(!file("index.html").contains("<b>") && !file("index.html").contains("Triangles"));
-    assert_holds(&file("table.md"), &["The data is simulated.", r"| =\<b\>R\&D\_1\|% |"]);
-    assert_holds(
+    assert_contains(&file("table.md"), &["The data is simulated.", r"| =\<b\>R\&D\_1\|% |"]);
+    assert_contains(
         &file("table.tex"),
         &["The data is simulated.", r"=\textless{}b\textgreater{}R\&D\_1\textbar{}\% &"],
     );
-    assert_holds(
+    assert_contains(
         &file("results.csv"),
         &["rank,simulated,", "\n'=<b>R&D_1|%,confusion_prior,ok,causal,1,true,"],
     );
-    assert_holds(&file("results.json"), &["\"format\": 1", "\"simulated\": true"]);
-    assert_holds(
+    assert_contains(&file("results.json"), &["\"format\": 1", "\"simulated\": true"]);
+    assert_contains(
         &file("models/b-r-d-1/fold-0-seed-0/model.json"),
         &["\"format\": 1", "\"simulated\": true"],
     );
@@ -98,7 +98,7 @@ fn real_differences_are_told_from_noise_and_slices_add_up() {
     let gap = report.run("elo")["versus_baseline"]["auc"]["difference"].as_f64().unwrap();
     assert_eq!(gap, report.test("elo", "auc") - report.test("random", "auc"));
     assert!(!report.outcome.stdout.contains("one seed"));
-    assert_holds(&project.run("--set seeds=0").outcome.stdout, &["one seed only", "~"]);
+    assert_contains(&project.run("--set seeds=0").outcome.stdout, &["one seed only", "~"]);
 
     let analysis: Value =
         serde_json::from_str(&project.read("out/analysis/elo/analysis.json")).unwrap();
@@ -137,7 +137,7 @@ fn a_report_is_rebuilt_without_the_cache_and_pairs_only_equal_test_sets() {
     );
     project.cb("report out --baseline random --template mine.html.tera").expect(0);
     assert_eq!(project.read("out/index.html"), page);
-    assert_holds(&project.read("out/mine.html"), &["random<4>"]);
+    assert_contains(&project.read("out/mine.html"), &["random<4>"]);
 
     let both =
         project.report("both", project.cb("report out other/results.json --out both").expect(0));
@@ -160,7 +160,7 @@ fn the_papers_values_stand_beside_ours_on_its_data_alone() {
     results["data"]["cleverbirds"] = json!(true);
     project.write("out/results.json", results.to_string());
     project.cb("report out").expect(0);
-    assert_holds(&project.read("out/index.html"), &["paper 0.535", "as read from its figure"]);
+    assert_contains(&project.read("out/index.html"), &["paper 0.535", "as read from its figure"]);
 }
 
 const AWKWARD: &str = r"</script><img src=x>\input{x}$_^~#%&[1]é";
@@ -177,7 +177,7 @@ fn the_page_works_offline_in_a_browser_and_the_table_compiles() {
             Command::new(program).args(arguments).current_dir(project.path("out")).output();
         Outcome::from(output.expect(program)).expect(0)
     };
-    run("python3", &[&shipped("tests/browse_report.py"), "index.html", AWKWARD]);
+    run("python3", &[&repo_path("tests/browse_report.py"), "index.html", AWKWARD]);
     project.write(
         "out/paper.tex",
         r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{table}\end{document}",

@@ -29,7 +29,7 @@ fn without_slurm_the_executor_says_so_before_any_work() {
     let project = Project::with_quiz(&["dkt"]);
     let output = project.command("run e.toml --executor slurm").env("PATH", "").output().unwrap();
     Outcome::from(output).refused(&["--executor slurm", "squeue"]);
-    assert!(project.shelf("artifacts").is_empty());
+    assert!(project.cache_entries("artifacts").is_empty());
 }
 
 #[test]
@@ -54,11 +54,11 @@ fn a_sweep_gives_the_same_results_as_on_this_machine_within_its_cap() {
     assert_eq!((coordinator.wait().unwrap().code(), most), (Some(0), 2));
     let on_cluster = projects[0].run("");
     assert_eq!(on_cluster.json["steps"]["ran"], 0);
-    assert_eq!(on_cluster.substance(), projects[1].run("").substance());
+    assert_eq!(on_cluster.reproducible_parts(), projects[1].run("").reproducible_parts());
 
     let refused =
         projects[0].run_with_status(&format!("{SLURM} --set seeds=1 --set slurm.partition=no"), 1);
-    assert_holds(&refused.outcome.stderr, &["sbatch", "partition"]);
+    assert_contains(&refused.outcome.stderr, &["sbatch", "partition"]);
 }
 
 #[test]
@@ -80,9 +80,9 @@ fn jobs_are_cancelled_on_ctrl_c_taken_over_after_a_kill_and_resubmitted_after_pr
     eventually("a second job", || project.logs().contains("resuming at"));
     coordinator.kill().unwrap();
     coordinator.wait().unwrap();
-    let (jobs, held) = (queue(), project.shelf("artifacts"));
+    let (jobs, held) = (queue(), project.cache_entries("artifacts"));
     project.cb("cache gc --all").expect(0);
-    assert_eq!(project.shelf("artifacts"), held);
+    assert_eq!(project.cache_entries("artifacts"), held);
 
     let mut coordinator = project.start(&flags);
     eventually("the takeover", || project.logs().contains("following the job"));
@@ -92,5 +92,5 @@ fn jobs_are_cancelled_on_ctrl_c_taken_over_after_a_kill_and_resubmitted_after_pr
     // Three for the fit, two to predict and one to audit.
     assert_eq!(submissions(), 6);
     let locally = flags.replace(SLURM, "");
-    assert_eq!(project.run(&locally).substance(), calm.run(&locally).substance());
+    assert_eq!(project.run(&locally).reproducible_parts(), calm.run(&locally).reproducible_parts());
 }

@@ -107,5 +107,5 @@ fn a_learner_copied_into_the_test_file_is_not_given_their_own_answers_as_history
     project.edit("e.toml", "path = \"quiz.csv\"", "train = 'quiz.csv'\ntest = 'test.csv'");
     let report = project.run("");
     assert!(report.predictions("elo").iter().map(|row| row.position).eq(0..15));
-    assert_holds(&report.warnings(), &["1 learners are in more than one split"]);
+    assert_contains(&report.warnings(), &["1 learners are in more than one split"]);
 }

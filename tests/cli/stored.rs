@@ -11,7 +11,7 @@ use crate::support::*;
 fn models_of_format_1_predict_what_they_did() {
     let project = Project::new();
     let mut archive =
-        zip::ZipArchive::new(File::open(shipped("tests/stored/1.zip")).unwrap()).unwrap();
+        zip::ZipArchive::new(File::open(repo_path("tests/stored/1.zip")).unwrap()).unwrap();
     archive.extract(project.path("")).unwrap();
     let kinds: Vec<_> = project
         .path("models")
@@ -38,7 +38,7 @@ fn models_of_format_1_predict_what_they_did() {
 #[test]
 fn results_of_format_1_are_reported_and_compared_again() {
     let project = Project::new();
-    let archive = File::open(shipped("tests/stored/1-results.zip")).unwrap();
+    let archive = File::open(repo_path("tests/stored/1-results.zip")).unwrap();
     zip::ZipArchive::new(archive).unwrap().extract(project.path("")).unwrap();
     let stored: serde_json::Value =
         serde_json::from_str(&project.read("out/results.json")).unwrap();

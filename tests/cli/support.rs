@@ -1,4 +1,4 @@
-//! A scratch project to run `cb` in, and small simulated quizzes to run it on.
+//! A scratch project to run `cb` in, and small simulated data sets to run it on.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -13,7 +13,7 @@ use rustix::process::Pid;
 use serde_json::Value;
 use tempfile::TempDir;
 
-/// The `data` of an experiment on a file that [`quiz`] wrote.
+/// The `data` section for a file written by [`quiz`].
 pub const QUIZ: &str = r#"
 [set.data]
 format = "table"
@@ -21,7 +21,7 @@ path = "quiz.csv"
 columns = { learner = "who", order = "step", concept = "bird", options = "shown", answer = "picked", split = "part" }
 "#;
 
-/// What the variable `TEST_KEY` holds.
+/// The fake API key in the environment variable `TEST_KEY`.
 pub const KEY: &str = "sk-test-0123456789";
 
 pub struct Project(TempDir);
@@ -31,7 +31,7 @@ impl Project {
         Self(TempDir::new().unwrap())
     }
 
-    /// With `quiz.csv`, and `e.toml` that has a run for each of `kinds` on it.
+    /// A project with `quiz.csv` and an experiment `e.toml` that has one run for each of `kinds`.
     pub fn with_quiz(kinds: &[&str]) -> Self {
         let project = Self::new();
         project.write("quiz.csv", quiz(40, 15, true));
@@ -58,7 +58,7 @@ impl Project {
         self.write(name, text.replacen(from, to, 1));
     }
 
-    /// `cb` with arguments that hold no spaces.
+    /// A `cb` command. The arguments are split at whitespace.
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_cb"));
         command.args(arguments.split_whitespace()).current_dir(self.path(""));
@@ -77,7 +77,7 @@ impl Project {
         self.command(arguments).output().unwrap().into()
     }
 
-    /// Runs `e.toml` into `out/`, which has to succeed.
+    /// Runs `e.toml` into `out/`, and asserts success.
     pub fn run(&self, flags: &str) -> Report {
         self.run_with_status(flags, 0)
     }
@@ -94,31 +94,31 @@ impl Project {
         command.stdout(Stdio::null()).stderr(stderr.unwrap()).spawn().unwrap()
     }
 
-    /// The entries of one of the cache's folders.
-    pub fn shelf(&self, name: &str) -> Vec<PathBuf> {
-        let entries = self.path("cache/v1").join(name).read_dir().into_iter().flatten();
+    /// The entries of one cache bucket.
+    pub fn cache_entries(&self, bucket: &str) -> Vec<PathBuf> {
+        let entries = self.path("cache/v1").join(bucket).read_dir().into_iter().flatten();
         entries.map(|entry| entry.unwrap().path()).collect()
     }
 
-    /// Whether any file in the project holds this text.
-    pub fn holds_anywhere(&self, text: &str) -> bool {
+    /// Whether any file in the project contains this text.
+    pub fn any_file_contains(&self, text: &str) -> bool {
         Command::new("grep").args(["-rqF", text]).arg(self.path("")).status().unwrap().success()
     }
 
     /// The text of all the jobs' logs.
     pub fn logs(&self) -> String {
-        self.shelf("logs").iter().map(|log| fs::read_to_string(log).unwrap()).collect()
+        self.cache_entries("logs").iter().map(|log| fs::read_to_string(log).unwrap()).collect()
     }
 
     /// The live processes that use this project's cache and have this word in their command line.
     pub fn processes(&self, word: &str) -> Vec<Pid> {
         let own = format!("CB_CACHE_DIR={}", self.path("cache").display());
         let is_ours = |folder: &Path| {
-            let holds = |file, text: &str| {
+            let contains = |file, text: &str| {
                 let bytes = fs::read(folder.join(file)).unwrap_or_default();
                 bytes.split(|&byte| byte == 0).any(|part| part == text.as_bytes())
             };
-            holds("environ", &own) && holds("cmdline", word)
+            contains("environ", &own) && contains("cmdline", word)
         };
         let folders =
             fs::read_dir("/proc").unwrap().flatten().filter(|entry| is_ours(&entry.path()));
@@ -133,12 +133,12 @@ impl Project {
     }
 }
 
-/// Waits for something that has to come. The limit only keeps a broken test from hanging.
+/// Polls until `condition` is true. The timeout only keeps a broken test from hanging.
 #[track_caller]
-pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
-    let since = Instant::now();
-    while !holds() {
-        assert!(since.elapsed() < Duration::from_secs(180), "gave up waiting for {what}");
+pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !condition() {
+        assert!(start.elapsed() < Duration::from_secs(180), "gave up waiting for {what}");
         std::thread::sleep(Duration::from_millis(10));
     }
 }
@@ -170,12 +170,12 @@ impl Outcome {
     /// Asserts exit status 2, and a message with all these parts.
     #[track_caller]
     pub fn refused(self, parts: &[&str]) {
-        assert_holds(&self.expect(2).stderr, parts);
+        assert_contains(&self.expect(2).stderr, parts);
     }
 }
 
 #[track_caller]
-pub fn assert_holds(text: &str, parts: &[&str]) {
+pub fn assert_contains(text: &str, parts: &[&str]) {
     parts.iter().for_each(|part| assert!(text.contains(part), "no {part:?} in:\n{text}"));
 }
 
@@ -202,8 +202,8 @@ impl Report {
             .unwrap_or_else(|| panic!("{:#}", self.run(name)))
     }
 
-    /// All that two executions of one experiment have to agree on.
-    pub fn substance(&self) -> Vec<(Value, Vec<Vec<u8>>)> {
+    /// The result fields and prediction files that must be identical when an experiment is rerun.
+    pub fn reproducible_parts(&self) -> Vec<(Value, Vec<Vec<u8>>)> {
         let run = |run: &Value| {
             let files = run["predictions"].as_array().unwrap().iter();
             let files =
@@ -222,7 +222,7 @@ impl Report {
         self.json["data"]["warnings"].to_string()
     }
 
-    /// The subjects of the steps of one kind that ran, in order of name.
+    /// The subjects of the steps of one kind that ran, sorted.
     pub fn ran(&self, kind: &str) -> Vec<&str> {
         let steps = self
             .outcome
@@ -272,7 +272,7 @@ pub fn read_predictions(path: &Path) -> Vec<Predicted> {
     rows
 }
 
-/// A `[[run]]` for each kind, named for it.
+/// A `[[run]]` for each kind, named after it.
 pub fn runs(kinds: &[&str]) -> String {
     kinds
         .iter()
@@ -285,7 +285,7 @@ pub fn rng(seed: u64) -> rand_pcg::Pcg64 {
 }
 
 /// A simulated quiz of six birds and three options, split 60/20/20 by learner. With `signal`,
-/// learners and birds differ; without, each answer is right on the flip of a coin.
+/// skill and difficulty vary; without it, each answer is correct with probability 0.5.
 pub fn quiz(learners: usize, length: usize, signal: bool) -> String {
     let mut rng = rng(7);
     let mut text = String::from("who,step,bird,shown,picked,part\n");
@@ -295,7 +295,7 @@ pub fn quiz(learners: usize, length: usize, signal: bool) -> String {
         for step in 0..length {
             let (bird, key) = (rng.random_range(0..6), rng.random_range(0..3));
             let shown: Vec<String> =
-                (0..3).map(|place| format!("b{}", (bird + 6 + place - key) % 6)).collect();
+                (0..3).map(|slot| format!("b{}", (bird + 6 + slot - key) % 6)).collect();
             let logit = if signal { skill + 0.7 * (bird as f64 - 2.5) } else { 0.0 };
             let right = rng.random_bool(1.0 / (1.0 + f64::exp(-logit)));
             let picked = &shown[if right { key } else { (key + rng.random_range(1..3)) % 3 }];
@@ -305,7 +305,7 @@ pub fn quiz(learners: usize, length: usize, signal: bool) -> String {
     text
 }
 
-/// Changes the pick on the first line of `learner` in `quiz.csv` from right to wrong, or back.
+/// Flips the first answer of `learner` in `quiz.csv` between correct and wrong.
 pub fn flip_first_answer(project: &Project, learner: &str) {
     let text = project.read("quiz.csv");
     let line = text.lines().find(|line| line.starts_with(&format!("{learner},"))).unwrap();
@@ -315,7 +315,7 @@ pub fn flip_first_answer(project: &Project, learner: &str) {
     project.edit("quiz.csv", line, &cells.join(","));
 }
 
-/// A file of this repository.
-pub fn shipped(name: &str) -> String {
+/// The absolute path of a file in this repository.
+pub fn repo_path(name: &str) -> String {
     format!("{}/{name}", env!("CARGO_MANIFEST_DIR"))
 }

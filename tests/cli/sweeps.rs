@@ -101,13 +101,16 @@ fn tpe_with_pruning_is_the_same_at_any_jobs_and_its_winner_is_an_ordinary_fit() 
                  metric = 'log_loss', params.'train.lr' = { low = 1e-4, high = 0.1, log = true } }";
     let flags = "--set seeds=3 --set train.epochs=3 --set train.batch_size=8 --set model.width=8";
     let projects = [sweeping("dkt", sweep), sweeping("dkt", sweep)];
-    assert_holds(&projects[0].cb("check e.toml").expect(0).stdout, &["3 more trials"]);
+    assert_contains(&projects[0].cb("check e.toml").expect(0).stdout, &["3 more trials"]);
     let one = projects[0].run(&format!("{flags} --jobs 1"));
-    assert_eq!(projects[1].run(&format!("{flags} --jobs 4")).substance(), one.substance());
+    assert_eq!(
+        projects[1].run(&format!("{flags} --jobs 4")).reproducible_parts(),
+        one.reproducible_parts()
+    );
     let pruned: Vec<_> =
         trials(&one, "dkt").iter().filter(|trial| trial["status"] == "pruned").collect();
     assert!(!pruned.is_empty() && pruned.iter().all(|trial| trial["epochs"].as_u64() < Some(3)));
-    assert_holds(&projects[0].logs(), &["resuming at epoch 2", "resuming at epoch 3"]);
+    assert_contains(&projects[0].logs(), &["resuming at epoch 2", "resuming at epoch 3"]);
     assert_eq!(projects[0].run(flags).json["steps"]["ran"], 0);
 
     let lr = &one.run("dkt")["selected"]["train.lr"];

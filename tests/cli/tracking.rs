@@ -39,7 +39,7 @@ fn a_server_that_hangs_or_refuses_fails_nothing_and_gets_credentials_that_are_ke
     let hanging =
         Server::start(|_| Reply { delay: Duration::from_secs(600), ..Reply::new(200, "") });
     let report = project.run(&format!("--set tracking.mlflow.uri={}", hanging.url));
-    assert_holds(&report.outcome.stderr, &["is behind", "cb track sync"]);
+    assert_contains(&report.outcome.stderr, &["is behind", "cb track sync"]);
 
     let server = Server::start(|_| Reply::new(401, "who?"));
     let with_password = server.url.replace("//", "//ann:hunter2@");
@@ -62,8 +62,8 @@ fn a_server_that_hangs_or_refuses_fails_nothing_and_gets_credentials_that_are_ke
         );
         assert_eq!(server.take()[0].headers["authorization"], header);
     }
-    assert!(!project.holds_anywhere("hunter2"));
-    assert_holds(&project.cb("track sync").expect(1).stderr, &["cannot send"]);
+    assert!(!project.any_file_contains("hunter2"));
+    assert_contains(&project.cb("track sync").expect(1).stderr, &["cannot send"]);
     project.cb("run e.toml --set tracking.mlflow.uri=./mlruns").refused(&["http or https"]);
 }
 
@@ -102,7 +102,7 @@ const QUIET: [(&str, &str); 4] = [
 
 fn read_back(uri: &str, experiment: &str) -> Vec<Value> {
     let mut python = Command::new("python3");
-    python.args([&shipped("tests/read_mlflow.py"), uri, experiment]).envs(QUIET);
+    python.args([&repo_path("tests/read_mlflow.py"), uri, experiment]).envs(QUIET);
     let output = python.env("MLFLOW_TRACKING_URI", uri).output().unwrap();
     serde_json::from_str(&Outcome::from(output).expect(0).stdout).unwrap()
 }
@@ -131,10 +131,10 @@ fn mlflow_gets_everything_once_though_it_is_stopped_in_mid_run() {
     drop(server);
     signal(Signal::CONT);
     assert_eq!(coordinator.wait().unwrap().code(), Some(1));
-    assert_holds(&project.read("stderr.txt"), &["`cb track sync` catches up"]);
+    assert_contains(&project.read("stderr.txt"), &["`cb track sync` catches up"]);
 
     let _server = Mlflow::start(&home, port);
-    assert_holds(&project.cb("track sync").expect(0).stdout, &["4 runs"]);
+    assert_contains(&project.cb("track sync").expect(0).stdout, &["4 runs"]);
     let runs = read_back(&uri, "e");
     let [own, trial, diverged, parent] = &runs[..] else { panic!("{runs:?}") };
     let results: Value = serde_json::from_str(&project.read("out/results.json")).unwrap();
@@ -152,10 +152,10 @@ fn mlflow_gets_everything_once_though_it_is_stopped_in_mid_run() {
     assert_eq!(parent["tags"]["cb.data_hash"].as_str().unwrap().len(), 32);
     assert_eq!(parent["artifacts"]["index.html"], project.read("out/index.html"));
 
-    assert_holds(&project.cb("track sync").expect(0).stdout, &["nothing to send"]);
+    assert_contains(&project.cb("track sync").expect(0).stdout, &["nothing to send"]);
     project.cb("track sync out").expect(0);
     fs::remove_dir_all(project.path("cache")).unwrap();
-    assert_holds(&project.run_with_status(&flags, 1).outcome.stderr, &["Tracked at"]);
+    assert_contains(&project.run_with_status(&flags, 1).outcome.stderr, &["Tracked at"]);
     let shape = |runs: &[Value]| {
         runs.iter().map(|run| json!([run["id"], run["curve"]])).collect::<Vec<_>>()
     };
@@ -165,7 +165,7 @@ fn mlflow_gets_everything_once_though_it_is_stopped_in_mid_run() {
 #[test]
 fn a_log_of_format_1_is_sent_whole() {
     let project = Project::new();
-    project.write("old/events.jsonl", fs::read(shipped("tests/stored/events-1.jsonl")).unwrap());
+    project.write("old/events.jsonl", fs::read(repo_path("tests/stored/events-1.jsonl")).unwrap());
     ["index.html", "results.json"]
         .into_iter()
         .for_each(|name| project.write(&format!("old/{name}"), "{}"));
@@ -174,13 +174,13 @@ fn a_log_of_format_1_is_sent_whole() {
         let body = json!({ "experiment": { "experiment_id": "1" }, "run": { "info": info } });
         Reply::new(200, body.to_string())
     });
-    assert_holds(
+    assert_contains(
         &project.cb(&format!("track sync old --uri {}", server.url)).expect(0).stdout,
         &["2 runs"],
     );
     let sent: String =
         server.take().iter().map(|request| request.route.clone() + &request.body).collect();
-    assert_holds(
+    assert_contains(
         &sent,
         &["model.width", "val_loss", "test_auc", "cb.audit", "FINISHED", "r/index.html"],
     );

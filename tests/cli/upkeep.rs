@@ -9,22 +9,22 @@ use crate::support::*;
 #[test]
 fn verify_finds_a_changed_byte_and_the_next_run_mends_it() {
     let project = Project::with_quiz(&["elo"]);
-    let before = project.run("").substance();
-    assert_holds(&project.cb("cache list").expect(0).stdout, &["prepare", "fit", "KiB"]);
-    assert_holds(&project.cb("cache list --each").expect(0).stdout, &["elo, test"]);
-    assert_holds(&project.cb("cache verify").expect(0).stdout, &["are whole"]);
+    let before = project.run("").reproducible_parts();
+    assert_contains(&project.cb("cache list").expect(0).stdout, &["prepare", "fit", "KiB"]);
+    assert_contains(&project.cb("cache list --each").expect(0).stdout, &["elo, test"]);
+    assert_contains(&project.cb("cache verify").expect(0).stdout, &["are whole"]);
 
     let mut files =
-        project.shelf("artifacts").into_iter().map(|home| home.join("files/model.json"));
+        project.cache_entries("artifacts").into_iter().map(|home| home.join("files/model.json"));
     let card = files.find(|file| file.exists()).unwrap();
     fs::write(&card, fs::read_to_string(&card).unwrap().replace("elo", "ela")).unwrap();
-    assert_holds(
+    assert_contains(
         &project.cb("cache verify").expect(1).stdout,
         &["fit elo: model.json has changed"],
     );
     project.cb("cache verify").expect(0);
     let again = project.run("");
-    assert_eq!((again.ran("fit"), again.substance()), (vec!["elo"], before));
+    assert_eq!((again.ran("fit"), again.reproducible_parts()), (vec!["elo"], before));
 }
 
 #[test]
@@ -33,18 +33,20 @@ fn gc_takes_what_is_idle_and_replies_only_when_told() {
     project.run("");
     project.write("cache/replies-v1/log.jsonl", "paid for");
     let long_ago = SystemTime::now() - Duration::from_hours(24 * 31);
-    for home in project.shelf("artifacts") {
+    for home in project.cache_entries("artifacts") {
         File::open(home).unwrap().set_modified(long_ago).unwrap();
     }
     project.run("--only elo");
-    let all = project.shelf("artifacts").len();
-    assert_holds(&project.cb("cache gc --all --dry-run").expect(0).stdout, &["Would free"]);
-    assert_eq!(project.shelf("artifacts").len(), all);
+    let all = project.cache_entries("artifacts").len();
+    assert_contains(&project.cb("cache gc --all --dry-run").expect(0).stdout, &["Would free"]);
+    assert_eq!(project.cache_entries("artifacts").len(), all);
     project.cb("cache gc").expect(0);
     assert_eq!(project.run("").ran("fit"), ["pfa"]);
 
     project.cb("cache gc --all --downloads").expect(0);
-    assert!(project.shelf("artifacts").is_empty() && project.path("cache/replies-v1").exists());
+    assert!(
+        project.cache_entries("artifacts").is_empty() && project.path("cache/replies-v1").exists()
+    );
     project.cb("cache gc --replies").expect(0);
     assert!(!project.path("cache/replies-v1").exists());
 }
@@ -60,9 +62,9 @@ fn gc_spares_what_a_running_command_uses() {
         })
     };
     signal(rustix::process::Signal::STOP);
-    let held = project.shelf("artifacts");
-    assert_holds(&project.cb("cache gc --all").expect(0).stdout, &["running commands use"]);
-    assert!(project.shelf("artifacts") == held && has_checkpoint(&project));
+    let held = project.cache_entries("artifacts");
+    assert_contains(&project.cb("cache gc --all").expect(0).stdout, &["running commands use"]);
+    assert!(project.cache_entries("artifacts") == held && has_checkpoint(&project));
     signal(rustix::process::Signal::CONT);
     assert!(coordinator.wait().unwrap().success());
 }
