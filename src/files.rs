@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 /// Every file below `folder`, in order, by its path from there.
-pub fn below(folder: &Path) -> io::Result<Vec<PathBuf>> {
+pub fn list_recursive(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for entry in folder.read_dir()? {
         let entry = entry?;
         let name = PathBuf::from(entry.file_name());
         if entry.path().is_dir() {
-            files.extend(below(&entry.path())?.into_iter().map(|file| name.join(file)));
+            files.extend(list_recursive(&entry.path())?.into_iter().map(|file| name.join(file)));
         } else {
             files.push(name);
         }

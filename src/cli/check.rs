@@ -97,14 +97,14 @@ fn quotes(experiment: &Experiment) -> Result<Vec<Option<Quote>>> {
 }
 
 fn describe_requests(Quote { sample, estimate, cost }: &Quote, text: &mut String) -> Result<()> {
-    let UsageEstimate { requests, input_tokens, most_output_tokens } = estimate;
+    let UsageEstimate { requests, input_tokens, max_output_tokens } = estimate;
     let cost = cost.map_or("unknown without model.price".into(), |cost| format!("about {cost:.4}"));
     writeln!(text, "\n  A sample prompt:")?;
     sample.lines().try_for_each(|line| writeln!(text, "  | {line}"))?;
     Ok(writeln!(
         text,
         "\n  To send: {requests} requests, with about {input_tokens} input tokens and at most \
-         {most_output_tokens} output tokens. Cost: {cost}."
+         {max_output_tokens} output tokens. Cost: {cost}."
     )?)
 }
 

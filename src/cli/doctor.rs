@@ -11,7 +11,7 @@ use super::print;
 use crate::engine::available_memory;
 use crate::nn::LIBTORCH;
 use crate::pipeline::Exit;
-use crate::remote::variable;
+use crate::remote::env_var;
 use crate::track::Destination;
 
 const KEYS: [&str; 6] = [
@@ -42,7 +42,7 @@ pub fn run() -> Result<Exit> {
         ("Slurm", Ok(if has_slurm { "sbatch is on the PATH" } else { "not found" }.into())),
         ("MLflow", Ok(mlflow.unwrap_or("MLFLOW_TRACKING_URI is not set".into()))),
     ];
-    checks.extend(KEYS.map(|key| (key, Ok(variable(key).map_or("not set", |_| "set").into()))));
+    checks.extend(KEYS.map(|key| (key, Ok(env_var(key).map_or("not set", |_| "set").into()))));
     for (name, outcome) in &checks {
         let text =
             outcome.as_ref().map_or_else(|error| format!("PROBLEM: {error:#}"), String::clone);

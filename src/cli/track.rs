@@ -49,7 +49,7 @@ impl Command {
 
         let (mut exit, mut homeless, mut has_news) = (Exit::Done, 0, false);
         for folder in &folders {
-            let outcome = track::catch_up(folder, server.as_ref(), are_named);
+            let outcome = track::sync_log(folder, server.as_ref(), are_named);
             has_news |= !matches!(outcome, Ok(SyncOutcome::UpToDate | SyncOutcome::NoServer));
             match outcome {
                 Ok(SyncOutcome::Sent { experiment, runs, to }) => {

@@ -84,7 +84,7 @@ pub enum Limit {
 }
 
 impl Limit {
-    pub fn most(self) -> usize {
+    pub fn as_usize(self) -> usize {
         match self {
             Self::All => usize::MAX,
             Self::AtMost(most) => most,

@@ -68,7 +68,7 @@ pub fn prepare(source: &SourceFiles, recipe: &PrepareOptions, out: &Path) -> Res
     } else {
         (assign::roles(&mut sheet, &tracks, recipe)?, &SplitName::ALL[..])
     };
-    assign::sample(&sheet, &mut tracks, &roles, recipe.max_learners.most());
+    assign::sample(&sheet, &mut tracks, &roles, recipe.max_learners.as_usize());
     let taxonomy = source.taxonomy.map(Taxonomy::read).transpose()?;
     taxonomy.iter().for_each(|taxonomy| taxonomy.add_ranks(&mut sheet));
     json::write(

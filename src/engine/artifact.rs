@@ -34,7 +34,7 @@ impl Artifact {
     }
 
     /// All of it, as another step's input.
-    pub fn whole(&self) -> Input {
+    pub fn as_input(&self) -> Input {
         self.part("")
     }
 

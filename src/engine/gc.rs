@@ -60,7 +60,8 @@ impl CacheEntry {
 
 /// The file at `path`, or the files below it.
 fn contents(path: &Path) -> impl Iterator<Item = fs::Metadata> {
-    let below = files::below(path).map(|names| names.iter().map(|name| path.join(name)).collect());
+    let below =
+        files::list_recursive(path).map(|names| names.iter().map(|name| path.join(name)).collect());
     below.unwrap_or(vec![path.to_owned()]).into_iter().filter_map(|file| file.metadata().ok())
 }
 

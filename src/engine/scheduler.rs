@@ -143,7 +143,7 @@ impl Engine {
     /// Copies a file or a folder's files out of the cache, sparing those that are there already.
     pub fn export(&self, from: &Path, to: &Path) -> Result<()> {
         if from.is_dir() {
-            let mut files = files::below(from)?.into_iter();
+            let mut files = files::list_recursive(from)?.into_iter();
             return files.try_for_each(|file| self.export(&from.join(&file), &to.join(&file)));
         }
         let source = self.store.input(from)?;
@@ -188,7 +188,7 @@ impl Engine {
         &self.options.cache
     }
 
-    pub fn tally(&self) -> StepCounts {
+    pub fn step_counts(&self) -> StepCounts {
         *self.tally.lock().unwrap()
     }
 
@@ -228,7 +228,7 @@ impl Engine {
         let label = format!("{:<8} {}", S::KIND, order.subject);
         self.build(step, key, order, &label, slots.share.threads).map_err(|error| {
             let stop = StepError::from(error);
-            if !stop.is_undecided() {
+            if !stop.is_inconclusive() {
                 self.tally.lock().unwrap().failed += 1;
                 self.halted.store(self.options.fail_fast, SeqCst);
                 self.log(&format!(" failed  {label}"));

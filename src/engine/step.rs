@@ -84,7 +84,7 @@ impl<'a> Job<'a> {
     }
 
     /// Counts the time of another step, whose work this one takes up.
-    pub fn inherit(&self, seconds: f64) {
+    pub fn inherit_seconds(&self, seconds: f64) {
         self.checkpoint.lock().unwrap().inherited = seconds;
     }
 

@@ -19,7 +19,7 @@ pub enum StepError {
 
 impl StepError {
     /// Whether the step never had its turn, so that nothing can be concluded about it.
-    pub fn is_undecided(&self) -> bool {
+    pub fn is_inconclusive(&self) -> bool {
         !matches!(self, Self::BadInput(_) | Self::Failed(_))
     }
 }

@@ -69,7 +69,7 @@ impl Store {
     /// A file or folder from outside the cache, as an input.
     pub fn input(&self, path: &Path) -> Result<Input> {
         let content = if path.is_dir() {
-            let files = files::below(path)?;
+            let files = files::list_recursive(path)?;
             let digests =
                 files.iter().map(|file| Ok((file.as_path(), self.digest(&path.join(file))?)));
             Digest::of_folder(digests.collect::<Result<Vec<_>>>()?)
@@ -146,7 +146,7 @@ impl Claim<'_> {
     pub fn commit(self, out: &Path, kind: &str, subject: &str, seconds: f64) -> Result<Artifact> {
         let (index, built) = (&self.store.index, out.parent().expect("it is named FILES"));
         let mut files = BTreeMap::new();
-        for name in files::below(out)? {
+        for name in files::list_recursive(out)? {
             let file = File::open(out.join(&name))?;
             file.sync_all()?;
             let digest = Digest::of_file(&file)?;

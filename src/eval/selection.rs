@@ -20,7 +20,7 @@ pub struct Selection {
 impl Selection {
     /// Whether it leaves out rows by chance.
     pub fn samples(&self, split: &Split) -> bool {
-        self.eligible(split).count() > self.max_rows.most()
+        self.eligible(split).count() > self.max_rows.as_usize()
     }
 
     fn eligible(&self, split: &Split) -> impl Iterator<Item = usize> {
@@ -30,7 +30,7 @@ impl Selection {
     pub fn rows(&self, split: &Split) -> Vec<usize> {
         rng::sample(
             self.eligible(split).collect(),
-            self.max_rows.most(),
+            self.max_rows.as_usize(),
             &mut rng::stream("scored rows", 0),
         )
     }

@@ -12,7 +12,7 @@ use super::config::Config;
 use crate::config::{Count, Document};
 use crate::eval::Metric;
 use crate::models::Learning;
-use crate::sweep::{self, Domain, Halving, MOST_TRIALS, Point, Sampler, Tpe};
+use crate::sweep::{self, Domain, Halving, MAX_TRIALS, Point, Sampler, Tpe};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -117,7 +117,7 @@ impl Space {
             )),
         };
         sweep::grid(&self.axes.iter().map(size).collect::<Result<Vec<_>>>()?)
-            .ok_or_else(|| params.error(format!("that is over {MOST_TRIALS} trials")))
+            .ok_or_else(|| params.error(format!("that is over {MAX_TRIALS} trials")))
     }
 
     /// Finds which ranges are of whole numbers, and tries every choice and every end once.
@@ -157,10 +157,10 @@ impl Search {
         };
 
         let wanted = entry.trials.map_or(0, |trials| trials.0);
-        let points = grid.unwrap_or_else(|| sampler.opening(wanted));
+        let points = grid.unwrap_or_else(|| sampler.initial_points(wanted));
         let mut opening =
             points.into_iter().map(|point| space.trial(point)).collect::<Result<Vec<_>>>()?;
-        let is_adaptive = sampler.awaits(opening.len()) > 0;
+        let is_adaptive = sampler.required_results(opening.len()) > 0;
         if !is_adaptive {
             let mut seen = HashSet::new();
             opening.retain(|trial| seen.insert(Value::from(trial.config.settings()).to_string()));
@@ -194,8 +194,8 @@ impl SweepEntry {
             part.require(applies || !part.is_set(), format!("that is only for {methods}"))?;
         }
         written.require(!draws || self.trials.is_some(), "`trials` is missing")?;
-        let fits = self.trials.is_none_or(|trials| trials.0 <= MOST_TRIALS);
-        written.get("trials").require(fits, format!("that is over {MOST_TRIALS} trials"))
+        let fits = self.trials.is_none_or(|trials| trials.0 <= MAX_TRIALS);
+        written.get("trials").require(fits, format!("that is over {MAX_TRIALS} trials"))
     }
 }
 

@@ -45,7 +45,7 @@ impl<'a> Client<'a> {
     pub fn new(settings: &'a LlmSettings, call: &'a RequestParams) -> Result<Self> {
         let builder = remote::builder(Duration::from_secs_f64(settings.timeout.0));
         let http = builder.redirect(Policy::none()).build()?;
-        Ok(Self { http, call, key: settings.key()?, variable: settings.key_variable() })
+        Ok(Self { http, call, key: settings.api_key()?, variable: settings.key_variable() })
     }
 
     /// The reply as it came, and as far as it is understood.

@@ -26,7 +26,7 @@ const BYTES_A_TOKEN: usize = 4;
 
 pub struct BatchCompletion<'a> {
     pub settings: &'a LlmSettings,
-    pub call: &'a RequestParams,
+    pub params: &'a RequestParams,
     pub prompts: &'a [Prompt],
     pub cache: &'a Path,
 }
@@ -51,7 +51,7 @@ pub struct ReplyCounts {
 pub struct UsageEstimate {
     pub requests: usize,
     pub input_tokens: usize,
-    pub most_output_tokens: usize,
+    pub max_output_tokens: usize,
 }
 
 struct Heard {
@@ -93,11 +93,13 @@ impl BatchCompletion<'_> {
     fn recall(&self) -> Result<Replies> {
         let mut by_key: HashMap<String, Vec<usize>> = HashMap::new();
         for (index, prompt) in self.prompts.iter().enumerate() {
-            by_key.entry(self.call.key(&prompt.text)).or_default().push(index);
+            by_key.entry(self.params.key(&prompt.text)).or_default().push(index);
         }
         let replies =
             Replies { heard: self.prompts.iter().map(|_| OnceLock::new()).collect(), by_key };
-        ledger::replay(self.cache, self.call, |key, reply| replies.note(key, reply, self.prompts))?;
+        ledger::replay(self.cache, self.params, |key, reply| {
+            replies.note(key, reply, self.prompts)
+        })?;
         Ok(replies)
     }
 
@@ -111,18 +113,18 @@ impl BatchCompletion<'_> {
         Ok(UsageEstimate {
             requests: missing.len(),
             input_tokens: missing.iter().map(tokens).sum(),
-            most_output_tokens: missing.len() * self.settings.most_tokens(),
+            max_output_tokens: missing.len() * self.settings.most_tokens(),
         })
     }
 
     /// Rows without a prompt, which are not scored, get a uniform guess.
-    pub fn conduct(
+    pub fn run(
         &self,
         split: &Split,
         budget: &Budget,
         progress: &(dyn Fn(usize, usize) + Sync),
     ) -> Result<(Prediction, ReplyCounts)> {
-        let ledger = Ledger::lock(self.cache, self.call)?;
+        let ledger = Ledger::lock(self.cache, self.params)?;
         let replies = self.recall()?;
         let missing = replies.missing();
         let is_capped = self.settings.max_requests.is_some() || self.settings.max_cost.is_some();
@@ -132,7 +134,7 @@ impl BatchCompletion<'_> {
              model.max_requests or model.max_cost",
             missing.len()
         );
-        let desk = Desk::new(self.settings, self.call, budget, ledger)?;
+        let desk = Desk::new(self.settings, self.params, budget, ledger)?;
         let queue = Mutex::new(missing.iter().enumerate());
         let next = || queue.lock().unwrap().next();
         let serve = |(done, &(index, key)): (usize, &(usize, &str))| {

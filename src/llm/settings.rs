@@ -174,7 +174,7 @@ impl LlmSettings {
         self.max_tokens.map_or(if self.reasons() { 4096 } else { 32 }, |count| count.0)
     }
 
-    pub fn call(&self) -> RequestParams {
+    pub fn request_params(&self) -> RequestParams {
         let mut parameters = Map::new();
         let mut set = |key: &str, value: Value| drop(parameters.insert(key.into(), value));
         set("model", json!(self.name));
@@ -211,7 +211,7 @@ impl LlmSettings {
         })
     }
 
-    pub fn key(&self) -> Result<String> {
+    pub fn api_key(&self) -> Result<String> {
         let variable = self.key_variable();
         let key = std::env::var(variable).ok().map(|key| key.trim().to_owned());
         let key = key.filter(|key| !key.is_empty()).ok_or_else(|| {

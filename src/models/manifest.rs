@@ -34,7 +34,7 @@ impl ModelManifest {
     /// Describes what is in `folder` now.
     pub fn write(model: ModelSpec, simulated: bool, folder: &Path) -> Result<()> {
         let entry = |file: PathBuf| Ok((file.clone(), hash(&folder.join(file))?));
-        let files = files::below(folder)?.into_iter().map(entry).collect::<Result<_>>()?;
+        let files = files::list_recursive(folder)?.into_iter().map(entry).collect::<Result<_>>()?;
         json::write(
             &folder.join(Self::FILE),
             &Self { format: Self::FORMAT, model, simulated, files },

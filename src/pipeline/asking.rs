@@ -40,7 +40,7 @@ impl Pipeline<'_> {
         let step =
             Prompts { model: trained.model.clone(), rows, selection: task.config.eval.clone() };
         let prompts = self.engine.run(&step, &format!("{}, {role}", task.label()))?;
-        Ok((step.rows, prompts.whole()))
+        Ok((step.rows, prompts.as_input()))
     }
 
     /// The rows, and the prediction for those of them that are scored.
@@ -58,8 +58,9 @@ impl Pipeline<'_> {
             budget: self.budgets.0.lock().unwrap().entry(task.run.into()).or_default().clone(),
             cache: self.engine.cache().into(),
         };
-        let step = Ask { prompts, split: rows.split.clone(), call: settings.call(), limits };
-        Ok((rows, self.engine.run(&step, &format!("{}, {role}", task.label()))?.whole()))
+        let step =
+            Ask { prompts, split: rows.split.clone(), call: settings.request_params(), limits };
+        Ok((rows, self.engine.run(&step, &format!("{}, {role}", task.label()))?.as_input()))
     }
 
     /// Makes a run's prompts and sends none. In a sweep these are the trials' that are known
@@ -84,8 +85,8 @@ impl Pipeline<'_> {
                     self.fit(&task, Stage::default(), &dataset, JobOptions::new(&run.name))?;
                 let (_, folder) = self.prompts(&task, &trained, &dataset, role)?;
 
-                let (prompts, call) = (&Prompts::open(&folder)?, &settings.call());
-                let own = BatchCompletion { settings, call, prompts, cache: self.engine.cache() }
+                let (prompts, params) = (&Prompts::open(&folder)?, &settings.request_params());
+                let own = BatchCompletion { settings, params, prompts, cache: self.engine.cache() }
                     .estimate(&mut planned)?;
                 let sample = prompts.get(prompts.len() / 2).map(|prompt| prompt.text.clone());
                 let quote = total.get_or_insert(Quote {
@@ -94,11 +95,11 @@ impl Pipeline<'_> {
                     cost: Some(0.0),
                 });
                 let cost =
-                    settings.price.map(|price| price.of(own.input_tokens, own.most_output_tokens));
+                    settings.price.map(|price| price.of(own.input_tokens, own.max_output_tokens));
                 quote.cost = quote.cost.zip(cost).map(|(before, own)| before + own);
                 quote.estimate.requests += own.requests;
                 quote.estimate.input_tokens += own.input_tokens;
-                quote.estimate.most_output_tokens += own.most_output_tokens;
+                quote.estimate.max_output_tokens += own.max_output_tokens;
             }
         }
         Ok(total)

@@ -136,7 +136,7 @@ impl<'a> Pipeline<'a> {
         let rows = self.rows(dataset, role, trained.needs, trained.population.as_ref())?;
         let step = Predict { model: trained.model.clone(), rows };
         let subject = &format!("{}, {role}", order.subject);
-        let prediction = self.engine.run_with(&step, JobOptions { subject, ..order })?.whole();
+        let prediction = self.engine.run_with(&step, JobOptions { subject, ..order })?.as_input();
         Ok((step.rows, prediction))
     }
 

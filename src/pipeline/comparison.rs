@@ -23,11 +23,11 @@ impl Pipeline<'_> {
         let dataset = &repeats[0].validated.dataset;
         let (train, split) = (dataset.split(SplitName::Train), dataset.split(SplitName::Test));
         let strata =
-            self.engine.run(&Stratify { train, test: split.clone() }, "test rows")?.whole();
+            self.engine.run(&Stratify { train, test: split.clone() }, "test rows")?.as_input();
         let scored = |Repeat { prediction, .. }: &Repeat| {
             Ok((
                 prediction.clone(),
-                self.score(selection, &split, prediction, SplitName::Test, label)?.whole(),
+                self.score(selection, &split, prediction, SplitName::Test, label)?.as_input(),
             ))
         };
         let repeats = repeats.iter().map(scored).collect::<Result<_>>()?;
@@ -76,7 +76,7 @@ impl Pipeline<'_> {
             });
             let rescored = all_of(fan_out(&peers, |&(_, repeats, whole)| {
                 let analysis =
-                    self.analyse(repeats, eval, &format!("{}, sample", whole.name))?.whole();
+                    self.analyse(repeats, eval, &format!("{}, sample", whole.name))?.as_input();
                 let RunResult { name, kind, audit, .. } = whole;
                 let mut result = RunResult {
                     name: name.clone(),
@@ -89,7 +89,7 @@ impl Pipeline<'_> {
             }))?;
             let (mut runs, analyses): (Vec<_>, Vec<_>) = rescored.into_iter().unzip();
             self.compare(&mut runs, &analyses, baseline)?;
-            samples.push(Sample { rows: eval.max_rows.most(), runs });
+            samples.push(Sample { rows: eval.max_rows.as_usize(), runs });
         }
         Ok(samples)
     }

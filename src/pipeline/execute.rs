@@ -57,7 +57,7 @@ impl Pipeline<'_> {
             if self.executor == Executor::Local {
                 require_device(&config.source, config.train.device)?;
             }
-            config.llm.iter().try_for_each(|llm| llm.key().map(drop))?;
+            config.llm.iter().try_for_each(|llm| llm.api_key().map(drop))?;
             let model = config.source.get("model");
             if config.checkpoint.is_some()
                 && checkpoint::SIZES.iter().any(|key| model.get(key).is_set())
@@ -90,7 +90,8 @@ impl Pipeline<'_> {
                 check_columns(&file, mapping)?;
             }
         }
-        let keyless = experiment.configs().filter_map(|config| config.llm.as_ref()?.key().err());
+        let keyless =
+            experiment.configs().filter_map(|config| config.llm.as_ref()?.api_key().err());
         for problem in keyless.map(|error| error.to_string()).collect::<BTreeSet<_>>() {
             self.engine.log(&format!("warning: {problem}"));
         }
@@ -167,7 +168,7 @@ impl Pipeline<'_> {
         execution.trials = self.try_all(search, run);
         let stops = || execution.trials.iter().filter_map(|trial| trial.outcome.as_ref().err());
         // A winner among some of the trials would depend on which of them had their turn.
-        if let Some(stop) = stops().find(|stop| stop.is_undecided()) {
+        if let Some(stop) = stops().find(|stop| stop.is_inconclusive()) {
             return Err(stop.clone().into());
         }
         execution.winner =

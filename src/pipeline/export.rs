@@ -74,7 +74,7 @@ impl Pipeline<'_> {
             );
         }
         let analysis = |execution: &Execution| match &execution.state {
-            State::Done { analysis, .. } => Some(analysis.whole()),
+            State::Done { analysis, .. } => Some(analysis.as_input()),
             _ => None,
         };
         let (analyses, baseline) =
@@ -87,7 +87,7 @@ impl Pipeline<'_> {
             exit = exit.max(Exit::Failed);
             Vec::new()
         });
-        let StepCounts { ran, cached, failed } = self.engine.tally();
+        let StepCounts { ran, cached, failed } = self.engine.step_counts();
         let mut results = Results {
             data,
             steps: report::Steps { ran, cached, failed },
@@ -122,8 +122,8 @@ impl Pipeline<'_> {
             }
             State::Done { config, repeats, analysis } => {
                 let folder = format!("analysis/{}", run.slug);
-                self.engine.export(&analysis.whole(), &out.join(&folder))?;
-                result.set_scores(Analysis::open(&analysis.whole())?);
+                self.engine.export(&analysis.as_input(), &out.join(&folder))?;
+                result.set_scores(Analysis::open(&analysis.as_input())?);
                 result.analysis = Some(folder);
                 summarise(config, repeats, &mut result)?;
                 let findings = || repeats.iter().flat_map(|repeat| &repeat.validated.finding);

@@ -85,7 +85,7 @@ impl Pipeline<'_> {
         Ok(Trained {
             model: Fitted {
                 spec: step.model,
-                folder: artifact.whole(),
+                folder: artifact.as_input(),
                 runtime: step.settings.runtime(),
                 home: step.sources.map(|sources| sources.home.value).into(),
             },

@@ -38,7 +38,7 @@ impl Pipeline<'_> {
             }
             None if path.is_dir() => (
                 path,
-                files::below(path)
+                files::list_recursive(path)
                     .map_err(|error| bad_input!("cannot read {}: {error}", path.display()))?,
             ),
             None => (path, vec![PathBuf::new()]),

@@ -27,7 +27,7 @@ impl Pipeline<'_> {
         let count = || {
             self.engine.run(&Count { train: dataset.split(SplitName::Train) }, "training learners")
         };
-        Ok(needs.features.then(count).transpose()?.map(|tallies| tallies.whole()))
+        Ok(needs.features.then(count).transpose()?.map(|tallies| tallies.as_input()))
     }
 
     pub(super) fn rows(
@@ -43,7 +43,7 @@ impl Pipeline<'_> {
         let features = |population: &Input| {
             let step =
                 Features { split: split.clone(), population: population.clone(), standpoint };
-            self.engine.run(&step, &format!("{role} rows")).map(|features| features.whole())
+            self.engine.run(&step, &format!("{role} rows")).map(|features| features.as_input())
         };
         let photos = dataset.gives_photos(needs).then(|| self.photos(dataset)).transpose()?;
         Ok(Rows {

@@ -16,7 +16,7 @@ use crate::engine::{self, StepError};
 use crate::eval::audit::AuditOutcome;
 use crate::experiment::Experiment;
 use crate::nn::Curve;
-use crate::remote::variable;
+use crate::remote::env_var;
 use crate::report::Results;
 use crate::steps::score::Scores;
 use crate::track::{Destination, LogEvent, TrackedStatus, Tracker};
@@ -57,7 +57,7 @@ impl Pipeline<'_> {
             Destination::from_environment()?.map_err(warn).ok()
         });
         let name = settings().find_map(|mlflow| mlflow.experiment.clone());
-        let name = name.or(variable("MLFLOW_EXPERIMENT_NAME")).unwrap_or(experiment.name.clone());
+        let name = name.or(env_var("MLFLOW_EXPERIMENT_NAME")).unwrap_or(experiment.name.clone());
         tracker.record(LogEvent::Launch { experiment: name, server: server.clone() });
         let params = BTreeMap::from([("experiment".into(), experiment.name.clone())]);
         begin(&tracker, &tracker.id, &experiment.name, params);
@@ -90,7 +90,7 @@ impl Pipeline<'_> {
 
 fn begin(tracker: &Tracker, id: &str, name: &str, params: BTreeMap<String, String>) {
     tracker.record(LogEvent::Declare { run: id.into(), name: name.into(), params });
-    tracker.record(LogEvent::TrackedStatus { run: id.into(), status: TrackedStatus::Running });
+    tracker.record(LogEvent::Status { run: id.into(), status: TrackedStatus::Running });
     for (name, value) in tracker.tags.clone() {
         tracker.record(LogEvent::Tag { run: id.into(), name, value });
     }
@@ -146,13 +146,13 @@ impl Entry<'_> {
             self.tag("cb.audit", if *finding == AuditOutcome::Causal { "causal" } else { "leaks" });
         }
         self.tag("cb.outcome", if pruned { "pruned" } else { "ok" });
-        self.record(|run| LogEvent::TrackedStatus { run, status: TrackedStatus::Finished });
+        self.record(|run| LogEvent::Status { run, status: TrackedStatus::Finished });
     }
 
     pub fn fail(&self, error: &anyhow::Error) {
-        if !error.downcast_ref().is_some_and(StepError::is_undecided) {
+        if !error.downcast_ref().is_some_and(StepError::is_inconclusive) {
             self.tag("cb.outcome", &format!("failed: {error:#}"));
-            self.record(|run| LogEvent::TrackedStatus { run, status: TrackedStatus::Failed });
+            self.record(|run| LogEvent::Status { run, status: TrackedStatus::Failed });
         }
     }
 }
@@ -178,6 +178,6 @@ pub fn conclude(
         }
     }
     let status = if exit == Exit::Done { TrackedStatus::Finished } else { TrackedStatus::Failed };
-    tracker.record(LogEvent::TrackedStatus { run: tracker.id.clone(), status });
+    tracker.record(LogEvent::Status { run: tracker.id.clone(), status });
     tracker.attach(out, &["index.html", "results.json"])
 }

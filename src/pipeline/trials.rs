@@ -10,7 +10,7 @@ use crate::engine::{StepError, fan_out};
 use crate::eval::audit::AuditOutcome;
 use crate::experiment::Config;
 use crate::experiment::{Search, Trial};
-use crate::sweep::{Ending, Study, Undecided};
+use crate::sweep::{Inconclusive, Study, TrialOutcome};
 
 pub struct Tried {
     /// `None` if it could not be proposed, or its values make no valid config.
@@ -43,12 +43,15 @@ impl Pipeline<'_> {
         let study = Study::new(search.size, opening.collect());
         let tried = fan_out(&Vec::from_iter(0..search.size), |&index| {
             let tried = self.try_one(search, &study, index, run);
-            let ending = tried.as_ref().map_or(Ending::Failed, |tried| match &tried.outcome {
-                Err(stop) if stop.is_undecided() => Ending::Undecided,
-                Ok(scored) if scored.pruned => Ending::Pruned,
-                _ => tried.objective(search).map_or(Ending::Failed, Ending::Finished),
-            });
-            study.end(index, ending);
+            let ending =
+                tried.as_ref().map_or(TrialOutcome::Failed, |tried| match &tried.outcome {
+                    Err(stop) if stop.is_inconclusive() => TrialOutcome::Inconclusive,
+                    Ok(scored) if scored.pruned => TrialOutcome::Pruned,
+                    _ => {
+                        tried.objective(search).map_or(TrialOutcome::Failed, TrialOutcome::Finished)
+                    }
+                });
+            study.finish(index, ending);
             tried
         });
         tried.into_iter().flatten().collect()
@@ -57,9 +60,9 @@ impl Pipeline<'_> {
     fn try_one(&self, search: &Search, study: &Study, index: usize, run: &str) -> Option<Tried> {
         let trial = match search.opening.get(index) {
             Some(trial) => Ok(trial.clone()),
-            None => match study.point(index, &search.sampler) {
+            None => match study.suggest(index, &search.sampler) {
                 Ok(point) => search.trial(point?),
-                Err(Undecided) => Err(StepError::Cancelled.into()),
+                Err(Inconclusive) => Err(StepError::Cancelled.into()),
             },
         };
         Some(match trial {
@@ -101,8 +104,9 @@ impl Pipeline<'_> {
                 for rung in halving.rungs(config.train.epochs.0) {
                     reached = reach(Some(rung), &reached)?;
                     let Some(val) = summarise(search, &reached, true).val else { break };
-                    let goes_on = study.promotes(index, search.metric.objective(val), halving);
-                    if !goes_on.map_err(|Undecided| StepError::Cancelled)? {
+                    let goes_on =
+                        study.should_promote(index, search.metric.objective(val), halving);
+                    if !goes_on.map_err(|Inconclusive| StepError::Cancelled)? {
                         return Ok((reached, true));
                     }
                 }

@@ -4,15 +4,15 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::{client, variable};
+use super::{client, env_var};
 use crate::error::require;
 
 /// The current taxonomy, as CSV.
 pub fn taxonomy() -> Result<Vec<u8>> {
-    let endpoint = variable("EBIRD_ENDPOINT").unwrap_or_else(|| "https://api.ebird.org".into());
+    let endpoint = env_var("EBIRD_ENDPOINT").unwrap_or_else(|| "https://api.ebird.org".into());
     let url = format!("{}/v2/ref/taxonomy/ebird?fmt=csv", endpoint.trim_end_matches('/'));
     let mut request = client(Duration::from_secs(120))?.get(url);
-    if let Some(key) = variable("EBIRD_API_KEY") {
+    if let Some(key) = env_var("EBIRD_API_KEY") {
         request = request.header("x-ebirdapitoken", key);
     }
     let response = request.send().with_context(|| format!("cannot reach {endpoint}"))?;

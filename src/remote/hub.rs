@@ -10,7 +10,7 @@ use reqwest::{StatusCode, Url, header};
 use serde::{Deserialize, Serialize};
 
 use super::address::{Address, is_contained};
-use super::{client, variable};
+use super::{client, env_var};
 use crate::error::{bad_input, require};
 
 const ATTEMPTS: u32 = 4;
@@ -41,13 +41,13 @@ pub struct Hub<'a> {
 
 fn token() -> Option<String> {
     let home = || {
-        variable("HF_HOME")
+        env_var("HF_HOME")
             .map(PathBuf::from)
             .or_else(|| Some(dirs::cache_dir()?.join("huggingface")))
     };
     let file =
-        || variable("HF_TOKEN_PATH").map(PathBuf::from).or_else(|| Some(home()?.join("token")));
-    let token = variable("HF_TOKEN").or_else(|| fs::read_to_string(file()?).ok())?;
+        || env_var("HF_TOKEN_PATH").map(PathBuf::from).or_else(|| Some(home()?.join("token")));
+    let token = env_var("HF_TOKEN").or_else(|| fs::read_to_string(file()?).ok())?;
     Some(token.trim().to_owned()).filter(|token| !token.is_empty())
 }
 
@@ -60,12 +60,12 @@ impl<'a> Hub<'a> {
         let is_on =
             |value: String| ["1", "on", "yes", "true"].contains(&value.to_lowercase().as_str());
         require!(
-            !variable("HF_HUB_OFFLINE").is_some_and(is_on),
+            !env_var("HF_HUB_OFFLINE").is_some_and(is_on),
             "what is needed of {address} is not in the cache, and HF_HUB_OFFLINE is set"
         );
-        let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
+        let endpoint = env_var("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
         let url = Url::parse(&endpoint).ok().filter(|url| !url.cannot_be_a_base());
-        let patience = variable("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|text| text.parse().ok());
+        let patience = env_var("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|text| text.parse().ok());
         Ok(Self {
             address,
             client: client(Duration::from_secs(patience.unwrap_or(60)))?,

@@ -17,7 +17,7 @@ pub use snapshot::Snapshot;
 pub const DOWNLOADS: &str = "hub-v1";
 
 /// An environment variable, unless it is empty.
-pub fn variable(name: &str) -> Option<String> {
+pub fn env_var(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 

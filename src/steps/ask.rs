@@ -78,10 +78,9 @@ impl Step for Ask {
     fn run(&self, job: &Job) -> Result<()> {
         let Limits { settings, budget, cache } = &self.limits;
         let prompts = &Prompts::open(&self.prompts)?;
-        let interview = BatchCompletion { settings, call: &self.call, prompts, cache };
+        let interview = BatchCompletion { settings, params: &self.call, prompts, cache };
         let progress = |done, total| job.progress(done, total);
-        let (prediction, tally) =
-            interview.conduct(&Split::open(&self.split)?, budget, &progress)?;
+        let (prediction, tally) = interview.run(&Split::open(&self.split)?, budget, &progress)?;
         prediction.save(job.out)?;
         json::write(&job.out.join(TALLY), &tally)
     }

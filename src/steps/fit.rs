@@ -77,7 +77,7 @@ impl Step for Fit {
             rows.as_ref().and_then(|rows| rows.extent().ok()).unwrap_or_default()
         };
         let ((train, inputs), (val, _)) = (rows(&self.train), rows(&self.val));
-        let most = self.settings.max_rows.most();
+        let most = self.settings.max_rows.as_usize();
         let own = self
             .model
             .build()
@@ -99,7 +99,7 @@ impl Step for Fit {
         self.settings.runtime().require()?;
         let from_pause = || {
             let Start { model, seconds } = self.start.value.as_ref()?;
-            fs::read(model.join(Trainer::STATE)).ok().inspect(|_| job.inherit(*seconds))
+            fs::read(model.join(Trainer::STATE)).ok().inspect(|_| job.inherit_seconds(*seconds))
         };
         let fit = models::Fit {
             home: self.sources.as_ref().map(|sources| sources.home.value.as_path()),

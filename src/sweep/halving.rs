@@ -29,7 +29,7 @@ impl Halving {
     }
 
     /// Whether a trial is in the best part of itself and its `rivals`, who win a tie.
-    pub fn promotes(self, objective: f64, rivals: &[f64]) -> bool {
+    pub fn should_promote(self, objective: f64, rivals: &[f64]) -> bool {
         let places = ((rivals.len() + 1) / self.factor.0).max(1);
         rivals.iter().filter(|&&rival| rival >= objective).count() < places
     }
@@ -43,8 +43,8 @@ mod tests {
     fn the_best_third_goes_on_for_three_times_as_long() {
         let halving = Halving::default();
         assert!(halving.rungs(27).eq([1, 3, 9]));
-        assert!(halving.promotes(0.0, &[]));
-        assert!(!halving.promotes(0.5, &[0.6, 0.1, 0.1, 0.1]));
-        assert!(halving.promotes(0.5, &[0.6, 0.1, 0.1, 0.1, 0.1]));
+        assert!(halving.should_promote(0.0, &[]));
+        assert!(!halving.should_promote(0.5, &[0.6, 0.1, 0.1, 0.1]));
+        assert!(halving.should_promote(0.5, &[0.6, 0.1, 0.1, 0.1, 0.1]));
     }
 }

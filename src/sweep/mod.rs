@@ -11,10 +11,10 @@ mod study;
 pub use halving::Halving;
 pub use sampler::{Sampler, Tpe};
 pub use space::{Domain, Point, Range, grid};
-pub use study::{Ending, Study, Undecided};
+pub use study::{Inconclusive, Study, TrialOutcome};
 
 /// The largest sweep that is expanded.
-pub const MOST_TRIALS: usize = 10_000;
+pub const MAX_TRIALS: usize = 10_000;
 
 /// The index of the highest merit, the first in a tie. Trials without one cannot win.
 pub fn winner(merits: impl IntoIterator<Item = Option<f64>>) -> Option<usize> {

@@ -29,13 +29,13 @@ pub struct Sampler {
 
 impl Sampler {
     /// How many of the first trials have to end before trial `index` can be proposed.
-    pub fn awaits(&self, index: usize) -> usize {
+    pub fn required_results(&self, index: usize) -> usize {
         let guided = self.tpe.filter(|tpe| index >= tpe.startup);
         guided.map_or(0, |tpe| (index + 1).saturating_sub(tpe.window))
     }
 
     /// The point that follows those `taken`, if any is left. `ranked` holds the points that
-    /// [`Sampler::awaits`] counts, the best first.
+    /// [`Sampler::required_results`] counts, the best first.
     pub fn propose(&self, taken: &[&Point], ranked: &[&Point]) -> Option<Point> {
         let rng = &mut rng::named_stream("trial", self.seed, &taken.len().to_string());
         let draw = |attempt| {
@@ -52,10 +52,10 @@ impl Sampler {
     }
 
     /// The first points of up to `trials`, as far as they depend on no result.
-    pub fn opening(&self, trials: usize) -> Vec<Point> {
+    pub fn initial_points(&self, trials: usize) -> Vec<Point> {
         let mut points = Vec::new();
         while points.len() < trials
-            && self.awaits(points.len()) == 0
+            && self.required_results(points.len()) == 0
             && let Some(point) = self.propose(&Vec::from_iter(&points), &[])
         {
             points.push(point);
@@ -85,7 +85,7 @@ fn guide(domain: &Domain, ranked: impl Iterator<Item = f64>, rng: &mut Rng) -> f
 mod tests {
     use std::f64::consts::PI;
 
-    use super::super::{Ending, Range, Study};
+    use super::super::{Range, Study, TrialOutcome};
     use super::*;
 
     /// Branin's function, whose least value is 0.398.
@@ -101,8 +101,8 @@ mod tests {
         let sampler = Sampler { domains: [(-5.0, 10.0), (0.0, 15.0)].map(range).into(), seed, tpe };
         let study = Study::new(TRIALS, Vec::new());
         let trial = |index| {
-            let value = branin(&study.point(index, &sampler).unwrap().unwrap());
-            study.end(index, Ending::Finished(-value));
+            let value = branin(&study.suggest(index, &sampler).unwrap().unwrap());
+            study.finish(index, TrialOutcome::Finished(-value));
             value
         };
         (0..TRIALS).map(trial).fold(f64::INFINITY, f64::min)
@@ -121,7 +121,7 @@ mod tests {
     #[test]
     fn a_small_space_is_used_up_without_a_repeat() {
         let domains = vec![Domain::Choice(2), Domain::Choice(3)];
-        let mut points = Sampler { domains, seed: 0, tpe: None }.opening(50);
+        let mut points = Sampler { domains, seed: 0, tpe: None }.initial_points(50);
         points.sort_by(|left, right| left.partial_cmp(right).unwrap());
         assert_eq!(points, super::super::grid(&[2, 3]).unwrap());
     }

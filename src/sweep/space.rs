@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::MOST_TRIALS;
+use super::MAX_TRIALS;
 use crate::config::Positive;
 
 /// A number for each parameter: a value in its range, or the index of its choice.
@@ -104,10 +104,10 @@ impl Domain {
 }
 
 /// Every way to take one index below each size, the last changing fastest.
-/// `None` if there are more than [`MOST_TRIALS`].
+/// `None` if there are more than [`MAX_TRIALS`].
 pub fn grid(sizes: &[usize]) -> Option<Vec<Point>> {
     let total = sizes.iter().try_fold(1_usize, |total, &size| total.checked_mul(size))?;
-    (total <= MOST_TRIALS).then(|| {
+    (total <= MAX_TRIALS).then(|| {
         sizes.iter().fold(vec![Vec::new()], |points, &size| {
             let pairs = points.iter().flat_map(|point| (0..size).map(move |index| (point, index)));
             pairs.map(|(point, index)| [point.as_slice(), &[index as f64]].concat()).collect()

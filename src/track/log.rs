@@ -51,7 +51,7 @@ pub enum LogEvent {
         step: usize,
         value: f64,
     },
-    TrackedStatus {
+    Status {
         run: String,
         status: TrackedStatus,
     },
@@ -137,7 +137,7 @@ impl State {
                 points.extend(is_news.then_some((step, (value, time))));
                 is_news
             }),
-            LogEvent::TrackedStatus { run, status } => change(&run, &mut |run| {
+            LogEvent::Status { run, status } => change(&run, &mut |run| {
                 let is_news = run.status != status;
                 (run.status, run.changed) = (status, if is_news { time } else { run.changed });
                 is_news

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::log::{Run, Texts, TrackedStatus};
 use super::settings::Destination;
-use crate::remote::{self, variable};
+use crate::remote::{self, env_var};
 
 /// The tags that tie a run on the server to one in a log, and to its log.
 const OWN_ID: &str = "cb.id";
@@ -79,7 +79,7 @@ impl Server {
         let has_own = !url.username().is_empty();
         let request = self.http.request(method, url);
         let [user, password, token] = ["USERNAME", "PASSWORD", "TOKEN"]
-            .map(|name| variable(&format!("MLFLOW_TRACKING_{name}")));
+            .map(|name| env_var(&format!("MLFLOW_TRACKING_{name}")));
         Ok(match (user.zip(password), token) {
             _ if has_own => request,
             (Some((user, password)), _) => request.basic_auth(user, Some(password)),

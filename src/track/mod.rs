@@ -12,5 +12,5 @@ mod tracker;
 
 pub use log::{EVENTS, FILE, LogEvent, TrackedStatus};
 pub use settings::{Destination, Tracking};
-pub use sync::{SyncOutcome, catch_up};
+pub use sync::{SyncOutcome, sync_log};
 pub use tracker::Tracker;

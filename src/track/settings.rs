@@ -4,7 +4,7 @@ use reqwest::Url;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::remote::variable;
+use crate::remote::env_var;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -31,7 +31,7 @@ pub struct Destination(pub(super) Url);
 impl Destination {
     /// What `MLFLOW_TRACKING_URI` names, if it is set.
     pub fn from_environment() -> Option<Result<Self, String>> {
-        let parsed = variable("MLFLOW_TRACKING_URI").map(Self::try_from)?;
+        let parsed = env_var("MLFLOW_TRACKING_URI").map(Self::try_from)?;
         Some(parsed.map_err(|problem| format!("MLFLOW_TRACKING_URI: {problem}")))
     }
 }

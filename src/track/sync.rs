@@ -130,7 +130,7 @@ pub enum SyncOutcome {
 }
 
 /// Sends a log to `chosen`, or else to the server that it was meant for.
-pub fn catch_up(folder: &Path, chosen: Option<&Destination>, force: bool) -> Result<SyncOutcome> {
+pub fn sync_log(folder: &Path, chosen: Option<&Destination>, force: bool) -> Result<SyncOutcome> {
     let mut state = State::read(folder)?;
     let Some(to) = chosen.or(state.server.as_ref()).cloned() else {
         return Ok(SyncOutcome::NoServer);

@@ -36,7 +36,7 @@ impl Journal {
             Record { format: FORMAT, time: jiff::Timestamp::now().as_millisecond(), event };
         let line = serde_json::to_string(&record).expect("events are plain data") + "\n";
         let Inner { file, state, begun } = &mut *self.inner.lock().unwrap();
-        if let LogEvent::TrackedStatus { run, status: TrackedStatus::Running } = &record.event {
+        if let LogEvent::Status { run, status: TrackedStatus::Running } = &record.event {
             begun.insert(run.clone());
         }
         if state.apply(record) {
@@ -52,9 +52,9 @@ impl Journal {
             let runs = state.runs.iter().filter(|run| run.status == TrackedStatus::Running);
             runs.map(|run| run.id.clone()).filter(|id| begun.contains(id)).collect()
         };
-        unfinished.into_iter().for_each(|run| {
-            self.record(LogEvent::TrackedStatus { run, status: TrackedStatus::Killed })
-        });
+        unfinished
+            .into_iter()
+            .for_each(|run| self.record(LogEvent::Status { run, status: TrackedStatus::Killed }));
     }
 }
 

@@ -217,7 +217,7 @@ impl Table<'_> {
 
     /// The split's own rows, or a sample of `train.max_rows` of them.
     pub fn sample(&self, fit: &Fit) -> Vec<usize> {
-        let most = fit.trainer.settings.max_rows.most();
+        let most = fit.trainer.settings.max_rows.as_usize();
         rng::sample(
             self.data.split.targets().collect(),
             most,

@@ -16,7 +16,7 @@ use crate::rng::{self, Rng};
 pub fn rows(rows: Vec<usize>, settings: &Train, rng: &mut Rng) -> Vec<Batch<usize>> {
     const BLOCK: usize = 512;
     const BLOCKS_AT_ONCE: usize = 512;
-    let rows = rng::sample(rows, settings.max_rows.most(), rng);
+    let rows = rng::sample(rows, settings.max_rows.as_usize(), rng);
     let mut blocks: Vec<&[usize]> = rows.chunks(BLOCK).collect();
     blocks.shuffle(rng);
     let mut rows = blocks.concat();
@@ -64,7 +64,7 @@ pub fn histories(
 ) -> Vec<Batch<Window>> {
     let mut windows = windows(split, length);
     windows.shuffle(rng);
-    let mut left = settings.max_rows.most();
+    let mut left = settings.max_rows.as_usize();
     windows.retain(|window| {
         let wanted = left > 0;
         left = left.saturating_sub(window.scored(split).count());
