@@ -38,7 +38,7 @@ pub struct Sighting<'a> {
 }
 
 impl Looks {
-    pub fn learn(train: &Split, photos: &ImageFeatures) -> Self {
+    pub fn fit(train: &Split, photos: &ImageFeatures) -> Self {
         let (concepts, width) = (train.known.concepts, photos.shape.width);
         let (mut means, mut counts) = (vec![0.0; concepts * width], vec![0; concepts]);
         let (mut photo, mut squares) = (Vec::new(), 0.0);
@@ -85,10 +85,10 @@ impl Looks {
         &self,
         photo: Vec<f32>,
         concept: ConceptId,
-        standpoint: EncodingMode,
+        mode: EncodingMode,
     ) -> Option<Sighting<'_>> {
         let (mean, count) = self.mean(concept)?;
-        let typical = match standpoint {
+        let typical = match mode {
             EncodingMode::HeldOut => mean.to_vec(),
             EncodingMode::Training if count < 2.0 => return None,
             EncodingMode::Training => {

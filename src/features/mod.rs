@@ -3,9 +3,10 @@
 //! Each row is described from its [`Question`] before its answer is observed, so no feature can
 //! hold that answer. `docs/features.md` defines every one.
 
+mod compute;
 mod looks;
 mod matrix;
-pub mod options;
+mod options;
 mod record;
 mod species;
 mod surprise;
@@ -15,7 +16,9 @@ mod user;
 
 use std::fmt::Arguments;
 
+pub use compute::{compute_matrix, write_matrix};
 pub use matrix::{Feature, FeatureGroup, FeatureMatrix};
+pub use options::{ConceptMetadata, OptionFeatureGroup, OptionFeaturizer};
 pub use tally::OutcomeCounts;
 pub use target_stats::{EncodingMode, TargetStats};
 
@@ -59,8 +62,8 @@ use put;
 fn describe(
     split: &Split,
     history: &History,
-    population: &TargetStats,
-    standpoint: EncodingMode,
+    stats: &TargetStats,
+    mode: EncodingMode,
     sink: &mut impl Sink,
 ) {
     let shape = Shape {
@@ -68,7 +71,7 @@ fn describe(
         has_items: !split.columns.item.is_empty(),
         has_feedback: !split.columns.feedback.is_empty(),
     };
-    let others = population.seen_from(standpoint, history.learner);
+    let others = stats.seen_from(mode, history.learner);
     let (mut record, mut surprises) = (Record::default(), Surprises::default());
     for (question, answer) in history.iter() {
         let past = record.concept(question.concept);

@@ -18,12 +18,12 @@ const LINEAGES: &str = "lineages";
 
 /// What an option's feature is computed from.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Evidence {
+pub enum OptionFeatureGroup {
     /// The question alone.
     Question,
     TargetStats,
     /// The learner's answers on the option as a concept.
-    Record,
+    History,
     /// The learner's wrong picks.
     Confusions,
     Taxonomy,
@@ -31,8 +31,8 @@ pub enum Evidence {
 }
 
 /// The evidence behind each of the values that every option has, in their order.
-const EVIDENCE: [Evidence; 22] = {
-    use Evidence::*;
+const EVIDENCE: [OptionFeatureGroup; 22] = {
+    use OptionFeatureGroup::*;
     [
         Question,
         Question,
@@ -43,10 +43,10 @@ const EVIDENCE: [Evidence; 22] = {
         TargetStats,
         TargetStats,
         TargetStats,
-        Record,
-        Record,
-        Record,
-        Record,
+        History,
+        History,
+        History,
+        History,
         Confusions,
         Confusions,
         Confusions,
@@ -60,21 +60,21 @@ const EVIDENCE: [Evidence; 22] = {
 };
 
 /// What training knows of each concept, apart from answers.
-pub struct FieldGuide {
+pub struct ConceptMetadata {
     /// Each concept's genus and family, or [`ABSENT`].
     pub lineages: Column<[u32; 2]>,
     looks: Option<Looks>,
 }
 
-impl FieldGuide {
+impl ConceptMetadata {
     /// `is_named` says which tags to take for a genus or a family.
-    pub fn learn(
+    pub fn fit(
         train: &Split,
         photos: Option<&ImageFeatures>,
         is_named: impl Fn(u32) -> bool,
     ) -> Self {
         let photos = photos.filter(|_| train.layout.options_are_concepts);
-        let looks = photos.map(|photos| Looks::learn(train, photos));
+        let looks = photos.map(|photos| Looks::fit(train, photos));
         Self { lineages: lineages(train, is_named).into(), looks }
     }
 
@@ -88,8 +88,9 @@ impl FieldGuide {
     }
 
     /// The evidence behind each of an option's values, in their order.
-    pub fn evidence(&self) -> Vec<Evidence> {
-        let from_photo = self.looks.iter().flat_map(|_| [Evidence::Photo; Sighting::FEATURES]);
+    pub fn feature_groups(&self) -> Vec<OptionFeatureGroup> {
+        let from_photo =
+            self.looks.iter().flat_map(|_| [OptionFeatureGroup::Photo; Sighting::FEATURES]);
         EVIDENCE.into_iter().chain(from_photo).collect()
     }
 }
@@ -118,15 +119,15 @@ struct Habits {
     last: FxHashMap<(ConceptId, OptionId), u32>,
 }
 
-pub struct Describer<'a> {
+pub struct OptionFeaturizer<'a> {
     pub split: &'a Split,
     pub photos: Option<&'a ImageFeatures>,
-    pub population: &'a TargetStats,
-    pub standpoint: EncodingMode,
-    pub guide: &'a FieldGuide,
+    pub stats: &'a TargetStats,
+    pub mode: EncodingMode,
+    pub metadata: &'a ConceptMetadata,
 }
 
-impl Describer<'_> {
+impl OptionFeaturizer<'_> {
     /// Each learner's values in turn: [row, option, feature], with zeros for padding.
     pub fn blocks(&self) -> impl Iterator<Item = Vec<f32>> {
         let learners = self.split.learners.len();
@@ -137,15 +138,15 @@ impl Describer<'_> {
     }
 
     fn history(&self, history: &History) -> Vec<f32> {
-        let others = self.population.seen_from(self.standpoint, history.learner);
+        let others = self.stats.seen_from(self.mode, history.learner);
         let (mut record, mut habits, mut values) =
             (Record::default(), Habits::default(), Vec::new());
-        let length = self.split.layout.width * self.guide.evidence().len();
+        let length = self.split.layout.width * self.metadata.feature_groups().len();
         for (done, (question, answer)) in history.iter().enumerate() {
             let sighting = self.sighting(history.rows.start + done, question.concept);
             for (place, &option) in question.options.iter().enumerate() {
                 values.extend(self.option(&question, place, &others, &record, &habits));
-                if self.guide.looks.is_some() {
+                if self.metadata.looks.is_some() {
                     let pair = sighting.as_ref().zip(self.concept_of(option));
                     values.extend(
                         pair.and_then(|(seen, rival)| seen.resemblance(rival)).unwrap_or_default(),
@@ -160,9 +161,9 @@ impl Describer<'_> {
     }
 
     fn sighting(&self, row: usize, concept: ConceptId) -> Option<Sighting<'_>> {
-        let (looks, mut photo) = (self.guide.looks.as_ref()?, Vec::new());
+        let (looks, mut photo) = (self.metadata.looks.as_ref()?, Vec::new());
         self.photos.filter(|photos| photos.has(row))?.append(row, &mut photo);
-        looks.sight(photo, concept, self.standpoint)
+        looks.sight(photo, concept, self.mode)
     }
 
     /// The concept that an option stands for, if it does.
@@ -174,7 +175,7 @@ impl Describer<'_> {
 
     /// Whether the option is of the concept's genus, and of its family.
     fn kinship(&self, concept: ConceptId, option: OptionId) -> [bool; 2] {
-        let lineage = |concept: ConceptId| self.guide.lineages.get(concept.0 as usize);
+        let lineage = |concept: ConceptId| self.metadata.lineages.get(concept.0 as usize);
         let pair = lineage(concept).zip(self.concept_of(option).and_then(lineage));
         [0, 1].map(|rank| {
             pair.is_some_and(|(own, other)| own[rank] != ABSENT && own[rank] == other[rank])

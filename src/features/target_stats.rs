@@ -87,10 +87,10 @@ impl TargetStats {
         for item in (0..train.rows()).filter_map(|row| train.question(row).item) {
             item_answers[item.0 as usize] += 1;
         }
-        let mut population = Self::default();
+        let mut stats = Self::default();
         for history in train.histories() {
             let fold = fold_of(history.learner);
-            let mut count = |topic: Topic, hit| population.folds(topic.code())[fold].observe(hit);
+            let mut count = |topic: Topic, hit| stats.folds(topic.code())[fold].observe(hit);
             let mut traces: FxHashMap<ConceptId, Trace> = FxHashMap::default();
             for (question, answer) in history.iter() {
                 let concept = question.concept;
@@ -109,7 +109,7 @@ impl TargetStats {
                 trace.observe(answer.correct);
             }
         }
-        population
+        stats
     }
 
     fn folds(&mut self, [sort, ids @ ..]: [u32; 3]) -> &mut [OutcomeCounts; FOLDS] {
@@ -129,17 +129,17 @@ impl TargetStats {
 
     pub fn open(folder: &Path) -> Result<Self> {
         let entries = Column::<Entry>::open(&folder.join(Self::FILE))?;
-        let mut population = Self::default();
+        let mut stats = Self::default();
         for sort in entries.chunk_by(|a, b| a.code[0] == b.code[0]) {
-            population.0[sort[0].code[0] as usize].reserve(sort.len());
-            sort.iter().for_each(|entry| *population.folds(entry.code) = entry.folds);
+            stats.0[sort[0].code[0] as usize].reserve(sort.len());
+            sort.iter().for_each(|entry| *stats.folds(entry.code) = entry.folds);
         }
-        Ok(population)
+        Ok(stats)
     }
 
-    pub(super) fn seen_from(&self, standpoint: EncodingMode, learner: &str) -> Others<'_> {
-        let hidden = matches!(standpoint, EncodingMode::Training).then(|| fold_of(learner));
-        let mut others = Others { population: self, hidden, accuracy: 0.5 };
+    pub(super) fn seen_from(&self, mode: EncodingMode, learner: &str) -> Others<'_> {
+        let hidden = matches!(mode, EncodingMode::Training).then(|| fold_of(learner));
+        let mut others = Others { stats: self, hidden, accuracy: 0.5 };
         others.accuracy = others.tally(Topic::All).rate(0.5, 2.0);
         others
     }
@@ -147,7 +147,7 @@ impl TargetStats {
 
 /// The part of the population that one learner's features may use.
 pub struct Others<'a> {
-    population: &'a TargetStats,
+    stats: &'a TargetStats,
     hidden: Option<usize>,
     pub accuracy: f32,
 }
@@ -165,7 +165,7 @@ pub struct Expectation {
 impl Others<'_> {
     pub fn tally(&self, topic: Topic) -> OutcomeCounts {
         let [sort, ids @ ..] = topic.code();
-        let Some(folds) = self.population.0[sort as usize].get(&ids) else {
+        let Some(folds) = self.stats.0[sort as usize].get(&ids) else {
             return OutcomeCounts::default();
         };
         let all = folds.iter().fold(OutcomeCounts::default(), |sum, &fold| sum + fold);

@@ -13,7 +13,7 @@ use crate::engine::{Engine, EngineOptions};
 use crate::experiment::{Choices, Experiment};
 use crate::features::OutcomeCounts;
 use crate::nn::Phase;
-use crate::nn::layers::{Embedding, delay, linear};
+use crate::nn::layers::{Embedding, linear, shift_right};
 use crate::pipeline::{Exit, Pipeline};
 use crate::report::{Audit, RunResult};
 
@@ -91,7 +91,7 @@ impl Sequential for Attention {
 
 impl Network for Unmasked {
     fn logits(&self, steps: &SequenceBatch, _: Phase) -> Tensor {
-        let answers = delay(&self.1.of(steps).spread());
+        let answers = shift_right(&self.1.of(steps).gather());
         let weights = self.0.get(&steps.concept).matmul(&answers.transpose(1, 2)).softmax(-1, None);
         weights.matmul(&answers).apply(&self.2).squeeze_dim(-1)
     }

@@ -2,13 +2,17 @@
 
 pub mod kernels;
 pub mod layers;
+mod mask;
+mod ops;
+mod phase;
 pub mod pretrained;
 mod train;
+mod version;
 
+pub use phase::Phase;
 pub use train::batching;
-pub use train::monitor::{Curve, Monitor};
+pub use train::early_stopping::{EarlyStopping, StoppingDecision};
+pub use train::monitor::{Curve, Monitor, TRAINER_STATE_FILE};
 pub use train::settings::{Device, Runtime, Train};
-pub use train::trainer::{EarlyStopping, Phase, StoppingDecision, Trainer, load_weights};
-
-/// The libtorch that this program is linked with.
-pub const LIBTORCH: &str = env!("CB_LIBTORCH");
+pub use train::trainer::{Trainer, load_weights};
+pub use version::LIBTORCH;

@@ -7,7 +7,7 @@ use super::inputs::{self, Fitted, Rows};
 use crate::dataset::{Prediction, Split};
 use crate::engine::{Input, Job, Placement, Step};
 use crate::eval::audit::audit;
-use crate::features::{FeatureMatrix, TargetStats};
+use crate::features::{TargetStats, compute_matrix};
 use crate::json;
 use crate::models::ModelInput;
 
@@ -45,9 +45,7 @@ impl Step for Audit {
         let predict = |split: Split, source: &[u32]| {
             let data = ModelInput {
                 naming: held_out.naming.clone(),
-                features: population
-                    .as_ref()
-                    .map(|population| FeatureMatrix::compute(&split, population)),
+                features: population.as_ref().map(|population| compute_matrix(&split, population)),
                 photos: held_out.photos.as_ref().map(|photos| photos.gather(source)),
                 split,
             };

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::dataset::{Split, Vocabulary};
 use crate::engine::{Input, Job, Placement, Step, fingerprint};
-use crate::features::{EncodingMode, FeatureMatrix, TargetStats};
+use crate::features::{EncodingMode, TargetStats, write_matrix};
 
 /// Its folder holds the population's tallies, and the vocabulary that they are in.
 #[derive(Serialize, Deserialize)]
@@ -46,11 +46,6 @@ impl Step for Features {
 
     fn run(&self, job: &Job) -> Result<()> {
         let split = Split::align(&self.split, &self.population)?;
-        FeatureMatrix::write(
-            &split,
-            &TargetStats::open(&self.population)?,
-            self.standpoint,
-            job.out,
-        )
+        write_matrix(&split, &TargetStats::open(&self.population)?, self.standpoint, job.out)
     }
 }

@@ -14,7 +14,7 @@ use crate::features::TargetStats;
 use crate::models::manifest::{ModelManifest, TrainLearners};
 use crate::models::{self, ModelSpec, Sources, TRAINING};
 use crate::nn::pretrained::Checkpoint;
-use crate::nn::{Train, Trainer};
+use crate::nn::{TRAINER_STATE_FILE, Train, Trainer};
 
 /// Whatever the model does not read is left out, or at its default.
 #[derive(Serialize, Deserialize)]
@@ -99,7 +99,7 @@ impl Step for Fit {
         self.settings.runtime().require()?;
         let from_pause = || {
             let Start { model, seconds } = self.start.value.as_ref()?;
-            fs::read(model.join(Trainer::STATE)).ok().inspect(|_| job.inherit_seconds(*seconds))
+            fs::read(model.join(TRAINER_STATE_FILE)).ok().inspect(|_| job.inherit_seconds(*seconds))
         };
         let fit = models::Fit {
             home: self.sources.as_ref().map(|sources| sources.home.value.as_path()),

@@ -99,11 +99,11 @@ impl Monitor for Watch<'_> {
         self.job.progress(done, total);
     }
 
-    fn note(&self, line: String) {
+    fn log(&self, line: String) {
         self.job.note(line);
     }
 
-    fn measure(&self, name: &str, step: usize, value: f64) {
+    fn log_metric(&self, name: &str, step: usize, value: f64) {
         self.job.measure(name, step, value);
     }
 

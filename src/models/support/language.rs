@@ -20,7 +20,7 @@ use crate::dataset::{OptionId, Prediction, Question, Split, Vocabulary};
 use crate::error::require;
 use crate::json;
 use crate::models::api::{Fit, Learning, ModelInput, Needs, Saved, Task};
-use crate::nn::pretrained::Architecture;
+use crate::nn::pretrained::{Architecture, initialise, read_config};
 use crate::nn::{Phase, Train, batching, layers, load_weights};
 
 pub const PADDING: i64 = 0;
@@ -188,14 +188,14 @@ pub fn fit<L: Language>(model: &L, fit: &Fit) -> Result<()> {
     let split = &fit.train().split;
     save_tokens(fit.vocabulary(), split.layout.options_are_concepts, &fit.folder().join(TOKENS))?;
     let shape = match &fit.checkpoint {
-        Some(checkpoint) => checkpoint.shape()?,
+        Some(checkpoint) => read_config(checkpoint)?,
         None => model.shape((model.history() + 1) * (split.layout.width + 3)),
     };
     json::write(&fit.folder().join(SHAPE), &shape)?;
     let vars = fit.trainer.variables();
     let reader = model.reader(&vars.root(), &shape, token_count(split));
     if let Some(checkpoint) = &fit.checkpoint {
-        checkpoint.initialise::<L::Shape>(&vars, HEAD)?;
+        initialise::<L::Shape>(checkpoint, &vars, HEAD)?;
     }
 
     let train = Tokeniser::new(split, model, &*reader)?;

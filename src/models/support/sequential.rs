@@ -6,7 +6,7 @@ use tch::{Device, Kind, Tensor, nn};
 use crate::dataset::{Column, Prediction, Sizes, Split};
 use crate::models::api::{Fit, Learning, Model, ModelInput, Needs, Saved};
 use crate::nn::batching::{self, Window};
-use crate::nn::layers::{self, Embedding, Tabled};
+use crate::nn::layers::{self, Embedding, IndexedSequence};
 use crate::nn::{Phase, Train, load_weights};
 
 const REPEATED_ITEMS: &str = "repeated_items";
@@ -99,8 +99,8 @@ impl Interactions {
         }
     }
 
-    pub fn of(&self, steps: &SequenceBatch) -> Tabled {
-        Tabled::distinct(&(&steps.concept * 2_i64 + &steps.correct)).map(|both| {
+    pub fn of(&self, steps: &SequenceBatch) -> IndexedSequence {
+        IndexedSequence::distinct(&(&steps.concept * 2_i64 + &steps.correct)).map(|both| {
             let correct = both.remainder(2);
             self.pairs.get(&(both - &correct * 2_i64).clamp_min(0))
                 + self.answers.get(&(correct + 1))

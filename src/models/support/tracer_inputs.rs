@@ -7,7 +7,7 @@ use tch::{Device, Tensor};
 
 use super::tabular::Table;
 use crate::dataset::{ABSENT, Column, ColumnWriter};
-use crate::features::options::{Describer, Evidence, FieldGuide};
+use crate::features::{ConceptMetadata, OptionFeatureGroup, OptionFeaturizer};
 use crate::features::{EncodingMode, TargetStats};
 use crate::nn::batching::Window;
 use crate::nn::layers::Embedding;
@@ -47,7 +47,7 @@ pub struct Options {
 }
 
 /// How many rows an embedding of concepts, then genera and families, has to have.
-pub fn taxa(FieldGuide { lineages, .. }: &FieldGuide) -> usize {
+pub fn taxa(ConceptMetadata { lineages, .. }: &ConceptMetadata) -> usize {
     let ranks = lineages.iter().flatten().filter(|&&tag| tag != ABSENT);
     lineages.len() + ranks.max().map_or(0, |&last| last as usize + 1)
 }
@@ -57,19 +57,26 @@ impl<'a> Feed<'a> {
     pub fn new(
         table: Table<'a>,
         (population, standpoint): (&TargetStats, EncodingMode),
-        guide: &'a FieldGuide,
-        is_read: impl Fn(Evidence) -> bool,
+        guide: &'a ConceptMetadata,
+        is_read: impl Fn(OptionFeatureGroup) -> bool,
         scratch: &Path,
     ) -> Result<Self> {
         let (split, file) = (&table.data.split, tempfile::NamedTempFile::new_in(scratch)?);
         if split.has_options() {
             let mut writer = ColumnWriter::create(file.path().into())?;
             let photos = table.data.photos.as_ref();
-            let describer = Describer { split, photos, population, standpoint, guide };
+            let describer = OptionFeaturizer {
+                split,
+                photos,
+                stats: population,
+                mode: standpoint,
+                metadata: guide,
+            };
             describer.blocks().try_for_each(|block| writer.append(&block))?;
             writer.finish()?;
         }
-        let mask = guide.evidence().into_iter().map(|evidence| is_read(evidence).into()).collect();
+        let mask =
+            guide.feature_groups().into_iter().map(|evidence| is_read(evidence).into()).collect();
         Ok(Self { options: Column::open(file.path())?, table, lineages: &guide.lineages, mask })
     }
 

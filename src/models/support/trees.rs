@@ -208,7 +208,7 @@ impl Booster {
     }
 
     pub fn new(fit: &Fit, cached: &[&Rows], parameters: &[(&str, &dyn ToString)]) -> Result<Self> {
-        fit.trainer.monitor.note(format!("XGBoost {}", version()));
+        fit.trainer.monitor.log(format!("XGBoost {}", version()));
         let mut booster = Self::empty(cached)?;
         booster.set("seed", &fit.trainer.seed)?;
         booster.set("nthread", &fit.trainer.settings.threads.0)?;

@@ -8,20 +8,20 @@ use tch::{Device, Kind, Tensor};
 
 use super::gradient::{Buffer, with_gradient};
 use super::lanes::{LANES, Lanes, accumulate, exp, load, vectorised};
-use crate::nn::layers::attention::{bias_for, lags};
+use crate::nn::mask::{lags, mask_bias};
 
 /// Which keys a query sees, and how their weight fades.
 #[derive(Clone, Copy)]
-pub struct Reach<'a> {
+pub struct AttentionOptions<'a> {
     /// 0 if it sees its own step, 1 if only those before. A query that sees nothing gives zeros.
-    pub nearest: usize,
+    pub min_lag: usize,
     /// [heads]: each score is multiplied by `exp(-decay * distance)`. The distance to a key is the
     /// root of its lag times the attention paid since, and passes no gradient.
     pub decay: Option<&'a Tensor>,
 }
 
 /// All are [batch, heads, time, size].
-pub fn attend(query: &Tensor, key: &Tensor, value: &Tensor, reach: Reach) -> Tensor {
+pub fn attend(query: &Tensor, key: &Tensor, value: &Tensor, reach: AttentionOptions) -> Tensor {
     if query.device() != Device::Cpu {
         return plain(query, key, value, reach);
     }
@@ -39,7 +39,7 @@ pub fn attend(query: &Tensor, key: &Tensor, value: &Tensor, reach: Reach) -> Ten
         inputs: tensors.each_ref().map(Buffer::of),
         sizes: [batch, time, heads, size + padding].map(|size| size as usize),
         scale: (size as f32).sqrt().recip(),
-        nearest: reach.nearest as f32,
+        min_lag: reach.min_lag as f32,
         decays: reach.decay.is_some(),
     };
     let mut output = Buffer::zeros_like(&problem.inputs[0]);
@@ -52,16 +52,21 @@ pub fn attend(query: &Tensor, key: &Tensor, value: &Tensor, reach: Reach) -> Ten
     if padding == 0 { output } else { output.narrow(3, 0, size) }.transpose(1, 2)
 }
 
-pub(super) fn plain(query: &Tensor, key: &Tensor, value: &Tensor, reach: Reach) -> Tensor {
+pub(super) fn plain(
+    query: &Tensor,
+    key: &Tensor,
+    value: &Tensor,
+    reach: AttentionOptions,
+) -> Tensor {
     let (.., time, size) = query.size4().expect("heads have four axes");
     // With the keys newest first, the attention paid since a step is a running sum. Taking it as
     // one less the rest would leave rounding errors for the square root to magnify.
     let (key, value, lags) = (key.flip(2), value.flip(2), lags(time, query.device()).flip(1));
     // A first step that has nothing to see looks at itself, and is zeroed below.
-    let visible = lags.ge(reach.nearest as i64);
+    let visible = lags.ge(reach.min_lag as i64);
     let sees_any = visible.any_dim(1, true).to_kind(Kind::Float);
     let _ = visible.get(0).get(-1).fill_(1);
-    let hidden = bias_for(&visible);
+    let hidden = mask_bias(&visible);
     let mut scores = (query / (size as f64).sqrt()).matmul(&key.transpose(2, 3));
     if let Some(decay) = reach.decay {
         let since =
@@ -77,7 +82,7 @@ struct Problem {
     inputs: [Buffer; 4],
     sizes: [usize; 4],
     scale: f32,
-    nearest: f32,
+    min_lag: f32,
     decays: bool,
 }
 
@@ -226,7 +231,7 @@ impl<S: Simd> Weighing<S> {
             *weight = *score;
         }
         let steps = Lanes::from_fn(simd, |lane| (block.first + lane) as f32);
-        softmax(weights, steps - problem.nearest);
+        softmax(weights, steps - problem.min_lag);
         if problem.decays {
             let mut since = zero;
             for key in (0..block.end).rev() {
@@ -235,7 +240,7 @@ impl<S: Simd> Weighing<S> {
                 kept[key] = exp(distances[key] * -decays[block.head]);
                 weights[key] = scores[key] * kept[key];
             }
-            softmax(weights, steps - problem.nearest);
+            softmax(weights, steps - problem.min_lag);
         }
     }
 }

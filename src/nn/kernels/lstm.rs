@@ -5,7 +5,7 @@ use tch::Tensor;
 
 use super::gradient::{Buffer, with_gradient};
 use super::lanes::{self, LANES, accumulate, load, sigmoid, store, tanh, vectorised};
-use crate::nn::layers::lookup;
+use crate::nn::ops::lookup;
 
 /// As PyTorch has them: for the input and for the state, then their biases.
 pub type LstmWeights = [Tensor; 4];

@@ -4,17 +4,21 @@
 //! sizes that the kernel does not take, and the tests hold the kernel to it. The instruction set is
 //! chosen at run time.
 
+mod adam;
 mod attention;
+mod dropout;
 mod gradient;
 mod lanes;
 mod lstm;
 mod memory;
-mod pointwise;
+mod waviness;
 
-pub use attention::{Reach, attend};
+pub use adam::AdamStep;
+pub use attention::{AttentionOptions, attend};
+pub use dropout::dropout_mask;
 pub use lstm::{LstmWeights, lstm};
 pub use memory::read_memory;
-pub use pointwise::{AdamStep, dropout_mask, waviness};
+pub use waviness::waviness;
 
 #[cfg(test)]
 mod tests;

@@ -66,14 +66,18 @@ fn the_memory_is_read_as_step_by_step() {
 
 #[test]
 fn attention_agrees_at_every_size_reach_and_decay() {
-    for (time, size, nearest, decays) in
+    for (time, size, min_lag, decays) in
         [(1, 16, 1, true), (37, 16, 0, true), (20, 5, 1, true), (33, 32, 0, false)]
     {
-        let call = |form: fn(&Tensor, &Tensor, &Tensor, Reach) -> Tensor,
+        let call = |form: fn(&Tensor, &Tensor, &Tensor, AttentionOptions) -> Tensor,
                     [query, key, value, decay]: &[Tensor; 4]| {
             let decay = decay.softplus();
-            form(&(query * 4.0), key, value, Reach { nearest, decay: decays.then_some(&decay) })
-                + decay.sum(None)
+            form(
+                &(query * 4.0),
+                key,
+                value,
+                AttentionOptions { min_lag, decay: decays.then_some(&decay) },
+            ) + decay.sum(None)
         };
         let shape = &[2, 3, time, size][..];
         assert_agree(
@@ -89,7 +93,7 @@ fn waviness_agrees() {
     assert_agree(
         [&[2, 3, 21]],
         [&|[outputs]| waviness(outputs, &scored, [0.3, 2.0]), &|[outputs]| {
-            pointwise::plain_waviness(outputs, &scored, [0.3, 2.0])
+            waviness::plain(outputs, &scored, [0.3, 2.0])
         }],
     );
 }

@@ -7,33 +7,32 @@ use serde::{Deserialize, Serialize};
 use tch::Tensor;
 use tch::nn::{self, Init, Path};
 
-use super::Architecture;
-use crate::nn::layers::attention::{self, join_heads, split_heads};
-use crate::nn::layers::{dropout, lookup};
-use crate::nn::train::trainer::Phase;
+use super::load::Architecture;
+use crate::nn::layers::{biased_attention, dropout, lookup, merge_heads, split_heads};
+use crate::nn::phase::Phase;
 
 const SPREAD: f64 = 0.02;
 
 /// The fields of a `config.json` that decide the shapes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct BertShape {
+pub struct BertConfig {
     pub hidden_size: i64,
     pub num_hidden_layers: usize,
     pub num_attention_heads: i64,
     pub intermediate_size: i64,
     pub max_position_embeddings: i64,
     pub type_vocab_size: i64,
-    #[serde(default = "BertShape::usual_epsilon")]
+    #[serde(default = "BertConfig::default_epsilon")]
     pub layer_norm_eps: f64,
 }
 
-impl BertShape {
-    pub fn usual_epsilon() -> f64 {
+impl BertConfig {
+    pub fn default_epsilon() -> f64 {
         1e-12
     }
 }
 
-impl Architecture for BertShape {
+impl Architecture for BertConfig {
     const REQUIRES: &[(&str, &str)] =
         &[("model_type", "bert"), ("hidden_act", "gelu"), ("position_embedding_type", "absolute")];
     const TOKENS: &str = "embeddings.word_embeddings.weight";
@@ -63,7 +62,7 @@ pub struct Bert {
 }
 
 impl Bert {
-    pub fn new(path: &Path, shape: &BertShape, tokens: usize, dropout: f64) -> Self {
+    pub fn new(path: &Path, shape: &BertConfig, tokens: usize, dropout: f64) -> Self {
         let (width, inner) = (shape.hidden_size, shape.intermediate_size);
         let dense = |path: Path, inputs, outputs| {
             let (ws_init, bs_init) =
@@ -121,14 +120,14 @@ impl Bert {
             let [query, key, value] = &layer.projections;
             let heads =
                 |input: &Tensor, projection| split_heads(&input.apply(projection), self.heads);
-            let attended = attention::biased(
+            let attended = biased_attention(
                 &heads(&wanted, query),
                 &heads(&state, key),
                 &heads(&state, value),
                 &bias,
                 None,
             );
-            let mixed = add(&wanted, join_heads(&attended), &layer.attended);
+            let mixed = add(&wanted, merge_heads(&attended), &layer.attended);
             state = add(&mixed, mixed.apply(&layer.intermediate).gelu("none"), &layer.output);
         }
         state

@@ -6,15 +6,16 @@ use serde::{Deserialize, Serialize};
 use tch::Tensor;
 use tch::nn::Path;
 
-use super::Architecture;
-use crate::nn::layers::attention::{self, join_heads, split_heads};
-use crate::nn::layers::{dropout, lookup};
-use crate::nn::train::trainer::Phase;
+use super::load::Architecture;
+use crate::nn::layers::{
+    biased_attention, dropout, lags, lookup, mask_bias, merge_heads, split_heads,
+};
+use crate::nn::phase::Phase;
 
 /// The fields of a `config.json` that decide the shapes. The defaults are t5-small's.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
-pub struct T5Shape {
+pub struct T5Config {
     pub d_model: i64,
     pub d_kv: i64,
     pub d_ff: i64,
@@ -26,7 +27,7 @@ pub struct T5Shape {
     pub layer_norm_epsilon: f64,
 }
 
-impl Default for T5Shape {
+impl Default for T5Config {
     fn default() -> Self {
         Self {
             d_model: 512,
@@ -42,12 +43,12 @@ impl Default for T5Shape {
     }
 }
 
-impl Architecture for T5Shape {
+impl Architecture for T5Config {
     const REQUIRES: &[(&str, &str)] = &[("model_type", "t5"), ("feed_forward_proj", "relu")];
     const TOKENS: &str = "shared.weight";
 }
 
-impl T5Shape {
+impl T5Config {
     /// The bucket of a key `offset` steps after its query: exact nearby, logarithmic further off.
     fn bucket(&self, offset: i64, both_ways: bool) -> i64 {
         let buckets = self.relative_attention_num_buckets / if both_ways { 2 } else { 1 };
@@ -95,7 +96,7 @@ struct Stack {
 }
 
 impl Stack {
-    fn new(path: Path, shape: &T5Shape, layers: usize, is_decoder: bool) -> Self {
+    fn new(path: Path, shape: &T5Config, layers: usize, is_decoder: bool) -> Self {
         let (width, inner) = (shape.d_model, shape.num_heads * shape.d_kv);
         // T5 does not scale its attention scores; the query's initial values do it instead.
         let attention = |path: Path| {
@@ -129,16 +130,16 @@ impl Stack {
     }
 
     /// [1, heads, time, time]
-    fn position_bias(&self, shape: &T5Shape, time: i64) -> Tensor {
+    fn position_bias(&self, shape: &T5Config, time: i64) -> Tensor {
         let device = self.position_biases.device();
         let buckets: Vec<i64> =
             (1 - time..time).map(|offset| shape.bucket(offset, !self.is_decoder)).collect();
-        let lags = attention::lags(time, device);
+        let lags = lags(time, device);
         let by_pair = Tensor::from_slice(&buckets)
             .to(device)
             .take(&(time - 1 - &lags).to_kind(tch::Kind::Int64));
         let bias = lookup(&self.position_biases, &by_pair).permute([2, 0, 1]).unsqueeze(0);
-        if self.is_decoder { bias + attention::bias_for(&lags.ge(0)) } else { bias }
+        if self.is_decoder { bias + mask_bias(&lags.ge(0)) } else { bias }
     }
 }
 
@@ -149,7 +150,7 @@ pub struct Encoded {
 }
 
 pub struct T5 {
-    shape: T5Shape,
+    shape: T5Config,
     tokens: Tensor,
     encoder: Stack,
     decoder: Stack,
@@ -157,7 +158,7 @@ pub struct T5 {
 }
 
 impl T5 {
-    pub fn new(path: &Path, shape: &T5Shape, tokens: usize, dropout: f64) -> Self {
+    pub fn new(path: &Path, shape: &T5Config, tokens: usize, dropout: f64) -> Self {
         Self {
             shape: shape.clone(),
             tokens: (path / "shared").randn("weight", &[tokens as i64, shape.d_model], 0.0, 1.0),
@@ -174,7 +175,7 @@ impl T5 {
 
     /// From [batch, time] tokens, and which of them are not padding.
     pub fn encode(&self, tokens: &Tensor, present: &Tensor, phase: Phase) -> Encoded {
-        let padding = attention::bias_for(present).unsqueeze(1).unsqueeze(1);
+        let padding = mask_bias(present).unsqueeze(1).unsqueeze(1);
         let bias = self.encoder.position_bias(&self.shape, tokens.size()[1]) + &padding;
         Encoded { states: self.run(&self.encoder, tokens, &bias, None, phase), padding }
     }
@@ -208,14 +209,14 @@ impl T5 {
             |input: &Tensor, source: &Tensor, bias: &Tensor, [q, k, v, o]: &[Tensor; 4]| {
                 let heads =
                     |input, matrix| split_heads(&project(input, matrix), self.shape.num_heads);
-                let attended = attention::biased(
+                let attended = biased_attention(
                     &heads(input, q),
                     &heads(source, k),
                     &heads(source, v),
                     bias,
                     Some(1.0),
                 );
-                project(&join_heads(&attended), o)
+                project(&merge_heads(&attended), o)
             };
         let mut state = thin(lookup(&self.tokens, tokens));
         for Sublayer { gain, operation } in &stack.sublayers {

@@ -1,10 +1,14 @@
 //! The architectures against Python's transformers, whose output `tests/reference/` holds.
 
-use serde::Deserialize;
-use tch::{Device, Kind};
+use std::collections::HashMap;
+use std::path::Path;
 
-use super::bert::{Bert, BertShape};
-use super::t5::{T5, T5Shape};
+use serde::Deserialize;
+use tch::nn::VarStore;
+use tch::{Device, Kind, Tensor};
+
+use super::bert::{Bert, BertConfig};
+use super::t5::{T5, T5Config};
 use super::*;
 use crate::nn::Phase::Evaluation;
 use crate::remote::{Address, Snapshot};
@@ -34,10 +38,11 @@ impl Reference {
         let [config, weights] = Checkpoint::FILES.map(|file| snapshot.local(Path::new(file)));
         let checkpoint = Checkpoint { config: &config, weights: &weights };
 
-        let words = checkpoint.tensors().unwrap().remove(A::TOKENS).unwrap();
+        let words = load::read_tensors(&checkpoint).unwrap().remove(A::TOKENS).unwrap();
         let vars = VarStore::new(Device::Cpu);
-        let network = build(&vars.root(), &checkpoint.shape().unwrap(), words.size()[0] as usize);
-        checkpoint.initialise::<A>(&vars, "head").unwrap();
+        let network =
+            build(&vars.root(), &read_config(&checkpoint).unwrap(), words.size()[0] as usize);
+        initialise::<A>(&checkpoint, &vars, "head").unwrap();
         vars.variables()[A::TOKENS].detach().copy_(&words);
         (reference, network)
     }
@@ -61,15 +66,14 @@ impl Reference {
 #[ignore = "downloads a checkpoint"]
 fn bert_matches_transformers() {
     let build =
-        |path: &tch::nn::Path, shape: &BertShape, tokens| Bert::new(path, shape, tokens, 0.1);
+        |path: &tch::nn::Path, shape: &BertConfig, tokens| Bert::new(path, shape, tokens, 0.1);
     let (reference, bert) =
         Reference::load(include_str!("../../../tests/reference/bert.json"), build);
     let [tokens, present, segments] = reference.inputs();
     let time = tokens.size()[1];
     let positions = Tensor::arange(time, (Kind::Int64, Device::Cpu)).expand_as(&tokens);
-    let bias = crate::nn::layers::attention::bias_for(&present)
-        .view([-1, 1, 1, time])
-        .repeat([1, 1, time, 1]);
+    let bias =
+        crate::nn::layers::mask_bias(&present).view([-1, 1, 1, time]).repeat([1, 1, time, 1]);
     reference.assert_matches(
         "encoder",
         &bert.encode([&tokens, &positions, &segments], &bias, time, Evaluation),
@@ -79,7 +83,7 @@ fn bert_matches_transformers() {
 #[test]
 #[ignore = "downloads a checkpoint"]
 fn t5_matches_transformers() {
-    let build = |path: &tch::nn::Path, shape: &T5Shape, tokens| T5::new(path, shape, tokens, 0.1);
+    let build = |path: &tch::nn::Path, shape: &T5Config, tokens| T5::new(path, shape, tokens, 0.1);
     let (reference, t5) = Reference::load(include_str!("../../../tests/reference/t5.json"), build);
     let [tokens, present, decoder_tokens] = reference.inputs();
     let encoded = t5.encode(&tokens, &present, Evaluation);

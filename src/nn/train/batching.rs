@@ -5,15 +5,21 @@ use std::ops::Range;
 use rand::seq::SliceRandom;
 
 use super::settings::Train;
-use super::trainer::Batch;
 use crate::dataset::Split;
 use crate::rng::{self, Rng};
+
+/// Rows or windows that are computed together.
+pub struct MiniBatch<T> {
+    pub items: Vec<T>,
+    /// How many answers the loss sums over.
+    pub rows: usize,
+}
 
 /// A pass over the rows, or over `max_rows` of them, in random order.
 ///
 /// Rows are mixed only within a few hundred random blocks of neighbours at a time, so that each
 /// page of a store that is larger than memory is read once.
-pub fn rows(rows: Vec<usize>, settings: &Train, rng: &mut Rng) -> Vec<Batch<usize>> {
+pub fn rows(rows: Vec<usize>, settings: &Train, rng: &mut Rng) -> Vec<MiniBatch<usize>> {
     const BLOCK: usize = 512;
     const BLOCKS_AT_ONCE: usize = 512;
     let rows = rng::sample(rows, settings.max_rows.as_usize(), rng);
@@ -21,7 +27,7 @@ pub fn rows(rows: Vec<usize>, settings: &Train, rng: &mut Rng) -> Vec<Batch<usiz
     blocks.shuffle(rng);
     let mut rows = blocks.concat();
     rows.chunks_mut(BLOCK * BLOCKS_AT_ONCE).for_each(|rows| rows.shuffle(rng));
-    let batch = |rows: &[usize]| Batch { items: rows.to_vec(), rows: rows.len() };
+    let batch = |rows: &[usize]| MiniBatch { items: rows.to_vec(), rows: rows.len() };
     rows.chunks(settings.batch_size.0).map(batch).collect()
 }
 
@@ -61,7 +67,7 @@ pub fn histories(
     length: usize,
     settings: &Train,
     rng: &mut Rng,
-) -> Vec<Batch<Window>> {
+) -> Vec<MiniBatch<Window>> {
     let mut windows = windows(split, length);
     windows.shuffle(rng);
     let mut left = settings.max_rows.as_usize();
@@ -71,7 +77,7 @@ pub fn histories(
         wanted
     });
     windows.sort_by_key(|window| window.rows.len());
-    let batch = |windows: &[Window]| Batch {
+    let batch = |windows: &[Window]| MiniBatch {
         rows: windows.iter().map(|window| window.scored(split).count()).sum(),
         items: windows.to_vec(),
     };

@@ -1,6 +1,7 @@
 //! Training: the `train` section, batching, the optimiser and the loop.
 
 pub mod batching;
+pub mod early_stopping;
 pub mod monitor;
 mod optimiser;
 pub mod settings;

@@ -7,14 +7,17 @@ use serde::{Deserialize, Serialize};
 
 use crate::json;
 
+/// The file in a model's folder from which a longer training run can resume.
+pub const TRAINER_STATE_FILE: &str = "trainer.state";
+
 pub trait Monitor {
     fn progress(&self, done: usize, total: usize);
 
     /// Adds a line to the job's log.
-    fn note(&self, line: String);
+    fn log(&self, line: String);
 
     /// Reports one point of a curve as it arises.
-    fn measure(&self, name: &str, step: usize, value: f64);
+    fn log_metric(&self, name: &str, step: usize, value: f64);
 
     /// The state to go on from, if there is one.
     fn resume(&self) -> Option<Vec<u8>>;
@@ -38,7 +41,7 @@ impl Curve {
         self.train_loss.extend(train);
         self.val_loss.push(val);
         let latest = self.points().filter(|&(_, step, _)| step == self.val_loss.len());
-        latest.for_each(|(name, step, value)| monitor.measure(name, step, value));
+        latest.for_each(|(name, step, value)| monitor.log_metric(name, step, value));
     }
 
     /// Each value, with its name and its step from 1.

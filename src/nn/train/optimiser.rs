@@ -8,7 +8,7 @@ use tch::{Kind, Tensor};
 
 use super::settings::Train;
 use crate::nn::kernels::AdamStep;
-use crate::nn::layers;
+use crate::nn::ops::to_vec;
 
 const BETA_1: f64 = 0.9;
 const BETA_2: f64 = 0.999;
@@ -78,7 +78,7 @@ impl AdamW {
     pub fn save(&self, bytes: &mut Vec<u8>) {
         bytes.extend(self.steps.to_le_bytes());
         for tensor in self.tensors() {
-            bytes.extend_from_slice(bytemuck::cast_slice(&layers::to_vec(&tensor.detach())));
+            bytes.extend_from_slice(bytemuck::cast_slice(&to_vec(&tensor.detach())));
         }
     }
 

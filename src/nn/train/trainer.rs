@@ -10,66 +10,16 @@ use serde::{Deserialize, Serialize};
 use tch::Tensor;
 use tch::nn::{self, VarStore};
 
-use super::monitor::{Curve, Monitor};
+use super::batching::MiniBatch;
+use super::early_stopping::{EarlyStopping, StoppingDecision};
+use super::monitor::{Curve, Monitor, TRAINER_STATE_FILE};
 use super::optimiser::AdamW;
 use super::settings::{Runtime, Train};
+use crate::nn::phase::Phase;
 use crate::rng::{self, Rng};
 
 const WEIGHTS: &str = "weights.safetensors";
 const VALIDATION_BATCHES_BETWEEN_CHECKPOINTS: usize = 64;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Phase {
-    Training,
-    /// Validation or prediction: no dropout, and no term in the loss but the prediction's own.
-    Evaluation,
-}
-
-impl Phase {
-    pub fn is_training(self) -> bool {
-        self == Self::Training
-    }
-}
-
-/// Rows or windows that are computed together.
-pub struct Batch<T> {
-    pub items: Vec<T>,
-    /// How many answers the loss sums over.
-    pub rows: usize,
-}
-
-#[derive(Debug, PartialEq, Eq)]
-pub enum StoppingDecision {
-    Best,
-    Continue,
-    Stop,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct EarlyStopping {
-    patience: usize,
-    best: f64,
-    waited: usize,
-}
-
-impl EarlyStopping {
-    pub fn new(patience: usize) -> Self {
-        Self { patience, best: f64::MAX, waited: 0 }
-    }
-
-    pub fn judge(&mut self, loss: f64) -> StoppingDecision {
-        if loss < self.best {
-            (self.best, self.waited) = (loss, 0);
-            return StoppingDecision::Best;
-        }
-        self.waited += 1;
-        if self.waited < self.patience {
-            StoppingDecision::Continue
-        } else {
-            StoppingDecision::Stop
-        }
-    }
-}
 
 /// How far training has come. With the optimiser's tensors and the best weights, it is all that
 /// training goes on from: every random draw is seeded by the epoch and the batch.
@@ -89,14 +39,12 @@ pub struct Trainer<'a> {
     pub seed: u64,
     /// Where the best weights are saved.
     pub folder: &'a Path,
-    /// Whether to leave [`Trainer::STATE`] there too, for a longer training to go on from.
+    /// Whether to leave [`TRAINER_STATE_FILE`] there too, for a longer training to go on from.
     pub keep_state: bool,
     pub monitor: &'a dyn Monitor,
 }
 
 impl Trainer<'_> {
-    pub const STATE: &'static str = "trainer.state";
-
     /// An empty set of variables, with libtorch seeded for their initial values.
     pub fn variables(&self) -> VarStore {
         let device = self.settings.runtime().start();
@@ -109,11 +57,11 @@ impl Trainer<'_> {
     pub fn train<T>(
         &self,
         vars: &VarStore,
-        batches: impl Fn(Phase, &mut Rng) -> Vec<Batch<T>>,
+        batches: impl Fn(Phase, &mut Rng) -> Vec<MiniBatch<T>>,
         loss: impl Fn(Phase, &[T]) -> Tensor,
     ) -> Result<()> {
         let rows =
-            |batches: &[Batch<T>]| batches.iter().map(|batch| batch.rows).sum::<usize>() as f64;
+            |batches: &[MiniBatch<T>]| batches.iter().map(|batch| batch.rows).sum::<usize>() as f64;
         let mut optimiser = AdamW::new(vars, self.settings);
         let mut at = self.resume(&mut optimiser)?;
         let validation = batches(Phase::Evaluation, &mut rng::stream("validation batches", 0));
@@ -142,15 +90,15 @@ impl Trainer<'_> {
             for batches in validation.chunks(VALIDATION_BATCHES_BETWEEN_CHECKPOINTS) {
                 self.monitor.checkpoint(&|| self.state(&at, &optimiser))?;
                 let sum =
-                    |batch: &Batch<T>| loss(Phase::Evaluation, &batch.items).double_value(&[]);
+                    |batch: &MiniBatch<T>| loss(Phase::Evaluation, &batch.items).double_value(&[]);
                 total += optimiser.with_average(|| batches.iter().map(sum).sum::<f64>());
             }
             let (train, val) = (at.loss / rows(&training), total / rows(&validation));
             ensure!(val.is_finite(), diverged);
-            self.monitor.note(format!("epoch {epoch}: train loss {train:.4}, val loss {val:.5}"));
+            self.monitor.log(format!("epoch {epoch}: train loss {train:.4}, val loss {val:.5}"));
             at.curve.push(Some(train), val, self.monitor);
             (at.batches, at.loss) = (0, 0.0);
-            match at.stopping.judge(val) {
+            match at.stopping.update(val) {
                 StoppingDecision::Best => {
                     optimiser.with_average(|| vars.save(self.folder.join(WEIGHTS)))?
                 }
@@ -159,7 +107,7 @@ impl Trainer<'_> {
             }
         }
         if self.keep_state {
-            fs::write(self.folder.join(Self::STATE), self.state(&at, &optimiser)?)?;
+            fs::write(self.folder.join(TRAINER_STATE_FILE), self.state(&at, &optimiser)?)?;
         }
         at.curve.save(self.folder)
     }
@@ -187,7 +135,7 @@ impl Trainer<'_> {
         optimiser.restore(&mut rest)?;
         fs::write(self.folder.join(WEIGHTS), rest)?;
         let epoch = at.curve.val_loss.len() + 1;
-        self.monitor.note(format!("resuming at epoch {epoch}, batch {}", at.batches + 1));
+        self.monitor.log(format!("resuming at epoch {epoch}, batch {}", at.batches + 1));
         Ok(at)
     }
 }
@@ -203,17 +151,4 @@ pub fn load_weights<N>(
     vars.load(folder.join(WEIGHTS))?;
     vars.freeze();
     Ok((network, vars.device()))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::StoppingDecision::*;
-    use super::*;
-
-    #[test]
-    fn patience_counts_from_the_best_epoch() {
-        let mut stopping = EarlyStopping::new(2);
-        let verdicts = [0.5, 0.6, 0.4, 0.4, 0.45].map(|loss| stopping.judge(loss));
-        assert_eq!(verdicts, [Best, Continue, Best, Continue, Stop]);
-    }
 }

@@ -211,7 +211,7 @@ fn run(
         let line = String::from_utf8_lossy(&line?).into_owned();
         last.push_back(format!("\n    {line:.200}"));
         last.drain(..last.len().saturating_sub(QUOTED));
-        log.note(line);
+        log.log(line);
     }
     let status = child.wait().with_context(|| format!("cannot wait for `{name}`"))?;
     ensure!(status.success(), "`{name}` failed ({status}){}", String::from_iter(last));

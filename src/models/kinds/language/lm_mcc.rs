@@ -13,9 +13,8 @@ use crate::dataset::Prediction;
 use crate::models::api::{Fit, Model, ModelInput, Needs, Saved};
 use crate::models::registry::register;
 use crate::models::support::language::{self, HEAD, Language, PADDING, Reader, Texts};
-use crate::nn::layers::attention;
-use crate::nn::layers::linear;
-use crate::nn::pretrained::bert::{Bert, BertShape};
+use crate::nn::layers::{self, linear};
+use crate::nn::pretrained::bert::{Bert, BertConfig};
 use crate::nn::{Phase, Train};
 
 register!("lm_mcc" => LmMcc);
@@ -61,25 +60,25 @@ struct Scorer {
 }
 
 impl Language for LmMcc {
-    type Shape = BertShape;
+    type Shape = BertConfig;
 
     fn history(&self) -> usize {
         self.history.0
     }
 
-    fn shape(&self, length: usize) -> BertShape {
-        BertShape {
+    fn shape(&self, length: usize) -> BertConfig {
+        BertConfig {
             hidden_size: self.width.size(),
             num_hidden_layers: self.layers.0,
             num_attention_heads: self.heads.size(),
             intermediate_size: self.feed_forward.map_or(4 * self.width.size(), Count::size),
             max_position_embeddings: length.max(512) as i64,
             type_vocab_size: 2,
-            layer_norm_eps: BertShape::usual_epsilon(),
+            layer_norm_eps: BertConfig::default_epsilon(),
         }
     }
 
-    fn reader(&self, path: &nn::Path, shape: &BertShape, tokens: usize) -> Box<dyn Reader> {
+    fn reader(&self, path: &nn::Path, shape: &BertConfig, tokens: usize) -> Box<dyn Reader> {
         Box::new(Scorer {
             bert: Bert::new(path, shape, tokens, self.dropout.0),
             head: linear(path / HEAD, shape.hidden_size, 1),
@@ -102,7 +101,7 @@ impl Reader for Scorer {
         let segments = joined(&tokens.zeros_like(), &options.ones_like());
         let is_text = joined(tokens, &options.zeros_like()).ne(PADDING).unsqueeze(1);
         let visible = is_text.logical_or(&Tensor::eye(time + count, (Kind::Bool, device)));
-        let bias = attention::bias_for(&visible).unsqueeze(1);
+        let bias = layers::mask_bias(&visible).unsqueeze(1);
         let states = self.bert.encode(
             [&joined(tokens, options), &positions, &segments],
             &bias,
@@ -123,7 +122,7 @@ impl Model for LmMcc {
     }
 
     fn check(&self) -> Result<(), (&'static str, String)> {
-        attention::check_heads(self.width.0, self.heads.0)
+        layers::check_heads(self.width.0, self.heads.0)
     }
 
     fn fit(&self, fit: &Fit) -> Result<()> {

@@ -13,8 +13,8 @@ use crate::dataset::Prediction;
 use crate::models::api::{Fit, Model, ModelInput, Needs, Saved};
 use crate::models::registry::register;
 use crate::models::support::language::{self, Language, PADDING, Reader, Texts};
-use crate::nn::layers::attention;
-use crate::nn::pretrained::t5::{T5, T5Shape};
+use crate::nn::layers;
+use crate::nn::pretrained::t5::{T5, T5Config};
 use crate::nn::{Phase, Train};
 
 register!("lm_seq2seq" => LmSeq2seq);
@@ -54,24 +54,24 @@ impl Default for LmSeq2seq {
 }
 
 impl Language for LmSeq2seq {
-    type Shape = T5Shape;
+    type Shape = T5Config;
 
     fn history(&self) -> usize {
         self.history.0
     }
 
-    fn shape(&self, _: usize) -> T5Shape {
-        T5Shape {
+    fn shape(&self, _: usize) -> T5Config {
+        T5Config {
             d_model: self.width.size(),
             d_kv: self.width.size() / self.heads.size(),
             d_ff: self.feed_forward.map_or(4 * self.width.size(), Count::size),
             num_heads: self.heads.size(),
             num_layers: self.layers.0,
-            ..T5Shape::default()
+            ..T5Config::default()
         }
     }
 
-    fn reader(&self, path: &nn::Path, shape: &T5Shape, tokens: usize) -> Box<dyn Reader> {
+    fn reader(&self, path: &nn::Path, shape: &T5Config, tokens: usize) -> Box<dyn Reader> {
         Box::new(Generator(T5::new(path, shape, tokens, self.dropout.0)))
     }
 }
@@ -109,7 +109,7 @@ impl Model for LmSeq2seq {
     }
 
     fn check(&self) -> Result<(), (&'static str, String)> {
-        attention::check_heads(self.width.0, self.heads.0)
+        layers::check_heads(self.width.0, self.heads.0)
     }
 
     fn fit(&self, fit: &Fit) -> Result<()> {

@@ -9,9 +9,8 @@ use crate::dataset::Sizes;
 use crate::models::registry::register;
 use crate::models::support::sequential::{Network, Rasch, SequenceBatch, Sequential};
 use crate::nn::Phase;
-use crate::nn::kernels::{self, Reach};
-use crate::nn::layers::Embedding;
-use crate::nn::layers::attention::{self, Block, BlockShape, Head};
+use crate::nn::kernels::{self, AttentionOptions};
+use crate::nn::layers::{self, Embedding, PredictionHead, TransformerBlock, TransformerConfig};
 
 register!("akt" => Akt);
 
@@ -48,25 +47,25 @@ impl Default for Akt {
 
 /// A block with the paper's monotonic attention.
 struct Monotonic {
-    block: Block,
+    block: TransformerBlock,
     /// [heads, 1, 1]: each head's rate of decay, before a softplus.
     decay: Tensor,
     /// The nearest step that is visible: 0 for the step itself, 1 for the one before.
-    nearest: usize,
+    min_lag: usize,
 }
 
 impl Monotonic {
-    fn new(path: nn::Path, shape: BlockShape, nearest: usize) -> Self {
+    fn new(path: nn::Path, shape: TransformerConfig, min_lag: usize) -> Self {
         Self {
             decay: path.zeros("decay", &[shape.heads, 1, 1]),
-            block: Block::new(path, shape),
-            nearest,
+            block: TransformerBlock::new(path, shape),
+            min_lag,
         }
     }
 
     fn apply(&self, questions: &Tensor, values: &Tensor, phase: Phase) -> Tensor {
         let decay = self.decay.softplus().flatten(0, -1);
-        let reach = Reach { nearest: self.nearest, decay: Some(&decay) };
+        let reach = AttentionOptions { min_lag: self.min_lag, decay: Some(&decay) };
         self.block.apply(
             [questions, questions, values],
             |q, k, v| kernels::attend(q, k, v, reach),
@@ -83,7 +82,7 @@ struct AktNetwork {
     knowledge_encoder: Vec<Monotonic>,
     /// The question encoder's blocks, each followed by one of the retriever's.
     retriever: Vec<[Monotonic; 2]>,
-    head: Head,
+    head: PredictionHead,
     difficulty_l2: f64,
 }
 
@@ -93,14 +92,14 @@ impl Sequential for Akt {
     }
 
     fn check(&self) -> Result<(), (&'static str, String)> {
-        attention::check_heads(self.width.0, self.heads.0)
+        layers::check_heads(self.width.0, self.heads.0)
     }
 
     fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn Network> {
         let (width, heads, dropout) = (self.width.size(), self.heads.size(), self.dropout.0);
-        let block = |name: &str, index: usize, feed_forward, nearest| {
-            let shape = BlockShape { width, heads, dropout, tied: true, feed_forward };
-            Monotonic::new(path / name / index, shape, nearest)
+        let block = |name: &str, index: usize, feed_forward, min_lag| {
+            let shape = TransformerConfig { width, heads, dropout, tied: true, feed_forward };
+            Monotonic::new(path / name / index, shape, min_lag)
         };
         let layers = 0..self.layers.0;
         Box::new(AktNetwork {
@@ -117,7 +116,7 @@ impl Sequential for Akt {
                     [block("questions", index, false, 0), block("retriever", index, true, 1)]
                 })
                 .collect(),
-            head: Head::new(path / "head", width, dropout),
+            head: PredictionHead::new(path / "head", width, dropout),
             difficulty_l2: self.difficulty_l2.0,
         })
     }

@@ -12,8 +12,7 @@ use crate::dataset::Sizes;
 use crate::models::registry::register;
 use crate::models::support::sequential::{Network, SequenceBatch, Sequential};
 use crate::nn::Phase;
-use crate::nn::layers::attention;
-use crate::nn::layers::{Embedding, Lstm, Readout, delay, dropout, linear};
+use crate::nn::layers::{self, Embedding, Lstm, Readout, dropout, linear, shift_right};
 
 register!("atkt" => Atkt);
 
@@ -87,15 +86,15 @@ impl AtktNetwork {
     }
 
     fn read(&self, embedded: &Tensor, steps: &SequenceBatch, phase: Phase) -> Tensor {
-        let states = self.lstm.states(embedded);
+        let states = self.lstm.forward(embedded);
         let [hidden, score] = &self.importance;
         // A step's importance is the same to every later one, so each softmax is a running mean.
         let weights = states.apply(hidden).tanh().apply(score).clamp(-30.0, 30.0).exp();
-        let earlier = attention::lags(steps.time(), states.device()).ge(0).to_kind(Kind::Float);
+        let earlier = layers::lags(steps.time(), states.device()).ge(0).to_kind(Kind::Float);
         let earlier = earlier.expand([states.size()[0], -1, -1], false);
         let summary = earlier.bmm(&(&states * &weights)) * weights.cumsum(1, None).reciprocal();
-        let knowledge = delay(&Tensor::cat(&[summary, states], -1));
-        self.readout.of(&dropout(&knowledge, self.config.dropout.0, phase), &steps.concept)
+        let knowledge = shift_right(&Tensor::cat(&[summary, states], -1));
+        self.readout.forward(&dropout(&knowledge, self.config.dropout.0, phase), &steps.concept)
     }
 }
 

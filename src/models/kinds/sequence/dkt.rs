@@ -9,7 +9,7 @@ use crate::dataset::Sizes;
 use crate::models::registry::register;
 use crate::models::support::sequential::{Interactions, Network, SequenceBatch, Sequential};
 use crate::nn::Phase;
-use crate::nn::layers::{Lstm, Readout, delay, dropout};
+use crate::nn::layers::{Lstm, Readout, dropout, shift_right};
 
 register!("dkt" => Dkt);
 
@@ -61,7 +61,7 @@ impl DktNetwork {
 
     /// [batch, time, width]: the state after each step's answer, whole and after dropout.
     pub fn states(&self, steps: &SequenceBatch, phase: Phase) -> (Tensor, Tensor) {
-        let states = self.lstm.states_of(&self.interactions.of(steps));
+        let states = self.lstm.forward_indexed(&self.interactions.of(steps));
         let dropped = dropout(&states, self.dropout, phase);
         (states, dropped)
     }
@@ -69,6 +69,6 @@ impl DktNetwork {
 
 impl Network for DktNetwork {
     fn logits(&self, steps: &SequenceBatch, phase: Phase) -> Tensor {
-        self.readout.of(&delay(&self.states(steps, phase).1), &steps.concept)
+        self.readout.forward(&shift_right(&self.states(steps, phase).1), &steps.concept)
     }
 }

@@ -9,7 +9,7 @@ use crate::config::{Count, Fraction, NonNegative};
 use crate::dataset::Sizes;
 use crate::models::registry::register;
 use crate::models::support::sequential::{Network, SequenceBatch, Sequential};
-use crate::nn::layers::delay;
+use crate::nn::layers::shift_right;
 use crate::nn::{Phase, kernels};
 
 register!("dkt_plus" => DktPlus);
@@ -76,13 +76,13 @@ impl Network for Regularised {
     fn objective(&self, steps: &SequenceBatch) -> Tensor {
         let Self { dkt, config, concepts } = self;
         let (states, dropped) = dkt.states(steps, Phase::Training);
-        let next = steps.loss(&dkt.readout.of(&delay(&dropped), &steps.concept));
-        let current = steps.loss(&dkt.readout.of(&dropped, &steps.concept));
+        let next = steps.loss(&dkt.readout.forward(&shift_right(&dropped), &steps.concept));
+        let current = steps.loss(&dkt.readout.forward(&dropped, &steps.concept));
 
         let shuffled = Tensor::randperm(*concepts, (Kind::Int64, states.device())) + 1_i64;
         let sample = shuffled.slice(0, 0, config.sampled_concepts.size(), 1);
         // Without dropout, whose noise would count as change. [batch, time, sample]
-        let outputs = dkt.readout.each(&states, &sample).sigmoid();
+        let outputs = dkt.readout.forward_all(&states, &sample).sigmoid();
         let penalties = [config.lambda_w1.0, config.lambda_w2.0];
         next + current * config.lambda_r.0 + kernels::waviness(&outputs, &steps.scored, penalties)
     }

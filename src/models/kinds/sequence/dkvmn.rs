@@ -8,7 +8,7 @@ use crate::config::{Count, Fraction};
 use crate::dataset::Sizes;
 use crate::models::registry::register;
 use crate::models::support::sequential::{Interactions, Network, SequenceBatch, Sequential};
-use crate::nn::layers::{Embedding, Tabled, dropout, linear};
+use crate::nn::layers::{Embedding, IndexedSequence, dropout, linear};
 use crate::nn::{Phase, kernels};
 
 register!("dkvmn" => Dkvmn);
@@ -72,15 +72,15 @@ impl Sequential for Dkvmn {
 impl Network for Memory {
     fn logits(&self, steps: &SequenceBatch, phase: Phase) -> Tensor {
         let questions =
-            Tabled::distinct(&steps.concept).map(|concepts| self.concepts.get(concepts));
+            IndexedSequence::distinct(&steps.concept).map(|concepts| self.concepts.get(concepts));
         let answers = self.interactions.of(steps);
         let reads = kernels::read_memory(
             &self.first_values,
-            &questions.map(|question| question.matmul(&self.keys.tr()).softmax(-1, None)).spread(),
-            &answers.map(|answer| answer.apply(&self.erase).sigmoid()).spread(),
-            &answers.map(|answer| answer.apply(&self.add).tanh()).spread(),
+            &questions.map(|question| question.matmul(&self.keys.tr()).softmax(-1, None)).gather(),
+            &answers.map(|answer| answer.apply(&self.erase).sigmoid()).gather(),
+            &answers.map(|answer| answer.apply(&self.add).tanh()).gather(),
         );
-        let summary = Tensor::cat(&[reads, questions.spread()], -1).apply(&self.summary).tanh();
+        let summary = Tensor::cat(&[reads, questions.gather()], -1).apply(&self.summary).tanh();
         dropout(&summary, self.dropout, phase).apply(&self.output).squeeze_dim(-1)
     }
 }

@@ -9,7 +9,7 @@ use crate::dataset::Sizes;
 use crate::models::registry::register;
 use crate::models::support::sequential::{Interactions, Network, SequenceBatch, Sequential};
 use crate::nn::Phase;
-use crate::nn::layers::{Embedding, Lstm, Tabled, delay, dot, dropout, linear};
+use crate::nn::layers::{Embedding, IndexedSequence, Lstm, dot, dropout, linear, shift_right};
 
 register!("kqn" => Kqn);
 
@@ -61,12 +61,12 @@ impl Sequential for Kqn {
 
 impl Network for KqnNetwork {
     fn logits(&self, steps: &SequenceBatch, phase: Phase) -> Tensor {
-        let states = delay(&self.lstm.states_of(&self.interactions.of(steps)));
+        let states = shift_right(&self.lstm.forward_indexed(&self.interactions.of(steps)));
         let knowledge = dropout(&states.apply(&self.knowledge), self.dropout, phase);
-        let skills = Tabled::distinct(&steps.concept).map(|concepts| {
+        let skills = IndexedSequence::distinct(&steps.concept).map(|concepts| {
             let skill = self.concepts.get(concepts).relu().apply(&self.skill).relu();
             &skill * (dot(&skill, &skill) + 1e-12).rsqrt().unsqueeze(-1)
         });
-        dot(&knowledge, &skills.spread())
+        dot(&knowledge, &skills.gather())
     }
 }

@@ -9,8 +9,9 @@ use crate::dataset::Sizes;
 use crate::models::registry::register;
 use crate::models::support::sequential::{Interactions, Network, SequenceBatch, Sequential};
 use crate::nn::Phase;
-use crate::nn::layers::attention::{self, Block, BlockShape};
-use crate::nn::layers::{Embedding, delay, linear};
+use crate::nn::layers::{
+    self, Embedding, TransformerBlock, TransformerConfig, linear, shift_right,
+};
 
 register!("sakt" => Sakt);
 
@@ -47,7 +48,7 @@ struct SaktNetwork {
     interactions: Interactions,
     /// [history, width]
     positions: Tensor,
-    blocks: Vec<Block>,
+    blocks: Vec<TransformerBlock>,
     output: nn::Linear,
 }
 
@@ -57,19 +58,24 @@ impl Sequential for Sakt {
     }
 
     fn check(&self) -> Result<(), (&'static str, String)> {
-        attention::check_heads(self.width.0, self.heads.0)
+        layers::check_heads(self.width.0, self.heads.0)
     }
 
     fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn Network> {
         let (width, heads) = (self.width.size(), self.heads.size());
-        let shape =
-            BlockShape { width, heads, dropout: self.dropout.0, tied: false, feed_forward: true };
+        let shape = TransformerConfig {
+            width,
+            heads,
+            dropout: self.dropout.0,
+            tied: false,
+            feed_forward: true,
+        };
         Box::new(SaktNetwork {
             concepts: Embedding::new(path / "concepts", sizes.concepts, width, 0.3),
             interactions: Interactions::new(path / "interactions", sizes.concepts, width, 0.3),
             positions: path.randn("positions", &[self.history.size(), width], 0.0, 0.05),
             blocks: (0..self.layers.0)
-                .map(|index| Block::new(path / "blocks" / index, shape))
+                .map(|index| TransformerBlock::new(path / "blocks" / index, shape))
                 .collect(),
             output: linear(path / "output", width, 1),
         })
@@ -79,10 +85,10 @@ impl Sequential for Sakt {
 impl Network for SaktNetwork {
     fn logits(&self, steps: &SequenceBatch, phase: Phase) -> Tensor {
         // Delayed by a step, the answers up to a query's own place are all earlier than it.
-        let earlier = delay(&self.interactions.of(steps).spread())
+        let earlier = shift_right(&self.interactions.of(steps).gather())
             + self.positions.narrow(0, 0, steps.time());
-        let attend = |query: Tensor, block: &Block| {
-            block.apply([&query, &earlier, &earlier], attention::causal, phase)
+        let attend = |query: Tensor, block: &TransformerBlock| {
+            block.apply([&query, &earlier, &earlier], layers::causal_attention, phase)
         };
         self.blocks
             .iter()

@@ -9,8 +9,9 @@ use crate::dataset::Sizes;
 use crate::models::registry::register;
 use crate::models::support::sequential::{Network, Rasch, SequenceBatch, Sequential};
 use crate::nn::Phase;
-use crate::nn::layers::attention::{self, Block, BlockShape, Head};
-use crate::nn::layers::{Embedding, delay};
+use crate::nn::layers::{
+    self, Embedding, PredictionHead, TransformerBlock, TransformerConfig, shift_right,
+};
 
 register!("simplekt" => SimpleKt);
 
@@ -48,8 +49,8 @@ struct SimpleNetwork {
     rasch: Option<Rasch>,
     /// [history, width]
     positions: Tensor,
-    blocks: Vec<Block>,
-    head: Head,
+    blocks: Vec<TransformerBlock>,
+    head: PredictionHead,
 }
 
 impl Sequential for SimpleKt {
@@ -58,21 +59,21 @@ impl Sequential for SimpleKt {
     }
 
     fn check(&self) -> Result<(), (&'static str, String)> {
-        attention::check_heads(self.width.0, self.heads.0)
+        layers::check_heads(self.width.0, self.heads.0)
     }
 
     fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn Network> {
         let (width, heads, dropout) = (self.width.size(), self.heads.size(), self.dropout.0);
-        let shape = BlockShape { width, heads, dropout, tied: true, feed_forward: true };
+        let shape = TransformerConfig { width, heads, dropout, tied: true, feed_forward: true };
         Box::new(SimpleNetwork {
             concepts: Embedding::new(path / "concepts", sizes.concepts, width, 0.5),
             answers: Embedding::new(path / "answers", 2, width, 0.5),
             rasch: Rasch::new(path / "rasch", sizes, width),
             positions: sinusoids(self.history.size(), width, path.device()),
             blocks: (0..self.layers.0)
-                .map(|index| Block::new(path / "blocks" / index, shape))
+                .map(|index| TransformerBlock::new(path / "blocks" / index, shape))
                 .collect(),
-            head: Head::new(path / "head", width, dropout),
+            head: PredictionHead::new(path / "head", width, dropout),
         })
     }
 }
@@ -89,14 +90,15 @@ impl Network for SimpleNetwork {
     fn logits(&self, steps: &SequenceBatch, phase: Phase) -> Tensor {
         let positions = self.positions.narrow(0, 0, steps.time());
         let concept = self.concepts.get(&steps.concept);
-        let answered = delay(&(&concept + self.answers.get(&(&steps.correct + 1)) + &positions));
+        let answered =
+            shift_right(&(&concept + self.answers.get(&(&steps.correct + 1)) + &positions));
         let question = match &self.rasch {
             Some(rasch) => concept + rasch.shift(steps),
             None => concept,
         };
         // Keys and values are delayed by a step, so a question sees earlier ones only.
-        let attend = |state: Tensor, block: &Block| {
-            block.apply([&state, &delay(&state), &answered], attention::causal, phase)
+        let attend = |state: Tensor, block: &TransformerBlock| {
+            block.apply([&state, &shift_right(&state), &answered], layers::causal_attention, phase)
         };
         let knowledge = self.blocks.iter().fold(&question + positions, attend);
         self.head.logits(&knowledge, &question, phase)

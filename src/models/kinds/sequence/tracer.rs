@@ -13,13 +13,13 @@ use tch::{Tensor, nn};
 
 use crate::config::{Count, Fraction, NonNegative, Positive};
 use crate::dataset::{Prediction, Sizes};
-use crate::features::options::{Evidence, FieldGuide};
+use crate::features::{ConceptMetadata, OptionFeatureGroup};
 use crate::features::{EncodingMode, Feature, FeatureGroup, TargetStats};
 use crate::models::api::{Fit, Learning, Model, ModelInput, Needs, Saved, TRAINING};
 use crate::models::registry::register;
 use crate::models::support::tabular::Inputs;
 use crate::models::support::tracer_inputs::{self, Batch, Feed, Options};
-use crate::nn::layers::{self, Embedding, Lstm, Readout, delay, dot, dropout, linear};
+use crate::nn::layers::{self, Embedding, Lstm, Readout, dot, dropout, linear, shift_right};
 use crate::nn::{Phase, Train, batching, load_weights};
 
 register!("tracer" => Tracer);
@@ -86,16 +86,16 @@ impl Tracer {
         inputs: &'a Inputs,
         data: &'a ModelInput,
         view: (&TargetStats, EncodingMode),
-        guide: &'a FieldGuide,
+        guide: &'a ConceptMetadata,
         scratch: &Path,
     ) -> Result<Feed<'a>> {
         let is_read = |evidence| match evidence {
-            Evidence::Question => true,
-            Evidence::TargetStats => self.has(Part::TargetStats),
-            Evidence::Record => self.has(Part::Record),
-            Evidence::Confusions => self.has(Part::Confusions),
-            Evidence::Taxonomy => self.has(Part::Taxonomy),
-            Evidence::Photo => self.has(Part::Photo),
+            OptionFeatureGroup::Question => true,
+            OptionFeatureGroup::TargetStats => self.has(Part::TargetStats),
+            OptionFeatureGroup::History => self.has(Part::Record),
+            OptionFeatureGroup::Confusions => self.has(Part::Confusions),
+            OptionFeatureGroup::Taxonomy => self.has(Part::Taxonomy),
+            OptionFeatureGroup::Photo => self.has(Part::Photo),
         };
         Feed::new(inputs.of(data)?, view, guide, is_read, scratch)
     }
@@ -136,11 +136,11 @@ impl Network {
         config: &Tracer,
         path: &nn::Path,
         inputs: &Inputs,
-        guide: &FieldGuide,
+        guide: &ConceptMetadata,
         known: Sizes,
     ) -> Self {
         let (width, half) = (config.width.size(), (config.width.size() + 1) / 2);
-        let (features, evidence) = (inputs.width() as i64, guide.evidence().len() as i64);
+        let (features, evidence) = (inputs.width() as i64, guide.feature_groups().len() as i64);
         Self {
             features: linear(path / "features", features, width),
             taxa: Embedding::new(path / "taxa", tracer_inputs::taxa(guide), width, 0.1),
@@ -168,14 +168,14 @@ impl Network {
             |lstm| {
                 let (seen, correct) = (&question + &taxon, batch.correct.unsqueeze(-1));
                 let answered = Tensor::cat(&[&seen * &correct, seen * (1.0 - correct)], -1);
-                delay(&lstm.states(&answered))
+                shift_right(&lstm.forward(&answered))
             },
         );
         let known = Tensor::cat(&[&past * &question, past, question], -1);
         let hidden = dropout(&known, self.dropout, phase).apply(&self.hidden).gelu("none");
         let concept = batch.taxa.select(2, 0);
-        let right =
-            self.right.of(&hidden, &concept) + batch.features.apply(&self.direct).squeeze_dim(-1);
+        let right = self.right.forward(&hidden, &concept)
+            + batch.features.apply(&self.direct).squeeze_dim(-1);
         match &batch.options {
             Some(options) => self.lure.verdict(right, &hidden, options),
             None => Verdict { right, wrong: None },
@@ -189,7 +189,7 @@ impl Lure {
         let each = (options.features.apply(&self.evidence) + &context).relu();
         let scores = (each.apply(&self.output) + options.features.apply(&self.direct))
             .squeeze_dim(-1)
-            + self.options.of(&context, &options.ids);
+            + self.options.forward(&context, &options.ids);
         let scores = scores.masked_fill(&options.is_no_distractor, NEVER);
         let (total, wrong) = (scores.logsumexp(-1, true), scores.log_softmax(-1, None));
         // The evidence on the options that are likeliest to be picked instead.
@@ -249,7 +249,7 @@ impl Model for Tracer {
         let is_named = |tag: u32| {
             self.has(Part::Taxonomy) && !fit.vocabulary().tags.get(tag as usize).ends_with('=')
         };
-        let guide = FieldGuide::learn(split, fit.train().photos.as_ref(), is_named);
+        let guide = ConceptMetadata::fit(split, fit.train().photos.as_ref(), is_named);
         guide.save(folder)?;
         let population = TargetStats::open(&folder.join(TRAINING))?;
         let train =
@@ -280,7 +280,7 @@ impl Model for Tracer {
     fn predict(&self, saved: &Saved, data: &ModelInput) -> Result<Prediction> {
         let (inputs, split) = (Inputs::load(saved.folder)?, &data.split);
         inputs.require_same_task(data)?;
-        let guide = FieldGuide::open(saved.folder)?;
+        let guide = ConceptMetadata::open(saved.folder)?;
         let population = TargetStats::open(&saved.folder.join(TRAINING))?;
         let feed =
             self.feed(&inputs, data, (&population, EncodingMode::HeldOut), &guide, saved.scratch)?;

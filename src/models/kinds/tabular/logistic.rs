@@ -65,7 +65,7 @@ impl Model for Logistic {
                 gradient += x.tr().mv(&(&p - y));
                 hessian += (x.tr() * (&p - p.square())).mm(&x);
             }
-            fit.trainer.monitor.note(format!("pass {pass}: loss {:.6}", loss / rows.len() as f64));
+            fit.trainer.monitor.log(format!("pass {pass}: loss {:.6}", loss / rows.len() as f64));
             if loss > lowest {
                 step /= 2.0;
                 continue;

@@ -84,7 +84,8 @@ impl Network {
         let options = matrix(ids().map(|&id| Embedding::row(id, split.known.options)).collect());
         let padding = matrix(ids().map(|&id| (id == ABSENT).into()).collect()).eq(1);
         let key = matrix(questions().map(|question| question.key as i64).collect());
-        let scores = self.options.of(&hidden.unsqueeze(1), &options).scatter_add(1, &key, &right);
+        let scores =
+            self.options.forward(&hidden.unsqueeze(1), &options).scatter_add(1, &key, &right);
         scores.masked_fill(&padding, f64::NEG_INFINITY)
     }
 }

@@ -93,9 +93,9 @@ impl Model for XgBoost {
             let loss: f64 =
                 pairs.map(|(p, y)| -f64::from(1.0 - (p - y).abs()).max(1e-7).ln()).sum();
             let mean = loss / outcomes.len() as f64;
-            fit.trainer.monitor.note(format!("tree {trees}: val loss {mean:.5}"));
+            fit.trainer.monitor.log(format!("tree {trees}: val loss {mean:.5}"));
             curve.push(None, mean, fit.trainer.monitor);
-            match stopping.judge(loss) {
+            match stopping.update(loss) {
                 StoppingDecision::Best => best = trees,
                 StoppingDecision::Continue => {}
                 StoppingDecision::Stop => break,

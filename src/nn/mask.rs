@@ -1,0 +1,14 @@
+//! Building blocks for attention masks.
+
+use tch::{Device, Kind, Tensor};
+
+/// The bias that hides whatever is not `visible`.
+pub fn mask_bias(visible: &Tensor) -> Tensor {
+    visible.zeros_like().to_kind(Kind::Float).masked_fill(&visible.logical_not(), f64::NEG_INFINITY)
+}
+
+/// [time, time]: how many steps each key lies before each query.
+pub fn lags(time: i64, device: Device) -> Tensor {
+    let steps = Tensor::arange(time, (Kind::Float, device));
+    steps.unsqueeze(1) - steps.unsqueeze(0)
+}

@@ -1,0 +1,24 @@
+//! Small tensor operations.
+
+use tch::{Kind, Tensor};
+
+/// [ids, width] and [...] -> [..., width]
+pub fn lookup(table: &Tensor, rows: &Tensor) -> Tensor {
+    let shape = [rows.size(), vec![-1]].concat();
+    table.index_select(0, &rows.flatten(0, -1)).view(shape.as_slice())
+}
+
+/// The inner product over the last axis.
+pub fn dot(left: &Tensor, right: &Tensor) -> Tensor {
+    (left * right).sum_dim_intlist(-1, false, None)
+}
+
+/// Moves [batch, time, width] one step later, so that each step holds the one before, or zeros.
+pub fn shift_right(sequence: &Tensor) -> Tensor {
+    sequence.constant_pad_nd([0, 0, 1, -1])
+}
+
+pub fn to_vec(tensor: &Tensor) -> Vec<f32> {
+    let flat = tensor.flatten(0, -1).to_kind(Kind::Float).to_device(tch::Device::Cpu);
+    flat.try_into().expect("a flat tensor of floats")
+}

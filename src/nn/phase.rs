@@ -1,0 +1,14 @@
+//! Whether a network is being trained or evaluated.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    Training,
+    /// Validation or prediction: no dropout, and no term in the loss but the prediction's own.
+    Evaluation,
+}
+
+impl Phase {
+    pub fn is_training(self) -> bool {
+        self == Self::Training
+    }
+}

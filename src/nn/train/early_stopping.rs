@@ -1,0 +1,49 @@
+//! Early stopping on the validation loss.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum StoppingDecision {
+    Best,
+    Continue,
+    Stop,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct EarlyStopping {
+    patience: usize,
+    best: f64,
+    waited: usize,
+}
+
+impl EarlyStopping {
+    pub fn new(patience: usize) -> Self {
+        Self { patience, best: f64::MAX, waited: 0 }
+    }
+
+    pub fn update(&mut self, loss: f64) -> StoppingDecision {
+        if loss < self.best {
+            (self.best, self.waited) = (loss, 0);
+            return StoppingDecision::Best;
+        }
+        self.waited += 1;
+        if self.waited < self.patience {
+            StoppingDecision::Continue
+        } else {
+            StoppingDecision::Stop
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::StoppingDecision::*;
+    use super::*;
+
+    #[test]
+    fn patience_counts_from_the_best_epoch() {
+        let mut stopping = EarlyStopping::new(2);
+        let verdicts = [0.5, 0.6, 0.4, 0.4, 0.45].map(|loss| stopping.update(loss));
+        assert_eq!(verdicts, [Best, Continue, Best, Continue, Stop]);
+    }
+}
