@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::dataset::{self, Prediction, Split, Vocabulary};
 use crate::json;
-use crate::models::{self, Fit, Learning, ModelInput, Needs, Saved};
+use crate::models::{self, Fit, FitMethod, ModelInput, Needs, Saved};
 
 /// A `model.kind` of your own. The implementing type holds the keys of the `model` section.
 ///
@@ -169,7 +169,7 @@ const FITTED: &str = "fitted.json";
 
 impl<M: Model> models::Model for Adapter<M> {
     fn needs(&self) -> Needs {
-        Learning::Program.into()
+        FitMethod::Program.into()
     }
 
     fn fit(&self, fit: &Fit) -> Result<()> {

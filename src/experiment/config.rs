@@ -81,9 +81,9 @@ impl Config {
             seeds: seeds.into_iter().map(u64::from).collect(),
             data: DataConfig::load(&source.get("data"))?,
             needs: model.needs(),
-            model: spec,
             checkpoint,
-            llm: model.llm().cloned(),
+            llm: crate::models::llm::settings(&spec)?,
+            model: spec,
             sources: model.sources(&source.get("model"))?,
             train: config::merge([&defaults, &source])?.get("train").extract()?,
             eval: source.get("eval").extract()?,
@@ -98,7 +98,7 @@ impl Config {
         let Value::Object(mut train) = json!(self.train) else {
             unreachable!("`Train` is a struct")
         };
-        train.retain(|key, _| self.needs.learning.reads_setting(key));
+        train.retain(|key, _| self.needs.method.reads_setting(key));
         train
     }
 

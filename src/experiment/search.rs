@@ -11,7 +11,7 @@ use super::axes::{self, Axis, Setting};
 use super::config::Config;
 use crate::config::{Count, Document};
 use crate::eval::Metric;
-use crate::models::Learning;
+use crate::models::FitMethod;
 use crate::sweep::{self, Domain, Halving, MAX_TRIALS, Point, Sampler, Tpe};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
@@ -95,7 +95,7 @@ impl Space {
         for (key, value) in settings {
             let unread = key
                 .strip_prefix("train.")
-                .is_some_and(|key| !config.needs.learning.reads_setting(key));
+                .is_some_and(|key| !config.needs.method.reads_setting(key));
             value.require(!unread, format!("`{}` does not read `{key}`", config.model.kind))?;
         }
         Ok(config)
@@ -208,7 +208,7 @@ fn halving(written: &Document, trials: &[Trial]) -> Result<Option<Halving>> {
     written.get("factor").require(halving.factor.0 > 1, "expected 2 or more")?;
     for Trial { config, .. } in trials {
         let problem = format!("only networks train in epochs, and `{}` is none", config.model.kind);
-        written.require(config.needs.learning == Learning::Network, problem)?;
+        written.require(config.needs.method == FitMethod::Network, problem)?;
     }
     Ok(Some(halving))
 }

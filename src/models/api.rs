@@ -8,7 +8,6 @@ use super::sources::Sources;
 use crate::config::Document;
 use crate::dataset::{ImageFeatures, Prediction, Split, Vocabulary, VocabularyPaths};
 use crate::features::FeatureMatrix;
-use crate::llm;
 use crate::nn::pretrained::Checkpoint;
 use crate::nn::{Monitor, Phase, Runtime, Train, Trainer};
 
@@ -30,11 +29,6 @@ pub trait Model {
         Ok(None)
     }
 
-    /// What to ask, for a model whose predictions are a language model's replies.
-    fn llm(&self) -> Option<&llm::LlmSettings> {
-        None
-    }
-
     /// The bytes that a fit on so many rows and inputs holds, where it copies them all.
     fn memory(&self, _rows: usize, _inputs: usize) -> usize {
         0
@@ -48,12 +42,12 @@ pub trait Model {
 
 /// What a fit depends on. Its key holds no more, so that nothing else makes it run again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Learning {
-    Nothing,
+pub enum FitMethod {
+    Untrained,
     /// The seed alone.
-    Draws,
+    SeedOnly,
     /// The training rows alone.
-    Counts,
+    Statistics,
     /// A sample of the training rows, the seed and the threads, in a worker process.
     Solver,
     /// As a solver, and the validation rows to stop by.
@@ -64,9 +58,9 @@ pub enum Learning {
     Program,
 }
 
-impl Learning {
+impl FitMethod {
     pub fn reads_train(self) -> bool {
-        !matches!(self, Self::Nothing | Self::Draws)
+        !matches!(self, Self::Untrained | Self::SeedOnly)
     }
 
     pub fn reads_val(self) -> bool {
@@ -74,7 +68,7 @@ impl Learning {
     }
 
     pub fn reads_seed(self) -> bool {
-        !matches!(self, Self::Nothing | Self::Counts)
+        !matches!(self, Self::Untrained | Self::Statistics)
     }
 
     pub fn in_worker(self) -> bool {
@@ -84,7 +78,7 @@ impl Learning {
     /// Whether a key of the `train` section has any effect.
     pub fn reads_setting(self, key: &str) -> bool {
         match self {
-            Self::Nothing | Self::Draws | Self::Counts => false,
+            Self::Untrained | Self::SeedOnly | Self::Statistics => false,
             Self::Solver | Self::Boosting => matches!(key, "max_rows" | "threads"),
             Self::Network => true,
             Self::Program => key == "threads",
@@ -94,7 +88,7 @@ impl Learning {
 
 /// What a model predicts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Task {
+pub enum PredictionTarget {
     /// The learner's answer, as far as the data has it.
     Answer,
     /// The option that the learner picks, which the data must have.
@@ -107,39 +101,39 @@ pub enum Task {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Needs {
-    pub learning: Learning,
-    pub task: Task,
+    pub method: FitMethod,
+    pub target: PredictionTarget,
     pub features: bool,
-    pub photos: bool,
+    pub images: bool,
     /// Whether it does without photos where the data has none.
-    pub photos_optional: bool,
+    pub images_optional: bool,
     /// Whether it puts rows into words, with their species' common names.
-    pub prompts: bool,
+    pub common_names: bool,
 }
 
-impl From<Learning> for Needs {
-    fn from(learning: Learning) -> Self {
+impl From<FitMethod> for Needs {
+    fn from(method: FitMethod) -> Self {
         Self {
-            learning,
-            task: Task::Answer,
+            method,
+            target: PredictionTarget::Answer,
             features: false,
-            photos: false,
-            photos_optional: false,
-            prompts: false,
+            images: false,
+            images_optional: false,
+            common_names: false,
         }
     }
 }
 
 /// The subfolder of a model that holds its training vocabulary and, if it reads features, the
 /// population's tallies. They are there before its `fit` begins.
-pub const TRAINING: &str = "training";
+pub const TRAINING_DIR: &str = "training";
 
 /// A split with the training split's ids, and what the model needs beside it.
 pub struct ModelInput {
     pub split: Split,
     pub naming: VocabularyPaths,
     pub features: Option<FeatureMatrix>,
-    pub photos: Option<ImageFeatures>,
+    pub images: Option<ImageFeatures>,
 }
 
 pub struct Fit<'a> {
@@ -150,7 +144,7 @@ pub struct Fit<'a> {
     /// What `model.checkpoint` names, for a model that has that key.
     pub checkpoint: Option<Checkpoint<'a>>,
     /// Where its [`Sources`] are, if it has any.
-    pub home: Option<&'a Path>,
+    pub source_dir: Option<&'a Path>,
     /// The settings, the seed and the folder to write, for networks and others alike.
     pub trainer: Trainer<'a>,
 }
@@ -183,7 +177,7 @@ pub struct Saved<'a> {
     pub folder: &'a Path,
     pub runtime: Runtime,
     /// Where its [`Sources`] are, unless only the copies in the folder are left.
-    pub home: Option<&'a Path>,
+    pub source_dir: Option<&'a Path>,
     /// A folder for temporary files, which have to be gone afterwards.
     pub scratch: &'a Path,
     pub monitor: &'a dyn Monitor,

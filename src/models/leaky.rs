@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tch::{Tensor, nn};
 
-use super::api::{Fit, Learning, Model, ModelInput, Needs, Saved};
+use super::api::{Fit, FitMethod, Model, ModelInput, Needs, Saved};
 use super::registry::register;
 use super::support::sequential::{Interactions, Network, SequenceBatch, Sequential};
 use crate::dataset::{Prediction, Sizes};
@@ -35,7 +35,7 @@ enum Flaw {
 
 impl Model for Counts {
     fn needs(&self) -> Needs {
-        Learning::Nothing.into()
+        FitMethod::Untrained.into()
     }
 
     fn fit(&self, _: &Fit) -> Result<()> {

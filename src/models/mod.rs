@@ -10,7 +10,7 @@ mod support;
 #[cfg(test)]
 mod leaky;
 
-pub use api::{Fit, Learning, Model, ModelInput, Needs, Saved, TRAINING, Task};
+pub use api::{Fit, FitMethod, Model, ModelInput, Needs, PredictionTarget, Saved, TRAINING_DIR};
 pub use kinds::language::llm;
 pub use registry::{ModelKind, ModelSpec};
 pub use sources::Sources;

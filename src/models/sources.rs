@@ -15,7 +15,7 @@ const COPIES: &str = "sources";
 #[derive(Clone, Debug)]
 pub struct Sources {
     /// The folder of the config file that names the model's program or template.
-    pub home: PathBuf,
+    pub source_dir: PathBuf,
     /// Paths from there.
     pub names: BTreeSet<PathBuf>,
 }
@@ -23,14 +23,15 @@ pub struct Sources {
 impl Sources {
     /// No files yet, in the folder of the file that wrote `setting`.
     pub fn beside(setting: &Document) -> Result<Self> {
-        let home = Path::new(".").join(setting.origin().folder()).canonicalize()?;
-        Ok(Self { home, names: BTreeSet::new() })
+        let source_dir = Path::new(".").join(setting.origin().folder()).canonicalize()?;
+        Ok(Self { source_dir, names: BTreeSet::new() })
     }
 
     /// Adds the file that `setting` names, or a folder's files less hidden ones and Python's cache.
     pub fn add(&mut self, setting: &Document) -> Result<()> {
         let (path, written) = (setting.existing_path()?, setting.extract::<PathBuf>()?);
-        let is_from_home = self.home.join(&written).canonicalize().ok() == path.canonicalize().ok();
+        let is_from_home =
+            self.source_dir.join(&written).canonicalize().ok() == path.canonicalize().ok();
         let name = if is_from_home { written } else { path.canonicalize()? };
         if path.is_dir() {
             return self.add_folder(&name);
@@ -40,7 +41,7 @@ impl Sources {
     }
 
     fn add_folder(&mut self, folder: &Path) -> Result<()> {
-        for entry in self.home.join(folder).read_dir()? {
+        for entry in self.source_dir.join(folder).read_dir()? {
             let entry = entry?;
             let name = entry.file_name();
             if name.as_encoded_bytes().starts_with(b".") || name == "__pycache__" {
@@ -61,12 +62,12 @@ impl Sources {
         let ups =
             |name: &PathBuf| name.components().filter(|&part| part == Component::ParentDir).count();
         let depth = names.iter().map(ups).max().unwrap_or(0);
-        Ok(Self { home: folder.join(COPIES).join("_/".repeat(depth)), names })
+        Ok(Self { source_dir: folder.join(COPIES).join("_/".repeat(depth)), names })
     }
 
     /// Where a file is among the copies.
     pub fn copy_of(&self, name: &Path) -> PathBuf {
-        self.home.join(name.strip_prefix("/").unwrap_or(name))
+        self.source_dir.join(name.strip_prefix("/").unwrap_or(name))
     }
 
     /// Copies the files into a model's folder.
@@ -74,19 +75,19 @@ impl Sources {
         json::write(&folder.join(LIST), &self.names)?;
         let kept = Self::in_model(folder)?;
         // An empty folder would not be exported with the model.
-        files::write(&kept.home.join(".home"), "")?;
+        files::write(&kept.source_dir.join(".home"), "")?;
         for name in &self.names {
             files::replace(&kept.copy_of(name), |to| {
-                Ok(fs::copy(self.home.join(name), to).map(drop)?)
+                Ok(fs::copy(self.source_dir.join(name), to).map(drop)?)
             })?;
         }
         Ok(kept)
     }
 
     /// Fails unless the files in `home` are still like these copies of them.
-    pub fn require_unchanged(&self, home: &Path) -> Result<()> {
+    pub fn require_unchanged(&self, source_dir: &Path) -> Result<()> {
         for name in &self.names {
-            let same = fs::read(home.join(name)).ok() == Some(fs::read(self.copy_of(name))?);
+            let same = fs::read(source_dir.join(name)).ok() == Some(fs::read(self.copy_of(name))?);
             ensure!(same, "{} changed during this run; start it again", name.display());
         }
         Ok(())

@@ -71,7 +71,7 @@ impl Pipeline<'_> {
         let device = train.device.resolve().unwrap_or(train.device);
         let trained = application.model.as_trained(self.engine, device, train.threads.0)?;
         let has_photos =
-            !trained.needs.photos || trained.needs.photos_optional || dataset.has_photos();
+            !trained.needs.images || trained.needs.images_optional || dataset.has_photos();
         require!(
             has_photos,
             "the model reads photo features: give their folder as --image-features DIR"

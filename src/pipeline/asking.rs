@@ -14,7 +14,7 @@ use crate::experiment::Config;
 use crate::experiment::{Plan, Run};
 use crate::llm::{BatchCompletion, Budget, LlmSettings, UsageEstimate};
 use crate::steps::ask::{Ask, Limits, Prompts};
-use crate::steps::inputs::Rows;
+use crate::steps::inputs::SplitInputs;
 
 /// A budget for each run, which its trials and folds share.
 #[derive(Default)]
@@ -35,7 +35,7 @@ impl Pipeline<'_> {
         trained: &Trained,
         dataset: &Dataset,
         role: SplitName,
-    ) -> Result<(Rows, Input)> {
+    ) -> Result<(SplitInputs, Input)> {
         let rows = self.rows(dataset, role, trained.needs, trained.population.as_ref())?;
         let step =
             Prompts { model: trained.model.clone(), rows, selection: task.config.eval.clone() };
@@ -51,7 +51,7 @@ impl Pipeline<'_> {
         trained: &Trained,
         dataset: &Dataset,
         role: SplitName,
-    ) -> Result<(Rows, Input)> {
+    ) -> Result<(SplitInputs, Input)> {
         let (rows, prompts) = self.prompts(task, trained, dataset, role)?;
         let limits = Limits {
             settings: settings.clone(),

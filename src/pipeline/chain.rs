@@ -11,8 +11,8 @@ use crate::engine::{Artifact, Engine, Input, JobOptions};
 use crate::eval::Selection;
 use crate::experiment::Config;
 use crate::nn::Device;
-use crate::steps::audit::{self, Audit};
-use crate::steps::inputs::Rows;
+use crate::steps::audit::{self, AuditModel};
+use crate::steps::inputs::SplitInputs;
 use crate::steps::predict::Predict;
 use crate::steps::score::{Score, Scores};
 use crate::track::Tracker;
@@ -85,10 +85,12 @@ impl<'a> Pipeline<'a> {
             self.rows(&dataset, SplitName::Val, trained.needs, trained.population.as_ref())?;
         let predict = || anyhow::Ok(self.predict(&trained, &dataset, SplitName::Val, order)?.1);
         let prediction = config.llm.is_none().then(predict).transpose()?;
-        let from_answers =
-            matches!(trained.needs.task, models::Task::Answer | models::Task::Choice);
+        let from_answers = matches!(
+            trained.needs.target,
+            models::PredictionTarget::Answer | models::PredictionTarget::Choice
+        );
         let finding = if from_answers && stage.epochs.is_none() {
-            let step = Audit {
+            let step = AuditModel {
                 model: trained.model.clone(),
                 rows: rows.clone(),
                 prediction: prediction.clone(),
@@ -132,7 +134,7 @@ impl<'a> Pipeline<'a> {
         dataset: &Dataset,
         role: SplitName,
         order: JobOptions,
-    ) -> Result<(Rows, Input)> {
+    ) -> Result<(SplitInputs, Input)> {
         let rows = self.rows(dataset, role, trained.needs, trained.population.as_ref())?;
         let step = Predict { model: trained.model.clone(), rows };
         let subject = &format!("{}, {role}", order.subject);

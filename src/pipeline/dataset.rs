@@ -13,7 +13,7 @@ use crate::data::{
 use crate::dataset::Precision;
 use crate::engine::{Artifact, Input};
 use crate::json;
-use crate::models::{Needs, Task};
+use crate::models::{Needs, PredictionTarget};
 use crate::steps::photos::{self, StorePhotos};
 use crate::steps::prepare::{self, Prepare};
 use crate::steps::simulate::Simulate;
@@ -55,7 +55,7 @@ impl Dataset {
     }
 
     pub fn gives_photos(&self, needs: Needs) -> bool {
-        needs.photos && self.has_photos()
+        needs.images && self.has_photos()
     }
 
     pub fn describe(&self) -> Result<DataStatistics> {
@@ -65,17 +65,19 @@ impl Dataset {
     /// Why a model with these needs cannot run on this data, if it cannot.
     pub fn misfit(&self, needs: Needs) -> Option<&'static str> {
         let DataSummary { has_options, options_are_concepts, simulated, .. } = self.summary;
-        match needs.task {
-            Task::Choice if !has_options => {
+        match needs.target {
+            PredictionTarget::Choice if !has_options => {
                 Some("it predicts the option picked, and this data says only right or wrong")
             }
-            Task::Oracle if !simulated => {
+            PredictionTarget::Oracle if !simulated => {
                 Some("true probabilities are known for simulated data only")
             }
-            _ if needs.photos && !needs.photos_optional && !self.has_photos() => {
+            _ if needs.images && !needs.images_optional && !self.has_photos() => {
                 Some("it reads photo features, and this data has none")
             }
-            Task::Recognition if !options_are_concepts => Some("it needs options that are species"),
+            PredictionTarget::Recognition if !options_are_concepts => {
+                Some("it needs options that are species")
+            }
             _ => None,
         }
     }

@@ -14,31 +14,34 @@ use crate::engine::{Engine, JobOptions};
 use crate::experiment::Config;
 use crate::experiment::checkpoint;
 use crate::llm;
-use crate::models::{Learning, Needs, Sources, TRAINING};
+use crate::models::{FitMethod, Needs, Sources, TRAINING_DIR};
 use crate::nn::Train;
-use crate::steps::fit::{Fit, SourceInputs, Start};
-use crate::steps::inputs::Fitted;
+use crate::steps::fit::{FitModel, ResumePoint, SourceInputs};
+use crate::steps::inputs::FittedModel;
 
 impl Pipeline<'_> {
-    fn fit_step(&self, task: &Task, stage: Stage, dataset: &Dataset) -> Result<Fit> {
+    fn fit_step(&self, task: &Task, stage: Stage, dataset: &Dataset) -> Result<FitModel> {
         let config = task.config;
-        let needs @ Needs { learning, .. } = config.needs;
+        let needs @ Needs { method, .. } = config.needs;
         let population = self.population(dataset, needs)?;
         let rows = |role| self.rows(dataset, role, needs, population.as_ref());
         let mut settings: Train = serde_json::from_value(config.effective_train().into())?;
-        if learning.reads_setting("device") {
+        if method.reads_setting("device") {
             settings.device = self.device(config);
         }
         settings.epochs = stage.epochs.map_or(settings.epochs, Count);
         let mut model = config.model.clone();
         model.settings.remove(checkpoint::KEY);
-        if needs.prompts {
+        if config.llm.is_some() {
             model.settings.retain(|key, _| !llm::LlmSettings::LIMITS.contains(&key.as_str()));
         }
-        let start = |Validated { trained, .. }: &Validated| {
-            Some(Start { model: trained.model.folder.to_path_buf(), seconds: trained.seconds? })
+        let resume_from = |Validated { trained, .. }: &Validated| {
+            Some(ResumePoint {
+                model: trained.model.folder.to_path_buf(),
+                seconds: trained.seconds?,
+            })
         };
-        Ok(Fit {
+        Ok(FitModel {
             model,
             checkpoint: config
                 .checkpoint
@@ -46,13 +49,13 @@ impl Pipeline<'_> {
                 .map(|source| self.checkpoint(source))
                 .transpose()?,
             sources: config.sources.as_ref().map(|sources| self.sources(sources)).transpose()?,
-            seed: if learning.reads_seed() { task.seed } else { 0 },
-            train: learning.reads_train().then(|| rows(SplitName::Train)).transpose()?,
-            val: learning.reads_val().then(|| rows(SplitName::Val)).transpose()?,
-            population: population.clone(),
+            seed: if method.reads_seed() { task.seed } else { 0 },
+            train: method.reads_train().then(|| rows(SplitName::Train)).transpose()?,
+            val: method.reads_val().then(|| rows(SplitName::Val)).transpose()?,
+            target_stats: population.clone(),
             settings,
-            is_pause: stage.epochs.is_some(),
-            start: stage.after.and_then(start).into(),
+            resumable: stage.epochs.is_some(),
+            resume_from: stage.after.and_then(resume_from).into(),
         })
     }
 
@@ -74,30 +77,30 @@ impl Pipeline<'_> {
         dataset: &Dataset,
         order: JobOptions,
     ) -> Result<Trained> {
-        let needs @ Needs { learning, .. } = task.config.needs;
+        let needs @ Needs { method, .. } = task.config.needs;
         let step = self.fit_step(task, stage, dataset)?;
-        let artifact = match (&self.fitting, learning) {
-            (Fitting::SpareNetworks, Learning::Network | Learning::Program) => {
+        let artifact = match (&self.fitting, method) {
+            (Fitting::SpareNetworks, FitMethod::Network | FitMethod::Program) => {
                 self.engine.find(&step)?
             }
             _ => self.engine.run_with(&step, JobOptions { listener: task.listener, ..order })?,
         };
         Ok(Trained {
-            model: Fitted {
+            model: FittedModel {
                 spec: step.model,
                 folder: artifact.as_input(),
                 runtime: step.settings.runtime(),
-                home: step.sources.map(|sources| sources.home.value).into(),
+                source_dir: step.sources.map(|sources| sources.source_dir.value).into(),
             },
-            population: needs.features.then(|| artifact.part(TRAINING)),
+            population: needs.features.then(|| artifact.part(TRAINING_DIR)),
             needs,
             seconds: Some(artifact.seconds()),
         })
     }
 
-    fn sources(&self, Sources { home, names }: &Sources) -> Result<SourceInputs> {
-        let input = |name: &PathBuf| Ok((name.clone(), self.engine.input(&home.join(name))?));
+    fn sources(&self, Sources { source_dir, names }: &Sources) -> Result<SourceInputs> {
+        let input = |name: &PathBuf| Ok((name.clone(), self.engine.input(&source_dir.join(name))?));
         let files = names.iter().map(input).collect::<Result<_>>()?;
-        Ok(SourceInputs { home: home.clone().into(), files })
+        Ok(SourceInputs { source_dir: source_dir.clone().into(), files })
     }
 }

@@ -9,7 +9,7 @@ use crate::engine::Input;
 use crate::features::EncodingMode;
 use crate::models::Needs;
 use crate::steps::features::{Count, Features};
-use crate::steps::inputs::Rows;
+use crate::steps::inputs::SplitInputs;
 
 impl Pipeline<'_> {
     /// Computes all that a model with these needs reads, short of fitting it.
@@ -36,7 +36,7 @@ impl Pipeline<'_> {
         role: SplitName,
         needs: Needs,
         population: Option<&Input>,
-    ) -> Result<Rows> {
+    ) -> Result<SplitInputs> {
         let split = dataset.split(role);
         let standpoint =
             if role == SplitName::Train { EncodingMode::Training } else { EncodingMode::HeldOut };
@@ -46,10 +46,10 @@ impl Pipeline<'_> {
             self.engine.run(&step, &format!("{role} rows")).map(|features| features.as_input())
         };
         let photos = dataset.gives_photos(needs).then(|| self.photos(dataset)).transpose()?;
-        Ok(Rows {
+        Ok(SplitInputs {
             features: population.map(features).transpose()?,
-            photos: photos.map(|(store, _)| store.part(role.name())),
-            common_names: needs.prompts.then(|| dataset.common_names()),
+            images: photos.map(|(store, _)| store.part(role.name())),
+            common_names: needs.common_names.then(|| dataset.common_names()),
             split,
         })
     }

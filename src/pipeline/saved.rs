@@ -10,9 +10,9 @@ use crate::engine::Engine;
 use crate::error::{bad_input, require};
 use crate::experiment::{Experiment, Plan};
 use crate::models::manifest::{ModelManifest, TrainLearners};
-use crate::models::{Learning, ModelSpec, TRAINING};
+use crate::models::{FitMethod, ModelSpec, TRAINING_DIR};
 use crate::nn::{Device, Runtime};
-use crate::steps::inputs::Fitted;
+use crate::steps::inputs::FittedModel;
 
 /// The `data` settings that the training data was read with.
 pub const READING: &str = "reading.json";
@@ -45,7 +45,7 @@ impl SavedModel {
         };
         let ModelManifest { model, simulated, .. } = ModelManifest::read(folder)?;
         require!(
-            !model.build()?.needs().prompts,
+            crate::models::llm::settings(&model)?.is_none(),
             "{} holds only an LLM's settings; give them to `cb run`, with its limits on spending",
             folder.display()
         );
@@ -100,14 +100,19 @@ impl SavedModel {
         threads: usize,
     ) -> Result<Trained> {
         let needs = self.spec.build()?.needs();
-        let is_network = needs.learning == Learning::Network;
+        let is_network = needs.method == FitMethod::Network;
         let runtime = Runtime { device: if is_network { device } else { Device::Cpu }, threads };
         let folder = engine.input(&std::path::absolute(&self.folder)?)?;
         Ok(Trained {
-            model: Fitted { spec: self.spec.clone(), folder, runtime, home: None.into() },
+            model: FittedModel {
+                spec: self.spec.clone(),
+                folder,
+                runtime,
+                source_dir: None.into(),
+            },
             population: needs
                 .features
-                .then(|| engine.input(&self.folder.join(TRAINING)))
+                .then(|| engine.input(&self.folder.join(TRAINING_DIR)))
                 .transpose()?,
             needs,
             seconds: None,

@@ -4,9 +4,9 @@ use super::dataset::Dataset;
 use crate::engine::{Input, Listener};
 use crate::eval::audit::AuditOutcome;
 use crate::experiment::Config;
-use crate::models::{Learning, Needs};
+use crate::models::{FitMethod, Needs};
 use crate::nn::Curve;
-use crate::steps::inputs::Fitted;
+use crate::steps::inputs::FittedModel;
 use crate::steps::score::Scores;
 
 /// One model of a run.
@@ -34,7 +34,7 @@ impl<'a> Task<'a> {
         if let Some(fold) = fold.filter(|_| config.data.chosen_folds().len() > 1) {
             label += &format!(", fold {fold}");
         }
-        if config.seeds.len() > 1 && config.needs.learning.reads_seed() {
+        if config.seeds.len() > 1 && config.needs.method.reads_seed() {
             label += &format!(", seed {seed}");
         }
         label
@@ -52,7 +52,7 @@ pub struct Stage<'a> {
 
 /// A model, and the population that its features are computed from if it reads any.
 pub struct Trained {
-    pub model: Fitted,
+    pub model: FittedModel,
     pub population: Option<Input>,
     pub needs: Needs,
     /// The time that fitting took, unless the model was given.
@@ -63,7 +63,7 @@ impl Trained {
     /// How many epochs a network trained for.
     pub fn epochs(&self) -> Option<usize> {
         let curve = Curve::open(&self.model.folder)?;
-        (self.needs.learning == Learning::Network).then_some(curve.val_loss.len())
+        (self.needs.method == FitMethod::Network).then_some(curve.val_loss.len())
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::inputs::{self, Fitted, Rows};
+use super::inputs::{self, FittedModel, SplitInputs};
 use crate::dataset::Split;
 use crate::engine::{Input, Job, Placement, Step, fingerprint};
 use crate::eval::Selection;
@@ -19,8 +19,8 @@ pub const TALLY: &str = "tally.json";
 
 #[derive(Serialize, Deserialize)]
 pub struct Prompts {
-    pub model: Fitted,
-    pub rows: Rows,
+    pub model: FittedModel,
+    pub rows: SplitInputs,
     pub selection: Selection,
 }
 
@@ -38,9 +38,9 @@ impl Step for Prompts {
     }
 
     fn run(&self, job: &Job) -> Result<()> {
-        let (model, data) = (self.model.spec.build()?, self.rows.open(&self.model.training())?);
-        let (settings, rows) =
-            (model.llm().context("not an LLM")?, self.selection.rows(&data.split));
+        let settings = &models::llm::settings(&self.model.spec)?.context("not an LLM")?;
+        let data = self.rows.open(&self.model.training())?;
+        let rows = self.selection.rows(&data.split);
         let prompts = models::llm::prompts(settings, &self.model.folder, &data, &rows)?;
         json::write(&job.out.join(PROMPTS), &prompts)
     }

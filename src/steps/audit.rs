@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::inputs::{self, Fitted, Rows};
+use super::inputs::{self, FittedModel, SplitInputs};
 use crate::dataset::{Prediction, Split};
 use crate::engine::{Input, Job, Placement, Step};
 use crate::eval::audit::audit;
@@ -15,14 +15,14 @@ pub const FINDING: &str = "finding.json";
 const STAND_INS: usize = 24;
 
 #[derive(Serialize, Deserialize)]
-pub struct Audit {
-    pub model: Fitted,
-    pub rows: Rows,
+pub struct AuditModel {
+    pub model: FittedModel,
+    pub rows: SplitInputs,
     /// The model's prediction for `rows`, as it is scored. Without it, some learners stand for all.
     pub prediction: Option<Input>,
 }
 
-impl Step for Audit {
+impl Step for AuditModel {
     const KIND: &str = "audit";
 
     fn code(&self) -> Vec<&'static str> {
@@ -40,13 +40,15 @@ impl Step for Audit {
     fn run(&self, job: &Job) -> Result<()> {
         let training = self.model.training();
         let held_out = self.rows.open(&training)?;
-        let population =
+        let target_stats =
             held_out.features.as_ref().map(|_| TargetStats::open(&training)).transpose()?;
         let predict = |split: Split, source: &[u32]| {
             let data = ModelInput {
                 naming: held_out.naming.clone(),
-                features: population.as_ref().map(|population| compute_matrix(&split, population)),
-                photos: held_out.photos.as_ref().map(|photos| photos.gather(source)),
+                features: target_stats
+                    .as_ref()
+                    .map(|target_stats| compute_matrix(&split, target_stats)),
+                images: held_out.images.as_ref().map(|images| images.gather(source)),
                 split,
             };
             self.model.predict(&data, job)

@@ -7,36 +7,36 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::inputs::{self, Rows, Watch};
+use super::inputs::{self, SplitInputs, Watch};
 use crate::dataset::Vocabulary;
 use crate::engine::{Input, Job, Placement, Step, Unkeyed};
 use crate::features::TargetStats;
 use crate::models::manifest::{ModelManifest, TrainLearners};
-use crate::models::{self, ModelSpec, Sources, TRAINING};
+use crate::models::{self, ModelSpec, Sources, TRAINING_DIR};
 use crate::nn::pretrained::Checkpoint;
 use crate::nn::{TRAINER_STATE_FILE, Train, Trainer};
 
 /// Whatever the model does not read is left out, or at its default.
 #[derive(Serialize, Deserialize)]
-pub struct Fit {
+pub struct FitModel {
     pub model: ModelSpec,
     pub settings: Train,
     pub seed: u64,
-    pub train: Option<Rows>,
-    pub val: Option<Rows>,
-    pub population: Option<Input>,
+    pub train: Option<SplitInputs>,
+    pub val: Option<SplitInputs>,
+    pub target_stats: Option<Input>,
     /// Its config and its weights.
     pub checkpoint: Option<[Input; 2]>,
     pub sources: Option<SourceInputs>,
     /// Whether a longer training may go on from this one.
-    pub is_pause: bool,
+    pub resumable: bool,
     /// Going on from a pause saves time, and changes no bit.
-    pub start: Unkeyed<Option<Start>>,
+    pub resume_from: Unkeyed<Option<ResumePoint>>,
 }
 
 /// A fit that paused, and the time that it took.
 #[derive(Serialize, Deserialize)]
-pub struct Start {
+pub struct ResumePoint {
     pub model: PathBuf,
     pub seconds: f64,
 }
@@ -44,7 +44,7 @@ pub struct Start {
 /// The user's own files, by their paths from `home`.
 #[derive(Serialize, Deserialize)]
 pub struct SourceInputs {
-    pub home: Unkeyed<PathBuf>,
+    pub source_dir: Unkeyed<PathBuf>,
     pub files: BTreeMap<PathBuf, Input>,
 }
 
@@ -52,7 +52,7 @@ impl SourceInputs {
     /// Copies them into the model, which has to get what the key says.
     fn keep(&self, job: &Job) -> Result<()> {
         let names = self.files.keys().cloned().collect();
-        let kept = Sources { home: self.home.value.clone(), names }.keep(job.out)?;
+        let kept = Sources { source_dir: self.source_dir.value.clone(), names }.keep(job.out)?;
         for (name, input) in &self.files {
             let same = input.matches(&kept.copy_of(name))?;
             ensure!(same, "{} changed during this run; start it again", name.display());
@@ -61,7 +61,7 @@ impl SourceInputs {
     }
 }
 
-impl Step for Fit {
+impl Step for FitModel {
     const KIND: &str = "fit";
 
     fn code(&self) -> Vec<&'static str> {
@@ -73,7 +73,7 @@ impl Step for Fit {
     }
 
     fn memory(&self) -> u64 {
-        let rows = |rows: &Option<Rows>| {
+        let rows = |rows: &Option<SplitInputs>| {
             rows.as_ref().and_then(|rows| rows.extent().ok()).unwrap_or_default()
         };
         let ((train, inputs), (val, _)) = (rows(&self.train), rows(&self.val));
@@ -86,23 +86,23 @@ impl Step for Fit {
     }
 
     fn run(&self, job: &Job) -> Result<()> {
-        let training = job.out.join(TRAINING);
+        let training = job.out.join(TRAINING_DIR);
         let vocabulary =
             self.train.as_ref().map(|train| Vocabulary::open(&train.split)).transpose()?;
         if let Some(vocabulary) = &vocabulary {
             vocabulary.save(&training)?;
         }
-        if let Some(population) = &self.population {
-            TargetStats::open(population)?.save(&training)?;
+        if let Some(target_stats) = &self.target_stats {
+            TargetStats::open(target_stats)?.save(&training)?;
         }
         self.sources.iter().try_for_each(|sources| sources.keep(job))?;
         self.settings.runtime().require()?;
         let from_pause = || {
-            let Start { model, seconds } = self.start.value.as_ref()?;
+            let ResumePoint { model, seconds } = self.resume_from.value.as_ref()?;
             fs::read(model.join(TRAINER_STATE_FILE)).ok().inspect(|_| job.inherit_seconds(*seconds))
         };
         let fit = models::Fit {
-            home: self.sources.as_ref().map(|sources| sources.home.value.as_path()),
+            source_dir: self.sources.as_ref().map(|sources| sources.source_dir.value.as_path()),
             train: self.train.as_ref().map(|rows| rows.open(&training)).transpose()?,
             val: self.val.as_ref().map(|rows| rows.open(&training)).transpose()?,
             vocabulary,
@@ -114,7 +114,7 @@ impl Step for Fit {
                 settings: &self.settings,
                 seed: self.seed,
                 folder: job.out,
-                keep_state: self.is_pause,
+                keep_state: self.resumable,
                 monitor: &Watch { job, fallback: &from_pause },
             },
         };

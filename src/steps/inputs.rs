@@ -8,19 +8,19 @@ use serde::{Deserialize, Serialize};
 use crate::dataset::{ImageFeatures, Prediction, Split, VocabularyPaths};
 use crate::engine::{Input, Job, Placement, Unkeyed, executable, fingerprint};
 use crate::features::FeatureMatrix;
-use crate::models::{ModelInput, ModelSpec, Saved, TRAINING};
+use crate::models::{ModelInput, ModelSpec, Saved, TRAINING_DIR};
 use crate::nn::{LIBTORCH, Monitor, Runtime};
 
 /// A split, with what a model needs beside it.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Rows {
+pub struct SplitInputs {
     pub split: Input,
     pub features: Option<Input>,
-    pub photos: Option<Input>,
+    pub images: Option<Input>,
     pub common_names: Option<Input>,
 }
 
-impl Rows {
+impl SplitInputs {
     /// The number of rows, and of features and photo features in each.
     pub fn extent(&self) -> Result<(usize, usize)> {
         let features = self
@@ -30,11 +30,11 @@ impl Rows {
             .transpose()?
             .map_or(0, |matrix| matrix.features.len());
         let photo = self
-            .photos
+            .images
             .as_deref()
             .map(ImageFeatures::open)
             .transpose()?
-            .map_or(0, |photos| photos.shape.width);
+            .map_or(0, |images| images.shape.width);
         Ok((Split::open(&self.split)?.rows(), features + photo))
     }
 
@@ -52,24 +52,24 @@ impl Rows {
                 common: self.common_names.as_deref().map(Path::to_owned),
             },
             features: self.features.as_deref().map(FeatureMatrix::open).transpose()?,
-            photos: self.photos.as_deref().map(ImageFeatures::open).transpose()?,
+            images: self.images.as_deref().map(ImageFeatures::open).transpose()?,
         })
     }
 }
 
 /// A fitted model, ready to predict.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Fitted {
+pub struct FittedModel {
     pub spec: ModelSpec,
     pub folder: Input,
     pub runtime: Runtime,
     /// Where the user's own files are, of which the folder has a copy.
-    pub home: Unkeyed<Option<PathBuf>>,
+    pub source_dir: Unkeyed<Option<PathBuf>>,
 }
 
-impl Fitted {
+impl FittedModel {
     pub fn training(&self) -> PathBuf {
-        self.folder.join(TRAINING)
+        self.folder.join(TRAINING_DIR)
     }
 
     pub fn predict(&self, data: &ModelInput, job: &Job) -> Result<Prediction> {
@@ -77,7 +77,7 @@ impl Fitted {
         let saved = Saved {
             folder: &self.folder,
             runtime: self.runtime,
-            home: self.home.value.as_deref(),
+            source_dir: self.source_dir.value.as_deref(),
             scratch: job.out,
             monitor: &Watch { job, fallback: &|| None },
         };
@@ -117,7 +117,7 @@ impl Monitor for Watch<'_> {
 }
 
 fn in_worker(spec: &ModelSpec) -> bool {
-    spec.build().is_ok_and(|model| model.needs().learning.in_worker())
+    spec.build().is_ok_and(|model| model.needs().method.in_worker())
 }
 
 /// The code of a step in `module` that runs this model.

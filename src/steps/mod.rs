@@ -20,9 +20,9 @@ use crate::engine::{Step, WorkerRequest};
 pub fn serve() -> Result<()> {
     let request = WorkerRequest::receive()?;
     match request.kind.as_str() {
-        fit::Fit::KIND => request.serve::<fit::Fit>(),
+        fit::FitModel::KIND => request.serve::<fit::FitModel>(),
         predict::Predict::KIND => request.serve::<predict::Predict>(),
-        audit::Audit::KIND => request.serve::<audit::Audit>(),
+        audit::AuditModel::KIND => request.serve::<audit::AuditModel>(),
         other => bail!("a worker does not run `{other}` steps"),
     }
 }

@@ -3,13 +3,13 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::inputs::{self, Fitted, Rows};
+use super::inputs::{self, FittedModel, SplitInputs};
 use crate::engine::{Job, Placement, Step};
 
 #[derive(Serialize, Deserialize)]
 pub struct Predict {
-    pub model: Fitted,
-    pub rows: Rows,
+    pub model: FittedModel,
+    pub rows: SplitInputs,
 }
 
 impl Step for Predict {

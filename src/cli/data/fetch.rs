@@ -69,7 +69,7 @@ fn fetch(pipeline: &Pipeline, source: &Path, choices: &Choices) -> Result<BTreeS
         None => {
             for config in Experiment::load(source, choices)?.configs() {
                 if config.data.format != Format::Simulated {
-                    files.extend(pipeline.fetch(&config.data, config.needs.photos)?);
+                    files.extend(pipeline.fetch(&config.data, config.needs.images)?);
                 }
                 files.extend(
                     config.checkpoint.as_deref().map(checkpoint).transpose()?.into_iter().flatten(),

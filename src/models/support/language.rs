@@ -19,7 +19,7 @@ use crate::config::{Count, Positive};
 use crate::dataset::{OptionId, Prediction, Question, Split, Vocabulary};
 use crate::error::require;
 use crate::json;
-use crate::models::api::{Fit, Learning, ModelInput, Needs, Saved, Task};
+use crate::models::api::{Fit, FitMethod, ModelInput, Needs, PredictionTarget, Saved};
 use crate::nn::pretrained::{Architecture, initialise, read_config};
 use crate::nn::{Phase, Train, batching, layers, load_weights};
 
@@ -177,7 +177,7 @@ fn save_tokens(vocabulary: &Vocabulary, options_are_concepts: bool, path: &Path)
 }
 
 pub fn needs() -> Needs {
-    Needs { task: Task::Choice, ..Learning::Network.into() }
+    Needs { target: PredictionTarget::Choice, ..FitMethod::Network.into() }
 }
 
 pub fn training() -> Train {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use tch::{Device, Kind, Tensor, nn};
 
 use crate::dataset::{Column, Prediction, Sizes, Split};
-use crate::models::api::{Fit, Learning, Model, ModelInput, Needs, Saved};
+use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Saved};
 use crate::nn::batching::{self, Window};
 use crate::nn::layers::{self, Embedding, IndexedSequence};
 use crate::nn::{Phase, Train, load_weights};
@@ -145,7 +145,7 @@ fn repeated_items(train: &Split) -> Vec<u32> {
 
 impl<S: Sequential> Model for S {
     fn needs(&self) -> Needs {
-        Learning::Network.into()
+        FitMethod::Network.into()
     }
 
     fn training(&self) -> Train {

@@ -11,7 +11,7 @@ use tch::Tensor;
 use crate::config::OneOrMany;
 use crate::error::{bad_input, require};
 use crate::features::{Feature, FeatureGroup};
-use crate::models::api::{Fit, Learning, ModelInput, Needs};
+use crate::models::api::{Fit, FitMethod, ModelInput, Needs};
 use crate::{json, rng};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -61,8 +61,8 @@ impl Context {
         }
     }
 
-    pub fn needs(&self, learning: Learning) -> Needs {
-        Needs { features: true, photos: self.has(Source::Image), ..learning.into() }
+    pub fn needs(&self, method: FitMethod) -> Needs {
+        Needs { features: true, images: self.has(Source::Image), ..method.into() }
     }
 }
 
@@ -84,11 +84,11 @@ impl Inputs {
     }
 
     fn choose(is_wanted: &dyn Fn(&Feature) -> bool, fit: &Fit) -> Result<Self> {
-        let ModelInput { features, photos, .. } = fit.train();
+        let ModelInput { features, images, .. } = fit.train();
         let all = features.iter().flat_map(|matrix| &matrix.features);
         let inputs = Self {
             features: all.filter(|feature| is_wanted(feature)).cloned().collect(),
-            photo_width: photos.as_ref().map(|photos| photos.shape.width),
+            photo_width: images.as_ref().map(|images| images.shape.width),
             scales: None,
         };
         json::write(&fit.folder().join(Self::FILE), &inputs)?;
@@ -155,7 +155,7 @@ impl Inputs {
             })
         };
         let (wanted, found) =
-            (self.photo_width, data.photos.as_ref().map(|photos| photos.shape.width));
+            (self.photo_width, data.images.as_ref().map(|images| images.shape.width));
         require!(
             wanted.is_none() || wanted == found,
             "the model reads {} features a photo, but this data has {}",
@@ -190,9 +190,9 @@ impl Table<'_> {
                 let features = matrix.row(row);
                 values.extend(self.columns.iter().map(|&column| features[column]));
             }
-            if let Some(photos) = self.inputs.photo_width.and(self.data.photos.as_ref()) {
-                photos.append(row, &mut values);
-                values.push(photos.has(row).into());
+            if let Some(images) = self.inputs.photo_width.and(self.data.images.as_ref()) {
+                images.append(row, &mut values);
+                values.push(images.has(row).into());
             }
         }
         if let Some(scales) = &self.inputs.scales {

@@ -64,7 +64,7 @@ impl<'a> Feed<'a> {
         let (split, file) = (&table.data.split, tempfile::NamedTempFile::new_in(scratch)?);
         if split.has_options() {
             let mut writer = ColumnWriter::create(file.path().into())?;
-            let photos = table.data.photos.as_ref();
+            let photos = table.data.images.as_ref();
             let describer = OptionFeaturizer {
                 split,
                 photos,

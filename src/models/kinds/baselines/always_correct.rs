@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::dataset::Prediction;
-use crate::models::api::{Fit, Learning, Model, ModelInput, Needs, Saved};
+use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Saved};
 use crate::models::registry::register;
 
 register!("always_correct" => AlwaysCorrect);
@@ -17,7 +17,7 @@ struct AlwaysCorrect {}
 
 impl Model for AlwaysCorrect {
     fn needs(&self) -> Needs {
-        Learning::Nothing.into()
+        FitMethod::Untrained.into()
     }
 
     fn fit(&self, _: &Fit) -> Result<()> {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::dataset::{Column, Prediction};
 use crate::features::OutcomeCounts;
-use crate::models::api::{Fit, Learning, Model, ModelInput, Needs, Saved};
+use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Saved};
 use crate::models::registry::register;
 
 register!("concept_mean" => ConceptMean);
@@ -20,7 +20,7 @@ struct ConceptMean {}
 
 impl Model for ConceptMean {
     fn needs(&self) -> Needs {
-        Learning::Counts.into()
+        FitMethod::Statistics.into()
     }
 
     fn fit(&self, fit: &Fit) -> Result<()> {

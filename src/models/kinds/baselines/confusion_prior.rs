@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::Positive;
 use crate::dataset::{ABSENT, Column, Prediction, Question};
-use crate::models::api::{Fit, Learning, Model, ModelInput, Needs, Saved, Task};
+use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, PredictionTarget, Saved};
 use crate::models::registry::register;
 
 register!("confusion_prior" => ConfusionPrior);
@@ -40,7 +40,7 @@ fn outcome(question: &Question, index: usize, options_are_concepts: bool) -> [u3
 
 impl Model for ConfusionPrior {
     fn needs(&self) -> Needs {
-        Needs { task: Task::Choice, ..Learning::Counts.into() }
+        Needs { target: PredictionTarget::Choice, ..FitMethod::Statistics.into() }
     }
 
     fn fit(&self, fit: &Fit) -> Result<()> {

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::dataset::Prediction;
-use crate::models::api::{Fit, Learning, Model, ModelInput, Needs, Saved, Task};
+use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, PredictionTarget, Saved};
 use crate::models::registry::register;
 
 register!("oracle" => Oracle);
@@ -17,7 +17,7 @@ struct Oracle {}
 
 impl Model for Oracle {
     fn needs(&self) -> Needs {
-        Needs { task: Task::Oracle, ..Learning::Nothing.into() }
+        Needs { target: PredictionTarget::Oracle, ..FitMethod::Untrained.into() }
     }
 
     fn fit(&self, _: &Fit) -> Result<()> {

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::dataset::Prediction;
-use crate::models::api::{Fit, Learning, Model, ModelInput, Needs, Saved, Task};
+use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, PredictionTarget, Saved};
 use crate::models::registry::register;
 use crate::{json, rng};
 
@@ -34,8 +34,12 @@ enum Guess {
 
 impl Model for Random {
     fn needs(&self) -> Needs {
-        let task = if self.task == Some(Guess::Choice) { Task::Choice } else { Task::Answer };
-        Needs { task, ..Learning::Draws.into() }
+        let target = if self.task == Some(Guess::Choice) {
+            PredictionTarget::Choice
+        } else {
+            PredictionTarget::Answer
+        };
+        Needs { target, ..FitMethod::SeedOnly.into() }
     }
 
     fn fit(&self, fit: &Fit) -> Result<()> {

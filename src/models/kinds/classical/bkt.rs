@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::{Count, Positive};
 use crate::dataset::Prediction;
-use crate::models::api::{Fit, Learning, Model, ModelInput, Needs, Saved};
+use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Saved};
 use crate::models::registry::register;
 use crate::models::support::classical::{ByConcept, attempts_by_concept};
 
@@ -101,7 +101,7 @@ impl Parameters {
 
 impl Model for Bkt {
     fn needs(&self) -> Needs {
-        Learning::Counts.into()
+        FitMethod::Statistics.into()
     }
 
     fn fit(&self, fit: &Fit) -> Result<()> {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::{NonNegative, Positive};
 use crate::dataset::{Column, ConceptId, Prediction};
-use crate::models::api::{Fit, Learning, Model, ModelInput, Needs, Saved};
+use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Saved};
 use crate::models::registry::register;
 use crate::models::support::classical::{ByConcept, sigmoid};
 
@@ -65,7 +65,7 @@ impl Elo {
 
 impl Model for Elo {
     fn needs(&self) -> Needs {
-        Learning::Counts.into()
+        FitMethod::Statistics.into()
     }
 
     fn fit(&self, fit: &Fit) -> Result<()> {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::config::Positive;
 use crate::dataset::{ConceptId, Prediction};
 use crate::features::OutcomeCounts;
-use crate::models::api::{Fit, Learning, Model, ModelInput, Needs, Saved};
+use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Saved};
 use crate::models::registry::register;
 use crate::models::support::classical::{ByConcept, attempts_by_concept, sigmoid};
 
@@ -79,7 +79,7 @@ fn solve<'a>(runs: impl Iterator<Item = &'a Vec<bool>>, prior: Weights, l2: f64)
 
 impl Model for Pfa {
     fn needs(&self) -> Needs {
-        Learning::Counts.into()
+        FitMethod::Statistics.into()
     }
 
     fn fit(&self, fit: &Fit) -> Result<()> {

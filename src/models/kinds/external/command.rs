@@ -19,7 +19,7 @@ use crate::data::exchange;
 use crate::dataset::{Precision, Prediction};
 use crate::error::{bad_input, require};
 use crate::json;
-use crate::models::api::{Fit, Learning, Model, ModelInput, Needs, Saved};
+use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Saved};
 use crate::models::registry::register;
 use crate::models::sources::Sources;
 use crate::nn::Monitor;
@@ -58,7 +58,7 @@ struct Command {
 
 impl Model for Command {
     fn needs(&self) -> Needs {
-        Needs { features: self.features, photos: self.photos, ..Learning::Program.into() }
+        Needs { features: self.features, images: self.photos, ..FitMethod::Program.into() }
     }
 
     fn check(&self) -> Result<(), (&'static str, String)> {
@@ -72,14 +72,14 @@ impl Model for Command {
     fn sources(&self, written: &Document) -> Result<Option<Sources>> {
         let mut sources = Sources::beside(&written.get("predict"))?;
         let fit = written.get("fit");
-        let together = !fit.is_set() || Sources::beside(&fit)?.home == sources.home;
+        let together = !fit.is_set() || Sources::beside(&fit)?.source_dir == sources.source_dir;
         fit.require(together, "`fit` and `predict` have to be named from the same folder")?;
         for (_, file) in written.get("files").entries() {
             sources.add(&file)?;
         }
         for (_, argument) in [fit, written.get("predict")].iter().flat_map(Document::entries) {
             let name = Path::new(argument.value().as_str().unwrap_or_default());
-            if is_script(name, &sources.home) {
+            if is_script(name, &sources.source_dir) {
                 sources.add(&argument)?;
             }
         }
@@ -91,7 +91,8 @@ impl Model for Command {
         json::write(&folder.join(SEED), &fit.trainer.seed)?;
         fs::create_dir(folder.join(OWN))?;
         let scratch = tempfile::tempdir_in(folder)?;
-        let mut call = self.call(self.fit.as_ref().unwrap_or(&self.predict), folder, fit.home)?;
+        let mut call =
+            self.call(self.fit.as_ref().unwrap_or(&self.predict), folder, fit.source_dir)?;
         for ((variable, file), data) in TABLES.into_iter().zip([fit.train(), fit.val()]) {
             write_table(data, &folder.join(file))?;
             if self.fit.is_some() {
@@ -99,7 +100,7 @@ impl Model for Command {
             }
         }
         if self.fit.is_some() {
-            run(call, folder, fit.home, fit.trainer.monitor)?;
+            run(call, folder, fit.source_dir, fit.trainer.monitor)?;
         }
         Ok(())
     }
@@ -109,10 +110,10 @@ impl Model for Command {
         let [input, output] =
             ["input.parquet", "output.parquet"].map(|name| scratch.path().join(name));
         write_table(data, &input)?;
-        let mut call = self.call(&self.predict, saved.folder, saved.home)?;
+        let mut call = self.call(&self.predict, saved.folder, saved.source_dir)?;
         call.env("CB_INPUT", input).env("CB_OUTPUT", &output);
         pass_extras(&mut call, "CB_INPUT", data, scratch.path())?;
-        run(call, saved.folder, saved.home, saved.monitor)?;
+        run(call, saved.folder, saved.source_dir, saved.monitor)?;
         ensure!(output.exists(), "`{}` wrote nothing to CB_OUTPUT", self.predict.join(" "));
         exchange::read_predictions(&data.split, &output)
     }
@@ -124,22 +125,22 @@ impl Command {
         &self,
         words: &[String],
         model: &Path,
-        home: Option<&Path>,
+        source_dir: Option<&Path>,
     ) -> Result<process::Command> {
         let copies = Sources::in_model(model)?;
-        let home = home.unwrap_or(&copies.home);
+        let source_dir = source_dir.unwrap_or(&copies.source_dir);
         // A bare name is looked for on the PATH, as a shell would.
         let program: PathBuf =
-            if words[0].contains('/') { home.join(&words[0]) } else { (&words[0]).into() };
+            if words[0].contains('/') { source_dir.join(&words[0]) } else { (&words[0]).into() };
         require!(
-            home != copies.home || !words[0].contains('/') || program.exists(),
+            source_dir != copies.source_dir || !words[0].contains('/') || program.exists(),
             "the saved model has no copy of `{}`; name an interpreter by an absolute path, or by a \
              name on the PATH",
             words[0]
         );
         let mut call = process::Command::new(program);
         call.args(&words[1..])
-            .current_dir(home)
+            .current_dir(source_dir)
             .envs(TABLES.map(|(variable, file)| (variable, model.join(file))))
             .env("CB_MODEL_DIR", model.join(OWN))
             .env("CB_PARAMS", Value::from(self.params.clone()).to_string())
@@ -151,15 +152,15 @@ impl Command {
 }
 
 /// Whether an argument names a script or a program of the user's own, rather than an interpreter.
-fn is_script(name: &Path, home: &Path) -> bool {
-    let Ok(file) = home.join(name).symlink_metadata() else { return false };
+fn is_script(name: &Path, source_dir: &Path) -> bool {
+    let Ok(file) = source_dir.join(name).symlink_metadata() else { return false };
     let is_program = name.is_relative() && file.is_file() && file.permissions().mode() & 0o111 != 0;
     let is_source = name.extension().is_some_and(|end| SCRIPTS.iter().any(|known| end == *known));
-    is_program || (is_source && home.join(name).is_file())
+    is_program || (is_source && source_dir.join(name).is_file())
 }
 
 fn write_table(data: &ModelInput, path: &Path) -> Result<()> {
-    exchange::write_histories(&data.split, &data.naming.open()?, data.photos.as_ref(), path)
+    exchange::write_histories(&data.split, &data.naming.open()?, data.images.as_ref(), path)
 }
 
 /// Passes the features and the photos, where the model asks for them, in the table's row order.
@@ -175,7 +176,7 @@ fn pass_extras(
         exchange::write_features(&data.split, &names, &|row, at| matrix.row(row)[at], &path)?;
         call.env(format!("{table}_FEATURES"), path);
     }
-    if let Some(photos) = &data.photos {
+    if let Some(photos) = &data.images {
         let copy = scratch.join(format!("{table}-photos"));
         if photos.file().is_none() {
             let mut file = BufWriter::new(File::create(&copy)?);
@@ -194,7 +195,7 @@ fn pass_extras(
 fn run(
     mut call: process::Command,
     model: &Path,
-    home: Option<&Path>,
+    source_dir: Option<&Path>,
     log: &dyn Monitor,
 ) -> Result<()> {
     let name = call.get_program().display().to_string();
@@ -215,5 +216,5 @@ fn run(
     }
     let status = child.wait().with_context(|| format!("cannot wait for `{name}`"))?;
     ensure!(status.success(), "`{name}` failed ({status}){}", String::from_iter(last));
-    home.map_or(Ok(()), |home| Sources::in_model(model)?.require_unchanged(home))
+    source_dir.map_or(Ok(()), |source_dir| Sources::in_model(model)?.require_unchanged(source_dir))
 }

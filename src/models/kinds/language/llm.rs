@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 use crate::config::Document;
 use crate::dataset::Prediction;
 use crate::llm::{self, LlmSettings, Prompt, PromptContext, PromptRenderer};
-use crate::models::api::{Fit, Learning, Model, ModelInput, Needs, Saved};
-use crate::models::registry::register;
+use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Saved};
+use crate::models::registry::{ModelSpec, register};
 use crate::models::sources::Sources;
 use crate::{json, rng};
 
@@ -27,16 +27,12 @@ struct Llm(LlmSettings);
 impl Model for Llm {
     fn needs(&self) -> Needs {
         let features = self.0.template != "readable";
-        let learning = if features { Learning::Counts } else { Learning::Nothing };
-        Needs { features, prompts: true, ..learning.into() }
+        let method = if features { FitMethod::Statistics } else { FitMethod::Untrained };
+        Needs { features, common_names: true, ..method.into() }
     }
 
     fn check(&self) -> Result<(), (&'static str, String)> {
         self.0.check()
-    }
-
-    fn llm(&self) -> Option<&LlmSettings> {
-        Some(&self.0)
     }
 
     fn sources(&self, written: &Document) -> Result<Option<Sources>> {
@@ -63,6 +59,12 @@ impl Model for Llm {
         let prompts = prompts(&self.0, saved.folder, data, &rows)?;
         Ok(Prediction::binary(prompts.into_iter().map(digest).collect()))
     }
+}
+
+/// The settings of `spec`, if it is of this kind.
+pub fn settings(spec: &ModelSpec) -> Result<Option<LlmSettings>> {
+    let parse = || serde_json::from_value(spec.settings.clone().into());
+    Ok((spec.kind == "llm").then(parse).transpose()?)
 }
 
 fn read(template: &Path) -> Result<String> {

@@ -15,7 +15,7 @@ use crate::config::{Count, Fraction, NonNegative, Positive};
 use crate::dataset::{Prediction, Sizes};
 use crate::features::{ConceptMetadata, OptionFeatureGroup};
 use crate::features::{EncodingMode, Feature, FeatureGroup, TargetStats};
-use crate::models::api::{Fit, Learning, Model, ModelInput, Needs, Saved, TRAINING};
+use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Saved, TRAINING_DIR};
 use crate::models::registry::register;
 use crate::models::support::tabular::Inputs;
 use crate::models::support::tracer_inputs::{self, Batch, Feed, Options};
@@ -49,7 +49,7 @@ enum Part {
     /// The learner's own wrong picks.
     Confusions,
     /// The training learners' statistics.
-    TargetStats,
+    Population,
     /// Genus and family.
     Taxonomy,
     /// The LSTM.
@@ -74,8 +74,8 @@ impl Tracer {
             FeatureGroup::Question => &[][..],
             FeatureGroup::User if name.contains("confusion") => &[Part::Confusions],
             FeatureGroup::User => &[Part::Record],
-            FeatureGroup::Species => &[Part::TargetStats],
-            FeatureGroup::Both => &[Part::Record, Part::TargetStats],
+            FeatureGroup::Species => &[Part::Population],
+            FeatureGroup::Both => &[Part::Record, Part::Population],
         };
         let is_taxonomic = name.contains("genus") || name.contains("family");
         parts.iter().all(|&part| self.has(part)) && (self.has(Part::Taxonomy) || !is_taxonomic)
@@ -91,7 +91,7 @@ impl Tracer {
     ) -> Result<Feed<'a>> {
         let is_read = |evidence| match evidence {
             OptionFeatureGroup::Question => true,
-            OptionFeatureGroup::TargetStats => self.has(Part::TargetStats),
+            OptionFeatureGroup::TargetStats => self.has(Part::Population),
             OptionFeatureGroup::History => self.has(Part::Record),
             OptionFeatureGroup::Confusions => self.has(Part::Confusions),
             OptionFeatureGroup::Taxonomy => self.has(Part::Taxonomy),
@@ -222,8 +222,8 @@ impl Verdict {
 
 impl Model for Tracer {
     fn needs(&self) -> Needs {
-        let photos = self.has(Part::Photo);
-        Needs { features: true, photos, photos_optional: true, ..Learning::Network.into() }
+        let images = self.has(Part::Photo);
+        Needs { features: true, images, images_optional: true, ..FitMethod::Network.into() }
     }
 
     fn training(&self) -> Train {
@@ -239,7 +239,7 @@ impl Model for Tracer {
         if self.history.0 < 2 {
             return Err(("history", "expected 2 or more".into()));
         }
-        let has_counts = self.has(Part::Record) || self.has(Part::TargetStats);
+        let has_counts = self.has(Part::Record) || self.has(Part::Population);
         has_counts.then_some(()).ok_or(("without", "keep `record` or `population`".into()))
     }
 
@@ -249,9 +249,9 @@ impl Model for Tracer {
         let is_named = |tag: u32| {
             self.has(Part::Taxonomy) && !fit.vocabulary().tags.get(tag as usize).ends_with('=')
         };
-        let guide = ConceptMetadata::fit(split, fit.train().photos.as_ref(), is_named);
+        let guide = ConceptMetadata::fit(split, fit.train().images.as_ref(), is_named);
         guide.save(folder)?;
-        let population = TargetStats::open(&folder.join(TRAINING))?;
+        let population = TargetStats::open(&folder.join(TRAINING_DIR))?;
         let train =
             self.feed(&inputs, fit.train(), (&population, EncodingMode::Training), &guide, folder)?;
         let val =
@@ -281,7 +281,7 @@ impl Model for Tracer {
         let (inputs, split) = (Inputs::load(saved.folder)?, &data.split);
         inputs.require_same_task(data)?;
         let guide = ConceptMetadata::open(saved.folder)?;
-        let population = TargetStats::open(&saved.folder.join(TRAINING))?;
+        let population = TargetStats::open(&saved.folder.join(TRAINING_DIR))?;
         let feed =
             self.feed(&inputs, data, (&population, EncodingMode::HeldOut), &guide, saved.scratch)?;
         let build = |path: &nn::Path| Network::new(self, path, &inputs, &guide, split.known);

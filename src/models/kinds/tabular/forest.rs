@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::{Count, Share};
 use crate::dataset::Prediction;
-use crate::models::api::{Fit, Learning, Model, ModelInput, Needs, Saved};
+use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Saved};
 use crate::models::registry::register;
 use crate::models::support::tabular::{Context, Inputs};
 use crate::models::support::trees::{self, Booster, Rows};
@@ -49,7 +49,7 @@ impl Default for Forest {
 
 impl Model for Forest {
     fn needs(&self) -> Needs {
-        self.context.needs(Learning::Solver)
+        self.context.needs(FitMethod::Solver)
     }
 
     fn memory(&self, rows: usize, inputs: usize) -> usize {

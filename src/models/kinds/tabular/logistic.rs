@@ -7,7 +7,7 @@ use tch::{Kind, Tensor};
 
 use crate::config::Positive;
 use crate::dataset::{Column, Prediction};
-use crate::models::api::{Fit, Learning, Model, ModelInput, Needs, Saved};
+use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Saved};
 use crate::models::registry::register;
 use crate::models::support::tabular::{Context, Inputs, Table};
 use crate::nn::layers::{binary_losses, to_vec};
@@ -40,7 +40,7 @@ fn design(table: &Table, rows: &[usize]) -> Tensor {
 
 impl Model for Logistic {
     fn needs(&self) -> Needs {
-        self.context.needs(Learning::Solver)
+        self.context.needs(FitMethod::Solver)
     }
 
     fn fit(&self, fit: &Fit) -> Result<()> {

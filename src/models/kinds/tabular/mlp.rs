@@ -10,7 +10,7 @@ use tch::{Device, Tensor, nn};
 
 use crate::config::{Count, Fraction, NonNegative, Positive};
 use crate::dataset::{ABSENT, Prediction, Sizes};
-use crate::models::api::{Fit, Learning, Model, ModelInput, Needs, Saved};
+use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Saved};
 use crate::models::registry::register;
 use crate::models::support::tabular::{Context, Inputs, Table};
 use crate::nn::layers::{self, Embedding, Readout, linear};
@@ -92,7 +92,7 @@ impl Network {
 
 impl Model for Mlp {
     fn needs(&self) -> Needs {
-        self.context.needs(Learning::Network)
+        self.context.needs(FitMethod::Network)
     }
 
     fn training(&self) -> Train {

@@ -8,7 +8,7 @@ use tch::{Device, Tensor, nn};
 use crate::config::{Count, Fraction};
 use crate::dataset::{ABSENT, Prediction, Question, Sizes};
 use crate::error::require;
-use crate::models::api::{Fit, Learning, Model, ModelInput, Needs, Saved, Task};
+use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, PredictionTarget, Saved};
 use crate::models::registry::register;
 use crate::models::support::tabular::{Context, Inputs, Table};
 use crate::nn::layers::{self, linear};
@@ -55,7 +55,7 @@ impl Network {
 }
 
 fn has_photo(data: &ModelInput, row: usize) -> bool {
-    data.photos.as_ref().is_some_and(|photos| photos.has(row))
+    data.images.as_ref().is_some_and(|images| images.has(row))
 }
 
 /// Each listed species' own probability, and for "None of the Above" the rest.
@@ -77,7 +77,7 @@ fn weigh_options(question: &Question, species: &[f32], known: Sizes, weights: &m
 
 impl Model for SpeciesClassifier {
     fn needs(&self) -> Needs {
-        Needs { task: Task::Recognition, photos: true, ..Learning::Network.into() }
+        Needs { target: PredictionTarget::Recognition, images: true, ..FitMethod::Network.into() }
     }
 
     fn training(&self) -> Train {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::{Count, NonNegative, Share};
 use crate::dataset::Prediction;
-use crate::models::api::{Fit, Learning, Model, ModelInput, Needs, Saved};
+use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Saved};
 use crate::models::registry::register;
 use crate::models::support::tabular::{Context, Inputs};
 use crate::models::support::trees::{self, Booster, Rows};
@@ -56,7 +56,7 @@ impl Default for XgBoost {
 
 impl Model for XgBoost {
     fn needs(&self) -> Needs {
-        self.context.needs(Learning::Boosting)
+        self.context.needs(FitMethod::Boosting)
     }
 
     fn memory(&self, rows: usize, inputs: usize) -> usize {
