@@ -1,77 +1,18 @@
 //! The `data` section.
 
-use std::fmt;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::mapping::Mapping;
-use super::prepare::{PrepareOptions, Reader};
+use super::formats::{Format, Mapping};
+use super::options::{SplitName, Splitting};
+use super::prepare::PrepareOptions;
 use super::simulator::Simulation;
 use crate::config::{Count, Document, Limit, OneOrMany};
 use crate::dataset::Precision;
 use crate::remote::Address;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Format {
-    /// The built-in quiz simulator.
-    Simulated,
-    /// A folder with `participant_data/` and optionally `image_features/`.
-    Cleverbirds,
-    /// CSV, TSV, parquet or JSON Lines, one row an answer.
-    Table,
-    /// pyKT's fold CSV, or the 3-line and 4-line text formats.
-    Sequences,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Splitting {
-    /// Hold out whole learners.
-    #[default]
-    Learner,
-    /// Hold out each learner's last answers.
-    Time,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum SplitName {
-    Train,
-    Val,
-    Test,
-}
-
-impl SplitName {
-    pub const ALL: [Self; 3] = [Self::Train, Self::Val, Self::Test];
-
-    /// From any of its usual spellings.
-    pub fn named(word: &str) -> Option<Self> {
-        match word.to_lowercase().as_str() {
-            "train" | "training" => Some(Self::Train),
-            "val" | "valid" | "validation" | "dev" => Some(Self::Val),
-            "test" | "testing" => Some(Self::Test),
-            _ => None,
-        }
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Train => "train",
-            Self::Val => "val",
-            Self::Test => "test",
-        }
-    }
-}
-
-impl fmt::Display for SplitName {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(self.name())
-    }
-}
 
 /// Where the answers come from, and how they are split.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -141,70 +82,66 @@ impl DataConfig {
             ("mapping", &mut config.mapping),
             ("taxonomy", &mut config.taxonomy),
         ] {
-            let written = section.get(key);
+            let setting = section.get(key);
             let is_local_only = matches!(key, "mapping" | "taxonomy");
-            match written.value().as_str() {
+            match setting.value().as_str() {
                 None => {}
                 Some(text) if text.starts_with(Address::SCHEME) && !is_local_only => {
-                    written.require(
+                    setting.require(
                         Address::parse(text).is_some(),
                         format!("expected {}", Address::FORM),
                     )?;
                 }
                 Some(_) => {
-                    let found = written.existing_path()?;
-                    let wants_folder = key == "path" && config.format == Format::Cleverbirds;
-                    written.require(
-                        found.is_dir() || !wants_folder,
+                    let resolved = setting.existing_path()?;
+                    let expects_folder = key == "path" && config.format == Format::Cleverbirds;
+                    setting.require(
+                        resolved.is_dir() || !expects_folder,
                         "expected a folder, and this is a file",
                     )?;
-                    written.require(
-                        !found.is_dir() || !is_local_only,
+                    setting.require(
+                        !resolved.is_dir() || !is_local_only,
                         "expected a file, and this is a folder",
                     )?;
-                    *path = Some(found);
+                    *path = Some(resolved);
                 }
             }
         }
-        match config.format {
-            Format::Simulated => {
-                let Simulation { rows, learners, species, image_width, seed } = config.simulation();
-                section.require(rows >= learners, "there are more `learners` than `rows`")?;
-                section.get("learners").require(learners.0 >= 3, "three splits need 3 or more")?;
-                section.get("species").require(species.0 >= 5, "a question needs 5 or more")?;
-                config.rows = Some(rows);
-                config.learners = Some(learners);
-                config.species = Some(species);
-                config.image_width = Some(image_width);
-                config.seed = Some(seed);
-            }
-            Format::Table | Format::Cleverbirds => {
-                let base = (config.format == Format::Cleverbirds).then(Mapping::cleverbirds);
-                config.columns = Some(Mapping::load(base, config.mapping.as_deref(), section)?);
-            }
-            Format::Sequences => {}
+        if config.format == Format::Simulated {
+            let Simulation { rows, learners, species, image_width, seed } = config.simulation();
+            section.require(rows >= learners, "there are more `learners` than `rows`")?;
+            section.get("learners").require(learners.0 >= 3, "three splits need 3 or more")?;
+            section.get("species").require(species.0 >= 5, "a question needs 5 or more")?;
+            config.rows = Some(rows);
+            config.learners = Some(learners);
+            config.species = Some(species);
+            config.image_width = Some(image_width);
+            config.seed = Some(seed);
+        } else if let Some(defaults) = config.format.default_columns() {
+            config.columns = Some(Mapping::load(defaults, config.mapping.as_deref(), section)?);
         }
         Ok(config)
     }
 
+    /// Rejects keys that do not apply to the format, or that contradict each other.
     fn check_keys(&self, section: &Document) -> Result<()> {
-        use Format::{Cleverbirds, Sequences, Simulated, Table};
         let format = section.get("format");
-        let owners: [(&[&str], &[Format]); 3] = [
-            (&["rows", "learners", "species", "image_width", "seed"], &[Simulated]),
-            (&["path", "train", "val", "test"], &[Cleverbirds, Table, Sequences]),
-            (&["columns", "mapping"], &[Cleverbirds, Table]),
+        let simulated = self.format == Format::Simulated;
+        let groups: [(&[&str], bool); 3] = [
+            (&["rows", "learners", "species", "image_width", "seed"], simulated),
+            (&["path", "train", "val", "test"], !simulated),
+            (&["columns", "mapping"], !simulated && self.format.default_columns().is_some()),
         ];
-        for (keys, _) in owners.iter().filter(|(_, formats)| !formats.contains(&self.format)) {
+        for (keys, _) in groups.iter().filter(|(_, applies)| !applies) {
             for key in keys.iter().map(|key| section.get(key)) {
                 key.require(!key.is_set(), format!("does not apply to format {}", format.value()))?;
             }
         }
         for key in ["train", "val", "test"].map(|key| section.get(key)) {
-            let clash = key.is_set() && self.path.is_some();
-            key.require(!clash, "give either `path`, or `train` and `test`, not both")?;
+            let conflict = key.is_set() && self.path.is_some();
+            key.require(!conflict, "give either `path`, or `train` and `test`, not both")?;
         }
-        let has_source = self.format == Simulated || self.path.is_some() || self.train.is_some();
+        let has_source = simulated || self.path.is_some() || self.train.is_some();
         format.require(has_source, "give `path`, or `train` and `test`")
     }
 
@@ -234,12 +171,12 @@ impl DataConfig {
 
     /// The files named directly, with the split that each is given for.
     pub fn files(&self) -> Vec<(Option<SplitName>, PathBuf)> {
-        let roles = [None, Some(SplitName::Train), Some(SplitName::Val), Some(SplitName::Test)];
+        let splits = [None, Some(SplitName::Train), Some(SplitName::Val), Some(SplitName::Test)];
         let paths = [&self.path, &self.train, &self.val, &self.test];
-        roles
+        splits
             .into_iter()
             .zip(paths)
-            .filter_map(|(role, path)| Some((role, path.clone()?)))
+            .filter_map(|(split, path)| Some((split, path.clone()?)))
             .collect()
     }
 
@@ -248,24 +185,22 @@ impl DataConfig {
         self.fold.as_ref().map_or(vec![None], |folds| folds.0.iter().copied().map(Some).collect())
     }
 
-    pub fn reader(&self) -> Reader {
-        let columns = self.columns.clone().unwrap_or_else(Mapping::cleverbirds);
-        match self.format {
-            Format::Simulated | Format::Cleverbirds => Reader::Cleverbirds(columns),
-            Format::Table => Reader::Table(columns),
-            Format::Sequences => Reader::Sequences,
-        }
-    }
-
-    pub fn recipe(&self, fold: Option<u16>) -> PrepareOptions {
+    pub fn prepare_options(&self, fold: Option<u16>) -> PrepareOptions {
+        let columns = self.columns.clone().or_else(|| self.format.default_columns());
         PrepareOptions {
-            reader: self.reader(),
+            // The simulator writes CleverBirds files, so both formats share their cached splits.
+            format: if self.format == Format::Simulated {
+                Format::Cleverbirds
+            } else {
+                self.format
+            },
+            columns: columns.unwrap_or_default(),
             collapse_repeats: self.collapse_repeats,
             split: self.split,
             fold,
             folds: self.folds.map(|folds| folds.0),
             max_learners: self.max_learners,
-            whole: false,
+            test_only: false,
         }
     }
 }

@@ -6,14 +6,14 @@ use std::path::Path;
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 
-use super::config::SplitName;
-use super::taxonomy::COMMON_NAMES;
+use super::options::SplitName;
+use super::prepare::COMMON_NAMES;
 use crate::dataset::{Split, Vocabulary};
 use crate::json;
 
 /// The first meeting of each group in the learning curve.
-const MEETINGS: [usize; 8] = [1, 2, 3, 4, 5, 6, 11, 21];
-const PAIRS: usize = 10;
+const ATTEMPT_BUCKETS: [usize; 8] = [1, 2, 3, 4, 5, 6, 11, 21];
+const MAX_CONFUSIONS: usize = 10;
 
 /// How often something was possible, and how often it happened.
 #[derive(Clone, Copy, Default)]
@@ -50,15 +50,15 @@ impl DataStatistics {
     pub fn of(prepared: &Path) -> Result<Self> {
         let folder = prepared.join(SplitName::Train.name());
         let (split, vocabulary) = (Split::open(&folder)?, Vocabulary::open(&folder)?);
-        let (mut accuracy, mut curve) = (Rate::default(), [Rate::default(); MEETINGS.len()]);
+        let (mut accuracy, mut curve) = (Rate::default(), [Rate::default(); ATTEMPT_BUCKETS.len()]);
         let mut confusions: FxHashMap<_, Rate> = FxHashMap::default();
         let mut is_asked = vec![false; split.known.concepts];
         for history in split.histories() {
-            let mut meetings: FxHashMap<_, usize> = FxHashMap::default();
+            let mut attempts: FxHashMap<_, usize> = FxHashMap::default();
             for (question, answer) in history.iter() {
-                let meeting = meetings.entry(question.concept).or_default();
-                *meeting += 1;
-                curve[MEETINGS.partition_point(|first| first <= meeting) - 1]
+                let attempt = attempts.entry(question.concept).or_default();
+                *attempt += 1;
+                curve[ATTEMPT_BUCKETS.partition_point(|first| first <= attempt) - 1]
                     .observe(answer.correct);
                 accuracy.observe(answer.correct);
                 is_asked[question.concept.0 as usize] = true;
@@ -75,7 +75,8 @@ impl DataStatistics {
 
         let mut lengths: Vec<usize> = split.histories().map(|history| history.rows.len()).collect();
         lengths.sort_unstable();
-        let label = |group: usize| match (MEETINGS[group], MEETINGS.get(group + 1)) {
+        let label = |bucket: usize| match (ATTEMPT_BUCKETS[bucket], ATTEMPT_BUCKETS.get(bucket + 1))
+        {
             (first, None) => format!("{first}+"),
             (first, Some(&next)) if next == first + 1 => first.to_string(),
             (first, Some(next)) => format!("{first}-{}", next - 1),
@@ -83,22 +84,22 @@ impl DataStatistics {
         let mut pairs: Vec<_> = confusions.into_iter().filter(|(_, rate)| rate.hits > 0).collect();
         pairs.sort_unstable_by_key(|&(pair, rate)| (std::cmp::Reverse(rate.hits), pair));
         let common: BTreeMap<String, String> = json::read(&prepared.join(COMMON_NAMES))?;
-        let readable = |name: &str| common.get(name).map_or(name, String::as_str).to_owned();
+        let display_name = |name: &str| common.get(name).map_or(name, String::as_str).to_owned();
         Ok(Self {
             concepts: is_asked.into_iter().filter(|&asked| asked).count(),
             items: split.known.items,
             accuracy,
             lengths: [0, 50, 90, 100].map(|percent| lengths[(lengths.len() - 1) * percent / 100]),
-            learning_curve: (0..MEETINGS.len())
+            learning_curve: (0..ATTEMPT_BUCKETS.len())
                 .map(label)
                 .zip(curve)
                 .filter(|(_, rate)| rate.out_of > 0)
                 .collect(),
-            confusions: (pairs.into_iter().take(PAIRS))
+            confusions: (pairs.into_iter().take(MAX_CONFUSIONS))
                 .map(|((concept, option), rate)| {
                     (
-                        readable(vocabulary.concepts.get(concept.0 as usize)),
-                        readable(vocabulary.options.get(option.0 as usize)),
+                        display_name(vocabulary.concepts.get(concept.0 as usize)),
+                        display_name(vocabulary.options.get(option.0 as usize)),
                         rate,
                     )
                 })

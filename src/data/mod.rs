@@ -1,27 +1,23 @@
-//! Turns users' files, or the simulator, into splits.
+//! Turns users' files, or the simulator's output, into training, validation and test splits.
+//!
+//! A module imports only from those after it in this order: `config` and `describe`, `prepare`,
+//! `formats`, `images`, `export`, `simulator`, `raw`, `io`, `options`.
 
-mod assign;
 mod config;
 mod describe;
-pub mod exchange;
-mod file;
-mod interner;
-pub mod layout;
-mod mapping;
-mod npz;
-mod output;
-pub mod photos;
-mod predictions;
+mod export;
+mod formats;
+pub mod images;
+mod io;
+mod options;
 mod prepare;
-mod sequences;
-mod sheet;
+mod raw;
 pub mod simulator;
-mod table;
-mod taxonomy;
-mod tracks;
 
-pub use config::{DataConfig, Format, SplitName};
+pub use config::DataConfig;
 pub use describe::DataStatistics;
-pub use predictions::write_predictions;
-pub use prepare::{DataSummary, PrepareOptions, SourceFiles, check_columns, prepare};
-pub use taxonomy::{COMMON_NAMES, Taxonomy};
+pub use export::{exchange, write_predictions};
+pub use formats::{Format, check_columns};
+pub use io::layout;
+pub use options::SplitName;
+pub use prepare::{COMMON_NAMES, DataSummary, PrepareOptions, SourceFiles, Taxonomy, prepare};

@@ -68,13 +68,14 @@ impl ImageFeatures {
         let (start, width) = (values.len(), self.shape.width);
         values.resize(start + width, f32::NAN);
         if self.has(row) {
-            let (own, target) =
+            let (range, target) =
                 (self.stored(row) * width..(self.stored(row) + 1) * width, &mut values[start..]);
             match self.shape.precision {
-                Precision::F16 => {
-                    bytemuck::cast_slice::<u8, f16>(&self.vectors)[own].convert_to_f32_slice(target)
+                Precision::F16 => bytemuck::cast_slice::<u8, f16>(&self.vectors)[range]
+                    .convert_to_f32_slice(target),
+                Precision::F32 => {
+                    target.copy_from_slice(&bytemuck::cast_slice(&self.vectors)[range])
                 }
-                Precision::F32 => target.copy_from_slice(&bytemuck::cast_slice(&self.vectors)[own]),
             }
         }
     }

@@ -176,19 +176,21 @@ pub struct VocabularyPaths {
 impl VocabularyPaths {
     /// A name for every id: the known ones, and then the split's own. They are not in order.
     pub fn open(&self) -> Result<Vocabulary> {
-        let own = Vocabulary::open(&self.split)?;
-        let Some(trained) = &self.trained else { return Ok(own) };
+        let names = Vocabulary::open(&self.split)?;
+        let Some(trained) = &self.trained else { return Ok(names) };
         let known = Vocabulary::open(trained)?;
-        let join = |known: &Names, own: &Names| {
-            let new =
-                own.iter().zip(own.ids_among(known)).filter(|&(_, id)| id as usize >= known.len());
+        let join = |known: &Names, names: &Names| {
+            let new = names
+                .iter()
+                .zip(names.ids_among(known))
+                .filter(|&(_, id)| id as usize >= known.len());
             known.iter().chain(new.map(|(name, _)| name)).collect()
         };
         Ok(Vocabulary {
-            concepts: join(&known.concepts, &own.concepts),
-            options: join(&known.options, &own.options),
-            items: join(&known.items, &own.items),
-            tags: join(&known.tags, &own.tags),
+            concepts: join(&known.concepts, &names.concepts),
+            options: join(&known.options, &names.options),
+            items: join(&known.items, &names.items),
+            tags: join(&known.tags, &names.tags),
         })
     }
 }

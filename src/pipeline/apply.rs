@@ -47,7 +47,7 @@ impl Application<'_> {
         }
         let mut data = DataConfig::load(&merged.get("data"))?;
         data.test = data.train.take();
-        let beside = self.input.parent().map(|answers| answers.join("..").join(layout::PHOTOS));
+        let beside = self.input.parent().map(|answers| answers.join("..").join(layout::IMAGES));
         data.image_features = self
             .photos
             .map(Path::to_owned)
@@ -65,8 +65,10 @@ impl Pipeline<'_> {
     /// Predicts every row of the input, and returns what was read.
     pub fn apply(&self, application: &Application) -> Result<DataSummary> {
         let (config, train) = application.settings()?;
-        let dataset =
-            self.prepare(&config, data::PrepareOptions { whole: true, ..config.recipe(None) })?;
+        let dataset = self.prepare(
+            &config,
+            data::PrepareOptions { test_only: true, ..config.prepare_options(None) },
+        )?;
 
         let device = train.device.resolve().unwrap_or(train.device);
         let trained = application.model.as_trained(self.engine, device, train.threads.0)?;

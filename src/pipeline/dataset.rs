@@ -139,7 +139,7 @@ impl Pipeline<'_> {
     }
 
     pub fn dataset(&self, config: &DataConfig, fold: Option<u16>) -> Result<Dataset> {
-        self.prepare(config, config.recipe(fold))
+        self.prepare(config, config.prepare_options(fold))
     }
 
     pub(super) fn prepare(&self, config: &DataConfig, recipe: PrepareOptions) -> Result<Dataset> {
@@ -163,7 +163,8 @@ impl Pipeline<'_> {
     /// The chosen backbone's files, and the name of its array if they hold several backbones.
     fn photo_files(&self, source: &PhotoSource) -> Result<(Vec<PathBuf>, Option<String>)> {
         let PhotoSource { place, backbone, .. } = source;
-        let (files, array) = layout::photos(&place.name, &place.files, backbone.as_deref())?;
+        let (files, array) =
+            layout::image_features(&place.name, &place.files, backbone.as_deref())?;
         Ok((self.obtain(place, &files)?, array))
     }
 

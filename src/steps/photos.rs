@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::data::SplitName;
-use crate::data::photos::{self, Request, Source};
+use crate::data::images::{self, FeatureFiles, SplitItems};
 use crate::dataset::{Column, Names, Precision};
 use crate::engine::{Input, Job, Step, fingerprint};
 use crate::json;
@@ -34,13 +34,14 @@ impl Step for StorePhotos {
         let request = |(role, (rows, vocabulary)): (&SplitName, &(Input, Input))| {
             let (rows, items) =
                 (Column::open_or_empty(rows)?, Names::open(&vocabulary.join("items"))?);
-            Ok(Request { rows, items, out: job.out.join(role.name()) })
+            Ok(SplitItems { rows, items, out: job.out.join(role.name()) })
         };
         let requests = self.splits.iter().map(request).collect::<Result<_>>()?;
         let files = self.files.iter().map(|file| &**file).collect();
-        let source = Source { files, array: self.array.as_deref(), precision: self.precision };
+        let source =
+            FeatureFiles { files, array: self.array.as_deref(), precision: self.precision };
         let warnings =
-            photos::import(&source, requests, |done| job.progress(done, self.files.len()))?;
+            images::import(&source, requests, |done| job.progress(done, self.files.len()))?;
         json::write(&job.out.join(WARNINGS), &warnings)
     }
 }

@@ -2,18 +2,23 @@
 
 use std::fs;
 
+use anyhow::Result;
 use rand::RngExt;
 use rand::seq::{IndexedRandom, SliceRandom};
 
-use super::*;
-use crate::data::npz;
+use super::{PrepareOptions, SourceFiles, prepare};
+use crate::config::Limit;
+use crate::data::formats::{Format, Mapping};
+use crate::data::io::npz;
+use crate::data::options::Splitting;
+use crate::dataset::{Split, Vocabulary};
 use crate::error::BadInput;
 use crate::rng::{Rng, stream};
 
 /// A learner, a concept, and whether the answer was right.
-type Answer = (String, String, bool);
+type TestAnswer = (String, String, bool);
 
-fn histories(rng: &mut Rng, alphabet: &[&str]) -> Vec<Vec<Answer>> {
+fn histories(rng: &mut Rng, alphabet: &[&str]) -> Vec<Vec<TestAnswer>> {
     let word = |rng: &mut Rng| (0..3).map(|_| *alphabet.choose(rng).unwrap()).collect::<String>();
     let history = |learner: usize| {
         let name = format!("{}{}", learner + 10, word(rng));
@@ -24,27 +29,28 @@ fn histories(rng: &mut Rng, alphabet: &[&str]) -> Vec<Vec<Answer>> {
     (0..6).map(history).collect()
 }
 
-fn table_reader() -> Reader {
+fn table_mapping() -> Mapping {
     let mapping =
         serde_json::json!({ "learner": "l", "order": "o", "concept": "c", "correct": "r" });
-    Reader::Table(serde_json::from_value(mapping).unwrap())
+    serde_json::from_value(mapping).unwrap()
 }
 
-fn read_back(reader: Reader, content: &[u8]) -> Result<Vec<Vec<Answer>>> {
+fn read_back(format: Format, content: &[u8]) -> Result<Vec<Vec<TestAnswer>>> {
     let folder = tempfile::tempdir()?;
     let file = folder.path().join("file");
     fs::write(&file, content)?;
     let (split, max_learners) = (Splitting::Learner, Limit::All);
-    let recipe = PrepareOptions {
-        reader,
+    let options = PrepareOptions {
+        format,
+        columns: if format == Format::Table { table_mapping() } else { Mapping::default() },
         collapse_repeats: false,
         split,
         fold: None,
         folds: None,
         max_learners,
-        whole: true,
+        test_only: true,
     };
-    prepare(&SourceFiles { files: vec![(None, &file)], taxonomy: None }, &recipe, folder.path())?;
+    prepare(&SourceFiles { files: vec![(None, &file)], taxonomy: None }, &options, folder.path())?;
     let (split, names) =
         (Split::open(&folder.path().join("test"))?, Vocabulary::open(&folder.path().join("test"))?);
     let answers = |history: crate::dataset::History| {
@@ -56,15 +62,15 @@ fn read_back(reader: Reader, content: &[u8]) -> Result<Vec<Vec<Answer>>> {
             })
             .collect()
     };
-    let mut histories: Vec<Vec<Answer>> = split.histories().map(answers).collect();
+    let mut histories: Vec<Vec<TestAnswer>> = split.histories().map(answers).collect();
     histories.sort();
     Ok(histories)
 }
 
-fn as_table(histories: &[Vec<Answer>], rng: &mut Rng) -> Vec<u8> {
+fn as_table(histories: &[Vec<TestAnswer>], rng: &mut Rng) -> Vec<u8> {
     let spellings =
         [["0", "1"], ["0.0", "1.0"], ["FALSE", "TRUE"], ["no", "Yes"]].choose(rng).unwrap();
-    let row = |(order, (learner, concept, correct)): (usize, &Answer)| {
+    let row = |(order, (learner, concept, correct)): (usize, &TestAnswer)| {
         [learner, concept, spellings[usize::from(*correct)], &format!("2024/03/{}", 10 + order)]
             .map(str::to_owned)
     };
@@ -87,11 +93,12 @@ fn as_table(histories: &[Vec<Answer>], rng: &mut Rng) -> Vec<u8> {
     file.into_inner().unwrap()
 }
 
-fn as_sequences(histories: &[Vec<Answer>], rng: &mut Rng) -> Vec<u8> {
+fn as_sequences(histories: &[Vec<TestAnswer>], rng: &mut Rng) -> Vec<u8> {
     let layout = rng.random_range(0..3);
-    let record = |history: &Vec<Answer>| {
-        let list =
-            |value: fn(&Answer) -> String| history.iter().map(value).collect::<Vec<_>>().join(",");
+    let record = |history: &Vec<TestAnswer>| {
+        let list = |value: fn(&TestAnswer) -> String| {
+            history.iter().map(value).collect::<Vec<_>>().join(",")
+        };
         let (learner, concepts, results) =
             (&history[0].0, list(|row| row.1.clone()), list(|row| u8::from(row.2).to_string()));
         match layout {
@@ -104,20 +111,20 @@ fn as_sequences(histories: &[Vec<Answer>], rng: &mut Rng) -> Vec<u8> {
     (header.to_owned() + &histories.iter().map(record).collect::<String>()).into()
 }
 
-/// Histories, and a reader with a file that holds them.
-fn sample(rng: &mut Rng) -> (Vec<Vec<Answer>>, Reader, Vec<u8>) {
+/// Histories, and the format and content of a file that holds them.
+fn sample(rng: &mut Rng) -> (Vec<Vec<TestAnswer>>, Format, Vec<u8>) {
     if rng.random() {
         let histories = histories(rng, &["a", "é", "鳥", " ", ",", ";", "\"", "\t", "'", "\\"]);
         let file = as_table(&histories, rng);
-        (histories, table_reader(), file)
+        (histories, Format::Table, file)
     } else {
         let histories = histories(rng, &["0", "1", "2", "3"]);
         let file = as_sequences(&histories, rng);
-        (histories, Reader::Sequences, file)
+        (histories, Format::Sequences, file)
     }
 }
 
-fn damage(mut bytes: Vec<u8>, rng: &mut Rng) -> Vec<u8> {
+fn corrupt(mut bytes: Vec<u8>, rng: &mut Rng) -> Vec<u8> {
     for _ in 0..rng.random_range(1..4) {
         let at = rng.random_range(0..bytes.len());
         match rng.random_range(0..4) {
@@ -131,29 +138,29 @@ fn damage(mut bytes: Vec<u8>, rng: &mut Rng) -> Vec<u8> {
 }
 
 #[test]
-fn whatever_is_written_is_read_back() {
+fn generated_files_round_trip() {
     for seed in 0..200 {
-        let (histories, reader, file) = sample(&mut stream("readers", seed));
-        assert_eq!(read_back(reader, &file).unwrap(), histories, "seed {seed}");
+        let (histories, format, file) = sample(&mut stream("readers", seed));
+        assert_eq!(read_back(format, &file).unwrap(), histories, "seed {seed}");
     }
 }
 
 #[test]
-fn a_damaged_file_is_read_or_refused_as_bad_input() {
-    let mut refusals = 0;
+fn a_corrupt_file_is_read_or_rejected_as_bad_input() {
+    let mut rejections = 0;
     for seed in 0..600 {
         let rng = &mut stream("damage", seed);
-        let (_, reader, file) = sample(rng);
-        if let Err(error) = read_back(reader, &damage(file, rng)) {
+        let (_, format, file) = sample(rng);
+        if let Err(error) = read_back(format, &corrupt(file, rng)) {
             assert!(error.is::<BadInput>(), "seed {seed}: {error:#}");
-            refusals += 1;
+            rejections += 1;
         }
     }
-    assert!(refusals > 300, "{refusals}");
+    assert!(rejections > 300, "{rejections}");
 }
 
 #[test]
-fn damaged_photo_features_are_refused_or_unchanged() {
+fn corrupt_image_features_are_rejected_or_read_unchanged() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("chunk.npz");
     npz::write(&file, &[5, 6, 7], &[0.5, 1.0, 2.0, 3.0, 4.0, 5.0].map(half::f16::from_f32))
@@ -166,10 +173,10 @@ fn damaged_photo_features_are_refused_or_unchanged() {
         })
         .map(|()| photos)
     };
-    let (whole, expected) = (fs::read(&file).unwrap(), read().unwrap());
+    let (intact, expected) = (fs::read(&file).unwrap(), read().unwrap());
     assert_eq!(expected[1], ("6".to_owned(), vec![2.0, 3.0]));
     for seed in 0..1000 {
-        fs::write(&file, damage(whole.clone(), &mut stream("npz", seed))).unwrap();
+        fs::write(&file, corrupt(intact.clone(), &mut stream("npz", seed))).unwrap();
         match read() {
             Ok(photos) => assert_eq!(photos, expected, "seed {seed}"),
             Err(error) => assert!(error.is::<BadInput>(), "seed {seed}: {error:#}"),

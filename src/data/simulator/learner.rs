@@ -6,9 +6,8 @@ use rand::distr::weighted::WeightedIndex;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rustc_hash::FxHashMap;
 
-use super::album::{Album, Photo};
-use super::normal;
-use super::world::World;
+use super::images::{ImagePool, SimulatedImage};
+use super::world::{World, normal};
 use crate::rng::Rng;
 
 pub const QUIZ_LENGTH: usize = 20;
@@ -16,11 +15,11 @@ pub const QUIZ_LENGTH: usize = 20;
 pub const LISTED: usize = 4;
 
 /// A question and its answer.
-pub struct Trial {
+pub struct SimulatedAnswer {
     pub region: usize,
     pub week: u32,
     pub species: usize,
-    pub photo: u32,
+    pub image: u32,
     pub listed: [usize; LISTED],
     pub key: usize,
     pub probabilities: [f32; LISTED + 1],
@@ -29,7 +28,7 @@ pub struct Trial {
 
 /// What a learner has of one species.
 #[derive(Clone, Copy)]
-struct Memory {
+struct SpeciesMemory {
     /// What they knew of it before any quiz.
     familiarity: f32,
     /// Sightings, less what has faded by `day`.
@@ -39,7 +38,7 @@ struct Memory {
     mistaken_for: usize,
 }
 
-pub struct Learner<'a> {
+pub struct SimulatedLearner<'a> {
     world: &'a World,
     ability: f32,
     learning_rate: f32,
@@ -50,10 +49,10 @@ pub struct Learner<'a> {
     region: usize,
     day: f32,
     asked: usize,
-    memories: FxHashMap<usize, Memory>,
+    memories: FxHashMap<usize, SpeciesMemory>,
 }
 
-impl<'a> Learner<'a> {
+impl<'a> SimulatedLearner<'a> {
     pub fn new(world: &'a World, rng: &mut Rng) -> Self {
         let home = rng.random_range(0..world.regions.len());
         Self {
@@ -70,7 +69,11 @@ impl<'a> Learner<'a> {
         }
     }
 
-    pub fn answer_next(&mut self, album: &mut Album, rng: &mut Rng) -> Result<Trial> {
+    pub fn answer_next(
+        &mut self,
+        images: &mut ImagePool,
+        rng: &mut Rng,
+    ) -> Result<SimulatedAnswer> {
         if self.asked.is_multiple_of(QUIZ_LENGTH) {
             self.day += (1.5 * normal(rng)).exp();
             let travels = rng.random_bool(0.2);
@@ -79,8 +82,8 @@ impl<'a> Learner<'a> {
         }
         self.asked += 1;
 
-        let species = self.world.sighting(self.region, rng);
-        let photo = album.photo_of(species, rng)?;
+        let species = self.world.sample_species(self.region, rng);
+        let image = images.sample_image(species, rng)?;
         let mut neighbours = self.world.neighbours(species);
         neighbours.shuffle(rng);
         let mut listed: [usize; LISTED] = std::array::from_fn(|index| neighbours[index]);
@@ -89,17 +92,17 @@ impl<'a> Learner<'a> {
             listed[key] = species;
         }
 
-        let mut memory = self.recall(species, rng);
-        let probabilities = self.weigh(species, &memory, photo, &listed, key);
+        let mut memory = self.current_memory(species, rng);
+        let probabilities = self.option_probabilities(species, &memory, image, &listed, key);
         let pick = rng.sample(WeightedIndex::new(probabilities)?);
         memory.strength += 1.0;
         self.memories.insert(species, memory);
         let week = self.day as u32 / 7 % 52 + 1;
-        Ok(Trial {
+        Ok(SimulatedAnswer {
             region: self.region,
             week,
             species,
-            photo: photo.id,
+            image: image.id,
             listed,
             key,
             probabilities,
@@ -108,13 +111,13 @@ impl<'a> Learner<'a> {
     }
 
     /// The memory of a species as it is today.
-    fn recall(&self, species: usize, rng: &mut Rng) -> Memory {
+    fn current_memory(&self, species: usize, rng: &mut Rng) -> SpeciesMemory {
         match self.memories.get(&species) {
             Some(&memory) => {
                 let kept = ((memory.day - self.day) / self.retention).exp();
-                Memory { strength: memory.strength * kept, day: self.day, ..memory }
+                SpeciesMemory { strength: memory.strength * kept, day: self.day, ..memory }
             }
-            None => Memory {
+            None => SpeciesMemory {
                 familiarity: 0.7 * normal(rng),
                 strength: 0.0,
                 day: self.day,
@@ -128,27 +131,27 @@ impl<'a> Learner<'a> {
     }
 
     /// A softmax over the options, in which the right one has the learner's grasp as its logit.
-    fn weigh(
+    fn option_probabilities(
         &self,
         species: usize,
-        memory: &Memory,
-        photo: Photo,
+        memory: &SpeciesMemory,
+        image: SimulatedImage,
         listed: &[usize; LISTED],
         key: usize,
     ) -> [f32; LISTED + 1] {
         let knowledge = memory.familiarity + self.learning_rate * memory.strength.ln_1p();
-        let grasp =
-            self.ability + knowledge - self.world.species[species].difficulty - photo.difficulty;
+        let skill =
+            self.ability + knowledge - self.world.species[species].difficulty - image.difficulty;
         let weights: [f32; LISTED + 1] = std::array::from_fn(|index| {
             let logit = match listed.get(index) {
                 // Ruling four species out is harder than recognising one.
-                None if index == key => grasp + self.nota_bias - 0.3,
+                None if index == key => skill + self.nota_bias - 0.3,
                 None => self.nota_bias,
-                Some(_) if index == key => grasp,
+                Some(_) if index == key => skill,
                 Some(&other) => {
-                    self.world.likeness(species, other)
+                    self.world.similarity(species, other)
                         + 1.5 * f32::from(other == memory.mistaken_for)
-                        + 1.5 * f32::from(other == photo.lookalike as usize)
+                        + 1.5 * f32::from(other == image.lookalike as usize)
                 }
             };
             logit.exp()

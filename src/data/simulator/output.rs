@@ -8,28 +8,28 @@ use arrow_array::builder::{ListBuilder, StringBuilder};
 use arrow_array::types::Float32Type;
 use arrow_array::{ArrayRef, Int64Array, ListArray, StringArray};
 
-use super::learner::{QUIZ_LENGTH, Trial};
+use super::learner::{QUIZ_LENGTH, SimulatedAnswer};
 use super::world::World;
-use crate::data::file::ParquetWriter;
-use crate::data::table::TRUTH;
+use crate::data::io::ParquetWriter;
+use crate::data::io::layout::TRUE_PROBABILITIES;
 use crate::dataset::NOTA;
 
 const BATCH_ROWS: usize = 1 << 16;
 
-struct Record {
+struct AnswerRow {
     question: usize,
     learner: usize,
     position: usize,
-    trial: Trial,
+    answer: SimulatedAnswer,
 }
 
-pub struct AnswerFile<'a> {
+pub struct AnswerWriter<'a> {
     world: &'a World,
     writer: ParquetWriter,
-    batch: Vec<Record>,
+    batch: Vec<AnswerRow>,
 }
 
-impl<'a> AnswerFile<'a> {
+impl<'a> AnswerWriter<'a> {
     pub fn new(world: &'a World, path: PathBuf) -> Self {
         Self { world, writer: ParquetWriter::new(path, true), batch: Vec::new() }
     }
@@ -39,12 +39,12 @@ impl<'a> AnswerFile<'a> {
         question: usize,
         learner: usize,
         position: usize,
-        trial: Trial,
+        answer: SimulatedAnswer,
     ) -> Result<()> {
         if self.batch.len() == BATCH_ROWS {
             self.flush()?;
         }
-        self.batch.push(Record { question, learner, position, trial });
+        self.batch.push(AnswerRow { question, learner, position, answer });
         Ok(())
     }
 
@@ -55,36 +55,41 @@ impl<'a> AnswerFile<'a> {
 
     fn flush(&mut self) -> Result<()> {
         let batch = std::mem::take(&mut self.batch);
-        let trials = || batch.iter().map(|record| &record.trial);
+        let answers = || batch.iter().map(|row| &row.answer);
         let code = |species: usize| self.world.species[species].code.as_str();
-        let option =
-            |trial: &Trial, index: usize| trial.listed.get(index).map_or(NOTA, |&s| code(s));
-        let integers = |value: fn(&Record) -> usize| -> ArrayRef {
-            Arc::new(Int64Array::from_iter_values(batch.iter().map(|record| value(record) as i64)))
+        let option = |answer: &SimulatedAnswer, index: usize| {
+            answer.listed.get(index).map_or(NOTA, |&s| code(s))
         };
-        let texts = |text: &dyn Fn(&Trial) -> String| -> ArrayRef {
-            Arc::new(StringArray::from_iter_values(trials().map(text)))
+        let integers = |value: fn(&AnswerRow) -> usize| -> ArrayRef {
+            Arc::new(Int64Array::from_iter_values(batch.iter().map(|row| value(row) as i64)))
+        };
+        let texts = |text: &dyn Fn(&SimulatedAnswer) -> String| -> ArrayRef {
+            Arc::new(StringArray::from_iter_values(answers().map(text)))
         };
         let mut choices = ListBuilder::new(StringBuilder::new());
-        for trial in trials() {
-            choices.append_value((0..=trial.listed.len()).map(|index| Some(option(trial, index))));
+        for answer in answers() {
+            choices
+                .append_value((0..=answer.listed.len()).map(|index| Some(option(answer, index))));
         }
-        let truth = trials().map(|trial| Some(trial.probabilities.map(Some)));
+        let truth = answers().map(|answer| Some(answer.probabilities.map(Some)));
 
         self.writer.write(vec![
-            ("question_id", integers(|record| record.question)),
-            ("quiz_id", integers(|record| record.question - record.position % QUIZ_LENGTH)),
-            ("asset_id", integers(|record| record.trial.photo as usize)),
-            ("user_id", integers(|record| record.learner)),
-            ("user_interact_count", integers(|record| record.position)),
-            ("species_code", texts(&|trial| code(trial.species).into())),
+            ("question_id", integers(|row| row.question)),
+            ("quiz_id", integers(|row| row.question - row.position % QUIZ_LENGTH)),
+            ("asset_id", integers(|row| row.answer.image as usize)),
+            ("user_id", integers(|row| row.learner)),
+            ("user_interact_count", integers(|row| row.position)),
+            ("species_code", texts(&|answer| code(answer.species).into())),
             ("choices", Arc::new(choices.finish())),
-            ("user_answer", texts(&|trial| option(trial, trial.pick).into())),
-            ("correct", integers(|record| (record.trial.pick == record.trial.key).into())),
-            ("labels", integers(|record| record.trial.pick)),
-            ("hex3", texts(&|trial| format!("simcell{}", trial.region))),
-            ("week", integers(|record| record.trial.week as usize)),
-            (TRUTH, Arc::new(ListArray::from_iter_primitive::<Float32Type, _, _>(truth))),
+            ("user_answer", texts(&|answer| option(answer, answer.pick).into())),
+            ("correct", integers(|row| (row.answer.pick == row.answer.key).into())),
+            ("labels", integers(|row| row.answer.pick)),
+            ("hex3", texts(&|answer| format!("simcell{}", answer.region))),
+            ("week", integers(|row| row.answer.week as usize)),
+            (
+                TRUE_PROBABILITIES,
+                Arc::new(ListArray::from_iter_primitive::<Float32Type, _, _>(truth)),
+            ),
         ])
     }
 }

@@ -2,22 +2,22 @@
 
 use rand::RngExt;
 use rand::distr::weighted::WeightedIndex;
+use rand_distr::StandardNormal;
 
-use super::normal;
 use crate::rng::Rng;
 
 /// The number of traits that make up a species' looks.
 pub const TRAITS: usize = 16;
 /// How many places apart, in taxonomic order, a distractor can be from the true species.
-const WINDOW: usize = 5;
+const NEIGHBOUR_WINDOW: usize = 5;
 
-pub struct Species {
+pub struct SimulatedSpecies {
     pub code: String,
     pub genus: usize,
     pub family: usize,
     /// In logits, as are all the simulator's abilities and difficulties.
     pub difficulty: f32,
-    pub looks: [f32; TRAITS],
+    pub traits: [f32; TRAITS],
 }
 
 pub struct Region {
@@ -27,25 +27,25 @@ pub struct Region {
 
 pub struct World {
     /// In taxonomic order.
-    pub species: Vec<Species>,
+    pub species: Vec<SimulatedSpecies>,
     /// On a ring, so that neighbours share species.
     pub regions: Vec<Region>,
 }
 
 impl World {
     pub fn new(count: usize, rng: &mut Rng) -> Self {
-        let species = evolve(count, rng);
+        let species = generate_species(count, rng);
         let regions = (count / 40).max(2);
         // (centre, reach, abundance) of each species' range.
         let ranges: Vec<(usize, f32, f32)> = (0..count)
             .map(|_| (rng.random_range(0..regions), rng.random_range(0.0..3.0), normal(rng).exp()))
             .collect();
-        let region = |place: usize| {
+        let region = |region_index: usize| {
             let lives_here = |&index: &usize| {
-                let (centre, reach, _) = ranges[index];
-                let apart = centre.abs_diff(place);
+                let (centre, radius, _) = ranges[index];
+                let distance = centre.abs_diff(region_index);
                 // Every region has one resident of its own, so that none is empty.
-                apart.min(regions - apart) as f32 <= reach || index == place
+                distance.min(regions - distance) as f32 <= radius || index == region_index
             };
             let species: Vec<usize> = (0..count).filter(lives_here).collect();
             let abundance = WeightedIndex::new(species.iter().map(|&index| ranges[index].2));
@@ -54,40 +54,41 @@ impl World {
         Self { regions: (0..regions).map(region).collect(), species }
     }
 
-    pub fn sighting(&self, region: usize, rng: &mut Rng) -> usize {
+    pub fn sample_species(&self, region: usize, rng: &mut Rng) -> usize {
         let region = &self.regions[region];
         region.species[rng.sample(&region.abundance)]
     }
 
     /// The other species within the taxonomic window: at least four.
     pub fn neighbours(&self, species: usize) -> Vec<usize> {
-        let window = species.saturating_sub(WINDOW)..self.species.len().min(species + WINDOW + 1);
+        let window = species.saturating_sub(NEIGHBOUR_WINDOW)
+            ..self.species.len().min(species + NEIGHBOUR_WINDOW + 1);
         window.filter(|&other| other != species).collect()
     }
 
     /// How alike two species look: about 0 within a genus, and negative beyond it.
-    pub fn likeness(&self, a: usize, b: usize) -> f32 {
-        let pairs = self.species[a].looks.iter().zip(&self.species[b].looks);
+    pub fn similarity(&self, a: usize, b: usize) -> f32 {
+        let pairs = self.species[a].traits.iter().zip(&self.species[b].traits);
         let distance = (pairs.map(|(a, b)| (a - b).powi(2)).sum::<f32>() / TRAITS as f32).sqrt();
         1.5 * (0.85 - distance)
     }
 }
 
 /// Species inherit looks and difficulty from their genus, and genera from their family.
-fn evolve(count: usize, rng: &mut Rng) -> Vec<Species> {
-    let vary = |(looks, difficulty): ([f32; TRAITS], f32), spread: f32, rng: &mut Rng| {
-        (looks.map(|value| value + spread * normal(rng)), difficulty + 0.4 * normal(rng))
+fn generate_species(count: usize, rng: &mut Rng) -> Vec<SimulatedSpecies> {
+    let perturb = |(traits, difficulty): ([f32; TRAITS], f32), std: f32, rng: &mut Rng| {
+        (traits.map(|value| value + std * normal(rng)), difficulty + 0.4 * normal(rng))
     };
     let mut species = Vec::with_capacity(count);
     let mut genera = 0..;
     for family in 0.. {
-        let ancestor = vary(([0.0; TRAITS], 0.0), 0.8, rng);
+        let ancestor = perturb(([0.0; TRAITS], 0.0), 0.8, rng);
         for genus in genera.by_ref().take(rng.random_range(1..=6)) {
-            let parent = vary(ancestor, 0.6, rng);
+            let parent = perturb(ancestor, 0.6, rng);
             for _ in 0..rng.random_range(1..=6) {
-                let (looks, difficulty) = vary(parent, 0.6, rng);
+                let (traits, difficulty) = perturb(parent, 0.6, rng);
                 let code = format!("sim{:05}", species.len());
-                species.push(Species { code, genus, family, difficulty, looks });
+                species.push(SimulatedSpecies { code, genus, family, difficulty, traits });
             }
         }
         if species.len() >= count {
@@ -96,4 +97,9 @@ fn evolve(count: usize, rng: &mut Rng) -> Vec<Species> {
     }
     species.truncate(count);
     species
+}
+
+/// A sample from the standard normal distribution.
+pub fn normal(rng: &mut Rng) -> f32 {
+    rng.sample(StandardNormal)
 }

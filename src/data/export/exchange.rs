@@ -1,0 +1,154 @@
+//! The files that a user's program reads, and the predictions that it writes.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use anyhow::{Result, anyhow, bail};
+
+use super::writer::{self, OutputColumn};
+use crate::data::io::{Cell, ColumnSpec, read_rows};
+use crate::dataset::{ImageFeatures, Prediction, Split, Vocabulary};
+
+/// How many faulty rows an error names.
+const MAX_EXAMPLES: usize = 5;
+
+/// Writes every row of a split. A column that the data lacks is all null.
+pub fn write_histories(
+    split: &Split,
+    names: &Vocabulary,
+    images: Option<&ImageFeatures>,
+    path: &Path,
+) -> Result<()> {
+    let source = &split.columns;
+    let concept = |row: usize| Some(names.concepts.get(source.concept[row] as usize));
+    let item = |row| Some(names.items.get(split.question(row).item?.0 as usize));
+    let options =
+        |row| split.has_options().then(|| names.options_of(&split.question(row)).collect());
+    let mut columns = Vec::from(OutputColumn::row_keys(split));
+    columns.extend([
+        ("concept", OutputColumn::Text(Box::new(concept))),
+        ("item", OutputColumn::Text(Box::new(item))),
+        ("options", OutputColumn::Texts(Box::new(options))),
+        ("key", OutputColumn::integers(&source.key)),
+        ("label", OutputColumn::integers(&source.label)),
+        ("correct", OutputColumn::integers(&source.correct)),
+        ("scored", OutputColumn::Flag(Box::new(|row| split.is_target(row)))),
+    ]);
+    columns.extend(
+        images.map(|images| ("has_photo", OutputColumn::Flag(Box::new(|row| images.has(row))))),
+    );
+    writer::write(split, &columns, &Vec::from_iter(0..split.rows()), path)
+}
+
+/// Writes a column for each of `names`, from `value` of a row and a column.
+pub fn write_features(
+    split: &Split,
+    names: &[&str],
+    value: &dyn Fn(usize, usize) -> f32,
+    path: &Path,
+) -> Result<()> {
+    let column =
+        |(index, &name)| (name, OutputColumn::Float(Box::new(move |row| value(row, index))));
+    let columns: Vec<_> = names.iter().enumerate().map(column).collect();
+    writer::write(split, &columns, &Vec::from_iter(0..split.rows()), path)
+}
+
+/// What is wrong with a program's predictions: for each fault, a count and its first rows.
+#[derive(Default)]
+struct RowErrors(Vec<(&'static str, usize, Vec<String>)>);
+
+impl RowErrors {
+    fn add(&mut self, problem: &'static str, learner: &str, position: impl Into<i64>) {
+        if self.0.iter().all(|known| known.0 != problem) {
+            self.0.push((problem, 0, Vec::new()));
+        }
+        let (_, count, rows) = self.0.iter_mut().find(|known| known.0 == problem).expect("added");
+        *count += 1;
+        if rows.len() < MAX_EXAMPLES {
+            rows.push(format!("learner {learner} at position {}", position.into()));
+        }
+    }
+
+    fn into_result(self) -> Result<()> {
+        let describe = |(problem, count, rows): (&str, usize, Vec<String>)| {
+            let (noun, more) = (if count == 1 { "row" } else { "rows" }, count > rows.len());
+            format!(
+                "{count} {noun} {problem}: {}{}",
+                rows.join(", "),
+                if more { ", ..." } else { "" }
+            )
+        };
+        if !self.0.is_empty() {
+            bail!(
+                "CB_OUTPUT has {}",
+                self.0.into_iter().map(describe).collect::<Vec<_>>().join("; ")
+            );
+        }
+        Ok(())
+    }
+}
+
+fn probability(cell: &Cell) -> Option<f32> {
+    cell.number().ok().filter(|p| (0.0..=1.0).contains(p)).map(|p| p as f32)
+}
+
+/// Reads one prediction for each of a split's own rows, in any order.
+pub fn read_predictions(split: &Split, path: &Path) -> Result<Prediction> {
+    let rows: HashMap<&str, _> =
+        split.histories().map(|history| (history.learner, history.rows)).collect();
+    let find = |learner: &str, position: i64| {
+        let (rows, position) = (rows.get(learner)?.clone(), u32::try_from(position).ok()?);
+        Some(rows.start + split.columns.position[rows].binary_search(&position).ok()?)
+    };
+    let width = split.layout.width;
+    let (mut p_correct, mut p_options) = (vec![0.5; split.rows()], Vec::new());
+    let (mut seen, mut errors) = (vec![false; split.rows()], RowErrors::default());
+
+    let mut specs = Vec::from(["learner", "position", "p_correct"].map(ColumnSpec::required));
+    specs.push(ColumnSpec::optional("p_options"));
+    let result = read_rows(path, &specs, |line| {
+        let (learner, position) = (line.read(0, Cell::name)?, line.read(1, Cell::integer)?);
+        let mut problem = |problem| {
+            errors.add(problem, &learner, position);
+            Ok(())
+        };
+        let Some(row) = find(&learner, position) else { return problem("not in CB_INPUT") };
+        if std::mem::replace(&mut seen[row], true) {
+            return problem("given twice");
+        }
+        if !split.is_target(row) {
+            return Ok(());
+        }
+        match probability(line.cell(2)) {
+            Some(p) => p_correct[row] = p,
+            None => return problem("whose p_correct is not a finite number from 0 to 1"),
+        }
+        if !split.has_options() || *line.cell(3) == Cell::NoColumn {
+            return Ok(());
+        }
+        let values: Option<Vec<f32>> = match line.cell(3) {
+            Cell::List(cells) => cells.iter().map(probability).collect(),
+            _ => None,
+        };
+        let Some(values) =
+            values.filter(|values| values.len() == split.question(row).options.len())
+        else {
+            return problem("whose p_options is not a finite number from 0 to 1 for each option");
+        };
+        if (values.iter().sum::<f32>() - 1.0).abs() > 0.01 {
+            return problem("whose p_options does not add up to 1");
+        }
+        p_options.resize(split.rows() * width, 0.0);
+        p_options[row * width..][..values.len()].copy_from_slice(&values);
+        Ok(())
+    });
+    // The fault is the program's, not that of the user's input.
+    let hide_path = |error| format!("{error:#}").replace(&*path.to_string_lossy(), "CB_OUTPUT");
+    result.map_err(|error| anyhow!(hide_path(error)))?;
+    for row in split.targets().filter(|&row| !seen[row]) {
+        let learner = split.learners.get(split.learner_of(row));
+        errors.add("missing", learner, split.columns.position[row]);
+    }
+    errors.into_result()?;
+    Ok(Prediction { p_options: p_options.into(), ..Prediction::binary(p_correct) })
+}

@@ -1,0 +1,32 @@
+//! Writes predictions as users read them.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::writer::{self, OutputColumn};
+use crate::dataset::{Prediction, Split};
+
+/// Writes the given rows as CSV if the file's name ends so, and otherwise as parquet.
+pub fn write_predictions(
+    split: &Split,
+    prediction: &Prediction,
+    rows: &[usize],
+    path: &Path,
+) -> Result<()> {
+    let source = &split.columns;
+    let mut columns = Vec::from(OutputColumn::row_keys(split));
+    columns.push(("p_correct", OutputColumn::Float(Box::new(|row| prediction.p_correct[row]))));
+    columns.push(("correct", OutputColumn::integers(&source.correct)));
+    if !prediction.p_options.is_empty() {
+        let options = |row| prediction.options(split, row).unwrap_or_default();
+        columns.push(("p_options", OutputColumn::Floats(Box::new(options))));
+    }
+    if split.has_options() {
+        columns.extend([
+            ("label", OutputColumn::integers(&source.label)),
+            ("key", OutputColumn::integers(&source.key)),
+        ]);
+    }
+    writer::write(split, &columns, rows, path)
+}

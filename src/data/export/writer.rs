@@ -1,0 +1,96 @@
+//! Writes a table whose cells are functions of a split's rows.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+use arrow_array::builder::{ListBuilder, StringBuilder};
+use arrow_array::types::Float32Type;
+use arrow_array::{ArrayRef, BooleanArray, Float32Array, Int32Array, ListArray, StringArray};
+
+use crate::data::io::ParquetWriter;
+use crate::dataset::Split;
+
+type RowFn<'a, T> = Box<dyn Fn(usize) -> T + 'a>;
+
+/// A column's value in each row of the split.
+pub enum OutputColumn<'a> {
+    Text(RowFn<'a, Option<&'a str>>),
+    Flag(RowFn<'a, bool>),
+    Integer(RowFn<'a, Option<i32>>),
+    Float(RowFn<'a, f32>),
+    Floats(RowFn<'a, &'a [f32]>),
+    Texts(RowFn<'a, Option<Vec<&'a str>>>),
+}
+
+impl<'a> OutputColumn<'a> {
+    /// `learner` and `position`, which together name a row.
+    pub fn row_keys(split: &'a Split) -> [(&'a str, Self); 2] {
+        [
+            (
+                "learner",
+                Self::Text(Box::new(|row| Some(split.learners.get(split.learner_of(row))))),
+            ),
+            ("position", Self::Integer(Box::new(|row| Some(split.columns.position[row] as i32)))),
+        ]
+    }
+
+    /// A column of the split, all null if the data lacks it.
+    pub fn integers<T: Copy + Into<i32>>(column: &'a [T]) -> Self {
+        Self::Integer(Box::new(|row| column.get(row).map(|&value| value.into())))
+    }
+
+    fn array(&self, rows: &[usize]) -> ArrayRef {
+        let rows = rows.iter().copied();
+        match self {
+            Self::Text(value) => Arc::new(StringArray::from_iter(rows.map(value))),
+            Self::Flag(value) => Arc::new(BooleanArray::from(rows.map(value).collect::<Vec<_>>())),
+            Self::Integer(value) => Arc::new(Int32Array::from_iter(rows.map(value))),
+            Self::Float(value) => Arc::new(Float32Array::from_iter_values(rows.map(value))),
+            Self::Floats(value) => {
+                let lists = rows.map(|row| Some(value(row).iter().copied().map(Some)));
+                Arc::new(ListArray::from_iter_primitive::<Float32Type, _, _>(lists))
+            }
+            Self::Texts(value) => {
+                let mut lists = ListBuilder::new(StringBuilder::new());
+                lists.extend(rows.map(|row| Some(value(row)?.into_iter().map(Some))));
+                Arc::new(lists.finish())
+            }
+        }
+    }
+
+    fn text(&self, row: usize) -> String {
+        match self {
+            Self::Text(value) => value(row).unwrap_or_default().to_owned(),
+            Self::Flag(value) => value(row).to_string(),
+            Self::Integer(value) => value(row).map(|value| value.to_string()).unwrap_or_default(),
+            Self::Float(value) => value(row).to_string(),
+            Self::Floats(value) => {
+                value(row).iter().map(f32::to_string).collect::<Vec<_>>().join("|")
+            }
+            Self::Texts(value) => value(row).unwrap_or_default().join("|"),
+        }
+    }
+}
+
+/// Writes the given rows as CSV if the file's name ends so, and otherwise as parquet.
+pub fn write(
+    split: &Split,
+    columns: &[(&str, OutputColumn)],
+    rows: &[usize],
+    path: &Path,
+) -> Result<()> {
+    if path.extension().is_some_and(|end| end.eq_ignore_ascii_case("csv")) {
+        let mut file = csv::Writer::from_path(path)?;
+        file.write_record(columns.iter().map(|(name, _)| name))?;
+        for &row in rows {
+            file.write_record(columns.iter().map(|(_, values)| values.text(row)))?;
+        }
+        return Ok(file.flush()?);
+    }
+    let mut file = ParquetWriter::new(path.to_owned(), !split.columns.truth.is_empty());
+    for rows in rows.chunks(1 << 16) {
+        file.write(columns.iter().map(|(name, values)| (*name, values.array(rows))).collect())?;
+    }
+    file.finish()
+}

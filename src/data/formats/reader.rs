@@ -1,0 +1,36 @@
+//! The trait that a data format implements.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::mapping::Mapping;
+use crate::data::options::SplitName;
+use crate::data::raw::RawTable;
+
+/// Reads the files of one data set into a [`RawTable`]. Ordering and splitting come afterwards, and
+/// are the same for every format.
+pub trait FormatReader<'a> {
+    /// The mapping that `data.mapping` and `data.columns` override, or `None` if the format does
+    /// not accept those keys.
+    fn default_columns() -> Option<Mapping>
+    where
+        Self: Sized,
+    {
+        None
+    }
+
+    /// `columns` has been validated, or is empty if the format accepts no mapping.
+    fn new(columns: &'a Mapping) -> Self
+    where
+        Self: Sized;
+
+    /// Appends one file's rows to `table`. `split` is the split that the file was given for.
+    fn read(&mut self, path: &Path, split: Option<SplitName>, table: &mut RawTable) -> Result<()>;
+
+    /// Completes the columns that depend on all the rows. Returns the mapping with everything that
+    /// was inferred made explicit, so that `cb predict` reads new files in the same way.
+    fn finish(self: Box<Self>, _table: &mut RawTable) -> Result<Option<Mapping>> {
+        Ok(None)
+    }
+}

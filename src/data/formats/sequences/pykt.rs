@@ -1,0 +1,74 @@
+//! pyKT's CSV: a line for each history, or for each padded piece of one.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::answer::{ParsedAnswer, concept_id, parse_response, push_answer, split_list};
+use crate::data::io::{Cell, ColumnSpec, SourceRow, read_rows};
+use crate::data::raw::{RawTable, SplitHint};
+
+const UID: usize = 0;
+const CONCEPTS: usize = 1;
+const RESPONSES: usize = 2;
+const FOLD: usize = 3;
+const QUESTIONS: usize = 4;
+const TIMESTAMPS: usize = 5;
+const SELECTED: usize = 6;
+const IS_REPEAT: usize = 7;
+
+pub fn read(path: &Path, table: &mut RawTable) -> Result<()> {
+    let required = ["uid", "concepts", "responses"].map(ColumnSpec::required);
+    let optional = ["fold", "questions", "timestamps", "selectmasks", "is_repeat"];
+    let specs: Vec<ColumnSpec> =
+        required.into_iter().chain(optional.map(ColumnSpec::optional)).collect();
+    read_rows(path, &specs, |row| read_line(row, table))
+}
+
+fn read_line(row: &SourceRow, table: &mut RawTable) -> Result<()> {
+    let learner = table.learners.id(&row.read(UID, Cell::name)?);
+    let fold = if row.cell(FOLD).is_empty() {
+        SplitHint::Unassigned
+    } else {
+        row.read(FOLD, SplitHint::parse)?
+    };
+    let concepts = row.read(CONCEPTS, Cell::name)?;
+    let concepts = row.read(CONCEPTS, |_| split_list(&concepts))?;
+    let list = |column: usize| {
+        row.read(column, |cell| {
+            if cell.is_missing() && column != RESPONSES {
+                return Ok(Vec::new());
+            }
+            let list: Vec<String> =
+                split_list(&cell.name()?)?.into_iter().map(Into::into).collect();
+            let (found, expected) = (list.len(), concepts.len());
+            (found == expected)
+                .then_some(list)
+                .ok_or_else(|| format!("found {found} values for {expected} concepts"))
+        })
+    };
+    let (responses, questions, times) = (list(RESPONSES)?, list(QUESTIONS)?, list(TIMESTAMPS)?);
+    let (selected, repeats) = (list(SELECTED)?, list(IS_REPEAT)?);
+
+    for (index, &concept) in concepts.iter().enumerate() {
+        let is = |list: &[String], value: &str| list.get(index).is_some_and(|found| found == value);
+        // Padding, or context that an earlier window has given already.
+        if is(&selected, "-1") || (is(&responses, "-1") && concept == "-1") {
+            continue;
+        }
+        if is(&repeats, "1") && table.learner.last() == Some(&learner) {
+            let concept = concept_id(table, concept);
+            table.add_concept(table.rows() - 1, concept);
+            table.warnings.count(1, "{} rows marked `is_repeat` are merged into their questions");
+            continue;
+        }
+        let correct = row.read(RESPONSES, |_| parse_response(&responses[index]))?;
+        let item = questions.get(index).map(String::as_str);
+        push_answer(table, learner, fold, &ParsedAnswer { concept, item, correct });
+        if let Some(time) = times.get(index) {
+            let milliseconds = row.read(TIMESTAMPS, |_| Cell::text(time).number())?;
+            table.columns.time.to_mut().push(milliseconds / 1e3);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,200 @@
+//! The options of each question, the right one, and the one picked.
+
+use anyhow::Result;
+
+use super::indices::ColumnIndices;
+use crate::data::io::{Cell, SourceRow};
+use crate::data::raw::RawTable;
+use crate::dataset::{ABSENT, NOTA, Names};
+use crate::error::require;
+
+/// Rows are padded to the widest, so one stray column must not make that huge.
+const MAX_OPTIONS: usize = 1000;
+
+pub struct ChoiceReader {
+    nota_last: bool,
+    /// The options of every question, if the mapping gives them.
+    all_options: Option<Vec<String>>,
+    /// Each row's key and pick by name, where no column lists the options.
+    unlisted: Vec<[u32; 2]>,
+    /// Whether some key is neither its question's concept nor "None of the Above".
+    has_non_concept_key: bool,
+}
+
+impl ChoiceReader {
+    pub fn new(nota_last: bool, all_options: Option<Vec<String>>) -> Self {
+        Self { nota_last, all_options, unlisted: Vec::new(), has_non_concept_key: false }
+    }
+
+    pub fn push(
+        &mut self,
+        row: &SourceRow,
+        indices: &ColumnIndices,
+        concept: u32,
+        table: &mut RawTable,
+    ) -> Result<()> {
+        let mut id = |column| anyhow::Ok(intern_option(table, &row.read(column, Cell::name)?));
+        let key = indices.key.map(&mut id).transpose()?;
+        let answer = indices.answer.filter(|_| indices.label.is_none()).map(&mut id).transpose()?;
+        self.has_non_concept_key |=
+            key.is_some_and(|key| key != concept && table.labels.name(key) != NOTA);
+        let Some(options_column) = indices.options else {
+            let (answer, column) = answer.zip(indices.answer).expect("the mapping was checked");
+            let (key, name) = (key.unwrap_or(concept), table.labels.name(answer));
+            // An option that was there only because it was picked would give the answer away.
+            if let Some(all) = self
+                .all_options
+                .as_ref()
+                .filter(|all| answer != key && !all.iter().any(|option| option == name))
+            {
+                return Err(row.error(
+                    column,
+                    &format!("`{name}` is not among `all_options` ({})", all.join("|")),
+                ));
+            }
+            self.unlisted.push([key, answer]);
+            return Ok(());
+        };
+
+        let options = self.read_options(row, options_column, table)?;
+        let index_of = |id: u32| options.iter().position(|&option| option == id);
+        let not_listed = |column: usize, id: u32, also: &str| {
+            let listed: Vec<&str> = options.iter().map(|&id| table.labels.name(id)).collect();
+            let (name, listed) = (table.labels.name(id), listed.join("|"));
+            row.error(column, &format!("`{name}` is not among the options ({listed}){also}"))
+        };
+        let key = match key.zip(indices.key) {
+            Some((key, column)) => index_of(key).ok_or_else(|| not_listed(column, key, ""))?,
+            None => index_of(concept)
+                .or_else(|| options.iter().position(|&id| table.labels.name(id) == NOTA))
+                .ok_or_else(|| {
+                    let advice = format!(", nor is \"{NOTA}\"; name the right option as `key`");
+                    not_listed(indices.concept, concept, &advice)
+                })?,
+        };
+        let pick = match answer.zip(indices.answer) {
+            Some((answer, column)) => {
+                index_of(answer).ok_or_else(|| not_listed(column, answer, ""))?
+            }
+            None => row.read(indices.label.expect("the mapping was checked"), |cell| {
+                let (index, count) = (cell.integer()?, options.len());
+                let valid = usize::try_from(index).ok().filter(|&index| index < count);
+                valid.ok_or_else(|| format!("expected an index below {count}, found {index}"))
+            })?,
+        };
+        push_question(table, &options, key, pick);
+
+        if let Cell::List(truth) = row.cell(indices.truth) {
+            for probability in truth {
+                let probability = row.read(indices.truth, |_| probability.number())?;
+                table.columns.truth.to_mut().push(probability as f32);
+            }
+        }
+        Ok(())
+    }
+
+    fn read_options(
+        &self,
+        row: &SourceRow,
+        column: usize,
+        table: &mut RawTable,
+    ) -> Result<Vec<u32>> {
+        let names = match row.cell(column) {
+            // The spelling of the last option does not matter here, even if it is a null.
+            Cell::List(cells) if self.nota_last && !cells.is_empty() => {
+                let listed = cells[..cells.len() - 1].iter().map(Cell::name);
+                row.read(column, |_| listed.chain([Ok(NOTA.into())]).collect())?
+            }
+            _ => row.read(column, Cell::names)?,
+        };
+        if !(2..=MAX_OPTIONS).contains(&names.len()) {
+            let expected = format!("2 to {MAX_OPTIONS} options, as a list or joined by `|`");
+            return Err(row.error(column, &format!("expected {expected}, found {}", names.len())));
+        }
+        let mut options = Vec::with_capacity(names.len());
+        for (index, name) in names.iter().enumerate() {
+            let is_nota = self.nota_last && index + 1 == names.len();
+            let id = intern_option(table, if is_nota { NOTA } else { name });
+            if options.contains(&id) {
+                table.warnings.count(1, "{} options are listed twice in their question");
+            }
+            options.push(id);
+        }
+        Ok(options)
+    }
+
+    /// Returns the options of every question, where no column lists them.
+    pub fn finish(self, table: &mut RawTable) -> Result<Option<Vec<String>>> {
+        let all_options =
+            (!self.unlisted.is_empty()).then(|| self.infer_options(table)).transpose()?;
+        table.layout.options_are_concepts = !self.has_non_concept_key;
+        if self.has_non_concept_key {
+            qualify_options(table);
+        }
+        let columns = &mut table.columns;
+        let picks = columns.key.iter().zip(columns.label.iter());
+        let correct: Vec<u8> = picks.map(|(key, label)| u8::from(key == label)).collect();
+        let stated = columns.correct.iter().zip(&correct);
+        table.warnings.count(
+            stated.filter(|(stated, derived)| stated != derived).count(),
+            "in {} rows `correct` contradicts the option picked; the pick is used",
+        );
+        columns.correct = correct.into();
+        Ok(all_options)
+    }
+
+    /// Where no column lists the options, every question offers all that were picked or right.
+    fn infer_options(&self, table: &mut RawTable) -> Result<Vec<String>> {
+        let mut options = self.unlisted.concat();
+        options.extend(self.all_options.iter().flatten().map(|name| intern_option(table, name)));
+        options.sort_unstable();
+        options.dedup();
+        require!(
+            options.len() <= MAX_OPTIONS,
+            "`answer` has {} different values, and a question can have {MAX_OPTIONS} options; \
+             name the `options` column, or name `correct` in place of `answer`",
+            options.len()
+        );
+        options.sort_by(|&a, &b| Names::order(table.labels.name(a), table.labels.name(b)));
+        let mut index_by_id = vec![0; table.labels.len()];
+        options.iter().enumerate().for_each(|(index, &id)| index_by_id[id as usize] = index);
+        for &[key, pick] in &self.unlisted {
+            push_question(table, &options, index_by_id[key as usize], index_by_id[pick as usize]);
+        }
+        let never_correct = self.all_options.is_none() && self.unlisted.iter().all(|[k, p]| k != p);
+        require!(
+            !never_correct,
+            "no `answer` equals its row's right option, which is the concept unless `key` names it"
+        );
+        Ok(options.into_iter().map(|id| table.labels.name(id).to_owned()).collect())
+    }
+}
+
+fn intern_option(table: &mut RawTable, name: &str) -> u32 {
+    table.labels.id(if name.eq_ignore_ascii_case(NOTA) { NOTA } else { name })
+}
+
+fn push_question(table: &mut RawTable, options: &[u32], key: usize, pick: usize) {
+    let RawTable { columns, layout, .. } = table;
+    let width = layout.width.max(options.len());
+    columns.options.reshape(layout.width, width, ABSENT);
+    layout.width = width;
+    let padded = options.iter().copied().chain(std::iter::repeat(ABSENT));
+    columns.options.to_mut().extend(padded.take(width));
+    columns.key.to_mut().push(key as u16);
+    columns.label.to_mut().push(pick as u16);
+}
+
+/// Names each option for its question too, since one question's "B" is not another's.
+fn qualify_options(table: &mut RawTable) {
+    let RawTable { columns, layout, labels, items, .. } = table;
+    for (row, options) in columns.options.to_mut().chunks_mut(layout.width).enumerate() {
+        let question = match columns.item.get(row) {
+            Some(&item) if item != ABSENT => items.name(item).to_owned(),
+            _ => labels.name(columns.concept[row]).to_owned(),
+        };
+        for option in options.iter_mut().filter(|option| **option != ABSENT) {
+            *option = labels.id(&format!("{question}: {}", labels.name(*option)));
+        }
+    }
+}

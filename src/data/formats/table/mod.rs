@@ -1,0 +1,8 @@
+//! The `table` format: one row per answer, with columns named by a mapping.
+
+mod choices;
+mod extras;
+mod indices;
+mod reader;
+
+pub use reader::{TableReader, check_columns};

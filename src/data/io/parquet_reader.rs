@@ -1,0 +1,117 @@
+//! Parquet, through Arrow's arrays.
+
+use std::fs::File;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use arrow_array::cast::AsArray;
+use arrow_array::types::*;
+use arrow_array::{Array, ArrowPrimitiveType};
+use arrow_schema::{DataType, TimeUnit};
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
+
+use super::cell::Cell;
+use super::row::{ColumnSpec, RowVisitor, SourceRow, locate};
+use super::text::read_error;
+use crate::error::bad_input;
+
+pub fn read(path: &Path, specs: &[ColumnSpec], visit: RowVisitor) -> Result<()> {
+    // Without the writer's Arrow schema, dictionary, large and view types all arrive as plain ones.
+    let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
+    let builder = ParquetRecordBatchReaderBuilder::try_new_with_options(File::open(path)?, options)
+        .map_err(read_error(path))?;
+    let header: Vec<String> =
+        builder.schema().fields().iter().map(|field| field.name().clone()).collect();
+    let columns = locate(path, &header, specs)?;
+    let mask = ProjectionMask::roots(builder.parquet_schema(), columns.iter().flatten().copied());
+
+    let mut number = 0;
+    for batch in builder.with_projection(mask).build().map_err(read_error(path))? {
+        let batch = batch.map_err(read_error(path))?;
+        let getter = |column: &Option<usize>| -> Result<CellGetter> {
+            let Some(name) = column.map(|at| &header[at]) else {
+                return Ok(Box::new(|_| Cell::NoColumn));
+            };
+            let array = batch.column_by_name(name).context("a chosen column is not there")?;
+            getter(array).ok_or_else(|| {
+                let (file, data_type) = (path.display(), array.data_type());
+                bad_input!("{file}, column `{name}`: cannot read values of type {data_type}")
+            })
+        };
+        let getters = columns.iter().map(getter).collect::<Result<Vec<_>>>()?;
+        let mut cells = Vec::with_capacity(getters.len());
+        for row in 0..batch.num_rows() {
+            number += 1;
+            cells.clear();
+            cells.extend(getters.iter().map(|getter| getter(row)));
+            visit(&SourceRow { path, unit: "row", number, specs, cells: &cells })?;
+        }
+    }
+    Ok(())
+}
+
+/// Gives an array's cell at a row.
+type CellGetter<'a> = Box<dyn Fn(usize) -> Cell<'a> + 'a>;
+
+fn getter(array: &dyn Array) -> Option<CellGetter<'_>> {
+    fn nullable<'a>(array: &'a dyn Array, cell: impl Fn(usize) -> Cell<'a> + 'a) -> CellGetter<'a> {
+        Box::new(move |row| if array.is_null(row) { Cell::Empty } else { cell(row) })
+    }
+    fn numbers<'a, T: ArrowPrimitiveType>(
+        array: &'a dyn Array,
+        cell: impl Fn(T::Native) -> Cell<'a> + 'a,
+    ) -> CellGetter<'a> {
+        let values = array.as_primitive::<T>();
+        nullable(array, move |row| cell(values.value(row)))
+    }
+    fn integers<T: ArrowPrimitiveType<Native: Into<i64>>>(array: &dyn Array) -> CellGetter<'_> {
+        numbers::<T>(array, |number| Cell::Int(number.into()))
+    }
+    let seconds = |per_second: f64| move |ticks: i64| Cell::Float(ticks as f64 / per_second);
+
+    Some(match array.data_type() {
+        DataType::Null => Box::new(|_| Cell::Empty),
+        DataType::Boolean => nullable(array, |row| Cell::Bool(array.as_boolean().value(row))),
+        DataType::Int8 => integers::<Int8Type>(array),
+        DataType::Int16 => integers::<Int16Type>(array),
+        DataType::Int32 => integers::<Int32Type>(array),
+        DataType::Int64 => integers::<Int64Type>(array),
+        DataType::UInt8 => integers::<UInt8Type>(array),
+        DataType::UInt16 => integers::<UInt16Type>(array),
+        DataType::UInt32 => integers::<UInt32Type>(array),
+        DataType::UInt64 => numbers::<UInt64Type>(array, |number| {
+            number.try_into().map_or_else(|_| Cell::Text(number.to_string().into()), Cell::Int)
+        }),
+        DataType::Float32 => numbers::<Float32Type>(array, |number| Cell::float(number.into())),
+        DataType::Float64 => numbers::<Float64Type>(array, Cell::float),
+        &DataType::Decimal128(_, scale) => numbers::<Decimal128Type>(array, move |digits| {
+            let whole = digits.try_into().ok().filter(|_| scale == 0);
+            whole.map_or(Cell::Float(digits as f64 / 10_f64.powi(scale.into())), Cell::Int)
+        }),
+        DataType::Date32 => {
+            numbers::<Date32Type>(array, |days| Cell::Int(i64::from(days) * 86_400))
+        }
+        DataType::Timestamp(unit, _) => match unit {
+            TimeUnit::Second => numbers::<TimestampSecondType>(array, seconds(1.0)),
+            TimeUnit::Millisecond => numbers::<TimestampMillisecondType>(array, seconds(1e3)),
+            TimeUnit::Microsecond => numbers::<TimestampMicrosecondType>(array, seconds(1e6)),
+            TimeUnit::Nanosecond => numbers::<TimestampNanosecondType>(array, seconds(1e9)),
+        },
+        DataType::Utf8 => {
+            let texts = array.as_string::<i32>();
+            nullable(array, |row| Cell::text(texts.value(row)))
+        }
+        DataType::Binary => {
+            nullable(array, |row| Cell::decode(array.as_binary::<i32>().value(row)))
+        }
+        DataType::List(_) => {
+            let lists = array.as_list::<i32>();
+            let (item, ends) = (getter(lists.values())?, lists.value_offsets());
+            nullable(array, move |row| {
+                Cell::List((ends[row] as usize..ends[row + 1] as usize).map(&item).collect())
+            })
+        }
+        _ => return None,
+    })
+}

@@ -1,0 +1,45 @@
+//! Opens text files, whatever their compression and byte order mark.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
+
+use anyhow::{Error, Result};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use crate::error::bad_input;
+
+/// A file's bytes, unzipped if they are gzip and as UTF-8 if they open with a byte order mark.
+pub fn open_text(path: &Path) -> Result<impl BufRead + use<>> {
+    let mut file = BufReader::new(File::open(path).map_err(read_error(path))?);
+    let zipped = file.fill_buf().map_err(read_error(path))?.starts_with(&[0x1f, 0x8b]);
+    let bytes: Box<dyn Read> =
+        if zipped { Box::new(flate2::bufread::MultiGzDecoder::new(file)) } else { Box::new(file) };
+    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+    Ok(BufReader::new(LineLengthLimit { source: text, length: 0 }))
+}
+
+/// Fails on a line that no real file has, before it fills memory.
+struct LineLengthLimit<R> {
+    source: R,
+    length: usize,
+}
+
+impl<R: Read> Read for LineLengthLimit<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        const MAX_LINE_BYTES: usize = 16 << 20;
+        let limit = buffer.len().min(1 << 16);
+        let count = self.source.read(&mut buffer[..limit])?;
+        let since_break = buffer[..count].iter().rev().position(|byte| b"\r\n".contains(byte));
+        self.length = since_break.unwrap_or(self.length + count);
+        if self.length > MAX_LINE_BYTES {
+            Err(io::Error::other("a line is longer than 16 MiB"))
+        } else {
+            Ok(count)
+        }
+    }
+}
+
+pub fn read_error<E: std::fmt::Display>(path: &Path) -> impl Fn(E) -> Error + '_ {
+    move |error| bad_input!("cannot read {}: {error}", path.display())
+}

@@ -1,0 +1,160 @@
+//! Gives each row its split: the one that its file gives, or else a drawn one.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use anyhow::Result;
+
+use super::histories::LearnerRows;
+use super::options::PrepareOptions;
+use crate::data::options::{SplitName, Splitting};
+use crate::data::raw::{RawTable, SplitHint};
+use crate::error::require;
+use crate::rng::stable_hash;
+
+/// The share of learners, or of each learner's answers, that a drawn split gets.
+const HELD_OUT_FRACTION: f64 = 0.15;
+const DEFAULT_FOLDS: usize = 5;
+
+/// The split of each row of the sheet.
+pub fn assign_splits(
+    table: &mut RawTable,
+    histories: &[LearnerRows],
+    options: &PrepareOptions,
+) -> Result<Vec<SplitName>> {
+    let split = |hint: &SplitHint| match *hint {
+        SplitHint::Named(split) => split,
+        SplitHint::Fold(fold) if Some(fold) == options.fold => SplitName::Val,
+        SplitHint::Fold(_) | SplitHint::Unassigned => SplitName::Train,
+    };
+    let mut splits: Vec<SplitName> = table.split_hints.iter().map(split).collect();
+    let drawn_fold = check_fold(table, options)?;
+    warn_about_shared_learners(table, histories, &splits);
+
+    let missing: Vec<SplitName> = [SplitName::Test, SplitName::Val]
+        .into_iter()
+        .filter(|split| !splits.contains(split))
+        .collect();
+    let mut pool: Vec<&LearnerRows> = (histories.iter())
+        .filter(|history| history.rows.iter().any(|&row| splits[row as usize] == SplitName::Train))
+        .collect();
+    pool.sort_by_cached_key(|history| stable_hash("split", table.learners.name(history.learner)));
+    let share = |total: usize| (total as f64 * HELD_OUT_FRACTION).round() as usize;
+
+    if options.split == Splitting::Time {
+        table.warnings.count(
+            usize::from(missing.is_empty()),
+            "data.split = \"time\" has no effect: the data gives all three splits",
+        );
+        for history in pool {
+            let rows = training_rows(history, &splits);
+            let count = share(rows.len()).max(usize::from(rows.len() > missing.len()));
+            for (&split, rows) in
+                missing.iter().zip(rows.rchunks(count.max(1))).filter(|_| count > 0)
+            {
+                rows.iter().for_each(|&row| splits[row] = split);
+            }
+        }
+        return Ok(splits);
+    }
+
+    let count = share(pool.len()).max(1);
+    for split in missing {
+        let drawn: Vec<&LearnerRows> = match drawn_fold.filter(|_| split == SplitName::Val) {
+            Some((fold, folds)) => pool.iter().copied().skip(fold).step_by(folds).collect(),
+            None => pool.drain(..count.min(pool.len())).collect(),
+        };
+        for history in drawn {
+            training_rows(history, &splits).into_iter().for_each(|row| splits[row] = split);
+        }
+    }
+    Ok(splits)
+}
+
+fn training_rows(history: &LearnerRows, splits: &[SplitName]) -> Vec<usize> {
+    history
+        .rows
+        .iter()
+        .map(|&row| row as usize)
+        .filter(|&row| splits[row] == SplitName::Train)
+        .collect()
+}
+
+/// Checks `fold` against the data. Returns it with the number of folds, if they are to be drawn.
+fn check_fold(table: &RawTable, options: &PrepareOptions) -> Result<Option<(usize, usize)>> {
+    let Some(fold) = options.fold else { return Ok(None) };
+    require!(
+        !table.split_hints.contains(&SplitHint::Named(SplitName::Val)),
+        "`data.fold` is set, but the data has validation rows of its own"
+    );
+    let file_folds: BTreeSet<u16> = (table.split_hints.iter())
+        .filter_map(|hint| if let SplitHint::Fold(fold) = hint { Some(*fold) } else { None })
+        .collect();
+    if file_folds.is_empty() {
+        let folds = options.folds.unwrap_or(DEFAULT_FOLDS);
+        let last = folds - 1;
+        require!(
+            usize::from(fold) < folds,
+            "`data.fold` is {fold}, but folds run from 0 to {last}"
+        );
+        return Ok(Some((fold.into(), folds)));
+    }
+    require!(
+        file_folds.contains(&fold),
+        "`data.fold` is {fold}, but the data's folds are {file_folds:?}"
+    );
+    require!(
+        options.folds.is_none_or(|folds| folds == file_folds.len()),
+        "`data.folds` disagrees with the data, whose folds are {file_folds:?}"
+    );
+    Ok(None)
+}
+
+fn warn_about_shared_learners(
+    table: &mut RawTable,
+    histories: &[LearnerRows],
+    splits: &[SplitName],
+) {
+    let mut first_split = HashMap::new();
+    let mut shared = HashSet::new();
+    for history in histories {
+        let split = |&row: &u32| splits[row as usize];
+        let first = *first_split.entry(history.learner).or_insert(split(&history.rows[0]));
+        if history.rows.iter().any(|row| split(row) != first) {
+            shared.insert(history.learner);
+        }
+    }
+    table.warnings.count(
+        shared.len(),
+        "{} learners are in more than one split, so the scores are not those of unseen learners",
+    );
+}
+
+/// Keeps a seeded sample of `most` histories, with each split in its proportion.
+pub fn sample_learners(
+    table: &RawTable,
+    histories: &mut Vec<LearnerRows>,
+    splits: &[SplitName],
+    limit: usize,
+) {
+    if histories.len() <= limit {
+        return;
+    }
+    let last_split =
+        |history: &LearnerRows| history.rows.iter().map(|&row| splits[row as usize]).max();
+    let mut keep = vec![false; histories.len()];
+    let mut remaining = limit;
+    for split in SplitName::ALL.into_iter().rev() {
+        let mut members: Vec<usize> = (0..histories.len())
+            .filter(|&index| last_split(&histories[index]) == Some(split))
+            .collect();
+        members.sort_by_cached_key(|&index| {
+            stable_hash("sample", table.learners.name(histories[index].learner))
+        });
+        let share = (members.len() * limit / histories.len()).max(1);
+        members.truncate(if split == SplitName::Train { remaining } else { share.min(remaining) });
+        remaining -= members.len();
+        members.into_iter().for_each(|index| keep[index] = true);
+    }
+    let mut keep = keep.into_iter();
+    histories.retain(|_| keep.next() == Some(true));
+}

@@ -1,0 +1,13 @@
+//! From source files to the training, validation and test splits on disk.
+
+mod assign;
+mod histories;
+mod options;
+mod splits;
+mod taxonomy;
+#[cfg(test)]
+mod tests;
+
+pub use options::PrepareOptions;
+pub use splits::{DataSummary, SourceFiles, prepare};
+pub use taxonomy::{COMMON_NAMES, Taxonomy};

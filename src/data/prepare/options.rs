@@ -1,0 +1,22 @@
+//! The settings of data preparation.
+
+use serde::{Deserialize, Serialize};
+
+use crate::config::Limit;
+use crate::data::formats::{Format, Mapping};
+use crate::data::options::Splitting;
+
+/// All that decides the splits, besides the files' content.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PrepareOptions {
+    pub format: Format,
+    /// Empty for a format that accepts no mapping.
+    pub columns: Mapping,
+    pub collapse_repeats: bool,
+    pub split: Splitting,
+    pub fold: Option<u16>,
+    pub folds: Option<usize>,
+    pub max_learners: Limit,
+    /// Split nothing: every row is a test row.
+    pub test_only: bool,
+}

@@ -1,0 +1,167 @@
+//! Reads the source files, and writes each split with its vocabulary.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::assign;
+use super::histories::{self, LearnerRows};
+use super::options::PrepareOptions;
+use super::taxonomy::{COMMON_NAMES, Taxonomy};
+use crate::data::formats::Mapping;
+use crate::data::options::SplitName;
+use crate::data::raw::{RawTable, SplitHint};
+use crate::dataset::{ABSENT, Layout, Split, Vocabulary};
+use crate::error::require;
+use crate::json;
+
+pub struct SourceFiles<'a> {
+    /// Each with the split that it is given for, if any.
+    pub files: Vec<(Option<SplitName>, &'a Path)>,
+    pub taxonomy: Option<&'a Path>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct DataSummary {
+    pub simulated: bool,
+    pub has_options: bool,
+    pub options_are_concepts: bool,
+    pub rows: BTreeMap<SplitName, usize>,
+    pub learners: BTreeMap<SplitName, usize>,
+    pub warnings: Vec<String>,
+    /// The table's columns, with all that was inferred about them spelled out.
+    pub columns: Option<Mapping>,
+}
+
+/// Writes `train/`, `val/` and `test/` into `out`.
+pub fn prepare(source: &SourceFiles, options: &PrepareOptions, out: &Path) -> Result<DataSummary> {
+    let (mut table, mapping) = read(source, options)?;
+    let mut histories = histories::group_by_learner(&table);
+    histories::count_duplicates(&mut table, &histories);
+    histories::merge_repeats(&mut table, &mut histories, options.collapse_repeats);
+    let (row_splits, split_names) = if options.test_only {
+        (vec![SplitName::Test; table.rows()], &[SplitName::Test][..])
+    } else {
+        (assign::assign_splits(&mut table, &histories, options)?, &SplitName::ALL[..])
+    };
+    assign::sample_learners(&table, &mut histories, &row_splits, options.max_learners.as_usize());
+    let taxonomy = source.taxonomy.map(Taxonomy::read).transpose()?;
+    taxonomy.iter().for_each(|taxonomy| taxonomy.add_genus_and_family(&mut table));
+    json::write(
+        &out.join(COMMON_NAMES),
+        &taxonomy.as_ref().map(Taxonomy::common_names).unwrap_or_default(),
+    )?;
+    let scratch = tempfile::tempdir_in(out)?;
+    table.spill_to_disk(scratch.path())?;
+
+    let mut summary = DataSummary {
+        simulated: !table.columns.truth.is_empty(),
+        has_options: table.layout.width > 0,
+        options_are_concepts: table.layout.options_are_concepts,
+        rows: BTreeMap::new(),
+        learners: BTreeMap::new(),
+        warnings: table.warnings.lines(),
+        columns: mapping,
+    };
+    for &name in split_names {
+        let (split, vocabulary) = build_split(&table, &histories, &row_splits, name);
+        require!(
+            split.rows() > 0,
+            "no rows are left for the {name} split: the data has {} answers from {} learners",
+            histories.iter().map(|history| history.rows.len()).sum::<usize>(),
+            histories.len()
+        );
+        split.save(&vocabulary, &out.join(name.name()))?;
+        summary.rows.insert(name, split.targets().count());
+        summary.learners.insert(name, split.learners.len());
+    }
+    Ok(summary)
+}
+
+/// Reads every file into one table. Also returns the resolved mapping, if the format has one.
+fn read(source: &SourceFiles, options: &PrepareOptions) -> Result<(RawTable, Option<Mapping>)> {
+    let mut table = RawTable::default();
+    let mut reader = options.format.reader(&options.columns);
+    for shards in source.files.chunk_by(|a, b| a.0 == b.0) {
+        let (start, (name, path)) = (table.rows(), shards[0]);
+        for (_, shard) in shards {
+            reader.read(shard, name, &mut table)?;
+        }
+        require!(table.rows() > start, "{} holds no answers", path.display());
+        require!(table.rows() < ABSENT as usize, "there are more than {ABSENT} answers");
+        // A training file may mark folds, or validation rows, of its own.
+        if let Some(name @ (SplitName::Val | SplitName::Test)) = name {
+            table.split_hints[start..].fill(SplitHint::Named(name));
+        }
+        table.file_ends.push(table.rows());
+    }
+    let mapping = reader.finish(&mut table)?;
+    Ok((table, mapping))
+}
+
+/// The rows of one role, after whatever their learners answered earlier in the splits before it.
+fn build_split(
+    table: &RawTable,
+    histories: &[LearnerRows],
+    row_splits: &[SplitName],
+    name: SplitName,
+) -> (Split, Vocabulary) {
+    let (mut rows, mut positions, mut ends, mut learners) = (vec![], vec![], vec![], vec![]);
+    for history in histories {
+        let split_of = |row: u32| row_splits[row as usize];
+        let Some(last) = history.rows.iter().rposition(|&row| split_of(row) == name) else {
+            continue;
+        };
+        for (position, &row) in (0..).zip(&history.rows[..=last]) {
+            if split_of(row) <= name {
+                rows.push(row);
+                positions.push(position);
+            }
+        }
+        ends.push(rows.len() as u32);
+        learners.push(table.learners.name(history.learner));
+    }
+
+    let mut columns = table.columns.gather(&rows);
+    columns.position = positions.into();
+    columns
+        .target
+        .to_mut()
+        .extend(rows.iter().map(|&row| u8::from(row_splits[row as usize] == name)));
+    number_quizzes(columns.quiz.to_mut(), &ends);
+    let option_count = |options: &[u32]| options.iter().filter(|&&option| option != ABSENT).count();
+    let width =
+        columns.options.chunks(table.layout.width.max(1)).map(option_count).max().unwrap_or(0);
+    columns.options.reshape(table.layout.width, width, ABSENT);
+
+    let (concept, options) = (columns.concept.to_mut(), columns.options.to_mut());
+    let (concepts, options) = if table.layout.options_are_concepts {
+        let names = table.labels.compact(&mut [concept, options]);
+        (names.iter().collect(), names)
+    } else {
+        (table.labels.compact(&mut [concept]), table.labels.compact(&mut [options]))
+    };
+    let items = table.items.compact(&mut [columns.item.to_mut()]);
+    let tags = table.tags.compact(&mut [columns.tags.to_mut()]);
+    let vocabulary = Vocabulary { concepts, options, items, tags };
+    let split = Split {
+        layout: Layout { width, ..table.layout.clone() },
+        learners: learners.into_iter().collect(),
+        ends: ends.into(),
+        columns,
+        known: vocabulary.sizes(),
+    };
+    (split, vocabulary)
+}
+
+/// Replaces each quiz's id by the number of quizzes that its learner began before it.
+fn number_quizzes(quizzes: &mut [u32], ends: &[u32]) {
+    let mut start = 0;
+    for &end in ends {
+        let history = quizzes.get_mut(start..end as usize).unwrap_or_default();
+        (0..).zip(history.chunk_by_mut(|a, b| a == b)).for_each(|(number, quiz)| quiz.fill(number));
+        start = end as usize;
+    }
+}

@@ -1,0 +1,125 @@
+//! All the answers as they were read: in the files' order, not yet split.
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::interner::Interner;
+use super::warnings::DataWarnings;
+use crate::data::io::Cell;
+use crate::data::options::SplitName;
+use crate::dataset::{Columns, Layout, Names};
+
+/// The split that a file gives a row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SplitHint {
+    Unassigned,
+    Named(SplitName),
+    Fold(u16),
+}
+
+impl SplitHint {
+    /// Parses a split's name, or a fold number as pyKT writes it (-1 for test).
+    pub fn parse(cell: &Cell) -> Result<Self, String> {
+        let name = cell.name()?;
+        match (SplitName::named(&name), cell.integer()) {
+            (Some(split), _) => Ok(Self::Named(split)),
+            (_, Ok(-1)) => Ok(Self::Named(SplitName::Test)),
+            (_, Ok(fold @ 0..=0xffff)) => Ok(Self::Fold(fold as u16)),
+            _ => Err(format!("expected train, val, test or a fold's number, found `{name}`")),
+        }
+    }
+}
+
+/// A sort key: a float, and what that float cannot hold of a large integer.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+#[repr(Rust, packed(2))]
+pub struct SortKey(f64, i16);
+
+impl SortKey {
+    /// Parses a number or a date.
+    pub fn parse(cell: &Cell) -> Result<Self, String> {
+        let value = cell.timestamp()?;
+        if value.abs() < 2_f64.powi(53) {
+            return Ok(Self(value, 0));
+        }
+        let exact = cell.integer()?;
+        let rounded = exact as f64;
+        Ok(Self(rounded, (exact - rounded as i64) as i16))
+    }
+}
+
+#[derive(Default)]
+pub struct RawTable {
+    pub layout: Layout,
+    /// Ids refer to the interners below. `quiz` holds ids too, and `position` and `target` nothing.
+    pub columns: Columns,
+    pub learner: Vec<u32>,
+    /// Empty if the files' order holds.
+    pub order: Vec<SortKey>,
+    pub split_hints: Vec<SplitHint>,
+    /// The row after each file's last. The shards of one split count as one file.
+    pub file_ends: Vec<usize>,
+    pub learners: Interner,
+    /// Concepts and options together.
+    pub labels: Interner,
+    pub items: Interner,
+    pub tags: Interner,
+    pub warnings: DataWarnings,
+}
+
+impl RawTable {
+    pub fn rows(&self) -> usize {
+        self.learner.len()
+    }
+
+    /// The concept of a question that tests all the `parts`: one concept, named for the set.
+    pub fn joint_concept(&mut self, mut parts: Vec<Cow<str>>) -> u32 {
+        if let [only] = parts.as_slice() {
+            return self.labels.id(only);
+        }
+        parts.sort_by(|left, right| Names::order(&**left, &**right));
+        parts.dedup();
+        self.labels.id(&parts.join("|"))
+    }
+
+    /// Makes an earlier row test `concept` as well as its own.
+    pub fn add_concept(&mut self, row: usize, concept: u32) {
+        let both = [self.columns.concept[row], concept];
+        let parts = both.iter().flat_map(|&id| self.labels.name(id).split('|'));
+        let joint = self.joint_concept(parts.map(|part| part.to_owned().into()).collect());
+        self.columns.concept.to_mut()[row] = joint;
+    }
+
+    /// Adds a categorical column, from each row's value.
+    pub fn add_tags(&mut self, column: &str, values: &[u32]) {
+        append_column(self.columns.tags.to_mut(), self.layout.tags.len(), values);
+        self.layout.tags.push(column.to_owned());
+    }
+
+    /// Adds a numeric column, from each row's value.
+    pub fn add_numbers(&mut self, column: &str, values: &[f32]) {
+        append_column(self.columns.numbers.to_mut(), self.layout.numbers.len(), values);
+        self.layout.numbers.push(column.to_owned());
+    }
+
+    /// Frees what only ordering and splitting needed, and maps the columns from files in `scratch`,
+    /// to make room for a split's copy of them.
+    pub fn spill_to_disk(&mut self, scratch: &Path) -> Result<()> {
+        (self.learner, self.order, self.split_hints) = Default::default();
+        self.columns.save(scratch)?;
+        self.columns = Columns::open(scratch)?;
+        Ok(())
+    }
+
+    /// The id of a categorical column's value.
+    pub fn tag(&mut self, column: &str, value: &str) -> u32 {
+        self.tags.id(&format!("{column}={value}"))
+    }
+}
+
+fn append_column<T: Copy>(matrix: &mut Vec<T>, width: usize, values: &[T]) {
+    let row = |(row, value)| matrix[row * width..][..width].iter().chain([value]).copied();
+    *matrix = values.iter().enumerate().flat_map(row).collect();
+}
