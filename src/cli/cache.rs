@@ -13,7 +13,7 @@ use crate::engine::gc::{Cache, CacheEntry, GcReport};
 use crate::llm::REPLIES;
 use crate::pipeline::Exit;
 use crate::remote::DOWNLOADS;
-use crate::report::table;
+use crate::report::text_table;
 use crate::track::EVENTS;
 
 #[derive(clap::Subcommand)]
@@ -95,7 +95,7 @@ fn summarise(cache: &Cache, folder: &Path) -> Result<()> {
         total += size(&entries).0;
         Some(vec![name, entries.len().to_string(), size(&entries).to_string(), ago(idle)])
     });
-    let rows = table(&["Kind", "Entries", "Size", "Last used"], 1, rows);
+    let rows = text_table(&["Kind", "Entries", "Size", "Last used"], 1, rows);
     print(format!("{rows}\n\n{} in {}", HumanBytes(total), folder.display()))
 }
 
@@ -106,7 +106,7 @@ fn list(cache: &Cache) -> Result<()> {
         let ((kind, subject), bytes) = (artifact.description(), HumanBytes(artifact.bytes));
         vec![format!("{:.16}", artifact.name), kind, subject, bytes.to_string(), ago(artifact.idle)]
     });
-    print(table(&["Key", "Kind", "Made for", "Size", "Last used"], 3, rows))
+    print(text_table(&["Key", "Kind", "Made for", "Size", "Last used"], 3, rows))
 }
 
 fn verify(cache: &Cache) -> Result<Exit> {

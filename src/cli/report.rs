@@ -50,7 +50,7 @@ impl Args {
         self.templates.iter().try_for_each(|file| templates.add(file, &out))?;
         let results = report::combine(&self.folders, self.baseline.as_deref(), &out)?;
         report::write(&results, &templates, &out)?;
-        print(report::render(&results))?;
+        print(report::terminal_summary(&results))?;
         eprintln!("\nReport: {}", out.join("index.html").display());
         Ok(Exit::Done)
     }

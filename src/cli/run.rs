@@ -66,15 +66,15 @@ impl Launch {
         pipeline.refuse_untrained(&executions)?;
         let (results, exit) = pipeline.export(experiment, &executions, &out)?;
         report::write(&results, &report::Templates::default(), &out)?;
-        print(report::render(&results))?;
-        for run in results.runs.iter().filter(|run| run.status == report::Status::Failed) {
+        print(report::terminal_summary(&results))?;
+        for run in results.runs.iter().filter(|run| run.status == report::RunStatus::Failed) {
             engine.log(&format!(
                 "error: {}: {}",
                 run.name,
                 run.reason.as_deref().unwrap_or_default()
             ));
         }
-        let report::Steps { ran, cached, failed } = results.steps;
+        let report::StepTotals { ran, cached, failed } = results.steps;
         let page = out.join("index.html");
         engine.log(&format!(
             "\nSteps: {ran} ran, {cached} cached, {failed} failed. Report: {}",

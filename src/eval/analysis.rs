@@ -8,9 +8,9 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::bootstrap::{Bootstrap, Contender, Difference};
+use super::diagnostics::Diagnostics;
 use super::estimate::{Estimate, Statistic};
 use super::metric::Metric;
-use super::profile::Profile;
 use crate::dataset::{Column, Split};
 use crate::error::{bad_input, require};
 use crate::json;
@@ -27,7 +27,7 @@ pub struct Analysis {
     pub learners: usize,
     /// The metrics that are defined for every seed and fold.
     pub scores: BTreeMap<Metric, Statistic>,
-    pub profile: Profile,
+    pub profile: Diagnostics,
     /// For each of `scores` in turn, each learner's influence.
     #[serde(skip)]
     influences: Column<f32>,
@@ -39,7 +39,7 @@ impl Analysis {
         split: &Split,
         rows: &[usize],
         repeats: &[BTreeMap<Metric, Estimate>],
-        profile: Profile,
+        profile: Diagnostics,
     ) -> Self {
         let mut hasher = blake3::Hasher::new();
         let mut learners = 0;
@@ -106,7 +106,7 @@ impl Analysis {
 
 /// A run's score less that of the run `against`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Versus<Name> {
+pub struct PairedComparison<Name> {
     pub against: Name,
     #[serde(flatten)]
     pub gap: Difference,
@@ -114,14 +114,14 @@ pub struct Versus<Name> {
 
 /// How a run compares, by each metric.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Standing<Name> {
-    pub versus_best: BTreeMap<Metric, Versus<Name>>,
-    pub versus_baseline: BTreeMap<Metric, Versus<Name>>,
+pub struct RunComparisons<Name> {
+    pub versus_best: BTreeMap<Metric, PairedComparison<Name>>,
+    pub versus_baseline: BTreeMap<Metric, PairedComparison<Name>>,
 }
 
 /// Compares runs of one test set. They are named by their indices.
-pub fn compare(runs: &[Analysis], baseline: Option<usize>) -> Vec<Standing<usize>> {
-    let mut standings = vec![Standing::default(); runs.len()];
+pub fn compare(runs: &[Analysis], baseline: Option<usize>) -> Vec<RunComparisons<usize>> {
+    let mut standings = vec![RunComparisons::default(); runs.len()];
     let Some(bootstrap) = Bootstrap::new(runs[0].learners) else { return standings };
     let by_metric = |&metric: &Metric| {
         let own = |(index, run): (usize, _)| Some((index, Analysis::contender(run, metric)?));
@@ -145,7 +145,8 @@ pub fn compare(runs: &[Analysis], baseline: Option<usize>) -> Vec<Standing<usize
                 reference,
                 Difference { difference: 0.0, ci95: [0.0; 2], distinguishable: false },
             );
-            let versus = gaps.into_iter().map(|gap| Versus { against: indices[reference], gap });
+            let versus =
+                gaps.into_iter().map(|gap| PairedComparison { against: indices[reference], gap });
             indices.iter().copied().zip(versus).collect()
         })
     };
@@ -161,14 +162,16 @@ pub fn compare(runs: &[Analysis], baseline: Option<usize>) -> Vec<Standing<usize
     standings
 }
 
-impl Standing<usize> {
-    pub fn named(self, names: &[String]) -> Standing<String> {
-        let name = |all: BTreeMap<Metric, Versus<usize>>| {
-            let name =
-                |Versus::<usize> { against, gap }| Versus { against: names[against].clone(), gap };
+impl RunComparisons<usize> {
+    pub fn named(self, names: &[String]) -> RunComparisons<String> {
+        let name = |all: BTreeMap<Metric, PairedComparison<usize>>| {
+            let name = |PairedComparison::<usize> { against, gap }| PairedComparison {
+                against: names[against].clone(),
+                gap,
+            };
             all.into_iter().map(|(metric, versus)| (metric, name(versus))).collect()
         };
-        Standing {
+        RunComparisons {
             versus_best: name(self.versus_best),
             versus_baseline: name(self.versus_baseline),
         }

@@ -21,7 +21,8 @@ const ROUNDS: usize = 2;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum AuditOutcome {
-    Causal,
+    #[serde(rename = "causal")]
+    Passed,
     /// Says which prediction moved, and why.
     Leaks(String),
 }
@@ -35,7 +36,7 @@ type Prefix = (usize, usize);
 /// Audits the model that gave `original` for `split`.
 pub fn audit(split: &Split, original: &Prediction, predict: Predict) -> Result<AuditOutcome> {
     let finding = probe(split, original, predict)?;
-    if finding != AuditOutcome::Causal {
+    if finding != AuditOutcome::Passed {
         let sample = sample(split, &mut rng::stream("audit", 0));
         let once = || {
             let (excerpt, source) = split.excerpt(&sample);
@@ -120,7 +121,7 @@ fn probe(split: &Split, original: &Prediction, predict: Predict) -> Result<Audit
     }
     let cause = "other learners' answers were changed";
     Ok(moved(&predict(changed, &source)?, &own_starts, &lengths, cause)
-        .unwrap_or(AuditOutcome::Causal))
+        .unwrap_or(AuditOutcome::Passed))
 }
 
 /// The longest history, and others at random.

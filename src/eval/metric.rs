@@ -68,9 +68,23 @@ impl Metric {
     ];
 
     /// The name in configs and results.
-    pub fn name(self) -> String {
-        let name = serde_json::to_value(self).expect("a unit variant");
-        name.as_str().expect("a unit variant is a string").to_owned()
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::McAccuracy => "mc_accuracy",
+            Self::McIncorrectAccuracy => "mc_incorrect_accuracy",
+            Self::McDistractorAccuracy => "mc_distractor_accuracy",
+            Self::MacroAccuracy => "macro_accuracy",
+            Self::ErrorAp => "error_ap",
+            Self::Auc => "auc",
+            Self::Accuracy => "accuracy",
+            Self::Brier => "brier",
+            Self::LogLoss => "log_loss",
+            Self::McLogLoss => "mc_log_loss",
+            Self::Ece => "ece",
+            Self::Top1Accuracy => "top1_accuracy",
+            Self::Top5Accuracy => "top5_accuracy",
+            Self::OptionAccuracy => "option_accuracy",
+        }
     }
 
     /// The value on a scale where more is better.

@@ -3,15 +3,16 @@
 mod analysis;
 pub mod audit;
 mod bootstrap;
+pub mod diagnostics;
 mod estimate;
 mod metric;
-pub mod profile;
 mod ranking;
 mod selection;
 mod strata;
 
-pub use analysis::{Analysis, Standing, Versus, compare};
+pub use analysis::{Analysis, PairedComparison, RunComparisons, compare};
+pub use diagnostics::Diagnostics;
 pub use estimate::{Estimate, Statistic};
 pub use metric::{Metric, score};
-pub use selection::Selection;
+pub use selection::RowSelection;
 pub use strata::Strata;

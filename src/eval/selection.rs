@@ -10,16 +10,17 @@ use crate::rng;
 /// Which validation and test rows are scored. It has no effect on training.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Selection {
+#[schemars(rename = "Selection")]
+pub struct RowSelection {
     /// Leave out each learner's first so many answers. pyKT leaves out 1.
     pub skip_first: u32,
     /// Score a seeded sample of this many rows, the same for every run.
     pub max_rows: Limit,
 }
 
-impl Selection {
+impl RowSelection {
     /// Whether it leaves out rows by chance.
-    pub fn samples(&self, split: &Split) -> bool {
+    pub fn is_sampled(&self, split: &Split) -> bool {
         self.eligible(split).count() > self.max_rows.as_usize()
     }
 

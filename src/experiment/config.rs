@@ -11,7 +11,7 @@ use super::checkpoint;
 use crate::config::{self, Document, OneOrMany, Origin};
 use crate::data::DataConfig;
 use crate::engine::Slurm;
-use crate::eval::Selection;
+use crate::eval::RowSelection;
 use crate::llm;
 use crate::models::{ModelSpec, Needs, Sources};
 use crate::nn::Train;
@@ -33,7 +33,7 @@ pub struct Layer {
     model: Section,
     #[schemars(with = "Option<Train>")]
     train: Section,
-    #[schemars(with = "Option<Selection>")]
+    #[schemars(with = "Option<RowSelection>")]
     eval: Section,
     #[schemars(with = "Option<Slurm>")]
     slurm: Section,
@@ -52,7 +52,7 @@ pub struct Config {
     /// What to ask, if the model is a language model.
     pub llm: Option<llm::LlmSettings>,
     pub train: Train,
-    pub eval: Selection,
+    pub eval: RowSelection,
     pub slurm: Slurm,
     pub tracking: Tracking,
     /// The merged layers, which know where each value was written.

@@ -15,7 +15,7 @@ use crate::features::OutcomeCounts;
 use crate::nn::Phase;
 use crate::nn::layers::{Embedding, linear, shift_right};
 use crate::pipeline::{Exit, Pipeline};
-use crate::report::{Audit, RunResult};
+use crate::report::{AuditStatus, RunResult};
 
 register!("leaky_counts" => Counts);
 register!("leaky_attention" => Attention);
@@ -127,17 +127,20 @@ fn assert_caught(model: &str, cause: &str) {
     let (exit, suspect, honest) = run(model);
     assert_eq!(
         (exit, suspect.audit, suspect.rank),
-        (Exit::Failed, Audit::Leaks, None),
+        (Exit::Failed, AuditStatus::Leaks, None),
         "{suspect:?}"
     );
     assert!(suspect.reason.as_ref().unwrap().contains(cause), "{:?}", suspect.reason);
-    assert_eq!((honest.audit, honest.rank), (Audit::Causal, Some(1)));
+    assert_eq!((honest.audit, honest.rank), (AuditStatus::Passed, Some(1)));
 }
 
 #[test]
 fn an_honest_running_mean_is_ranked() {
     let (exit, suspect, _) = run("kind = 'leaky_counts', flaw = 'Nothing'");
-    assert_eq!((exit, suspect.audit, suspect.rank.is_some()), (Exit::Done, Audit::Causal, true));
+    assert_eq!(
+        (exit, suspect.audit, suspect.rank.is_some()),
+        (Exit::Done, AuditStatus::Passed, true)
+    );
 }
 
 #[test]

@@ -8,7 +8,7 @@ use super::saved::SavedModel;
 use super::task::{Stage, Task, Trained, Validated};
 use crate::data::SplitName;
 use crate::engine::{Artifact, Engine, Input, JobOptions};
-use crate::eval::Selection;
+use crate::eval::RowSelection;
 use crate::experiment::Config;
 use crate::nn::Device;
 use crate::steps::audit::{self, AuditModel};
@@ -144,7 +144,7 @@ impl<'a> Pipeline<'a> {
 
     pub(super) fn score(
         &self,
-        selection: &Selection,
+        selection: &RowSelection,
         split: &Input,
         prediction: &Input,
         role: SplitName,

@@ -6,10 +6,10 @@ use super::chain::Pipeline;
 use super::execute::{Execution, Repeat, State, all_of};
 use crate::data::SplitName;
 use crate::engine::{Artifact, Input, fan_out};
-use crate::eval::{Analysis, Selection, Standing};
+use crate::eval::{Analysis, RowSelection, RunComparisons};
 use crate::experiment::Config;
 use crate::json;
-use crate::report::{self, RunResult, Sample};
+use crate::report::{self, RunResult, SampleResults};
 use crate::steps::analyse::{self, Analyse, Compare, Stratify};
 
 impl Pipeline<'_> {
@@ -17,7 +17,7 @@ impl Pipeline<'_> {
     pub(super) fn analyse(
         &self,
         repeats: &[Repeat],
-        selection: &Selection,
+        selection: &RowSelection,
         label: &str,
     ) -> Result<Artifact> {
         let dataset = &repeats[0].validated.dataset;
@@ -42,10 +42,10 @@ impl Pipeline<'_> {
         analyses: &[Option<Input>],
         baseline: Option<&str>,
     ) -> Result<()> {
-        report::pair_up(runs, baseline, |peers, baseline| {
+        report::compare_runs(runs, baseline, |peers, baseline| {
             let analyses = peers.iter().filter_map(|&index| analyses[index].clone()).collect();
             let standings = self.engine.run(&Compare { analyses, baseline }, "the runs")?;
-            json::read::<Vec<Standing<usize>>>(&standings.path(analyse::STANDINGS))
+            json::read::<Vec<RunComparisons<usize>>>(&standings.path(analyse::STANDINGS))
         })
     }
 
@@ -55,7 +55,7 @@ impl Pipeline<'_> {
         executions: &[Execution],
         results: &[RunResult],
         baseline: Option<&str>,
-    ) -> Result<Vec<Sample>> {
+    ) -> Result<Vec<SampleResults>> {
         let done = executions.iter().zip(results).filter_map(|(execution, result)| {
             let State::Done { config, repeats, .. } = &execution.state else { return None };
             Some((&**config, &repeats[..], result))
@@ -89,7 +89,7 @@ impl Pipeline<'_> {
             }))?;
             let (mut runs, analyses): (Vec<_>, Vec<_>) = rescored.into_iter().unzip();
             self.compare(&mut runs, &analyses, baseline)?;
-            samples.push(Sample { rows: eval.max_rows.as_usize(), runs });
+            samples.push(SampleResults { rows: eval.max_rows.as_usize(), runs });
         }
         Ok(samples)
     }

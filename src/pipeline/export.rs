@@ -22,7 +22,7 @@ use crate::experiment::{Experiment, Plan, Run};
 use crate::json;
 use crate::models::manifest::ModelManifest;
 use crate::nn::Curve;
-use crate::report::{self, Audit, Results, RunResult, SplitScores, Status, TrialResult};
+use crate::report::{self, AuditStatus, Results, RunResult, RunStatus, SplitScores, TrialResult};
 use crate::steps::ask;
 use crate::steps::score::{PREDICTIONS, Scores};
 
@@ -59,13 +59,13 @@ impl Pipeline<'_> {
                 .iter()
                 .filter_map(|trial| trial.outcome.as_ref().err())
                 .chain(stopped);
-            let leak = (result.audit == Audit::Leaks).then_some(Exit::Failed);
+            let leak = (result.audit == AuditStatus::Leaks).then_some(Exit::Failed);
             exit = stops.map(Exit::from).chain(leak).fold(exit, Exit::max);
             runs.push(result);
         }
         let mut data = self.facts(experiment, executions)?;
         let lacks_auc = |run: &RunResult| {
-            run.test(Metric::Accuracy).is_some() && run.test(Metric::Auc).is_none()
+            run.test_score(Metric::Accuracy).is_some() && run.test_score(Metric::Auc).is_none()
         };
         if runs.iter().any(lacks_auc) {
             data.warn(
@@ -90,7 +90,7 @@ impl Pipeline<'_> {
         let StepCounts { ran, cached, failed } = self.engine.step_counts();
         let mut results = Results {
             data,
-            steps: report::Steps { ran, cached, failed },
+            steps: report::StepTotals { ran, cached, failed },
             baseline: experiment.baseline.clone(),
             runs,
             samples,
@@ -114,7 +114,7 @@ impl Pipeline<'_> {
             .unwrap_or_default();
         match &execution.state {
             State::Skipped(reason) => {
-                (result.status, result.reason) = (Status::Skipped, Some(reason.clone()))
+                (result.status, result.reason) = (RunStatus::Skipped, Some(reason.clone()))
             }
             State::Stopped(stop) => {
                 result.status = status_after(stop);
@@ -134,9 +134,9 @@ impl Pipeline<'_> {
                 result.reason =
                     leak(findings()).or_else(|| execution.trials.iter().find_map(of_trial));
                 result.audit = match (&result.reason, findings().next()) {
-                    (Some(_), _) => Audit::Leaks,
-                    (None, Some(_)) => Audit::Causal,
-                    (None, None) => Audit::NotApplicable,
+                    (Some(_), _) => AuditStatus::Leaks,
+                    (None, Some(_)) => AuditStatus::Passed,
+                    (None, None) => AuditStatus::NotApplicable,
                 };
                 repeats.iter().try_for_each(|repeat| {
                     self.export_repeat(run, config, repeat, out, &mut result)
@@ -188,13 +188,13 @@ impl Pipeline<'_> {
 
 fn leak<'a>(findings: impl IntoIterator<Item = &'a AuditOutcome>) -> Option<String> {
     findings.into_iter().find_map(|finding| match finding {
-        AuditOutcome::Causal => None,
+        AuditOutcome::Passed => None,
         AuditOutcome::Leaks(evidence) => Some(evidence.clone()),
     })
 }
 
-fn status_after(stop: &StepError) -> Status {
-    if matches!(stop, StepError::Cancelled) { Status::Skipped } else { Status::Failed }
+fn status_after(stop: &StepError) -> RunStatus {
+    if matches!(stop, StepError::Cancelled) { RunStatus::Skipped } else { RunStatus::Failed }
 }
 
 fn trial_result(Tried { params, outcome, .. }: &Tried) -> TrialResult {
@@ -202,8 +202,8 @@ fn trial_result(Tried { params, outcome, .. }: &Tried) -> TrialResult {
     TrialResult {
         params: params.clone(),
         status: match outcome {
-            Ok(scored) if scored.pruned => Status::Pruned,
-            Ok(_) => Status::Ok,
+            Ok(scored) if scored.pruned => RunStatus::Pruned,
+            Ok(_) => RunStatus::Ok,
             Err(stop) => status_after(stop),
         },
         val: scored.and_then(|scored| scored.val),
@@ -228,7 +228,8 @@ fn summarise(config: &Config, repeats: &[Repeat], result: &mut RunResult) -> Res
     let tally = || json::read(&repeats[0].prediction.join(ask::TALLY));
     result.replies = config.llm.is_some().then(tally).transpose()?;
     let test = repeats[0].validated.dataset.split(SplitName::Test);
-    result.sample = config.eval.max_rows != Limit::All && config.eval.samples(&Split::open(&test)?);
+    result.sample =
+        config.eval.max_rows != Limit::All && config.eval.is_sampled(&Split::open(&test)?);
     let seconds: Option<f64> = repeats.iter().map(|repeat| repeat.validated.trained.seconds).sum();
     result.fit_seconds = seconds.map(|total| total / repeats.len() as f64);
     result.curve = Curve::open(&repeats[0].validated.trained.model.folder);

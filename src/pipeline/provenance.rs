@@ -12,10 +12,10 @@ use crate::data::{Format, SplitName};
 use crate::dataset::Split;
 use crate::experiment::Experiment;
 use crate::nn::LIBTORCH;
-use crate::report::{DataFacts, PerSplit, Provenance};
+use crate::report::{DataInfo, Provenance, SplitCounts};
 
 /// The learners in each split of the real CleverBirds data.
-const CLEVERBIRDS: PerSplit = PerSplit { train: 28_100, val: 6_021, test: 6_023 };
+const CLEVERBIRDS: SplitCounts = SplitCounts { train: 28_100, val: 6_021, test: 6_023 };
 
 /// The commit that a folder's repository is at, marked if tracked files have changed since.
 pub fn commit(folder: &Path) -> Option<String> {
@@ -56,15 +56,15 @@ impl Pipeline<'_> {
         &self,
         experiment: &Experiment,
         executions: &[Execution],
-    ) -> Result<DataFacts> {
-        let mut facts = DataFacts::default();
+    ) -> Result<DataInfo> {
+        let mut facts = DataInfo::default();
         for (data, fold) in experiment.sources() {
             let Ok(dataset) = self.dataset(data, fold) else { continue };
             let summary = &dataset.summary;
             if facts.hashes.is_empty() {
                 let per_split = |counts: &BTreeMap<SplitName, usize>| {
                     let [train, val, test] = SplitName::ALL.map(|role| counts[&role]);
-                    PerSplit { train, val, test }
+                    SplitCounts { train, val, test }
                 };
                 (facts.rows, facts.learners) =
                     (per_split(&summary.rows), per_split(&summary.learners));

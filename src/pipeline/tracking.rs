@@ -143,7 +143,7 @@ impl Entry<'_> {
         }
         trained.seconds.into_iter().for_each(|seconds| self.measure("fit_seconds", 0, seconds));
         if let Some(finding) = finding {
-            self.tag("cb.audit", if *finding == AuditOutcome::Causal { "causal" } else { "leaks" });
+            self.tag("cb.audit", if *finding == AuditOutcome::Passed { "causal" } else { "leaks" });
         }
         self.tag("cb.outcome", if pruned { "pruned" } else { "ok" });
         self.record(|run| LogEvent::Status { run, status: TrackedStatus::Finished });

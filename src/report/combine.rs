@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::results::{Audit, Results, pair_up};
+use super::results::{AuditStatus, Results, compare_runs};
 use crate::error::{hint, require};
-use crate::eval::{self, Analysis, Standing};
+use crate::eval::{self, Analysis, RunComparisons};
 
 /// The results in `folders` as one, with paths that hold from `out`.
 pub fn combine(folders: &[PathBuf], baseline: Option<&str>, out: &Path) -> Result<Results> {
@@ -68,7 +68,7 @@ pub fn combine(folders: &[PathBuf], baseline: Option<&str>, out: &Path) -> Resul
         whole.samples.extend(other.samples);
     }
     if let Some(baseline) = baseline {
-        let causal = whole.runs.iter().filter(|run| run.audit == Audit::Causal);
+        let causal = whole.runs.iter().filter(|run| run.audit == AuditStatus::Passed);
         let names: Vec<&str> = causal.map(|run| run.name.as_str()).collect();
         require!(
             names.contains(&baseline),
@@ -83,8 +83,8 @@ pub fn combine(folders: &[PathBuf], baseline: Option<&str>, out: &Path) -> Resul
         .iter()
         .map(|run| out.join(run.analysis.as_deref().unwrap_or_default()))
         .collect();
-    whole.runs.iter_mut().for_each(|run| run.standing = Standing::default());
-    pair_up(&mut whole.runs, whole.baseline.as_deref(), |peers, baseline| {
+    whole.runs.iter_mut().for_each(|run| run.comparisons = RunComparisons::default());
+    compare_runs(&mut whole.runs, whole.baseline.as_deref(), |peers, baseline| {
         let analyses = peers.iter().map(|&index| Analysis::open(&places[index]));
         Ok(eval::compare(&analyses.collect::<Result<Vec<_>>>()?, baseline))
     })?;

@@ -83,7 +83,8 @@ pub fn write(results: &Results, templates: &Templates, out: &Path) -> Result<()>
 /// A row a run, with its test scores.
 fn spreadsheet(results: &Results) -> Result<Vec<u8>> {
     let mut sheet = csv::Writer::from_writer(Vec::new());
-    let parts = |metric: Metric| ["", "_std", "_low", "_high"].map(|part| metric.name() + part);
+    let parts =
+        |metric: Metric| ["", "_std", "_low", "_high"].map(|part| metric.name().to_owned() + part);
     let facts =
         ["name", "kind", "status", "audit", "rank", "simulated", "rows", "sample", "fit_seconds"]
             .map(String::from);
@@ -110,7 +111,7 @@ fn spreadsheet(results: &Results) -> Result<Vec<u8>> {
             run.fit_seconds.map(|seconds| format!("{seconds:.3}")).unwrap_or_default(),
         ];
         let numbers = |metric| {
-            let score = run.test(metric);
+            let score = run.test_score(metric);
             let bound = |side: usize| Some(score?.ci95?[side]);
             [score.map(|score| score.mean), score.map(|score| score.std), bound(0), bound(1)]
                 .map(|number| number.map(|number| number.to_string()).unwrap_or_default())

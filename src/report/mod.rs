@@ -11,7 +11,7 @@ mod view;
 pub use combine::combine;
 pub use files::{Templates, write};
 pub use results::{
-    Audit, DataFacts, PerSplit, Provenance, Results, RunResult, Sample, SplitScores, Status, Steps,
-    TrialResult, pair_up,
+    AuditStatus, DataInfo, Provenance, Results, RunResult, RunStatus, SampleResults, SplitCounts,
+    SplitScores, StepTotals, TrialResult, compare_runs,
 };
-pub use terminal::{render, table};
+pub use terminal::{terminal_summary, text_table};

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::error::{bad_input, require};
-use crate::eval::{Analysis, Metric, Standing, Statistic};
+use crate::eval::{Analysis, Metric, RunComparisons, Statistic};
 use crate::nn::Curve;
 use crate::{json, llm};
 
@@ -20,17 +20,17 @@ pub struct Results {
     pub experiment: String,
     /// The version of `cb` that wrote it.
     pub version: String,
-    pub data: DataFacts,
-    pub steps: Steps,
+    pub data: DataInfo,
+    pub steps: StepTotals,
     pub baseline: Option<String>,
     pub runs: Vec<RunResult>,
-    pub samples: Vec<Sample>,
+    pub samples: Vec<SampleResults>,
     pub provenance: Provenance,
 }
 
 /// The runs' scores on a sample of the test rows that some of them were held to.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Sample {
+pub struct SampleResults {
     pub rows: usize,
     pub runs: Vec<RunResult>,
 }
@@ -74,8 +74,9 @@ impl Results {
 }
 
 fn rank(runs: Vec<&mut RunResult>) {
-    let auc =
-        |run: &RunResult| Some(run.test(Metric::Auc).filter(|_| run.audit == Audit::Causal)?.mean);
+    let auc = |run: &RunResult| {
+        Some(run.test_score(Metric::Auc).filter(|_| run.audit == AuditStatus::Passed)?.mean)
+    };
     let ranked: Vec<f64> = runs.iter().filter_map(|run| auc(run)).collect();
     for run in runs {
         run.rank = auc(run).map(|own| 1 + ranked.iter().filter(|&&other| other > own).count());
@@ -84,32 +85,33 @@ fn rank(runs: Vec<&mut RunResult>) {
 
 /// Has `compare` find the standings within each set of two or more causal runs that share their test
 /// rows. It is given their indices, and the baseline's place among those.
-pub fn pair_up(
+pub fn compare_runs(
     runs: &mut [RunResult],
     baseline: Option<&str>,
-    compare: impl Fn(&[usize], Option<usize>) -> Result<Vec<Standing<usize>>>,
+    compare: impl Fn(&[usize], Option<usize>) -> Result<Vec<RunComparisons<usize>>>,
 ) -> Result<()> {
     let mut sets: BTreeMap<String, Vec<usize>> = BTreeMap::new();
-    for (index, run) in runs.iter().enumerate().filter(|(_, run)| run.audit == Audit::Causal) {
+    for (index, run) in runs.iter().enumerate().filter(|(_, run)| run.audit == AuditStatus::Passed)
+    {
         run.test_set.iter().for_each(|set| sets.entry(set.clone()).or_default().push(index));
     }
     for peers in sets.values().filter(|peers| peers.len() > 1) {
         let names: Vec<String> = peers.iter().map(|&index| runs[index].name.clone()).collect();
         let baseline = names.iter().position(|name| Some(name.as_str()) == baseline);
-        for (&index, standing) in peers.iter().zip(compare(peers, baseline)?) {
-            runs[index].standing = standing.named(&names);
+        for (&index, comparisons) in peers.iter().zip(compare(peers, baseline)?) {
+            runs[index].comparisons = comparisons.named(&names);
         }
     }
     Ok(())
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct DataFacts {
+pub struct DataInfo {
     pub simulated: bool,
     /// Whether it is the real CleverBirds data, whole.
     pub cleverbirds: bool,
-    pub rows: PerSplit,
-    pub learners: PerSplit,
+    pub rows: SplitCounts,
+    pub learners: SplitCounts,
     pub warnings: Vec<String>,
     /// The BLAKE3 hash of each prepared split.
     pub hashes: BTreeMap<String, String>,
@@ -117,7 +119,7 @@ pub struct DataFacts {
     pub files: BTreeMap<String, String>,
 }
 
-impl DataFacts {
+impl DataInfo {
     pub fn warn(&mut self, warning: String) {
         if !self.warnings.contains(&warning) {
             self.warnings.push(warning);
@@ -126,14 +128,14 @@ impl DataFacts {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct PerSplit {
+pub struct SplitCounts {
     pub train: usize,
     pub val: usize,
     pub test: usize,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Steps {
+pub struct StepTotals {
     pub ran: usize,
     pub cached: usize,
     pub failed: usize,
@@ -141,7 +143,7 @@ pub struct Steps {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Status {
+pub enum RunStatus {
     #[default]
     Ok,
     Failed,
@@ -152,14 +154,15 @@ pub enum Status {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Audit {
-    Causal,
+pub enum AuditStatus {
+    #[serde(rename = "causal")]
+    Passed,
     Leaks,
     #[default]
     NotApplicable,
 }
 
-impl Status {
+impl RunStatus {
     pub fn name(self) -> &'static str {
         match self {
             Self::Ok => "ok",
@@ -170,10 +173,10 @@ impl Status {
     }
 }
 
-impl Audit {
+impl AuditStatus {
     pub fn name(self) -> &'static str {
         match self {
-            Self::Causal => "causal",
+            Self::Passed => "causal",
             Self::Leaks => "leaks",
             Self::NotApplicable => "not_applicable",
         }
@@ -184,10 +187,10 @@ impl Audit {
 pub struct RunResult {
     pub name: String,
     pub kind: String,
-    pub status: Status,
+    pub status: RunStatus,
     /// Why it failed or was skipped, or how it leaks.
     pub reason: Option<String>,
-    pub audit: Audit,
+    pub audit: AuditStatus,
     pub rank: Option<usize>,
     pub trials: Vec<TrialResult>,
     pub selected: Map<String, Value>,
@@ -198,7 +201,7 @@ pub struct RunResult {
     /// Equal for runs that were scored on the same rows.
     pub test_set: Option<String>,
     #[serde(flatten)]
-    pub standing: Standing<String>,
+    pub comparisons: RunComparisons<String>,
     /// Whether `eval.max_rows` left some test rows unscored.
     pub sample: bool,
     /// For a language model, how its replies were read.
@@ -220,7 +223,7 @@ impl RunResult {
         (self.test_set, self.test) = (Some(test_set), Some(SplitScores::new(rows, scores)));
     }
 
-    pub fn test(&self, metric: Metric) -> Option<&Statistic> {
+    pub fn test_score(&self, metric: Metric) -> Option<&Statistic> {
         self.test.as_ref()?.metrics.get(&metric)?.as_ref()
     }
 }
@@ -228,7 +231,7 @@ impl RunResult {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct TrialResult {
     pub params: Map<String, Value>,
-    pub status: Status,
+    pub status: RunStatus,
     pub val: Option<f64>,
     /// How long a network trained.
     pub epochs: Option<usize>,

@@ -5,7 +5,7 @@ use comfy_table::{CellAlignment, presets};
 use super::results::Results;
 use super::view::{Cell, Table, View};
 
-pub fn render(results: &Results) -> String {
+pub fn terminal_summary(results: &Results) -> String {
     let view = View::new(results);
     let mut lines = vec![format!("{}: {}", view.title, view.data)];
     lines.extend(view.simulated.map(str::to_owned));
@@ -59,7 +59,7 @@ fn grid(table: &Table) -> String {
 }
 
 /// A plain table, aligned to the right from the column `first_number` on.
-pub fn table(
+pub fn text_table(
     headings: &[&str],
     first_number: usize,
     rows: impl Iterator<Item = Vec<String>>,

@@ -8,8 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::score::Scores;
 use crate::dataset::{Prediction, Split, Vocabulary, VocabularyPaths};
 use crate::engine::{Input, Job, Placement, Step, fingerprint};
-use crate::eval::profile::Profile;
-use crate::eval::{self, Analysis, Selection, Strata};
+use crate::eval::{self, Analysis, Diagnostics, RowSelection, Strata};
 use crate::json;
 
 pub const STANDINGS: &str = "standings.json";
@@ -38,7 +37,7 @@ impl Step for Stratify {
 #[derive(Serialize, Deserialize)]
 pub struct Analyse {
     pub split: Input,
-    pub selection: Selection,
+    pub selection: RowSelection,
     pub strata: Input,
     pub common_names: Input,
     /// Each seed and fold's prediction, and its scores.
@@ -70,9 +69,9 @@ impl Step for Analyse {
         let (predictions, estimates): (Vec<_>, Vec<_>) =
             self.repeats.iter().map(open).collect::<Result<_>>()?;
         let profile = if predictions[0].concept_rank.is_empty() {
-            Profile::new(&split, &predictions, &rows, &Strata::open(&self.strata)?, &name)
+            Diagnostics::new(&split, &predictions, &rows, &Strata::open(&self.strata)?, &name)
         } else {
-            Profile::default()
+            Diagnostics::default()
         };
         Analysis::new(&split, &rows, &estimates, profile).save(job.out)
     }

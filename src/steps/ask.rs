@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::inputs::{self, FittedModel, SplitInputs};
 use crate::dataset::Split;
 use crate::engine::{Input, Job, Placement, Step, fingerprint};
-use crate::eval::Selection;
+use crate::eval::RowSelection;
 use crate::json;
 use crate::llm::{BatchCompletion, Budget, LlmSettings, Prompt, RequestParams};
 use crate::models;
@@ -21,7 +21,7 @@ pub const TALLY: &str = "tally.json";
 pub struct Prompts {
     pub model: FittedModel,
     pub rows: SplitInputs,
-    pub selection: Selection,
+    pub selection: RowSelection,
 }
 
 impl Prompts {

@@ -10,7 +10,7 @@ use crate::data::write_predictions;
 use crate::dataset::{Column, Prediction, Split};
 use crate::engine::{Input, Job, Step, fingerprint};
 use crate::error::require;
-use crate::eval::{self, Estimate, Metric, Selection};
+use crate::eval::{self, Estimate, Metric, RowSelection};
 use crate::json;
 
 pub const PREDICTIONS: &str = "predictions.parquet";
@@ -20,7 +20,7 @@ const SCORES: &str = "scores.json";
 pub struct Score {
     pub split: Input,
     pub prediction: Input,
-    pub selection: Selection,
+    pub selection: RowSelection,
     /// Whether to write [`PREDICTIONS`].
     pub keep_predictions: bool,
 }

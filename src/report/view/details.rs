@@ -10,9 +10,9 @@ use super::grids::{Grid, beside_published, confusions, differences, slices, tria
 use super::scores::COLUMNS;
 use super::{assignments, figures};
 use crate::eval::Analysis;
-use crate::eval::profile::Profile;
+use crate::eval::diagnostics::Diagnostics;
 use crate::report::charts::{COLOURS, Chart, Studio};
-use crate::report::results::{Audit, Results, RunResult};
+use crate::report::results::{AuditStatus, Results, RunResult};
 
 #[derive(Serialize)]
 pub struct Sweep {
@@ -50,7 +50,7 @@ impl Details {
         let leader = results.runs.iter().find(|run| run.rank == Some(1));
         let is_comparable = |run: &&RunResult| {
             run.test.is_some()
-                && run.audit != Audit::Leaks
+                && run.audit != AuditStatus::Leaks
                 && leader.is_none_or(|leader| leader.test_set == run.test_set)
         };
         let mut runs: Vec<&RunResult> = results.runs.iter().filter(is_comparable).collect();
@@ -61,7 +61,7 @@ impl Details {
             profiles.extend((!profile.calibration.is_empty()).then_some((run, profile)));
         }
         // The best run of each kind, as many as there are colours.
-        let mut leaders: Vec<&(&RunResult, Profile)> = Vec::new();
+        let mut leaders: Vec<&(&RunResult, Diagnostics)> = Vec::new();
         for entry in profiles.iter().filter(|(run, _)| run.rank.is_some()) {
             let is_new = leaders.iter().all(|(run, _)| run.kind != entry.0.kind);
             leaders.extend(

@@ -5,10 +5,10 @@ use serde_json::Value;
 
 use super::heading;
 use crate::eval::Metric;
-use crate::eval::profile::{Bin, Profile};
+use crate::eval::diagnostics::{Bin, Diagnostics};
 use crate::report::charts::{self, Bar, Chart, Look, Scale, Series, Studio};
 use crate::report::published;
-use crate::report::results::{Audit, RunResult, Status, TrialResult};
+use crate::report::results::{AuditStatus, RunResult, RunStatus, TrialResult};
 
 /// The four panels of the CleverBirds paper's main figure.
 const PANELS: [(Metric, &str); 4] = [
@@ -27,27 +27,27 @@ pub fn panels(
 ) -> Result<Vec<Chart>> {
     let panel = |(metric, title): (Metric, &str)| {
         let bar = |run: &&RunResult| {
-            let score = run.test(metric)?;
+            let score = run.test_score(metric)?;
             Some(Bar {
                 name: run.name.clone(),
                 value: score.mean,
                 interval: score.ci95,
-                is_reference: run.audit == Audit::NotApplicable,
+                is_reference: run.audit == AuditStatus::NotApplicable,
                 published: published::score(run, metric).filter(|_| with_published),
             })
         };
         let mut bars: Vec<Bar> = runs.iter().filter_map(bar).collect();
         bars.sort_by(|a, b| b.value.total_cmp(&a.value));
-        (!bars.is_empty()).then(|| studio.bars(&metric.name(), title, &bars))
+        (!bars.is_empty()).then(|| studio.bars(metric.name(), title, &bars))
     };
     PANELS.into_iter().filter_map(panel).collect()
 }
 
 /// Calibration, precision and recall, and learning curves.
-pub fn diagnostics(studio: &mut Studio, runs: &[&(&RunResult, Profile)]) -> Result<Vec<Chart>> {
+pub fn diagnostics(studio: &mut Studio, runs: &[&(&RunResult, Diagnostics)]) -> Result<Vec<Chart>> {
     let Some((_, first)) = runs.first() else { return Ok(Vec::new()) };
-    let lines = |guide: Series, points: &dyn Fn(&Profile) -> Vec<(f64, f64)>| {
-        let line = |(index, (run, profile)): (usize, &&(&RunResult, Profile))| Series {
+    let lines = |guide: Series, points: &dyn Fn(&Diagnostics) -> Vec<(f64, f64)>| {
+        let line = |(index, (run, profile)): (usize, &&(&RunResult, Diagnostics))| Series {
             name: run.name.clone(),
             look: Look::Line(index),
             points: points(profile),
@@ -68,7 +68,7 @@ pub fn diagnostics(studio: &mut Studio, runs: &[&(&RunResult, Profile)]) -> Resu
     let total = |part: fn(&Bin) -> f64| first.calibration.iter().map(part).sum::<f64>();
     let wrong = 1.0 - total(|bin| bin.right) / total(|bin| bin.rows);
     let chance = guide("chance", Look::FaintLine, vec![(0.0, wrong), (1.0, wrong)]);
-    let precision = lines(chance, &|Profile { precision, .. }| {
+    let precision = lines(chance, &|Diagnostics { precision, .. }| {
         (1..)
             .zip(precision)
             .map(|(step, &value)| (f64::from(step) / precision.len() as f64, value))
@@ -157,9 +157,9 @@ pub fn sweep(studio: &mut Studio, run: &RunResult) -> Result<Vec<Chart>> {
             }
         };
         let series = [
-            dots("pruned", Look::FaintDots, &|trial| trial.status == Status::Pruned),
+            dots("pruned", Look::FaintDots, &|trial| trial.status == RunStatus::Pruned),
             dots("finished", Look::Dots(0), &|trial| {
-                trial.status == Status::Ok && trial.params != run.selected
+                trial.status == RunStatus::Ok && trial.params != run.selected
             }),
             dots("chosen", Look::Dots(1), &|trial| trial.params == run.selected),
         ];

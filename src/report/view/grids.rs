@@ -4,8 +4,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{heading, thousands};
-use crate::eval::profile::{Profile, SLICE_METRICS, Slice};
-use crate::eval::{Metric, Versus};
+use crate::eval::diagnostics::{Diagnostics, SLICE_METRICS, Slice};
+use crate::eval::{Metric, PairedComparison};
 use crate::report::published;
 use crate::report::results::{RunResult, TrialResult};
 
@@ -43,7 +43,7 @@ pub fn beside_published(runs: &[&RunResult]) -> Grid {
             detail: published::score(run, metric)
                 .map(|score| format!("paper {score}"))
                 .unwrap_or_default(),
-            ..decimal(run.test(metric).map(|own| own.mean), 3).into()
+            ..decimal(run.test_score(metric).map(|own| own.mean), 3).into()
         };
         let entries = published::METRICS.map(entry);
         let is_in_paper = entries.iter().any(|entry| !entry.detail.is_empty());
@@ -61,15 +61,17 @@ pub fn beside_published(runs: &[&RunResult]) -> Grid {
 }
 
 pub fn differences(runs: &[&RunResult], metric: Metric) -> Option<Grid> {
-    let mut runs: Vec<_> =
-        runs.iter().filter_map(|run| Some((run, run.standing.versus_best.get(&metric)?))).collect();
+    let mut runs: Vec<_> = runs
+        .iter()
+        .filter_map(|run| Some((run, run.comparisons.versus_best.get(&metric)?)))
+        .collect();
     runs.sort_by(|a, b| {
         metric.objective(b.1.gap.difference).total_cmp(&metric.objective(a.1.gap.difference))
     });
     let (first, best) = runs.first()?;
     let references = [
         Some((*best, "the best")),
-        first.standing.versus_baseline.get(&metric).zip(Some("the baseline")),
+        first.comparisons.versus_baseline.get(&metric).zip(Some("the baseline")),
     ];
     let mut headings = vec!["Run".into()];
     for (versus, role) in references.into_iter().flatten() {
@@ -78,7 +80,8 @@ pub fn differences(runs: &[&RunResult], metric: Metric) -> Option<Grid> {
             "Difference".into(),
         ]);
     }
-    let entries = |run: &RunResult, Versus { against, gap }: &Versus<String>| {
+    let entries = |run: &RunResult,
+                   PairedComparison { against, gap }: &PairedComparison<String>| {
         if *against == run.name {
             return ["itself".into(), "–".into()];
         }
@@ -92,7 +95,7 @@ pub fn differences(runs: &[&RunResult], metric: Metric) -> Option<Grid> {
     };
     let row = |&(run, best): &(&&RunResult, _)| {
         let own = [run.name.as_str().into()];
-        let gaps = [Some(best), run.standing.versus_baseline.get(&metric)].into_iter().flatten();
+        let gaps = [Some(best), run.comparisons.versus_baseline.get(&metric)].into_iter().flatten();
         own.into_iter().chain(gaps.flat_map(|versus| entries(run, versus))).collect()
     };
     Some(Grid {
@@ -103,11 +106,11 @@ pub fn differences(runs: &[&RunResult], metric: Metric) -> Option<Grid> {
     })
 }
 
-pub fn slices(profiles: &[(&RunResult, Profile)]) -> Vec<Grid> {
+pub fn slices(profiles: &[(&RunResult, Diagnostics)]) -> Vec<Grid> {
     let Some((_, first)) = profiles.first() else { return Vec::new() };
     let grid = |(slice, metric): (&Slice, Metric)| {
         // Runs with other training data may have been sliced otherwise.
-        let scores = |profile: &Profile| -> Option<Vec<Option<f64>>> {
+        let scores = |profile: &Diagnostics| -> Option<Vec<Option<f64>>> {
             let own = profile.slices.iter().find(|own| own.name == slice.name)?;
             let is_alike = own
                 .groups
@@ -152,9 +155,9 @@ pub fn slices(profiles: &[(&RunResult, Profile)]) -> Vec<Grid> {
         .collect()
 }
 
-pub fn confusions(profiles: &[(&RunResult, Profile)]) -> Option<Grid> {
+pub fn confusions(profiles: &[(&RunResult, Diagnostics)]) -> Option<Grid> {
     let pairs = Some(&profiles.first()?.1.confusions).filter(|pairs| !pairs.is_empty())?;
-    let expects = |(run, profile): &&(&RunResult, Profile)| {
+    let expects = |(run, profile): &&(&RunResult, Diagnostics)| {
         run.rank.is_some()
             && profile.confusions.len() == pairs.len()
             && profile.confusions[0].expected.is_some()

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 pub use self::details::Details;
 pub use self::scores::{Cell, Table};
-use super::results::{Audit, Results, RunResult, Status};
+use super::results::{AuditStatus, Results, RunResult, RunStatus};
 use crate::eval::Metric;
 
 const SIMULATED: &str = "The data is simulated. These scores say nothing about real learners.";
@@ -87,10 +87,10 @@ impl View {
             }
             _ => None,
         };
-        let compared = runs.iter().filter(|run| !run.standing.versus_best.is_empty());
+        let compared = runs.iter().filter(|run| !run.comparisons.versus_best.is_empty());
         let has_one = |run: &&RunResult| {
             run.replies.is_some()
-                || run.test(Metric::Accuracy).is_some_and(|own| own.values.len() == 1)
+                || run.test_score(Metric::Accuracy).is_some_and(|own| own.values.len() == 1)
         };
         let (single, several): (Vec<_>, Vec<_>) = compared.partition(has_one);
         let who = if several.is_empty() {
@@ -126,12 +126,12 @@ impl View {
 }
 
 fn problems(run: &RunResult) -> Vec<Remark> {
-    let status = if run.audit == Audit::Leaks { run.audit.name() } else { run.status.name() };
+    let status = if run.audit == AuditStatus::Leaks { run.audit.name() } else { run.status.name() };
     let own = run.reason.clone().map(|reason| Remark { name: run.name.clone(), status, reason });
     let failed = run
         .trials
         .iter()
-        .filter(|trial| trial.status == Status::Failed && trial.reason != run.reason);
+        .filter(|trial| trial.status == RunStatus::Failed && trial.reason != run.reason);
     let trials = failed.filter_map(|trial| {
         let name = format!("{} with {}", run.name, assignments(&trial.params));
         Some(Remark { name, status: trial.status.name(), reason: trial.reason.clone()? })

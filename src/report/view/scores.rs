@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::{heading, thousands};
 use crate::eval::{Metric, Statistic};
-use crate::report::results::{Audit, Results, RunResult};
+use crate::report::results::{AuditStatus, Results, RunResult};
 
 /// Those that every run has come first, where a narrow screen shows them.
 pub const COLUMNS: [Metric; 8] = [
@@ -88,26 +88,29 @@ fn table(
     runs: &[&RunResult],
     results: &Results,
 ) -> Option<Table> {
-    let has = |run: &RunResult, metric: Metric| run.test(metric).is_some();
+    let has = |run: &RunResult, metric: Metric| run.test_score(metric).is_some();
     let metrics: Vec<Metric> =
         metrics.iter().copied().filter(|&m| runs.iter().any(|run| has(run, m))).collect();
     let cell = |run: &RunResult, metric: Metric| {
         let objective = |run: &RunResult| {
-            run.rank.and(run.test(metric)).map(|score| metric.objective(score.mean))
+            run.rank.and(run.test_score(metric)).map(|score| metric.objective(score.mean))
         };
         let best =
             objective(run).is_some() && runs.iter().all(|other| objective(other) <= objective(run));
-        let versus = run.standing.versus_best.get(&metric);
-        run.test(metric).map_or_else(Cell::default, |Statistic { mean, std, ci95, .. }| Cell {
-            mean: format!("{mean:.4}"),
-            std: if *std > 0.0 { format!("{std:.4}") } else { String::new() },
-            interval: ci95.map(|[low, high]| format!("{low:.3}–{high:.3}")).unwrap_or_default(),
-            best,
-            tied: !best
-                && versus.map_or(run.rank.is_some() && ci95.is_none(), |versus| {
-                    !versus.gap.distinguishable
-                }),
-        })
+        let versus = run.comparisons.versus_best.get(&metric);
+        run.test_score(metric).map_or_else(
+            Cell::default,
+            |Statistic { mean, std, ci95, .. }| Cell {
+                mean: format!("{mean:.4}"),
+                std: if *std > 0.0 { format!("{std:.4}") } else { String::new() },
+                interval: ci95.map(|[low, high]| format!("{low:.3}–{high:.3}")).unwrap_or_default(),
+                best,
+                tied: !best
+                    && versus.map_or(run.rank.is_some() && ci95.is_none(), |versus| {
+                        !versus.gap.distinguishable
+                    }),
+            },
+        )
     };
     let row = |run: &&RunResult| {
         let seconds =
@@ -115,7 +118,7 @@ fn table(
         Row {
             name: run.name.clone(),
             rank: run.rank.map(|rank| rank.to_string()).unwrap_or_default(),
-            audit: if run.audit == Audit::NotApplicable { "n/a" } else { run.audit.name() },
+            audit: if run.audit == AuditStatus::NotApplicable { "n/a" } else { run.audit.name() },
             cells: metrics.iter().map(|&metric| cell(run, metric)).collect(),
             cost: seconds.map(duration).unwrap_or_default(),
             seconds: seconds.map(|seconds| format!("{seconds:.3}")).unwrap_or_default(),

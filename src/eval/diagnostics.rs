@@ -17,7 +17,7 @@ const CONFUSIONS: usize = 12;
 
 /// Everything is a mean over seeds and folds.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Profile {
+pub struct Diagnostics {
     pub slices: Vec<Slice>,
     /// One for each bin of `p_correct`.
     pub calibration: Vec<Bin>,
@@ -63,7 +63,7 @@ pub struct Confusion {
     pub expected: Option<f64>,
 }
 
-impl Profile {
+impl Diagnostics {
     /// `name` gives the name behind a concept's id.
     pub fn new(
         split: &Split,
