@@ -1,8 +1,8 @@
-//! The one distinction that errors need: whether the user's input is the cause.
+//! Errors caused by the user's input, and suggestions for misspelled names.
 
 use std::fmt;
 
-/// A fault in a config, a data file or the command line. It makes the exit status 2.
+/// An error in a config, a data file or the command line. It makes the exit status 2.
 #[derive(Debug)]
 pub struct BadInput(pub String);
 
@@ -33,9 +33,9 @@ macro_rules! require {
 
 pub(crate) use {bad_input, require};
 
-/// What to say about `word`, which is none of `known`: the nearest of them, or else all.
+/// A hint for an unknown `word`: the closest of `known`, or else a list of them.
 pub fn hint(word: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    const LISTED: usize = 40;
+    const MAX_LISTED: usize = 40;
     let known: Vec<String> = known.into_iter().map(|name| name.as_ref().to_owned()).collect();
     let word = word.to_lowercase();
     let distance = |name: &String| strsim::damerau_levenshtein(&word, &name.to_lowercase());
@@ -43,8 +43,8 @@ pub fn hint(word: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> Str
     match known.iter().filter(near).min_by_key(|name| distance(name)) {
         Some(nearest) => format!("did you mean `{nearest}`?"),
         None if known.is_empty() => "none is expected here".into(),
-        None if known.len() > LISTED => {
-            format!("expected one of `{}`, ...", known[..LISTED].join("`, `"))
+        None if known.len() > MAX_LISTED => {
+            format!("expected one of `{}`, ...", known[..MAX_LISTED].join("`, `"))
         }
         None => format!("expected one of `{}`", known.join("`, `")),
     }

@@ -1,4 +1,4 @@
-//! Walking folders, and replacing files whole.
+//! Recursive listing, removal and atomic writes.
 
 use std::fs;
 use std::io;
@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-/// Every file below `folder`, in order, by its path from there.
+/// The sorted relative paths of all files below `folder`.
 pub fn list_recursive(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for entry in folder.read_dir()? {
@@ -30,7 +30,7 @@ pub fn remove(path: &Path) -> io::Result<()> {
     }
 }
 
-/// Has `write` fill a file beside `path`, and then renames that into place.
+/// Replaces `path` atomically: `write` fills a temporary file, which is then renamed.
 pub fn replace(path: &Path, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
     let partial = path.with_added_extension(format!("{}.partial", std::process::id()));
     let attempt = || {
@@ -43,7 +43,7 @@ pub fn replace(path: &Path, write: impl FnOnce(&Path) -> Result<()>) -> Result<(
         .with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// Writes a file whole or not at all.
+/// Writes a file atomically.
 pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     replace(path, |partial| Ok(fs::write(partial, content)?))
 }

@@ -1,4 +1,4 @@
-//! Small JSON files, with errors that name them.
+//! Reads and writes small JSON files, with the path in every error.
 
 use std::fs;
 use std::path::Path;

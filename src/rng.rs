@@ -15,22 +15,23 @@ pub fn stream(purpose: &str, seed: u64) -> Rng {
     named_stream(purpose, seed, "")
 }
 
-/// A generator for one named thing, such as a learner, whichever others there are.
+/// A generator for one named item, such as a learner, independent of which other items exist.
 pub fn named_stream(purpose: &str, seed: u64, name: &str) -> Rng {
     Rng::from_seed(digest(purpose, seed, name))
 }
 
-/// A fixed random number for a name. Sorting by it shuffles names whatever order they came in.
+/// A platform-independent hash of a name. Sorting by it gives a shuffle that does not depend on the
+/// input order.
 pub fn stable_hash(purpose: &str, name: &str) -> u64 {
     u64::from_le_bytes(*digest(purpose, 0, name).first_chunk().expect("32 bytes hold 8"))
 }
 
-/// A uniform sample of at most `most` of the items, in their original order.
-pub fn sample<T: Copy>(items: Vec<T>, most: usize, rng: &mut Rng) -> Vec<T> {
-    if items.len() <= most {
+/// A uniform sample of at most `limit` of the items, in their original order.
+pub fn sample<T: Copy>(items: Vec<T>, limit: usize, rng: &mut Rng) -> Vec<T> {
+    if items.len() <= limit {
         return items;
     }
-    let mut chosen = rand::seq::index::sample(rng, items.len(), most).into_vec();
+    let mut chosen = rand::seq::index::sample(rng, items.len(), limit).into_vec();
     chosen.sort_unstable();
     chosen.into_iter().map(|index| items[index]).collect()
 }

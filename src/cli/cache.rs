@@ -24,28 +24,28 @@ pub enum Command {
         #[arg(long)]
         each: bool,
     },
-    /// Read every artifact, and drop the damaged ones so that they are built again.
+    /// Check every artifact, and delete the damaged ones so that they are rebuilt.
     Verify,
-    /// Free space. What a running command uses is never taken.
-    Gc(Gc),
+    /// Free disk space. Entries that a running command uses are never deleted.
+    Gc(GcArgs),
 }
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  cb cache gc --older-than 7\n  cb cache gc --all --downloads")]
-pub struct Gc {
-    /// Take what has not been used for so many days.
+pub struct GcArgs {
+    /// Delete entries that have not been used for this many days.
     #[arg(long, value_name = "DAYS", default_value_t = 30)]
     older_than: u32,
-    /// Take all that can be computed again, whatever its age.
+    /// Delete everything that can be recomputed, regardless of age.
     #[arg(long, conflicts_with = "older_than")]
     all: bool,
-    /// Also take every download.
+    /// Also delete all downloads.
     #[arg(long)]
     downloads: bool,
-    /// Also take every LLM reply. They will have to be paid for again.
+    /// Also delete all LLM replies. Requesting them again costs money.
     #[arg(long)]
     replies: bool,
-    /// Say what would be taken, and take nothing.
+    /// Show how much would be freed, and delete nothing.
     #[arg(long)]
     dry_run: bool,
 }
@@ -77,16 +77,16 @@ fn summarise(cache: &Cache, folder: &Path) -> Result<()> {
     for artifact in cache.artifacts()? {
         kinds.entry(artifact.description().0).or_default().push(artifact);
     }
-    let inside = |name| {
+    let entries_in = |name| {
         let entries = folder.join(name).read_dir().into_iter().flatten().flatten();
         entries.map(|entry| CacheEntry::at(entry.path())).collect()
     };
     let others = [
         ("unfinished work", cache.unfinished()?),
         ("logs", cache.logs()?),
-        ("downloads", inside(DOWNLOADS)),
-        ("LLM replies", inside(REPLIES)),
-        ("event logs", inside(EVENTS)),
+        ("downloads", entries_in(DOWNLOADS)),
+        ("LLM replies", entries_in(REPLIES)),
+        ("event logs", entries_in(EVENTS)),
     ];
     let groups = kinds.into_iter().chain(others.map(|(name, entries)| (name.into(), entries)));
     let mut total = 0;
@@ -106,32 +106,36 @@ fn list(cache: &Cache) -> Result<()> {
         let ((kind, subject), bytes) = (artifact.description(), HumanBytes(artifact.bytes));
         vec![format!("{:.16}", artifact.name), kind, subject, bytes.to_string(), ago(artifact.idle)]
     });
-    print(text_table(&["Key", "Kind", "Made for", "Size", "Last used"], 3, rows))
+    print(text_table(&["Key", "Kind", "Subject", "Size", "Last used"], 3, rows))
 }
 
 fn verify(cache: &Cache) -> Result<Exit> {
-    let (total, faults) = cache.verify()?;
-    faults.iter().try_for_each(|(artifact, fault)| print(format!("{artifact}: {fault}")))?;
-    if faults.is_empty() {
-        print(format!("All {total} artifacts are whole."))?;
+    let (total, problems) = cache.verify()?;
+    problems.iter().try_for_each(|(artifact, problem)| print(format!("{artifact}: {problem}")))?;
+    if problems.is_empty() {
+        print(format!("All {total} artifacts are intact."))?;
         return Ok(Exit::Done);
     }
-    let damaged = faults.len();
-    print(format!("{damaged} of {total} artifacts were damaged, and will be built again."))?;
+    let damaged = problems.len();
+    print(format!("{damaged} of {total} artifacts were damaged, and will be rebuilt."))?;
     Ok(Exit::Failed)
 }
 
-impl Gc {
+impl GcArgs {
     fn run(self, cache: &Cache, folder: &Path) -> Result<()> {
         let days = if self.all { 0 } else { self.older_than };
         let named = [(self.downloads, DOWNLOADS), (self.replies, REPLIES)];
         let folders: Vec<_> =
             named.iter().filter(|(wanted, _)| *wanted).map(|(_, name)| folder.join(name)).collect();
-        let GcReport { taken, spared } =
+        let GcReport { deleted, kept } =
             cache.collect(Duration::from_hours(24) * days, &folders, self.dry_run)?;
-        print(format!("{} {}.", if self.dry_run { "Would free" } else { "Freed" }, size(&taken)))?;
-        if size(&spared).0 > 0 {
-            print(format!("Kept {} that running commands use.", size(&spared)))?;
+        print(format!(
+            "{} {}.",
+            if self.dry_run { "Would free" } else { "Freed" },
+            size(&deleted)
+        ))?;
+        if size(&kept).0 > 0 {
+            print(format!("Kept {} that running commands use.", size(&kept)))?;
         }
         Ok(())
     }

@@ -12,15 +12,15 @@ use crate::track::{self, Destination, EVENTS, SyncOutcome};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Send MLflow what it has missed. Nothing is sent twice.
+    /// Send unsent events to MLflow. Nothing is sent twice.
     #[command(
         after_help = "Examples:\n  cb track sync\n  cb track sync reports/out/paper --uri http://localhost:5000"
     )]
     Sync {
-        /// Output folders whose logs to send [default: every log in the cache that has news].
+        /// Output folders whose logs to send [default: every cached log with unsent events].
         #[arg(value_name = "DIR")]
         folders: Vec<PathBuf>,
-        /// The server [default: MLFLOW_TRACKING_URI, or else the one that each log was meant for].
+        /// The server [default: MLFLOW_TRACKING_URI, or else the server recorded in each log].
         #[arg(long)]
         uri: Option<String>,
     },
@@ -41,16 +41,16 @@ impl Command {
                 track::FILE
             );
         }
-        let are_named = !folders.is_empty();
-        if !are_named {
+        let is_explicit = !folders.is_empty();
+        if !is_explicit {
             let logs = cache_folder()?.join(EVENTS).read_dir().into_iter().flatten().flatten();
             folders.extend(logs.map(|log| log.path()).filter(|log| log.join(track::FILE).exists()));
         }
 
-        let (mut exit, mut homeless, mut has_news) = (Exit::Done, 0, false);
+        let (mut exit, mut without_server, mut has_pending) = (Exit::Done, 0, false);
         for folder in &folders {
-            let outcome = track::sync_log(folder, server.as_ref(), are_named);
-            has_news |= !matches!(outcome, Ok(SyncOutcome::UpToDate | SyncOutcome::NoServer));
+            let outcome = track::sync_log(folder, server.as_ref(), is_explicit);
+            has_pending |= !matches!(outcome, Ok(SyncOutcome::UpToDate | SyncOutcome::NoServer));
             match outcome {
                 Ok(SyncOutcome::Sent { experiment, runs, to }) => {
                     print(format!("{experiment}: {runs} runs are up to date at {to}"))?;
@@ -59,7 +59,7 @@ impl Command {
                     print(format!("{}: a running cb is sending it", folder.display()))?
                 }
                 Ok(SyncOutcome::UpToDate) => {}
-                Ok(SyncOutcome::NoServer) => homeless += 1,
+                Ok(SyncOutcome::NoServer) => without_server += 1,
                 Err(error) => {
                     eprintln!("error: {error:#}");
                     exit = Exit::Failed;
@@ -67,10 +67,10 @@ impl Command {
             }
         }
         require!(
-            homeless == 0 || homeless < folders.len(),
+            without_server == 0 || without_server < folders.len(),
             "no server is named: give --uri, or set MLFLOW_TRACKING_URI"
         );
-        if !has_news {
+        if !has_pending {
             print("There is nothing to send.")?;
         }
         Ok(exit)

@@ -1,4 +1,4 @@
-//! Setting types that refuse values out of range, and state their range in the schema.
+//! Setting types that reject out-of-range values, and declare their range in the schema.
 
 use std::borrow::Cow;
 
@@ -6,6 +6,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
+
+use super::explain::explain;
 
 macro_rules! inline_schema {
     ($name:ident, $schema:tt) => {
@@ -26,8 +28,8 @@ macro_rules! inline_schema {
 }
 
 macro_rules! bounded {
-    ($name:ident($inner:ty), $wanted:literal, $accepts:expr, $schema:tt) => {
-        #[doc = concat!("A setting that is ", $wanted, ".")]
+    ($name:ident($inner:ty), $expected:literal, $accepts:expr, $schema:tt) => {
+        #[doc = concat!("A setting that is ", $expected, ".")]
         #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize)]
         pub struct $name(pub $inner);
 
@@ -37,7 +39,9 @@ macro_rules! bounded {
                 let accepts: fn(&f64) -> bool = $accepts;
                 // Adding zero makes -0.0 the same setting as 0.0.
                 let number = value.as_f64().filter(accepts).map(|number| number + 0.0);
-                number.map(|number| Self(number as $inner)).ok_or_else(|| refuse($wanted, &value))
+                number
+                    .map(|number| Self(number as $inner))
+                    .ok_or_else(|| expected_error($expected, &value))
             }
         }
 
@@ -45,8 +49,8 @@ macro_rules! bounded {
     };
 }
 
-fn refuse<E: Error>(wanted: &str, found: &Value) -> E {
-    E::custom(format!("expected {wanted}, found {found}"))
+fn expected_error<E: Error>(expected: &str, found: &Value) -> E {
+    E::custom(format!("expected {expected}, found {found}"))
 }
 
 bounded!(
@@ -75,7 +79,7 @@ impl Count {
     }
 }
 
-/// A cap on a number of things. TOML has no null, so a later layer lifts one with `"all"`.
+/// An optional upper limit. TOML has no null, so a later layer removes one with `"all"`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Limit {
     #[default]
@@ -87,7 +91,7 @@ impl Limit {
     pub fn as_usize(self) -> usize {
         match self {
             Self::All => usize::MAX,
-            Self::AtMost(most) => most,
+            Self::AtMost(limit) => limit,
         }
     }
 }
@@ -96,7 +100,7 @@ impl Serialize for Limit {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
             Self::All => "all".serialize(serializer),
-            Self::AtMost(most) => most.serialize(serializer),
+            Self::AtMost(limit) => limit.serialize(serializer),
         }
     }
 }
@@ -105,9 +109,9 @@ impl<'de> Deserialize<'de> for Limit {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let value = Value::deserialize(deserializer)?;
         match Count::deserialize(&value) {
-            Ok(Count(most)) => Ok(Self::AtMost(most)),
+            Ok(Count(limit)) => Ok(Self::AtMost(limit)),
             Err(_) if value == "all" => Ok(Self::All),
-            Err(_) => Err(refuse("a whole number above 0, or \"all\"", &value)),
+            Err(_) => Err(expected_error("a whole number above 0, or \"all\"", &value)),
         }
     }
 }
@@ -126,8 +130,7 @@ impl<'de, T: DeserializeOwned> Deserialize<'de> for OneOrMany<T> {
         };
         let item = |item| {
             let item = figment::value::Value::serialize(item).map_err(D::Error::custom)?;
-            let explain = |error: figment::Error| super::document::explain(&error.kind);
-            item.deserialize().map_err(explain).map_err(D::Error::custom)
+            item.deserialize().map_err(|error| D::Error::custom(explain(&error.kind)))
         };
         items.into_iter().map(item).collect::<Result<_, _>>().map(Self)
     }

@@ -1,4 +1,4 @@
-//! A config value that can say where each of its keys was written.
+//! A config value that records where each of its keys was written.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -6,13 +6,13 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Error, Result};
-use figment::error::{Actual, Kind};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::merge::chooses_variant;
+use super::explain::explain;
 use super::origin::Origin;
 use super::parse::{self, Tree};
+use super::variant::chooses_variant;
 use crate::error::{bad_input, hint};
 
 /// Table keys and list indices, from the root down.
@@ -23,7 +23,7 @@ pub(super) type Origins = BTreeMap<KeyPath, Origin>;
 #[derive(Clone, Debug)]
 pub struct Document {
     value: Value,
-    /// Where this part lies in the whole, which is what `origins` describes.
+    /// The path of this part from the root. The keys of `origins` start from the root too.
     at: KeyPath,
     origins: Arc<Origins>,
 }
@@ -33,12 +33,12 @@ impl Document {
         Self { value, at: Vec::new(), origins: Arc::new(origins) }
     }
 
-    /// A value that no file holds.
+    /// A value that does not come from a file.
     pub fn literal(value: Value, origin: Origin) -> Self {
         Self::new(value, Origins::from([(Vec::new(), origin)]))
     }
 
-    /// Reads TOML if the file's name ends so, and otherwise YAML.
+    /// Reads a `.toml` file as TOML, and any other as YAML.
     pub fn read(path: &Path) -> Result<Self> {
         let file = parse::read_source(path)?;
         let is_toml = path.extension().is_some_and(|end| end.eq_ignore_ascii_case("toml"));
@@ -50,7 +50,8 @@ impl Document {
         }
     }
 
-    /// Reads each `--set KEY=VALUE` as a layer, in an order in which they act as one.
+    /// Parses each `--set KEY=VALUE` as a layer. Keys that choose a variant come first, so the
+    /// order of the flags does not matter.
     pub fn assignments(arguments: &[String]) -> Result<Vec<Self>> {
         let mut layers = arguments
             .iter()
@@ -129,7 +130,7 @@ impl Document {
         keys.into_iter().map(|key| (key.clone(), self.get(&key))).collect()
     }
 
-    /// This table less one key.
+    /// This table without one key.
     pub fn without(&self, key: &str) -> Self {
         let mut rest = self.clone();
         rest.value.as_object_mut().map(|table| table.shift_remove(key));
@@ -159,7 +160,7 @@ impl Document {
         depths.find_map(|depth| self.origins.get(&self.at[..depth])).unwrap_or(&Origin::Default)
     }
 
-    /// A complaint about this part, with its file, line and key.
+    /// An error about this part, with its file, line and key.
     pub fn error(&self, message: impl Display) -> Error {
         let key = self.at.iter().fold(String::new(), |key, part| match part.parse::<usize>() {
             Ok(index) => format!("{key}[{index}]"),
@@ -184,11 +185,11 @@ impl Document {
             .map_err(|error| self.descend(&error.path).error(explain(&error.kind)))
     }
 
-    /// Reads this part as the path of something that exists, from the file that wrote it.
+    /// Reads this part as an existing path, relative to the file that set it.
     pub fn existing_path(&self) -> Result<PathBuf> {
         let written: PathBuf = self.extract()?;
         self.require(!written.as_os_str().is_empty(), "the path is empty")?;
-        let path = tidy(&match (written.strip_prefix("~"), dirs::home_dir()) {
+        let path = normalise(&match (written.strip_prefix("~"), dirs::home_dir()) {
             (Ok(rest), Some(home)) => home.join(rest),
             _ => self.origin().folder().join(&written),
         });
@@ -204,52 +205,16 @@ impl Document {
     }
 }
 
-/// Drops each `folder/..` that leads back to where it began, as it does unless `folder` is a link.
-fn tidy(path: &Path) -> PathBuf {
-    let mut tidy = PathBuf::new();
+/// Removes each `folder/..` pair, unless `folder` is a symbolic link.
+fn normalise(path: &Path) -> PathBuf {
+    let mut result = PathBuf::new();
     for part in path.components() {
-        let undoes = part == Component::ParentDir && tidy.file_name().is_some();
-        if undoes && tidy.is_dir() && !tidy.is_symlink() {
-            tidy.pop();
+        let is_parent = part == Component::ParentDir && result.file_name().is_some();
+        if is_parent && result.is_dir() && !result.is_symlink() {
+            result.pop();
         } else {
-            tidy.push(part);
+            result.push(part);
         }
     }
-    if tidy.as_os_str().is_empty() { ".".into() } else { tidy }
-}
-
-/// serde's complaint, in the words of someone who writes configs.
-pub(super) fn explain(kind: &Kind) -> String {
-    match kind {
-        Kind::UnknownField(key, known) => format!("unknown key; {}", hint(key, *known)),
-        Kind::UnknownVariant(word, known) => {
-            format!("unknown value `{word}`; {}", hint(word, *known))
-        }
-        Kind::MissingField(key) => format!("`{key}` is missing"),
-        Kind::InvalidType(found, wanted) | Kind::InvalidValue(found, wanted) => {
-            let wanted = match wanted.as_str() {
-                "u32" | "u64" | "usize" => "a whole number, 0 or more",
-                "f64" => "a number",
-                "a boolean" => "true or false",
-                "a string" | "path string" | "variant identifier" => "text",
-                "a sequence" => "a list",
-                name if name.starts_with("enum ") => "text",
-                name if name.starts_with("struct ") || name == "a map" => "a table",
-                name => name,
-            };
-            let found = match found {
-                Actual::Bool(flag) => flag.to_string(),
-                Actual::Unsigned(number) => number.to_string(),
-                Actual::Signed(number) => number.to_string(),
-                Actual::Float(number) => format!("{number:?}"),
-                Actual::Str(text) => format!("the text {text:?}"),
-                Actual::Seq => "a list".into(),
-                Actual::Map => "a table".into(),
-                Actual::Unit => "nothing".into(),
-                other => other.to_string(),
-            };
-            format!("expected {wanted}, found {found}")
-        }
-        other => other.to_string(),
-    }
+    if result.as_os_str().is_empty() { ".".into() } else { result }
 }

@@ -1,4 +1,4 @@
-//! Stacks layers of config: tables merge, and anything else is replaced.
+//! Merges config layers: tables are merged, and all other values are replaced.
 
 use anyhow::Result;
 use figment::Figment;
@@ -6,17 +6,9 @@ use figment::providers::Serialized;
 use serde_json::{Map, Value};
 
 use super::document::{Document, Origins};
+use super::variant::VARIANT_KEYS;
 
-/// The keys that choose among variants of their table.
-const VARIANT_KEYS: [&str; 2] = ["kind", "format"];
-
-const DEEPEST: usize = 64;
-
-/// Whether a dotted key chooses a variant. That drops its section's keys, so among settings that
-/// are meant together it has to come first.
-pub fn chooses_variant(key: &str) -> bool {
-    key.split_once('.').is_some_and(|(_, rest)| VARIANT_KEYS.contains(&rest))
-}
+const MAX_KEY_DEPTH: usize = 64;
 
 /// Merges layers, the later winning.
 ///
@@ -58,12 +50,12 @@ fn expand_dotted_keys(layer: &Document) -> Result<Document> {
     for (key, part) in layer.entries() {
         if part.is_set() || key.contains('.') {
             layer.require(
-                key.split('.').count() <= DEEPEST,
-                format!("a key has over {DEEPEST} parts"),
+                key.split('.').count() <= MAX_KEY_DEPTH,
+                format!("a key has over {MAX_KEY_DEPTH} parts"),
             )?;
             let nested = part.nested(&key);
-            if let Some(twin) = shared_leaf(&merged, &nested) {
-                return Err(twin.error("duplicate key"));
+            if let Some(duplicate) = find_duplicate(&merged, &nested) {
+                return Err(duplicate.error("duplicate key"));
             }
             overlay(&mut merged, &mut origins, &nested)?;
         }
@@ -72,9 +64,9 @@ fn expand_dotted_keys(layer: &Document) -> Result<Document> {
 }
 
 /// A value of `new` that would replace one in `old`.
-fn shared_leaf(old: &Map<String, Value>, new: &Document) -> Option<Document> {
+fn find_duplicate(old: &Map<String, Value>, new: &Document) -> Option<Document> {
     new.entries().into_iter().find_map(|(key, part)| match old.get(&key)? {
-        Value::Object(table) if part.value().is_object() => shared_leaf(table, &part),
+        Value::Object(table) if part.value().is_object() => find_duplicate(table, &part),
         _ => Some(part),
     })
 }

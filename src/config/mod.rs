@@ -2,11 +2,14 @@
 
 mod bounds;
 mod document;
+mod explain;
 mod merge;
 mod origin;
 mod parse;
+mod variant;
 
 pub use bounds::{Count, Fraction, Limit, NonNegative, OneOrMany, Positive, Share};
 pub use document::Document;
-pub use merge::{chooses_variant, merge};
+pub use merge::merge;
 pub use origin::Origin;
+pub use variant::chooses_variant;

@@ -28,15 +28,15 @@ impl Origin {
         }
     }
 
-    /// `message`, between this place and a quotation of it.
+    /// Formats `message` with this location and a quote of the source line.
     pub(super) fn annotate(&self, message: &str) -> String {
-        const LONGEST_QUOTE: usize = 160;
+        const MAX_QUOTE_LENGTH: usize = 160;
         match self {
             Self::Default => message.to_owned(),
             Self::Flag(_) => format!("{self}: {message}"),
             Self::Line(file, line) => {
                 let text = file.text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
-                let quote: String = text.chars().take(LONGEST_QUOTE).collect();
+                let quote: String = text.chars().take(MAX_QUOTE_LENGTH).collect();
                 format!("{self}: {message}\n{line:>5} | {quote}")
             }
         }

@@ -1,4 +1,4 @@
-//! Turns TOML and YAML text into one tree that knows its lines.
+//! Parses TOML and YAML into one tree type with line numbers.
 
 use std::fmt;
 use std::path::Path;
@@ -23,10 +23,10 @@ pub enum Tree {
 
 /// Reads UTF-8, UTF-16 with its byte order mark, or failing those Latin-1.
 pub fn read_source(path: &Path) -> Result<Arc<SourceFile>> {
-    const LARGEST: u64 = 16 << 20;
+    const MAX_BYTES: u64 = 16 << 20;
     let unreadable = |error| bad_input!("cannot read {}: {error}", path.display());
     let size = path.metadata().map_err(unreadable)?.len();
-    require!(size <= LARGEST, "{} is over 16 MiB, too large for a config", path.display());
+    require!(size <= MAX_BYTES, "{} is over 16 MiB, too large for a config", path.display());
     let bytes = std::fs::read(path).map_err(unreadable)?;
     let text = match encoding_rs::UTF_8.decode(&bytes) {
         (text, _, false) => text,

@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 use super::key::{Digest, Input};
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Manifest {
+pub struct ArtifactManifest {
+    /// The [`Step::KIND`](super::Step::KIND) of the step that wrote the artifact.
     pub kind: String,
-    /// What the step was run for, as progress lines name it.
+    /// The step's label in progress output.
     pub subject: String,
     /// Wall time that the step took when it ran.
     pub seconds: f64,
@@ -21,7 +22,7 @@ pub struct Manifest {
 #[derive(Clone, Debug)]
 pub struct Artifact {
     pub(super) folder: PathBuf,
-    pub(super) manifest: Arc<Manifest>,
+    pub(super) manifest: Arc<ArtifactManifest>,
 }
 
 impl Artifact {
@@ -33,7 +34,7 @@ impl Artifact {
         self.manifest.seconds
     }
 
-    /// All of it, as another step's input.
+    /// The whole artifact, as another step's input.
     pub fn as_input(&self) -> Input {
         self.part("")
     }

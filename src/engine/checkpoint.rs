@@ -1,4 +1,4 @@
-//! A running step's saved state, from which a later attempt goes on.
+//! A running step's saved state, from which a later attempt resumes.
 
 use std::fs;
 use std::path::PathBuf;
@@ -9,49 +9,59 @@ use anyhow::Result;
 use super::interrupt::InterruptGuard;
 use crate::files;
 
-/// The file is the BLAKE3 hash of the rest, the seconds worked so far, and the state.
+/// The file holds a BLAKE3 hash of the payload, then the payload: the seconds worked so far, and
+/// the state.
 pub struct CheckpointFile {
     path: PathBuf,
     started: Instant,
-    /// The seconds that went into the state that this attempt started from.
-    pub inherited: f64,
-    saved: Instant,
-    cost: Duration,
-    /// Taken once the step shows that it has state to save.
-    hold: Option<InterruptGuard>,
+    /// The time that earlier attempts spent on the state that this one resumed from.
+    pub inherited_seconds: f64,
+    last_saved: Instant,
+    save_duration: Duration,
+    /// Delays shutdown. It is set by `load`, which only steps that checkpoint call.
+    guard: Option<InterruptGuard>,
 }
 
 impl CheckpointFile {
     pub fn new(path: PathBuf) -> Self {
         let now = Instant::now();
-        Self { path, started: now, inherited: 0.0, saved: now, cost: Duration::ZERO, hold: None }
+        Self {
+            path,
+            started: now,
+            inherited_seconds: 0.0,
+            last_saved: now,
+            save_duration: Duration::ZERO,
+            guard: None,
+        }
     }
 
     pub fn seconds(&self) -> f64 {
-        self.inherited + self.started.elapsed().as_secs_f64()
+        self.inherited_seconds + self.started.elapsed().as_secs_f64()
     }
 
-    /// The state, unless there is none or it is damaged.
+    /// The saved state, or `None` if it is missing or damaged.
     pub fn load(&mut self) -> Option<Vec<u8>> {
-        self.hold.get_or_insert_with(InterruptGuard::take);
+        self.guard.get_or_insert_with(InterruptGuard::new);
         let bytes = fs::read(&self.path).ok()?;
-        let (hash, rest) = bytes.split_first_chunk()?;
-        let (seconds, state) = rest.split_first_chunk().filter(|_| blake3::hash(rest) == *hash)?;
-        self.inherited = f64::from_le_bytes(*seconds);
+        let (hash, payload) = bytes.split_first_chunk()?;
+        let (seconds, state) =
+            payload.split_first_chunk().filter(|_| blake3::hash(payload) == *hash)?;
+        self.inherited_seconds = f64::from_le_bytes(*seconds);
         Some(state.to_vec())
     }
 
-    /// A crash loses at most a tenth of the work or a minute, and saving takes at most 2% of it.
+    /// Whether to save now. A crash loses at most a tenth of the work or a minute, unless saving
+    /// would take over 2% of the time.
     pub fn is_due(&self) -> bool {
-        let affordable_loss = Duration::from_secs_f64((self.seconds() / 10.0).clamp(0.2, 60.0));
-        self.saved.elapsed() >= affordable_loss.max(50 * self.cost)
+        let max_loss = Duration::from_secs_f64((self.seconds() / 10.0).clamp(0.2, 60.0));
+        self.last_saved.elapsed() >= max_loss.max(50 * self.save_duration)
     }
 
     pub fn save(&mut self, state: impl FnOnce() -> Result<Vec<u8>>) -> Result<()> {
-        let began = Instant::now();
-        let rest = [&self.seconds().to_le_bytes()[..], &state()?].concat();
-        files::write(&self.path, [blake3::hash(&rest).as_bytes(), &rest[..]].concat())?;
-        (self.saved, self.cost) = (Instant::now(), began.elapsed());
+        let started = Instant::now();
+        let payload = [&self.seconds().to_le_bytes()[..], &state()?].concat();
+        files::write(&self.path, [blake3::hash(&payload).as_bytes(), &payload[..]].concat())?;
+        (self.last_saved, self.save_duration) = (Instant::now(), started.elapsed());
         Ok(())
     }
 }
@@ -61,15 +71,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_damaged_checkpoint_is_no_checkpoint() {
+    fn a_damaged_checkpoint_is_ignored() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("state");
         CheckpointFile::new(path.clone()).save(|| Ok(b"weights".into())).unwrap();
         assert_eq!(CheckpointFile::new(path.clone()).load().unwrap(), b"weights");
 
-        let whole = fs::read(&path).unwrap();
-        for length in 0..whole.len() {
-            fs::write(&path, &whole[..length]).unwrap();
+        let intact = fs::read(&path).unwrap();
+        for length in 0..intact.len() {
+            fs::write(&path, &intact[..length]).unwrap();
             assert_eq!(CheckpointFile::new(path.clone()).load(), None);
         }
     }

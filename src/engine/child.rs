@@ -1,4 +1,4 @@
-//! Has a worker on this machine carry out a request.
+//! Runs a step in a worker process on this machine.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
@@ -13,7 +13,7 @@ use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 use super::interrupt::{self, POLL_INTERVAL};
 use super::step::Listener;
-use super::worker::{self, WIDE_BLAS, WorkerRequest};
+use super::worker::{self, AVX512_BLAS, WorkerRequest};
 
 /// Returns the seconds that the step took.
 pub fn run(request: &WorkerRequest, threads: usize, log: &File, listener: Listener) -> Result<f64> {
@@ -23,8 +23,9 @@ pub fn run(request: &WorkerRequest, threads: usize, log: &File, listener: Listen
         .arg0("cb")
         .arg("worker")
         .envs(worker::environment(threads))
-        .envs((has_avx512() && env::var_os(WIDE_BLAS.0).is_none()).then_some(WIDE_BLAS))
-        // In a group of its own it hears of Ctrl-C from us alone, and its programs can be found.
+        .envs((has_avx512() && env::var_os(AVX512_BLAS.0).is_none()).then_some(AVX512_BLAS))
+        // In its own process group, it gets Ctrl-C only through this process, and its subprocesses
+        // can be killed with it.
         .process_group(0)
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
@@ -32,31 +33,32 @@ pub fn run(request: &WorkerRequest, threads: usize, log: &File, listener: Listen
         .spawn()
         .context("cannot start a worker process")?;
     let pid = Pid::from_child(&child);
-    // The child lives only while this pipe is open, so it cannot outlive us.
-    let mut lifeline = child.stdin.take().expect("stdin is piped");
+    // The child exits when this pipe closes, so it cannot outlive this process.
+    let mut stdin = child.stdin.take().expect("stdin is piped");
     // If the child is dead already, its exit status says more than this error would.
-    let _ = writeln!(lifeline, "{}", serde_json::to_string(request)?);
+    let _ = writeln!(stdin, "{}", serde_json::to_string(request)?);
 
     let lines = BufReader::new(child.stdout.take().expect("stdout is piped")).split(b'\n');
-    let (listening, deaf) = mpsc::channel::<()>();
-    let ending = thread::scope(|scope| {
+    let (done_sender, done_receiver) = mpsc::channel::<()>();
+    let result = thread::scope(|scope| {
         scope.spawn(move || {
-            while deaf.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+            while done_receiver.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
                 if interrupt::check().is_err() {
                     let _ = kill_process(pid, Signal::TERM);
                     break;
                 }
             }
         });
-        let ending = lines.map_while(Result::ok).find_map(|line| worker::hear(&line, listener));
-        drop(listening);
-        ending
+        let result =
+            lines.map_while(Result::ok).find_map(|line| worker::handle_message(&line, listener));
+        drop(done_sender);
+        result
     });
-    // Until it is waited for, its number cannot pass to another process.
+    // The pid cannot be reused before `wait`, so this kills the right group.
     let _ = kill_process_group(pid, Signal::KILL);
     let status = child.wait()?;
-    let ending = ending.or_else(|| interrupt::check().err().map(Err));
-    Ok(ending.with_context(|| format!("the worker process died ({status})"))??)
+    let result = result.or_else(|| interrupt::check().err().map(Err));
+    Ok(result.with_context(|| format!("the worker process died ({status})"))??)
 }
 
 fn has_avx512() -> bool {

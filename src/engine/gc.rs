@@ -1,4 +1,4 @@
-//! Shows, checks and empties the cache, around the commands that are using it.
+//! Lists, verifies and garbage-collects the cache, safely while other commands use it.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -7,13 +7,13 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use rayon::prelude::*;
 
-use super::artifact::Manifest;
-use super::index::Index;
+use super::artifact::ArtifactManifest;
+use super::index::CacheIndex;
 use super::key::Digest;
 use super::layout::{CacheBucket, CacheLayout, FILES, MANIFEST};
-use super::lease::Census;
-use super::slurm::Queue;
-use super::store::{identify, manifest_entry};
+use super::lease::LiveKeys;
+use super::slurm::SlurmQueue;
+use super::store::{file_identity, manifest_index_key};
 use crate::{files, json};
 
 /// A file or folder of the cache.
@@ -30,7 +30,7 @@ impl CacheEntry {
         let used = path.metadata().and_then(|metadata| metadata.modified()).ok();
         Self {
             name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-            bytes: contents(&path).map(|metadata| metadata.len()).sum(),
+            bytes: file_metadata(&path).map(|metadata| metadata.len()).sum(),
             idle: used.and_then(|used| used.elapsed().ok()).unwrap_or_default(),
             path,
         }
@@ -38,13 +38,13 @@ impl CacheEntry {
 
     /// An artifact's kind of step and subject.
     pub fn description(&self) -> (String, String) {
-        let manifest = json::read::<Manifest>(&self.path.join(MANIFEST));
-        manifest.map_or(("damaged".into(), String::new()), |known| (known.kind, known.subject))
+        let manifest = json::read::<ArtifactManifest>(&self.path.join(MANIFEST));
+        manifest.map_or(("damaged".into(), String::new()), |found| (found.kind, found.subject))
     }
 
-    /// What is wrong with an artifact, found by reading all of it.
-    fn damage(&self) -> Option<String> {
-        let Ok(manifest) = json::read::<Manifest>(&self.path.join(MANIFEST)) else {
+    /// Rehashes an artifact's files, and describes the first mismatch.
+    fn find_damage(&self) -> Option<String> {
+        let Ok(manifest) = json::read::<ArtifactManifest>(&self.path.join(MANIFEST)) else {
             return Some(format!("{MANIFEST} is missing or damaged"));
         };
         manifest.files.iter().find_map(|(name, expected)| {
@@ -58,19 +58,19 @@ impl CacheEntry {
     }
 }
 
-/// The file at `path`, or the files below it.
-fn contents(path: &Path) -> impl Iterator<Item = fs::Metadata> {
-    let below =
+/// The metadata of the file at `path`, or of all files below it.
+fn file_metadata(path: &Path) -> impl Iterator<Item = fs::Metadata> {
+    let nested =
         files::list_recursive(path).map(|names| names.iter().map(|name| path.join(name)).collect());
-    below.unwrap_or(vec![path.to_owned()]).into_iter().filter_map(|file| file.metadata().ok())
+    nested.unwrap_or(vec![path.to_owned()]).into_iter().filter_map(|file| file.metadata().ok())
 }
 
-/// What a cleaning took, or would take.
+/// The entries that garbage collection deleted, or would delete in a dry run.
 #[derive(Default)]
 pub struct GcReport {
-    pub taken: Vec<CacheEntry>,
-    /// What running commands kept from being taken.
-    pub spared: Vec<CacheEntry>,
+    pub deleted: Vec<CacheEntry>,
+    /// Entries that were kept only because running commands use them.
+    pub kept: Vec<CacheEntry>,
 }
 
 pub struct Cache(CacheLayout);
@@ -83,18 +83,18 @@ impl Cache {
         ))
     }
 
-    fn entries(&self, shelf: CacheBucket) -> Result<Vec<CacheEntry>> {
-        self.0.shelf(shelf).read_dir()?.map(|entry| Ok(CacheEntry::at(entry?.path()))).collect()
+    fn entries(&self, bucket: CacheBucket) -> Result<Vec<CacheEntry>> {
+        self.0.bucket(bucket).read_dir()?.map(|entry| Ok(CacheEntry::at(entry?.path()))).collect()
     }
 
     pub fn artifacts(&self) -> Result<Vec<CacheEntry>> {
         self.entries(CacheBucket::Artifacts)
     }
 
-    /// What steps that have not finished are building, or will go on from.
+    /// The partial output and checkpoints of unfinished steps.
     pub fn unfinished(&self) -> Result<Vec<CacheEntry>> {
-        let shelves = [CacheBucket::Building, CacheBucket::Checkpoints, CacheBucket::Slurm];
-        let entries = shelves.into_iter().map(|shelf| self.entries(shelf));
+        let buckets = [CacheBucket::Building, CacheBucket::Checkpoints, CacheBucket::Slurm];
+        let entries = buckets.into_iter().map(|bucket| self.entries(bucket));
         Ok(entries.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
     }
 
@@ -102,75 +102,75 @@ impl Cache {
         self.entries(CacheBucket::Logs)
     }
 
-    /// Reads every artifact, and removes those that are damaged so that they are built again.
-    /// Returns how many there were, and the damaged ones with their faults.
+    /// Rehashes every artifact, and deletes the damaged ones so that they are rebuilt. Returns the
+    /// number of artifacts, and a label and a problem for each damaged one.
     pub fn verify(&self) -> Result<(usize, Vec<(String, String)>)> {
         let artifacts = self.artifacts()?;
         let total = artifacts.len();
         let suspects: Vec<CacheEntry> =
-            artifacts.into_par_iter().filter(|artifact| artifact.damage().is_some()).collect();
-        let census = self.census()?;
-        let index = Index::open(self.0.index());
-        let mut faults = Vec::new();
-        // One that was being replaced or collected only seemed damaged.
+            artifacts.into_par_iter().filter(|artifact| artifact.find_damage().is_some()).collect();
+        let live = self.live_keys()?;
+        let index = CacheIndex::open(self.0.index());
+        let mut damaged = Vec::new();
+        // Check again under the lock: a concurrent rebuild or deletion looks like damage.
         for artifact in suspects.iter().filter(|artifact| artifact.path.exists()) {
-            let Some(fault) = artifact.damage() else { continue };
+            let Some(problem) = artifact.find_damage() else { continue };
             let (kind, subject) = artifact.description();
-            faults.push((format!("{:.16} {kind} {subject}", artifact.name), fault));
-            // Without its remembered hashes, the next command to ask for it sees the damage too.
-            forget(&index, artifact);
-            if !census.holds(&artifact.name) {
+            damaged.push((format!("{:.16} {kind} {subject}", artifact.name), problem));
+            // Without cached hashes, the next command that uses it also detects the damage.
+            remove_from_index(&index, artifact);
+            if !live.contains(&artifact.name) {
                 files::remove(&artifact.path)?;
             }
         }
         index.save()?;
-        Ok((total, faults))
+        Ok((total, damaged))
     }
 
-    /// Takes what crashes left behind, what has been idle for `age`, and the `folders` named.
+    /// Deletes leftovers of crashes, entries unused for `age`, and the given `folders`.
     pub fn collect(&self, age: Duration, folders: &[PathBuf], dry_run: bool) -> Result<GcReport> {
-        let census = self.census()?;
-        let mut harvest = GcReport::default();
-        let mut sort = |entry, in_use| {
-            if in_use { &mut harvest.spared } else { &mut harvest.taken }.push(entry);
+        let live = self.live_keys()?;
+        let mut report = GcReport::default();
+        let mut classify = |entry, in_use| {
+            if in_use { &mut report.kept } else { &mut report.deleted }.push(entry);
         };
-        for shelf in CacheBucket::ALL {
-            for entry in self.entries(shelf)? {
-                let is_scrap = matches!(shelf, CacheBucket::Building | CacheBucket::Locks)
+        for bucket in CacheBucket::ALL {
+            for entry in self.entries(bucket)? {
+                let is_leftover = matches!(bucket, CacheBucket::Building | CacheBucket::Locks)
                     || entry.name.ends_with(".partial");
-                if is_scrap || entry.idle >= age {
-                    let in_use = census.holds(&entry.name);
-                    sort(entry, in_use);
+                if is_leftover || entry.idle >= age {
+                    let in_use = live.contains(&entry.name);
+                    classify(entry, in_use);
                 }
             }
         }
         for folder in folders.iter().filter(|folder| folder.exists()) {
-            sort(CacheEntry::at(folder.clone()), census.users > 0);
+            classify(CacheEntry::at(folder.clone()), live.commands > 0);
         }
         if !dry_run {
-            let index = Index::open(self.0.index());
-            for entry in &harvest.taken {
-                forget(&index, entry);
+            let index = CacheIndex::open(self.0.index());
+            for entry in &report.deleted {
+                remove_from_index(&index, entry);
                 files::remove(&entry.path)
                     .with_context(|| format!("cannot remove {}", entry.path.display()))?;
             }
-            census.sweep();
+            live.remove_stale_leases();
             // Stale entries do no harm, and the disk may still be full.
             let _ = index.save();
         }
-        Ok(harvest)
+        Ok(report)
     }
 
-    fn census(&self) -> Result<Census> {
-        let has_jobs = || !Queue::of(&self.0.root).ask().is_ok_and(|names| names.is_empty());
-        let submitted = self.0.shelf(CacheBucket::Slurm).read_dir()?.next().is_some();
-        Ok(Census::take(&self.0, submitted && has_jobs())?)
+    fn live_keys(&self) -> Result<LiveKeys> {
+        let has_jobs = || !SlurmQueue::of(&self.0.root).list().is_ok_and(|names| names.is_empty());
+        let submitted = self.0.bucket(CacheBucket::Slurm).read_dir()?.next().is_some();
+        Ok(LiveKeys::scan(&self.0, submitted && has_jobs())?)
     }
 }
 
-fn forget(index: &Index, entry: &CacheEntry) {
+fn remove_from_index(index: &CacheIndex, entry: &CacheEntry) {
     if entry.path.join(FILES).exists() {
-        index.forget(&manifest_entry(&entry.name));
+        index.remove(&manifest_index_key(&entry.name));
     }
-    contents(&entry.path).for_each(|file| index.forget(&identify(&file).0));
+    file_metadata(&entry.path).for_each(|file| index.remove(&file_identity(&file).0));
 }

@@ -14,36 +14,36 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::worker::catching_panics;
+use super::panic::catch_panics;
 
-pub struct Index {
+pub struct CacheIndex {
     folder: PathBuf,
-    known: Mutex<HashMap<Vec<u8>, Vec<u8>>>,
+    entries: Mutex<HashMap<Vec<u8>, Vec<u8>>>,
     /// `None` for an entry that is to be removed.
     unsaved: Mutex<HashMap<String, Option<Vec<u8>>>>,
 }
 
-impl Index {
-    /// An index that cannot be read, as on a full disk, is an empty one.
+impl CacheIndex {
+    /// An unreadable index, as on a full disk, is treated as empty.
     pub fn open(folder: PathBuf) -> Self {
         let entry = |(key, value): (sled::IVec, sled::IVec)| (key.to_vec(), value.to_vec());
-        let known = with_sled(&folder, |db| db.iter().map(|found| found.map(entry)).collect());
-        Self { folder, known: Mutex::new(known.unwrap_or_default()), unsaved: Mutex::default() }
+        let entries = with_sled(&folder, |db| db.iter().map(|found| found.map(entry)).collect());
+        Self { folder, entries: Mutex::new(entries.unwrap_or_default()), unsaved: Mutex::default() }
     }
 
     pub fn get<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
-        serde_json::from_slice(self.known.lock().unwrap().get(key.as_bytes())?).ok()
+        serde_json::from_slice(self.entries.lock().unwrap().get(key.as_bytes())?).ok()
     }
 
     pub fn put(&self, key: &str, value: &impl Serialize) -> Result<()> {
         let value = serde_json::to_vec(value)?;
-        self.known.lock().unwrap().insert(key.into(), value.clone());
+        self.entries.lock().unwrap().insert(key.into(), value.clone());
         self.unsaved.lock().unwrap().insert(key.into(), Some(value));
         Ok(())
     }
 
-    pub fn forget(&self, key: &str) {
-        self.known.lock().unwrap().remove(key.as_bytes());
+    pub fn remove(&self, key: &str) {
+        self.entries.lock().unwrap().remove(key.as_bytes());
         self.unsaved.lock().unwrap().insert(key.into(), None);
     }
 
@@ -68,7 +68,7 @@ impl Index {
 fn with_sled<T>(folder: &Path, action: impl Fn(&sled::Db) -> sled::Result<T>) -> Result<T> {
     let lock = File::create(folder.with_extension("lock"))?;
     lock.lock()?;
-    let attempt = || catching_panics(|| Ok(action(&open_patiently(folder)?)?));
+    let attempt = || catch_panics(|| Ok(action(&open_with_retries(folder)?)?));
     attempt()
         .or_else(|_| {
             fs::remove_dir_all(folder).or_else(|_| fs::remove_file(folder))?;
@@ -77,8 +77,8 @@ fn with_sled<T>(folder: &Path, action: impl Fn(&sled::Db) -> sled::Result<T>) ->
         .with_context(|| format!("cannot use the cache's index in {}", folder.display()))
 }
 
-/// sled lets go of its own lock from a background thread, a moment after it is dropped.
-fn open_patiently(folder: &Path) -> sled::Result<sled::Db> {
+/// sled releases its file lock from a background thread, shortly after it is dropped.
+fn open_with_retries(folder: &Path) -> sled::Result<sled::Db> {
     let open = || sled::Config::new().path(folder).flush_every_ms(None).open();
     for _ in 0..500 {
         match open() {

@@ -1,4 +1,5 @@
-//! Ctrl-C and SIGTERM: the process ends as soon as nothing is left to save or to cancel.
+//! Graceful shutdown on Ctrl-C and SIGTERM: the process exits once checkpoints are saved and jobs
+//! are cancelled.
 
 use std::io;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
@@ -8,37 +9,41 @@ use std::time::{Duration, Instant};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-use super::stop::StepError;
+use super::error::StepError;
 
-/// How often those who wait look up to see whether they should stop.
+/// Poll interval for cancellation.
 pub const POLL_INTERVAL: Duration = Duration::from_millis(50);
-/// The longest wait for holds. Slurm waits as long before it kills a job.
-const GRACE: Duration = Duration::from_secs(30);
+/// How long shutdown waits for guards. It matches Slurm's delay before it kills a job.
+const GRACE_PERIOD: Duration = Duration::from_secs(30);
 
 static REQUESTED: AtomicBool = AtomicBool::new(false);
-static HOLDS: AtomicUsize = AtomicUsize::new(0);
+static GUARDS: AtomicUsize = AtomicUsize::new(0);
 
-/// From now on a signal calls `end`, once every [`InterruptGuard`] is gone. A second signal does not wait.
-pub fn watch(end: fn() -> !) -> io::Result<()> {
+/// Installs a signal handler that calls `exit` once every [`InterruptGuard`] is dropped, or at once
+/// on a second signal.
+pub fn watch(exit: fn() -> !) -> io::Result<()> {
     let mut signals = Signals::new([SIGINT, SIGTERM])?;
     thread::spawn(move || {
         signals.forever().next();
         REQUESTED.store(true, SeqCst);
         let since = Instant::now();
-        while HOLDS.load(SeqCst) > 0 && since.elapsed() < GRACE && signals.pending().count() == 0 {
+        while GUARDS.load(SeqCst) > 0
+            && since.elapsed() < GRACE_PERIOD
+            && signals.pending().count() == 0
+        {
             thread::sleep(POLL_INTERVAL);
         }
-        end()
+        exit()
     });
     Ok(())
 }
 
-/// Fails once a signal has come.
+/// Fails if a signal has been received.
 pub fn check() -> Result<(), StepError> {
     if REQUESTED.load(SeqCst) { Err(StepError::Interrupted) } else { Ok(()) }
 }
 
-/// Sleeps, unless or until a signal comes.
+/// Sleeps for `duration`, or fails as soon as a signal is received.
 pub fn sleep(duration: Duration) -> Result<(), StepError> {
     let since = Instant::now();
     while let Some(left) = duration.checked_sub(since.elapsed()) {
@@ -48,18 +53,18 @@ pub fn sleep(duration: Duration) -> Result<(), StepError> {
     check()
 }
 
-/// Puts off the end of the process. Whoever has one must [`check`] often.
+/// Delays shutdown while it exists. Its owner must call [`check`] often.
 pub struct InterruptGuard(());
 
 impl InterruptGuard {
-    pub fn take() -> Self {
-        HOLDS.fetch_add(1, SeqCst);
+    pub fn new() -> Self {
+        GUARDS.fetch_add(1, SeqCst);
         Self(())
     }
 }
 
 impl Drop for InterruptGuard {
     fn drop(&mut self) {
-        HOLDS.fetch_sub(1, SeqCst);
+        GUARDS.fetch_sub(1, SeqCst);
     }
 }

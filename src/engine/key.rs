@@ -47,7 +47,7 @@ impl TryFrom<String> for Digest {
     }
 }
 
-/// A step's identity: its kind, its code and its fields, less those that are [`Unkeyed`].
+/// A step's cache key: the hash of its kind, its code and all its fields that are not [`Unkeyed`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Key(blake3::Hash);
 
@@ -61,7 +61,7 @@ impl Key {
         Ok(Self(blake3::hash(identity.to_string().as_bytes())))
     }
 
-    /// Its first [`Key::SHORT`] digits, with which the names of all its files begin.
+    /// The first [`Key::SHORT`] hex digits, which prefix the names of all the key's cache entries.
     pub fn short(self) -> String {
         self.0.to_hex()[..Self::SHORT].to_owned()
     }
@@ -73,7 +73,7 @@ impl fmt::Display for Key {
     }
 }
 
-/// A field that a step needs, but that cannot change its result.
+/// A step's field that cannot change its result, and so is excluded from its cache key.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Unkeyed<T> {
     #[serde(rename = "$unkeyed")]
@@ -97,7 +97,7 @@ fn drop_unkeyed(value: &mut Value) {
     }
 }
 
-/// A file or folder that a step reads. Its content is keyed, its place is not.
+/// A file or folder that a step reads. The cache key covers its content, not its path.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Input {
     content: Digest,

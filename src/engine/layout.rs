@@ -1,17 +1,17 @@
-//! Where things are in the cache folder.
+//! The paths inside the cache folder.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::key::Key;
 
-/// The cache's format. Another format gets another folder beside this one.
-const BUCKET: &str = "v1";
+/// The versioned top-level folder. A new cache format gets a new folder.
+const FORMAT_FOLDER: &str = "v1";
 pub const MANIFEST: &str = "manifest.json";
 /// The folder beside a manifest that holds what the step wrote.
 pub const FILES: &str = "files";
 
-/// A folder whose entries each belong to one key.
+/// A cache folder whose entries are named by key. The folder has the variant's name in lower case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CacheBucket {
     Artifacts,
@@ -34,24 +34,24 @@ pub struct CacheLayout {
 
 impl CacheLayout {
     pub fn create(cache: &Path) -> io::Result<Self> {
-        let layout = Self { root: std::path::absolute(cache.join(BUCKET))? };
+        let layout = Self { root: std::path::absolute(cache.join(FORMAT_FOLDER))? };
         fs::create_dir_all(layout.leases())?;
         CacheBucket::ALL
             .into_iter()
-            .try_for_each(|shelf| fs::create_dir_all(layout.shelf(shelf)))?;
+            .try_for_each(|bucket| fs::create_dir_all(layout.bucket(bucket)))?;
         Ok(layout)
     }
 
-    pub fn shelf(&self, shelf: CacheBucket) -> PathBuf {
-        self.root.join(format!("{shelf:?}").to_lowercase())
+    pub fn bucket(&self, bucket: CacheBucket) -> PathBuf {
+        self.root.join(format!("{bucket:?}").to_lowercase())
     }
 
-    pub fn place(&self, shelf: CacheBucket, key: Key) -> PathBuf {
-        self.shelf(shelf).join(key.to_string())
+    pub fn entry_path(&self, bucket: CacheBucket, key: Key) -> PathBuf {
+        self.bucket(bucket).join(key.to_string())
     }
 
     pub fn log(&self, kind: &str, key: Key) -> PathBuf {
-        self.shelf(CacheBucket::Logs).join(format!("{}-{kind}.log", key.short()))
+        self.bucket(CacheBucket::Logs).join(format!("{}-{kind}.log", key.short()))
     }
 
     pub fn leases(&self) -> PathBuf {

@@ -1,7 +1,7 @@
-//! Keeps `cb cache gc` away from what running commands use.
+//! Leases, which stop `cb cache gc` from deleting entries that running commands use.
 //!
-//! Each process lists the keys that it asks for in a file that it keeps locked. It adds to the list
-//! under a shared lock, and whoever cleans holds that lock alone.
+//! Each process lists the keys that it uses in a lease file, which it keeps locked. It appends
+//! while holding a global lock in shared mode; garbage collection holds that lock exclusively.
 
 use std::collections::HashSet;
 use std::fs::{self, File};
@@ -14,70 +14,77 @@ use tempfile::NamedTempFile;
 use super::key::Key;
 use super::layout::CacheLayout;
 
-fn gate(layout: &CacheLayout) -> io::Result<File> {
+fn open_global_lock(layout: &CacheLayout) -> io::Result<File> {
     File::options().create(true).append(true).read(true).open(layout.root.join("leases.lock"))
 }
 
+/// This process's lease: the global lock file, and the list of keys in use.
 pub struct Lease(Mutex<(File, NamedTempFile)>);
 
 impl Lease {
-    pub fn begin(layout: &CacheLayout) -> io::Result<Self> {
-        let gate = gate(layout)?;
-        gate.lock_shared()?;
+    pub fn create(layout: &CacheLayout) -> io::Result<Self> {
+        let global_lock = open_global_lock(layout)?;
+        global_lock.lock_shared()?;
         let mut builder = tempfile::Builder::new();
-        // Others who share the cache have to read it.
-        builder.permissions(gate.metadata()?.permissions());
-        let list = builder.tempfile_in(layout.leases())?;
-        list.as_file().lock()?;
-        gate.unlock()?;
-        Ok(Self(Mutex::new((gate, list))))
+        // Other users of a shared cache must be able to read the lease.
+        builder.permissions(global_lock.metadata()?.permissions());
+        let lease = builder.tempfile_in(layout.leases())?;
+        lease.as_file().lock()?;
+        global_lock.unlock()?;
+        Ok(Self(Mutex::new((global_lock, lease))))
     }
 
     pub fn add(&self, key: Key) -> io::Result<()> {
-        let (gate, list) = &mut *self.0.lock().unwrap();
-        gate.lock_shared()?;
-        let written = list.write_all(format!("{}\n", key.short()).as_bytes());
-        gate.unlock().and(written)
+        let (global_lock, lease) = &mut *self.0.lock().unwrap();
+        global_lock.lock_shared()?;
+        let written = lease.write_all(format!("{}\n", key.short()).as_bytes());
+        global_lock.unlock().and(written)
     }
 }
 
-/// What is in use. Nothing is added while this lives.
-pub struct Census {
+/// The keys that running commands use. No lease can gain a key while this exists.
+pub struct LiveKeys {
     /// Short keys.
     pub keys: HashSet<String>,
     /// How many commands are running.
-    pub users: usize,
-    /// The lists of commands that were killed.
-    pub abandoned: Vec<PathBuf>,
-    _gate: File,
+    pub commands: usize,
+    /// The lease files of commands that were killed.
+    pub stale_leases: Vec<PathBuf>,
+    _global_lock: File,
 }
 
-impl Census {
-    /// With `orphans`, jobs of killed commands are still running, and so their lists count too.
-    pub fn take(layout: &CacheLayout, orphans: bool) -> io::Result<Self> {
-        let gate = gate(layout)?;
-        gate.lock()?;
-        let mut census = Self { keys: HashSet::new(), users: 0, abandoned: vec![], _gate: gate };
+impl LiveKeys {
+    /// With `has_orphan_jobs`, Slurm jobs of killed commands still run, so every lease counts as
+    /// live.
+    pub fn scan(layout: &CacheLayout, has_orphan_jobs: bool) -> io::Result<Self> {
+        let global_lock = open_global_lock(layout)?;
+        global_lock.lock()?;
+        let mut live = Self {
+            keys: HashSet::new(),
+            commands: 0,
+            stale_leases: vec![],
+            _global_lock: global_lock,
+        };
         for entry in layout.leases().read_dir()? {
             let path = entry?.path();
             // Its command may have ended just now.
-            let Ok(list) = File::open(&path) else { continue };
-            if orphans || list.try_lock_shared().is_err() {
-                census.users += 1;
-                census.keys.extend(io::read_to_string(list)?.lines().map(str::to_owned));
+            let Ok(lease) = File::open(&path) else { continue };
+            if has_orphan_jobs || lease.try_lock_shared().is_err() {
+                live.commands += 1;
+                live.keys.extend(io::read_to_string(lease)?.lines().map(str::to_owned));
             } else {
-                census.abandoned.push(path);
+                live.stale_leases.push(path);
             }
         }
-        Ok(census)
+        Ok(live)
     }
 
-    /// Whether the entry of a shelf that has this name is in use.
-    pub fn holds(&self, name: &str) -> bool {
+    /// Whether the cache entry with this name is in use.
+    pub fn contains(&self, name: &str) -> bool {
         name.get(..Key::SHORT).is_some_and(|short| self.keys.contains(short))
     }
 
-    pub fn sweep(&self) {
-        self.abandoned.iter().for_each(|list| drop(fs::remove_file(list)));
+    pub fn remove_stale_leases(&self) {
+        self.stale_leases.iter().for_each(|lease| drop(fs::remove_file(lease)));
     }
 }

@@ -1,32 +1,33 @@
-//! Runs steps at most once each, and keeps what they make under the hash of what went in.
+//! Runs each step at most once, and caches its output under the hash of its inputs.
 //!
-//! A step's key needs its inputs' content, so the graph is discovered rather than declared:
-//! callers ask for a step with [`Engine::run`], which blocks, and use [`fan_out`] for what is
-//! independent. Their threads only wait. The work itself is admitted slot by slot.
+//! A step's key depends on its inputs' content, so the graph is discovered rather than declared.
+//! Callers request a step with [`Engine::run`], which blocks, and use [`fan_out`] for independent
+//! steps. Their threads only wait: a resource pool limits the work that runs at once.
 
 mod artifact;
 mod checkpoint;
 mod child;
+mod error;
 pub mod gc;
 mod index;
 pub mod interrupt;
 mod key;
 mod layout;
 mod lease;
+mod panic;
 mod progress;
+mod resources;
 mod scheduler;
-mod slots;
 mod slurm;
 mod step;
-mod stop;
 mod store;
 mod worker;
 
 pub use artifact::Artifact;
+pub use error::StepError;
 pub use key::{Input, Unkeyed, executable, fingerprint};
+pub use resources::available_memory;
 pub use scheduler::{Engine, EngineOptions, JobOptions, StepCounts, fan_out};
-pub use slots::available_memory;
 pub use slurm::Slurm;
 pub use step::{Job, JobEvent, Listener, Placement, Step};
-pub use stop::StepError;
 pub use worker::{WorkerRequest, unregister_openmp};

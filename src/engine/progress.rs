@@ -15,10 +15,10 @@ pub struct Progress {
     bars: MultiProgress,
 }
 
-pub struct Bar(ProgressBar);
+pub struct JobBar(ProgressBar);
 
 impl Progress {
-    pub fn start(&self, label: &str) -> Bar {
+    pub fn start(&self, label: &str) -> JobBar {
         let template = "{elapsed:>5} {prefix:34!} [{bar:16}] {left:14} {wide_msg}";
         let style = ProgressStyle::with_template(template).expect("the template is valid");
         let bar = self.bars.add(ProgressBar::no_length()).with_finish(ProgressFinish::AndClear);
@@ -31,7 +31,7 @@ impl Progress {
         bar.set_style(style.with_key("left", left).progress_chars("=> "));
         bar.set_prefix(label.to_owned());
         bar.enable_steady_tick(Duration::from_millis(250));
-        Bar(bar)
+        JobBar(bar)
     }
 
     /// Whether there is no terminal to draw bars on.
@@ -39,14 +39,14 @@ impl Progress {
         self.bars.is_hidden()
     }
 
-    /// Prints a line that stays, above the bars.
+    /// Prints a permanent line above the bars.
     pub fn log(&self, line: &str) {
         // A closed stderr is no reason to stop training.
         let _ = self.bars.suspend(|| writeln!(io::stderr(), "{line}"));
     }
 }
 
-impl Bar {
+impl JobBar {
     pub fn show(&self, event: JobEvent) {
         match event {
             JobEvent::Note(line) => self.0.set_message(line),
@@ -56,7 +56,7 @@ impl Bar {
                 self.0.set_length(total as u64);
                 self.0.set_position(done as u64);
                 if is_first {
-                    // What a checkpoint had done took no time now.
+                    // Progress restored from a checkpoint must not count toward the rate.
                     self.0.reset_eta();
                 }
             }

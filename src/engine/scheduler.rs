@@ -1,4 +1,4 @@
-//! Decides whether a step needs to run, and runs it when there is room.
+//! Looks steps up in the cache, and runs the missing ones when resources are free.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -15,24 +15,25 @@ use serde::Serialize;
 
 use super::artifact::Artifact;
 use super::child;
+use super::error::StepError;
 use super::interrupt::{self, InterruptGuard};
 use super::key::{Input, Key};
 use super::layout::CacheBucket;
+use super::panic::catch_panics;
 use super::progress::Progress;
-use super::slots::{ResourcePool, Resources, available_memory};
-use super::slurm::{self, Queue, Slurm};
+use super::resources::{ResourcePool, Resources, available_memory};
+use super::slurm::{self, Slurm, SlurmQueue};
 use super::step::{Job, JobEvent, Listener, Placement, Step};
-use super::stop::StepError;
-use super::store::Store;
-use super::worker::{WorkerRequest, catching_panics};
+use super::store::ArtifactStore;
+use super::worker::WorkerRequest;
 use crate::error::bad_input;
 use crate::files;
 
 pub struct EngineOptions {
     pub cache: PathBuf,
-    /// The most threads at work at once.
+    /// The maximum number of busy threads.
     pub jobs: usize,
-    /// The bytes that jobs may hold together; what is available unless given.
+    /// The memory limit for all jobs together, in bytes. Defaults to the available memory.
     pub memory: Option<u64>,
     /// Start nothing after a step has failed.
     pub fail_fast: bool,
@@ -40,11 +41,11 @@ pub struct EngineOptions {
     pub dry_run: bool,
 }
 
-/// How a step is named, followed and sent. None of it is in its key.
+/// Options for running one step. They are not part of its cache key.
 #[derive(Clone, Copy)]
 pub struct JobOptions<'a> {
     pub subject: &'a str,
-    /// Sends a worker's step to the cluster.
+    /// If set, a worker step runs as a Slurm job.
     pub slurm: Option<&'a Slurm>,
     pub listener: Listener<'a>,
 }
@@ -63,73 +64,74 @@ pub struct StepCounts {
     pub failed: usize,
 }
 
-type Outcome = Result<Artifact, StepError>;
+type StepResult = Result<Artifact, StepError>;
 
 pub struct Engine {
     options: EngineOptions,
-    store: Store,
-    slots: ResourcePool,
-    /// Bounds the steps that wait for another machine, each with its files open.
-    away: ResourcePool,
-    queue: Queue,
+    store: ArtifactStore,
+    local_pool: ResourcePool,
+    /// Limits the steps that wait for another machine, since each keeps files open.
+    remote_pool: ResourcePool,
+    queue: SlurmQueue,
     progress: Progress,
-    outcomes: Mutex<HashMap<Key, Arc<OnceLock<Outcome>>>>,
-    tally: Mutex<StepCounts>,
+    results: Mutex<HashMap<Key, Arc<OnceLock<StepResult>>>>,
+    counts: Mutex<StepCounts>,
     halted: AtomicBool,
-    downloading: Mutex<()>,
+    download_lock: Mutex<()>,
 }
 
 impl Engine {
     pub fn open(options: EngineOptions) -> Result<Self> {
-        let store = Store::open(&options.cache).map_err(|error| {
+        let store = ArtifactStore::open(&options.cache).map_err(|error| {
             let cache = options.cache.display();
             bad_input!("cannot use {cache} as the cache: {error:#}; CB_CACHE_DIR moves it")
         })?;
         Ok(Self {
-            away: ResourcePool::new(Resources { threads: 256, memory: 0 }),
-            queue: Queue::of(&store.layout.root),
+            remote_pool: ResourcePool::new(Resources { threads: 256, memory: 0 }),
+            queue: SlurmQueue::of(&store.layout.root),
             store,
-            slots: ResourcePool::new(Resources {
+            local_pool: ResourcePool::new(Resources {
                 threads: options.jobs,
                 memory: options.memory.unwrap_or_else(available_memory),
             }),
             options,
             progress: Progress::default(),
-            outcomes: Mutex::default(),
-            tally: Mutex::default(),
+            results: Mutex::default(),
+            counts: Mutex::default(),
             halted: AtomicBool::new(false),
-            downloading: Mutex::default(),
+            download_lock: Mutex::default(),
         })
     }
 
-    /// The step's artifact: from the cache, from another thread that is making it, or made now.
-    pub fn run<S: Step>(&self, step: &S, subject: &str) -> Outcome {
+    /// Returns the step's artifact: from the cache, from another thread that is building it, or by
+    /// running the step.
+    pub fn run<S: Step>(&self, step: &S, subject: &str) -> StepResult {
         self.run_with(step, JobOptions::new(subject))
     }
 
-    /// [`Engine::run`], with more said about how.
-    pub fn run_with<S: Step>(&self, step: &S, order: JobOptions) -> Outcome {
+    /// Like [`Engine::run`], with options.
+    pub fn run_with<S: Step>(&self, step: &S, options: JobOptions) -> StepResult {
         let key = Key::of(step)?;
-        let outcome = self.outcomes.lock().unwrap().entry(key).or_default().clone();
-        let mut is_ours = false;
-        let shared = outcome.get_or_init(|| {
-            is_ours = true;
-            self.obtain(step, key, order)
+        let cell = self.results.lock().unwrap().entry(key).or_default().clone();
+        let mut ran_here = false;
+        let shared = cell.get_or_init(|| {
+            ran_here = true;
+            self.find_or_build(step, key, options)
         });
-        // A step that waits for a server may have failed on limits that were another caller's.
-        if shared.is_err() && !is_ours && matches!(step.placement(), Placement::Waiting) {
-            return self.obtain(step, key, order);
+        // A step that calls a server may have failed on another caller's request limits.
+        if shared.is_err() && !ran_here && matches!(step.placement(), Placement::Waiting) {
+            return self.find_or_build(step, key, options);
         }
         shared.clone()
     }
 
-    /// What tells a step from every other.
+    /// The step's cache key, in hex.
     pub fn key<S: Step>(step: &S) -> Result<String> {
         Ok(Key::of(step)?.to_string())
     }
 
     /// The step's artifact, only if it is cached.
-    pub fn find<S: Step>(&self, step: &S) -> Outcome {
+    pub fn find<S: Step>(&self, step: &S) -> StepResult {
         self.cached(Key::of(step)?).ok_or_else(|| StepError::NotCached(S::KIND.into()))
     }
 
@@ -140,7 +142,7 @@ impl Engine {
             .map_err(|error| bad_input!("cannot read {}: {error}", path.display()))
     }
 
-    /// Copies a file or a folder's files out of the cache, sparing those that are there already.
+    /// Copies a file or folder out of the cache, skipping files that are already up to date.
     pub fn export(&self, from: &Path, to: &Path) -> Result<()> {
         if from.is_dir() {
             let mut files = files::list_recursive(from)?.into_iter();
@@ -163,8 +165,8 @@ impl Engine {
         if self.options.dry_run {
             return Err(StepError::NotCached("download".into()).into());
         }
-        // Whoever waited here finds their files fetched, and has nothing to show.
-        let _turn = self.downloading.lock().unwrap();
+        // One download at a time. A thread that waited for the same files finds them present.
+        let _lock = self.download_lock.lock().unwrap();
         let (label, started) = (format!("download {subject}"), Instant::now());
         let (bar, tenths) = (self.progress.start(&label), AtomicUsize::new(0));
         work(&|done, total| {
@@ -181,7 +183,7 @@ impl Engine {
 
     /// Fails unless Slurm's controller answers.
     pub fn require_slurm(&self) -> Result<()> {
-        self.queue.ask().map(drop).map_err(|error| bad_input!("--executor slurm: {error:#}"))
+        self.queue.list().map(drop).map_err(|error| bad_input!("--executor slurm: {error:#}"))
     }
 
     pub fn cache(&self) -> &Path {
@@ -189,7 +191,7 @@ impl Engine {
     }
 
     pub fn step_counts(&self) -> StepCounts {
-        *self.tally.lock().unwrap()
+        *self.counts.lock().unwrap()
     }
 
     /// Prints a line on stderr without disturbing the progress bars.
@@ -198,42 +200,42 @@ impl Engine {
     }
 
     fn cached(&self, key: Key) -> Option<Artifact> {
-        self.store.find(key).inspect(|_| self.tally.lock().unwrap().cached += 1)
+        self.store.find(key).inspect(|_| self.counts.lock().unwrap().cached += 1)
     }
 
-    /// Fails once nothing more is to be started.
-    fn may_start(&self) -> Result<(), StepError> {
+    /// Fails after an interrupt, or after a failure with `fail_fast`.
+    fn check_cancelled(&self) -> Result<(), StepError> {
         interrupt::check()?;
         if self.halted.load(SeqCst) { Err(StepError::Cancelled) } else { Ok(()) }
     }
 
-    fn obtain<S: Step>(&self, step: &S, key: Key, order: JobOptions) -> Outcome {
+    fn find_or_build<S: Step>(&self, step: &S, key: Key, options: JobOptions) -> StepResult {
         if let Some(artifact) = self.cached(key) {
             return Ok(artifact);
         }
         if self.options.dry_run {
             return Err(StepError::NotCached(S::KIND.into()));
         }
-        let slots = match (step.placement(), order.slurm) {
+        let permit = match (step.placement(), options.slurm) {
             (Placement::Worker { .. }, Some(_)) | (Placement::Waiting, _) => {
-                self.away.take(1..=1, 0)
+                self.remote_pool.acquire(1..=1, 0)
             }
             (Placement::Worker { threads }, None) => {
-                self.slots.take(threads..=threads, step.memory())
+                self.local_pool.acquire(threads..=threads, step.memory())
             }
-            (Placement::Inline, _) => self.slots.take(1..=1, step.memory()),
-            (Placement::Parallel, _) => self.slots.take(1..=usize::MAX, step.memory()),
+            (Placement::Inline, _) => self.local_pool.acquire(1..=1, step.memory()),
+            (Placement::Parallel, _) => self.local_pool.acquire(1..=usize::MAX, step.memory()),
         };
-        self.may_start()?;
-        let label = format!("{:<8} {}", S::KIND, order.subject);
-        self.build(step, key, order, &label, slots.share.threads).map_err(|error| {
-            let stop = StepError::from(error);
-            if !stop.is_inconclusive() {
-                self.tally.lock().unwrap().failed += 1;
+        self.check_cancelled()?;
+        let label = format!("{:<8} {}", S::KIND, options.subject);
+        self.build(step, key, options, &label, permit.granted.threads).map_err(|error| {
+            let error = StepError::from(error);
+            if !error.is_inconclusive() {
+                self.counts.lock().unwrap().failed += 1;
                 self.halted.store(self.options.fail_fast, SeqCst);
                 self.log(&format!(" failed  {label}"));
             }
-            match stop {
+            match error {
                 StepError::Failed(message) => {
                     let log = self.store.layout.log(S::KIND, key);
                     StepError::Failed(format!("{message} (log: {})", log.display()))
@@ -247,18 +249,18 @@ impl Engine {
         &self,
         step: &S,
         key: Key,
-        order: JobOptions,
+        options: JobOptions,
         label: &str,
         threads: usize,
     ) -> Result<Artifact> {
         let bar = self.progress.start(label);
-        let claim = self.store.claim(key)?;
+        let build_lock = self.store.lock(key)?;
         // Another process may have built it while we waited.
         if let Some(artifact) = self.cached(key) {
             return Ok(artifact);
         }
-        // A worker has a checkpoint to save, and a job has to be cancelled.
-        let _hold = matches!(step.placement(), Placement::Worker { .. }).then(InterruptGuard::take);
+        // Delay shutdown until the worker has saved its checkpoint, or its job is cancelled.
+        let _guard = matches!(step.placement(), Placement::Worker { .. }).then(InterruptGuard::new);
 
         let log_path = self.store.layout.log(S::KIND, key);
         let log = File::options().create(true).append(true).open(&log_path)?;
@@ -268,42 +270,42 @@ impl Engine {
                 // A log that cannot be written must not fail the job.
                 let _ = writeln!(&log, "{line}");
             }
-            (order.listener)(event.clone());
+            (options.listener)(event.clone());
             bar.show(event);
         };
-        let checkpoint = claim.place(CacheBucket::Checkpoints);
-        let run = || match (step.placement(), order.slurm) {
+        let checkpoint = build_lock.entry_path(CacheBucket::Checkpoints);
+        let run = || match (step.placement(), options.slurm) {
             (Placement::Worker { threads }, Some(settings)) => {
-                let errand = slurm::Errand {
+                let job = slurm::SlurmJob {
                     queue: &self.queue,
                     settings,
-                    claim: &claim,
+                    build_lock: &build_lock,
                     threads,
                     log: &log_path,
                     listener: &listener,
-                    may_start: &|| self.may_start(),
+                    check_cancelled: &|| self.check_cancelled(),
                 };
-                let out = slurm::out(&claim);
-                Ok((errand.run(WorkerRequest::new(step, &out, checkpoint)?)?, out))
+                let out = slurm::output_folder(&build_lock);
+                Ok((job.run(WorkerRequest::new(step, &out, checkpoint)?)?, out))
             }
             (Placement::Worker { threads }, None) => {
-                let out = claim.begin()?;
+                let out = build_lock.create_output_folder()?;
                 let request = WorkerRequest::new(step, &out, checkpoint)?;
                 Ok((child::run(&request, threads, &log, &listener)?, out))
             }
             (Placement::Inline | Placement::Parallel | Placement::Waiting, _) => {
-                let out = claim.begin()?;
+                let out = build_lock.create_output_folder()?;
                 let job = Job::new(&out, checkpoint, &listener);
                 let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;
-                catching_panics(|| pool.install(|| step.run(&job)))?;
+                catch_panics(|| pool.install(|| step.run(&job)))?;
                 anyhow::Ok((job.seconds(), out.clone()))
             }
         };
         let (seconds, out) =
             run().inspect_err(|error| listener(JobEvent::Note(format!("error: {error:#}"))))?;
 
-        let artifact = claim.commit(&out, S::KIND, order.subject, seconds)?;
-        self.tally.lock().unwrap().ran += 1;
+        let artifact = build_lock.commit(&out, S::KIND, options.subject, seconds)?;
+        self.counts.lock().unwrap().ran += 1;
         self.log(&format!("{seconds:>6.1}s  {label}"));
         Ok(artifact)
     }
@@ -320,11 +322,11 @@ impl Drop for Engine {
 
 /// Applies `work` to all items at once, on threads that mostly wait in [`Engine::run`].
 pub fn fan_out<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
-    const MOST_THREADS: usize = 128;
+    const MAX_THREADS: usize = 128;
     let next = AtomicUsize::new(0);
     let results: Vec<Mutex<Option<R>>> = items.iter().map(|_| Mutex::default()).collect();
     thread::scope(|scope| {
-        for _ in 0..items.len().min(MOST_THREADS) {
+        for _ in 0..items.len().min(MAX_THREADS) {
             scope.spawn(|| {
                 let indices = std::iter::repeat_with(|| next.fetch_add(1, SeqCst));
                 for index in indices.take_while(|&index| index < items.len()) {

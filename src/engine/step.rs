@@ -1,4 +1,4 @@
-//! What the engine runs.
+//! The `Step` trait, and the `Job` through which a running step reports and checkpoints.
 
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -21,7 +21,7 @@ pub trait Step: Serialize + DeserializeOwned + Sync {
         Placement::Inline
     }
 
-    /// Roughly the most bytes that it holds at once, mapped files aside.
+    /// An estimate of its peak memory in bytes, excluding memory-mapped files.
     fn memory(&self) -> u64 {
         0
     }
@@ -30,19 +30,20 @@ pub trait Step: Serialize + DeserializeOwned + Sync {
     fn run(&self, job: &Job) -> Result<()>;
 }
 
+/// Where a step runs.
 #[derive(Clone, Copy, Debug)]
 pub enum Placement {
     /// On one thread of this process.
     Inline,
-    /// On a rayon pool of all the slots that are free when it starts.
+    /// On a rayon pool of all the threads that are free when it starts.
     Parallel,
     /// In this process, and outside `--jobs`, since it only waits for other machines.
     Waiting,
-    /// In a process of its own, where a crash or a process-wide seed touches nothing else.
+    /// In a worker process, which isolates crashes and process-wide seeds.
     Worker { threads: usize },
 }
 
-/// What a running step tells the engine.
+/// A report from a running step to the engine.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum JobEvent {
     Progress {
@@ -73,28 +74,29 @@ impl<'a> Job<'a> {
         Self { out, listener, checkpoint: CheckpointFile::new(checkpoint).into() }
     }
 
-    /// The time spent on the step, in this attempt and in those that it goes on from.
+    /// The time spent on the step, including the attempts that this one resumed from.
     pub(super) fn seconds(&self) -> f64 {
         self.checkpoint.lock().unwrap().seconds()
     }
 
-    /// What an earlier attempt last gave to [`Job::checkpoint`].
+    /// The state that an earlier attempt last saved with [`Job::checkpoint`].
     pub fn resume(&self) -> Option<Vec<u8>> {
         self.checkpoint.lock().unwrap().load()
     }
 
-    /// Counts the time of another step, whose work this one takes up.
+    /// Includes in this step's time that of another step, which it continues.
     pub fn inherit_seconds(&self, seconds: f64) {
-        self.checkpoint.lock().unwrap().inherited = seconds;
+        self.checkpoint.lock().unwrap().inherited_seconds = seconds;
     }
 
-    /// Saves `state` if that is due. After an interrupt it saves at once, and then fails.
+    /// Saves `state` if a checkpoint is due. After an interrupt it always saves, and then fails.
     pub fn checkpoint(&self, state: impl FnOnce() -> Result<Vec<u8>>) -> Result<()> {
-        let (mut checkpoint, may_go_on) = (self.checkpoint.lock().unwrap(), interrupt::check());
-        if checkpoint.is_due() || may_go_on.is_err() {
+        let (mut checkpoint, interrupt_status) =
+            (self.checkpoint.lock().unwrap(), interrupt::check());
+        if checkpoint.is_due() || interrupt_status.is_err() {
             checkpoint.save(state)?;
         }
-        Ok(may_go_on?)
+        Ok(interrupt_status?)
     }
 
     pub fn measure(&self, name: &str, step: usize, value: f64) {

@@ -1,4 +1,5 @@
-//! The cache folder: artifacts are built aside, renamed into place, and checked before each use.
+//! The artifact store. Artifacts are built in a staging folder, renamed into place, and verified
+//! before each use.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File, Metadata, TryLockError};
@@ -10,54 +11,54 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result};
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW};
 
-use super::artifact::{Artifact, Manifest};
-use super::index::Index;
+use super::artifact::{Artifact, ArtifactManifest};
+use super::index::CacheIndex;
 use super::interrupt::{self, POLL_INTERVAL};
 use super::key::{Digest, Input, Key};
 use super::layout::{CacheBucket, CacheLayout, FILES, MANIFEST};
 use super::lease::Lease;
 use crate::{files, json};
 
-pub struct Store {
+pub struct ArtifactStore {
     pub layout: CacheLayout,
-    index: Index,
+    index: CacheIndex,
     lease: Lease,
 }
 
-impl Store {
+impl ArtifactStore {
     pub fn open(cache: &Path) -> Result<Self> {
         let layout = CacheLayout::create(cache)?;
-        Ok(Self { index: Index::open(layout.index()), lease: Lease::begin(&layout)?, layout })
+        Ok(Self { index: CacheIndex::open(layout.index()), lease: Lease::create(&layout)?, layout })
     }
 
-    /// The artifact of `key`, if all its files are there and unchanged. From now until this process
-    /// ends, nothing of that key is collected.
+    /// The artifact of `key`, if all its files are present and unchanged. The key is leased until
+    /// this process exits, so garbage collection keeps it.
     pub fn find(&self, key: Key) -> Option<Artifact> {
-        // A full disk must not stand in the way of what is cached.
+        // Cached results must stay usable on a full disk.
         let _ = self.lease.add(key);
-        let home = self.layout.place(CacheBucket::Artifacts, key);
-        mark_used(&home)?;
-        let entry = manifest_entry(key);
-        let intact = |manifest: Manifest| {
-            let folder = home.join(FILES);
+        let artifact_folder = self.layout.entry_path(CacheBucket::Artifacts, key);
+        mark_used(&artifact_folder)?;
+        let entry = manifest_index_key(key);
+        let verify = |manifest: ArtifactManifest| {
+            let folder = artifact_folder.join(FILES);
             let matches =
                 |(file, digest)| self.digest(&folder.join(file)).ok().as_ref() == Some(digest);
-            let whole = manifest.files.iter().all(matches);
-            whole.then(|| Artifact { folder, manifest: Arc::new(manifest) })
+            let is_intact = manifest.files.iter().all(matches);
+            is_intact.then(|| Artifact { folder, manifest: Arc::new(manifest) })
         };
-        self.index.get(&entry).and_then(intact).or_else(|| {
-            let artifact = intact(json::read(&home.join(MANIFEST)).ok()?)?;
+        self.index.get(&entry).and_then(verify).or_else(|| {
+            let artifact = verify(json::read(&artifact_folder.join(MANIFEST)).ok()?)?;
             self.index.put(&entry, &artifact.manifest).ok()?;
             Some(artifact)
         })
     }
 
-    /// Waits until no other process is building `key`. The claim ends when it is dropped.
-    pub fn claim(&self, key: Key) -> Result<Claim<'_>> {
-        let lock = File::create(self.layout.place(CacheBucket::Locks, key))?;
+    /// Blocks until no other process is building `key`, and locks it.
+    pub fn lock(&self, key: Key) -> Result<BuildLock<'_>> {
+        let lock = File::create(self.layout.entry_path(CacheBucket::Locks, key))?;
         loop {
             match lock.try_lock() {
-                Ok(()) => return Ok(Claim { store: self, key, lock }),
+                Ok(()) => return Ok(BuildLock { store: self, key, lock }),
                 Err(TryLockError::WouldBlock) => interrupt::sleep(POLL_INTERVAL)?,
                 Err(TryLockError::Error(error)) => {
                     return Err(error).context("the cache's file system has no working locks");
@@ -79,18 +80,18 @@ impl Store {
         Ok(Input::new(path.to_owned(), content))
     }
 
-    /// A file's hash, remembered by its inode, size and change time.
+    /// A file's hash, cached by its inode, size and change time.
     fn digest(&self, path: &Path) -> Result<Digest> {
         let metadata = fs::metadata(path)?;
-        let (entry, stamp) = identify(&metadata);
+        let (entry, stamp) = file_identity(&metadata);
         match self.index.get(&entry) {
-            Some((known, digest)) if stamp == known => Ok(digest),
+            Some((cached_stamp, digest)) if stamp == cached_stamp => Ok(digest),
             _ => {
                 // A file changed just now may change again within one tick of a coarse clock.
                 let changed = SystemTime::UNIX_EPOCH + Duration::from_secs(metadata.ctime() as u64);
-                let settled = changed.elapsed().is_ok_and(|age| age > Duration::from_secs(2));
+                let is_stable = changed.elapsed().is_ok_and(|age| age > Duration::from_secs(2));
                 let digest = Digest::of_file(&File::open(path)?)?;
-                if settled {
+                if is_stable {
                     self.index.put(&entry, &(stamp, digest))?;
                 }
                 Ok(digest)
@@ -103,75 +104,78 @@ impl Store {
     }
 }
 
-/// Sets the time of an artifact's folder, which is when it was last used. `None` if there is none.
-fn mark_used(home: &Path) -> Option<()> {
+/// Records a use in the modification time of an artifact's folder. `None` if the folder is missing.
+fn mark_used(artifact_folder: &Path) -> Option<()> {
     let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
     let times = Timestamps { last_access: now, last_modification: now };
-    let touched = rustix::fs::utimensat(CWD, home, &times, AtFlags::empty());
-    (touched.is_ok() || home.exists()).then_some(())
+    let touched = rustix::fs::utimensat(CWD, artifact_folder, &times, AtFlags::empty());
+    (touched.is_ok() || artifact_folder.exists()).then_some(())
 }
 
-pub fn manifest_entry(key: impl std::fmt::Display) -> String {
+pub fn manifest_index_key(key: impl std::fmt::Display) -> String {
     format!("manifest/{key}")
 }
 
-/// A file's entry in the index, and the state that its hash holds for.
-pub fn identify(file: &Metadata) -> (String, (u64, i64, i64)) {
+/// A file's key in the index, and the size and change time for which its cached hash is valid.
+pub fn file_identity(file: &Metadata) -> (String, (u64, i64, i64)) {
     (format!("file/{}/{}", file.dev(), file.ino()), (file.size(), file.ctime(), file.ctime_nsec()))
 }
 
-/// The sole right to build one key.
-pub struct Claim<'a> {
-    store: &'a Store,
+/// An exclusive, cross-process lock for building one key.
+pub struct BuildLock<'a> {
+    store: &'a ArtifactStore,
     pub key: Key,
     pub lock: File,
 }
 
-impl Claim<'_> {
-    pub fn place(&self, shelf: CacheBucket) -> PathBuf {
-        self.store.layout.place(shelf, self.key)
+impl BuildLock<'_> {
+    pub fn entry_path(&self, bucket: CacheBucket) -> PathBuf {
+        self.store.layout.entry_path(bucket, self.key)
     }
 
-    /// An empty folder to build in. It is this process's own, so that the worker of a coordinator
-    /// that was killed a moment ago cannot write into it.
-    pub fn begin(&self) -> Result<PathBuf> {
-        files::remove(&self.place(CacheBucket::Building))?;
+    /// Creates an empty staging folder. Its path includes the process id, so that a worker left
+    /// over from a killed process cannot write into it.
+    pub fn create_output_folder(&self) -> Result<PathBuf> {
+        files::remove(&self.entry_path(CacheBucket::Building))?;
         let out =
-            self.place(CacheBucket::Building).join(std::process::id().to_string()).join(FILES);
+            self.entry_path(CacheBucket::Building).join(std::process::id().to_string()).join(FILES);
         fs::create_dir_all(&out)?;
         Ok(out)
     }
 
-    /// Makes the folder `out` the key's artifact, in place of a damaged one if there is any.
+    /// Publishes the folder `out` as the key's artifact, replacing a damaged one.
     pub fn commit(self, out: &Path, kind: &str, subject: &str, seconds: f64) -> Result<Artifact> {
-        let (index, built) = (&self.store.index, out.parent().expect("it is named FILES"));
+        let (index, staging) =
+            (&self.store.index, out.parent().expect("the output folder has a parent"));
         let mut files = BTreeMap::new();
         for name in files::list_recursive(out)? {
             let file = File::open(out.join(&name))?;
             file.sync_all()?;
             let digest = Digest::of_file(&file)?;
-            let (entry, stamp) = identify(&file.metadata()?);
+            let (entry, stamp) = file_identity(&file.metadata()?);
             index.put(&entry, &(stamp, digest))?;
             files.insert(name, digest);
         }
-        let manifest = Manifest { kind: kind.into(), subject: subject.into(), seconds, files };
-        json::write(&built.join(MANIFEST), &manifest)?;
+        let manifest =
+            ArtifactManifest { kind: kind.into(), subject: subject.into(), seconds, files };
+        json::write(&staging.join(MANIFEST), &manifest)?;
 
-        let home = self.place(CacheBucket::Artifacts);
-        files::remove(&home)?;
-        fs::rename(built, &home).with_context(|| format!("cannot create {}", home.display()))?;
-        index.put(&manifest_entry(self.key), &manifest)?;
-        for shelf in [CacheBucket::Checkpoints, CacheBucket::Slurm] {
-            // What stays behind is for `cb cache gc`.
-            let _ = files::remove(&self.place(shelf));
+        let artifact_folder = self.entry_path(CacheBucket::Artifacts);
+        files::remove(&artifact_folder)?;
+        fs::rename(staging, &artifact_folder)
+            .with_context(|| format!("cannot create {}", artifact_folder.display()))?;
+        index.put(&manifest_index_key(self.key), &manifest)?;
+        for bucket in [CacheBucket::Checkpoints, CacheBucket::Slurm] {
+            // If this fails, `cb cache gc` deletes them later.
+            let _ = files::remove(&self.entry_path(bucket));
         }
-        Ok(Artifact { folder: home.join(FILES), manifest: Arc::new(manifest) })
+        Ok(Artifact { folder: artifact_folder.join(FILES), manifest: Arc::new(manifest) })
     }
 }
 
-impl Drop for Claim<'_> {
+impl Drop for BuildLock<'_> {
     fn drop(&mut self) {
-        // What cannot be removed now is removed by the next claim on this key.
-        let _ = files::remove(&self.place(CacheBucket::Building));
+        // If this fails, the next build of the key removes the folder.
+        let _ = files::remove(&self.entry_path(CacheBucket::Building));
     }
 }

@@ -1,20 +1,21 @@
 //! `cb worker`, which runs one step in a process of its own.
 //!
-//! It reads one [`WorkerRequest`] from stdin, writes [`Reply`] lines to stdout, and logs to stderr. Those
-//! are pipes on this machine and files under Slurm. It never opens the index.
+//! It reads one [`WorkerRequest`] from stdin, writes [`WorkerMessage`] lines to stdout, and logs to
+//! stderr. These are pipes locally, and files under Slurm. It never opens the index. The `cb`
+//! process that started it is its coordinator.
 
 use std::io::{self, Write};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::{fs, process, thread};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use rustix::process::{Signal, getpgrp, getpid, getuid, kill_current_process_group};
 use serde::{Deserialize, Serialize};
 
+use super::error::StepError;
 use super::interrupt;
+use super::panic::catch_panics;
 use super::step::{Job, JobEvent, Listener, Step};
-use super::stop::StepError;
 
 #[derive(Serialize, Deserialize)]
 pub struct WorkerRequest {
@@ -23,42 +24,42 @@ pub struct WorkerRequest {
     code: Vec<String>,
     pub(super) out: PathBuf,
     checkpoint: PathBuf,
-    /// Whether the worker goes on without its coordinator, as a cluster's job does.
+    /// Whether the worker keeps running after its coordinator exits, as a Slurm job does.
     pub(super) detached: bool,
 }
 
 #[derive(Serialize, Deserialize)]
-enum Reply {
-    JobEvent(JobEvent),
-    Finished(Ending),
+enum WorkerMessage {
+    Event(JobEvent),
+    Finished(WorkerResult),
 }
 
 /// The seconds that the step took, or why it stopped.
-pub type Ending = Result<f64, StepError>;
+pub type WorkerResult = Result<f64, StepError>;
 
-/// Acts on one line of a worker's output, and gives its ending if that is what the line holds.
-pub fn hear(line: &[u8], listener: Listener) -> Option<Ending> {
+/// Handles one line of a worker's output. Returns the result if the line is the final message.
+pub fn handle_message(line: &[u8], listener: Listener) -> Option<WorkerResult> {
     match serde_json::from_slice(line) {
-        Ok(Reply::Finished(ending)) => return Some(ending),
-        Ok(Reply::JobEvent(event)) => listener(event),
+        Ok(WorkerMessage::Finished(result)) => return Some(result),
+        Ok(WorkerMessage::Event(event)) => listener(event),
         Err(_) => listener(JobEvent::Note(String::from_utf8_lossy(line).into_owned())),
     }
     None
 }
 
-/// The variables that a worker of so many threads needs.
+/// The environment variables for a worker with `threads` threads.
 pub fn environment(threads: usize) -> impl Iterator<Item = (String, String)> {
     let pools =
         ["OMP", "OPENBLAS", "MKL", "RAYON"].map(|pool| (format!("{pool}_NUM_THREADS"), threads));
-    // glibc would return each batch's memory to the system, only to ask for it again.
+    // Stops glibc from returning each batch's memory to the system and requesting it again.
     let malloc = [("MMAP", 32 << 20), ("TRIM", 1 << 30)]
         .map(|(action, bytes)| (format!("MALLOC_{action}_THRESHOLD_"), bytes));
     pools.into_iter().chain(malloc).map(|(name, value)| (name, value.to_string()))
 }
 
-/// OpenBLAS falls back on AVX2 for a processor that is newer than its list, at half the speed.
-/// This is the variable that overrides that, and its value for one that has AVX-512.
-pub const WIDE_BLAS: (&str, &str) = ("OPENBLAS_CORETYPE", "SkylakeX");
+/// On a CPU that it does not recognise, OpenBLAS falls back to AVX2, at half the speed. This
+/// variable and value select its AVX-512 kernels.
+pub const AVX512_BLAS: (&str, &str) = ("OPENBLAS_CORETYPE", "SkylakeX");
 
 impl WorkerRequest {
     pub(super) fn new<S: Step>(step: &S, out: &Path, checkpoint: PathBuf) -> Result<Self> {
@@ -72,17 +73,18 @@ impl WorkerRequest {
         })
     }
 
-    /// Reads the request and, unless it is detached, from then on ends if the coordinator does.
+    /// Reads the request from stdin. Unless it is detached, the process then exits when stdin
+    /// closes.
     pub fn receive() -> Result<Self> {
         let mut line = String::new();
         io::stdin().read_line(&mut line)?;
         let request: Self =
             serde_json::from_str(&line).context("`cb worker` is for cb's own use")?;
-        interrupt::watch(vanish)?;
+        interrupt::watch(abort)?;
         if !request.detached {
             thread::spawn(|| {
                 let _ = io::copy(&mut io::stdin(), &mut io::sink());
-                vanish()
+                abort()
             });
         }
         Ok(request)
@@ -90,52 +92,41 @@ impl WorkerRequest {
 
     /// Runs the request as a step of type `S`.
     pub fn serve<S: Step>(self) -> Result<()> {
-        let send = |reply: Reply| {
-            let line = serde_json::to_string(&reply).expect("replies are plain data");
+        let send = |message: WorkerMessage| {
+            let line = serde_json::to_string(&message).expect("messages are plain data");
             // Without a reader there is no coordinator, and the closed stdin ends this process.
             let _ = writeln!(io::stdout(), "{line}");
         };
         let listener = |event| match event {
-            // A file on a shared disk is no place for a line a batch.
+            // Per-batch progress would flood a file on a shared disk.
             JobEvent::Progress { .. } if self.detached => {}
-            event => send(Reply::JobEvent(event)),
+            event => send(WorkerMessage::Event(event)),
         };
         let job = Job::new(&self.out, self.checkpoint, &listener);
-        let outcome = catching_panics(|| {
+        let outcome = catch_panics(|| {
             let step: S = serde_json::from_value(self.step)?;
             ensure!(step.code() == self.code, "cb was rebuilt during this run; start it again");
             step.run(&job)
         });
         // The signal may have reached a program that the step started, and made it fail.
-        let ending = outcome.map_err(|error| interrupt::check().err().unwrap_or(error.into()));
-        send(Reply::Finished(ending.map(|()| job.seconds())));
+        let result = outcome.map_err(|error| interrupt::check().err().unwrap_or(error.into()));
+        send(WorkerMessage::Finished(result.map(|()| job.seconds())));
         Ok(())
     }
 }
 
-/// Ends this worker at once, with any programs that it started.
-fn vanish() -> ! {
+/// Exits immediately, killing any subprocesses.
+fn abort() -> ! {
     if getpgrp() == getpid() {
         let _ = kill_current_process_group(Signal::KILL);
     }
     process::exit(1)
 }
 
-/// Deletes the file in which LLVM's OpenMP notes that this process has loaded it. OpenMP does so
-/// only on an orderly exit, which workers do not wait for, and the files would fill `/dev/shm`.
+/// Deletes this process's LLVM OpenMP registration file. OpenMP deletes it only on a clean exit,
+/// which workers skip, so the files would fill `/dev/shm`.
 pub fn unregister_openmp() {
-    let note = format!("/dev/shm/__KMP_REGISTERED_LIB_{}_{}", process::id(), getuid().as_raw());
-    // Another OpenMP leaves none.
-    let _ = fs::remove_file(note);
-}
-
-/// Turns a panic into an error that holds its first line. The rest is on stderr.
-pub fn catching_panics<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str);
-        let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("unknown cause");
-        // tch unwraps libtorch's errors, whose C++ trace follows an escaped line break.
-        let first = text.split('\n').flat_map(|line| line.split("\\n")).next().unwrap_or(text);
-        Err(anyhow!("the job crashed: {first}"))
-    })
+    let file = format!("/dev/shm/__KMP_REGISTERED_LIB_{}_{}", process::id(), getuid().as_raw());
+    // Other OpenMP runtimes create no such file.
+    let _ = fs::remove_file(file);
 }

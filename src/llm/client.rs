@@ -1,4 +1,4 @@
-//! Sends one request, and says whether and when it is worth sending again.
+//! Sends one chat completion request, and classifies errors for retrying.
 
 use std::time::Duration;
 
@@ -9,111 +9,141 @@ use reqwest::redirect::Policy;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::reply::Completion;
+use super::completion::Completion;
 use super::settings::{LlmSettings, RequestParams};
-use crate::remote;
+use crate::remote::client_builder;
 
-/// A server that asks for a longer wait is better come back to later.
-const LONGEST_WAIT: Duration = Duration::from_secs(120);
-/// Words in an error's type or code that mean that the money has run out.
-const SPENT: [&str; 4] = ["insufficient_quota", "credit_balance", "spend_limit", "usage_limit"];
+/// A longer `Retry-After` fails the run, which can be resumed later.
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(120);
+/// Substrings of an error's type or code that mean that the quota or balance is exhausted.
+const QUOTA_ERRORS: [&str; 4] =
+    ["insufficient_quota", "credit_balance", "spend_limit", "usage_limit"];
 
-pub struct Fault {
+pub struct RequestError {
     pub message: String,
     pub retry: Retry,
     /// Whether the server may have done the work, and so charge for it.
-    pub may_cost: bool,
-    /// Whether the key or the balance is at fault, so that no other request would fare better.
-    pub is_final: bool,
+    pub may_be_billed: bool,
+    /// Whether the API key or the balance is the cause, so that every other request would fail too.
+    pub is_fatal: bool,
 }
 
 #[derive(Debug, PartialEq)]
 pub enum Retry {
     Never,
-    Soon,
+    Backoff,
     After(Duration),
 }
 
-pub struct Client<'a> {
+pub struct ChatClient<'a> {
     http: reqwest::blocking::Client,
-    call: &'a RequestParams,
-    key: String,
-    variable: &'a str,
+    params: &'a RequestParams,
+    api_key: String,
+    api_key_variable: &'a str,
 }
 
-impl<'a> Client<'a> {
-    pub fn new(settings: &'a LlmSettings, call: &'a RequestParams) -> Result<Self> {
-        let builder = remote::builder(Duration::from_secs_f64(settings.timeout.0));
+impl<'a> ChatClient<'a> {
+    pub fn new(settings: &'a LlmSettings, params: &'a RequestParams) -> Result<Self> {
+        let builder = client_builder(Duration::from_secs_f64(settings.timeout.0));
         let http = builder.redirect(Policy::none()).build()?;
-        Ok(Self { http, call, key: settings.api_key()?, variable: settings.key_variable() })
+        Ok(Self {
+            http,
+            params,
+            api_key: settings.api_key()?,
+            api_key_variable: settings.api_key_variable(),
+        })
     }
 
-    /// The reply as it came, and as far as it is understood.
-    pub fn send(&self, prompt: &str) -> Result<(Value, Completion), Fault> {
-        let passing =
-            |message, may_cost| Fault { message, retry: Retry::Soon, may_cost, is_final: false };
-        let lost = |error: reqwest::Error| {
-            let may_cost = !error.is_connect();
-            passing(format!("{:#}", anyhow::Error::new(error)), may_cost)
+    /// Returns the raw response body and its parsed form.
+    pub fn send(&self, prompt: &str) -> Result<(Value, Completion), RequestError> {
+        let transient = |message, may_be_billed| RequestError {
+            message,
+            retry: Retry::Backoff,
+            may_be_billed,
+            is_fatal: false,
         };
-        let request = self.http.post(&self.call.endpoint).bearer_auth(&self.key);
+        let network_error = |error: reqwest::Error| {
+            let may_be_billed = !error.is_connect();
+            transient(format!("{:#}", anyhow::Error::new(error)), may_be_billed)
+        };
+        let request = self.http.post(&self.params.endpoint).bearer_auth(&self.api_key);
         let request = request.header(CONTENT_TYPE, "application/json");
-        let response = request.body(self.call.body(prompt).to_string()).send().map_err(lost)?;
+        let response =
+            request.body(self.params.body(prompt).to_string()).send().map_err(network_error)?;
         let (status, headers) = (response.status(), response.headers().clone());
-        let text = self.redact(&String::from_utf8_lossy(&response.bytes().map_err(lost)?));
+        let text = self.redact(&String::from_utf8_lossy(&response.bytes().map_err(network_error)?));
         let body: Value = serde_json::from_str(&text).unwrap_or_default();
         if !status.is_success() {
-            return Err(self.refusal(status.as_u16(), &headers, &body, &text));
+            return Err(self.http_error(status.as_u16(), &headers, &body, &text));
         }
         let completion = Completion::deserialize(&body).map_err(|_| {
-            passing(format!("the reply is no completion: {:.200}", text.trim()), true)
+            transient(format!("the reply is not a chat completion: {:.200}", text.trim()), true)
         })?;
         match completion.choices[0].finish_reason.as_deref() {
             Some(reason @ ("insufficient_system_resource" | "aborted")) => {
-                Err(passing(format!("the server gave up: {reason}"), true))
+                Err(transient(format!("the server aborted the request: {reason}"), true))
             }
             _ => Ok((body, completion)),
         }
     }
 
-    /// Servers quote keys in their errors. One of a few letters is a stand-in, and may be in any word.
+    /// Removes the API key, which servers quote in errors. A very short key is a placeholder that
+    /// could match any word, so it is left.
     fn redact(&self, text: &str) -> String {
-        if self.key.len() < 8 { text.to_owned() } else { text.replace(&self.key, "[the key]") }
+        if self.api_key.len() < 8 {
+            text.to_owned()
+        } else {
+            text.replace(&self.api_key, "[the key]")
+        }
     }
 
-    fn refusal(&self, status: u16, headers: &HeaderMap, body: &Value, text: &str) -> Fault {
+    fn http_error(
+        &self,
+        status: u16,
+        headers: &HeaderMap,
+        body: &Value,
+        text: &str,
+    ) -> RequestError {
         let error = &body["error"];
-        let said = error["message"].as_str().unwrap_or(text).trim();
-        let sort = format!("{} {}", error["type"], error["code"]);
-        let is_spent = status == 402 || SPENT.iter().any(|word| sort.contains(word));
-        let is_about = |words: &[&str]| words.iter().any(|word| said.contains(word));
+        let reason = error["message"].as_str().unwrap_or(text).trim();
+        let error_kind = format!("{} {}", error["type"], error["code"]);
+        let is_out_of_quota =
+            status == 402 || QUOTA_ERRORS.iter().any(|word| error_kind.contains(word));
+        let mentions = |words: &[&str]| words.iter().any(|word| reason.contains(word));
         let detail = match status {
-            // Even a part of the key must not be repeated.
-            401 => format!("it does not accept the key in {}", self.variable),
-            _ if is_spent => format!("the account's balance or quota is used up: {said:.300}"),
-            400 | 422 if is_about(&["temperature", "logprobs", "reasoning_effort"]) => {
-                format!("{said:.300} (see model.reasoning_effort and model.logprobs)")
+            // The server's message may quote part of the key, so it is not shown.
+            401 => format!("the server does not accept the key in {}", self.api_key_variable),
+            _ if is_out_of_quota => {
+                format!("the account's balance or quota is used up: {reason:.300}")
             }
-            _ => format!("{said:.300}"),
+            400 | 422 if mentions(&["temperature", "logprobs", "reasoning_effort"]) => {
+                format!("{reason:.300} (see model.reasoning_effort and model.logprobs)")
+            }
+            _ => format!("{reason:.300}"),
         };
-        let is_passing = match headers.get("x-should-retry") {
-            _ if is_spent || status == 401 => false,
-            Some(verdict) => verdict == "true",
+        let is_transient = match headers.get("x-should-retry") {
+            _ if is_out_of_quota || status == 401 => false,
+            Some(should_retry) => should_retry == "true",
             None => matches!(status, 408 | 409 | 429 | 500..),
         };
-        let (retry, wait) = match asked_wait(headers, Timestamp::now()) {
-            _ if !is_passing => (Retry::Never, String::new()),
-            Some(wait) if wait > LONGEST_WAIT => {
-                (Retry::Never, format!("; it asks to wait {} s", wait.as_secs()))
+        let (retry, wait) = match retry_after(headers, Timestamp::now()) {
+            _ if !is_transient => (Retry::Never, String::new()),
+            Some(wait) if wait > MAX_RETRY_AFTER => {
+                (Retry::Never, format!("; the server asks to wait {} s", wait.as_secs()))
             }
-            wait => (wait.map_or(Retry::Soon, Retry::After), String::new()),
+            wait => (wait.map_or(Retry::Backoff, Retry::After), String::new()),
         };
-        let message = format!("{} answered {status}: {detail}{wait}", self.call.endpoint);
-        Fault { message, retry, may_cost: false, is_final: is_spent || status == 401 }
+        let message = format!("{} answered {status}: {detail}{wait}", self.params.endpoint);
+        RequestError {
+            message,
+            retry,
+            may_be_billed: false,
+            is_fatal: is_out_of_quota || status == 401,
+        }
     }
 }
 
-fn asked_wait(headers: &HeaderMap, now: Timestamp) -> Option<Duration> {
+fn retry_after(headers: &HeaderMap, now: Timestamp) -> Option<Duration> {
     let text = |name| Some(headers.get(name)?.to_str().ok()?.trim());
     let number = |name| text(name)?.parse::<f64>().ok();
     let until_date = || {
@@ -132,10 +162,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_wait_is_read_from_milliseconds_seconds_or_a_date() {
+    fn retry_after_is_parsed_from_milliseconds_seconds_or_a_date() {
         let wait = |name: &'static str, value: &str| {
             let headers = HeaderMap::from_iter([(name.parse().unwrap(), value.parse().unwrap())]);
-            asked_wait(&headers, Timestamp::UNIX_EPOCH).map(|wait| wait.as_secs_f64())
+            retry_after(&headers, Timestamp::UNIX_EPOCH).map(|wait| wait.as_secs_f64())
         };
         assert_eq!(wait("retry-after-ms", "250"), Some(0.25));
         assert_eq!(wait("retry-after", "2"), Some(2.0));

@@ -1,17 +1,17 @@
-//! Asks a language model what a learner will answer: prompts, requests, and the reading of replies.
+//! The LLM baseline: prompts, chat completion requests, and parsing of replies.
 
+mod batch;
 mod budget;
 mod client;
-mod desk;
-mod interview;
-mod ledger;
+mod completion;
+mod dispatcher;
+mod parse;
 mod prompt;
-mod reading;
-mod reply;
+mod response_cache;
 mod settings;
 
+pub use batch::{BatchCompletion, ReplyCounts, UsageEstimate};
 pub use budget::Budget;
-pub use interview::{BatchCompletion, ReplyCounts, UsageEstimate};
-pub use ledger::REPLIES;
 pub use prompt::{Prompt, PromptContext, PromptRenderer, built_in};
+pub use response_cache::REPLIES;
 pub use settings::{LlmSettings, RequestParams};

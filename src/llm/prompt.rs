@@ -1,6 +1,6 @@
 //! Renders a row as a prompt, from its question and the rows before it.
 //!
-//! The data reaches a template as values alone, so nothing in it is ever run.
+//! Data is passed to a template only as values, so it is never evaluated as template code.
 
 use std::collections::BTreeMap;
 use std::error::Error;
@@ -18,7 +18,7 @@ const BUILT_IN: [(&str, &str); 2] = [
     ("readable", include_str!("templates/readable.tera")),
     ("readable_stats", include_str!("templates/readable_stats.tera")),
 ];
-/// What stands for the options in binary data.
+/// The option names that are used for binary data.
 pub const OUTCOMES: [&str; 2] = ["Right", "Wrong"];
 
 /// The text of a template that `cb` ships.
@@ -26,21 +26,21 @@ pub fn built_in(name: &str) -> Option<&'static str> {
     BUILT_IN.iter().find(|(known, _)| *known == name).map(|(_, text)| *text)
 }
 
-/// `A` to `Z`, then `AA`.
+/// The label of an option: `A` to `Z`, then `AA`.
 pub fn label(index: usize) -> String {
-    let before = (index / 26).checked_sub(1).map(label).unwrap_or_default();
-    format!("{before}{}", char::from(b'A' + (index % 26) as u8))
+    let prefix = (index / 26).checked_sub(1).map(label).unwrap_or_default();
+    format!("{prefix}{}", char::from(b'A' + (index % 26) as u8))
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Prompt {
     pub row: usize,
     pub text: String,
-    /// Their names, in the order of their labels.
+    /// The option names, in label order.
     pub options: Vec<String>,
 }
 
-/// The rows that prompts are about.
+/// The data from which prompts are rendered.
 pub struct PromptContext<'a> {
     pub split: &'a Split,
     pub names: Vocabulary,
@@ -50,7 +50,8 @@ pub struct PromptContext<'a> {
 }
 
 impl PromptContext<'_> {
-    /// A name that has no line break cannot pass for another line of the prompt.
+    /// The display name. Control characters are replaced, so that a name cannot inject a line into
+    /// the prompt.
     fn readable(&self, name: &str) -> String {
         let name = self.common_names.get(name).map_or(name, String::as_str);
         name.replace(char::is_control, " ")
@@ -60,7 +61,7 @@ impl PromptContext<'_> {
         self.readable(self.names.concepts.get(question.concept.0 as usize))
     }
 
-    /// Where options are concepts, an item is only a photo's number.
+    /// The item's name. It is omitted when options are concepts, where it is only a photo id.
     fn item(&self, question: &Question) -> Option<String> {
         let item = question.item.filter(|_| !self.split.layout.options_are_concepts)?;
         Some(self.readable(self.names.items.get(item.0 as usize)))
@@ -82,19 +83,19 @@ impl PromptRenderer {
     pub fn new(template: &str, history: u32) -> Result<Self> {
         let mut tera = Tera::new();
         let templates = BUILT_IN.into_iter().chain([(Self::NAME, template)]);
-        tera.add_raw_templates(templates).map_err(explain)?;
+        tera.add_raw_templates(templates).map_err(template_error)?;
         Ok(Self { tera, history: history as usize })
     }
 
-    pub fn prompt(&self, subject: &PromptContext, row: usize) -> Result<Prompt> {
-        let split = subject.split;
+    pub fn prompt(&self, source: &PromptContext, row: usize) -> Result<Prompt> {
+        let split = source.split;
         let first = split.history(split.learner_of(row)).rows.start;
         let past = |row| {
             let (question, answer) = (split.question(row), split.answer(row));
-            let options = subject.options(&question);
+            let options = source.options(&question);
             json!({
-                "concept": subject.concept(&question),
-                "item": subject.item(&question),
+                "concept": source.concept(&question),
+                "item": source.item(&question),
                 "right": options.get(question.key),
                 "picked": answer.pick.map(|pick| &options[pick]),
                 "correct": answer.correct,
@@ -103,7 +104,7 @@ impl PromptRenderer {
         };
         let question = split.question(row);
         let options = if split.has_options() {
-            subject.options(&question)
+            source.options(&question)
         } else {
             OUTCOMES.map(Into::into).into()
         };
@@ -113,13 +114,13 @@ impl PromptRenderer {
             "history": Vec::from_iter((row.saturating_sub(self.history).max(first)..row).map(past)),
             "question": {
                 "position": question.position,
-                "item": subject.item(&question),
-                "concept": subject.concept(&question),
+                "item": source.item(&question),
+                "concept": source.concept(&question),
                 "options": Vec::from_iter(options.iter().enumerate().map(labelled)),
                 "key": split.has_options().then(|| label(question.key)),
             },
         });
-        if let Some(matrix) = subject.features {
+        if let Some(matrix) = source.features {
             let names = matrix.features.iter().map(|feature| feature.name.as_str());
             let features: BTreeMap<&str, f32> =
                 names.zip(matrix.row(row).iter().copied()).collect();
@@ -136,12 +137,13 @@ impl PromptRenderer {
             context["features"] = json!(features);
         }
         let context = tera::Context::from_serialize(&context)?;
-        let text = self.tera.render(Self::NAME, &context).map_err(explain)?.trim().to_owned();
+        let text =
+            self.tera.render(Self::NAME, &context).map_err(template_error)?.trim().to_owned();
         Ok(Prompt { row, text, options })
     }
 }
 
-fn explain(error: tera::Error) -> anyhow::Error {
+fn template_error(error: tera::Error) -> anyhow::Error {
     let cause = error.source().map(|cause| format!(": {cause}")).unwrap_or_default();
-    bad_input!("the prompt's template is at fault: {error}{cause}")
+    bad_input!("invalid prompt template: {error}{cause}")
 }

@@ -1,10 +1,10 @@
-//! The keys of `kind = "llm"`, and the request that each provider wants for them.
+//! The settings of `kind = "llm"`, and the request parameters that they give for each provider.
 
 use anyhow::Result;
-use reqwest::Url;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
+use url::Url;
 
 use crate::config::{Count, NonNegative, Positive};
 use crate::error::{bad_input, require};
@@ -19,7 +19,7 @@ pub enum Provider {
     Deepseek,
 }
 
-/// What a million tokens cost.
+/// The price per million tokens.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(inline)]
@@ -34,41 +34,43 @@ impl Price {
     }
 }
 
-/// A language model, asked in a prompt for each scored row.
+/// A chat model that is prompted once for each scored row.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct LlmSettings {
-    /// Whose rules the requests follow.
+    /// The provider whose request format is used.
     pub provider: Provider,
     /// The model's name at the provider. It has no default.
     pub name: String,
-    /// The address before `/chat/completions`; the provider's own unless set.
+    /// The URL before `/chat/completions`; the provider's own unless set.
     pub base_url: Option<String>,
-    /// Left out of a request to a model that reasons, which would refuse or ignore it.
+    /// The sampling temperature. It is not sent to reasoning models, which reject or ignore it.
     pub temperature: NonNegative,
-    /// How hard it thinks, in the provider's words; `"none"` turns that off where it can be.
+    /// The reasoning effort, as the provider names it; `"none"` disables reasoning where possible.
     pub reasoning_effort: Option<String>,
-    /// The longest reply, reasoning included; 32 unless set, or 4096 for a model that reasons.
+    /// The token limit of a reply, including reasoning; 32 unless set, or 4096 for a reasoning
+    /// model.
     pub max_tokens: Option<Count>,
-    /// Whether to ask for token probabilities, where the model does not reason.
+    /// Whether to request token probabilities. They are never requested from reasoning models.
     pub logprobs: bool,
     /// How many of the learner's last answers a prompt shows.
     pub history: u32,
     /// `readable`, `readable_stats`, or the path of a tera template.
     pub template: String,
-    /// The variable that holds the key; `OPENAI_API_KEY` or `DEEPSEEK_API_KEY` unless set.
+    /// The environment variable with the API key; `OPENAI_API_KEY` or `DEEPSEEK_API_KEY` unless
+    /// set.
     pub api_key_env: Option<String>,
-    /// The most requests under way at once.
+    /// The maximum number of concurrent requests.
     pub concurrency: Count,
-    /// The most requests that one command sends for this run, retries included.
+    /// The maximum number of requests that one command sends for this run, including retries.
     pub max_requests: Option<u32>,
-    /// What a million tokens cost, as `{ input, output }`.
+    /// The price per million tokens, as `{ input, output }`.
     pub price: Option<Price>,
-    /// The most that one command spends on this run, by `price`.
+    /// The maximum that one command spends on this run, according to `price`.
     pub max_cost: Option<NonNegative>,
     /// The seconds to wait for a reply.
     pub timeout: Positive,
-    /// How often a request is sent again after a passing fault.
+    /// How many times a request is retried after a transient error.
     pub retries: u32,
 }
 
@@ -95,7 +97,7 @@ impl Default for LlmSettings {
     }
 }
 
-/// All of a request but its prompt.
+/// A request's endpoint and body, except for the prompt.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RequestParams {
     pub endpoint: String,
@@ -110,7 +112,7 @@ impl RequestParams {
         body
     }
 
-    /// What the reply to a prompt is stored under.
+    /// The key of this prompt's reply in the response cache.
     pub fn key(&self, prompt: &str) -> String {
         blake3::hash(json!([self.endpoint, self.body(prompt)]).to_string().as_bytes()).to_string()
     }
@@ -121,30 +123,30 @@ impl RequestParams {
 }
 
 impl LlmSettings {
-    /// The keys that limit requests, and cannot change a reply.
+    /// The settings that only control how requests are sent, and cannot change a reply.
     pub const LIMITS: &[&str] =
         &["api_key_env", "concurrency", "max_requests", "price", "max_cost", "timeout", "retries"];
 
     pub fn check(&self) -> Result<(), (&'static str, String)> {
-        let is_plain = |url: Url| {
-            let is_bare = url.username().is_empty() && url.password().is_none();
-            matches!(url.scheme(), "http" | "https") && is_bare && url.query().is_none()
+        let is_valid_url = |url: Url| {
+            let has_no_credentials = url.username().is_empty() && url.password().is_none();
+            matches!(url.scheme(), "http" | "https") && has_no_credentials && url.query().is_none()
         };
         let is_variable = |name: &String| {
             !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
         };
         let (key, problem) = if self.name.trim().is_empty() {
-            ("name", "name the provider's model")
-        } else if !Url::parse(&self.endpoint()).is_ok_and(is_plain) {
+            ("name", "expected the name of the provider's model")
+        } else if !Url::parse(&self.endpoint()).is_ok_and(is_valid_url) {
             ("base_url", "expected an http or https address, with no password or query in it")
         } else if !self.api_key_env.iter().all(is_variable) {
             ("api_key_env", "expected the name of a variable, not the key itself")
         } else if self.temperature.0 > 2.0 {
             ("temperature", "expected a number from 0 to 2")
         } else if self.max_cost.is_some() && self.price.is_none() {
-            ("max_cost", "that needs `price = { input, output }`, for a million tokens")
+            ("max_cost", "requires `price = { input, output }`, per million tokens")
         } else if self.timeout.0 > 86_400.0 {
-            ("timeout", "expected a day's seconds at most")
+            ("timeout", "expected at most 86400 seconds")
         } else {
             return Ok(());
         };
@@ -160,8 +162,9 @@ impl LlmSettings {
         format!("{base}/chat/completions")
     }
 
-    /// Unless told, it goes by the name: OpenAI's `o` series and GPT from 5 on reason.
-    fn reasons(&self) -> bool {
+    /// Without `reasoning_effort`, this is inferred from the name: OpenAI's `o` series, GPT-5 and
+    /// later, and DeepSeek's `reasoner`.
+    fn is_reasoning_model(&self) -> bool {
         let series = |prefix| self.name.strip_prefix(prefix)?.chars().next()?.to_digit(10);
         match (&self.reasoning_effort, self.provider) {
             (Some(effort), _) => effort != "none",
@@ -170,8 +173,8 @@ impl LlmSettings {
         }
     }
 
-    pub fn most_tokens(&self) -> usize {
-        self.max_tokens.map_or(if self.reasons() { 4096 } else { 32 }, |count| count.0)
+    pub fn token_limit(&self) -> usize {
+        self.max_tokens.map_or(if self.is_reasoning_model() { 4096 } else { 32 }, |count| count.0)
     }
 
     pub fn request_params(&self) -> RequestParams {
@@ -181,20 +184,20 @@ impl LlmSettings {
         let effort = self.reasoning_effort.as_ref();
         let effort = match self.provider {
             Provider::Openai => {
-                set("max_completion_tokens", json!(self.most_tokens()));
+                set("max_completion_tokens", json!(self.token_limit()));
                 effort
             }
             Provider::Deepseek => {
-                set("max_tokens", json!(self.most_tokens()));
+                set("max_tokens", json!(self.token_limit()));
                 set(
                     "thinking",
-                    json!({ "type": if self.reasons() { "enabled" } else { "disabled" } }),
+                    json!({ "type": if self.is_reasoning_model() { "enabled" } else { "disabled" } }),
                 );
-                effort.filter(|_| self.reasons())
+                effort.filter(|_| self.is_reasoning_model())
             }
         };
         effort.into_iter().for_each(|effort| set("reasoning_effort", json!(effort)));
-        if !self.reasons() {
+        if !self.is_reasoning_model() {
             set("temperature", json!(self.temperature));
             if self.logprobs {
                 set("logprobs", json!(true));
@@ -204,7 +207,7 @@ impl LlmSettings {
         RequestParams { endpoint: self.endpoint(), parameters }
     }
 
-    pub fn key_variable(&self) -> &str {
+    pub fn api_key_variable(&self) -> &str {
         self.api_key_env.as_deref().unwrap_or(match self.provider {
             Provider::Openai => "OPENAI_API_KEY",
             Provider::Deepseek => "DEEPSEEK_API_KEY",
@@ -212,12 +215,15 @@ impl LlmSettings {
     }
 
     pub fn api_key(&self) -> Result<String> {
-        let variable = self.key_variable();
+        let variable = self.api_key_variable();
         let key = std::env::var(variable).ok().map(|key| key.trim().to_owned());
         let key = key.filter(|key| !key.is_empty()).ok_or_else(|| {
-            bad_input!("{variable} is not set; it has to hold the key for {}", self.endpoint())
+            bad_input!("{variable} is not set; it must hold the API key for {}", self.endpoint())
         })?;
-        require!(key.bytes().all(|byte| byte.is_ascii_graphic()), "{variable} does not hold a key");
+        require!(
+            key.bytes().all(|byte| byte.is_ascii_graphic()),
+            "{variable} does not hold a valid API key"
+        );
         Ok(key)
     }
 }

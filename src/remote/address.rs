@@ -14,7 +14,7 @@ pub struct Address {
     pub path: PathBuf,
 }
 
-/// Whether a path stays inside the folder that it starts from.
+/// Whether a path is relative and has no `..`, so that it cannot escape its base folder.
 pub(super) fn is_contained(path: &Path) -> bool {
     path.components().all(|part| matches!(part, Component::Normal(_)))
 }
@@ -23,7 +23,7 @@ impl Address {
     pub const SCHEME: &str = "hf://";
     pub const FORM: &str = "hf://datasets/OWNER/NAME[@REVISION][/PATH]";
 
-    /// The scheme may be left out.
+    /// Parses an address, with or without its scheme.
     pub fn parse(text: &str) -> Option<Self> {
         let text = text.strip_prefix(Self::SCHEME).unwrap_or(text);
         let dataset = text.strip_prefix("datasets/");
@@ -31,27 +31,29 @@ impl Address {
         let (owner, versioned) = (parts.next()?, parts.next()?);
         let (name, revision) = versioned.split_once('@').unwrap_or((versioned, "main"));
         let path = PathBuf::from(parts.next().unwrap_or_default());
-        let is_word = |word: &str| {
+        let is_identifier = |word: &str| {
             word.starts_with(|c: char| c.is_ascii_alphanumeric())
                 && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_.%".contains(c))
         };
-        ([owner, name, revision].into_iter().all(is_word) && is_contained(&path)).then(|| Self {
-            is_dataset: dataset.is_some(),
-            name: format!("{owner}/{name}"),
-            revision: revision.to_owned(),
-            path,
+        ([owner, name, revision].into_iter().all(is_identifier) && is_contained(&path)).then(|| {
+            Self {
+                is_dataset: dataset.is_some(),
+                name: format!("{owner}/{name}"),
+                revision: revision.to_owned(),
+                path,
+            }
         })
     }
 
-    /// The word for its sort of repository in the Hub's routes.
-    pub(super) fn sort(&self) -> &'static str {
+    /// The repository type, as the Hub's API routes spell it.
+    pub(super) fn repo_type(&self) -> &'static str {
         if self.is_dataset { "datasets" } else { "models" }
     }
 }
 
 impl fmt::Display for Address {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let sort = if self.is_dataset { "datasets/" } else { "" };
-        write!(formatter, "{}{sort}{}", Self::SCHEME, self.name)
+        let repo_type = if self.is_dataset { "datasets/" } else { "" };
+        write!(formatter, "{}{repo_type}{}", Self::SCHEME, self.name)
     }
 }

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::{client, env_var};
+use super::env::env_var;
+use super::http::client;
 use crate::error::require;
 
 /// The current taxonomy, as CSV.

@@ -1,4 +1,4 @@
-//! The Hub's HTTP interface.
+//! A client for the Hugging Face Hub's HTTP API.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -10,14 +10,15 @@ use reqwest::{StatusCode, Url, header};
 use serde::{Deserialize, Serialize};
 
 use super::address::{Address, is_contained};
-use super::{client, env_var};
+use super::env::env_var;
+use super::http::client;
 use crate::error::{bad_input, require};
 
-const ATTEMPTS: u32 = 4;
-const LONGEST_WAIT: u64 = 300;
+const MAX_ATTEMPTS: u32 = 4;
+const MAX_RETRY_AFTER_SECONDS: u64 = 300;
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Entry {
+pub struct RepoFile {
     pub path: PathBuf,
     pub size: u64,
     pub checksum: Checksum,
@@ -26,13 +27,13 @@ pub struct Entry {
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Checksum {
-    /// Of the content, for a large file.
+    /// The hash of the content, for a Git LFS file.
     Sha256(String),
-    /// Of the git blob, for a small one.
+    /// The hash of the Git blob, for any other file.
     GitSha1(String),
 }
 
-pub struct Hub<'a> {
+pub struct HubClient<'a> {
     address: &'a Address,
     client: Client,
     endpoint: Url,
@@ -55,20 +56,20 @@ fn header<'a>(response: &'a Response, name: &str) -> Option<&'a str> {
     response.headers().get(name)?.to_str().ok()
 }
 
-impl<'a> Hub<'a> {
+impl<'a> HubClient<'a> {
     pub fn connect(address: &'a Address) -> Result<Self> {
         let is_on =
             |value: String| ["1", "on", "yes", "true"].contains(&value.to_lowercase().as_str());
         require!(
             !env_var("HF_HUB_OFFLINE").is_some_and(is_on),
-            "what is needed of {address} is not in the cache, and HF_HUB_OFFLINE is set"
+            "the required files of {address} are not in the cache, and HF_HUB_OFFLINE is set"
         );
         let endpoint = env_var("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
         let url = Url::parse(&endpoint).ok().filter(|url| !url.cannot_be_a_base());
-        let patience = env_var("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|text| text.parse().ok());
+        let timeout = env_var("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|text| text.parse().ok());
         Ok(Self {
             address,
-            client: client(Duration::from_secs(patience.unwrap_or(60)))?,
+            client: client(Duration::from_secs(timeout.unwrap_or(60)))?,
             endpoint: url.ok_or_else(|| bad_input!("HF_ENDPOINT is not a URL: {endpoint}"))?,
             token: token(),
         })
@@ -82,7 +83,7 @@ impl<'a> Hub<'a> {
     }
 
     fn api(&self, route: &str, revision: &str) -> Url {
-        let start = ["api", self.address.sort()].into_iter();
+        let start = ["api", self.address.repo_type()].into_iter();
         self.url(start.chain(self.address.name.split('/')).chain([route, revision]))
     }
 
@@ -94,22 +95,25 @@ impl<'a> Hub<'a> {
         }
         let url = self.api("revision", &self.address.revision.replace("%2F", "/"));
         let Revision { sha } = serde_json::from_reader(self.get(url, 0)?)?;
-        ensure!(sha.chars().all(|c| c.is_ascii_hexdigit()), "the Hub gave the commit `{sha}`");
+        ensure!(
+            sha.chars().all(|c| c.is_ascii_hexdigit()),
+            "the Hub returned the invalid commit `{sha}`"
+        );
         Ok(sha)
     }
 
-    pub fn list(&self, commit: &str) -> Result<Vec<Entry>> {
+    pub fn list(&self, commit: &str) -> Result<Vec<RepoFile>> {
         #[derive(Deserialize)]
-        struct Listed {
+        struct TreeEntry {
             r#type: String,
             path: PathBuf,
             #[serde(default)]
             size: u64,
             oid: String,
-            lfs: Option<Large>,
+            lfs: Option<LfsInfo>,
         }
         #[derive(Deserialize)]
-        struct Large {
+        struct LfsInfo {
             oid: String,
         }
         let mut first = self.api("tree", commit);
@@ -122,8 +126,8 @@ impl<'a> Hub<'a> {
                 .find(|link| link.contains("rel=\"next\""))
                 .and_then(|link| link.split(['<', '>']).nth(1));
             next = link.map(|link| response.url().join(link)).transpose()?;
-            let page: Vec<Listed> = serde_json::from_slice(&response.bytes()?)?;
-            for Listed { path, size, oid, lfs, .. } in
+            let page: Vec<TreeEntry> = serde_json::from_slice(&response.bytes()?)?;
+            for TreeEntry { path, size, oid, lfs, .. } in
                 page.into_iter().filter(|entry| entry.r#type == "file")
             {
                 ensure!(
@@ -131,15 +135,15 @@ impl<'a> Hub<'a> {
                     "the Hub lists a file outside the repository: {}",
                     path.display()
                 );
-                let checksum =
-                    lfs.map_or(Checksum::GitSha1(oid), |large| Checksum::Sha256(large.oid));
-                entries.push(Entry { path, size, checksum });
+                let checksum = lfs.map_or(Checksum::GitSha1(oid), |lfs| Checksum::Sha256(lfs.oid));
+                entries.push(RepoFile { path, size, checksum });
             }
         }
         Ok(entries)
     }
 
-    /// A file from `offset` on if the status is 206, and otherwise from its start.
+    /// Requests a file from `offset`. The body starts there if the status is 206, and otherwise at
+    /// 0.
     pub fn open(&self, commit: &str, file: &Path, offset: u64) -> Result<Response> {
         let file = file.to_string_lossy();
         let repository = self
@@ -160,27 +164,28 @@ impl<'a> Hub<'a> {
             if offset > 0 {
                 request = request.header(header::RANGE, format!("bytes={offset}-"));
             }
-            // reqwest drops it in turn when a redirect leaves this origin, as one to a CDN does.
+            // reqwest also drops the token when a redirect leaves this origin, as one to a CDN
+            // does.
             if let Some(token) =
                 self.token.as_ref().filter(|_| url.origin() == self.endpoint.origin())
             {
                 request = request.bearer_auth(token);
             }
-            // A CDN's address is signed, so it stays out of messages.
+            // CDN URLs are signed, so they are kept out of error messages.
             let outcome = request.send().map_err(reqwest::Error::without_url);
-            let is_passing = |status: StatusCode| {
+            let is_transient = |status: StatusCode| {
                 status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS
             };
-            if attempt < ATTEMPTS
-                && outcome.as_ref().map_or(true, |response| is_passing(response.status()))
+            if attempt < MAX_ATTEMPTS
+                && outcome.as_ref().map_or(true, |response| is_transient(response.status()))
             {
-                let asked = outcome
+                let retry_after = outcome
                     .ok()
                     .as_ref()
                     .and_then(requested_wait)
-                    .filter(|&wait| wait <= LONGEST_WAIT);
+                    .filter(|&wait| wait <= MAX_RETRY_AFTER_SECONDS);
                 thread::sleep(
-                    asked.map_or(Duration::from_millis(100 << attempt), Duration::from_secs),
+                    retry_after.map_or(Duration::from_millis(100 << attempt), Duration::from_secs),
                 );
                 continue;
             }
@@ -190,24 +195,24 @@ impl<'a> Hub<'a> {
             return if response.status().is_success() {
                 Ok(response)
             } else {
-                Err(self.refusal(&response))
+                Err(self.http_error(&response))
             };
         }
     }
 
-    fn refusal(&self, response: &Response) -> anyhow::Error {
+    fn http_error(&self, response: &Response) -> anyhow::Error {
         let (address, status) = (self.address, response.status());
-        let sign_in = if self.token.is_some() { "check HF_TOKEN" } else { "set HF_TOKEN" };
+        let token_hint = if self.token.is_some() { "check HF_TOKEN" } else { "set HF_TOKEN" };
         match (header(response, "x-error-code"), status.as_u16()) {
             (Some("GatedRepo"), _) => {
-                bad_input!("{address} is gated: accept its terms on the Hub, and {sign_in}")
+                bad_input!("{address} is gated: accept its terms on the Hub, and {token_hint}")
             }
             (Some("RevisionNotFound"), _) => {
                 bad_input!("{address} has no revision `{}`", address.revision)
             }
             (_, 401 | 403 | 404) => {
                 bad_input!(
-                    "the Hub does not give {address} ({status}): check the name, or {sign_in} if it is private"
+                    "cannot access {address} ({status}): check the name, or {token_hint} if it is private"
                 )
             }
             _ => anyhow!("the Hub answered {status} for {address}; try again later"),

@@ -2,8 +2,8 @@
 //!
 //! ```text
 //! hub-v1/datasets/OWNER/NAME/REVISION.json     the commit that it is pinned to, and its files
-//!                           /COMMIT/PATH       a whole, verified file
-//!                           /COMMIT/PATH.part  one to resume
+//!                           /COMMIT/PATH       a complete, verified file
+//!                           /COMMIT/PATH.part  a partial download
 //! ```
 
 use std::fs::{self, File};
@@ -16,38 +16,41 @@ use ring::digest;
 use serde::{Deserialize, Serialize};
 
 use super::address::Address;
-use super::hub::{Checksum, Entry, Hub};
+use super::hub::{Checksum, HubClient, RepoFile};
 use crate::error::bad_input;
 use crate::{files, json};
 
+/// The cache folder for downloads.
+/// How many consecutive connections may drop without any progress.
+pub const DOWNLOADS: &str = "hub-v1";
 /// How many connections in a row may break off without adding a byte.
-const FRUITLESS_ATTEMPTS: usize = 3;
+const MAX_STALLED_ATTEMPTS: usize = 3;
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Pin {
+struct PinnedRevision {
     commit: String,
-    entries: Vec<Entry>,
+    entries: Vec<RepoFile>,
 }
 
 #[derive(Clone)]
 pub struct Snapshot {
     pub address: Address,
-    home: PathBuf,
-    pin: Pin,
+    repo_folder: PathBuf,
+    pin: PinnedRevision,
 }
 
-fn home(cache: &Path, address: &Address) -> PathBuf {
-    cache.join(super::DOWNLOADS).join(address.sort()).join(&address.name)
+fn repo_folder(cache: &Path, address: &Address) -> PathBuf {
+    cache.join(DOWNLOADS).join(address.repo_type()).join(&address.name)
 }
 
 fn pin_file(cache: &Path, address: &Address) -> PathBuf {
-    home(cache, address).join(format!("{}.json", address.revision))
+    repo_folder(cache, address).join(format!("{}.json", address.revision))
 }
 
-/// Keeps other threads and processes from fetching into `home` until it is dropped.
-fn lock(home: &Path) -> Result<File> {
-    fs::create_dir_all(home)?;
-    let lock = File::create(home.join("lock"))?;
+/// Locks a repository's folder against other threads and processes until the file is dropped.
+fn lock(repo_folder: &Path) -> Result<File> {
+    fs::create_dir_all(repo_folder)?;
+    let lock = File::create(repo_folder.join("lock"))?;
     lock.lock()?;
     Ok(lock)
 }
@@ -60,19 +63,19 @@ impl Snapshot {
     /// The snapshot that this revision is pinned to, if it has been.
     pub fn pinned(cache: &Path, address: &Address) -> Option<Self> {
         let pin = json::read(&pin_file(cache, address)).ok()?;
-        Some(Self { address: address.clone(), home: home(cache, address), pin })
+        Some(Self { address: address.clone(), repo_folder: repo_folder(cache, address), pin })
     }
 
     /// Pins the revision to the commit that it names now, unless it is pinned already.
     pub fn pin(cache: &Path, address: &Address) -> Result<Self> {
-        let _lock = lock(&home(cache, address))?;
+        let _lock = lock(&repo_folder(cache, address))?;
         if Self::pinned(cache, address).is_none() {
-            let hub = Hub::connect(address)?;
+            let hub = HubClient::connect(address)?;
             let commit = hub.commit()?;
-            let pin = Pin { entries: hub.list(&commit)?, commit };
+            let pin = PinnedRevision { entries: hub.list(&commit)?, commit };
             files::write(&pin_file(cache, address), serde_json::to_vec(&pin)?)?;
         }
-        Self::pinned(cache, address).context("the pin has vanished")
+        Self::pinned(cache, address).context("cannot read the pinned revision back")
     }
 
     pub fn commit(&self) -> &str {
@@ -86,10 +89,10 @@ impl Snapshot {
 
     /// Where a file is once it has been fetched.
     pub fn local(&self, file: &Path) -> PathBuf {
-        self.home.join(&self.pin.commit).join(file)
+        self.repo_folder.join(&self.pin.commit).join(file)
     }
 
-    fn missing(&self, wanted: &[PathBuf]) -> Result<Vec<&Entry>> {
+    fn missing(&self, wanted: &[PathBuf]) -> Result<Vec<&RepoFile>> {
         let entry = |file: &PathBuf| {
             let found = self.pin.entries.iter().find(|entry| entry.path == *file);
             found.ok_or_else(|| bad_input!("{} has no {}", self.address, file.display()))
@@ -103,14 +106,15 @@ impl Snapshot {
         Ok(self.missing(wanted)?.is_empty())
     }
 
-    /// Fetches those of the files that are missing. `progress` takes the bytes done and in all.
+    /// Downloads the missing files of `wanted`. `progress` receives the bytes done and the total.
     pub fn fetch(&self, wanted: &[PathBuf], progress: &dyn Fn(usize, usize)) -> Result<()> {
-        let _lock = lock(&self.home)?;
+        let _lock = lock(&self.repo_folder)?;
         let missing = self.missing(wanted)?;
         let total: u64 = missing.iter().map(|entry| entry.size).sum();
-        let begun: u64 = missing.iter().filter_map(|entry| length(&self.part(entry))).sum();
-        let disk = rustix::fs::statvfs(&self.home)?;
-        let [needed, free] = [total.saturating_sub(begun), disk.f_bavail * disk.f_frsize]
+        let downloaded: u64 =
+            missing.iter().filter_map(|entry| length(&self.partial_path(entry))).sum();
+        let disk = rustix::fs::statvfs(&self.repo_folder)?;
+        let [needed, free] = [total.saturating_sub(downloaded), disk.f_bavail * disk.f_frsize]
             .map(|bytes| bytes as f64 / 1e9);
         ensure!(
             needed <= free,
@@ -127,23 +131,23 @@ impl Snapshot {
         Ok(())
     }
 
-    fn part(&self, entry: &Entry) -> PathBuf {
+    fn partial_path(&self, entry: &RepoFile) -> PathBuf {
         self.local(&entry.path).with_added_extension("part")
     }
 
-    fn fetch_one(&self, entry: &Entry, progress: &dyn Fn(u64)) -> Result<()> {
-        let (hub, part) = (Hub::connect(&self.address)?, self.part(entry));
-        fs::create_dir_all(part.parent().expect("it is in the cache"))?;
-        let mut file = File::options().create(true).append(true).open(&part)?;
-        let (mut furthest, mut fruitless) = (0, 0);
+    fn fetch_one(&self, entry: &RepoFile, progress: &dyn Fn(u64)) -> Result<()> {
+        let (hub, partial) = (HubClient::connect(&self.address)?, self.partial_path(entry));
+        fs::create_dir_all(partial.parent().expect("it is in the cache"))?;
+        let mut file = File::options().create(true).append(true).open(&partial)?;
+        let (mut furthest, mut stalled) = (0, 0);
         while let offset = file.metadata()?.len()
             && offset < entry.size
         {
-            fruitless = if offset > furthest { 0 } else { fruitless + 1 };
+            stalled = if offset > furthest { 0 } else { stalled + 1 };
             furthest = furthest.max(offset);
             ensure!(
-                fruitless <= FRUITLESS_ATTEMPTS,
-                "the connection keeps breaking off; run again to resume"
+                stalled <= MAX_STALLED_ATTEMPTS,
+                "the connection keeps dropping; run again to resume"
             );
             let mut response = hub.open(&self.pin.commit, &entry.path, offset)?;
             let mut written =
@@ -159,23 +163,23 @@ impl Snapshot {
                 progress(written);
             }
         }
-        if !is_intact(&part, entry)? {
-            fs::remove_file(&part)?;
-            bail!("what arrived does not match the Hub's checksum, and was discarded; run again");
+        if !is_intact(&partial, entry)? {
+            fs::remove_file(&partial)?;
+            bail!("the download does not match the Hub's checksum, and was discarded; run again");
         }
         file.sync_all()?;
-        Ok(fs::rename(&part, self.local(&entry.path))?)
+        Ok(fs::rename(&partial, self.local(&entry.path))?)
     }
 }
 
-fn is_intact(path: &Path, entry: &Entry) -> io::Result<bool> {
-    let (algorithm, preamble, expected) = match &entry.checksum {
+fn is_intact(path: &Path, entry: &RepoFile) -> io::Result<bool> {
+    let (algorithm, header, expected) = match &entry.checksum {
         Checksum::Sha256(hex) => (&digest::SHA256, String::new(), hex),
         Checksum::GitSha1(hex) => {
             (&digest::SHA1_FOR_LEGACY_USE_ONLY, format!("blob {}\0", entry.size), hex)
         }
     };
-    let mut content = preamble.as_bytes().chain(File::open(path)?);
+    let mut content = header.as_bytes().chain(File::open(path)?);
     let (mut hasher, mut buffer) = (digest::Context::new(algorithm), vec![0; 1 << 20]);
     while let count @ 1.. = content.read(&mut buffer)? {
         hasher.update(&buffer[..count]);

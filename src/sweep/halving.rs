@@ -11,7 +11,7 @@ use crate::config::Count;
 pub struct Halving {
     /// The epochs after which trials are first compared.
     pub min_epochs: Count,
-    /// One trial in this many goes on, for this many times the epochs.
+    /// The reduction factor: one trial in this many continues, for this many times the epochs.
     pub factor: Count,
 }
 
@@ -22,16 +22,16 @@ impl Default for Halving {
 }
 
 impl Halving {
-    /// The epochs at which a trial of so many is compared.
+    /// The rungs of a trial that trains for `epochs`: the epochs at which it may be pruned.
     pub fn rungs(self, epochs: usize) -> impl Iterator<Item = usize> {
         std::iter::successors(Some(self.min_epochs.0), move |rung| rung.checked_mul(self.factor.0))
             .take_while(move |&rung| rung < epochs)
     }
 
-    /// Whether a trial is in the best part of itself and its `rivals`, who win a tie.
-    pub fn should_promote(self, objective: f64, rivals: &[f64]) -> bool {
-        let places = ((rivals.len() + 1) / self.factor.0).max(1);
-        rivals.iter().filter(|&&rival| rival >= objective).count() < places
+    /// Whether a trial is in the top `1 / factor` of itself and `others`. It loses ties.
+    pub fn should_promote(self, objective: f64, others: &[f64]) -> bool {
+        let slots = ((others.len() + 1) / self.factor.0).max(1);
+        others.iter().filter(|&&other| other >= objective).count() < slots
     }
 }
 
@@ -40,7 +40,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_best_third_goes_on_for_three_times_as_long() {
+    fn the_best_third_is_promoted_for_three_times_the_epochs() {
         let halving = Halving::default();
         assert!(halving.rungs(27).eq([1, 3, 9]));
         assert!(halving.should_promote(0.0, &[]));

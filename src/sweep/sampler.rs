@@ -6,16 +6,16 @@ use tpe::TpeOptimizerBuilder;
 use super::space::{Domain, Point};
 use crate::rng::{self, Rng};
 
-/// The share of trials that TPE takes to be the good ones.
+/// The fraction of trials that TPE treats as good.
 const GAMMA: f64 = 0.15;
-/// How often TPE may propose a point that is taken, before chance has its turn.
-const GUIDED_DRAWS: usize = 8;
-/// After so many draws of taken points, the space is held to be used up.
-const DRAWS: usize = 2000;
+/// How many duplicate points TPE may propose before random sampling takes over.
+const MAX_TPE_DRAWS: usize = 8;
+/// After this many duplicate points, the space counts as exhausted.
+const MAX_DRAWS: usize = 2000;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Tpe {
-    /// So many trials are random, and the same as a random search's.
+    /// The number of initial trials that are random, and identical to a random search's.
     pub startup: usize,
     /// Trial `i` knows the results of those up to `i - window`.
     pub window: usize,
@@ -34,24 +34,24 @@ impl Sampler {
         guided.map_or(0, |tpe| (index + 1).saturating_sub(tpe.window))
     }
 
-    /// The point that follows those `taken`, if any is left. `ranked` holds the points that
-    /// [`Sampler::required_results`] counts, the best first.
-    pub fn propose(&self, taken: &[&Point], ranked: &[&Point]) -> Option<Point> {
-        let rng = &mut rng::named_stream("trial", self.seed, &taken.len().to_string());
+    /// The next point after those `tried`, or `None` if the space is exhausted. `ranked` holds the
+    /// points of the first [`Sampler::required_results`] trials, best first.
+    pub fn propose(&self, tried: &[&Point], ranked: &[&Point]) -> Option<Point> {
+        let rng = &mut rng::named_stream("trial", self.seed, &tried.len().to_string());
         let draw = |attempt| {
             let coordinate = |(axis, domain): (usize, &Domain)| {
-                if ranked.is_empty() || attempt >= GUIDED_DRAWS {
+                if ranked.is_empty() || attempt >= MAX_TPE_DRAWS {
                     domain.at(rng.random())
                 } else {
-                    guide(domain, ranked.iter().map(|point| point[axis]), rng)
+                    sample_tpe(domain, ranked.iter().map(|point| point[axis]), rng)
                 }
             };
             self.domains.iter().enumerate().map(coordinate).collect()
         };
-        (0..DRAWS).map(draw).find(|point: &Point| !taken.contains(&point))
+        (0..MAX_DRAWS).map(draw).find(|point: &Point| !tried.contains(&point))
     }
 
-    /// The first points of up to `trials`, as far as they depend on no result.
+    /// The points of the first trials that depend on no result, at most `trials` of them.
     pub fn initial_points(&self, trials: usize) -> Vec<Point> {
         let mut points = Vec::new();
         while points.len() < trials
@@ -64,21 +64,21 @@ impl Sampler {
     }
 }
 
-/// A value that is more like the first of `ranked` than like the rest.
-fn guide(domain: &Domain, ranked: impl Iterator<Item = f64>, rng: &mut Rng) -> f64 {
+/// Samples one parameter with TPE, given its earlier values from best to worst.
+fn sample_tpe(domain: &Domain, ranked: impl Iterator<Item = f64>, rng: &mut Rng) -> f64 {
     let (estimator, end) = match domain {
         Domain::Choice(count) => (tpe::histogram_estimator(), *count as f64),
         Domain::Range(_) => (tpe::parzen_estimator(), 1.0),
     };
     let span = tpe::range(0.0, end).expect("a domain is not empty");
     let optimiser = TpeOptimizerBuilder::new().gamma(GAMMA).build(estimator, span);
-    let mut optimiser = optimiser.expect("gamma is a share");
+    let mut optimiser = optimiser.expect("gamma is between 0 and 1");
     for (rank, value) in ranked.enumerate() {
-        let place = if let Domain::Range(range) = domain { range.share(value) } else { value };
-        optimiser.tell(place, rank as f64).expect("the value was drawn from the domain");
+        let position = if let Domain::Range(range) = domain { range.cdf(value) } else { value };
+        optimiser.tell(position, rank as f64).expect("the value was drawn from the domain");
     }
-    let Ok(place) = optimiser.ask(rng);
-    if let Domain::Range(range) = domain { range.at(place) } else { place }
+    let Ok(position) = optimiser.ask(rng);
+    if let Domain::Range(range) = domain { range.at(position) } else { position }
 }
 
 #[cfg(test)]
@@ -95,7 +95,7 @@ mod tests {
         valley * valley + 10.0 * (1.0 - 1.0 / (8.0 * PI)) * x.cos() + 10.0
     }
 
-    fn least(seed: u64, tpe: Option<Tpe>) -> f64 {
+    fn best_value(seed: u64, tpe: Option<Tpe>) -> f64 {
         const TRIALS: usize = 100;
         let range = |(low, high)| Domain::Range(Range { low, high, log: false, step: None });
         let sampler = Sampler { domains: [(-5.0, 10.0), (0.0, 15.0)].map(range).into(), seed, tpe };
@@ -110,7 +110,8 @@ mod tests {
 
     #[test]
     fn tpe_beats_random_search_on_branins_function_over_twenty_seeds() {
-        let regrets = |tpe| (0..20).map(|seed| least(seed, tpe) - 0.397_887).collect::<Vec<_>>();
+        let regrets =
+            |tpe| (0..20).map(|seed| best_value(seed, tpe) - 0.397_887).collect::<Vec<_>>();
         let (guided, random) = (regrets(Some(Tpe { startup: 10, window: 4 })), regrets(None));
         let wins = guided.iter().zip(&random).filter(|(guided, random)| guided < random).count();
         let [guided, random] = [guided, random].map(|all| all.iter().sum::<f64>() / 20.0);
@@ -119,7 +120,7 @@ mod tests {
     }
 
     #[test]
-    fn a_small_space_is_used_up_without_a_repeat() {
+    fn a_small_space_is_exhausted_without_repeats() {
         let domains = vec![Domain::Choice(2), Domain::Choice(3)];
         let mut points = Sampler { domains, seed: 0, tpe: None }.initial_points(50);
         points.sort_by(|left, right| left.partial_cmp(right).unwrap());

@@ -3,29 +3,31 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::MAX_TRIALS;
 use crate::config::Positive;
+
+/// The maximum number of trials in a sweep.
+pub const MAX_TRIALS: usize = 10_000;
 
 /// A number for each parameter: a value in its range, or the index of its choice.
 pub type Point = Vec<f64>;
 
 #[derive(Clone, Debug)]
 pub enum Domain {
-    /// One of so many values, in no order.
+    /// A categorical parameter with this many values.
     Choice(usize),
     Range(Range),
 }
 
-/// Numbers between two ends, both included.
+/// A range of numbers, including both bounds.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Range {
     pub low: f64,
     pub high: f64,
-    /// Whether each factor of ten is as likely as another.
+    /// Whether to sample on a logarithmic scale.
     #[serde(default)]
     pub log: bool,
-    /// Take only `low` plus a multiple of this; 1 unless set, for a key that takes whole numbers.
+    /// Sample only `low` plus a multiple of this; for an integer key it is 1 unless set.
     pub step: Option<Positive>,
 }
 
@@ -35,7 +37,9 @@ impl Range {
         match self.step {
             _ if !(span > 0.0 && span.is_finite()) => Err("expected `low` to be below `high`"),
             _ if self.log && self.low <= 0.0 => Err("a log range has to be above 0"),
-            Some(Positive(step)) if step > span * (1.0 + 1e-9) => Err("`step` is too long for it"),
+            Some(Positive(step)) if step > span * (1.0 + 1e-9) => {
+                Err("`step` is larger than the range")
+            }
             _ => Ok(()),
         }
     }
@@ -48,24 +52,25 @@ impl Range {
         ((self.high - self.low) / step + 1e-9).floor()
     }
 
-    /// The ends on its own scale. Half a step more makes them as likely as their neighbours.
-    fn ends(&self) -> [f64; 2] {
-        let ends = self.step.map_or([self.low, self.high], |Positive(step)| {
+    /// The bounds on the sampling scale. With a step, they are widened by half a step so that `low`
+    /// and `high` are as likely as other values.
+    fn bounds(&self) -> [f64; 2] {
+        let bounds = self.step.map_or([self.low, self.high], |Positive(step)| {
             let margin = if self.log { step.min(self.low) } else { step } / 2.0;
             [self.low - margin, self.low + (self.steps(step) + 0.5) * step]
         });
-        ends.map(|end| self.scale(end))
+        bounds.map(|end| self.scale(end))
     }
 
-    /// The value at a share of the way through. It is rounded, so that it can be read and retyped.
-    pub fn at(&self, share: f64) -> f64 {
-        let [start, end] = self.ends();
-        let place = start + share * (end - start);
-        let value = if self.log { place.exp() } else { place };
+    /// The value at a quantile of the range, rounded so that it is easy to read and retype.
+    pub fn at(&self, quantile: f64) -> f64 {
+        let [start, end] = self.bounds();
+        let position = start + quantile * (end - start);
+        let value = if self.log { position.exp() } else { position };
         let Some(Positive(step)) = self.step else {
             // A narrow range needs more digits to keep a thousand values apart.
-            let narrowness = self.high.abs().max(self.low.abs()) / (self.high - self.low);
-            let digits = 4 + narrowness.log10().max(0.0) as usize;
+            let relative_magnitude = self.high.abs().max(self.low.abs()) / (self.high - self.low);
+            let digits = 4 + relative_magnitude.log10().max(0.0) as usize;
             return round(value, digits).clamp(self.low, self.high);
         };
         round(
@@ -75,8 +80,8 @@ impl Range {
     }
 
     /// The inverse of [`Range::at`], from 0 up to but not including 1.
-    pub fn share(&self, value: f64) -> f64 {
-        let [start, end] = self.ends();
+    pub fn cdf(&self, value: f64) -> f64 {
+        let [start, end] = self.bounds();
         ((self.scale(value) - start) / (end - start)).clamp(0.0, 1.0_f64.next_down())
     }
 }
@@ -86,15 +91,15 @@ fn round(value: f64, digits: usize) -> f64 {
 }
 
 impl Domain {
-    /// The value at a share of the way through, which is below 1.
-    pub fn at(&self, share: f64) -> f64 {
+    /// The value at a quantile, which must be below 1.
+    pub fn at(&self, quantile: f64) -> f64 {
         match self {
-            Self::Choice(count) => (share * *count as f64).floor(),
-            Self::Range(range) => range.at(share),
+            Self::Choice(count) => (quantile * *count as f64).floor(),
+            Self::Range(range) => range.at(quantile),
         }
     }
 
-    /// The values that have to be valid for all to be: each choice, or a range's ends.
+    /// The values to validate before sampling: every choice, or a range's bounds.
     pub fn extremes(&self) -> Vec<f64> {
         match self {
             Self::Choice(count) => (0..*count).map(|index| index as f64).collect(),
@@ -103,8 +108,8 @@ impl Domain {
     }
 }
 
-/// Every way to take one index below each size, the last changing fastest.
-/// `None` if there are more than [`MAX_TRIALS`].
+/// The Cartesian product of the index ranges `0..size`, with the last varying fastest. `None` if it
+/// has more than [`MAX_TRIALS`] points.
 pub fn grid(sizes: &[usize]) -> Option<Vec<Point>> {
     let total = sizes.iter().try_fold(1_usize, |total, &size| total.checked_mul(size))?;
     (total <= MAX_TRIALS).then(|| {
@@ -131,7 +136,7 @@ mod tests {
     }
 
     #[test]
-    fn each_step_and_each_decade_has_an_equal_share() {
+    fn steps_and_decades_are_equally_likely() {
         assert_eq!(values(1.0, 3.0, false, Some(1.0), 6), [1.0, 1.0, 2.0, 2.0, 3.0, 3.0]);
         assert_eq!(values(0.1, 0.35, false, Some(0.1), 3), [0.1, 0.2, 0.3]);
         assert_eq!(values(1e-4, 1e-1, true, None, 3), [3.162e-4, 3.162e-3, 3.162e-2]);

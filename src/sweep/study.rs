@@ -1,4 +1,4 @@
-//! What is known about a sweep's trials while they run, each on a thread of its own.
+//! The shared state of a sweep's trials, which run on separate threads.
 
 use std::sync::{Condvar, Mutex, MutexGuard};
 
@@ -8,12 +8,12 @@ use super::space::Point;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum TrialOutcome {
-    /// Holds its merit, of which more is better.
+    /// Holds the objective; higher is better.
     Finished(f64),
     Pruned,
     /// It failed, has no score, or has no point.
     Failed,
-    /// It did not have its turn, so nothing can be decided that it would have had a say in.
+    /// It was skipped or interrupted, so no decision that depends on it can be made.
     Inconclusive,
 }
 
@@ -22,17 +22,17 @@ pub enum TrialOutcome {
 pub struct Inconclusive;
 
 #[derive(Clone, Default)]
-struct Trial {
+struct TrialProgress {
     point: Option<Point>,
-    /// Its merit at each rung that it has reached.
+    /// The objective at each rung that it has reached.
     rungs: Vec<f64>,
-    ending: Option<TrialOutcome>,
+    outcome: Option<TrialOutcome>,
 }
 
-impl Trial {
-    /// How far it came, and its merit there.
-    fn standing(&self) -> (usize, f64) {
-        match (self.ending, self.rungs.last()) {
+impl TrialProgress {
+    /// The number of rungs reached and the last objective, by which trials are ranked.
+    fn rank_key(&self) -> (usize, f64) {
+        match (self.outcome, self.rungs.last()) {
             (Some(TrialOutcome::Finished(objective)), _) => (usize::MAX, objective),
             (Some(TrialOutcome::Pruned), Some(&objective)) => (self.rungs.len(), objective),
             _ => (0, 0.0),
@@ -40,60 +40,60 @@ impl Trial {
     }
 }
 
-/// Trials have to be started in order, and each has to be [ended](Study::finish).
+/// Coordinates trials. They must start in order, and each must call [`Study::finish`].
 pub struct Study {
-    trials: Mutex<Vec<Trial>>,
+    trials: Mutex<Vec<TrialProgress>>,
     changed: Condvar,
 }
 
 impl Study {
-    /// `opening` holds the first trials' points.
-    pub fn new(size: usize, opening: Vec<Point>) -> Self {
-        let mut trials = vec![Trial::default(); size];
-        trials.iter_mut().zip(opening).for_each(|(trial, point)| trial.point = Some(point));
+    /// `initial_points` holds the first trials' points.
+    pub fn new(size: usize, initial_points: Vec<Point>) -> Self {
+        let mut trials = vec![TrialProgress::default(); size];
+        trials.iter_mut().zip(initial_points).for_each(|(trial, point)| trial.point = Some(point));
         Self { trials: trials.into(), changed: Condvar::new() }
     }
 
-    /// Waits until each trial before `index` is `ready`, by its own index and state, or has ended.
-    fn after(
+    /// Blocks until every trial before `index` has finished or satisfies `ready`.
+    fn wait_for_earlier(
         &self,
         index: usize,
-        ready: impl Fn(usize, &Trial) -> bool,
-    ) -> Result<MutexGuard<'_, Vec<Trial>>, Inconclusive> {
-        let unready = |trials: &[Trial], ending| {
+        ready: impl Fn(usize, &TrialProgress) -> bool,
+    ) -> Result<MutexGuard<'_, Vec<TrialProgress>>, Inconclusive> {
+        let is_blocked = |trials: &[TrialProgress], outcome| {
             let mut earlier = trials[..index].iter().enumerate();
-            earlier.any(|(number, trial)| !ready(number, trial) && trial.ending == ending)
+            earlier.any(|(number, trial)| !ready(number, trial) && trial.outcome == outcome)
         };
         let trials = self.trials.lock().unwrap();
-        let trials = self.changed.wait_while(trials, |trials| unready(trials, None)).unwrap();
-        if unready(&trials, Some(TrialOutcome::Inconclusive)) {
+        let trials = self.changed.wait_while(trials, |trials| is_blocked(trials, None)).unwrap();
+        if is_blocked(&trials, Some(TrialOutcome::Inconclusive)) {
             Err(Inconclusive)
         } else {
             Ok(trials)
         }
     }
 
-    /// The point of a trial past the opening; `None` if the space is used up.
+    /// Samples the point of a trial that has no initial point. `None` if the space is exhausted.
     pub fn suggest(&self, index: usize, sampler: &Sampler) -> Result<Option<Point>, Inconclusive> {
         let known = sampler.required_results(index);
         let mut trials =
-            self.after(index, |number, trial| number >= known && trial.point.is_some())?;
-        let Some(taken) = trials[..index].iter().map(|trial| trial.point.as_ref()).collect() else {
+            self.wait_for_earlier(index, |number, trial| number >= known && trial.point.is_some())?;
+        let Some(tried) = trials[..index].iter().map(|trial| trial.point.as_ref()).collect() else {
             return Ok(None);
         };
-        let taken: Vec<&Point> = taken;
+        let tried: Vec<&Point> = tried;
         let mut order: Vec<usize> = (0..known).collect();
         order.sort_by(|&left, &right| {
-            let (left, right) = (trials[left].standing(), trials[right].standing());
+            let (left, right) = (trials[left].rank_key(), trials[right].rank_key());
             right.0.cmp(&left.0).then(right.1.total_cmp(&left.1))
         });
-        let ranked: Vec<&Point> = order.into_iter().map(|number| taken[number]).collect();
-        trials[index].point = sampler.propose(&taken, &ranked);
+        let ranked: Vec<&Point> = order.into_iter().map(|number| tried[number]).collect();
+        trials[index].point = sampler.propose(&tried, &ranked);
         self.changed.notify_all();
         Ok(trials[index].point.clone())
     }
 
-    /// Records a trial's merit at its next rung, and says whether it goes on.
+    /// Records a trial's objective at its next rung, and returns whether it continues.
     pub fn should_promote(
         &self,
         index: usize,
@@ -106,13 +106,13 @@ impl Study {
             rungs.len() - 1
         };
         self.changed.notify_all();
-        let trials = self.after(index, |_, trial| trial.rungs.len() > rung)?;
-        let rivals = trials[..index].iter().filter_map(|trial| trial.rungs.get(rung).copied());
-        Ok(halving.should_promote(objective, &rivals.collect::<Vec<_>>()))
+        let trials = self.wait_for_earlier(index, |_, trial| trial.rungs.len() > rung)?;
+        let others = trials[..index].iter().filter_map(|trial| trial.rungs.get(rung).copied());
+        Ok(halving.should_promote(objective, &others.collect::<Vec<_>>()))
     }
 
-    pub fn finish(&self, index: usize, ending: TrialOutcome) {
-        self.trials.lock().unwrap()[index].ending = Some(ending);
+    pub fn finish(&self, index: usize, outcome: TrialOutcome) {
+        self.trials.lock().unwrap()[index].outcome = Some(outcome);
         self.changed.notify_all();
     }
 }
@@ -127,7 +127,7 @@ mod tests {
     use super::super::{Domain, Range, Tpe};
     use super::*;
 
-    /// Each trial's point and ending, when trials take the times that `seed` draws.
+    /// Each trial's point and outcome, with random delays seeded by `seed`.
     fn history(seed: u64) -> Vec<(Point, TrialOutcome)> {
         let range = Domain::Range(Range { low: 0.0, high: 1.0, log: false, step: None });
         let tpe = Some(Tpe { startup: 4, window: 3 });
@@ -141,10 +141,10 @@ mod tests {
                 thread::sleep(Duration::from_micros(delays.random_range(0..2000)));
                 study.should_promote(index, objective, Halving::default()).unwrap()
             });
-            let ending =
+            let outcome =
                 if survives { TrialOutcome::Finished(objective) } else { TrialOutcome::Pruned };
-            study.finish(index, ending);
-            (point, ending)
+            study.finish(index, outcome);
+            (point, outcome)
         };
         crate::engine::fan_out(&Vec::from_iter(0..24), |&index| trial(index))
     }
@@ -152,7 +152,7 @@ mod tests {
     #[test]
     fn the_order_in_which_trials_finish_changes_nothing() {
         let first = history(0);
-        assert!(first.iter().any(|(_, ending)| *ending == TrialOutcome::Pruned));
+        assert!(first.iter().any(|(_, outcome)| *outcome == TrialOutcome::Pruned));
         (1..10).for_each(|seed| assert_eq!(history(seed), first));
     }
 }

@@ -10,15 +10,15 @@ use serde::{Deserialize, Serialize};
 use super::settings::Destination;
 use crate::error::require;
 
-/// The folder of the cache that has a folder for each log.
+/// The cache folder for event logs, with one subfolder per log.
 pub const EVENTS: &str = "events-v1";
 pub const FILE: &str = "events.jsonl";
 pub const FORMAT: u32 = 1;
 
-pub type Texts = BTreeMap<String, String>;
+pub type StringMap = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Record {
+pub struct LogRecord {
     pub format: u32,
     /// Milliseconds since 1970.
     pub time: i64,
@@ -26,7 +26,7 @@ pub struct Record {
     pub event: LogEvent,
 }
 
-/// A `run` is an id that follows from what the run computes, so a rerun has the same.
+/// One event. A `run` is an id derived from what the run computes, so a rerun has the same id.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum LogEvent {
@@ -38,7 +38,7 @@ pub enum LogEvent {
     Declare {
         run: String,
         name: String,
-        params: Texts,
+        params: StringMap,
     },
     Tag {
         run: String,
@@ -73,44 +73,44 @@ pub enum TrackedStatus {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Run {
+pub struct TrackedRun {
     pub id: String,
     pub name: String,
     pub started: i64,
     pub status: TrackedStatus,
     /// When its status last changed.
     pub changed: i64,
-    pub params: Texts,
-    pub tags: Texts,
-    /// Each name's values and their times, by step.
+    pub params: StringMap,
+    pub tags: StringMap,
+    /// Each metric's values and timestamps, by step.
     pub metrics: BTreeMap<String, BTreeMap<usize, (f64, i64)>>,
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct State {
-    /// Its name on the server.
+pub struct LogState {
+    /// The experiment's name on the server.
     pub experiment: String,
     pub server: Option<Destination>,
-    pub runs: Vec<Run>,
-    /// Each file's hash.
-    pub artifacts: Texts,
+    pub runs: Vec<TrackedRun>,
+    /// The hash of each artifact, by file name.
+    pub artifacts: StringMap,
 }
 
-impl State {
-    /// A line that a crash cut short is passed over.
+impl LogState {
+    /// Replays the log in `folder`, skipping lines that a crash truncated.
     pub fn read(folder: &Path) -> Result<Self> {
         #[derive(Deserialize)]
-        struct Versioned {
+        struct RecordFormat {
             format: u32,
         }
         let path = folder.join(FILE);
         let bytes = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
         let mut state = Self::default();
         for line in bytes.split(|&byte| byte == b'\n') {
-            let Ok(Versioned { format }) = serde_json::from_slice(line) else { continue };
+            let Ok(RecordFormat { format }) = serde_json::from_slice(line) else { continue };
             require!(
                 format == FORMAT,
-                "{} is of format {format}, which needs a newer cb",
+                "{} has format {format}, which needs a newer cb",
                 path.display()
             );
             state.apply(serde_json::from_slice(line)?);
@@ -118,13 +118,13 @@ impl State {
         Ok(state)
     }
 
-    pub fn run(&self, id: &str) -> Option<&Run> {
+    pub fn run(&self, id: &str) -> Option<&TrackedRun> {
         self.runs.iter().rfind(|run| run.id == id)
     }
 
-    /// Returns whether the event is news.
-    pub fn apply(&mut self, Record { time, event, .. }: Record) -> bool {
-        let mut change = |id: &str, action: &mut dyn FnMut(&mut Run) -> bool| {
+    /// Applies an event, and returns whether it has to be logged: a duplicate does not.
+    pub fn apply(&mut self, LogRecord { time, event, .. }: LogRecord) -> bool {
+        let mut change = |id: &str, action: &mut dyn FnMut(&mut TrackedRun) -> bool| {
             self.runs.iter_mut().rfind(|run| run.id == id).is_some_and(action)
         };
         match event {
@@ -133,24 +133,31 @@ impl State {
             }),
             LogEvent::Metric { run, name, step, value } => change(&run, &mut |run| {
                 let points = run.metrics.entry(name.clone()).or_default();
-                let is_news = points.get(&step).is_none_or(|known| known.0 != value);
-                points.extend(is_news.then_some((step, (value, time))));
-                is_news
+                let is_new = points.get(&step).is_none_or(|point| point.0 != value);
+                points.extend(is_new.then_some((step, (value, time))));
+                is_new
             }),
             LogEvent::Status { run, status } => change(&run, &mut |run| {
-                let is_news = run.status != status;
-                (run.status, run.changed) = (status, if is_news { time } else { run.changed });
-                is_news
+                let is_new = run.status != status;
+                (run.status, run.changed) = (status, if is_new { time } else { run.changed });
+                is_new
             }),
             LogEvent::Launch { experiment, server } => {
                 (self.experiment, self.server) = (experiment, server.or(self.server.take()));
                 true
             }
             LogEvent::Declare { run: id, name, params } => {
-                let is_news = self.run(&id).is_none();
-                let run = Run { id, name, params, started: time, changed: time, ..Run::default() };
-                self.runs.extend(is_news.then_some(run));
-                is_news
+                let is_new = self.run(&id).is_none();
+                let run = TrackedRun {
+                    id,
+                    name,
+                    params,
+                    started: time,
+                    changed: time,
+                    ..TrackedRun::default()
+                };
+                self.runs.extend(is_new.then_some(run));
+                is_new
             }
             LogEvent::Artifact { name, hash } => {
                 self.artifacts.insert(name, hash.clone()) != Some(hash)

@@ -1,4 +1,4 @@
-//! The few calls of MLflow's REST API that sending takes.
+//! A minimal client for MLflow's REST API.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
@@ -10,27 +10,27 @@ use reqwest::{Method, StatusCode, Url};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::log::{Run, Texts, TrackedStatus};
+use super::log::{StringMap, TrackedRun, TrackedStatus};
 use super::settings::Destination;
-use crate::remote::{self, env_var};
+use crate::remote::{client_builder, env_var};
 
-/// The tags that tie a run on the server to one in a log, and to its log.
-const OWN_ID: &str = "cb.id";
-const GROUP: &str = "cb.group";
+/// The tags that link a run on the server to its id in a log, and to that log's parent run.
+const ID_TAG: &str = "cb.id";
+const GROUP_TAG: &str = "cb.group";
 
-/// What the server has of one run.
+/// The state of one run on the server.
 #[derive(Default)]
-pub struct Known {
+pub struct RemoteRun {
     pub id: String,
     artifact_uri: String,
     pub status: Option<TrackedStatus>,
     pub params: BTreeSet<String>,
-    pub tags: Texts,
+    pub tags: StringMap,
     /// Each metric's last step and value.
     pub metrics: BTreeMap<String, (usize, f64)>,
 }
 
-impl Known {
+impl RemoteRun {
     fn new(run: &Value) -> Self {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let list = |name: &str| run["data"][name].as_array().into_iter().flatten();
@@ -48,7 +48,7 @@ impl Known {
     }
 }
 
-/// A name as MLflow accepts it.
+/// Sanitises a name for use as an MLflow key.
 pub fn key(name: &str) -> String {
     let allowed = |c: char| if c.is_alphanumeric() || " _-.:".contains(c) { c } else { '_' };
     let part = |part: &str| match part {
@@ -59,29 +59,30 @@ pub fn key(name: &str) -> String {
     key.chars().take(250).collect::<String>().trim_end_matches('/').to_owned()
 }
 
-pub struct Server {
+pub struct MlflowClient {
     http: Client,
     destination: Destination,
 }
 
-impl Server {
-    pub fn new(destination: Destination, patience: Duration) -> Result<Self> {
-        Ok(Self { http: remote::builder(patience).build()?, destination })
+impl MlflowClient {
+    pub fn new(destination: Destination, timeout: Duration) -> Result<Self> {
+        Ok(Self { http: client_builder(timeout).build()?, destination })
     }
 
-    /// Credentials in the address come first, then a name and password, then a token.
+    /// Builds an authenticated request. Credentials in the URL take precedence, then a username and
+    /// password, then a token.
     fn request(&self, method: Method, route: &str) -> Result<RequestBuilder> {
         let mut url: Url = self.destination.0.clone();
         let (path, query) =
             route.split_once('?').map_or((route, None), |(path, query)| (path, Some(query)));
         url.set_path(&format!("{}/api/2.0/{path}", url.path().trim_end_matches('/')));
         url.set_query(query);
-        let has_own = !url.username().is_empty();
+        let has_credentials = !url.username().is_empty();
         let request = self.http.request(method, url);
         let [user, password, token] = ["USERNAME", "PASSWORD", "TOKEN"]
             .map(|name| env_var(&format!("MLFLOW_TRACKING_{name}")));
         Ok(match (user.zip(password), token) {
-            _ if has_own => request,
+            _ if has_credentials => request,
             (Some((user, password)), _) => request.basic_auth(user, Some(password)),
             (None, Some(token)) => request.bearer_auth(token),
             (None, None) => request,
@@ -95,13 +96,13 @@ impl Server {
         let body: Value = serde_json::from_str(&text).unwrap_or_default();
         match status {
             StatusCode::UNAUTHORIZED => bail!(
-                "it wants MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, or MLFLOW_TRACKING_TOKEN"
+                "the server requires MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, or MLFLOW_TRACKING_TOKEN"
             ),
             _ if status.is_success() && body.is_object() => Ok(body),
             _ if status.is_success() && text.is_empty() => Ok(json!({})),
             _ if body["error_code"] == "RESOURCE_DOES_NOT_EXIST" => Ok(Value::Null),
             _ => bail!(
-                "it answered {status}: {:.200}",
+                "the server answered {status}: {:.200}",
                 body["message"].as_str().unwrap_or(&text).trim()
             ),
         }
@@ -109,13 +110,13 @@ impl Server {
 
     fn post(&self, route: &str, body: Value) -> Result<Value> {
         let request = self.request(Method::POST, &format!("mlflow/{route}"))?;
-        let answer =
+        let response =
             self.send(request.header(CONTENT_TYPE, "application/json").body(body.to_string()))?;
-        ensure!(!answer.is_null(), "a run or an experiment was deleted from it");
-        Ok(answer)
+        ensure!(!response.is_null(), "a run or an experiment was deleted from the server");
+        Ok(response)
     }
 
-    /// The id of the experiment of this name, which is made if there is none.
+    /// The id of the named experiment, which is created if it does not exist.
     pub fn experiment(&self, name: &str) -> Result<String> {
         let mut query = self.destination.0.clone();
         query.query_pairs_mut().clear().append_pair("experiment_name", name);
@@ -126,21 +127,26 @@ impl Server {
         };
         ensure!(
             found["lifecycle_stage"] != "deleted",
-            "its experiment `{name}` was deleted; restore that, or set tracking.mlflow.experiment"
+            "the experiment `{name}` was deleted on the server; restore it, or set tracking.mlflow.experiment"
         );
-        Ok(found["experiment_id"].as_str().context("it gave no experiment id")?.to_owned())
+        Ok(found["experiment_id"]
+            .as_str()
+            .context("the server returned no experiment id")?
+            .to_owned())
     }
 
     /// The runs of one log, by their ids in it.
-    pub fn runs(&self, experiment: &str, group: &str) -> Result<HashMap<String, Known>> {
-        let filter = format!("tags.`{GROUP}` = '{group}'");
+    pub fn runs(&self, experiment: &str, group: &str) -> Result<HashMap<String, RemoteRun>> {
+        let filter = format!("tags.`{GROUP_TAG}` = '{group}'");
         let mut search =
             json!({ "experiment_ids": [experiment], "filter": filter, "max_results": 500 });
         let mut runs = HashMap::new();
         loop {
             let page = self.post("runs/search", search.clone())?;
-            let found = page["runs"].as_array().into_iter().flatten().map(Known::new);
-            runs.extend(found.filter_map(|known| Some((known.tags.get(OWN_ID)?.clone(), known))));
+            let found = page["runs"].as_array().into_iter().flatten().map(RemoteRun::new);
+            runs.extend(
+                found.filter_map(|remote| Some((remote.tags.get(ID_TAG)?.clone(), remote))),
+            );
             match page["next_page_token"].as_str() {
                 Some(token) if !token.is_empty() => search["page_token"] = token.into(),
                 _ => return Ok(runs),
@@ -148,19 +154,19 @@ impl Server {
         }
     }
 
-    pub fn create(&self, experiment: &str, group: &str, run: &Run) -> Result<Known> {
-        let tags = [(OWN_ID, run.id.as_str()), (GROUP, group)];
+    pub fn create(&self, experiment: &str, group: &str, run: &TrackedRun) -> Result<RemoteRun> {
+        let tags = [(ID_TAG, run.id.as_str()), (GROUP_TAG, group)];
         let tags = tags.map(|(key, value)| json!({ "key": key, "value": value }));
         let run = json!({
             "experiment_id": experiment, "run_name": run.name, "start_time": run.started, "tags": tags,
         });
-        Ok(Known::new(&self.post("runs/create", run)?["run"]))
+        Ok(RemoteRun::new(&self.post("runs/create", run)?["run"]))
     }
 
     /// Adds params, tags and metrics, in batches within the server's limits.
     pub fn log(
         &self,
-        run: &Known,
+        run: &RemoteRun,
         params: &[Value],
         tags: &[Value],
         metrics: &[Value],
@@ -179,20 +185,21 @@ impl Server {
         }
     }
 
-    pub fn set_status(&self, known: &Known, run: &Run) -> Result<()> {
+    pub fn set_status(&self, remote: &RemoteRun, run: &TrackedRun) -> Result<()> {
         let end = (run.status != TrackedStatus::Running).then_some(run.changed);
-        let update = json!({ "run_id": known.id, "status": run.status, "end_time": end });
+        let update = json!({ "run_id": remote.id, "status": run.status, "end_time": end });
         self.post("runs/update", update).map(drop)
     }
 
-    /// Returns false if the server keeps artifacts where only its clients can reach, such as S3.
-    pub fn upload(&self, run: &Known, name: &str, content: Vec<u8>) -> Result<bool> {
-        let Some(place) =
+    /// Uploads an artifact. Returns false if the server does not proxy its artifact store, such as
+    /// S3.
+    pub fn upload(&self, run: &RemoteRun, name: &str, content: Vec<u8>) -> Result<bool> {
+        let Some(uri) =
             Url::parse(&run.artifact_uri).ok().filter(|uri| uri.scheme() == "mlflow-artifacts")
         else {
             return Ok(false);
         };
-        let route = format!("mlflow-artifacts/artifacts{}/{name}", place.path());
+        let route = format!("mlflow-artifacts/artifacts{}/{name}", uri.path());
         self.send(self.request(Method::PUT, &route)?.body(content)).map(|_| true)
     }
 }
@@ -200,7 +207,7 @@ impl Server {
 #[cfg(test)]
 mod tests {
     #[test]
-    fn a_key_loses_what_mlflow_refuses() {
+    fn keys_are_sanitised() {
         assert_eq!(super::key("dkt/model.params.a[0]=ü"), "dkt/model.params.a_0__ü");
         assert_eq!(super::key("/../a//"), "_/_/a/_/_");
     }

@@ -1,7 +1,7 @@
 //! The event log of an experiment, and its copy on an MLflow server.
 //!
-//! The log is the record. Sending compares it with what the server has and adds what is missing,
-//! so it can be cut off and begun again at any point.
+//! The log is the source of truth. A sync compares it with the server's state and sends what is
+//! missing, so it can be interrupted and restarted at any point.
 
 mod log;
 mod mlflow;
@@ -9,6 +9,7 @@ mod sender;
 mod settings;
 mod sync;
 mod tracker;
+mod writer;
 
 pub use log::{EVENTS, FILE, LogEvent, TrackedStatus};
 pub use settings::{Destination, Tracking};

@@ -1,4 +1,4 @@
-//! Keeps a server up to date from a thread of its own, which nothing else waits for.
+//! Syncs a log to a server from a background thread, so that training never waits for it.
 
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
@@ -8,77 +8,85 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow};
 
 use super::settings::Destination;
-use super::sync::{self, Mirror};
-use super::tracker::Journal;
+use super::sync::{self, SyncSession};
+use super::writer::LogWriter;
 use crate::engine::interrupt::{self, InterruptGuard, POLL_INTERVAL};
 
-/// The longest wait for one response.
-const PATIENCE: Duration = Duration::from_secs(5);
-/// The longest wait for the last sending, after the results are out.
-const FAREWELL: Duration = Duration::from_secs(20);
-const PAUSE: Duration = Duration::from_secs(1);
-const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(10);
+/// The timeout for one response.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
+/// The timeout for the final sync, after the results are written.
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(20);
+const SYNC_INTERVAL: Duration = Duration::from_secs(1);
+const RETRY_INTERVAL: Duration = Duration::from_secs(10);
 
-pub struct Courier {
-    /// Dropping it asks for a last sending.
-    working: Sender<()>,
+pub struct BackgroundSender {
+    /// Dropping this triggers the final sync.
+    stop_sender: Sender<()>,
     outcome: Receiver<Result<()>>,
 }
 
-impl Courier {
-    pub fn start(journal: Arc<Journal>, destination: Destination) -> Self {
-        let ((working, ended), (report, outcome)) = (mpsc::channel(), mpsc::channel());
-        let hold = InterruptGuard::take();
+impl BackgroundSender {
+    pub fn start(writer: Arc<LogWriter>, destination: Destination) -> Self {
+        let ((stop_sender, stop_receiver), (outcome_sender, outcome)) =
+            (mpsc::channel(), mpsc::channel());
+        let guard = InterruptGuard::new();
         thread::spawn(move || {
-            let mut round = Round { journal, destination, claim: None, mirror: None, sent: None };
+            let mut incremental =
+                IncrementalSync { writer, destination, lock: None, session: None, sent: None };
             let mut due = Instant::now();
-            while ended.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout)
+            while stop_receiver.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout)
                 && interrupt::check().is_ok()
             {
                 if Instant::now() >= due {
-                    due = Instant::now() + round.send().map_or(PAUSE_AFTER_FAILURE, |()| PAUSE);
+                    due = Instant::now()
+                        + incremental.send().map_or(RETRY_INTERVAL, |()| SYNC_INTERVAL);
                 }
             }
-            round.journal.kill_the_rest();
-            let _ = report.send(round.send());
-            drop(hold);
+            incremental.writer.mark_unfinished_killed();
+            let _ = outcome_sender.send(incremental.send());
+            drop(guard);
         });
-        Self { working, outcome }
+        Self { stop_sender, outcome }
     }
 
     pub fn finish(self) -> Result<()> {
-        drop(self.working);
-        self.outcome.recv_timeout(FAREWELL).unwrap_or_else(|_| Err(anyhow!("it is too slow")))
+        drop(self.stop_sender);
+        self.outcome
+            .recv_timeout(SHUTDOWN_TIMEOUT)
+            .unwrap_or_else(|_| Err(anyhow!("the sync timed out")))
     }
 }
 
-struct Round {
-    journal: Arc<Journal>,
+struct IncrementalSync {
+    writer: Arc<LogWriter>,
     destination: Destination,
-    claim: Option<std::fs::File>,
-    mirror: Option<Mirror>,
-    /// The receipt for what the server has.
+    lock: Option<std::fs::File>,
+    session: Option<SyncSession>,
+    /// The sync marker of the last successful sync.
     sent: Option<String>,
 }
 
-impl Round {
+impl IncrementalSync {
     fn send(&mut self) -> Result<()> {
-        let folder = &self.journal.folder;
-        if self.claim.is_none() {
-            self.claim = Some(sync::claim(folder)?.context("another cb is sending this log")?);
+        let folder = &self.writer.folder;
+        if self.lock.is_none() {
+            self.lock = Some(sync::lock(folder)?.context("another cb is sending this log")?);
         }
-        let receipt = sync::receipt(folder, &self.destination)?;
-        if self.sent.as_ref() == Some(&receipt) {
+        let marker = sync::marker(folder, &self.destination)?;
+        if self.sent.as_ref() == Some(&marker) {
             return Ok(());
         }
-        let state = self.journal.state();
-        let open = || Mirror::open(&self.destination, PATIENCE, folder, &state);
-        let mut mirror = self.mirror.take().map_or_else(open, Ok)?;
-        mirror.push(&state)?;
-        sync::acknowledge(folder, &receipt)?;
-        let lacks_artifacts = mirror.lacks_artifacts;
-        (self.mirror, self.sent) = (Some(mirror), Some(receipt));
-        anyhow::ensure!(!lacks_artifacts, "it takes no uploads, so it lacks the report");
+        let state = self.writer.state();
+        let open = || SyncSession::open(&self.destination, REQUEST_TIMEOUT, folder, &state);
+        let mut session = self.session.take().map_or_else(open, Ok)?;
+        session.push(&state)?;
+        sync::write_marker(folder, &marker)?;
+        let rejects_uploads = session.rejects_uploads;
+        (self.session, self.sent) = (Some(session), Some(marker));
+        anyhow::ensure!(
+            !rejects_uploads,
+            "the server accepts no uploads, so the report was not sent"
+        );
         Ok(())
     }
 }

@@ -1,8 +1,8 @@
 //! The `tracking` section.
 
-use reqwest::Url;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use url::Url;
 
 use crate::remote::env_var;
 
@@ -19,7 +19,8 @@ pub struct Mlflow {
     /// The server's address; `MLFLOW_TRACKING_URI` unless set.
     #[schemars(with = "Option<String>")]
     pub uri: Option<Destination>,
-    /// The experiment on the server; `MLFLOW_EXPERIMENT_NAME` unless set, or else this one's name.
+    /// The experiment's name on the server; `MLFLOW_EXPERIMENT_NAME` unless set, or else its name
+    /// in `cb`.
     pub experiment: Option<String>,
 }
 
@@ -29,7 +30,7 @@ pub struct Mlflow {
 pub struct Destination(pub(super) Url);
 
 impl Destination {
-    /// What `MLFLOW_TRACKING_URI` names, if it is set.
+    /// Parses `MLFLOW_TRACKING_URI`, if it is set.
     pub fn from_environment() -> Option<Result<Self, String>> {
         let parsed = env_var("MLFLOW_TRACKING_URI").map(Self::try_from)?;
         Some(parsed.map_err(|problem| format!("MLFLOW_TRACKING_URI: {problem}")))

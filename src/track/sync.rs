@@ -1,4 +1,4 @@
-//! Brings a server up to a log's state.
+//! Syncs an event log to an MLflow server.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -8,115 +8,117 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::log::{FILE, Run, State, Texts, TrackedStatus};
-use super::mlflow::{self, Known, Server};
+use super::log::{FILE, LogState, StringMap, TrackedRun, TrackedStatus};
+use super::mlflow::{self, MlflowClient, RemoteRun};
 use super::settings::Destination;
 
-const PARENT: &str = "mlflow.parentRunId";
-/// Says how much of the log went to which server. Whoever sends keeps it locked.
-const RECEIPT: &str = ".events.sent";
+const PARENT_TAG: &str = "mlflow.parentRunId";
+/// Holds the sync marker. The process that is syncing keeps this file locked.
+const MARKER_FILE: &str = ".events.sent";
 
-/// A log's copy on a server. After an error it is out of date, and has to be opened again.
-pub struct Mirror {
-    server: Server,
+/// A client, and a cached view of the log's runs on the server. After an error the view is stale,
+/// and the session must be reopened.
+pub struct SyncSession {
+    client: MlflowClient,
     folder: PathBuf,
     experiment: String,
-    runs: HashMap<String, Known>,
-    /// Whether the server has no way to take the report.
-    pub lacks_artifacts: bool,
+    runs: HashMap<String, RemoteRun>,
+    /// Whether the server cannot accept the report as an upload.
+    pub rejects_uploads: bool,
 }
 
-/// The sole right to send a log, unless another process has it.
-pub fn claim(folder: &Path) -> Result<Option<File>> {
-    let receipt = File::options().create(true).append(true).open(folder.join(RECEIPT))?;
-    Ok(receipt.try_lock().is_ok().then_some(receipt))
+/// Locks a log for syncing. `None` if another process holds the lock.
+pub fn lock(folder: &Path) -> Result<Option<File>> {
+    let marker = File::options().create(true).append(true).open(folder.join(MARKER_FILE))?;
+    Ok(marker.try_lock().is_ok().then_some(marker))
 }
 
-/// What the receipt has to say if all of the log is on this server.
-pub fn receipt(folder: &Path, destination: &Destination) -> Result<String> {
+/// The marker that says that the log, at its current length, is synced to `destination`.
+pub fn marker(folder: &Path, destination: &Destination) -> Result<String> {
     Ok(format!("{} {destination}\n", folder.join(FILE).metadata()?.len()))
 }
 
-pub fn acknowledge(folder: &Path, receipt: &str) -> Result<()> {
-    Ok(fs::write(folder.join(RECEIPT), receipt)?)
+pub fn write_marker(folder: &Path, marker: &str) -> Result<()> {
+    Ok(fs::write(folder.join(MARKER_FILE), marker)?)
 }
 
-impl Mirror {
+impl SyncSession {
     pub fn open(
         destination: &Destination,
-        patience: Duration,
+        timeout: Duration,
         folder: &Path,
-        state: &State,
+        state: &LogState,
     ) -> Result<Self> {
-        let server = Server::new(destination.clone(), patience)?;
-        let experiment = server.experiment(&state.experiment)?;
-        let runs = server.runs(&experiment, &state.runs.first().context("the log is empty")?.id)?;
-        Ok(Self { server, folder: folder.to_owned(), experiment, runs, lacks_artifacts: false })
+        let client = MlflowClient::new(destination.clone(), timeout)?;
+        let experiment = client.experiment(&state.experiment)?;
+        let runs = client.runs(&experiment, &state.runs.first().context("the log is empty")?.id)?;
+        Ok(Self { client, folder: folder.to_owned(), experiment, runs, rejects_uploads: false })
     }
 
-    /// Sends what is missing. The parent ends last, so a finished one has all its children.
-    pub fn push(&mut self, state: &State) -> Result<()> {
+    /// Sends what is missing. The parent's status goes last, so a finished parent has all its
+    /// children.
+    pub fn push(&mut self, state: &LogState) -> Result<()> {
         let (parent, children) = state.runs.split_first().context("the log is empty")?;
-        self.fill(parent, &parent.id, Texts::new())?;
-        let link = Texts::from([(PARENT.into(), self.runs[&parent.id].id.clone())]);
+        self.push_run(parent, &parent.id, StringMap::new())?;
+        let link = StringMap::from([(PARENT_TAG.into(), self.runs[&parent.id].id.clone())]);
         for child in children {
-            self.fill(child, &parent.id, link.clone())?;
-            self.settle(child)?;
+            self.push_run(child, &parent.id, link.clone())?;
+            self.push_status(child)?;
         }
         for (name, hash) in &state.artifacts {
-            let (known, tag) = (&self.runs[&parent.id], format!("cb.artifact.{name}"));
-            if known.tags.get(&tag) != Some(hash) {
+            let (remote, tag) = (&self.runs[&parent.id], format!("cb.artifact.{name}"));
+            if remote.tags.get(&tag) != Some(hash) {
                 let content = fs::read(self.folder.join(name))
                     .with_context(|| format!("cannot read {name}"))?;
-                self.lacks_artifacts |= !self.server.upload(known, name, content)?;
-                self.fill(parent, &parent.id, Texts::from([(tag, hash.clone())]))?;
+                self.rejects_uploads |= !self.client.upload(remote, name, content)?;
+                self.push_run(parent, &parent.id, StringMap::from([(tag, hash.clone())]))?;
             }
         }
-        self.settle(parent)
+        self.push_status(parent)
     }
 
-    fn fill(&mut self, run: &Run, group: &str, mut tags: Texts) -> Result<()> {
+    fn push_run(&mut self, run: &TrackedRun, group: &str, mut tags: StringMap) -> Result<()> {
         if !self.runs.contains_key(&run.id) {
-            self.runs.insert(run.id.clone(), self.server.create(&self.experiment, group, run)?);
+            self.runs.insert(run.id.clone(), self.client.create(&self.experiment, group, run)?);
         }
-        let known = self.runs.get_mut(&run.id).expect("it was just made");
+        let remote = self.runs.get_mut(&run.id).expect("it was just created");
         let pair = |key: &str, value: &str| json!({ "key": key, "value": value });
-        // A param cannot be changed, and an attempt would cost its whole batch.
+        // MLflow params are immutable, and an attempt to change one fails the whole batch.
         let params = run.params.iter().map(|(name, value)| (mlflow::key(name), value));
-        let params = params.filter(|(key, _)| known.params.insert(key.clone()));
+        let params = params.filter(|(key, _)| remote.params.insert(key.clone()));
         let params: Vec<Value> = params.map(|(key, value)| pair(&key, value)).collect();
         tags.extend(run.tags.clone());
         tags.retain(|key, value| {
-            known.tags.insert(key.clone(), value.clone()).as_ref() != Some(value)
+            remote.tags.insert(key.clone(), value.clone()).as_ref() != Some(value)
         });
         let tags: Vec<Value> = tags.iter().map(|(key, value)| pair(key, value)).collect();
 
         let mut metrics = Vec::new();
         for (name, points) in &run.metrics {
             let key = mlflow::key(name);
-            let last = known.metrics.get(&key).copied();
+            let last = remote.metrics.get(&key).copied();
             for (&step, &(value, time)) in points.range(last.map_or(0, |last| last.0)..) {
                 if last != Some((step, value)) {
                     metrics.push(
                         json!({ "key": key, "value": value, "step": step, "timestamp": time }),
                     );
-                    known.metrics.insert(key.clone(), (step, value));
+                    remote.metrics.insert(key.clone(), (step, value));
                 }
             }
         }
-        self.server.log(known, &params, &tags, &metrics)
+        self.client.log(remote, &params, &tags, &metrics)
     }
 
-    fn settle(&mut self, run: &Run) -> Result<()> {
-        let known = self.runs.get_mut(&run.id).expect("it was filled");
-        if known.status.replace(run.status) != Some(run.status) {
-            self.server.set_status(known, run)?;
+    fn push_status(&mut self, run: &TrackedRun) -> Result<()> {
+        let remote = self.runs.get_mut(&run.id).expect("the run was pushed");
+        if remote.status.replace(run.status) != Some(run.status) {
+            self.client.set_status(remote, run)?;
         }
         Ok(())
     }
 }
 
-/// What became of a log.
+/// The result of syncing one log.
 pub enum SyncOutcome {
     Sent {
         experiment: String,
@@ -129,25 +131,30 @@ pub enum SyncOutcome {
     NoServer,
 }
 
-/// Sends a log to `chosen`, or else to the server that it was meant for.
-pub fn sync_log(folder: &Path, chosen: Option<&Destination>, force: bool) -> Result<SyncOutcome> {
-    let mut state = State::read(folder)?;
-    let Some(to) = chosen.or(state.server.as_ref()).cloned() else {
+/// Syncs a log to `destination`, or else to the server recorded in the log.
+pub fn sync_log(
+    folder: &Path,
+    destination: Option<&Destination>,
+    force: bool,
+) -> Result<SyncOutcome> {
+    let mut state = LogState::read(folder)?;
+    let Some(to) = destination.or(state.server.as_ref()).cloned() else {
         return Ok(SyncOutcome::NoServer);
     };
-    let Some(_claim) = claim(folder)? else { return Ok(SyncOutcome::Busy) };
-    let receipt = receipt(folder, &to)?;
-    if state.runs.is_empty() || (!force && fs::read_to_string(folder.join(RECEIPT))? == receipt) {
+    let Some(_lock) = lock(folder)? else { return Ok(SyncOutcome::Busy) };
+    let marker = marker(folder, &to)?;
+    if state.runs.is_empty() || (!force && fs::read_to_string(folder.join(MARKER_FILE))? == marker)
+    {
         return Ok(SyncOutcome::UpToDate);
     }
-    state = State::read(folder)?;
-    // Writers hold a shared lock, so what still runs in a log without one was killed.
+    state = LogState::read(folder)?;
+    // Writers hold a shared lock. If there is no writer, runs still marked as running were killed.
     if File::options().append(true).open(folder.join(FILE))?.try_lock().is_ok() {
         let unfinished = state.runs.iter_mut().filter(|run| run.status == TrackedStatus::Running);
         unfinished.for_each(|run| run.status = TrackedStatus::Killed);
     }
-    let send = || Mirror::open(&to, Duration::from_secs(60), folder, &state)?.push(&state);
+    let send = || SyncSession::open(&to, Duration::from_secs(60), folder, &state)?.push(&state);
     send().with_context(|| format!("cannot send `{}` to {to}", state.experiment))?;
-    acknowledge(folder, &receipt)?;
+    write_marker(folder, &marker)?;
     Ok(SyncOutcome::Sent { experiment: state.experiment, runs: state.runs.len(), to })
 }

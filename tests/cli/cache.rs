@@ -1,3 +1,5 @@
+//! Caching: what reruns, damaged artifacts, concurrent processes and failed jobs.
+
 use std::fs;
 use std::path::PathBuf;
 use std::process::Stdio;
@@ -70,11 +72,11 @@ fn a_damaged_artifact_or_index_is_rebuilt() {
     let project = Project::with_quiz(&["concept_mean", "dkt"]);
     let expected = project.run("").predictions("dkt");
     let weights = &cached(&project, "weights.safetensors")[0];
-    let whole = fs::read(weights).unwrap();
-    let mut altered = whole.clone();
+    let intact = fs::read(weights).unwrap();
+    let mut altered = intact.clone();
     *altered.last_mut().unwrap() ^= 1;
 
-    for damage in [None, Some(&whole[..100]), Some(&altered[..])] {
+    for damage in [None, Some(&intact[..100]), Some(&altered[..])] {
         damage.map_or_else(|| fs::remove_file(weights), |bytes| fs::write(weights, bytes)).unwrap();
         let report = project.run("");
         assert_eq!((report.ran("fit"), &report.json["steps"]["ran"]), (vec!["dkt"], &1.into()));

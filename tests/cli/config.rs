@@ -1,3 +1,5 @@
+//! Config layers, validation errors and `cb check`.
+
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -16,7 +18,7 @@ fn setting(project: &Project, flags: &str, key: &str) -> String {
 }
 
 #[test]
-fn each_layer_wins_over_those_before_it_and_is_named_as_the_origin() {
+fn each_layer_overrides_earlier_ones_and_is_shown_as_the_origin() {
     let project = Project::new();
     project.write(
         "base.yaml",
@@ -55,7 +57,7 @@ fn each_layer_wins_over_those_before_it_and_is_named_as_the_origin() {
 }
 
 #[test]
-fn a_path_starts_from_the_file_that_wrote_it() {
+fn a_path_is_relative_to_the_file_that_sets_it() {
     let project = Project::new();
     project.write("a/b/base.yaml", "data:\n  format: sequences\n  path: ../answers.txt\n");
     project.write("a/answers.txt", "");
@@ -107,7 +109,7 @@ fn a_mistake_in_an_experiment_is_located_and_explained() {
 }
 
 #[test]
-fn a_mistake_in_yaml_is_blamed_on_that_file() {
+fn a_mistake_in_yaml_is_located_in_that_file() {
     let project = Project::new();
     project.write(
         "e.toml",
@@ -151,15 +153,15 @@ fn a_mistake_on_the_command_line_is_explained() {
 }
 
 #[test]
-fn a_run_waits_for_its_profile() {
+fn a_run_is_skipped_without_its_profile() {
     let project = Project::new();
     project.write(
         "e.toml",
         format!("{SIMULATED}{}profiles = ['extra']\n", runs(&["random", "oracle"])),
     );
-    let waiting = project.run("");
-    assert_eq!(waiting.run("oracle")["status"], "skipped");
-    assert_eq!(waiting.run("oracle")["reason"], "needs --profile extra");
+    let skipped = project.run("");
+    assert_eq!(skipped.run("oracle")["status"], "skipped");
+    assert_eq!(skipped.run("oracle")["reason"], "needs --profile extra");
     let chosen = project.run("--profile extra --only oracle");
     assert_eq!((chosen.runs().len(), &chosen.run("oracle")["status"]), (1, &json!("ok")));
 }

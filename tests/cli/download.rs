@@ -1,3 +1,5 @@
+//! Downloads from the Hugging Face Hub and from eBird.
+
 use std::collections::BTreeMap;
 use std::fs;
 use std::sync::{Arc, Mutex};
@@ -8,10 +10,10 @@ use serde_json::{Value, json};
 use crate::mock::{Reply, Request, Server};
 use crate::support::*;
 
-/// What goes wrong.
+/// The failures that the mock Hub injects.
 #[derive(Default)]
 struct Faults {
-    /// The CDN hangs up after so many bytes of each response.
+    /// The CDN closes the connection after this many bytes of each response.
     cut: Option<usize>,
     /// The CDN sends nothing from this offset on.
     stall: Option<usize>,
@@ -34,17 +36,17 @@ fn hex(algorithm: &'static digest::Algorithm, bytes: &[u8]) -> String {
     digest::digest(algorithm, bytes).as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-fn is_large(path: &str) -> bool {
+fn is_lfs(path: &str) -> bool {
     !path.ends_with(".csv") && !path.ends_with(".json")
 }
 
 impl Hub {
-    /// `sort` is `datasets` or `models`.
-    pub fn start(sort: &'static str, files: BTreeMap<String, Vec<u8>>) -> Self {
+    /// `repo_type` is `datasets` or `models`.
+    pub fn start(repo_type: &'static str, files: BTreeMap<String, Vec<u8>>) -> Self {
         let (files, faults) = (Arc::new(files), Arc::<Mutex<Faults>>::default());
-        let (served, flaws) = (files.clone(), faults.clone());
+        let (served, shared_faults) = (files.clone(), faults.clone());
         let cdn = Server::start(move |request| {
-            let faults = flaws.lock().unwrap();
+            let faults = shared_faults.lock().unwrap();
             let range = request.headers.get("range").filter(|_| !faults.ignores_ranges);
             let offset = range.map_or(0, |range| {
                 range.trim_matches(|c: char| !c.is_ascii_digit()).parse().unwrap()
@@ -55,11 +57,11 @@ impl Hub {
             Reply { cut, ..Reply::new(if range.is_some() { 206 } else { 200 }, body) }
         });
 
-        let (cdn_url, flaws) = (cdn.url.clone(), faults.clone());
+        let (cdn_url, shared_faults) = (cdn.url.clone(), faults.clone());
         let hub = Server::start(move |Request { route, headers, .. }| {
-            let mut faults = flaws.lock().unwrap();
-            let api = route.strip_prefix(&format!("/api/{sort}/lab/quiz/"));
-            let resolve = format!("/{sort}/lab/quiz/resolve/abc/").replace("/models", "");
+            let mut faults = shared_faults.lock().unwrap();
+            let api = route.strip_prefix(&format!("/api/{repo_type}/lab/quiz/"));
+            let resolve = format!("/{repo_type}/lab/quiz/resolve/abc/").replace("/models", "");
             if faults.rate_limits > 0 {
                 faults.rate_limits -= 1;
                 Reply::new(429, "").with("RateLimit", "\"api\";r=0;t=0")
@@ -71,7 +73,7 @@ impl Hub {
                 let page: usize = page.trim_start_matches("&page=").parse().unwrap_or(0);
                 let entry = |(path, bytes): (&String, &Vec<u8>)| {
                     let blob = [format!("blob {}\0", bytes.len()).as_bytes(), bytes].concat();
-                    let lfs = is_large(path).then(|| json!({ "oid": hex(&digest::SHA256, bytes) }));
+                    let lfs = is_lfs(path).then(|| json!({ "oid": hex(&digest::SHA256, bytes) }));
                     let size = faults.listed_size.unwrap_or(bytes.len() as u64);
                     json!({ "type": "file", "path": path, "size": size, "oid": hex(&digest::SHA1_FOR_LEGACY_USE_ONLY, &blob), "lfs": lfs })
                 };
@@ -79,7 +81,7 @@ impl Hub {
                 let listed: Value =
                     files.iter().skip(2 * page).take(2).map(entry).chain([folder]).collect();
                 let next = format!(
-                    "<http://{}/api/{sort}/lab/quiz/tree/abc?recursive=true&page={}>; rel=\"next\"",
+                    "<http://{}/api/{repo_type}/lab/quiz/tree/abc?recursive=true&page={}>; rel=\"next\"",
                     headers["host"],
                     page + 1
                 );
@@ -97,7 +99,7 @@ impl Hub {
                     {
                         Reply::new(401, "").with("X-Error-Code", "GatedRepo")
                     }
-                    Some(path) if is_large(path) => {
+                    Some(path) if is_lfs(path) => {
                         Reply::new(302, "").with("Location", format!("{cdn_url}/{path}"))
                     }
                     Some(path) => Reply::new(200, files[path].clone()),
@@ -126,7 +128,7 @@ impl Hub {
 const ADDRESS: &str = "hf://datasets/lab/quiz";
 
 /// A simulated quiz in `quiz/`, and a Hub that has it with its files under other paths.
-fn published() -> (Project, Hub) {
+fn project_and_hub() -> (Project, Hub) {
     let project = Project::new();
     project.cb("data simulate --out quiz --rows 600 --learners 20 --species 8").expect(0);
     let files = [
@@ -156,7 +158,7 @@ fn routes(server: &Server) -> Vec<String> {
 
 #[test]
 fn only_what_the_runs_need_is_fetched_and_then_no_server_is_needed() {
-    let (project, hub) = published();
+    let (project, hub) = project_and_hub();
     assert_contains(
         &hub.cb(&project, "check e.toml", &[]).expect(0).stdout,
         &["to run, from its download step"],
@@ -191,7 +193,7 @@ fn only_what_the_runs_need_is_fetched_and_then_no_server_is_needed() {
 
 #[test]
 fn a_download_resumes_within_a_run_and_across_runs() {
-    let (project, hub) = published();
+    let (project, hub) = project_and_hub();
     let fetch = || hub.cb(&project, "data fetch e.toml --only elo", &[]);
     hub.faults.lock().unwrap().stall = Some(3000);
     assert_contains(&fetch().expect(1).stderr, &["run again to resume"]);
@@ -211,7 +213,7 @@ fn a_download_resumes_within_a_run_and_across_runs() {
 
 #[test]
 fn a_server_that_ignores_ranges_restarts_the_file() {
-    let (project, hub) = published();
+    let (project, hub) = project_and_hub();
     hub.faults.lock().unwrap().stall = Some(3000);
     hub.cb(&project, "data fetch e.toml --only elo", &[]).expect(1);
     *hub.faults.lock().unwrap() = Faults { ignores_ranges: true, ..Faults::default() };
@@ -220,7 +222,7 @@ fn a_server_that_ignores_ranges_restarts_the_file() {
 
 #[test]
 fn a_file_with_the_wrong_checksum_is_discarded() {
-    let (project, hub) = published();
+    let (project, hub) = project_and_hub();
     hub.faults.lock().unwrap().corrupts = true;
     assert_contains(
         &hub.cb(&project, "run e.toml --only elo", &[]).expect(1).stderr,
@@ -233,7 +235,7 @@ fn a_file_with_the_wrong_checksum_is_discarded() {
 
 #[test]
 fn nothing_is_fetched_that_the_disk_cannot_hold() {
-    let (project, hub) = published();
+    let (project, hub) = project_and_hub();
     hub.faults.lock().unwrap().listed_size = Some(1 << 55);
     assert_contains(
         &hub.cb(&project, &format!("data fetch {ADDRESS}"), &[]).expect(1).stderr,
@@ -243,8 +245,8 @@ fn nothing_is_fetched_that_the_disk_cannot_hold() {
 }
 
 #[test]
-fn a_refusal_says_what_to_do() {
-    let (project, hub) = published();
+fn an_access_error_says_what_to_do() {
+    let (project, hub) = project_and_hub();
     let fetch = |flags: &str, token| {
         hub.cb(&project, &format!("data fetch e.toml --only elo {flags}"), &[("HF_TOKEN", token)])
     };
@@ -318,9 +320,9 @@ fn a_real_repository_is_listed_fetched_and_verified() {
 
     // Half of the weights, as if the download had been cut there.
     let weights = files.lines().last().unwrap();
-    let whole = fs::read(weights).unwrap();
+    let complete = fs::read(weights).unwrap();
     fs::remove_file(weights).unwrap();
-    fs::write(format!("{weights}.part"), &whole[..whole.len() / 2]).unwrap();
+    fs::write(format!("{weights}.part"), &complete[..complete.len() / 2]).unwrap();
     project.cb("data fetch hf://google/bert_uncased_L-2_H-128_A-2").expect(0);
-    assert!(fs::read(weights).unwrap() == whole);
+    assert!(fs::read(weights).unwrap() == complete);
 }

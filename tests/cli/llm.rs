@@ -13,7 +13,7 @@ use crate::support::*;
 
 const ROWS: usize = 12;
 
-fn asking(base_url: &str) -> Project {
+fn llm_project(base_url: &str) -> Project {
     let project = Project::with_quiz(&[]);
     let run = format!(
         "[[run]]\nname = 'llm'\nset.eval.max_rows = {ROWS}\nset.model = {{ kind = 'llm', \
@@ -23,17 +23,17 @@ fn asking(base_url: &str) -> Project {
     project
 }
 
-fn with(
-    first: impl FnMut(usize, &crate::mock::Request) -> Option<Reply> + Send + 'static,
+fn mock_project(
+    intercept: impl FnMut(usize, &crate::mock::Request) -> Option<Reply> + Send + 'static,
 ) -> (Server, Project) {
-    let server = provider::start(first);
-    let project = asking(&format!("{}/v1", server.url));
+    let server = provider::start(intercept);
+    let project = llm_project(&format!("{}/v1", server.url));
     (server, project)
 }
 
 #[test]
-fn nothing_is_paid_for_twice_and_any_change_to_a_request_is() {
-    let (server, project) = with(|_, _| None);
+fn replies_are_cached_until_the_request_changes() {
+    let (server, project) = mock_project(|_, _| None);
     let report = project.run("--set seeds=[0,1]");
     assert_eq!(server.take().len(), ROWS);
     assert_eq!(report.run("llm")["audit"], "causal");
@@ -52,7 +52,7 @@ fn nothing_is_paid_for_twice_and_any_change_to_a_request_is() {
 
 #[test]
 fn each_provider_gets_its_own_parameters_whether_or_not_it_reasons() {
-    let (server, project) = with(|_, _| None);
+    let (server, project) = mock_project(|_, _| None);
     let deepseek = format!("provider=deepseek base_url={} name=deepseek-flash", server.url);
     for (settings, source) in [
         ("name=gpt-6-astra".to_owned(), "from_text"),
@@ -68,9 +68,9 @@ fn each_provider_gets_its_own_parameters_whether_or_not_it_reasons() {
 }
 
 #[test]
-fn passing_faults_are_waited_out() {
+fn transient_errors_are_retried() {
     let mut asked_to_wait = Instant::now();
-    let (server, project) = with(move |count, _| match count {
+    let (server, project) = mock_project(move |count, _| match count {
         1 => {
             asked_to_wait = Instant::now();
             Some(error(429, "rate_limit_exceeded", "slow down").with("retry-after", "1"))
@@ -89,8 +89,8 @@ fn passing_faults_are_waited_out() {
 }
 
 #[test]
-fn one_runs_cap_does_not_stop_another_that_asks_the_same() {
-    let (server, project) = with(|_, _| {
+fn one_runs_cap_does_not_stop_another_with_the_same_prompts() {
+    let (server, project) = mock_project(|_, _| {
         let reply = json!({ "choices": [{ "message": { "content": "B" } }], "usage": { "total_tokens": 3 } });
         Some(Reply::new(200, reply.to_string()))
     });
@@ -110,16 +110,16 @@ fn one_runs_cap_does_not_stop_another_that_asks_the_same() {
 
 #[test]
 fn a_bad_key_or_an_empty_balance_is_tried_once() {
-    for (status, sort, problem) in [
+    for (status, kind, problem) in [
         (429, "insufficient_quota", "used up"),
         (402, "unknown_error", "used up"),
         (400, "invalid_request_error", "[the key]"),
     ] {
-        let (server, project) = with(move |_, _| Some(error(status, sort, KEY)));
+        let (server, project) = mock_project(move |_, _| Some(error(status, kind, KEY)));
         assert_contains(&project.run_with_status("", 1).outcome.stderr, &[problem]);
         assert!(server.take().len() == 1 && !project.any_file_contains(KEY));
     }
-    let (server, project) = with(|_, _| None);
+    let (server, project) = mock_project(|_, _| None);
     let with_key =
         |key| Outcome::from(project.command("run e.toml").env("TEST_KEY", key).output().unwrap());
     with_key("").refused(&["TEST_KEY is not set"]);
@@ -137,18 +137,18 @@ fn caps_and_ctrl_c_stop_requests_and_keep_the_replies() {
         let delay = Duration::from_millis(if count > 7 { 700 } else { 0 });
         Some(Reply { delay, ..completion("A", "stop", Value::Null) })
     };
-    let (server, project) = with(slow);
+    let (server, project) = mock_project(slow);
     let capped = project.run_with_status("--set model.max_requests=5", 1);
     assert_contains(&capped.outcome.stderr, &["max_requests = 5", "5 of 12 replies are stored"]);
     let mut requests = server.take();
     assert_eq!(requests.len(), 5);
 
-    // A reply costs 1 and may cost 32, so a third could pass the cap.
+    // A reply costs 1 and may cost 32, so a third could exceed the cap.
     let priced = "--set model.price={input=0,output=1e6} --set model.max_cost=33.5";
     assert_contains(&project.run_with_status(priced, 1).outcome.stderr, &["max_cost", "7 of 12"]);
 
     let mut coordinator = project.start("--set model.concurrency=1");
-    eventually("a request under way", || {
+    eventually("a request in flight", || {
         requests.extend(server.take());
         requests.len() >= 8
     });
@@ -163,7 +163,7 @@ fn caps_and_ctrl_c_stop_requests_and_keep_the_replies() {
 }
 
 #[test]
-fn what_is_no_answer_is_counted_and_guessed_and_others_are_scored_on_the_same_rows() {
+fn unusable_replies_count_as_guesses_and_other_runs_are_scored_on_the_same_rows() {
     let replies = [
         ("**B**", "stop"),
         ("I'm sorry, no.", "stop"),
@@ -172,9 +172,9 @@ fn what_is_no_answer_is_counted_and_guessed_and_others_are_scored_on_the_same_ro
         ("?", "stop"),
         ("b", "stop"),
     ];
-    let (_server, project) = with(move |count, _| {
-        let (text, ending) = replies[count % replies.len()];
-        Some(completion(text, ending, Value::Null))
+    let (_server, project) = mock_project(move |count, _| {
+        let (text, finish_reason) = replies[count % replies.len()];
+        Some(completion(text, finish_reason, Value::Null))
     });
     project.write("e.toml", project.read("e.toml") + &runs(&["elo"]));
     let report = project.run("");
@@ -199,7 +199,7 @@ fn what_is_no_answer_is_counted_and_guessed_and_others_are_scored_on_the_same_ro
 
 #[test]
 fn a_dry_run_shows_a_prompt_and_a_cost_and_data_in_a_prompt_stays_data() {
-    let (server, project) = with(|_, _| None);
+    let (server, project) = mock_project(|_, _| None);
     project.write("quiz.csv", project.read("quiz.csv").replace("b1", "{{ 6 * 7 }}<b>"));
     project.write(
         "taxa.csv",
@@ -229,8 +229,8 @@ fn a_dry_run_shows_a_prompt_and_a_cost_and_data_in_a_prompt_stays_data() {
 }
 
 #[test]
-fn on_binary_data_it_is_asked_whether_the_learner_is_right() {
-    let (server, project) = with(|_, _| Some(completion("Wrong", "stop", Value::Null)));
+fn on_binary_data_the_prompt_asks_whether_the_learner_is_right() {
+    let (server, project) = mock_project(|_, _| Some(completion("Wrong", "stop", Value::Null)));
     let rows = (0..300).map(|row| format!("u{},s{},{}\n", row / 10, row % 7, row % 3 / 2));
     project.write("binary.csv", format!("learner,concept,correct\n{}", String::from_iter(rows)));
     let data = "set.data = { format = 'table', path = 'binary.csv', columns = { learner = 'learner', concept = 'concept', correct = 'correct' } }\n";
@@ -240,8 +240,8 @@ fn on_binary_data_it_is_asked_whether_the_learner_is_right() {
 }
 
 #[test]
-fn the_paper_asks_nobody_without_its_profile_and_a_stored_reply_is_read_back() {
-    let (server, project) = with(|_, _| None);
+fn the_paper_sends_no_request_without_its_profile_and_stored_replies_are_reused() {
+    let (server, project) = mock_project(|_, _| None);
     let paper = format!("run {} --out out --only DeepSeek", repo_path("experiments/paper.toml"));
     let mut command = project.command(&format!("{paper} --set model.base_url={}", server.url));
     let outcome = Outcome::from(command.env("DEEPSEEK_API_KEY", KEY).output().unwrap()).expect(0);
@@ -249,7 +249,7 @@ fn the_paper_asks_nobody_without_its_profile_and_a_stored_reply_is_read_back() {
     assert!(server.take().is_empty());
 
     // The names and keys of format 1, for a server that is not there.
-    let project = asking("http://127.0.0.1:1/v1");
+    let project = llm_project("http://127.0.0.1:1/v1");
     project.write("same.tera", "?");
     let stored = repo_path("tests/stored/replies-v1");
     for file in fs::read_dir(&stored).unwrap().flatten() {
@@ -263,11 +263,11 @@ fn the_paper_asks_nobody_without_its_profile_and_a_stored_reply_is_read_back() {
 #[test]
 #[ignore = "needs the llama.cpp server that .ci/servers starts"]
 fn a_real_llama_cpp_server_answers_through_the_openai_provider() {
-    let project = asking(&env::var("CB_TEST_LLAMA").expect("CB_TEST_LLAMA names the server"));
+    let project = llm_project(&env::var("CB_TEST_LLAMA").expect("CB_TEST_LLAMA names the server"));
     let flags = "--set model.name=smol --set model.history=3 --set model.max_tokens=4";
     let replies = project.run(flags).run("llm")["replies"].clone();
-    let sorts = ["from_logprobs", "from_text", "refused", "empty", "cut_off", "unparsed"];
-    assert_eq!(sorts.map(|sort| replies[sort].as_u64().unwrap()).iter().sum::<u64>(), ROWS as u64);
+    let kinds = ["from_logprobs", "from_text", "refused", "empty", "cut_off", "unparsed"];
+    assert_eq!(kinds.map(|kind| replies[kind].as_u64().unwrap()).iter().sum::<u64>(), ROWS as u64);
     assert!(
         replies["models"] == json!(["smol"]) && replies["input_tokens"].as_u64() > Some(600),
         "{replies}"

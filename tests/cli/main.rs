@@ -1,6 +1,7 @@
 //! Drives the built `cb` as a user would. One binary, since each one more would be linked anew.
 
 mod cache;
+mod cache_commands;
 mod command;
 mod commands;
 mod config;
@@ -25,4 +26,3 @@ mod stored;
 mod support;
 mod sweeps;
 mod tracking;
-mod upkeep;

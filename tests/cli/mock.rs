@@ -1,4 +1,4 @@
-//! A loopback HTTP server that answers as a test tells it to.
+//! A loopback HTTP server whose responses come from a test's handler.
 
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Read, Write};
@@ -10,7 +10,7 @@ use std::time::Duration;
 #[derive(Clone, Debug)]
 pub struct Request {
     pub route: String,
-    /// By their names in lower case.
+    /// Keyed by lower-case name.
     pub headers: HashMap<String, String>,
     pub body: String,
 }
@@ -20,9 +20,9 @@ pub struct Reply {
     pub status: u16,
     pub headers: Vec<(&'static str, String)>,
     pub body: Vec<u8>,
-    /// Hang up after so many bytes of the body.
+    /// Close the connection after this many bytes of the body.
     pub cut: Option<usize>,
-    /// Wait so long before answering.
+    /// The delay before the response is sent.
     pub delay: Duration,
 }
 
@@ -44,7 +44,7 @@ pub struct Server {
 
 impl Server {
     /// It serves until the tests end.
-    pub fn start(mut answer: impl FnMut(&Request) -> Reply + Send + 'static) -> Self {
+    pub fn start(mut handler: impl FnMut(&Request) -> Reply + Send + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let server = Self {
             url: format!("http://{}", listener.local_addr().unwrap()),
@@ -55,7 +55,7 @@ impl Server {
             for mut stream in listener.incoming().flatten() {
                 let Some(request) = read(&stream) else { continue };
                 requests.lock().unwrap().push(request.clone());
-                let Reply { status, headers, body, cut, delay } = answer(&request);
+                let Reply { status, headers, body, cut, delay } = handler(&request);
                 let headers: String =
                     headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
                 let head = format!(

@@ -1,4 +1,4 @@
-//! Mocks of OpenAI and DeepSeek that hold requests to each one's documented rules.
+//! Mocks of OpenAI and DeepSeek that validate requests against each provider's documented rules.
 
 use serde_json::{Value, json};
 
@@ -13,16 +13,15 @@ pub fn prompt(request: &Request) -> String {
     body(request)["messages"][0]["content"].as_str().unwrap().to_owned()
 }
 
-pub fn error(status: u16, sort: &str, message: &str) -> Reply {
+pub fn error(status: u16, error_type: &str, message: &str) -> Reply {
     Reply::new(
         status,
-        json!({ "error": { "type": sort, "code": null, "message": message } }).to_string(),
+        json!({ "error": { "type": error_type, "code": null, "message": message } }).to_string(),
     )
 }
 
-pub fn completion(text: &str, ending: &str, logprobs: Value) -> Reply {
-    let choice =
-        json!({ "message": { "content": text }, "finish_reason": ending, "logprobs": logprobs });
+pub fn completion(text: &str, finish_reason: &str, logprobs: Value) -> Reply {
+    let choice = json!({ "message": { "content": text }, "finish_reason": finish_reason, "logprobs": logprobs });
     let usage = json!({ "prompt_tokens": 100, "completion_tokens": 1 });
     // DeepSeek keeps a waiting connection alive with blank lines.
     Reply::new(
@@ -45,9 +44,11 @@ fn openai(request: &Request) -> Reply {
     let body = body(request);
     let can_reason = body["model"].as_str().unwrap().starts_with("gpt-6");
     let reasons = can_reason && body["reasoning_effort"] != "none";
-    let mut refused = vec!["thinking", if can_reason { "max_tokens" } else { "reasoning_effort" }];
-    refused.extend(["temperature", "top_p", "logprobs", "top_logprobs"].iter().filter(|_| reasons));
-    if let Some(name) = refused.into_iter().find(|&name| !body[name].is_null()) {
+    let mut unsupported =
+        vec!["thinking", if can_reason { "max_tokens" } else { "reasoning_effort" }];
+    unsupported
+        .extend(["temperature", "top_p", "logprobs", "top_logprobs"].iter().filter(|_| reasons));
+    if let Some(name) = unsupported.into_iter().find(|&name| !body[name].is_null()) {
         return error(400, "invalid_request_error", &format!("Unsupported parameter: '{name}'"));
     }
     match body["max_completion_tokens"].as_u64().unwrap() {
@@ -68,17 +69,24 @@ fn deepseek(request: &Request) -> Reply {
     }
 }
 
-/// OpenAI under `/v1` and DeepSeek at the root. `first` may answer the n-th request in their place.
-pub fn start(mut first: impl FnMut(usize, &Request) -> Option<Reply> + Send + 'static) -> Server {
+/// Serves OpenAI under `/v1` and DeepSeek at the root. `intercept` gets each request and its
+/// number, and may override the response.
+pub fn start(
+    mut intercept: impl FnMut(usize, &Request) -> Option<Reply> + Send + 'static,
+) -> Server {
     let mut count = 0;
     Server::start(move |request| {
         count += 1;
-        let given = &request.headers["authorization"];
-        if *given != format!("Bearer {KEY}") {
-            return error(401, "invalid_request_error", &format!("Incorrect API key: {given}"));
+        let authorization = &request.headers["authorization"];
+        if *authorization != format!("Bearer {KEY}") {
+            return error(
+                401,
+                "invalid_request_error",
+                &format!("Incorrect API key: {authorization}"),
+            );
         }
         assert!(body(request)["top_logprobs"].as_u64() <= Some(20));
-        first(count, request).unwrap_or_else(|| match request.route.as_str() {
+        intercept(count, request).unwrap_or_else(|| match request.route.as_str() {
             "/v1/chat/completions" => openai(request),
             "/chat/completions" => deepseek(request),
             _ => Reply::new(404, "no such route"),

@@ -1,21 +1,21 @@
-//! Against the real Slurm that `.ci/servers` starts.
+//! `--executor slurm`, against the real Slurm that `.ci/servers` starts.
 
 use std::process::Command;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::faults::{has_checkpoint, slow};
+use crate::faults::{has_checkpoint, slow_project};
 use crate::support::*;
 
 const SLURM: &str = "--executor slurm";
 
-/// The tests look at the whole queue, so they take turns.
-fn turn() -> MutexGuard<'static, ()> {
-    static TURN: Mutex<()> = Mutex::new(());
-    let turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+/// Each test inspects the whole queue, so they must run one at a time.
+fn lock_queue() -> MutexGuard<'static, ()> {
+    static QUEUE: Mutex<()> = Mutex::new(());
+    let guard = QUEUE.lock().unwrap_or_else(PoisonError::into_inner);
     eventually("an empty queue", || queue().is_empty());
-    turn
+    guard
 }
 
 /// Each job's id, time limit and comment.
@@ -35,7 +35,7 @@ fn without_slurm_the_executor_says_so_before_any_work() {
 #[test]
 #[ignore = "needs a Slurm cluster"]
 fn a_sweep_gives_the_same_results_as_on_this_machine_within_its_cap() {
-    let _turn = turn();
+    let _lock = lock_queue();
     let projects = [(); 2].map(|()| {
         let project = Project::with_quiz(&["elo", "dkt"]);
         let sweep = "sweep = { method = 'random', trials = 3, prune = true, \
@@ -44,14 +44,14 @@ fn a_sweep_gives_the_same_results_as_on_this_machine_within_its_cap() {
         project.write("e.toml", project.read("e.toml") + sweep);
         project
     });
-    let (mut coordinator, mut most) = (projects[0].start(SLURM), 0);
+    let (mut coordinator, mut peak) = (projects[0].start(SLURM), 0);
     eventually("the end", || {
         let jobs = queue();
         assert!(jobs.iter().all(|job| job.ends_with("7:00 hi")), "{jobs:?}");
-        most = most.max(jobs.len());
+        peak = peak.max(jobs.len());
         coordinator.try_wait().unwrap().is_some()
     });
-    assert_eq!((coordinator.wait().unwrap().code(), most), (Some(0), 2));
+    assert_eq!((coordinator.wait().unwrap().code(), peak), (Some(0), 2));
     let on_cluster = projects[0].run("");
     assert_eq!(on_cluster.json["steps"]["ran"], 0);
     assert_eq!(on_cluster.reproducible_parts(), projects[1].run("").reproducible_parts());
@@ -63,9 +63,9 @@ fn a_sweep_gives_the_same_results_as_on_this_machine_within_its_cap() {
 
 #[test]
 #[ignore = "needs a Slurm cluster"]
-fn jobs_are_cancelled_on_ctrl_c_taken_over_after_a_kill_and_resubmitted_after_preemption() {
-    let _turn = turn();
-    let (calm, project) = (slow(""), slow(""));
+fn jobs_are_cancelled_on_ctrl_c_reattached_after_a_kill_and_resubmitted_after_preemption() {
+    let _lock = lock_queue();
+    let (reference, project) = (slow_project(""), slow_project(""));
     let flags = format!("{SLURM} --set train.epochs=80 --set train.patience=80");
     let submissions = || project.logs().matches("Slurm job ").count();
 
@@ -80,9 +80,9 @@ fn jobs_are_cancelled_on_ctrl_c_taken_over_after_a_kill_and_resubmitted_after_pr
     eventually("a second job", || project.logs().contains("resuming at"));
     coordinator.kill().unwrap();
     coordinator.wait().unwrap();
-    let (jobs, held) = (queue(), project.cache_entries("artifacts"));
+    let (jobs, artifacts) = (queue(), project.cache_entries("artifacts"));
     project.cb("cache gc --all").expect(0);
-    assert_eq!(project.cache_entries("artifacts"), held);
+    assert_eq!(project.cache_entries("artifacts"), artifacts);
 
     let mut coordinator = project.start(&flags);
     eventually("the takeover", || project.logs().contains("following the job"));
@@ -92,5 +92,8 @@ fn jobs_are_cancelled_on_ctrl_c_taken_over_after_a_kill_and_resubmitted_after_pr
     // Three for the fit, two to predict and one to audit.
     assert_eq!(submissions(), 6);
     let locally = flags.replace(SLURM, "");
-    assert_eq!(project.run(&locally).reproducible_parts(), calm.run(&locally).reproducible_parts());
+    assert_eq!(
+        project.run(&locally).reproducible_parts(),
+        reference.run(&locally).reproducible_parts()
+    );
 }

@@ -9,23 +9,24 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use serde_json::{Value, json};
 
-use crate::faults::slow;
+use crate::faults::slow_project;
 use crate::mock::{Reply, Server};
 use crate::support::*;
 
-fn events(project: &Project, sort: &str) -> Vec<Value> {
+fn events(project: &Project, kind: &str) -> Vec<Value> {
     let log = project.read("out/events.jsonl");
     let events = log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-    events.filter(|event| event["event"] == sort).collect()
+    events.filter(|event| event["event"] == kind).collect()
 }
 
 #[test]
-fn every_run_is_logged_once_however_often_it_is_asked_for() {
+fn a_rerun_logs_no_duplicate_events() {
     let project = Project::with_quiz(&["elo", "dkt"]);
     let report = project.run("--set seeds=[0,1]");
     let metrics = events(&project, "metric");
     assert_eq!(metrics.iter().filter(|metric| metric["name"] == "val_loss").count(), 4);
     assert!(metrics.iter().any(|metric| metric["value"] == report.test("dkt", "auc")));
+    assert!(events(&project, "status").iter().any(|event| event["status"] == "FINISHED"));
     project.run("--set seeds=[0,1]");
     assert_eq!((events(&project, "declare").len(), events(&project, "metric")), (5, metrics));
     project.run("--set train.lr=0.1");
@@ -34,7 +35,7 @@ fn every_run_is_logged_once_however_often_it_is_asked_for() {
 }
 
 #[test]
-fn a_server_that_hangs_or_refuses_fails_nothing_and_gets_credentials_that_are_kept_nowhere() {
+fn a_failing_server_fails_no_run_and_credentials_are_sent_but_not_stored() {
     let project = Project::with_quiz(&["elo"]);
     let hanging =
         Server::start(|_| Reply { delay: Duration::from_secs(600), ..Reply::new(200, "") });
@@ -78,7 +79,7 @@ impl Mlflow {
         );
         let mut command = Command::new("mlflow");
         command.args(arguments.split_whitespace()).current_dir(home.path("")).process_group(0);
-        let child = command.envs(QUIET).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+        let child = command.envs(NO_TELEMETRY).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
         let server = Self(child.expect("mlflow is installed"));
         eventually("MLflow", || TcpStream::connect(("127.0.0.1", port)).is_ok());
         server
@@ -92,8 +93,8 @@ impl Drop for Mlflow {
     }
 }
 
-/// These keep MLflow from calling anyone.
-const QUIET: [(&str, &str); 4] = [
+/// These stop MLflow from making outbound requests.
+const NO_TELEMETRY: [(&str, &str); 4] = [
     ("MLFLOW_DISABLE_TELEMETRY", "true"),
     ("DO_NOT_TRACK", "1"),
     ("MLFLOW_MODEL_CATALOG_URI", ""),
@@ -102,22 +103,23 @@ const QUIET: [(&str, &str); 4] = [
 
 fn read_back(uri: &str, experiment: &str) -> Vec<Value> {
     let mut python = Command::new("python3");
-    python.args([&repo_path("tests/read_mlflow.py"), uri, experiment]).envs(QUIET);
+    python.args([&repo_path("tests/read_mlflow.py"), uri, experiment]).envs(NO_TELEMETRY);
     let output = python.env("MLFLOW_TRACKING_URI", uri).output().unwrap();
     serde_json::from_str(&Outcome::from(output).expect(0).stdout).unwrap()
 }
 
 #[test]
 #[ignore = "needs MLflow"]
-fn mlflow_gets_everything_once_though_it_is_stopped_in_mid_run() {
+fn mlflow_gets_every_event_once_despite_a_restart_during_the_run() {
     let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
     let (home, uri) = (Project::new(), format!("http://127.0.0.1:{port}"));
     let server = Mlflow::start(&home, port);
-    let project = slow("sweep.params.'train.lr' = [0.01, 1e30]");
+    let project = slow_project("sweep.params.'train.lr' = [0.01, 1e30]");
     let flags = format!("--set tracking.mlflow.uri={uri}");
 
-    // Training is held still until the server has some of its curve, and goes on without a server.
-    // A worker logs an epoch before it reports it, so the third line vouches for two points.
+    // Training is paused until the server has part of its curve, and then continues without a
+    // server. A worker logs an epoch before it reports it, so the third log line guarantees two
+    // points.
     let mut coordinator = project.start(&flags);
     eventually("an epoch", || project.logs().contains("epoch 3:"));
     let workers = project.processes("worker");
@@ -136,19 +138,21 @@ fn mlflow_gets_everything_once_though_it_is_stopped_in_mid_run() {
     let _server = Mlflow::start(&home, port);
     assert_contains(&project.cb("track sync").expect(0).stdout, &["4 runs"]);
     let runs = read_back(&uri, "e");
-    let [own, trial, diverged, parent] = &runs[..] else { panic!("{runs:?}") };
+    let [winner, trial, diverged, parent] = &runs[..] else { panic!("{runs:?}") };
     let results: Value = serde_json::from_str(&project.read("out/results.json")).unwrap();
     let curve: Value =
         serde_json::from_str(&project.read("out/models/dkt/fold-0-seed-0/curve.json")).unwrap();
     let points: Vec<_> = (1..).zip(curve["val_loss"].as_array().unwrap()).collect();
-    assert_eq!([&own["curve"], &trial["curve"]], [&json!(points); 2]);
-    assert_eq!([&own["params"]["train.lr"], &own["params"]["model.kind"]], ["0.01", "dkt"]);
-    assert_eq!(own["metrics"]["test_auc"], results["runs"][0]["test"]["auc"]["mean"]);
+    assert_eq!([&winner["curve"], &trial["curve"]], [&json!(points); 2]);
+    assert_eq!([&winner["params"]["train.lr"], &winner["params"]["model.kind"]], ["0.01", "dkt"]);
+    assert_eq!(winner["metrics"]["test_auc"], results["runs"][0]["test"]["auc"]["mean"]);
     assert_eq!(
-        [&own["status"], &diverged["status"], &parent["status"]],
+        [&winner["status"], &diverged["status"], &parent["status"]],
         ["FINISHED", "FAILED", "FAILED"]
     );
-    assert!([own, trial].iter().all(|child| child["tags"]["mlflow.parentRunId"] == parent["id"]));
+    assert!(
+        [winner, trial].iter().all(|child| child["tags"]["mlflow.parentRunId"] == parent["id"])
+    );
     assert_eq!(parent["tags"]["cb.data_hash"].as_str().unwrap().len(), 32);
     assert_eq!(parent["artifacts"]["index.html"], project.read("out/index.html"));
 
@@ -163,7 +167,7 @@ fn mlflow_gets_everything_once_though_it_is_stopped_in_mid_run() {
 }
 
 #[test]
-fn a_log_of_format_1_is_sent_whole() {
+fn a_log_of_format_1_is_sent_completely() {
     let project = Project::new();
     project.write("old/events.jsonl", fs::read(repo_path("tests/stored/events-1.jsonl")).unwrap());
     ["index.html", "results.json"]

@@ -1,4 +1,4 @@
-//! Slurm's commands, and one shared look at its queue.
+//! Wrappers for Slurm's commands, and a cached view of its queue.
 
 use std::collections::HashSet;
 use std::os::unix::process::CommandExt;
@@ -12,25 +12,26 @@ use anyhow::{Result, ensure};
 use crate::engine::key::Key;
 use crate::error::bad_input;
 
-/// The jobs of one cache. Their names tell the cache and the step, so any process can find them.
-pub struct Queue {
+/// The jobs of one cache. A job's name identifies the cache and the step, so any process can find
+/// it.
+pub struct SlurmQueue {
     prefix: String,
-    state: Mutex<State>,
+    state: Mutex<QueueState>,
 }
 
-struct State {
+struct QueueState {
     names: HashSet<String>,
-    /// When `squeue` was last asked.
-    asked: Option<Instant>,
-    /// When a job last came or went.
+    /// When `squeue` last ran.
+    refreshed: Option<Instant>,
+    /// When a job was last submitted or finished.
     changed: Instant,
 }
 
-impl Queue {
+impl SlurmQueue {
     pub fn of(cache: &Path) -> Self {
         let cache = cache.canonicalize().unwrap_or_else(|_| cache.to_owned());
         let hash = blake3::hash(cache.as_os_str().as_encoded_bytes()).to_hex();
-        let state = State { names: HashSet::new(), asked: None, changed: Instant::now() };
+        let state = QueueState { names: HashSet::new(), refreshed: None, changed: Instant::now() };
         Self { prefix: format!("cb-{}-", &hash[..8]), state: state.into() }
     }
 
@@ -38,38 +39,46 @@ impl Queue {
         format!("{}{}", self.prefix, key.short())
     }
 
-    /// The names in the queue now.
-    pub fn ask(&self) -> Result<HashSet<String>> {
+    /// The names of this cache's queued and running jobs.
+    pub fn list(&self) -> Result<HashSet<String>> {
         let listing =
             run(Command::new("squeue").args(["--noheader", "--me", "--all", "-o", "%j"]))?;
         Ok(listing.lines().filter(|name| name.starts_with(&self.prefix)).map(Into::into).collect())
     }
 
-    /// Asks again unless what is known is newer than `since` and recent. The longer nothing
-    /// changes, the less often the controller is troubled.
-    fn refresh(&self, state: &mut State, since: Instant) -> Result<()> {
-        let recent = (state.changed.elapsed() / 10).min(Duration::from_secs(30));
-        let recent = recent.max(Duration::from_secs(1));
-        if state.asked.is_none_or(|asked| asked < since || asked.elapsed() > recent) {
-            let asked = Instant::now();
-            (state.names, state.asked) = (self.ask()?, Some(asked));
+    /// Runs `squeue` again if the listing is stale or predates `since`. Polling backs off while
+    /// nothing changes.
+    fn refresh(&self, state: &mut QueueState, since: Instant) -> Result<()> {
+        let max_age = (state.changed.elapsed() / 10).min(Duration::from_secs(30));
+        let max_age = max_age.max(Duration::from_secs(1));
+        if state
+            .refreshed
+            .is_none_or(|refreshed| refreshed < since || refreshed.elapsed() > max_age)
+        {
+            let refreshed = Instant::now();
+            (state.names, state.refreshed) = (self.list()?, Some(refreshed));
         }
         Ok(())
     }
 
-    /// Whether the step has a job, by a look that was taken after `since`.
-    pub fn has(&self, key: Key, since: Instant) -> Result<bool> {
+    /// Whether the step has a job, according to a listing made after `since`.
+    pub fn contains(&self, key: Key, since: Instant) -> Result<bool> {
         let mut state = self.state.lock().unwrap();
         self.refresh(&mut state, since)?;
         Ok(state.names.contains(&self.name(key)))
     }
 
-    /// Runs `sbatch` if fewer than `most` jobs are queued, and returns the job's id.
-    pub fn submit(&self, key: Key, most: usize, sbatch: &mut Command) -> Result<Option<String>> {
+    /// Runs `sbatch` if fewer than `max_jobs` jobs are queued, and returns the job's id.
+    pub fn submit(
+        &self,
+        key: Key,
+        max_jobs: usize,
+        sbatch: &mut Command,
+    ) -> Result<Option<String>> {
         let mut state = self.state.lock().unwrap();
-        let since = state.asked.unwrap_or_else(Instant::now);
+        let since = state.refreshed.unwrap_or_else(Instant::now);
         self.refresh(&mut state, since)?;
-        if state.names.len() >= most {
+        if state.names.len() >= max_jobs {
             return Ok(None);
         }
         let id = run(sbatch)?.trim().to_owned();
@@ -78,7 +87,7 @@ impl Queue {
         Ok(Some(id))
     }
 
-    pub fn note_finished(&self) {
+    pub fn record_change(&self) {
         self.state.lock().unwrap().changed = Instant::now();
     }
 
@@ -93,7 +102,7 @@ fn run(command: &mut Command) -> Result<String> {
     // A Ctrl-C in the terminal must not cut a submission or a cancellation short.
     let output = command.process_group(0).output();
     let output = output.map_err(|error| bad_input!("cannot run Slurm's `{name}`: {error}"))?;
-    let complaint = String::from_utf8_lossy(&output.stderr);
-    ensure!(output.status.success(), "`{name}` failed: {}", complaint.trim());
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "`{name}` failed: {}", stderr.trim());
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }

@@ -5,25 +5,25 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::Count;
 
-/// What `--executor slurm` asks for. None of it is part of a result's key.
+/// Job options for `--executor slurm`. None is part of a cache key.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Slurm {
     /// The partition; the cluster's default unless set.
     pub partition: Option<String>,
-    /// A job's time limit, such as `"4:00:00"`. A network that meets it goes on in another job.
-    pub time: Option<Amount>,
+    /// A job's time limit, such as `"4:00:00"`. A network that reaches it resumes in a new job.
+    pub time: Option<SbatchValue>,
     /// CPUs for a job; `train.threads` unless set.
     pub cpus: Option<Count>,
     /// Memory for a job, such as `"16G"`.
-    pub memory: Option<Amount>,
+    pub memory: Option<SbatchValue>,
     /// GPUs for a job: a number, or a type and a number such as `"a100:1"`.
-    pub gpus: Option<Amount>,
+    pub gpus: Option<SbatchValue>,
     /// More options for `sbatch`, such as `["--account=lab"]`.
     pub options: Vec<String>,
-    /// The most jobs of this cache in the queue at once, waiting or running.
+    /// The maximum number of this cache's jobs that are pending or running at once.
     pub max_jobs: Count,
-    /// How often a job that ends without a result is submitted again.
+    /// How many times a job that ends without a result is resubmitted.
     pub retries: u32,
 }
 
@@ -46,7 +46,7 @@ impl Default for Slurm {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a whole number, or text as sbatch takes it")]
 #[schemars(inline)]
-pub enum Amount {
+pub enum SbatchValue {
     Number(u64),
     Text(String),
 }
@@ -58,11 +58,11 @@ impl Slurm {
             .any(|option| option.starts_with("--gpus") || option.contains("gpu:"))
     }
 
-    /// `sbatch`'s options for a step of so many threads.
+    /// The `sbatch` options for a step with `threads` threads.
     pub(super) fn arguments(&self, threads: usize) -> Vec<String> {
-        let text = |amount: &Option<Amount>| match amount.as_ref()? {
-            Amount::Number(number) => Some(number.to_string()),
-            Amount::Text(text) => Some(text.clone()),
+        let text = |value: &Option<SbatchValue>| match value.as_ref()? {
+            SbatchValue::Number(number) => Some(number.to_string()),
+            SbatchValue::Text(text) => Some(text.clone()),
         };
         let named = [
             ("--partition=", self.partition.clone()),

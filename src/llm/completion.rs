@@ -1,10 +1,10 @@
-//! The parts of a chat completion that matter here. Servers differ in what they leave out.
+//! The fields of a chat completion response that `cb` uses. Servers differ in which they omit.
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-/// A reply that was paid for is not thrown away over a part that can be done without.
+/// Reads a malformed optional field as `None`, so that a paid reply is not discarded.
 fn if_well_formed<'de, D: Deserializer<'de>, T: DeserializeOwned>(
     from: D,
 ) -> Result<Option<T>, D::Error> {
@@ -15,36 +15,36 @@ fn if_well_formed<'de, D: Deserializer<'de>, T: DeserializeOwned>(
 pub struct Completion {
     /// The model that answered, which need not be the one named.
     pub model: Option<String>,
-    pub choices: [Choice; 1],
+    pub choices: [CompletionChoice; 1],
     #[serde(default, deserialize_with = "if_well_formed")]
     pub usage: Option<Usage>,
 }
 
 #[derive(Debug, Deserialize)]
-pub struct Choice {
-    pub message: Message,
+pub struct CompletionChoice {
+    pub message: ChatMessage,
     pub finish_reason: Option<String>,
     #[serde(default, deserialize_with = "if_well_formed")]
     pub logprobs: Option<Logprobs>,
 }
 
 #[derive(Debug, Deserialize)]
-pub struct Message {
+pub struct ChatMessage {
     pub content: Option<String>,
     pub refusal: Option<String>,
 }
 
 #[derive(Debug, Deserialize)]
 pub struct Logprobs {
-    pub content: Option<Vec<Token>>,
+    pub content: Option<Vec<TokenLogprob>>,
 }
 
 #[derive(Debug, Deserialize)]
-pub struct Token {
+pub struct TokenLogprob {
     pub token: String,
     pub logprob: Option<f64>,
-    /// The likeliest tokens in its place.
-    pub top_logprobs: Option<Vec<Token>>,
+    /// The most likely tokens at this position.
+    pub top_logprobs: Option<Vec<TokenLogprob>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize)]

@@ -1,4 +1,4 @@
-//! Keeps the jobs at work within `--jobs` threads, and within the machine's memory.
+//! Limits running jobs to `--jobs` threads and to the machine's memory.
 
 use std::fs;
 use std::ops::RangeInclusive;
@@ -11,61 +11,64 @@ pub struct Resources {
     pub memory: u64,
 }
 
-/// A semaphore that serves in order of arrival, so that a large job is not starved by small ones.
+/// A first-in, first-out semaphore, so that small jobs cannot starve a large one.
 pub struct ResourcePool {
     total: Resources,
-    state: Mutex<State>,
+    state: Mutex<PoolState>,
     changed: Condvar,
 }
 
-struct State {
+struct PoolState {
     free: Resources,
-    issued: u64,
+    next_ticket: u64,
     serving: u64,
 }
 
-pub struct Held<'a> {
-    slots: &'a ResourcePool,
-    pub share: Resources,
+/// Resources that return to their pool when this is dropped.
+pub struct ResourcePermit<'a> {
+    pool: &'a ResourcePool,
+    pub granted: Resources,
 }
 
 impl ResourcePool {
     pub fn new(total: Resources) -> Self {
-        let state = Mutex::new(State { free: total, issued: 0, serving: 0 });
+        let state = Mutex::new(PoolState { free: total, next_ticket: 0, serving: 0 });
         Self { total, state, changed: Condvar::new() }
     }
 
-    /// Waits for the memory and the fewest threads wanted, then takes up to the most threads.
-    /// A job that wants more than there is gets it all, and so runs alone.
-    pub fn take(&self, threads: RangeInclusive<usize>, memory: u64) -> Held<'_> {
-        let (fewest, memory) =
+    /// Blocks until `memory` and the minimum of `threads` are free, then acquires up to the
+    /// maximum. A request for more than the total gets the total, and so runs alone.
+    pub fn acquire(&self, threads: RangeInclusive<usize>, memory: u64) -> ResourcePermit<'_> {
+        let (min_threads, memory) =
             (self.total.threads.min(*threads.start()), self.total.memory.min(memory));
         let mut state = self.state.lock().unwrap();
-        let ticket = state.issued;
-        state.issued += 1;
-        let waits = |state: &mut State| {
-            state.serving != ticket || state.free.threads < fewest || state.free.memory < memory
+        let ticket = state.next_ticket;
+        state.next_ticket += 1;
+        let must_wait = |state: &mut PoolState| {
+            state.serving != ticket
+                || state.free.threads < min_threads
+                || state.free.memory < memory
         };
-        let mut state = self.changed.wait_while(state, waits).unwrap();
-        let share = Resources { threads: state.free.threads.min(*threads.end()), memory };
-        state.free.threads -= share.threads;
-        state.free.memory -= share.memory;
+        let mut state = self.changed.wait_while(state, must_wait).unwrap();
+        let granted = Resources { threads: state.free.threads.min(*threads.end()), memory };
+        state.free.threads -= granted.threads;
+        state.free.memory -= granted.memory;
         state.serving += 1;
         self.changed.notify_all();
-        Held { slots: self, share }
+        ResourcePermit { pool: self, granted }
     }
 }
 
-impl Drop for Held<'_> {
+impl Drop for ResourcePermit<'_> {
     fn drop(&mut self) {
-        let free = &mut self.slots.state.lock().unwrap().free;
-        free.threads += self.share.threads;
-        free.memory += self.share.memory;
-        self.slots.changed.notify_all();
+        let free = &mut self.pool.state.lock().unwrap().free;
+        free.threads += self.granted.threads;
+        free.memory += self.granted.memory;
+        self.pool.changed.notify_all();
     }
 }
 
-/// What the system has available now, or the limit of this process's control group if that is less.
+/// The system's available memory in bytes, or this process's cgroup limit if that is lower.
 pub fn available_memory() -> u64 {
     let system = || {
         let text = fs::read_to_string("/proc/meminfo").ok()?;
@@ -93,16 +96,16 @@ mod tests {
     use super::*;
     use crate::engine::fan_out;
 
-    /// The most that the jobs, each of some threads and memory, ever held together.
+    /// The peak resources held at once by `jobs`, each given as threads and memory.
     fn peak(total: Resources, jobs: &[(usize, u64)]) -> Resources {
-        let (slots, busy) = (ResourcePool::new(total), Mutex::new((0, 0)));
+        let (pool, busy) = (ResourcePool::new(total), Mutex::new((0, 0)));
         let peaks = fan_out(jobs, |&(threads, memory)| {
-            let held = slots.take(threads..=threads, memory);
+            let permit = pool.acquire(threads..=threads, memory);
             let change = |sign: i64| {
                 let mut busy = busy.lock().unwrap();
                 *busy = (
-                    busy.0 + sign * held.share.threads as i64,
-                    busy.1 + sign * held.share.memory as i64,
+                    busy.0 + sign * permit.granted.threads as i64,
+                    busy.1 + sign * permit.granted.memory as i64,
                 );
                 *busy
             };
@@ -111,8 +114,8 @@ mod tests {
             change(-1);
             peak
         });
-        let most = |part: fn(&(i64, i64)) -> i64| peaks.iter().map(part).max().unwrap();
-        Resources { threads: most(|peak| peak.0) as usize, memory: most(|peak| peak.1) as u64 }
+        let max = |part: fn(&(i64, i64)) -> i64| peaks.iter().map(part).max().unwrap();
+        Resources { threads: max(|peak| peak.0) as usize, memory: max(|peak| peak.1) as u64 }
     }
 
     #[test]

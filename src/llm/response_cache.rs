@@ -1,4 +1,4 @@
-//! The replies that have been paid for: an append-only file for each endpoint and model.
+//! The cache of LLM replies: one append-only JSON Lines file per endpoint and model.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{BufRead, BufReader, Write};
@@ -9,51 +9,51 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::reply::Completion;
+use super::completion::Completion;
 use super::settings::RequestParams;
 use crate::engine::interrupt::{self, POLL_INTERVAL};
 
-/// The folder of the cache that holds them. Another format gets another folder.
+/// The cache folder for replies. A new format gets a new folder.
 pub const REPLIES: &str = "replies-v1";
 
 #[derive(Serialize, Deserialize)]
-struct Line<T> {
+struct CachedReply<T> {
     /// [`RequestParams::key`]
     key: String,
     reply: T,
 }
 
-fn path(cache: &Path, call: &RequestParams) -> PathBuf {
-    let name = blake3::hash(format!("{}\n{}", call.endpoint, call.model()).as_bytes()).to_hex();
+fn path(cache: &Path, params: &RequestParams) -> PathBuf {
+    let name = blake3::hash(format!("{}\n{}", params.endpoint, params.model()).as_bytes()).to_hex();
     cache.join(REPLIES).join(format!("{}.jsonl", &name[..16]))
 }
 
-/// Calls `visit` with each stored reply. A line that a crash cut short is passed over.
-pub fn replay(
+/// Calls `visit` with each stored reply, skipping lines that a crash truncated.
+pub fn for_each_reply(
     cache: &Path,
-    call: &RequestParams,
+    params: &RequestParams,
     mut visit: impl FnMut(&str, &Completion),
 ) -> Result<()> {
-    let path = path(cache, call);
+    let path = path(cache, params);
     if !path.exists() {
         return Ok(());
     }
     let file = File::open(&path).with_context(|| format!("cannot read {}", path.display()))?;
     for line in BufReader::new(file).split(b'\n') {
-        if let Ok(Line { key, reply }) = serde_json::from_slice(&line?) {
+        if let Ok(CachedReply { key, reply }) = serde_json::from_slice(&line?) {
             visit(&key, &reply);
         }
     }
     Ok(())
 }
 
-/// The sole right to ask one model, so that two runs cannot both pay for a prompt that they share.
-pub struct Ledger(Mutex<File>);
+/// One model's reply file, locked exclusively so that two runs cannot both pay for the same prompt.
+pub struct ResponseCache(Mutex<File>);
 
-impl Ledger {
-    pub fn lock(cache: &Path, call: &RequestParams) -> Result<Self> {
+impl ResponseCache {
+    pub fn lock(cache: &Path, params: &RequestParams) -> Result<Self> {
         fs::create_dir_all(cache.join(REPLIES))?;
-        let mut file = File::options().create(true).append(true).open(path(cache, call))?;
+        let mut file = File::options().create(true).append(true).open(path(cache, params))?;
         loop {
             match file.try_lock() {
                 Ok(()) => break,
@@ -61,13 +61,13 @@ impl Ledger {
                 Err(TryLockError::Error(error)) => return Err(error.into()),
             }
         }
-        // This ends a line that was cut short, and finds a full disk before anything is paid for.
+        // Terminates a truncated line, and detects a full disk before any request is billed.
         file.write_all(b"\n").context("cannot store replies")?;
         Ok(Self(file.into()))
     }
 
     pub fn store(&self, key: &str, reply: &Value) -> Result<()> {
-        let line = serde_json::to_string(&Line { key: key.to_owned(), reply })? + "\n";
+        let line = serde_json::to_string(&CachedReply { key: key.to_owned(), reply })? + "\n";
         let mut file = self.0.lock().unwrap();
         file.write_all(line.as_bytes())
             .and_then(|()| file.sync_data())

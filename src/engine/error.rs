@@ -1,4 +1,4 @@
-//! Why a step has no artifact.
+//! The error type of a step.
 
 use std::fmt;
 
@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::BadInput;
 
-/// Everything that waited for the step gets a copy.
+/// Why a step has no artifact. It is `Clone`, because every caller that waits for the step gets it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum StepError {
     BadInput(String),
@@ -18,7 +18,7 @@ pub enum StepError {
 }
 
 impl StepError {
-    /// Whether the step never had its turn, so that nothing can be concluded about it.
+    /// Whether the step was skipped or interrupted, so that it is unknown whether it would succeed.
     pub fn is_inconclusive(&self) -> bool {
         !matches!(self, Self::BadInput(_) | Self::Failed(_))
     }
@@ -40,7 +40,7 @@ impl std::error::Error for StepError {}
 impl From<anyhow::Error> for StepError {
     fn from(error: anyhow::Error) -> Self {
         match error.downcast_ref::<Self>() {
-            Some(stop) => stop.clone(),
+            Some(step_error) => step_error.clone(),
             None if error.is::<BadInput>() => Self::BadInput(format!("{error:#}")),
             None => Self::Failed(format!("{error:#}")),
         }

@@ -3,21 +3,23 @@
 use std::fs::{self, File};
 use std::time::{Duration, SystemTime};
 
-use crate::faults::{has_checkpoint, slow};
+use crate::faults::{has_checkpoint, slow_project};
 use crate::support::*;
 
 #[test]
-fn verify_finds_a_changed_byte_and_the_next_run_mends_it() {
+fn verify_finds_a_changed_byte_and_the_next_run_rebuilds_the_artifact() {
     let project = Project::with_quiz(&["elo"]);
     let before = project.run("").reproducible_parts();
     assert_contains(&project.cb("cache list").expect(0).stdout, &["prepare", "fit", "KiB"]);
     assert_contains(&project.cb("cache list --each").expect(0).stdout, &["elo, test"]);
-    assert_contains(&project.cb("cache verify").expect(0).stdout, &["are whole"]);
+    assert_contains(&project.cb("cache verify").expect(0).stdout, &["are intact"]);
 
-    let mut files =
-        project.cache_entries("artifacts").into_iter().map(|home| home.join("files/model.json"));
-    let card = files.find(|file| file.exists()).unwrap();
-    fs::write(&card, fs::read_to_string(&card).unwrap().replace("elo", "ela")).unwrap();
+    let mut files = project
+        .cache_entries("artifacts")
+        .into_iter()
+        .map(|folder| folder.join("files/model.json"));
+    let manifest = files.find(|file| file.exists()).unwrap();
+    fs::write(&manifest, fs::read_to_string(&manifest).unwrap().replace("elo", "ela")).unwrap();
     assert_contains(
         &project.cb("cache verify").expect(1).stdout,
         &["fit elo: model.json has changed"],
@@ -28,13 +30,13 @@ fn verify_finds_a_changed_byte_and_the_next_run_mends_it() {
 }
 
 #[test]
-fn gc_takes_what_is_idle_and_replies_only_when_told() {
+fn gc_deletes_unused_entries_and_replies_only_on_request() {
     let project = Project::with_quiz(&["elo", "pfa"]);
     project.run("");
     project.write("cache/replies-v1/log.jsonl", "paid for");
     let long_ago = SystemTime::now() - Duration::from_hours(24 * 31);
-    for home in project.cache_entries("artifacts") {
-        File::open(home).unwrap().set_modified(long_ago).unwrap();
+    for folder in project.cache_entries("artifacts") {
+        File::open(folder).unwrap().set_modified(long_ago).unwrap();
     }
     project.run("--only elo");
     let all = project.cache_entries("artifacts").len();
@@ -52,8 +54,8 @@ fn gc_takes_what_is_idle_and_replies_only_when_told() {
 }
 
 #[test]
-fn gc_spares_what_a_running_command_uses() {
-    let project = slow("");
+fn gc_keeps_what_a_running_command_uses() {
+    let project = slow_project("");
     let mut coordinator = project.start("");
     eventually("a checkpoint", || has_checkpoint(&project));
     let signal = |signal| {
@@ -62,9 +64,9 @@ fn gc_spares_what_a_running_command_uses() {
         })
     };
     signal(rustix::process::Signal::STOP);
-    let held = project.cache_entries("artifacts");
+    let before = project.cache_entries("artifacts");
     assert_contains(&project.cb("cache gc --all").expect(0).stdout, &["running commands use"]);
-    assert!(project.cache_entries("artifacts") == held && has_checkpoint(&project));
+    assert!(project.cache_entries("artifacts") == before && has_checkpoint(&project));
     signal(rustix::process::Signal::CONT);
     assert!(coordinator.wait().unwrap().success());
 }
