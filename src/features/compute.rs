@@ -3,17 +3,20 @@
 use std::path::Path;
 
 use anyhow::Result;
-use rayon::prelude::*;
 
-use super::describe;
+use super::learner_state::LearnerState;
 use super::matrix::{Feature, FeatureMatrix};
+use super::parallel::map_histories;
+use super::residuals::Residuals;
+use super::sink::{AvailableColumns, Sink};
 use super::target_stats::{EncodingMode, TargetStats};
-use crate::dataset::Split;
+use super::{question, species, user};
+use crate::dataset::{History, Split};
 
 /// Computes the features of a held-out split that is small enough to keep in memory.
 pub fn compute_matrix(split: &Split, stats: &TargetStats) -> FeatureMatrix {
     let values = blocks(split, stats, EncodingMode::HeldOut).flatten().collect();
-    FeatureMatrix::new(names(split, stats), values)
+    FeatureMatrix::new(feature_names(split, stats), values)
 }
 
 /// Writes a split's features, holding those of only a few hundred learners in memory at a time.
@@ -23,33 +26,49 @@ pub fn write_matrix(
     mode: EncodingMode,
     folder: &Path,
 ) -> Result<()> {
-    FeatureMatrix::write(&names(split, stats), blocks(split, stats, mode), folder)
+    FeatureMatrix::write(&feature_names(split, stats), blocks(split, stats, mode), folder)
 }
 
-fn names(split: &Split, stats: &TargetStats) -> Vec<Feature> {
+pub(super) fn feature_names(split: &Split, stats: &TargetStats) -> Vec<Feature> {
     let (first_row, _) = split.excerpt(&[(0, 1)]);
     let mut features = Vec::new();
-    describe(&first_row, &first_row.history(0), stats, EncodingMode::HeldOut, &mut features);
+    emit_history(&first_row, &first_row.history(0), stats, EncodingMode::HeldOut, &mut features);
     features
 }
 
-/// Each learner's values, in order.
+/// One block of values per learner, in order.
 fn blocks(
     split: &Split,
     stats: &TargetStats,
     mode: EncodingMode,
 ) -> impl Iterator<Item = Vec<f32>> {
-    const LEARNERS_AT_ONCE: usize = 256;
-    let learners = split.learners.len();
-    (0..learners).step_by(LEARNERS_AT_ONCE).flat_map(move |first| {
-        let block = |learner| {
-            let mut values = Vec::new();
-            describe(split, &split.history(learner), stats, mode, &mut values);
-            values
-        };
-        (first..learners.min(first + LEARNERS_AT_ONCE))
-            .into_par_iter()
-            .map(block)
-            .collect::<Vec<_>>()
+    map_histories(split, move |history| {
+        let mut values = Vec::new();
+        emit_history(split, history, stats, mode, &mut values);
+        values
     })
+}
+
+/// Emits the features of each row of a history, updating the running state after each row.
+fn emit_history(
+    split: &Split,
+    history: &History,
+    stats: &TargetStats,
+    mode: EncodingMode,
+    sink: &mut impl Sink,
+) {
+    let columns = AvailableColumns::of(split);
+    let encoder = stats.encoder(mode, history.learner);
+    let (mut state, mut residuals) = (LearnerState::default(), Residuals::default());
+    for (question, answer) in history.iter() {
+        let past = state.concept(question.concept);
+        let expected = encoder.expected_accuracy(&question, &past.outcomes);
+        question::emit(&question, &columns, sink);
+        user::emit(&question, &state, &columns, sink);
+        species::emit(&question, &encoder, &columns, sink);
+        residuals.emit(&question, &expected, sink);
+
+        residuals.observe(&question, &expected, answer);
+        state.observe(&question, answer);
+    }
 }

@@ -1,4 +1,4 @@
-//! A split's features: a row of floats for each of its rows.
+//! Storage for a split's features: a row-major matrix of floats, with named columns.
 
 use std::path::Path;
 
@@ -8,14 +8,19 @@ use serde::{Deserialize, Serialize};
 use crate::dataset::{Column, ColumnWriter};
 use crate::json;
 
+const NAMES_FILE: &str = "features.json";
+const VALUES_FILE: &str = "values";
+
 /// What a feature is computed from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FeatureGroup {
     Question,
+    /// The learner's earlier answers.
     User,
+    /// The training learners' statistics.
     Species,
-    /// The learner's history and the population together.
+    /// The learner's history combined with the training learners' statistics.
     Both,
 }
 
@@ -41,15 +46,15 @@ impl FeatureMatrix {
         mut blocks: impl Iterator<Item = Vec<f32>>,
         folder: &Path,
     ) -> Result<()> {
-        json::write(&folder.join("features.json"), &features)?;
-        let mut file = ColumnWriter::create(folder.join("values"))?;
+        json::write(&folder.join(NAMES_FILE), &features)?;
+        let mut file = ColumnWriter::create(folder.join(VALUES_FILE))?;
         blocks.try_for_each(|block| file.append(&block))?;
         file.finish()
     }
 
     pub fn open(folder: &Path) -> Result<Self> {
-        let features = json::read(&folder.join("features.json"))?;
-        Ok(Self { features, values: Column::open(&folder.join("values"))? })
+        let features = json::read(&folder.join(NAMES_FILE))?;
+        Ok(Self { features, values: Column::open(&folder.join(VALUES_FILE))? })
     }
 
     pub fn row(&self, row: usize) -> &[f32] {

@@ -1,7 +1,7 @@
-//! What the training learners did, counted in five folds of learners.
+//! Out-of-fold target encoding: answer counts of the training learners, in five folds of learners.
 //!
-//! A training row must not see its own fold. Leaving out only its own learner would leak its
-//! answer, inverted: the mean of the others is lowest where the learner was right.
+//! A training row is encoded from the folds other than its learner's. Leave-one-out encoding would
+//! leak the answer: the mean of the remaining learners is lowest where this learner was correct.
 
 use std::path::Path;
 
@@ -10,38 +10,39 @@ use bytemuck::{Pod, Zeroable};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::tally::{OutcomeCounts, Trace};
+use super::outcomes::{OutcomeCounts, OutcomeHistory};
 use crate::dataset::{Column, ConceptId, ItemId, OptionId, Question, Split, TagId};
 use crate::rng::stable_hash;
 
 const FOLDS: usize = 5;
-/// The weight of a prior, in answers.
+/// The weight of the prior in a smoothed rate, as a number of answers.
 pub const SMOOTHING: f32 = 10.0;
 /// Most photos are shown once. An item with fewer answers than this counts as never seen.
-const FEWEST_ITEM_ANSWERS: u32 = 2;
+const MIN_ITEM_ANSWERS: u32 = 2;
 
-/// A set of answers. Its tally counts right ones, except for a distractor, where it counts picks.
+/// A group of answers to count. A hit is a correct answer, or for `Distractor` a pick of it.
 #[derive(Clone, Copy)]
-pub enum Topic {
+pub enum StatKey {
     All,
     Concept(ConceptId),
     Item(ItemId),
     Tag(TagId),
-    /// Answers on a concept that follow so many earlier ones on it, the count rounded down.
+    /// Answers on a concept after N earlier attempts at it. See [`StatKey::attempt`].
     Attempt(ConceptId, u32),
-    /// Answers on a concept that follow a given [`Trace::pattern`] on it.
+    /// Answers on a concept that follow a given [`OutcomeHistory::pattern`] on it.
     Pattern(ConceptId, u32),
     Distractor(ConceptId, OptionId),
 }
 
-impl Topic {
-    const SORTS: usize = 7;
+impl StatKey {
+    const VARIANTS: usize = 7;
 
+    /// From 8 attempts on, the count is rounded down to a power of two, and capped at 64.
     pub fn attempt(concept: ConceptId, earlier: u32) -> Self {
         Self::Attempt(concept, if earlier < 8 { earlier } else { 1 << earlier.min(64).ilog2() })
     }
 
-    /// The form in which it is stored: its sort, and two ids.
+    /// The stored form: the index of the variant, and two ids.
     fn code(self) -> [u32; 3] {
         match self {
             Self::All => [0, 0, 0],
@@ -57,23 +58,24 @@ impl Topic {
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Entry {
+struct StoredCounts {
     code: [u32; 3],
     folds: [OutcomeCounts; FOLDS],
 }
 
-/// Whose rows are being described.
+/// Which folds are used to encode a row.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum EncodingMode {
-    /// The learners who were counted, each of whom sees the other folds only.
+    /// For training rows: every fold except the learner's own.
     Training,
+    /// For validation, test and new rows: every fold.
     HeldOut,
 }
 
-/// A table for each sort of topic, so that the millions of items do not push the rest out of the
-/// processor's cache.
+/// Counts per key and fold. Each variant of [`StatKey`] has its own table, so that millions of
+/// items do not evict the other counts from the CPU cache.
 #[derive(Default)]
-pub struct TargetStats([FxHashMap<[u32; 2], [OutcomeCounts; FOLDS]>; Topic::SORTS]);
+pub struct TargetStats([FxHashMap<[u32; 2], [OutcomeCounts; FOLDS]>; StatKey::VARIANTS]);
 
 fn fold_of(learner: &str) -> usize {
     (stable_hash("fold", learner) % FOLDS as u64) as usize
@@ -90,37 +92,38 @@ impl TargetStats {
         let mut stats = Self::default();
         for history in train.histories() {
             let fold = fold_of(history.learner);
-            let mut count = |topic: Topic, hit| stats.folds(topic.code())[fold].observe(hit);
-            let mut traces: FxHashMap<ConceptId, Trace> = FxHashMap::default();
+            let mut count = |key: StatKey, hit| stats.folds(key.code())[fold].observe(hit);
+            let mut by_concept: FxHashMap<ConceptId, OutcomeHistory> = FxHashMap::default();
             for (question, answer) in history.iter() {
                 let concept = question.concept;
-                let trace = traces.entry(concept).or_default();
-                let repeats = |item: &ItemId| item_answers[item.0 as usize] >= FEWEST_ITEM_ANSWERS;
-                [Topic::All, Topic::Concept(concept)]
+                let outcomes = by_concept.entry(concept).or_default();
+                let repeats = |item: &ItemId| item_answers[item.0 as usize] >= MIN_ITEM_ANSWERS;
+                [StatKey::All, StatKey::Concept(concept)]
                     .into_iter()
-                    .chain([Topic::attempt(concept, trace.tally.seen)])
-                    .chain([Topic::Pattern(concept, trace.pattern())])
-                    .chain(question.item.filter(repeats).map(Topic::Item))
-                    .chain(question.tags.iter().copied().map(Topic::Tag))
-                    .for_each(|topic| count(topic, answer.correct));
+                    .chain([StatKey::attempt(concept, outcomes.counts.seen)])
+                    .chain([StatKey::Pattern(concept, outcomes.pattern())])
+                    .chain(question.item.filter(repeats).map(StatKey::Item))
+                    .chain(question.tags.iter().copied().map(StatKey::Tag))
+                    .for_each(|key| count(key, answer.correct));
                 for (index, option) in question.distractors() {
-                    count(Topic::Distractor(concept, option), answer.pick == Some(index));
+                    count(StatKey::Distractor(concept, option), answer.pick == Some(index));
                 }
-                trace.observe(answer.correct);
+                outcomes.observe(answer.correct);
             }
         }
         stats
     }
 
-    fn folds(&mut self, [sort, ids @ ..]: [u32; 3]) -> &mut [OutcomeCounts; FOLDS] {
-        self.0[sort as usize].entry(ids).or_default()
+    fn folds(&mut self, [variant, ids @ ..]: [u32; 3]) -> &mut [OutcomeCounts; FOLDS] {
+        self.0[variant as usize].entry(ids).or_default()
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {
         let mut entries = Vec::new();
-        for (sort, table) in (0..).zip(&self.0) {
-            entries
-                .extend(table.iter().map(|(&[a, b], &folds)| Entry { code: [sort, a, b], folds }));
+        for (variant, table) in (0..).zip(&self.0) {
+            entries.extend(
+                table.iter().map(|(&[a, b], &folds)| StoredCounts { code: [variant, a, b], folds }),
+            );
         }
         entries.sort_unstable_by_key(|entry| entry.code);
         std::fs::create_dir_all(folder)?;
@@ -128,64 +131,70 @@ impl TargetStats {
     }
 
     pub fn open(folder: &Path) -> Result<Self> {
-        let entries = Column::<Entry>::open(&folder.join(Self::FILE))?;
+        let entries = Column::<StoredCounts>::open(&folder.join(Self::FILE))?;
         let mut stats = Self::default();
-        for sort in entries.chunk_by(|a, b| a.code[0] == b.code[0]) {
-            stats.0[sort[0].code[0] as usize].reserve(sort.len());
-            sort.iter().for_each(|entry| *stats.folds(entry.code) = entry.folds);
+        for table in entries.chunk_by(|a, b| a.code[0] == b.code[0]) {
+            stats.0[table[0].code[0] as usize].reserve(table.len());
+            table.iter().for_each(|entry| *stats.folds(entry.code) = entry.folds);
         }
         Ok(stats)
     }
 
-    pub(super) fn seen_from(&self, mode: EncodingMode, learner: &str) -> Others<'_> {
-        let hidden = matches!(mode, EncodingMode::Training).then(|| fold_of(learner));
-        let mut others = Others { stats: self, hidden, accuracy: 0.5 };
-        others.accuracy = others.tally(Topic::All).rate(0.5, 2.0);
-        others
+    pub(super) fn encoder(&self, mode: EncodingMode, learner: &str) -> TargetEncoder<'_> {
+        let excluded_fold = matches!(mode, EncodingMode::Training).then(|| fold_of(learner));
+        let mut encoder = TargetEncoder { stats: self, excluded_fold, accuracy: 0.5 };
+        encoder.accuracy = encoder.counts(StatKey::All).rate(0.5, 2.0);
+        encoder
     }
 }
 
-/// The part of the population that one learner's features may use.
-pub struct Others<'a> {
+/// A view of the statistics for one learner, which leaves out their fold if they are in training.
+pub struct TargetEncoder<'a> {
     stats: &'a TargetStats,
-    hidden: Option<usize>,
+    excluded_fold: Option<usize>,
+    /// The smoothed accuracy over all answers.
     pub accuracy: f32,
 }
 
-/// How often others were right in the learner's place.
-pub struct Expectation {
+/// The training learners' accuracy in the same situation as a given row.
+pub struct ExpectedAccuracy {
     /// On this item, or this concept if there is no item.
     pub question: f32,
-    /// On this concept after as many earlier tries.
+    /// On this concept after the same number of earlier attempts.
     pub at_attempt: f32,
     /// On this concept after the same last three outcomes.
     pub after_pattern: f32,
 }
 
-impl Others<'_> {
-    pub fn tally(&self, topic: Topic) -> OutcomeCounts {
-        let [sort, ids @ ..] = topic.code();
-        let Some(folds) = self.stats.0[sort as usize].get(&ids) else {
+impl TargetEncoder<'_> {
+    pub fn counts(&self, key: StatKey) -> OutcomeCounts {
+        let [variant, ids @ ..] = key.code();
+        let Some(folds) = self.stats.0[variant as usize].get(&ids) else {
             return OutcomeCounts::default();
         };
         let all = folds.iter().fold(OutcomeCounts::default(), |sum, &fold| sum + fold);
-        let visible = all - self.hidden.map_or_else(OutcomeCounts::default, |fold| folds[fold]);
-        let too_rare = matches!(topic, Topic::Item(_)) && visible.seen < FEWEST_ITEM_ANSWERS;
-        if too_rare { OutcomeCounts::default() } else { visible }
+        let included =
+            all - self.excluded_fold.map_or_else(OutcomeCounts::default, |fold| folds[fold]);
+        let too_rare = matches!(key, StatKey::Item(_)) && included.seen < MIN_ITEM_ANSWERS;
+        if too_rare { OutcomeCounts::default() } else { included }
     }
 
     pub fn concept_accuracy(&self, concept: ConceptId) -> f32 {
-        self.tally(Topic::Concept(concept)).rate(self.accuracy, SMOOTHING)
+        self.counts(StatKey::Concept(concept)).rate(self.accuracy, SMOOTHING)
     }
 
-    pub fn expect(&self, question: &Question, past: &Trace) -> Expectation {
+    pub fn expected_accuracy(
+        &self,
+        question: &Question,
+        past: &OutcomeHistory,
+    ) -> ExpectedAccuracy {
         let concept = question.concept;
         let prior = self.concept_accuracy(concept);
-        let rate = |topic| self.tally(topic).rate(prior, SMOOTHING);
-        Expectation {
-            question: question.item.map_or(prior, |item| rate(Topic::Item(item))),
-            at_attempt: rate(Topic::attempt(concept, past.tally.seen)),
-            after_pattern: rate(Topic::Pattern(concept, past.pattern())),
+        let rate = |key| self.counts(key).rate(prior, SMOOTHING);
+        ExpectedAccuracy {
+            question: question.item.map_or(prior, |item| rate(StatKey::Item(item))),
+            at_attempt: rate(StatKey::attempt(concept, past.counts.seen)),
+            after_pattern: rate(StatKey::Pattern(concept, past.pattern())),
         }
     }
 }

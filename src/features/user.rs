@@ -1,104 +1,120 @@
-//! U: features from the learner's own earlier answers, and nobody else's.
+//! Features of the `user` context, computed only from the learner's own earlier answers.
 
 use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
-use super::FeatureGroup::User;
-use super::record::Record;
-use super::tally::{OutcomeCounts, Trace, log_count, logit};
-use super::{Shape, Sink, put};
+use super::learner_state::LearnerState;
+use super::matrix::FeatureGroup::User;
+use super::outcomes::{OutcomeCounts, OutcomeHistory, log_count, logit};
+use super::sink::{AvailableColumns, Sink, put};
 use crate::dataset::{ConceptId, OptionId, Question};
 
-pub fn describe(question: &Question, record: &Record, shape: &Shape, sink: &mut impl Sink) {
-    let usual = record.overall.tally.rate(0.5, 2.0);
-    // Accuracy on a part of the history leans on accuracy over all of it until it has its own.
-    let accuracy = |tally: OutcomeCounts| logit(tally.rate(usual, 2.0));
-    let past = record.concept(question.concept);
-    let (run, earlier_run) = record.runs(question.concept);
+pub fn emit(
+    question: &Question,
+    state: &LearnerState,
+    columns: &AvailableColumns,
+    sink: &mut impl Sink,
+) {
+    let overall_accuracy = state.overall.counts.rate(0.5, 2.0);
+    // Accuracy on a subset of the history is smoothed towards the learner's overall accuracy.
+    let accuracy = |counts: OutcomeCounts| logit(counts.rate(overall_accuracy, 2.0));
+    let past = state.concept(question.concept);
+    let gap = past.last_position.map_or(0, |last| question.position - last);
+    let (run, previous_run) = state.runs(question.concept);
 
-    describe_trace("user", &record.overall, sink);
-    describe_trace("user_concept", &past.trace, sink);
+    emit_outcomes("user", &state.overall, sink);
+    emit_outcomes("user_concept", &past.outcomes, sink);
     put!(sink, User;
-        "user_accuracy" = logit(usual),
-        "user_concepts" = log_count(record.first_sights.seen),
-        "user_first_sight_accuracy" = accuracy(record.first_sights),
-        "user_concept_accuracy" = accuracy(past.trace.tally),
-        "user_concept_first" = past.first,
-        "user_concept_gap" = log_count(past.last_position.map_or(0, |last| question.position - last)),
+        "user_accuracy" = logit(overall_accuracy),
+        "user_concepts" = log_count(state.first_attempts.seen),
+        "user_first_sight_accuracy" = accuracy(state.first_attempts),
+        "user_concept_accuracy" = accuracy(past.outcomes.counts),
+        "user_concept_first" = past.first_outcome,
+        "user_concept_gap" = log_count(gap),
         "run_length" = log_count(run.seen),
         "run_wrong" = log_count(run.misses()),
-        "earlier_run_length" = log_count(earlier_run.seen),
-        "earlier_run_accuracy" = accuracy(earlier_run),
+        "earlier_run_length" = log_count(previous_run.seen),
+        "earlier_run_accuracy" = accuracy(previous_run),
     );
 
-    let mut describe_part = |part: &str, tally: OutcomeCounts| {
+    let mut emit_subset = |subset: &str, counts: OutcomeCounts| {
         put!(sink, User;
-            "user_{part}_seen" = log_count(tally.seen),
-            "user_{part}_accuracy" = accuracy(tally),
+            "user_{subset}_seen" = log_count(counts.seen),
+            "user_{subset}_accuracy" = accuracy(counts),
         );
     };
-    if shape.has_items {
-        describe_part(
+    if columns.has_items {
+        emit_subset(
             "item",
-            question.item.map_or_else(OutcomeCounts::default, |item| get(&record.items, item)),
+            question.item.map_or_else(OutcomeCounts::default, |item| get(&state.items, item)),
         );
     }
     if question.quiz.is_some() {
-        describe_part("quiz", record.quiz(question));
+        emit_subset("quiz", state.quiz(question));
     }
-    if shape.layout.options_are_concepts {
-        describe_part("listing", record.by_listing[usize::from(question.lists_concept())]);
+    if columns.layout.options_are_concepts {
+        emit_subset("listing", state.by_listing[usize::from(question.lists_concept())]);
     }
-    for (column, &tag) in shape.layout.tags.iter().zip(question.tags) {
-        describe_part(column, get(&record.tags, tag));
+    for (column, &tag) in columns.layout.tags.iter().zip(question.tags) {
+        emit_subset(column, get(&state.tags, tag));
     }
 
-    if shape.has_feedback {
-        put!(sink, User; "user_concept_shown" = log_count(past.shown));
+    if columns.has_feedback {
+        put!(sink, User; "user_concept_shown" = log_count(past.feedback_count));
     }
     if let Some(now) = question.time {
         let since =
             |then: Option<f64>| then.map_or(0.0, |then| (now - then).max(0.0).ln_1p() as f32);
         put!(sink, User;
-            "user_pause" = since(record.last_time),
+            "user_pause" = since(state.last_time),
             "user_concept_pause" = since(past.last_time),
         );
     }
-    if shape.layout.width > 0 {
-        describe_distractors(question, record, shape, sink);
+    if columns.layout.width > 0 {
+        emit_distractors(question, state, columns, sink);
     }
 }
 
-fn describe_trace(of: &str, trace: &Trace, sink: &mut impl Sink) {
-    let [fast, medium, slow] = trace.trend.0;
+fn emit_outcomes(prefix: &str, outcomes: &OutcomeHistory, sink: &mut impl Sink) {
+    let [fast, medium, slow] = outcomes.trend.0;
     put!(sink, User;
-        "{of}_seen" = log_count(trace.tally.seen),
-        "{of}_right" = log_count(trace.tally.hits),
-        "{of}_wrong" = log_count(trace.tally.misses()),
-        "{of}_back_1" = trace.back(1),
-        "{of}_back_2" = trace.back(2),
-        "{of}_back_3" = trace.back(3),
-        "{of}_streak" = trace.streak(),
-        "{of}_trend_fast" = fast,
-        "{of}_trend_medium" = medium,
-        "{of}_trend_slow" = slow,
+        "{prefix}_seen" = log_count(outcomes.counts.seen),
+        "{prefix}_right" = log_count(outcomes.counts.hits),
+        "{prefix}_wrong" = log_count(outcomes.counts.misses()),
+        "{prefix}_back_1" = outcomes.lagged(1),
+        "{prefix}_back_2" = outcomes.lagged(2),
+        "{prefix}_back_3" = outcomes.lagged(3),
+        "{prefix}_streak" = outcomes.streak(),
+        "{prefix}_trend_fast" = fast,
+        "{prefix}_trend_medium" = medium,
+        "{prefix}_trend_slow" = slow,
     );
 }
 
-fn describe_distractors(question: &Question, record: &Record, shape: &Shape, sink: &mut impl Sink) {
+fn emit_distractors(
+    question: &Question,
+    state: &LearnerState,
+    columns: &AvailableColumns,
+    sink: &mut impl Sink,
+) {
     let distractors = || question.distractors().map(|(_, option)| option);
     let confusions =
-        || distractors().map(|option| get(&record.confusions, (question.concept, option)));
+        || distractors().map(|option| get(&state.confusions, (question.concept, option)));
+    let pick_rates = confusions().map(|counts| counts.rate(0.0, 1.0));
     put!(sink, User;
-        "user_confusions" = log_count(confusions().map(|tally| tally.hits).sum()),
-        "user_confusion_rate" = confusions().map(|tally| tally.rate(0.0, 1.0)).fold(0.0, f32::max),
+        "user_confusions" = log_count(confusions().map(|counts| counts.hits).sum()),
+        "user_confusion_rate" = pick_rates.fold(0.0, f32::max),
     );
-    if shape.layout.options_are_concepts {
-        let own = OptionId(question.concept.0);
-        let rivals = || distractors().map(|option| ConceptId(option.0));
-        let reverse = rivals().map(|rival| get(&record.confusions, (rival, own)).hits).sum();
-        let known = rivals().filter(|&rival| record.concept(rival).trace.tally.hits > 0).count();
+    if columns.layout.options_are_concepts {
+        let concept_as_option = OptionId(question.concept.0);
+        let distractor_concepts = || distractors().map(|option| ConceptId(option.0));
+        let reverse = distractor_concepts()
+            .map(|other| get(&state.confusions, (other, concept_as_option)).hits)
+            .sum();
+        let known = distractor_concepts()
+            .filter(|&other| state.concept(other).outcomes.counts.hits > 0)
+            .count();
         put!(sink, User;
             "user_reverse_confusions" = log_count(reverse),
             "user_distractors_known" = known as f32,
@@ -106,6 +122,6 @@ fn describe_distractors(question: &Question, record: &Record, shape: &Shape, sin
     }
 }
 
-fn get<K: Eq + Hash>(tallies: &FxHashMap<K, OutcomeCounts>, key: K) -> OutcomeCounts {
-    tallies.get(&key).copied().unwrap_or_default()
+fn get<K: Eq + Hash>(counts: &FxHashMap<K, OutcomeCounts>, key: K) -> OutcomeCounts {
+    counts.get(&key).copied().unwrap_or_default()
 }

@@ -2,7 +2,7 @@
 
 use tch::{Device, Kind, Tensor};
 
-/// The bias that hides whatever is not `visible`.
+/// An additive attention mask: 0 where `visible` is true, and negative infinity elsewhere.
 pub fn mask_bias(visible: &Tensor) -> Tensor {
     visible.zeros_like().to_kind(Kind::Float).masked_fill(&visible.logical_not(), f64::NEG_INFINITY)
 }

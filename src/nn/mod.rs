@@ -1,4 +1,6 @@
-//! What the networks share: pretrained architectures, training, layers and vector kernels.
+//! Neural network components: pretrained architectures, training, layers and SIMD kernels.
+//!
+//! Imports run in that order, and then to the single files of this folder.
 
 pub mod kernels;
 pub mod layers;

@@ -2,7 +2,7 @@
 
 use tch::{Kind, Tensor};
 
-/// [ids, width] and [...] -> [..., width]
+/// Selects rows of a table: [ids, width] and [...] -> [..., width].
 pub fn lookup(table: &Tensor, rows: &Tensor) -> Tensor {
     let shape = [rows.size(), vec![-1]].concat();
     table.index_select(0, &rows.flatten(0, -1)).view(shape.as_slice())
@@ -13,11 +13,12 @@ pub fn dot(left: &Tensor, right: &Tensor) -> Tensor {
     (left * right).sum_dim_intlist(-1, false, None)
 }
 
-/// Moves [batch, time, width] one step later, so that each step holds the one before, or zeros.
+/// Shifts [batch, time, width] one step later in time, and fills the first step with zeros.
 pub fn shift_right(sequence: &Tensor) -> Tensor {
     sequence.constant_pad_nd([0, 0, 1, -1])
 }
 
+/// Copies a tensor's values to the CPU as a flat vector.
 pub fn to_vec(tensor: &Tensor) -> Vec<f32> {
     let flat = tensor.flatten(0, -1).to_kind(Kind::Float).to_device(tch::Device::Cpu);
     flat.try_into().expect("a flat tensor of floats")

@@ -3,7 +3,7 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
     Training,
-    /// Validation or prediction: no dropout, and no term in the loss but the prediction's own.
+    /// Validation or prediction: no dropout, and no regularisation or auxiliary terms in the loss.
     Evaluation,
 }
 

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::support::*;
 
-/// The cached feature matrix that has so many rows, by column.
+/// The cached feature matrix with the given number of rows, by column.
 fn features(project: &Project, rows: usize) -> HashMap<String, Vec<f32>> {
     let folders = project
         .path("cache/v1/artifacts")
@@ -27,7 +27,7 @@ fn features(project: &Project, rows: usize) -> HashMap<String, Vec<f32>> {
     folders.filter_map(matrix).next().unwrap()
 }
 
-/// Data with every column that gives features. The test learner has four rows.
+/// Data with every type of column that adds features. The test learner has four rows.
 fn with_every_column() -> Project {
     let project = Project::new();
     let rows = "l,c,i,o,a,q,loc,w,t,f,x,y,s\n\
@@ -55,9 +55,9 @@ fn logit(p: f32) -> f32 {
 }
 
 #[test]
-fn features_have_the_values_worked_by_hand() {
+fn features_match_worked_examples() {
     let found = features(&with_every_column(), 4);
-    // Training has 2 right of 3, which is 3/5 with the prior; concept a has 2 of 2, and b 0 of 1.
+    // Training has 2 correct of 3, which is 3/5 with the prior; concept a has 2 of 2, and b 0 of 1.
     let (a, b) = (logit((2.0 + 6.0) / 12.0), logit(6.0 / 11.0));
     for (name, expected) in [
         ("user_accuracy", [0.5, 1.0 / 3.0, 0.5, 0.6].map(logit)),
@@ -84,8 +84,8 @@ fn features_have_the_values_worked_by_hand() {
 }
 
 #[test]
-fn a_training_row_sees_nothing_of_its_own_learner_in_the_population() {
-    // The only training learner has nobody else to learn from.
+fn target_encoding_of_a_training_row_excludes_its_own_learner() {
+    // With one training learner the other folds are empty, so the encoding is the prior.
     assert_eq!(features(&with_every_column(), 3)["concept_accuracy"], [0.0; 3]);
 }
 

@@ -34,7 +34,7 @@ fn a_checkpoint_folder_gives_the_sizes_and_is_keyed_by_content() {
     project.edit("moved/config.json", "{", "{\"model_type\": \"roberta\",");
     project
         .cb("run e.toml --set model.checkpoint=moved")
-        .refused(&["\"roberta\"", "takes \"bert\""]);
+        .refused(&["\"roberta\"", "requires \"bert\""]);
     project.cb("run e.toml --set model.checkpoint=./nowhere").refused(&["does not exist"]);
 }
 

@@ -1,109 +1,112 @@
-//! Causal attention, plain or with AKT's decay.
+//! Causal attention, with an optional distance decay (AKT's monotonic attention).
 //!
-//! Each lane is one of sixteen neighbouring queries, and the loops run over the keys. So the sums of
-//! a softmax are plain additions, the future is never computed, and no [time, time] tensor is made.
+//! Each SIMD lane holds one of sixteen adjacent queries, and the loops run over the keys. The
+//! softmax therefore needs no horizontal sums, later keys are skipped, and no [time, time] tensor
+//! is allocated.
 
 use fearless_simd::prelude::*;
 use tch::{Device, Kind, Tensor};
 
-use super::gradient::{Buffer, with_gradient};
-use super::lanes::{LANES, Lanes, accumulate, exp, load, vectorised};
+use super::autograd::{CpuBuffer, with_gradient};
+use super::simd::{LANES, Lanes, accumulate, exp, load, vectorised};
 use crate::nn::mask::{lags, mask_bias};
 
-/// Which keys a query sees, and how their weight fades.
+/// Which keys a query attends to, and how their scores decay with distance.
 #[derive(Clone, Copy)]
 pub struct AttentionOptions<'a> {
-    /// 0 if it sees its own step, 1 if only those before. A query that sees nothing gives zeros.
+    /// 0 to include the query's own step, 1 for earlier steps only. With no key the output is zero.
     pub min_lag: usize,
     /// [heads]: each score is multiplied by `exp(-decay * distance)`. The distance to a key is the
-    /// root of its lag times the attention paid since, and passes no gradient.
+    /// square root of its lag times the total attention on later keys. It has no gradient.
     pub decay: Option<&'a Tensor>,
 }
 
-/// All are [batch, heads, time, size].
-pub fn attend(query: &Tensor, key: &Tensor, value: &Tensor, reach: AttentionOptions) -> Tensor {
+/// The inputs and the output are [batch, heads, time, size].
+pub fn attend(query: &Tensor, key: &Tensor, value: &Tensor, options: AttentionOptions) -> Tensor {
     if query.device() != Device::Cpu {
-        return plain(query, key, value, reach);
+        return reference(query, key, value, options);
     }
     let (batch, heads, time, size) = query.size4().expect("heads have four axes");
     let padding = (size as usize).next_multiple_of(LANES) as i64 - size;
-    let lay_out = |input: &Tensor| match padding {
+    let transpose_and_pad = |input: &Tensor| match padding {
         0 => input.transpose(1, 2),
         _ => input.transpose(1, 2).constant_pad_nd([0, padding]),
     };
-    let decay = reach
+    let decay = options
         .decay
         .map_or_else(|| Tensor::zeros([heads], (Kind::Float, Device::Cpu)), Tensor::shallow_clone);
-    let tensors = [lay_out(query), lay_out(key), lay_out(value), decay];
-    let problem = Problem {
-        inputs: tensors.each_ref().map(Buffer::of),
+    let tensors =
+        [transpose_and_pad(query), transpose_and_pad(key), transpose_and_pad(value), decay];
+    let attention = AttentionInputs {
+        inputs: tensors.each_ref().map(CpuBuffer::of),
         sizes: [batch, time, heads, size + padding].map(|size| size as usize),
         scale: (size as f32).sqrt().recip(),
-        min_lag: reach.min_lag as f32,
-        decays: reach.decay.is_some(),
+        min_lag: options.min_lag as f32,
+        has_decay: options.decay.is_some(),
     };
-    let mut output = Buffer::zeros_like(&problem.inputs[0]);
-    vectorised!(forward(&problem, output.values_mut()));
-    let output = with_gradient(output.tensor(), tensors.each_ref(), move |of_output| {
-        let mut gradients = problem.inputs.each_ref().map(Buffer::zeros_like);
-        vectorised!(backward(&problem, of_output.values(), &mut gradients));
-        gradients.map(Buffer::into_tensor)
+    let mut output = CpuBuffer::zeros_like(&attention.inputs[0]);
+    vectorised!(forward(&attention, output.values_mut()));
+    let output = with_gradient(output.tensor(), tensors.each_ref(), move |grad_output| {
+        let mut gradients = attention.inputs.each_ref().map(CpuBuffer::zeros_like);
+        vectorised!(backward(&attention, grad_output.values(), &mut gradients));
+        gradients.map(CpuBuffer::into_tensor)
     });
     if padding == 0 { output } else { output.narrow(3, 0, size) }.transpose(1, 2)
 }
 
-pub(super) fn plain(
+pub(super) fn reference(
     query: &Tensor,
     key: &Tensor,
     value: &Tensor,
-    reach: AttentionOptions,
+    options: AttentionOptions,
 ) -> Tensor {
     let (.., time, size) = query.size4().expect("heads have four axes");
-    // With the keys newest first, the attention paid since a step is a running sum. Taking it as
-    // one less the rest would leave rounding errors for the square root to magnify.
+    // With the keys reversed, the attention on later keys is a cumulative sum. Computing it as one
+    // minus the rest would leave rounding errors, which the square root magnifies.
     let (key, value, lags) = (key.flip(2), value.flip(2), lags(time, query.device()).flip(1));
-    // A first step that has nothing to see looks at itself, and is zeroed below.
-    let visible = lags.ge(reach.min_lag as i64);
-    let sees_any = visible.any_dim(1, true).to_kind(Kind::Float);
+    // A first step with no visible key attends to itself to avoid NaN, and is zeroed below.
+    let visible = lags.ge(options.min_lag as i64);
+    let has_key = visible.any_dim(1, true).to_kind(Kind::Float);
     let _ = visible.get(0).get(-1).fill_(1);
-    let hidden = mask_bias(&visible);
+    let mask = mask_bias(&visible);
     let mut scores = (query / (size as f64).sqrt()).matmul(&key.transpose(2, 3));
-    if let Some(decay) = reach.decay {
-        let since =
-            (scores.detach() + &hidden).softmax(-1, None).cumsum(-1, None).constant_pad_nd([1, -1]);
-        let distance = (since * lags.clamp_min(0.0)).sqrt();
+    if let Some(decay) = options.decay {
+        let later_attention =
+            (scores.detach() + &mask).softmax(-1, None).cumsum(-1, None).constant_pad_nd([1, -1]);
+        let distance = (later_attention * lags.clamp_min(0.0)).sqrt();
         scores = (distance * -decay.view([-1, 1, 1])).exp() * scores;
     }
-    (scores + hidden).softmax(-1, None).matmul(&value) * sees_any
+    (scores + mask).softmax(-1, None).matmul(&value) * has_key
 }
 
-struct Problem {
+struct AttentionInputs {
     /// Queries, keys and values as [batch, time, heads, size], and the decays.
-    inputs: [Buffer; 4],
+    inputs: [CpuBuffer; 4],
+    /// The batch size, time steps, heads and padded head size.
     sizes: [usize; 4],
     scale: f32,
     min_lag: f32,
-    decays: bool,
+    has_decay: bool,
 }
 
 /// Up to sixteen queries of one head, and the keys up to the last of them.
 #[derive(Clone, Copy)]
-struct Block {
+struct QueryBlock {
     head: usize,
-    /// Where the head's first step begins, and how far apart steps are.
+    /// The offset of the head's first step, and the distance between steps.
     origin: usize,
     stride: usize,
     first: usize,
     end: usize,
 }
 
-impl Problem {
-    fn blocks(&self) -> Vec<Block> {
+impl AttentionInputs {
+    fn blocks(&self) -> Vec<QueryBlock> {
         let [batch, time, heads, size] = self.sizes;
-        let of_head = |index: usize| {
+        let head_blocks = |index: usize| {
             let (head, origin) =
                 (index % heads, (index / heads * time * heads + index % heads) * size);
-            let block = move |first| Block {
+            let block = move |first| QueryBlock {
                 head,
                 origin,
                 stride: heads * size,
@@ -112,38 +115,42 @@ impl Problem {
             };
             (0..time).step_by(LANES).map(block)
         };
-        (0..batch * heads).flat_map(of_head).collect()
+        (0..batch * heads).flat_map(head_blocks).collect()
     }
 }
 
-/// Sixteen components from `unit` on, as the block's methods take and give them.
+/// A 16 x 16 tile: the block's queries by the sixteen components that start at `unit`.
 type Tile<S> = [Lanes<S>; LANES];
 
-impl Block {
+impl QueryBlock {
     #[inline(always)]
-    fn at(self, step: usize, unit: usize) -> usize {
+    fn offset(self, step: usize, unit: usize) -> usize {
         self.origin + step * self.stride + unit
     }
 
-    /// Adds to each key's sums its product with each query's row of `own`.
+    /// Adds to `sums` the dot product of each query's row with each key's row.
     #[inline(always)]
-    fn project<S: Simd>(
+    fn dot_products<S: Simd>(
         self,
         simd: S,
-        own: &[f32],
-        others: &[f32],
+        query_rows: &[f32],
+        key_rows: &[f32],
         unit: usize,
         sums: &mut [Lanes<S>],
     ) {
         let mut columns: Tile<S> = [Lanes::splat(simd, 0.0); LANES];
         for (lane, step) in (self.first..self.end).enumerate() {
-            for (column, &value) in columns.iter_mut().zip(&own[self.at(step, unit)..][..LANES]) {
+            for (column, &value) in
+                columns.iter_mut().zip(&query_rows[self.offset(step, unit)..][..LANES])
+            {
                 column.as_mut_slice()[lane] = value;
             }
         }
         for (step, sum) in sums.iter_mut().enumerate() {
             let mut total = *sum;
-            for (column, &value) in columns.iter().zip(&others[self.at(step, unit)..][..LANES]) {
+            for (column, &value) in
+                columns.iter().zip(&key_rows[self.offset(step, unit)..][..LANES])
+            {
                 total = column.mul_add(value, total);
             }
             *sum = total;
@@ -152,7 +159,7 @@ impl Block {
 
     /// Sets each query's row of `target` to the weighted sum of the keys' rows of `source`.
     #[inline(always)]
-    fn blend<S: Simd>(
+    fn sum_over_keys<S: Simd>(
         self,
         simd: S,
         weights: &[Lanes<S>],
@@ -162,7 +169,7 @@ impl Block {
     ) {
         let mut sums: Tile<S> = [Lanes::splat(simd, 0.0); LANES];
         for (step, weight) in weights.iter().enumerate() {
-            for (sum, &value) in sums.iter_mut().zip(&source[self.at(step, unit)..][..LANES]) {
+            for (sum, &value) in sums.iter_mut().zip(&source[self.offset(step, unit)..][..LANES]) {
                 *sum = weight.mul_add(value, *sum);
             }
         }
@@ -171,7 +178,7 @@ impl Block {
             sum.store_slice(column);
         }
         for (lane, step) in (self.first..self.end).enumerate() {
-            for (index, cell) in target[self.at(step, unit)..][..LANES].iter_mut().enumerate() {
+            for (index, cell) in target[self.offset(step, unit)..][..LANES].iter_mut().enumerate() {
                 *cell = columns[index * LANES + lane];
             }
         }
@@ -179,7 +186,7 @@ impl Block {
 
     /// Adds to each key's row of `target` the weighted sum of the queries' rows of `source`.
     #[inline(always)]
-    fn spread<S: Simd>(
+    fn sum_over_queries<S: Simd>(
         self,
         simd: S,
         weights: &[Lanes<S>],
@@ -189,127 +196,141 @@ impl Block {
     ) {
         let mut rows: Tile<S> = [Lanes::splat(simd, 0.0); LANES];
         for (row, step) in rows.iter_mut().zip(self.first..self.end) {
-            *row = load(simd, source, self.at(step, unit));
+            *row = load(simd, source, self.offset(step, unit));
         }
         for (step, weights) in weights.iter().enumerate() {
             let mut total = Lanes::splat(simd, 0.0);
             for (row, &weight) in rows.iter().zip(weights.as_slice()) {
                 total = row.mul_add(weight, total);
             }
-            accumulate(total, target, self.at(step, unit));
+            accumulate(total, target, self.offset(step, unit));
         }
     }
 }
 
-/// For each key of a block.
-struct Weighing<S: Simd> {
+/// The attention weights of a block and their intermediate values, with one vector per key.
+struct AttentionWeights<S: Simd> {
     scores: Vec<Lanes<S>>,
     distances: Vec<Lanes<S>>,
-    /// What is left of each score.
-    kept: Vec<Lanes<S>>,
+    /// The factor by which the decay multiplies each score.
+    decay_factors: Vec<Lanes<S>>,
     weights: Vec<Lanes<S>>,
 }
 
-impl<S: Simd> Weighing<S> {
+impl<S: Simd> AttentionWeights<S> {
     fn new() -> Self {
-        Self { scores: vec![], distances: vec![], kept: vec![], weights: vec![] }
+        Self { scores: vec![], distances: vec![], decay_factors: vec![], weights: vec![] }
     }
 
     #[inline(always)]
-    fn weigh(&mut self, simd: S, problem: &Problem, inputs: [&[f32]; 4], block: Block) {
+    fn compute(
+        &mut self,
+        simd: S,
+        attention: &AttentionInputs,
+        inputs: [&[f32]; 4],
+        block: QueryBlock,
+    ) {
         let (zero, [queries, keys, _, decays]) = (Lanes::splat(simd, 0.0), inputs);
-        let Self { scores, distances, kept, weights } = self;
+        let Self { scores, distances, decay_factors, weights } = self;
         scores.clear();
-        for all in [&mut *scores, &mut *distances, &mut *kept, &mut *weights] {
+        for all in [&mut *scores, &mut *distances, &mut *decay_factors, &mut *weights] {
             all.resize(block.end, zero);
         }
-        for unit in (0..problem.sizes[3]).step_by(LANES) {
-            block.project(simd, queries, keys, unit, scores);
+        for unit in (0..attention.sizes[3]).step_by(LANES) {
+            block.dot_products(simd, queries, keys, unit, scores);
         }
         for (score, weight) in scores.iter_mut().zip(&mut *weights) {
-            *score *= problem.scale;
+            *score *= attention.scale;
             *weight = *score;
         }
         let steps = Lanes::from_fn(simd, |lane| (block.first + lane) as f32);
-        softmax(weights, steps - problem.min_lag);
-        if problem.decays {
-            let mut since = zero;
+        softmax(weights, steps - attention.min_lag);
+        if attention.has_decay {
+            let mut later_attention = zero;
             for key in (0..block.end).rev() {
-                distances[key] = (since * (steps - key as f32).max(0.0)).sqrt();
-                since += weights[key];
-                kept[key] = exp(distances[key] * -decays[block.head]);
-                weights[key] = scores[key] * kept[key];
+                distances[key] = (later_attention * (steps - key as f32).max(0.0)).sqrt();
+                later_attention += weights[key];
+                decay_factors[key] = exp(distances[key] * -decays[block.head]);
+                weights[key] = scores[key] * decay_factors[key];
             }
-            softmax(weights, steps - problem.min_lag);
+            softmax(weights, steps - attention.min_lag);
         }
     }
 }
 
-/// Over the keys up to each lane's `last`. The rest get exactly 0.
+/// A masked softmax over the keys up to each lane's `last`. Later keys get exactly 0.
 #[inline(always)]
 fn softmax<S: Simd>(values: &mut [Lanes<S>], last: Lanes<S>) {
     let zero = Lanes::splat(last.simd, 0.0);
-    let (mut most, mut total, mut left) = (zero + f32::MIN, zero, last);
+    let (mut max, mut total, mut remaining) = (zero + f32::MIN, zero, last);
     for &value in &*values {
-        most = left.simd_ge(0.0).select(most.max(value), most);
-        left -= 1.0;
+        max = remaining.simd_ge(0.0).select(max.max(value), max);
+        remaining -= 1.0;
     }
-    left = last;
+    remaining = last;
     for value in &mut *values {
-        *value = left.simd_ge(0.0).select(exp(*value - most), zero);
+        *value = remaining.simd_ge(0.0).select(exp(*value - max), zero);
         total += *value;
-        left -= 1.0;
+        remaining -= 1.0;
     }
-    // Where any key is visible, the largest term is 1.
-    let share = total.max(0.5).recip();
+    // The total is at least 1 if any key is visible, so the floor only prevents 0 / 0.
+    let normaliser = total.max(0.5).recip();
     for value in values {
-        *value *= share;
+        *value *= normaliser;
     }
 }
 
 #[inline(always)]
-fn forward<S: Simd>(simd: S, problem: &Problem, output: &mut [f32]) {
-    let (inputs, mut weighing) = (problem.inputs.each_ref().map(Buffer::values), Weighing::new());
-    for block in problem.blocks() {
-        weighing.weigh(simd, problem, inputs, block);
-        for unit in (0..problem.sizes[3]).step_by(LANES) {
-            block.blend(simd, &weighing.weights, inputs[2], unit, output);
+fn forward<S: Simd>(simd: S, attention: &AttentionInputs, output: &mut [f32]) {
+    let (inputs, mut scratch) =
+        (attention.inputs.each_ref().map(CpuBuffer::values), AttentionWeights::new());
+    for block in attention.blocks() {
+        scratch.compute(simd, attention, inputs, block);
+        for unit in (0..attention.sizes[3]).step_by(LANES) {
+            block.sum_over_keys(simd, &scratch.weights, inputs[2], unit, output);
         }
     }
 }
 
-/// Weighs each block again, which costs less than keeping the weights.
+/// Recomputes each block's attention weights, which is cheaper than storing them.
 #[inline(always)]
-fn backward<S: Simd>(simd: S, problem: &Problem, of_output: &[f32], gradients: &mut [Buffer; 4]) {
-    let inputs @ [queries, keys, values, _] = problem.inputs.each_ref().map(Buffer::values);
-    let [of_queries, of_keys, of_values, of_decays] = gradients.each_mut().map(Buffer::values_mut);
-    let (zero, mut weighing, mut flow) = (Lanes::splat(simd, 0.0), Weighing::new(), Vec::new());
-    for block in problem.blocks() {
-        weighing.weigh(simd, problem, inputs, block);
-        let Weighing { scores, distances, kept, weights } = &weighing;
-        flow.clear();
-        flow.resize(block.end, zero);
-        for unit in (0..problem.sizes[3]).step_by(LANES) {
-            block.project(simd, of_output, values, unit, &mut flow);
-            block.spread(simd, weights, of_output, unit, of_values);
+fn backward<S: Simd>(
+    simd: S,
+    attention: &AttentionInputs,
+    grad_output: &[f32],
+    gradients: &mut [CpuBuffer; 4],
+) {
+    let inputs @ [queries, keys, values, _] = attention.inputs.each_ref().map(CpuBuffer::values);
+    let [grad_queries, grad_keys, grad_values, grad_decays] =
+        gradients.each_mut().map(CpuBuffer::values_mut);
+    let (zero, mut scratch, mut grad_scores) =
+        (Lanes::splat(simd, 0.0), AttentionWeights::new(), Vec::new());
+    for block in attention.blocks() {
+        scratch.compute(simd, attention, inputs, block);
+        let AttentionWeights { scores, distances, decay_factors, weights } = &scratch;
+        grad_scores.clear();
+        grad_scores.resize(block.end, zero);
+        for unit in (0..attention.sizes[3]).step_by(LANES) {
+            block.dot_products(simd, grad_output, values, unit, &mut grad_scores);
+            block.sum_over_queries(simd, weights, grad_output, unit, grad_values);
         }
-        // From the gradient of each weight to that of its score.
-        let (mut mean, mut of_decay) = (zero, zero);
-        for (gradient, &weight) in flow.iter().zip(weights) {
+        // Backpropagate from the weights through the softmax to the scores.
+        let (mut mean, mut grad_decay) = (zero, zero);
+        for (gradient, &weight) in grad_scores.iter().zip(weights) {
             mean = gradient.mul_add(weight, mean);
         }
-        for (key, gradient) in flow.iter_mut().enumerate() {
+        for (key, gradient) in grad_scores.iter_mut().enumerate() {
             *gradient = (*gradient - mean) * weights[key];
-            if problem.decays {
-                *gradient *= kept[key];
-                of_decay -= *gradient * scores[key] * distances[key];
+            if attention.has_decay {
+                *gradient *= decay_factors[key];
+                grad_decay -= *gradient * scores[key] * distances[key];
             }
-            *gradient *= problem.scale;
+            *gradient *= attention.scale;
         }
-        of_decays[block.head] += of_decay.reduce_sum();
-        for unit in (0..problem.sizes[3]).step_by(LANES) {
-            block.blend(simd, &flow, keys, unit, of_queries);
-            block.spread(simd, &flow, queries, unit, of_keys);
+        grad_decays[block.head] += grad_decay.reduce_sum();
+        for unit in (0..attention.sizes[3]).step_by(LANES) {
+            block.sum_over_keys(simd, &grad_scores, keys, unit, grad_queries);
+            block.sum_over_queries(simd, &grad_scores, queries, unit, grad_keys);
         }
     }
 }

@@ -1,32 +1,37 @@
-//! DKVMN's value memory, scanned one history at a time so that it stays in the processor's cache.
+//! DKVMN's value memory, scanned one history at a time so that it stays in the CPU cache.
 
 use fearless_simd::prelude::*;
 use tch::Tensor;
 
-use super::gradient::{Buffer, with_gradient};
-use super::lanes::{self, LANES, Lanes, accumulate, load, store, vectorised};
+use super::autograd::{CpuBuffer, with_gradient};
+use super::simd::{LANES, Lanes, accumulate, fills_lanes, load, store, vectorised};
 
-/// What each step reads before it writes: [batch, time, width].
+/// Returns what each step reads from the memory before writing to it: [batch, time, width].
 ///
-/// `first` is [slots, width] and `weights` [batch, time, slots]. A step turns the memory M into
+/// `initial` is [slots, width] and `weights` [batch, time, slots]. A step turns the memory M into
 /// M (1 - w e) + w a, where `erase` and `add` are [batch, time, width].
-pub fn read_memory(first: &Tensor, weights: &Tensor, erase: &Tensor, add: &Tensor) -> Tensor {
-    if !lanes::fits(first) {
-        return plain(first, weights, erase, add);
+pub fn read_memory(initial: &Tensor, weights: &Tensor, erase: &Tensor, add: &Tensor) -> Tensor {
+    if !fills_lanes(initial) {
+        return reference(initial, weights, erase, add);
     }
-    let tensors = [first, weights, erase, add];
-    let inputs = tensors.map(Buffer::of);
-    let mut reads = Buffer::zeros_like(&inputs[3]);
+    let tensors = [initial, weights, erase, add];
+    let inputs = tensors.map(CpuBuffer::of);
+    let mut reads = CpuBuffer::zeros_like(&inputs[3]);
     vectorised!(forward(&inputs, reads.values_mut()));
-    with_gradient(reads.tensor(), tensors, move |of_reads| {
-        let mut gradients = inputs.each_ref().map(Buffer::zeros_like);
-        vectorised!(backward(&inputs, of_reads.values(), &mut gradients));
-        gradients.map(Buffer::into_tensor)
+    with_gradient(reads.tensor(), tensors, move |grad_reads| {
+        let mut gradients = inputs.each_ref().map(CpuBuffer::zeros_like);
+        vectorised!(backward(&inputs, grad_reads.values(), &mut gradients));
+        gradients.map(CpuBuffer::into_tensor)
     })
 }
 
-pub(super) fn plain(first: &Tensor, weights: &Tensor, erase: &Tensor, add: &Tensor) -> Tensor {
-    let mut memory = first.expand([weights.size()[0], -1, -1], false);
+pub(super) fn reference(
+    initial: &Tensor,
+    weights: &Tensor,
+    erase: &Tensor,
+    add: &Tensor,
+) -> Tensor {
+    let mut memory = initial.expand([weights.size()[0], -1, -1], false);
     let mut reads = Vec::new();
     // Each is [batch, 1, slots] or [batch, 1, width].
     for ((weight, erase), add) in
@@ -38,35 +43,35 @@ pub(super) fn plain(first: &Tensor, weights: &Tensor, erase: &Tensor, add: &Tens
     Tensor::cat(&reads, 1)
 }
 
-/// The batch, the time, the slots and the width.
-fn sizes([_, weights, erase, _]: &[Buffer; 4]) -> [usize; 4] {
+/// The batch size, time steps, memory slots and width.
+fn sizes([_, weights, erase, _]: &[CpuBuffer; 4]) -> [usize; 4] {
     let (batch, time, slots) = weights.tensor().size3().expect("weights have three axes");
     [batch, time, slots, erase.tensor().size()[2]].map(|size| size as usize)
 }
 
-/// The units never meet, so sixteen at a time go through the whole history. This fills `trail` with
-/// their slots before each step of one item.
+/// Units are independent, so sixteen at a time are scanned over the whole history. This fills
+/// `states` with their memory slots before each step of one batch item.
 #[inline(always)]
 fn scan<S: Simd>(
     simd: S,
-    inputs: &[Buffer; 4],
+    inputs: &[CpuBuffer; 4],
     item: usize,
     unit: usize,
-    trail: &mut Vec<Lanes<S>>,
+    states: &mut Vec<Lanes<S>>,
 ) {
     let [_, time, slots, width] = sizes(inputs);
-    let [first, weights, erase, add] = inputs.each_ref().map(Buffer::values);
-    trail.resize((time + 1) * slots, Lanes::splat(simd, 0.0));
-    for (slot, value) in trail[..slots].iter_mut().enumerate() {
-        *value = load(simd, first, slot * width + unit);
+    let [initial, weights, erase, add] = inputs.each_ref().map(CpuBuffer::values);
+    states.resize((time + 1) * slots, Lanes::splat(simd, 0.0));
+    for (slot, value) in states[..slots].iter_mut().enumerate() {
+        *value = load(simd, initial, slot * width + unit);
     }
     for step in 0..time {
-        let place = item * time + step;
+        let position = item * time + step;
         let (erase, add) =
-            (load(simd, erase, place * width + unit), load(simd, add, place * width + unit));
-        let (before, after) = trail[step * slots..].split_at_mut(slots);
+            (load(simd, erase, position * width + unit), load(simd, add, position * width + unit));
+        let (before, after) = states[step * slots..].split_at_mut(slots);
         for ((after, &before), &weight) in
-            after.iter_mut().zip(&*before).zip(&weights[place * slots..])
+            after.iter_mut().zip(&*before).zip(&weights[position * slots..])
         {
             *after = before.mul_add(-erase, add).mul_add(weight, before);
         }
@@ -74,58 +79,70 @@ fn scan<S: Simd>(
 }
 
 #[inline(always)]
-fn forward<S: Simd>(simd: S, inputs: &[Buffer; 4], reads: &mut [f32]) {
-    let ([batch, time, slots, width], weights, mut trail) =
+fn forward<S: Simd>(simd: S, inputs: &[CpuBuffer; 4], reads: &mut [f32]) {
+    let ([batch, time, slots, width], weights, mut states) =
         (sizes(inputs), inputs[1].values(), Vec::new());
     for item in 0..batch {
         for unit in (0..width).step_by(LANES) {
-            scan(simd, inputs, item, unit, &mut trail);
-            for (place, memory) in (item * time..).zip(trail.chunks(slots).take(time)) {
+            scan(simd, inputs, item, unit, &mut states);
+            for (position, memory) in (item * time..).zip(states.chunks(slots).take(time)) {
                 let mut read = Lanes::splat(simd, 0.0);
-                for (value, &weight) in memory.iter().zip(&weights[place * slots..]) {
+                for (value, &weight) in memory.iter().zip(&weights[position * slots..]) {
                     read = value.mul_add(weight, read);
                 }
-                store(read, reads, place * width + unit);
+                store(read, reads, position * width + unit);
             }
         }
     }
 }
 
 #[inline(always)]
-fn backward<S: Simd>(simd: S, inputs: &[Buffer; 4], of_reads: &[f32], gradients: &mut [Buffer; 4]) {
+fn backward<S: Simd>(
+    simd: S,
+    inputs: &[CpuBuffer; 4],
+    grad_reads: &[f32],
+    gradients: &mut [CpuBuffer; 4],
+) {
     let ([batch, time, slots, width], zero) = (sizes(inputs), Lanes::splat(simd, 0.0));
-    let [_, weights, erase, add] = inputs.each_ref().map(Buffer::values);
-    let [of_first, of_weights, of_erase, of_add] = gradients.each_mut().map(Buffer::values_mut);
+    let [_, weights, erase, add] = inputs.each_ref().map(CpuBuffer::values);
+    let [grad_initial, grad_weights, grad_erase, grad_add] =
+        gradients.each_mut().map(CpuBuffer::values_mut);
     // Each weight's gradient is summed across its lanes only at the end.
-    let (mut trail, mut of_memory, mut by_lane) =
+    let (mut states, mut grad_memory, mut lane_sums) =
         (Vec::new(), vec![zero; slots], vec![zero; time * slots]);
     for item in 0..batch {
-        by_lane.fill(zero);
+        lane_sums.fill(zero);
         for unit in (0..width).step_by(LANES) {
-            scan(simd, inputs, item, unit, &mut trail);
-            of_memory.fill(zero);
+            scan(simd, inputs, item, unit, &mut states);
+            grad_memory.fill(zero);
             for step in (0..time).rev() {
-                let (place, at) = (item * time + step, (item * time + step) * width + unit);
-                let (erase, add, of_read) =
-                    (load(simd, erase, at), load(simd, add, at), load(simd, of_reads, at));
-                let (mut erased, mut added) = (zero, zero);
-                let own = trail[step * slots..].iter().zip(&weights[place * slots..]);
-                let sums = of_memory.iter_mut().zip(&mut by_lane[step * slots..]);
-                for ((&value, &weight), (later, of_weight)) in own.zip(sums) {
-                    let written = *later * weight;
-                    (erased, added) = (written.mul_add(-value, erased), added + written);
-                    *of_weight = later
-                        .mul_add(value.mul_add(-erase, add), of_read.mul_add(value, *of_weight));
-                    *later = of_read.mul_add(weight, written.mul_add(-erase, *later));
+                let (position, offset) = (item * time + step, (item * time + step) * width + unit);
+                let (erase, add, grad_read) = (
+                    load(simd, erase, offset),
+                    load(simd, add, offset),
+                    load(simd, grad_reads, offset),
+                );
+                let (mut erase_sum, mut add_sum) = (zero, zero);
+                let slot_inputs = states[step * slots..].iter().zip(&weights[position * slots..]);
+                let sums = grad_memory.iter_mut().zip(&mut lane_sums[step * slots..]);
+                for ((&value, &weight), (grad_slot, grad_weight)) in slot_inputs.zip(sums) {
+                    let weighted = *grad_slot * weight;
+                    (erase_sum, add_sum) =
+                        (weighted.mul_add(-value, erase_sum), add_sum + weighted);
+                    *grad_weight = grad_slot.mul_add(
+                        value.mul_add(-erase, add),
+                        grad_read.mul_add(value, *grad_weight),
+                    );
+                    *grad_slot = grad_read.mul_add(weight, weighted.mul_add(-erase, *grad_slot));
                 }
-                store(erased, of_erase, at);
-                store(added, of_add, at);
+                store(erase_sum, grad_erase, offset);
+                store(add_sum, grad_add, offset);
             }
-            for (slot, &gradient) in of_memory.iter().enumerate() {
-                accumulate(gradient, of_first, slot * width + unit);
+            for (slot, &gradient) in grad_memory.iter().enumerate() {
+                accumulate(gradient, grad_initial, slot * width + unit);
             }
         }
-        for (sum, lanes) in of_weights[item * time * slots..].iter_mut().zip(&by_lane) {
+        for (sum, lanes) in grad_weights[item * time * slots..].iter_mut().zip(&lane_sums) {
             *sum = lanes.reduce_sum();
         }
     }

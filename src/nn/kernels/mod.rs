@@ -1,16 +1,16 @@
-//! Vector kernels for the operations where libtorch's many small steps cost the most.
+//! Fused SIMD kernels for the operations where libtorch's per-operation overhead is largest.
 //!
-//! Each has a plain form in tensor operations, which defines it. That form is used on a GPU and for
-//! sizes that the kernel does not take, and the tests hold the kernel to it. The instruction set is
-//! chosen at run time.
+//! Each kernel has a `reference` implementation in tensor operations, which the tests compare it
+//! with. The reference is also the fallback on a GPU and for sizes that the kernel does not
+//! support. The instruction set is chosen at run time.
 
 mod adam;
 mod attention;
+mod autograd;
 mod dropout;
-mod gradient;
-mod lanes;
 mod lstm;
 mod memory;
+mod simd;
 mod waviness;
 
 pub use adam::AdamStep;

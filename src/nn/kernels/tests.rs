@@ -1,4 +1,4 @@
-//! Each kernel's values and gradients, against its plain form.
+//! Compares each kernel's values and gradients with its reference implementation.
 
 use rand::RngExt;
 use tch::Tensor;
@@ -6,7 +6,7 @@ use tch::Tensor;
 use super::*;
 use crate::rng::{self, Rng};
 
-/// libtorch's own generator is shared with the tests that run beside these.
+/// Avoids libtorch's global generator, which concurrent tests share.
 fn random(shape: &[i64], rng: &mut Rng) -> Tensor {
     let values = (0..shape.iter().product()).map(|_| rng.random_range(-1.0..1.0_f32));
     Tensor::from_slice(&values.collect::<Vec<_>>()).view(shape)
@@ -22,16 +22,16 @@ fn assert_close(found: &Tensor, expected: &Tensor) {
     );
 }
 
-type Form<'a, const N: usize> = &'a dyn Fn(&[Tensor; N]) -> Tensor;
+type Implementation<'a, const N: usize> = &'a dyn Fn(&[Tensor; N]) -> Tensor;
 
 #[track_caller]
-fn assert_agree<const N: usize>(shapes: [&[i64]; N], forms: [Form<N>; 2]) {
-    let [found, expected] = forms.map(|form| {
+fn assert_agree<const N: usize>(shapes: [&[i64]; N], implementations: [Implementation<N>; 2]) {
+    let [found, expected] = implementations.map(|implementation| {
         let rng = &mut rng::stream("kernels", 0);
         let inputs = shapes.map(|shape| random(shape, rng).set_requires_grad(true));
-        let output = form(&inputs);
+        let output = implementation(&inputs);
         let loss = (&output * random(&output.size(), rng)).sum(None);
-        // Twice, as ATKT does.
+        // Run the backward pass twice, as ATKT does.
         Tensor::run_backward(&[&loss], &inputs, true, false);
         Tensor::run_backward(&[&loss], &inputs, false, false).into_iter().chain([output])
     });
@@ -39,79 +39,83 @@ fn assert_agree<const N: usize>(shapes: [&[i64]; N], forms: [Form<N>; 2]) {
 }
 
 #[test]
-fn the_lstm_is_libtorchs() {
+fn lstm_matches_libtorch() {
     for time in [1, 7] {
         let rows = Tensor::arange(3 * time, tch::kind::INT64_CPU).remainder(5).view([3, time]);
-        let call = |form: fn(&Tensor, &Tensor, &LstmWeights) -> Tensor,
+        let call = |implementation: fn(&Tensor, &Tensor, &LstmWeights) -> Tensor,
                     [table, weights @ ..]: &[Tensor; 5]| {
-            form(table, &rows, &weights.each_ref().map(|weight| weight * 0.5))
+            implementation(table, &rows, &weights.each_ref().map(|weight| weight * 0.5))
         };
         let shapes = [&[5, 6][..], &[128, 6], &[128, 32], &[128], &[128]];
-        assert_agree(shapes, [&|inputs| call(lstm, inputs), &|inputs| call(lstm::plain, inputs)]);
-    }
-}
-
-#[test]
-fn the_memory_is_read_as_step_by_step() {
-    let call = |form: fn(&Tensor, &Tensor, &Tensor, &Tensor) -> Tensor,
-                [first, weights, erase, add]: &[Tensor; 4]| {
-        form(first, &weights.softmax(-1, None), &erase.sigmoid(), add)
-    };
-    let shapes = [&[5, 32][..], &[2, 9, 5], &[2, 9, 32], &[2, 9, 32]];
-    assert_agree(
-        shapes,
-        [&|inputs| call(read_memory, inputs), &|inputs| call(memory::plain, inputs)],
-    );
-}
-
-#[test]
-fn attention_agrees_at_every_size_reach_and_decay() {
-    for (time, size, min_lag, decays) in
-        [(1, 16, 1, true), (37, 16, 0, true), (20, 5, 1, true), (33, 32, 0, false)]
-    {
-        let call = |form: fn(&Tensor, &Tensor, &Tensor, AttentionOptions) -> Tensor,
-                    [query, key, value, decay]: &[Tensor; 4]| {
-            let decay = decay.softplus();
-            form(
-                &(query * 4.0),
-                key,
-                value,
-                AttentionOptions { min_lag, decay: decays.then_some(&decay) },
-            ) + decay.sum(None)
-        };
-        let shape = &[2, 3, time, size][..];
         assert_agree(
-            [shape, shape, shape, &[3]],
-            [&|all| call(attend, all), &|all| call(attention::plain, all)],
+            shapes,
+            [&|inputs| call(lstm, inputs), &|inputs| call(lstm::reference, inputs)],
         );
     }
 }
 
 #[test]
-fn waviness_agrees() {
+fn memory_read_matches_reference() {
+    let call = |implementation: fn(&Tensor, &Tensor, &Tensor, &Tensor) -> Tensor,
+                [first, weights, erase, add]: &[Tensor; 4]| {
+        implementation(first, &weights.softmax(-1, None), &erase.sigmoid(), add)
+    };
+    let shapes = [&[5, 32][..], &[2, 9, 5], &[2, 9, 32], &[2, 9, 32]];
+    assert_agree(
+        shapes,
+        [&|inputs| call(read_memory, inputs), &|inputs| call(memory::reference, inputs)],
+    );
+}
+
+#[test]
+fn attention_matches_reference_across_sizes_and_options() {
+    for (time, size, min_lag, has_decay) in
+        [(1, 16, 1, true), (37, 16, 0, true), (20, 5, 1, true), (33, 32, 0, false)]
+    {
+        let call = |implementation: fn(&Tensor, &Tensor, &Tensor, AttentionOptions) -> Tensor,
+                    [query, key, value, decay]: &[Tensor; 4]| {
+            let decay = decay.softplus();
+            implementation(
+                &(query * 4.0),
+                key,
+                value,
+                AttentionOptions { min_lag, decay: has_decay.then_some(&decay) },
+            ) + decay.sum(None)
+        };
+        let shape = &[2, 3, time, size][..];
+        assert_agree(
+            [shape, shape, shape, &[3]],
+            [&|all| call(attend, all), &|all| call(attention::reference, all)],
+        );
+    }
+}
+
+#[test]
+fn waviness_matches_reference() {
     let scored = Tensor::from_slice(&[1.0_f32, 1.0, 0.0, 1.0, 1.0, 1.0]).view([2, 3]);
     assert_agree(
         [&[2, 3, 21]],
         [&|[outputs]| waviness(outputs, &scored, [0.3, 2.0]), &|[outputs]| {
-            waviness::plain(outputs, &scored, [0.3, 2.0])
+            waviness::reference(outputs, &scored, [0.3, 2.0])
         }],
     );
 }
 
 #[test]
-fn an_optimiser_step_agrees() {
-    let step = AdamStep { rates: [0.1, 0.01, 0.3], shrink: 0.99, size: 0.2, epsilon: 1e-8 };
-    let [found, expected] = [AdamStep::apply, AdamStep::plain].map(|form| {
+fn adam_step_matches_reference() {
+    let step =
+        AdamStep { rates: [0.1, 0.01, 0.3], decay_factor: 0.99, step_size: 0.2, epsilon: 1e-8 };
+    let [found, expected] = [AdamStep::apply, AdamStep::reference].map(|implementation| {
         let rng = &mut rng::stream("kernels", 0);
         let tensors = [(); 5].map(|()| random(&[3, 11], rng).abs());
-        form(step, tensors.each_ref());
+        implementation(step, tensors.each_ref());
         tensors
     });
     found.iter().zip(&expected).for_each(|(found, expected)| assert_close(found, expected));
 }
 
 #[test]
-fn dropout_drops_its_share_and_each_mask_is_new() {
+fn dropout_masks_have_the_given_rate_and_are_independent() {
     let [first, second] = [(); 2].map(|()| dropout_mask(&[1000, 1000], 0.25).eq(0.0));
     let share = |dropped: &Tensor| dropped.to_kind(tch::Kind::Float).mean(None).double_value(&[]);
     assert!((share(&first) - 0.25).abs() < 0.003);

@@ -5,20 +5,23 @@ use tch::nn::{Init, Path};
 
 use crate::nn::ops::lookup;
 
-/// A vector for each id. Row 0 is for padding and for whatever training never saw.
+/// One vector per id. Row 0 is for padding and for ids that were not seen in training.
 pub struct Embedding(pub(super) Tensor);
 
 impl Embedding {
-    /// `spread` is the deviation of the initial values; row 0 starts at zero.
-    pub fn new(path: Path, ids: usize, width: i64, spread: f64) -> Self {
-        let init =
-            if spread > 0.0 { Init::Randn { mean: 0.0, stdev: spread } } else { Init::Const(0.0) };
+    /// The initial values are normal with standard deviation `std_dev`; row 0 starts at zero.
+    pub fn new(path: Path, ids: usize, width: i64, std_dev: f64) -> Self {
+        let init = if std_dev > 0.0 {
+            Init::Randn { mean: 0.0, stdev: std_dev }
+        } else {
+            Init::Const(0.0)
+        };
         let table = path.var("weight", &[ids as i64 + 1, width], init);
         let _ = table.detach().get(0).zero_();
         Self(table)
     }
 
-    /// The row of an id, given how many ids training saw.
+    /// The row of an id, given the number of ids seen in training.
     pub fn row(id: u32, known: usize) -> i64 {
         if (id as usize) < known { i64::from(id) + 1 } else { 0 }
     }

@@ -7,7 +7,7 @@ use super::dropout::dropout;
 use super::linear::linear;
 use crate::nn::phase::Phase;
 
-/// Two hidden layers from a knowledge state and a question to a logit, as in AKT and simpleKT.
+/// An MLP with two hidden layers that maps a knowledge state and a question to a logit.
 pub struct PredictionHead {
     layers: [nn::Linear; 3],
     dropout: f64,

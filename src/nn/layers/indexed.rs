@@ -4,7 +4,8 @@ use tch::Tensor;
 
 use crate::nn::ops::lookup;
 
-/// [batch, time, width] as rows of a table, so that what is done to each row is done once.
+/// A [batch, time, width] tensor stored as indices into a table, so that a row-wise operation runs
+/// once per distinct row.
 pub struct IndexedSequence {
     /// [distinct, width]
     pub table: Tensor,
@@ -13,16 +14,18 @@ pub struct IndexedSequence {
 }
 
 impl IndexedSequence {
-    /// The distinct ids among [batch, time], as the table.
+    /// Deduplicates [batch, time] ids. The table holds the distinct ids.
     pub fn distinct(ids: &Tensor) -> Self {
         let (table, rows) = ids.internal_unique(true, true);
         Self { table, rows }
     }
 
-    pub fn map(&self, each: impl FnOnce(&Tensor) -> Tensor) -> Self {
-        Self { table: each(&self.table), rows: self.rows.shallow_clone() }
+    /// Applies a row-wise operation to the table.
+    pub fn map(&self, operation: impl FnOnce(&Tensor) -> Tensor) -> Self {
+        Self { table: operation(&self.table), rows: self.rows.shallow_clone() }
     }
 
+    /// Expands to [batch, time, width].
     pub fn gather(&self) -> Tensor {
         lookup(&self.table, &self.rows)
     }

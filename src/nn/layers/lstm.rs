@@ -28,6 +28,7 @@ impl Lstm {
         self.forward_indexed(&IndexedSequence { table: inputs.flatten(0, 1), rows })
     }
 
+    /// Like [`Lstm::forward`], but projects each distinct input only once.
     pub fn forward_indexed(&self, inputs: &IndexedSequence) -> Tensor {
         kernels::lstm(&inputs.table, &inputs.rows, &self.0)
     }

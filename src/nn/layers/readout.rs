@@ -7,10 +7,10 @@ use super::embedding::Embedding;
 use super::linear::linear;
 use crate::nn::ops::{dot, lookup};
 
-/// A linear output for each id, of which only those asked for are computed.
+/// One linear output per id. Only the requested outputs are computed.
 ///
-/// Each is a shared output plus a correction that starts at zero, so a rare or unseen id falls
-/// back on what is common to all.
+/// Each output is a shared output plus a per-id correction that starts at zero, so a rare or
+/// unseen id falls back to the shared output.
 pub struct Readout {
     shared: nn::Linear,
     weights: Embedding,
@@ -28,25 +28,25 @@ impl Readout {
 
     /// [..., width] and [...] -> [...], with broadcasting.
     pub fn forward(&self, state: &Tensor, rows: &Tensor) -> Tensor {
-        let (weights, biases) = self.outputs(rows);
+        let (weights, biases) = self.parameters(rows);
         dot(state, &weights) + biases
     }
 
-    /// [..., width] and [ids] -> [..., ids]: every one of the outputs for every state.
+    /// [..., width] and [ids] -> [..., ids]: every requested output for every state.
     pub fn forward_all(&self, state: &Tensor, rows: &Tensor) -> Tensor {
-        let (weights, biases) = self.outputs(rows);
+        let (weights, biases) = self.parameters(rows);
         state.linear(&weights, Some(biases))
     }
 
-    /// [...] -> [..., width] and [...]
-    fn outputs(&self, rows: &Tensor) -> (Tensor, Tensor) {
-        let bias = self.shared.bs.as_ref().expect("it has a bias");
-        let with_shared = |own: &Embedding, shared: &Tensor| {
-            // The sum is taken where there are fewer rows: in the table, or in the batch.
-            if own.0.size()[0] < rows.numel() as i64 {
-                lookup(&(&own.0 + shared), rows)
+    /// The weights and biases of the given rows: [...] -> [..., width] and [...].
+    fn parameters(&self, rows: &Tensor) -> (Tensor, Tensor) {
+        let bias = self.shared.bs.as_ref().expect("`linear` creates a bias");
+        let with_shared = |per_id: &Embedding, shared: &Tensor| {
+            // Add to the table or to the selected rows, whichever is smaller.
+            if per_id.0.size()[0] < rows.numel() as i64 {
+                lookup(&(&per_id.0 + shared), rows)
             } else {
-                own.get(rows) + shared
+                per_id.get(rows) + shared
             }
         };
         (

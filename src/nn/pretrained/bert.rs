@@ -1,7 +1,7 @@
 //! The BERT encoder (Devlin et al., 2019): <https://arxiv.org/abs/1810.04805>
 //!
-//! Variables have Hugging Face's names. Attention weights get no dropout, which the fused kernel
-//! does not offer on a CPU.
+//! Variables have Hugging Face's names. There is no dropout on attention weights, because the
+//! fused CPU kernel does not support it.
 
 use serde::{Deserialize, Serialize};
 use tch::Tensor;
@@ -11,9 +11,9 @@ use super::load::Architecture;
 use crate::nn::layers::{biased_attention, dropout, lookup, merge_heads, split_heads};
 use crate::nn::phase::Phase;
 
-const SPREAD: f64 = 0.02;
+const INIT_STD: f64 = 0.02;
 
-/// The fields of a `config.json` that decide the shapes.
+/// The fields of a `config.json` that determine the architecture.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct BertConfig {
     pub hidden_size: i64,
@@ -39,96 +39,108 @@ impl Architecture for BertConfig {
 }
 
 /// A projection whose output is added to the residual stream, which is then normalised.
-struct Output {
+struct BertOutput {
     dense: nn::Linear,
     norm: nn::LayerNorm,
 }
 
-struct Layer {
+struct BertLayer {
     /// Query, key and value.
     projections: [nn::Linear; 3],
-    attended: Output,
+    attention_output: BertOutput,
     intermediate: nn::Linear,
-    output: Output,
+    output: BertOutput,
 }
 
 pub struct Bert {
-    /// Of tokens, positions and segments.
+    /// The token, position and segment embeddings.
     embeddings: [Tensor; 3],
     norm: nn::LayerNorm,
-    layers: Vec<Layer>,
+    layers: Vec<BertLayer>,
     heads: i64,
     dropout: f64,
 }
 
 impl Bert {
-    pub fn new(path: &Path, shape: &BertConfig, tokens: usize, dropout: f64) -> Self {
-        let (width, inner) = (shape.hidden_size, shape.intermediate_size);
+    pub fn new(path: &Path, config: &BertConfig, tokens: usize, dropout: f64) -> Self {
+        let (width, inner) = (config.hidden_size, config.intermediate_size);
         let dense = |path: Path, inputs, outputs| {
             let (ws_init, bs_init) =
-                (Init::Randn { mean: 0.0, stdev: SPREAD }, Some(Init::Const(0.0)));
+                (Init::Randn { mean: 0.0, stdev: INIT_STD }, Some(Init::Const(0.0)));
             nn::linear(path, inputs, outputs, nn::LinearConfig { ws_init, bs_init, bias: true })
         };
         let norm = |path: &Path| {
-            let config = nn::LayerNormConfig { eps: shape.layer_norm_eps, ..Default::default() };
-            nn::layer_norm(path / "LayerNorm", vec![width], config)
+            let options = nn::LayerNormConfig { eps: config.layer_norm_eps, ..Default::default() };
+            nn::layer_norm(path / "LayerNorm", vec![width], options)
         };
-        let output = |path: Path, inputs| Output {
+        let output = |path: Path, inputs| BertOutput {
             dense: dense(&path / "dense", inputs, width),
             norm: norm(&path),
         };
         let layer = |index: usize| {
             let path = path / "encoder" / "layer" / index;
-            Layer {
+            BertLayer {
                 projections: ["query", "key", "value"]
                     .map(|name| dense(&path / "attention" / "self" / name, width, width)),
-                attended: output(&path / "attention" / "output", width),
+                attention_output: output(&path / "attention" / "output", width),
                 intermediate: dense(&path / "intermediate" / "dense", width, inner),
                 output: output(&path / "output", inner),
             }
         };
         let tables = [
             ("word_embeddings", tokens as i64),
-            ("position_embeddings", shape.max_position_embeddings),
-            ("token_type_embeddings", shape.type_vocab_size),
+            ("position_embeddings", config.max_position_embeddings),
+            ("token_type_embeddings", config.type_vocab_size),
         ];
         Self {
             embeddings: tables.map(|(name, rows)| {
-                (path / "embeddings" / name).randn("weight", &[rows, width], 0.0, SPREAD)
+                (path / "embeddings" / name).randn("weight", &[rows, width], 0.0, INIT_STD)
             }),
             norm: norm(&(path / "embeddings")),
-            layers: (0..shape.num_hidden_layers).map(layer).collect(),
-            heads: shape.num_attention_heads,
+            layers: (0..config.num_hidden_layers).map(layer).collect(),
+            heads: config.num_attention_heads,
             dropout,
         }
     }
 
-    /// The final states of the `last` so many tokens, [batch, last, width], from [batch, time]
-    /// tokens, positions and segments, and a [batch, 1, time, time] attention bias.
-    pub fn encode(&self, ids: [&Tensor; 3], bias: &Tensor, last: i64, phase: Phase) -> Tensor {
+    /// Returns the final states of the last tokens: [batch, last_tokens, width]. `ids` are the
+    /// [batch, time] tokens, positions and segments, and `bias` is [batch, 1, time, time].
+    pub fn encode(
+        &self,
+        ids: [&Tensor; 3],
+        bias: &Tensor,
+        last_tokens: i64,
+        phase: Phase,
+    ) -> Tensor {
         let [tokens, positions, segments] =
-            [0, 1, 2].map(|sort| lookup(&self.embeddings[sort], ids[sort]));
+            [0, 1, 2].map(|index| lookup(&self.embeddings[index], ids[index]));
         let mut state =
             dropout(&(tokens + positions + segments).apply(&self.norm), self.dropout, phase);
-        let add = |residual: &Tensor, update: Tensor, Output { dense, norm }: &Output| {
-            (dropout(&update.apply(dense), self.dropout, phase) + residual).apply(norm)
-        };
+        let add_and_norm =
+            |residual: &Tensor, update: Tensor, BertOutput { dense, norm }: &BertOutput| {
+                (dropout(&update.apply(dense), self.dropout, phase) + residual).apply(norm)
+            };
         for (index, layer) in self.layers.iter().enumerate() {
-            // The top layer's other outputs would go unread.
-            let first = if index + 1 == self.layers.len() { -last } else { 0 };
-            let (wanted, bias) = (state.slice(1, first, None, 1), bias.slice(2, first, None, 1));
+            // The top layer computes only the outputs that are returned.
+            let first = if index + 1 == self.layers.len() { -last_tokens } else { 0 };
+            let (queries, bias) = (state.slice(1, first, None, 1), bias.slice(2, first, None, 1));
             let [query, key, value] = &layer.projections;
             let heads =
                 |input: &Tensor, projection| split_heads(&input.apply(projection), self.heads);
             let attended = biased_attention(
-                &heads(&wanted, query),
+                &heads(&queries, query),
                 &heads(&state, key),
                 &heads(&state, value),
                 &bias,
                 None,
             );
-            let mixed = add(&wanted, merge_heads(&attended), &layer.attended);
-            state = add(&mixed, mixed.apply(&layer.intermediate).gelu("none"), &layer.output);
+            let attention_output =
+                add_and_norm(&queries, merge_heads(&attended), &layer.attention_output);
+            state = add_and_norm(
+                &attention_output,
+                attention_output.apply(&layer.intermediate).gelu("none"),
+                &layer.output,
+            );
         }
         state
     }

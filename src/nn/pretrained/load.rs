@@ -13,38 +13,41 @@ use super::checkpoint::Checkpoint;
 use crate::error::{bad_input, require};
 use crate::json;
 
-/// A network's shape, as its `config.json` gives it.
+/// A network's hyperparameters, as stored in its `config.json`.
 pub trait Architecture: Serialize + DeserializeOwned {
-    /// The values that these keys must have, where `config.json` has them.
+    /// Keys of `config.json` that, if present, must have the given values.
     const REQUIRES: &[(&str, &str)];
     /// The variable that holds the token embeddings.
     const TOKENS: &str;
 }
 
+/// Reads `config.json`, and checks that it describes a supported variant of the architecture.
 pub fn read_config<A: Architecture>(checkpoint: &Checkpoint) -> Result<A> {
     let file = checkpoint.config.display();
     let config: Value = json::read(checkpoint.config).map_err(|error| bad_input!("{error:#}"))?;
-    for &(key, wanted) in A::REQUIRES {
-        let found = config.get(key).and_then(Value::as_str).unwrap_or(wanted);
+    for &(key, expected) in A::REQUIRES {
+        let found = config.get(key).and_then(Value::as_str).unwrap_or(expected);
         require!(
-            found == wanted,
-            "{file}: `{key}` is \"{found}\", and this model takes \"{wanted}\""
+            found == expected,
+            "{file}: `{key}` is \"{found}\", but this model requires \"{expected}\""
         );
     }
     serde_json::from_value(config).map_err(|error| bad_input!("{file}: {error}"))
 }
 
-/// Copies the checkpoint into every variable whose name does not start with `own`, but for
-/// the token embeddings: species are not words, so theirs are drawn anew at the same scale.
+/// Copies the checkpoint into every variable whose name does not start with `skip_prefix`.
+///
+/// The vocabulary differs from the checkpoint's, so token embeddings are initialised randomly with
+/// the same standard deviation instead.
 pub fn initialise<A: Architecture>(
     checkpoint: &Checkpoint,
     vars: &VarStore,
-    own: &str,
+    skip_prefix: &str,
 ) -> Result<()> {
     let _guard = tch::no_grad_guard();
     let tensors = read_tensors(checkpoint)?;
     for (name, mut variable) in
-        vars.variables().into_iter().filter(|(name, _)| !name.starts_with(own))
+        vars.variables().into_iter().filter(|(name, _)| !name.starts_with(skip_prefix))
     {
         let file = checkpoint.weights.display();
         let saved =
@@ -52,10 +55,10 @@ pub fn initialise<A: Architecture>(
         if name == A::TOKENS {
             let _ = variable.normal_(0.0, saved.std(false).double_value(&[]));
         } else {
-            let (found, wanted) = (saved.size(), variable.size());
+            let (found, expected) = (saved.size(), variable.size());
             require!(
-                found == wanted,
-                "{file}: `{name}` is {found:?}, but its config implies {wanted:?}"
+                found == expected,
+                "{file}: `{name}` is {found:?}, but its config implies {expected:?}"
             );
             variable.copy_(saved);
         }
@@ -63,7 +66,7 @@ pub fn initialise<A: Architecture>(
     Ok(())
 }
 
-/// The tensors, under the names that a bare model of today has.
+/// Reads the tensors, without the `bert.` prefix and with legacy layer norm names converted.
 pub(super) fn read_tensors(checkpoint: &Checkpoint) -> Result<HashMap<String, Tensor>> {
     let tensors = Tensor::read_safetensors(checkpoint.weights)
         .map_err(|error| bad_input!("cannot read {}: {error}", checkpoint.weights.display()))?;

@@ -12,7 +12,7 @@ use crate::nn::layers::{
 };
 use crate::nn::phase::Phase;
 
-/// The fields of a `config.json` that decide the shapes. The defaults are t5-small's.
+/// The fields of a `config.json` that determine the architecture. The defaults are t5-small's.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct T5Config {
@@ -49,10 +49,11 @@ impl Architecture for T5Config {
 }
 
 impl T5Config {
-    /// The bucket of a key `offset` steps after its query: exact nearby, logarithmic further off.
-    fn bucket(&self, offset: i64, both_ways: bool) -> i64 {
-        let buckets = self.relative_attention_num_buckets / if both_ways { 2 } else { 1 };
-        let (base, distance) = match (offset > 0, both_ways) {
+    /// The relative position bucket of a key `offset` steps after its query: one bucket per step
+    /// at short distances, and logarithmic at long ones.
+    fn bucket(&self, offset: i64, bidirectional: bool) -> i64 {
+        let buckets = self.relative_attention_num_buckets / if bidirectional { 2 } else { 1 };
+        let (base, distance) = match (offset > 0, bidirectional) {
             (true, true) => (buckets, offset),
             (true, false) => (0, 0),
             (false, _) => (0, -offset),
@@ -65,7 +66,7 @@ impl T5Config {
     }
 }
 
-/// A matrix without a bias, scaled so that it keeps its input's variance times `gain` squared.
+/// A weight matrix, initialised so that it multiplies its input's variance by `gain` squared.
 fn matrix(path: Path, inputs: i64, outputs: i64, gain: f64) -> Tensor {
     path.randn("weight", &[outputs, inputs], 0.0, gain / (inputs as f64).sqrt())
 }
@@ -74,20 +75,20 @@ fn project(input: &Tensor, matrix: &Tensor) -> Tensor {
     input.linear(matrix, None::<Tensor>)
 }
 
-enum Operation {
+enum SublayerOperation {
     /// Query, key, value and output.
     SelfAttention([Tensor; 4]),
     CrossAttention([Tensor; 4]),
     FeedForward([Tensor; 2]),
 }
 
-/// An operation on the normalised state, whose result is added to the state.
+/// A pre-norm residual sublayer.
 struct Sublayer {
     gain: Tensor,
-    operation: Operation,
+    operation: SublayerOperation,
 }
 
-struct Stack {
+struct T5Stack {
     is_decoder: bool,
     sublayers: Vec<Sublayer>,
     /// [buckets, heads], shared by all the layers.
@@ -95,45 +96,47 @@ struct Stack {
     final_gain: Tensor,
 }
 
-impl Stack {
-    fn new(path: Path, shape: &T5Config, layers: usize, is_decoder: bool) -> Self {
-        let (width, inner) = (shape.d_model, shape.num_heads * shape.d_kv);
+impl T5Stack {
+    fn new(path: Path, config: &T5Config, layers: usize, is_decoder: bool) -> Self {
+        let (width, inner) = (config.d_model, config.num_heads * config.d_kv);
         // T5 does not scale its attention scores; the query's initial values do it instead.
         let attention = |path: Path| {
-            let query = matrix(&path / "q", width, inner, (shape.d_kv as f64).sqrt().recip());
+            let query = matrix(&path / "q", width, inner, (config.d_kv as f64).sqrt().recip());
             let [key, value] = ["k", "v"].map(|name| matrix(&path / name, width, inner, 1.0));
             [query, key, value, matrix(&path / "o", inner, width, 1.0)]
         };
         let sublayer = |(block, index): (usize, usize)| {
             let path = &path / "block" / block / "layer" / index;
             let operation = match index {
-                0 => Operation::SelfAttention(attention(&path / "SelfAttention")),
-                1 if is_decoder => Operation::CrossAttention(attention(&path / "EncDecAttention")),
-                _ => Operation::FeedForward([
-                    matrix(&path / "DenseReluDense" / "wi", width, shape.d_ff, 1.0),
-                    matrix(&path / "DenseReluDense" / "wo", shape.d_ff, width, 1.0),
+                0 => SublayerOperation::SelfAttention(attention(&path / "SelfAttention")),
+                1 if is_decoder => {
+                    SublayerOperation::CrossAttention(attention(&path / "EncDecAttention"))
+                }
+                _ => SublayerOperation::FeedForward([
+                    matrix(&path / "DenseReluDense" / "wi", width, config.d_ff, 1.0),
+                    matrix(&path / "DenseReluDense" / "wo", config.d_ff, width, 1.0),
                 ]),
             };
             Sublayer { gain: (&path / "layer_norm").ones("weight", &[width]), operation }
         };
-        let places = (0..layers)
+        let indices = (0..layers)
             .flat_map(|block| (0..2 + usize::from(is_decoder)).map(move |index| (block, index)));
         let biases =
             &path / "block" / 0 / "layer" / 0 / "SelfAttention" / "relative_attention_bias";
-        let size = [shape.relative_attention_num_buckets, shape.num_heads];
+        let size = [config.relative_attention_num_buckets, config.num_heads];
         Self {
             is_decoder,
-            sublayers: places.map(sublayer).collect(),
+            sublayers: indices.map(sublayer).collect(),
             position_biases: biases.randn("weight", &size, 0.0, (width as f64).sqrt().recip()),
             final_gain: (&path / "final_layer_norm").ones("weight", &[width]),
         }
     }
 
     /// [1, heads, time, time]
-    fn position_bias(&self, shape: &T5Config, time: i64) -> Tensor {
+    fn position_bias(&self, config: &T5Config, time: i64) -> Tensor {
         let device = self.position_biases.device();
         let buckets: Vec<i64> =
-            (1 - time..time).map(|offset| shape.bucket(offset, !self.is_decoder)).collect();
+            (1 - time..time).map(|offset| config.bucket(offset, !self.is_decoder)).collect();
         let lags = lags(time, device);
         let by_pair = Tensor::from_slice(&buckets)
             .to(device)
@@ -144,71 +147,71 @@ impl Stack {
 }
 
 /// The encoder's states, and the [batch, 1, 1, time] bias that hides its padding.
-pub struct Encoded {
+pub struct EncoderOutput {
     pub states: Tensor,
     padding: Tensor,
 }
 
 pub struct T5 {
-    shape: T5Config,
+    config: T5Config,
     tokens: Tensor,
-    encoder: Stack,
-    decoder: Stack,
+    encoder: T5Stack,
+    decoder: T5Stack,
     dropout: f64,
 }
 
 impl T5 {
-    pub fn new(path: &Path, shape: &T5Config, tokens: usize, dropout: f64) -> Self {
+    pub fn new(path: &Path, config: &T5Config, tokens: usize, dropout: f64) -> Self {
         Self {
-            shape: shape.clone(),
-            tokens: (path / "shared").randn("weight", &[tokens as i64, shape.d_model], 0.0, 1.0),
-            encoder: Stack::new(path / "encoder", shape, shape.num_layers, false),
-            decoder: Stack::new(
+            config: config.clone(),
+            tokens: (path / "shared").randn("weight", &[tokens as i64, config.d_model], 0.0, 1.0),
+            encoder: T5Stack::new(path / "encoder", config, config.num_layers, false),
+            decoder: T5Stack::new(
                 path / "decoder",
-                shape,
-                shape.num_decoder_layers.unwrap_or(shape.num_layers),
+                config,
+                config.num_decoder_layers.unwrap_or(config.num_layers),
                 true,
             ),
             dropout,
         }
     }
 
-    /// From [batch, time] tokens, and which of them are not padding.
-    pub fn encode(&self, tokens: &Tensor, present: &Tensor, phase: Phase) -> Encoded {
+    /// `tokens` is [batch, time], and `present` is true where a token is not padding.
+    pub fn encode(&self, tokens: &Tensor, present: &Tensor, phase: Phase) -> EncoderOutput {
         let padding = mask_bias(present).unsqueeze(1).unsqueeze(1);
-        let bias = self.encoder.position_bias(&self.shape, tokens.size()[1]) + &padding;
-        Encoded { states: self.run(&self.encoder, tokens, &bias, None, phase), padding }
+        let bias = self.encoder.position_bias(&self.config, tokens.size()[1]) + &padding;
+        EncoderOutput { states: self.run(&self.encoder, tokens, &bias, None, phase), padding }
     }
 
     /// [batch, time] tokens -> [batch, time, width]
-    pub fn decode(&self, tokens: &Tensor, encoded: &Encoded, phase: Phase) -> Tensor {
-        let bias = self.decoder.position_bias(&self.shape, tokens.size()[1]);
+    pub fn decode(&self, tokens: &Tensor, encoded: &EncoderOutput, phase: Phase) -> Tensor {
+        let bias = self.decoder.position_bias(&self.config, tokens.size()[1]);
         self.run(&self.decoder, tokens, &bias, Some(encoded), phase)
     }
 
-    /// [..., width] -> [..., tokens], through the embedding's own weights.
+    /// [..., width] -> [..., tokens], with weights tied to the token embeddings.
     pub fn logits(&self, states: &Tensor) -> Tensor {
-        project(&(states / (self.shape.d_model as f64).sqrt()), &self.tokens)
+        project(&(states / (self.config.d_model as f64).sqrt()), &self.tokens)
     }
 
     fn run(
         &self,
-        stack: &Stack,
+        stack: &T5Stack,
         tokens: &Tensor,
         bias: &Tensor,
-        encoded: Option<&Encoded>,
+        encoded: Option<&EncoderOutput>,
         phase: Phase,
     ) -> Tensor {
-        let thin = |input: Tensor| dropout(&input, self.dropout, phase);
-        let normalise = |state: &Tensor, gain: &Tensor| {
+        let with_dropout = |input: Tensor| dropout(&input, self.dropout, phase);
+        let rms_norm = |state: &Tensor, gain: &Tensor| {
             state
-                * (state.square().mean_dim(-1, true, None) + self.shape.layer_norm_epsilon).rsqrt()
+                * (state.square().mean_dim(-1, true, None) + self.config.layer_norm_epsilon).rsqrt()
                 * gain
         };
         let attend =
             |input: &Tensor, source: &Tensor, bias: &Tensor, [q, k, v, o]: &[Tensor; 4]| {
                 let heads =
-                    |input, matrix| split_heads(&project(input, matrix), self.shape.num_heads);
+                    |input, matrix| split_heads(&project(input, matrix), self.config.num_heads);
                 let attended = biased_attention(
                     &heads(input, q),
                     &heads(source, k),
@@ -218,22 +221,24 @@ impl T5 {
                 );
                 project(&merge_heads(&attended), o)
             };
-        let mut state = thin(lookup(&self.tokens, tokens));
+        let mut state = with_dropout(lookup(&self.tokens, tokens));
         for Sublayer { gain, operation } in &stack.sublayers {
-            let input = normalise(&state, gain);
+            let input = rms_norm(&state, gain);
             let update = match operation {
-                Operation::SelfAttention(matrices) => attend(&input, &input, bias, matrices),
-                Operation::CrossAttention(matrices) => {
-                    let Encoded { states, padding } =
+                SublayerOperation::SelfAttention(matrices) => {
+                    attend(&input, &input, bias, matrices)
+                }
+                SublayerOperation::CrossAttention(matrices) => {
+                    let EncoderOutput { states, padding } =
                         encoded.expect("a decoder has an encoder's output");
                     attend(&input, states, padding, matrices)
                 }
-                Operation::FeedForward([inner, outer]) => {
-                    project(&thin(project(&input, inner).relu()), outer)
+                SublayerOperation::FeedForward([inner, outer]) => {
+                    project(&with_dropout(project(&input, inner).relu()), outer)
                 }
             };
-            state = thin(update) + state;
+            state = with_dropout(update) + state;
         }
-        thin(normalise(&state, &stack.final_gain))
+        with_dropout(rms_norm(&state, &stack.final_gain))
     }
 }

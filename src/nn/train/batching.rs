@@ -1,4 +1,4 @@
-//! Cuts a split into batches: of single rows, or of windows of history sorted by length.
+//! Divides a split into mini-batches of single rows, or of history windows of similar length.
 
 use std::ops::Range;
 
@@ -11,22 +11,22 @@ use crate::rng::{self, Rng};
 /// Rows or windows that are computed together.
 pub struct MiniBatch<T> {
     pub items: Vec<T>,
-    /// How many answers the loss sums over.
+    /// The number of answers that the loss sums over.
     pub rows: usize,
 }
 
-/// A pass over the rows, or over `max_rows` of them, in random order.
+/// One epoch of the rows, or of a sample of `max_rows` of them, in random order.
 ///
-/// Rows are mixed only within a few hundred random blocks of neighbours at a time, so that each
-/// page of a store that is larger than memory is read once.
+/// This is a block shuffle: rows are shuffled within a few hundred random blocks of adjacent rows
+/// at a time, so that each page of a file larger than memory is read only once.
 pub fn rows(rows: Vec<usize>, settings: &Train, rng: &mut Rng) -> Vec<MiniBatch<usize>> {
-    const BLOCK: usize = 512;
-    const BLOCKS_AT_ONCE: usize = 512;
+    const BLOCK_SIZE: usize = 512;
+    const BLOCKS_PER_SHUFFLE: usize = 512;
     let rows = rng::sample(rows, settings.max_rows.as_usize(), rng);
-    let mut blocks: Vec<&[usize]> = rows.chunks(BLOCK).collect();
+    let mut blocks: Vec<&[usize]> = rows.chunks(BLOCK_SIZE).collect();
     blocks.shuffle(rng);
     let mut rows = blocks.concat();
-    rows.chunks_mut(BLOCK * BLOCKS_AT_ONCE).for_each(|rows| rows.shuffle(rng));
+    rows.chunks_mut(BLOCK_SIZE * BLOCKS_PER_SHUFFLE).for_each(|rows| rows.shuffle(rng));
     let batch = |rows: &[usize]| MiniBatch { items: rows.to_vec(), rows: rows.len() };
     rows.chunks(settings.batch_size.0).map(batch).collect()
 }
@@ -40,13 +40,14 @@ pub struct Window {
 }
 
 impl Window {
+    /// The rows that this window predicts.
     pub fn scored(&self, split: &Split) -> impl Iterator<Item = usize> {
         (self.first_scored..self.rows.end).filter(|&row| split.is_target(row))
     }
 }
 
 /// Windows of up to `length` rows that score each row once, after at least `length / 2` earlier
-/// rows or else all there are. Where a row falls depends on its position, never on later rows.
+/// rows where the history has them. A row's window depends on its position, never on later rows.
 pub fn windows(split: &Split, length: usize) -> Vec<Window> {
     let mut windows = Vec::new();
     for rows in split.histories().map(|history| history.rows) {
@@ -61,7 +62,7 @@ pub fn windows(split: &Split, length: usize) -> Vec<Window> {
     windows
 }
 
-/// A pass over the windows, or over enough for `max_rows`, in batches of like length.
+/// One epoch of the windows, or of enough for `max_rows`, in batches of similar length.
 pub fn histories(
     split: &Split,
     length: usize,
@@ -70,11 +71,11 @@ pub fn histories(
 ) -> Vec<MiniBatch<Window>> {
     let mut windows = windows(split, length);
     windows.shuffle(rng);
-    let mut left = settings.max_rows.as_usize();
+    let mut remaining = settings.max_rows.as_usize();
     windows.retain(|window| {
-        let wanted = left > 0;
-        left = left.saturating_sub(window.scored(split).count());
-        wanted
+        let keep = remaining > 0;
+        remaining = remaining.saturating_sub(window.scored(split).count());
+        keep
     });
     windows.sort_by_key(|window| window.rows.len());
     let batch = |windows: &[Window]| MiniBatch {
@@ -86,7 +87,7 @@ pub fn histories(
     batches
 }
 
-/// All the windows, in batches of like length that hold about `rows` rows with their padding.
+/// All the windows, in batches of similar length with about `rows` rows each, padding included.
 pub fn for_prediction(split: &Split, length: usize, rows: usize) -> Vec<Vec<Window>> {
     let mut windows = windows(split, length);
     windows.sort_by_key(|window| window.rows.len());
@@ -117,7 +118,7 @@ mod tests {
         }
     }
 
-    /// For each row in turn, how many earlier rows its window has.
+    /// Each scored row, with the number of earlier rows in its window.
     fn contexts(rows: usize, length: usize) -> Vec<(usize, usize)> {
         let split = one_history(rows);
         let context = |window: &Window| {
@@ -127,7 +128,7 @@ mod tests {
     }
 
     #[test]
-    fn every_row_is_scored_once_from_half_a_window_or_more_whatever_follows_it() {
+    fn each_row_is_scored_once_with_enough_context_regardless_of_later_rows() {
         for length in [2, 3, 7, 200] {
             let long = contexts(20_000, length);
             assert!(long.iter().map(|&(row, _)| row).eq(0..20_000));

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum StoppingDecision {
+    /// The loss is the lowest so far.
     Best,
     Continue,
     Stop,
@@ -13,6 +14,7 @@ pub enum StoppingDecision {
 pub struct EarlyStopping {
     patience: usize,
     best: f64,
+    /// The number of updates since the best one.
     waited: usize,
 }
 
@@ -21,6 +23,7 @@ impl EarlyStopping {
         Self { patience, best: f64::MAX, waited: 0 }
     }
 
+    /// Records the validation loss of the latest epoch or tree.
     pub fn update(&mut self, loss: f64) -> StoppingDecision {
         if loss < self.best {
             (self.best, self.waited) = (loss, 0);
@@ -43,7 +46,7 @@ mod tests {
     #[test]
     fn patience_counts_from_the_best_epoch() {
         let mut stopping = EarlyStopping::new(2);
-        let verdicts = [0.5, 0.6, 0.4, 0.4, 0.45].map(|loss| stopping.update(loss));
-        assert_eq!(verdicts, [Best, Continue, Best, Continue, Stop]);
+        let decisions = [0.5, 0.6, 0.4, 0.4, 0.45].map(|loss| stopping.update(loss));
+        assert_eq!(decisions, [Best, Continue, Best, Continue, Stop]);
     }
 }

@@ -1,4 +1,4 @@
-//! What a model tells the job that runs it, and the curve that it leaves behind.
+//! Callbacks from training to the job that runs it, and the stored learning curve.
 
 use std::path::Path;
 
@@ -10,23 +10,24 @@ use crate::json;
 /// The file in a model's folder from which a longer training run can resume.
 pub const TRAINER_STATE_FILE: &str = "trainer.state";
 
+/// Receives progress, logs, metrics and checkpoints from a model while it trains.
 pub trait Monitor {
     fn progress(&self, done: usize, total: usize);
 
     /// Adds a line to the job's log.
     fn log(&self, line: String);
 
-    /// Reports one point of a curve as it arises.
+    /// Reports the value of a metric at one training step.
     fn log_metric(&self, name: &str, step: usize, value: f64);
 
-    /// The state to go on from, if there is one.
+    /// The saved state to resume from, if any.
     fn resume(&self) -> Option<Vec<u8>>;
 
-    /// Offers the state for saving. An error means that the job has to stop.
+    /// Calls `state` and saves its result if a checkpoint is due. An error means the job must stop.
     fn checkpoint(&self, state: &dyn Fn() -> Result<Vec<u8>>) -> Result<()>;
 }
 
-/// The losses after each epoch or tree.
+/// A learning curve: the losses after each epoch or tree.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Curve {
     /// Empty for a model that does not compute it.
@@ -44,19 +45,19 @@ impl Curve {
         latest.for_each(|(name, step, value)| monitor.log_metric(name, step, value));
     }
 
-    /// Each value, with its name and its step from 1.
+    /// Each point as its name, step (from 1) and value.
     pub fn points(&self) -> impl Iterator<Item = (&'static str, usize, f64)> {
-        let lines = [("train_loss", &self.train_loss), ("val_loss", &self.val_loss)];
-        lines
-            .into_iter()
-            .flat_map(|(name, values)| (1..).zip(values).map(move |(at, &value)| (name, at, value)))
+        let series = [("train_loss", &self.train_loss), ("val_loss", &self.val_loss)];
+        series.into_iter().flat_map(|(name, values)| {
+            (1..).zip(values).map(move |(step, &value)| (name, step, value))
+        })
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {
         json::write(&folder.join(Self::FILE), self)
     }
 
-    /// The curve in a model's folder, if its kind leaves one.
+    /// The curve in a model's folder, if that kind of model saves one.
     pub fn open(folder: &Path) -> Option<Self> {
         json::read(&folder.join(Self::FILE)).ok()
     }

@@ -1,6 +1,6 @@
 //! AdamW (Loshchilov and Hutter, 2019) with a moving average of the weights.
 //!
-//! tch's own optimiser keeps its state out of reach, and has no averaging.
+//! tch's optimiser does not expose its state for checkpoints, and has no weight averaging.
 
 use anyhow::{Context, Result};
 use tch::nn::VarStore;
@@ -46,16 +46,16 @@ impl AdamW {
         let Train { lr, weight_decay, averaging, .. } = self.settings;
         let step_size =
             lr.0 * (1.0 - BETA_2.powi(self.steps)).sqrt() / (1.0 - BETA_1.powi(self.steps));
-        // The average forgets quickly at first, so that the random start leaves no trace in it.
-        let kept = averaging.0.min(f64::from(self.steps) / f64::from(self.steps + 9));
-        let rates = [1.0 - BETA_1, 1.0 - BETA_2, 1.0 - kept];
+        // The decay warms up, so that the random initial weights do not linger in the average.
+        let average_decay = averaging.0.min(f64::from(self.steps) / f64::from(self.steps + 9));
+        let rates = [1.0 - BETA_1, 1.0 - BETA_2, 1.0 - average_decay];
         for Parameter { weight, average, momentum, variance } in &self.parameters {
-            // Whether an unused weight has no gradient or a zero one must make no difference, since
-            // a checkpoint does not record it.
+            // Treat an undefined gradient as zero, because a checkpoint does not record which of
+            // the two an unused weight had.
             let gradient = Some(weight.grad()).filter(Tensor::defined);
             let gradient = gradient.unwrap_or_else(|| weight.zeros_like());
-            let shrink = if weight.dim() > 1 { 1.0 - lr.0 * weight_decay.0 } else { 1.0 };
-            let step = AdamStep { rates, shrink, size: step_size, epsilon: EPSILON };
+            let decay_factor = if weight.dim() > 1 { 1.0 - lr.0 * weight_decay.0 } else { 1.0 };
+            let step = AdamStep { rates, decay_factor, step_size, epsilon: EPSILON };
             step.apply([weight, &gradient, momentum, variance, average]);
         }
     }
@@ -63,18 +63,19 @@ impl AdamW {
     /// Runs `action`, without gradients, while the network holds the averaged weights.
     pub fn with_average<T>(&mut self, action: impl FnOnce() -> T) -> T {
         let _guard = tch::no_grad_guard();
-        self.swap();
-        let outcome = action();
-        self.swap();
-        outcome
+        self.swap_with_average();
+        let result = action();
+        self.swap_with_average();
+        result
     }
 
     fn tensors(&self) -> impl Iterator<Item = &Tensor> {
-        (self.parameters.iter())
-            .flat_map(|own| [&own.weight, &own.average, &own.momentum, &own.variance])
+        (self.parameters.iter()).flat_map(|parameter| {
+            [&parameter.weight, &parameter.average, &parameter.momentum, &parameter.variance]
+        })
     }
 
-    /// Appends the weights and all that is known about them.
+    /// Appends the step count, the weights, their averages and the moment estimates.
     pub fn save(&self, bytes: &mut Vec<u8>) {
         bytes.extend(self.steps.to_le_bytes());
         for tensor in self.tensors() {
@@ -82,9 +83,9 @@ impl AdamW {
         }
     }
 
-    /// Takes back what [`AdamW::save`] wrote, from the front of `bytes`.
+    /// Reads what [`AdamW::save`] wrote from the front of `bytes`, and advances the slice.
     pub fn restore(&mut self, bytes: &mut &[u8]) -> Result<()> {
-        let mut take = |count| bytes.split_off(..count).context("the checkpoint is cut short");
+        let mut take = |count| bytes.split_off(..count).context("the checkpoint is truncated");
         self.steps = i32::from_le_bytes(take(size_of::<i32>())?.try_into()?);
         for tensor in self.tensors() {
             let values = take(size_of::<f32>() * tensor.numel())?;
@@ -93,7 +94,7 @@ impl AdamW {
         Ok(())
     }
 
-    fn swap(&mut self) {
+    fn swap_with_average(&mut self) {
         for Parameter { weight, average, .. } in &mut self.parameters {
             let current = weight.copy();
             weight.copy_(average);
@@ -110,7 +111,7 @@ mod tests {
     use crate::config::{NonNegative, Positive};
 
     #[test]
-    fn steps_match_libtorchs_adamw() {
+    fn steps_match_libtorch_adamw() {
         let start = || {
             let vars = VarStore::new(tch::Device::Cpu);
             let weight = vars.root().var("w", &[1, 3], Init::Const(1.0));

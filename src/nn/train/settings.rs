@@ -1,4 +1,4 @@
-//! The `train` section.
+//! The `train` section of a config.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -10,14 +10,14 @@ use crate::error::require;
 #[serde(rename_all = "snake_case")]
 pub enum Device {
     Cpu,
-    /// The first GPU. Having none is an error.
+    /// The first GPU. It is an error if there is none.
     Cuda,
     /// The first GPU if there is one, and otherwise the CPU.
     Auto,
 }
 
 impl Device {
-    /// The device that this setting comes to on this machine, if any.
+    /// The device that this setting selects on this machine, or `None` if it is unavailable.
     pub fn resolve(self) -> Option<Self> {
         match self {
             Self::Cpu => Some(Self::Cpu),
@@ -32,9 +32,9 @@ impl Device {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Train {
-    /// The most passes over the training rows.
+    /// The maximum number of epochs.
     pub epochs: Count,
-    /// Histories in a batch for a sequence model; rows for any other.
+    /// The batch size: histories for a sequence model, and rows for other models.
     pub batch_size: Count,
     /// AdamW's learning rate.
     pub lr: Positive,
@@ -42,13 +42,13 @@ pub struct Train {
     pub weight_decay: NonNegative,
     /// Stop after this many epochs without a lower validation loss.
     pub patience: Count,
-    /// The decay a step of the moving average of the weights, which is what is kept; 0 for none.
+    /// The per-step decay of the moving average of the weights, which is saved; 0 disables it.
     pub averaging: Fraction,
-    /// Train on a seeded sample of this many rows, which a network draws anew each epoch.
+    /// Train on a seeded sample of this many rows, which a network resamples each epoch.
     pub max_rows: Limit,
     /// Where networks run. Other models always use the CPU.
     pub device: Device,
-    /// Threads for one job. It changes the last bits of a result, so it is part of its key.
+    /// Threads per job. This affects floating-point rounding, so it is part of the cache key.
     pub threads: Count,
 }
 
@@ -74,7 +74,7 @@ impl Train {
     }
 }
 
-/// Where a model computes.
+/// The device and number of threads that a model runs with.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Runtime {
     pub device: Device,
@@ -82,13 +82,13 @@ pub struct Runtime {
 }
 
 impl Runtime {
-    /// Fails if the device is not to be had, as on a cluster's node without a GPU.
+    /// Fails if the device is unavailable, for example on a cluster node without a GPU.
     pub fn require(self) -> anyhow::Result<()> {
-        require!(self.device.resolve().is_some(), "this job is for a GPU, and has no usable one");
+        require!(self.device.resolve().is_some(), "this job needs a GPU, but none is usable");
         Ok(())
     }
 
-    /// Sets libtorch's threads, and returns the device for tensors.
+    /// Sets libtorch's thread count, and returns the device for tensors.
     pub fn start(self) -> tch::Device {
         tch::set_num_threads(self.threads as i32);
         if self.device == Device::Cuda { tch::Device::Cuda(0) } else { tch::Device::Cpu }

@@ -1,4 +1,4 @@
-//! The one training loop: epochs, early stopping, the best weights kept, and checkpoints.
+//! The training loop of every network: epochs, early stopping, best weights and checkpoints.
 
 use std::fs;
 use std::io::BufRead;
@@ -18,16 +18,16 @@ use super::settings::{Runtime, Train};
 use crate::nn::phase::Phase;
 use crate::rng::{self, Rng};
 
-const WEIGHTS: &str = "weights.safetensors";
+const WEIGHTS_FILE: &str = "weights.safetensors";
 const VALIDATION_BATCHES_BETWEEN_CHECKPOINTS: usize = 64;
 
-/// How far training has come. With the optimiser's tensors and the best weights, it is all that
-/// training goes on from: every random draw is seeded by the epoch and the batch.
+/// Training progress. With the optimiser's state and the best weights it is enough to resume
+/// exactly, because every random draw is seeded by the epoch and the batch.
 #[derive(Serialize, Deserialize)]
-struct Position {
-    /// It has a point for each finished epoch.
+struct TrainingState {
+    /// One point per finished epoch.
     curve: Curve,
-    /// The batches done in the epoch under way, and the sum of their losses.
+    /// The number of batches done in the current epoch, and the sum of their losses.
     batches: usize,
     loss: f64,
     stopping: EarlyStopping,
@@ -39,21 +39,21 @@ pub struct Trainer<'a> {
     pub seed: u64,
     /// Where the best weights are saved.
     pub folder: &'a Path,
-    /// Whether to leave [`TRAINER_STATE_FILE`] there too, for a longer training to go on from.
+    /// Whether to save [`TRAINER_STATE_FILE`] there too, so that a longer run can resume from it.
     pub keep_state: bool,
     pub monitor: &'a dyn Monitor,
 }
 
 impl Trainer<'_> {
-    /// An empty set of variables, with libtorch seeded for their initial values.
+    /// Creates an empty variable store, and seeds libtorch for weight initialisation.
     pub fn variables(&self) -> VarStore {
         let device = self.settings.runtime().start();
         tch::manual_seed(self.seed as i64);
         VarStore::new(device)
     }
 
-    /// Trains `vars`. `batches` plans one pass over the training or the validation rows, and
-    /// `loss` sums over a batch's answers.
+    /// Trains `vars`. `batches` returns one epoch of training or validation batches, and `loss`
+    /// returns the loss summed over a batch's answers.
     pub fn train<T>(
         &self,
         vars: &VarStore,
@@ -63,84 +63,86 @@ impl Trainer<'_> {
         let rows =
             |batches: &[MiniBatch<T>]| batches.iter().map(|batch| batch.rows).sum::<usize>() as f64;
         let mut optimiser = AdamW::new(vars, self.settings);
-        let mut at = self.resume(&mut optimiser)?;
+        let mut state = self.resume(&mut optimiser)?;
         let validation = batches(Phase::Evaluation, &mut rng::stream("validation batches", 0));
 
-        while !at.stopped && at.curve.val_loss.len() < self.settings.epochs.0 {
-            let epoch = at.curve.val_loss.len() + 1;
+        while !state.stopped && state.curve.val_loss.len() < self.settings.epochs.0 {
+            let epoch = state.curve.val_loss.len() + 1;
             let diverged = format!("training diverged in epoch {epoch}; lower train.lr");
-            let draws = &mut rng::named_stream("epoch", self.seed, &epoch.to_string());
-            let training = batches(Phase::Training, draws);
-            // Each batch's own mean would give the answers of short histories too much weight.
-            let mean_batch = rows(&training) / training.len() as f64;
-            for (batch, seed) in training.iter().zip(draws.random_iter()).skip(at.batches) {
-                self.monitor.checkpoint(&|| self.state(&at, &optimiser))?;
-                let (done, most) =
+            let epoch_rng = &mut rng::named_stream("epoch", self.seed, &epoch.to_string());
+            let training = batches(Phase::Training, epoch_rng);
+            // Dividing each batch by its own size would overweight the answers of short histories.
+            let mean_batch_rows = rows(&training) / training.len() as f64;
+            for (batch, seed) in training.iter().zip(epoch_rng.random_iter()).skip(state.batches) {
+                self.monitor.checkpoint(&|| self.snapshot(&state, &optimiser))?;
+                let (done, total_batches) =
                     ((epoch - 1) * training.len(), self.settings.epochs.0 * training.len());
-                self.monitor.progress(done + at.batches, most);
+                self.monitor.progress(done + state.batches, total_batches);
                 tch::manual_seed(seed);
                 let sum = loss(Phase::Training, &batch.items);
-                (at.batches, at.loss) = (at.batches + 1, at.loss + sum.double_value(&[]));
-                ensure!(at.loss.is_finite(), diverged);
-                (sum / mean_batch).backward();
+                (state.batches, state.loss) =
+                    (state.batches + 1, state.loss + sum.double_value(&[]));
+                ensure!(state.loss.is_finite(), diverged);
+                (sum / mean_batch_rows).backward();
                 optimiser.step();
             }
 
             let mut total = 0.0;
             for batches in validation.chunks(VALIDATION_BATCHES_BETWEEN_CHECKPOINTS) {
-                self.monitor.checkpoint(&|| self.state(&at, &optimiser))?;
+                self.monitor.checkpoint(&|| self.snapshot(&state, &optimiser))?;
                 let sum =
                     |batch: &MiniBatch<T>| loss(Phase::Evaluation, &batch.items).double_value(&[]);
                 total += optimiser.with_average(|| batches.iter().map(sum).sum::<f64>());
             }
-            let (train, val) = (at.loss / rows(&training), total / rows(&validation));
+            let (train, val) = (state.loss / rows(&training), total / rows(&validation));
             ensure!(val.is_finite(), diverged);
             self.monitor.log(format!("epoch {epoch}: train loss {train:.4}, val loss {val:.5}"));
-            at.curve.push(Some(train), val, self.monitor);
-            (at.batches, at.loss) = (0, 0.0);
-            match at.stopping.update(val) {
+            state.curve.push(Some(train), val, self.monitor);
+            (state.batches, state.loss) = (0, 0.0);
+            match state.stopping.update(val) {
                 StoppingDecision::Best => {
-                    optimiser.with_average(|| vars.save(self.folder.join(WEIGHTS)))?
+                    optimiser.with_average(|| vars.save(self.folder.join(WEIGHTS_FILE)))?
                 }
                 StoppingDecision::Continue => {}
-                StoppingDecision::Stop => at.stopped = true,
+                StoppingDecision::Stop => state.stopped = true,
             }
         }
         if self.keep_state {
-            fs::write(self.folder.join(TRAINER_STATE_FILE), self.state(&at, &optimiser)?)?;
+            fs::write(self.folder.join(TRAINER_STATE_FILE), self.snapshot(&state, &optimiser)?)?;
         }
-        at.curve.save(self.folder)
+        state.curve.save(self.folder)
     }
 
-    /// A line of JSON, the optimiser's bytes, and the file of the best weights so far.
-    fn state(&self, at: &Position, optimiser: &AdamW) -> Result<Vec<u8>> {
-        let mut bytes = serde_json::to_vec(at)?;
+    /// Serialises a checkpoint: a line of JSON, the optimiser's state, then the best weights so
+    /// far.
+    fn snapshot(&self, state: &TrainingState, optimiser: &AdamW) -> Result<Vec<u8>> {
+        let mut bytes = serde_json::to_vec(state)?;
         bytes.push(b'\n');
         optimiser.save(&mut bytes);
-        if !at.curve.val_loss.is_empty() {
-            bytes.extend(fs::read(self.folder.join(WEIGHTS))?);
+        if !state.curve.val_loss.is_empty() {
+            bytes.extend(fs::read(self.folder.join(WEIGHTS_FILE))?);
         }
         Ok(bytes)
     }
 
-    fn resume(&self, optimiser: &mut AdamW) -> Result<Position> {
-        let Some(state) = self.monitor.resume() else {
+    fn resume(&self, optimiser: &mut AdamW) -> Result<TrainingState> {
+        let Some(snapshot) = self.monitor.resume() else {
             let (curve, stopping) =
                 (Curve::default(), EarlyStopping::new(self.settings.patience.0));
-            return Ok(Position { curve, batches: 0, loss: 0.0, stopping, stopped: false });
+            return Ok(TrainingState { curve, batches: 0, loss: 0.0, stopping, stopped: false });
         };
-        let (mut rest, mut line) = (state.as_slice(), String::new());
+        let (mut rest, mut line) = (snapshot.as_slice(), String::new());
         rest.read_line(&mut line)?;
-        let at: Position = serde_json::from_str(&line)?;
+        let state: TrainingState = serde_json::from_str(&line)?;
         optimiser.restore(&mut rest)?;
-        fs::write(self.folder.join(WEIGHTS), rest)?;
-        let epoch = at.curve.val_loss.len() + 1;
-        self.monitor.log(format!("resuming at epoch {epoch}, batch {}", at.batches + 1));
-        Ok(at)
+        fs::write(self.folder.join(WEIGHTS_FILE), rest)?;
+        let epoch = state.curve.val_loss.len() + 1;
+        self.monitor.log(format!("resuming at epoch {epoch}, batch {}", state.batches + 1));
+        Ok(state)
     }
 }
 
-/// Builds a network, and gives it the weights that [`Trainer::train`] kept in `folder`.
+/// Builds a network, and loads the weights that [`Trainer::train`] saved in `folder`.
 pub fn load_weights<N>(
     folder: &Path,
     runtime: Runtime,
@@ -148,7 +150,7 @@ pub fn load_weights<N>(
 ) -> Result<(N, tch::Device)> {
     let mut vars = VarStore::new(runtime.start());
     let network = build(&vars.root());
-    vars.load(folder.join(WEIGHTS))?;
+    vars.load(folder.join(WEIGHTS_FILE))?;
     vars.freeze();
     Ok((network, vars.device()))
 }

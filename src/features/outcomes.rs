@@ -4,7 +4,7 @@ use std::ops::{Add, Sub};
 
 use bytemuck::{Pod, Zeroable};
 
-/// How often something was tried, and how often it came true.
+/// The number of binary trials (`seen`) and of successes (`hits`).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub struct OutcomeCounts {
@@ -22,7 +22,7 @@ impl OutcomeCounts {
         self.seen - self.hits
     }
 
-    /// The hit rate, as if there had been `weight` more tries at the rate `prior`.
+    /// The hit rate, smoothed with `weight` pseudo-observations at the rate `prior`.
     pub fn rate(self, prior: f32, weight: f32) -> f32 {
         (self.hits as f32 + prior * weight) / (self.seen as f32 + weight)
     }
@@ -44,11 +44,11 @@ impl Sub for OutcomeCounts {
     }
 }
 
-/// Moving averages that forget fast, moderately and slowly. All start at 0.
+/// Exponential moving averages with fast, medium and slow decay. All start at 0.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Trend(pub [f32; 3]);
+pub struct MovingAverages(pub [f32; 3]);
 
-impl Trend {
+impl MovingAverages {
     const RATES: [f32; 3] = [0.3, 0.1, 0.03];
 
     pub fn observe(&mut self, value: f32) {
@@ -56,37 +56,37 @@ impl Trend {
     }
 }
 
-/// A tally that also remembers the latest outcomes.
+/// Outcome counts, with moving averages and the last 32 outcomes.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Trace {
-    pub tally: OutcomeCounts,
-    /// Of +1 for right and -1 for wrong.
-    pub trend: Trend,
+pub struct OutcomeHistory {
+    pub counts: OutcomeCounts,
+    /// Averages of +1 for a correct answer and -1 for an incorrect one.
+    pub trend: MovingAverages,
     /// The last outcomes, the latest in the lowest bit.
     bits: u32,
 }
 
-impl Trace {
+impl OutcomeHistory {
     pub fn observe(&mut self, correct: bool) {
-        self.tally.observe(correct);
+        self.counts.observe(correct);
         self.trend.observe(sign(correct));
         self.bits = self.bits << 1 | u32::from(correct);
     }
 
     /// The outcome `steps` ago: +1, -1, or 0 if there was none.
-    pub fn back(&self, steps: u32) -> f32 {
-        if steps > self.tally.seen { 0.0 } else { sign(self.bits >> (steps - 1) & 1 == 1) }
+    pub fn lagged(&self, steps: u32) -> f32 {
+        if steps > self.counts.seen { 0.0 } else { sign(self.bits >> (steps - 1) & 1 == 1) }
     }
 
     /// The length of the latest run of equal outcomes, up to 32, with their sign.
     pub fn streak(&self) -> f32 {
         let length = self.bits.trailing_ones().max(self.bits.trailing_zeros());
-        self.back(1) * length.min(self.tally.seen) as f32
+        self.lagged(1) * length.min(self.counts.seen) as f32
     }
 
-    /// A number for the last three outcomes, or for all if there were fewer.
+    /// The last three outcomes (or all, if there are fewer) as bits, below a leading 1 bit.
     pub fn pattern(&self) -> u32 {
-        let marker = 1 << self.tally.seen.min(3);
+        let marker = 1 << self.counts.seen.min(3);
         marker | (self.bits & (marker - 1))
     }
 }
@@ -109,12 +109,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_trace_recalls_the_latest_outcomes() {
-        let mut trace = Trace::default();
-        assert_eq!((trace.streak(), trace.back(1), trace.pattern()), (0.0, 0.0, 0b1));
-        trace.observe(false);
-        assert_eq!((trace.streak(), trace.back(2), trace.pattern()), (-1.0, 0.0, 0b10));
-        [true, true].into_iter().for_each(|correct| trace.observe(correct));
-        assert_eq!((trace.streak(), trace.back(3), trace.pattern()), (2.0, -1.0, 0b1011));
+    fn history_reports_streak_lagged_outcome_and_pattern() {
+        let mut outcomes = OutcomeHistory::default();
+        assert_eq!((outcomes.streak(), outcomes.lagged(1), outcomes.pattern()), (0.0, 0.0, 0b1));
+        outcomes.observe(false);
+        assert_eq!((outcomes.streak(), outcomes.lagged(2), outcomes.pattern()), (-1.0, 0.0, 0b10));
+        [true, true].into_iter().for_each(|correct| outcomes.observe(correct));
+        assert_eq!(
+            (outcomes.streak(), outcomes.lagged(3), outcomes.pattern()),
+            (2.0, -1.0, 0b1011)
+        );
     }
 }

@@ -1,74 +1,74 @@
-//! What one learner has done so far.
+//! Running statistics of one learner's answers so far.
 
 use rustc_hash::FxHashMap;
 
-use super::tally::{OutcomeCounts, Trace};
+use super::outcomes::{OutcomeCounts, OutcomeHistory};
 use crate::dataset::{Answer, ConceptId, ItemId, OptionId, Question, TagId};
 
 #[derive(Clone, Copy, Default)]
-pub struct ConceptRecord {
-    pub trace: Trace,
+pub struct ConceptState {
+    pub outcomes: OutcomeHistory,
     /// The first outcome: +1, -1, or 0 before it.
-    pub first: f32,
-    /// How often the right answer was shown afterwards.
-    pub shown: u32,
+    pub first_outcome: f32,
+    /// How often the correct answer was shown as feedback.
+    pub feedback_count: u32,
     pub last_position: Option<u32>,
     pub last_time: Option<f64>,
 }
 
 #[derive(Default)]
-pub struct Record {
-    pub overall: Trace,
-    pub first_sights: OutcomeCounts,
+pub struct LearnerState {
+    pub overall: OutcomeHistory,
+    pub first_attempts: OutcomeCounts,
     pub last_time: Option<f64>,
-    pub concepts: FxHashMap<ConceptId, ConceptRecord>,
+    pub concepts: FxHashMap<ConceptId, ConceptState>,
     pub items: FxHashMap<ItemId, OutcomeCounts>,
     pub tags: FxHashMap<TagId, OutcomeCounts>,
-    /// How often a wrong option was shown for a concept, and picked.
+    /// How often each distractor was shown for a concept, and how often it was picked.
     pub confusions: FxHashMap<(ConceptId, OptionId), OutcomeCounts>,
-    /// Answers to questions whose concept was not, and was, among the options.
+    /// Outcomes, indexed by [`Question::lists_concept`].
     pub by_listing: [OutcomeCounts; 2],
-    /// The latest unbroken run of questions on one concept.
-    run: Stretch<ConceptId>,
+    /// The latest run of consecutive questions on one concept.
+    run: RunCounts<ConceptId>,
     /// The run before that one.
-    earlier_run: OutcomeCounts,
-    quiz: Stretch<Option<u32>>,
+    previous_run: OutcomeCounts,
+    quiz: RunCounts<Option<u32>>,
 }
 
-/// A tally of the consecutive rows that have something in common.
-struct Stretch<T>(Option<(T, OutcomeCounts)>);
+/// The outcomes of the latest run of consecutive rows that share a value.
+struct RunCounts<T>(Option<(T, OutcomeCounts)>);
 
-impl<T> Default for Stretch<T> {
+impl<T> Default for RunCounts<T> {
     fn default() -> Self {
         Self(None)
     }
 }
 
-impl<T: Copy + PartialEq> Stretch<T> {
-    /// The tally of the stretch that a row with `value` continues; empty if it begins one.
+impl<T: Copy + PartialEq> RunCounts<T> {
+    /// The counts of the run that a row with `value` continues, or zeros if it starts a new run.
     fn continued_by(&self, value: T) -> OutcomeCounts {
         self.0
-            .filter(|(own, _)| *own == value)
-            .map_or_else(OutcomeCounts::default, |(_, tally)| tally)
+            .filter(|(current, _)| *current == value)
+            .map_or_else(OutcomeCounts::default, |(_, counts)| counts)
     }
 
     fn observe(&mut self, value: T, correct: bool) {
-        let mut tally = self.continued_by(value);
-        tally.observe(correct);
-        self.0 = Some((value, tally));
+        let mut counts = self.continued_by(value);
+        counts.observe(correct);
+        self.0 = Some((value, counts));
     }
 }
 
-impl Record {
-    pub fn concept(&self, concept: ConceptId) -> ConceptRecord {
+impl LearnerState {
+    pub fn concept(&self, concept: ConceptId) -> ConceptState {
         self.concepts.get(&concept).copied().unwrap_or_default()
     }
 
     /// The run that a question on `concept` belongs to, and the run before it.
     pub fn runs(&self, concept: ConceptId) -> (OutcomeCounts, OutcomeCounts) {
         match self.run.0 {
-            Some((latest, tally)) if latest != concept => (OutcomeCounts::default(), tally),
-            _ => (self.run.continued_by(concept), self.earlier_run),
+            Some((latest, counts)) if latest != concept => (OutcomeCounts::default(), counts),
+            _ => (self.run.continued_by(concept), self.previous_run),
         }
     }
 
@@ -80,18 +80,18 @@ impl Record {
         let correct = answer.correct;
         self.overall.observe(correct);
         self.last_time = question.time;
-        self.earlier_run = self.runs(question.concept).1;
+        self.previous_run = self.runs(question.concept).1;
         self.run.observe(question.concept, correct);
         self.quiz.observe(question.quiz, correct);
         self.by_listing[usize::from(question.lists_concept())].observe(correct);
 
         let concept = self.concepts.entry(question.concept).or_default();
-        concept.trace.observe(correct);
+        concept.outcomes.observe(correct);
         if concept.last_position.is_none() {
-            concept.first = concept.trace.back(1);
-            self.first_sights.observe(correct);
+            concept.first_outcome = concept.outcomes.lagged(1);
+            self.first_attempts.observe(correct);
         }
-        concept.shown += u32::from(answer.feedback);
+        concept.feedback_count += u32::from(answer.feedback);
         concept.last_position = Some(question.position);
         concept.last_time = question.time;
 

@@ -1,4 +1,4 @@
-//! The two things that a kernel needs of libtorch: a tensor's memory, and a place in autograd.
+//! Connects kernels to libtorch: direct access to a tensor's memory, and custom backward functions.
 
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -6,11 +6,11 @@ use std::slice;
 
 use tch::{Device, Kind, Tensor};
 
-/// A contiguous tensor of floats in main memory, outside autograd.
-pub struct Buffer(Tensor);
+/// A contiguous `f32` CPU tensor that is detached from autograd.
+pub struct CpuBuffer(Tensor);
 
-impl Buffer {
-    /// It shares the tensor's memory where it can, so nothing may change that while this is read.
+impl CpuBuffer {
+    /// Shares the tensor's memory if it is contiguous, so it must not change while this is read.
     pub fn of(tensor: &Tensor) -> Self {
         assert!(tensor.device() == Device::Cpu && tensor.kind() == Kind::Float);
         Self(tensor.detach().contiguous())
@@ -33,25 +33,25 @@ impl Buffer {
     }
 
     pub fn values(&self) -> &[f32] {
-        // SAFETY: the tensor is that many contiguous floats in main memory, and outlives the slice.
-        unsafe { slice::from_raw_parts(self.start(), self.0.numel()) }
+        // SAFETY: the tensor holds `numel` contiguous floats on the CPU, and outlives the slice.
+        unsafe { slice::from_raw_parts(self.data_ptr(), self.0.numel()) }
     }
 
     pub fn values_mut(&mut self) -> &mut [f32] {
-        // SAFETY: as above. Only a fresh tensor or the optimiser's own is written, with no other
-        // slice of it alive.
-        unsafe { slice::from_raw_parts_mut(self.start(), self.0.numel()) }
+        // SAFETY: as above. Only new tensors and the optimiser's tensors are written, while no
+        // other slice of them exists.
+        unsafe { slice::from_raw_parts_mut(self.data_ptr(), self.0.numel()) }
     }
 
-    fn start(&self) -> *mut f32 {
+    fn data_ptr(&self) -> *mut f32 {
         std::ptr::NonNull::new(self.0.data_ptr().cast())
             .unwrap_or(std::ptr::NonNull::dangling())
             .as_ptr()
     }
 }
 
-/// Takes the gradient of an output, and gives one for each input.
-type Backward = Box<dyn Fn(&Buffer) -> Vec<Tensor>>;
+/// Maps the gradient of the output to the gradient of each input.
+type Backward = Box<dyn Fn(&CpuBuffer) -> Vec<Tensor>>;
 
 // In build/custom_gradient.cpp.
 unsafe extern "C" {
@@ -65,17 +65,18 @@ unsafe extern "C" {
     ) -> *mut c_void;
 }
 
-/// Makes `output` a function of `inputs` for autograd. `backward` may be called more than once.
+/// Records `output` in the autograd graph as a function of `inputs`. `backward` may be called
+/// more than once.
 pub fn with_gradient<const N: usize>(
     output: &Tensor,
     inputs: [&Tensor; N],
-    backward: impl Fn(&Buffer) -> [Tensor; N] + 'static,
+    backward: impl Fn(&CpuBuffer) -> [Tensor; N] + 'static,
 ) -> Tensor {
     let closure: Backward = Box::new(move |gradient| backward(gradient).into());
     let (closure, inputs) =
         (Box::into_raw(Box::new(closure)), inputs.map(|input| input.as_ptr().cast()));
-    // SAFETY: the pointers are to live tensors, and the result is a new one that we own. C++ owns the
-    // closure from here on, and runs a CPU graph's backward pass on the thread that asks for it.
+    // SAFETY: the pointers are to live tensors, and the result is a new one that we own. C++ owns
+    // the closure from here on, and runs a CPU graph's backward pass on the calling thread.
     unsafe {
         let (output, inputs) = (output.as_ptr().cast(), inputs.as_ptr());
         Tensor::from_ptr(cb_with_gradient(output, inputs, N, closure.cast(), call, release).cast())
@@ -84,14 +85,15 @@ pub fn with_gradient<const N: usize>(
 
 unsafe extern "C" fn call(
     closure: *mut c_void,
-    of_output: *mut c_void,
+    grad_output: *mut c_void,
     slots: *mut *mut c_void,
 ) -> bool {
-    // SAFETY: C++ passes our closure, a live tensor, and a slot for each input, which takes its
-    // gradient over.
+    // SAFETY: C++ passes our closure, a live tensor, and one slot per input, which takes
+    // ownership of that input's gradient.
     let run = || unsafe {
-        let gradients =
-            (*closure.cast::<Backward>())(&Buffer::of(&Tensor::clone_from_ptr(of_output.cast())));
+        let gradients = (*closure.cast::<Backward>())(&CpuBuffer::of(&Tensor::clone_from_ptr(
+            grad_output.cast(),
+        )));
         for (index, gradient) in gradients.into_iter().enumerate() {
             slots.add(index).write(std::mem::ManuallyDrop::new(gradient).as_mut_ptr().cast());
         }
