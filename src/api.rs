@@ -1,4 +1,4 @@
-//! The public interface for models written in Rust, and its adapter to the inner one.
+//! The public interface for models written in Rust, and its adapter to the internal trait.
 
 use anyhow::{Result, anyhow, ensure};
 use schemars::JsonSchema;
@@ -7,28 +7,28 @@ use serde::{Deserialize, Serialize};
 
 use crate::dataset::{self, Prediction, Split, Vocabulary};
 use crate::json;
-use crate::models::{self, Fit, FitMethod, ModelInput, Needs, Saved};
+use crate::models::{self, Fit, FitMethod, ModelInput, Needs, Predictor, Saved, predictor};
 
 /// A `model.kind` of your own. The implementing type holds the keys of the `model` section.
 ///
-/// `cb` walks through each history, and shows a question's answer only after it has the forecast.
+/// `cb` goes through each history in order, and calls `observe` on an answer only after `predict`.
 pub trait Model: Serialize + DeserializeOwned + JsonSchema + 'static {
     /// Its name in configs.
     const KIND: &'static str;
 
-    /// What training yields. It is saved as JSON.
+    /// The fitted parameters, which are saved as JSON.
     type Fitted: Serialize + DeserializeOwned;
 
-    /// What it remembers of one learner.
+    /// The state kept for one learner.
     type Memory: Default;
 
-    /// Learns from the training learners.
+    /// Fits the model to the training learners.
     fn fit(&self, training: &Training) -> Result<Self::Fitted, Box<dyn std::error::Error>>;
 
     /// Forecasts the answer to a learner's next question.
     fn predict(&self, fitted: &Self::Fitted, memory: &Self::Memory, next: Question) -> Forecast;
 
-    /// Takes in what the learner then answered.
+    /// Updates the learner's state with their answer.
     fn observe(&self, fitted: &Self::Fitted, memory: &mut Self::Memory, answer: Answer);
 }
 
@@ -38,14 +38,14 @@ pub struct Kind(pub(crate) models::ModelKind);
 impl Kind {
     /// The kind that `M` defines.
     pub fn of<M: Model>() -> Self {
-        Self(models::ModelKind::new::<Adapter<M>>(M::KIND, None))
+        Self(models::ModelKind::new::<ModelAdapter<M>>(M::KIND, None))
     }
 }
 
-/// What a model may learn from.
+/// The training and validation data.
 pub struct Training<'a> {
-    train: Named<'a>,
-    val: Named<'a>,
+    train: NamedSplit<'a>,
+    val: NamedSplit<'a>,
     seed: u64,
 }
 
@@ -55,25 +55,26 @@ impl Training<'_> {
         self.train.histories()
     }
 
-    /// The same for the validation learners, to stop or to choose by.
+    /// Each validation learner's answers, for early stopping or model selection.
     pub fn validation(&self) -> impl Iterator<Item = impl Iterator<Item = Answer<'_>>> {
         self.val.histories()
     }
 
-    /// The seed for all that is random.
+    /// The seed for all random choices.
     pub fn seed(&self) -> u64 {
         self.seed
     }
 }
 
-struct Named<'a> {
+/// A split, with the names of its ids.
+struct NamedSplit<'a> {
     split: &'a Split,
     names: Vocabulary,
 }
 
-impl<'a> Named<'a> {
-    fn of(data: &'a ModelInput) -> Result<Self> {
-        Ok(Self { split: &data.split, names: data.naming.open()? })
+impl<'a> NamedSplit<'a> {
+    fn new(data: &'a ModelInput) -> Result<Self> {
+        Ok(Self { split: &data.split, names: data.vocabulary.open()? })
     }
 
     fn histories(&self) -> impl Iterator<Item = impl Iterator<Item = Answer<'_>>> {
@@ -85,45 +86,48 @@ fn answers<'a>(
     history: &dataset::History<'a>,
     names: &'a Vocabulary,
 ) -> impl Iterator<Item = Answer<'a>> + use<'a> {
-    history.iter().map(move |(asked, given)| Answer { question: Question { asked, names }, given })
+    history.iter().map(move |(question, answer)| Answer {
+        question: Question { inner: question, names },
+        inner: answer,
+    })
 }
 
-/// All that is known before the answer.
+/// A question, without its answer.
 #[derive(Clone, Copy)]
 pub struct Question<'a> {
-    asked: dataset::Question<'a>,
+    inner: dataset::Question<'a>,
     names: &'a Vocabulary,
 }
 
 impl<'a> Question<'a> {
     /// How many answers the learner gave before.
     pub fn position(&self) -> usize {
-        self.asked.position as usize
+        self.inner.position as usize
     }
 
     /// The species or skill that it tests.
     pub fn concept(&self) -> &'a str {
-        self.names.concepts.get(self.asked.concept.0 as usize)
+        self.names.concepts.get(self.inner.concept.0 as usize)
     }
 
     /// The particular question or photo, if the data names it.
     pub fn item(&self) -> Option<&'a str> {
-        Some(self.names.items.get(self.asked.item?.0 as usize))
+        Some(self.names.items.get(self.inner.item?.0 as usize))
     }
 
     /// The options shown; none in binary data.
     pub fn options(&self) -> Vec<&'a str> {
-        self.names.options_of(&self.asked).collect()
+        self.names.options_of(&self.inner).collect()
     }
 
     /// The index of the right option; `None` in binary data.
     pub fn key(&self) -> Option<usize> {
-        (!self.asked.options.is_empty()).then_some(self.asked.key)
+        (!self.inner.options.is_empty()).then_some(self.inner.key)
     }
 
-    /// When it was asked, if the data says: in seconds, where it gave dates.
+    /// When it was asked, if the data has times. Dates are converted to seconds.
     pub fn time(&self) -> Option<f64> {
-        self.asked.time
+        self.inner.time
     }
 }
 
@@ -131,7 +135,7 @@ impl<'a> Question<'a> {
 #[derive(Clone, Copy)]
 pub struct Answer<'a> {
     question: Question<'a>,
-    given: dataset::Answer,
+    inner: dataset::Answer,
 }
 
 impl<'a> Answer<'a> {
@@ -142,16 +146,16 @@ impl<'a> Answer<'a> {
 
     /// Whether the learner was right.
     pub fn correct(&self) -> bool {
-        self.given.correct
+        self.inner.correct
     }
 
     /// The index of the option picked; `None` in binary data.
     pub fn pick(&self) -> Option<usize> {
-        self.given.pick
+        self.inner.pick
     }
 }
 
-/// A model's probabilities for one question. All of a split's have to be of one sort.
+/// A model's probabilities for one question. A model must use one variant for a whole split.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Forecast {
@@ -163,41 +167,44 @@ pub enum Forecast {
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
-struct Adapter<M>(M);
+struct ModelAdapter<M>(M);
 
-const FITTED: &str = "fitted.json";
+const FITTED_FILE: &str = "fitted.json";
 
-impl<M: Model> models::Model for Adapter<M> {
+impl<M: Model> models::Model for ModelAdapter<M> {
     fn needs(&self) -> Needs {
         FitMethod::Program.into()
     }
 
     fn fit(&self, fit: &Fit) -> Result<()> {
-        let (train, val) = (Named::of(fit.train())?, Named::of(fit.val())?);
-        let training = Training { train, val, seed: fit.trainer.seed };
+        let (train, val) = (NamedSplit::new(fit.train())?, NamedSplit::new(fit.val())?);
+        let training = Training { train, val, seed: fit.seed };
         let fitted = self.0.fit(&training).map_err(|error| anyhow!("{error}"))?;
-        json::write(&fit.folder().join(FITTED), &fitted)
+        json::write(&fit.folder.join(FITTED_FILE), &fitted)
     }
 
-    fn predict(
-        &self,
-        saved: &Saved,
-        ModelInput { split, naming, .. }: &ModelInput,
-    ) -> Result<Prediction> {
-        let (fitted, names) = (json::read(&saved.folder.join(FITTED))?, naming.open()?);
+    fn load(&self, saved: &Saved) -> Result<Box<dyn Predictor + '_>> {
+        let fitted = json::read(&saved.folder.join(FITTED_FILE))?;
+        Ok(predictor(move |data| self.predict(&fitted, data)))
+    }
+}
+
+impl<M: Model> ModelAdapter<M> {
+    fn predict(&self, fitted: &M::Fitted, data: &ModelInput) -> Result<Prediction> {
+        let NamedSplit { split, names } = NamedSplit::new(data)?;
         let (mut p_correct, mut weights) = (Vec::new(), Vec::new());
         for history in split.histories() {
             let mut memory = M::Memory::default();
             for answer in answers(&history, &names) {
-                match self.0.predict(&fitted, &memory, answer.question) {
+                match self.0.predict(fitted, &memory, answer.question) {
                     Forecast::Correct(p) => p_correct.push(p),
-                    Forecast::Options(given) => {
-                        let (count, shown) = (given.len(), answer.question.asked.options.len());
+                    Forecast::Options(forecast) => {
+                        let (count, shown) = (forecast.len(), answer.question.inner.options.len());
                         ensure!(count == shown && shown > 0, "{count} weights for {shown} options");
-                        weights.extend(given);
+                        weights.extend(forecast);
                     }
                 }
-                self.0.observe(&fitted, &mut memory, answer);
+                self.0.observe(fitted, &mut memory, answer);
             }
         }
         if weights.is_empty() {

@@ -76,7 +76,8 @@ impl Config {
         }
         owner.require(source.get("data").is_set(), "no data is given; set `data.format`")?;
         let model = spec.build()?;
-        let defaults = Document::literal(json!({ "train": model.training() }), Origin::Default);
+        let defaults =
+            Document::literal(json!({ "train": model.train_defaults() }), Origin::Default);
         Ok(Self {
             seeds: seeds.into_iter().map(u64::from).collect(),
             data: DataConfig::load(&source.get("data"))?,

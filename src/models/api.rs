@@ -1,4 +1,4 @@
-//! What a model is: its settings, a `fit` that writes a folder, and a `predict` that reads it.
+//! The model interface: `fit` writes a folder, and `load` reads it back as a [`Predictor`].
 
 use std::path::Path;
 
@@ -6,55 +6,84 @@ use anyhow::Result;
 
 use super::sources::Sources;
 use crate::config::Document;
-use crate::dataset::{ImageFeatures, Prediction, Split, Vocabulary, VocabularyPaths};
+use crate::dataset::{ImageFeatures, Prediction, Sizes, Split, Vocabulary, VocabularyPaths};
 use crate::features::FeatureMatrix;
 use crate::nn::pretrained::Checkpoint;
-use crate::nn::{Monitor, Phase, Runtime, Train, Trainer};
+use crate::nn::{Monitor, Phase, Runtime, Train};
 
+/// A kind of model. The implementing type holds the keys of the `model` section.
 pub trait Model {
+    /// The version of the files that `fit` writes. Raise it when an older `cb` would misread them.
+    /// `load` must keep reading every earlier version.
+    fn format(&self) -> u32 {
+        1
+    }
+
     fn needs(&self) -> Needs;
 
     /// This kind's defaults for the `train` section.
-    fn training(&self) -> Train {
+    fn train_defaults(&self) -> Train {
         Train::default()
     }
 
-    /// What is wrong with settings that are each in range, if anything: a key, and the problem.
+    /// Checks constraints between settings. The error is the key at fault and a message.
     fn check(&self) -> Result<(), (&'static str, String)> {
         Ok(())
     }
 
-    /// The user's own files that it reads, by its settings as they were `written`.
-    fn sources(&self, _written: &Document) -> Result<Option<Sources>> {
+    /// The user's files that the model reads. `section` is the `model` section, whose origins
+    /// locate relative paths.
+    fn sources(&self, _section: &Document) -> Result<Option<Sources>> {
         Ok(None)
     }
 
-    /// The bytes that a fit on so many rows and inputs holds, where it copies them all.
+    /// The peak memory of a fit in bytes, for a model that copies all its training rows.
     fn memory(&self, _rows: usize, _inputs: usize) -> usize {
         0
     }
 
+    /// Trains the model, and writes it to `fit.folder`.
     fn fit(&self, fit: &Fit) -> Result<()>;
 
-    /// Predicts at least the target rows of `data`, each from its question and earlier rows alone.
-    fn predict(&self, saved: &Saved, data: &ModelInput) -> Result<Prediction>;
+    /// Reads a fitted model, once for any number of predictions.
+    fn load<'a>(&'a self, saved: &'a Saved) -> Result<Box<dyn Predictor + 'a>>;
 }
 
-/// What a fit depends on. Its key holds no more, so that nothing else makes it run again.
+/// A loaded model.
+pub trait Predictor {
+    /// Predicts at least the target rows of `data`, each from its question and earlier rows only.
+    fn predict(&self, data: &ModelInput) -> Result<Prediction>;
+}
+
+impl<F: Fn(&ModelInput) -> Result<Prediction>> Predictor for F {
+    fn predict(&self, data: &ModelInput) -> Result<Prediction> {
+        self(data)
+    }
+}
+
+/// Boxes a closure as a [`Predictor`].
+pub fn predictor<'a>(
+    predict: impl Fn(&ModelInput) -> Result<Prediction> + 'a,
+) -> Box<dyn Predictor + 'a> {
+    Box::new(predict)
+}
+
+/// How a model is fitted. This decides which inputs the fit gets, and so what is in its cache key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FitMethod {
+    /// Reads nothing.
     Untrained,
-    /// The seed alone.
+    /// Reads only the seed.
     SeedOnly,
-    /// The training rows alone.
+    /// Reads only the training rows, and is deterministic.
     Statistics,
-    /// A sample of the training rows, the seed and the threads, in a worker process.
+    /// Reads a sample of the training rows, the seed and the thread count. Runs in a worker.
     Solver,
-    /// As a solver, and the validation rows to stop by.
+    /// Like `Solver`, plus the validation rows for early stopping.
     Boosting,
-    /// All that, and the whole `train` section.
+    /// Like `Boosting`, plus the whole `train` section.
     Network,
-    /// All training and validation rows, the seed and the threads, in a worker process.
+    /// Reads all training and validation rows, the seed and the thread count. Runs in a worker.
     Program,
 }
 
@@ -71,6 +100,7 @@ impl FitMethod {
         !matches!(self, Self::Untrained | Self::Statistics)
     }
 
+    /// Whether the model runs in a worker process.
     pub fn in_worker(self) -> bool {
         matches!(self, Self::Solver | Self::Boosting | Self::Network | Self::Program)
     }
@@ -89,25 +119,28 @@ impl FitMethod {
 /// What a model predicts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PredictionTarget {
-    /// The learner's answer, as far as the data has it.
+    /// The learner's answer, on binary or multiple-choice data.
     Answer,
-    /// The option that the learner picks, which the data must have.
+    /// The option that the learner picks. Requires multiple-choice data.
     Choice,
-    /// The same as the simulator did, from its record.
+    /// The simulator's true probabilities. Requires simulated data.
     Oracle,
-    /// The species in the photo, among options that are species.
+    /// The concept that the image shows. Requires options that are concepts.
     Recognition,
 }
 
+/// What a model requires of the data and the pipeline.
 #[derive(Clone, Copy, Debug)]
 pub struct Needs {
     pub method: FitMethod,
     pub target: PredictionTarget,
+    /// Whether it reads the feature matrix.
     pub features: bool,
+    /// Whether it reads image features.
     pub images: bool,
-    /// Whether it does without photos where the data has none.
+    /// Whether it also runs on data that has no image features.
     pub images_optional: bool,
-    /// Whether it puts rows into words, with their species' common names.
+    /// Whether it reads the concepts' common names.
     pub common_names: bool,
 }
 
@@ -125,60 +158,70 @@ impl From<FitMethod> for Needs {
 }
 
 /// The subfolder of a model that holds its training vocabulary and, if it reads features, the
-/// population's tallies. They are there before its `fit` begins.
+/// target statistics. Both are written before `fit` is called.
 pub const TRAINING_DIR: &str = "training";
 
-/// A split with the training split's ids, and what the model needs beside it.
+/// A split, aligned to the training vocabulary, with the inputs that the model asked for.
 pub struct ModelInput {
     pub split: Split,
-    pub naming: VocabularyPaths,
+    pub vocabulary: VocabularyPaths,
     pub features: Option<FeatureMatrix>,
     pub images: Option<ImageFeatures>,
 }
 
+/// The arguments of [`Model::fit`].
 pub struct Fit<'a> {
     pub train: Option<ModelInput>,
     pub val: Option<ModelInput>,
-    /// The names behind the training split's ids.
+    /// The training split's vocabulary.
     pub vocabulary: Option<Vocabulary>,
-    /// What `model.checkpoint` names, for a model that has that key.
+    /// The pretrained weights that `model.checkpoint` names.
     pub checkpoint: Option<Checkpoint<'a>>,
-    /// Where its [`Sources`] are, if it has any.
+    /// The folder that the model's [`Sources`] are relative to, if it has any.
     pub source_dir: Option<&'a Path>,
-    /// The settings, the seed and the folder to write, for networks and others alike.
-    pub trainer: Trainer<'a>,
+    pub settings: &'a Train,
+    pub seed: u64,
+    /// The folder to write the model to.
+    pub folder: &'a Path,
+    /// Whether to save the training state too, so that a longer fit can resume from this one.
+    pub resumable: bool,
+    pub monitor: &'a dyn Monitor,
 }
 
 impl Fit<'_> {
     pub fn train(&self) -> &ModelInput {
-        self.train.as_ref().expect("the model's `Learning` reads training rows")
+        self.train.as_ref().expect("the model's `FitMethod` reads training rows")
     }
 
     pub fn val(&self) -> &ModelInput {
-        self.val.as_ref().expect("the model's `Learning` reads validation rows")
+        self.val.as_ref().expect("the model's `FitMethod` reads validation rows")
     }
 
     pub fn vocabulary(&self) -> &Vocabulary {
-        self.vocabulary.as_ref().expect("the model's `Learning` reads training rows")
+        self.vocabulary.as_ref().expect("the model's `FitMethod` reads training rows")
     }
 
     /// The training rows in training, and the validation rows otherwise.
     pub fn data(&self, phase: Phase) -> &ModelInput {
         if phase.is_training() { self.train() } else { self.val() }
     }
-
-    pub fn folder(&self) -> &Path {
-        self.trainer.folder
-    }
 }
 
-/// A fitted model's folder, and where to compute with it.
+/// The arguments of [`Model::load`].
 pub struct Saved<'a> {
+    /// The folder that `fit` wrote.
     pub folder: &'a Path,
     pub runtime: Runtime,
-    /// Where its [`Sources`] are, unless only the copies in the folder are left.
+    /// The folder of the original [`Sources`]. With `None`, the copies in `folder` are used.
     pub source_dir: Option<&'a Path>,
-    /// A folder for temporary files, which have to be gone afterwards.
+    /// A folder for temporary files, which the model must remove.
     pub scratch: &'a Path,
     pub monitor: &'a dyn Monitor,
+}
+
+impl Saved<'_> {
+    /// The sizes of the training vocabulary, for a model that was fitted on training rows.
+    pub fn sizes(&self) -> Result<Sizes> {
+        Ok(Vocabulary::open(&self.folder.join(TRAINING_DIR))?.sizes())
+    }
 }

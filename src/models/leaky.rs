@@ -5,9 +5,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tch::{Tensor, nn};
 
-use super::api::{Fit, FitMethod, Model, ModelInput, Needs, Saved};
+use super::api::{Fit, FitMethod, Model, ModelInput, Needs, Predictor, Saved, predictor};
 use super::registry::register;
-use super::support::sequential::{Interactions, Network, SequenceBatch, Sequential};
+use super::support::sequence::{
+    InteractionEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
+};
 use crate::dataset::{Prediction, Sizes};
 use crate::engine::{Engine, EngineOptions};
 use crate::experiment::{Choices, Experiment};
@@ -42,30 +44,32 @@ impl Model for Counts {
         Ok(())
     }
 
-    fn predict(&self, _: &Saved, ModelInput { split, .. }: &ModelInput) -> Result<Prediction> {
-        let (mut p_correct, mut earlier_learners) = (Vec::new(), OutcomeCounts::default());
-        for history in split.histories() {
-            let mut past = OutcomeCounts::default();
-            for row in history.rows.clone() {
-                let before = past;
-                past.observe(split.answer(row).correct);
-                let next =
-                    history.rows.contains(&(row + 1)).then(|| split.question(row + 1).concept);
-                p_correct.push(match self.flaw {
-                    Flaw::Nothing => before.rate(0.7, 2.0),
-                    Flaw::CountsItsOwnRow => past.rate(0.7, 2.0),
-                    Flaw::PeeksAtTheNextQuestion => before.rate(
-                        if next == Some(split.question(row).concept) { 0.3 } else { 0.7 },
-                        2.0,
-                    ),
-                    Flaw::PoolsTheHeldOutLearners => {
-                        before.rate(earlier_learners.rate(0.7, 2.0), 2.0)
-                    }
-                });
+    fn load(&self, _: &Saved) -> Result<Box<dyn Predictor + '_>> {
+        Ok(predictor(move |ModelInput { split, .. }| {
+            let (mut p_correct, mut earlier_learners) = (Vec::new(), OutcomeCounts::default());
+            for history in split.histories() {
+                let mut past = OutcomeCounts::default();
+                for row in history.rows.clone() {
+                    let before = past;
+                    past.observe(split.answer(row).correct);
+                    let next =
+                        history.rows.contains(&(row + 1)).then(|| split.question(row + 1).concept);
+                    p_correct.push(match self.flaw {
+                        Flaw::Nothing => before.rate(0.7, 2.0),
+                        Flaw::CountsItsOwnRow => past.rate(0.7, 2.0),
+                        Flaw::PeeksAtTheNextQuestion => before.rate(
+                            if next == Some(split.question(row).concept) { 0.3 } else { 0.7 },
+                            2.0,
+                        ),
+                        Flaw::PoolsTheHeldOutLearners => {
+                            before.rate(earlier_learners.rate(0.7, 2.0), 2.0)
+                        }
+                    });
+                }
+                earlier_learners = earlier_learners + past;
             }
-            earlier_learners = earlier_learners + past;
-        }
-        Ok(Prediction::binary(p_correct))
+            Ok(Prediction::binary(p_correct))
+        }))
     }
 }
 
@@ -73,26 +77,27 @@ impl Model for Counts {
 #[derive(Serialize, Deserialize, JsonSchema)]
 struct Attention {}
 
-struct Unmasked(Embedding, Interactions, nn::Linear);
+struct Unmasked(Embedding, InteractionEmbedding, nn::Linear);
 
-impl Sequential for Attention {
+impl SequenceModel for Attention {
     fn history(&self) -> usize {
         50
     }
 
-    fn network(&self, path: &nn::Path, Sizes { concepts, .. }: Sizes) -> Box<dyn Network> {
+    fn network(&self, path: &nn::Path, Sizes { concepts, .. }: Sizes) -> Box<dyn SequenceNetwork> {
         let (queries, answers) = (
             Embedding::new(path / "q", concepts, 8, 0.3),
-            Interactions::new(path / "a", concepts, 8, 0.3),
+            InteractionEmbedding::new(path / "a", concepts, 8, 0.3),
         );
         Box::new(Unmasked(queries, answers, linear(path / "output", 8, 1)))
     }
 }
 
-impl Network for Unmasked {
-    fn logits(&self, steps: &SequenceBatch, _: Phase) -> Tensor {
-        let answers = shift_right(&self.1.of(steps).gather());
-        let weights = self.0.get(&steps.concept).matmul(&answers.transpose(1, 2)).softmax(-1, None);
+impl SequenceNetwork for Unmasked {
+    fn logits(&self, batch: &SequenceBatch, _: Phase) -> Tensor {
+        let answers = shift_right(&self.1.forward(batch).gather());
+        let weights =
+            self.0.get(&batch.concept()).matmul(&answers.transpose(1, 2)).softmax(-1, None);
         weights.matmul(&answers).apply(&self.2).squeeze_dim(-1)
     }
 }

@@ -1,4 +1,4 @@
-//! What a model's folder says about itself.
+//! A saved model's metadata: `model.json`, and the learners that it was trained on.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -7,20 +7,28 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::registry::ModelSpec;
 use crate::dataset::{Column, History, Split};
 use crate::error::{bad_input, require};
-use crate::models::ModelSpec;
 use crate::rng::stable_hash;
 use crate::{files, json};
 
 #[derive(Serialize, Deserialize)]
 pub struct ModelManifest {
+    /// The version of this file.
     format: u32,
+    /// The version of the kind's own files, from `Model::format`.
+    #[serde(default = "first_format")]
+    kind_format: u32,
     pub model: ModelSpec,
     /// Whether it was trained on simulated data.
     pub simulated: bool,
     /// The BLAKE3 hash of each file that the fit wrote.
     files: BTreeMap<PathBuf, String>,
+}
+
+fn first_format() -> u32 {
+    1
 }
 
 fn hash(file: &Path) -> Result<String> {
@@ -31,31 +39,41 @@ impl ModelManifest {
     pub const FILE: &str = "model.json";
     const FORMAT: u32 = 1;
 
-    /// Describes what is in `folder` now.
+    /// Writes the manifest for the files in `folder`.
     pub fn write(model: ModelSpec, simulated: bool, folder: &Path) -> Result<()> {
         let entry = |file: PathBuf| Ok((file.clone(), hash(&folder.join(file))?));
         let files = files::list_recursive(folder)?.into_iter().map(entry).collect::<Result<_>>()?;
+        let kind_format = model.build()?.format();
         json::write(
             &folder.join(Self::FILE),
-            &Self { format: Self::FORMAT, model, simulated, files },
+            &Self { format: Self::FORMAT, kind_format, model, simulated, files },
         )
     }
 
-    /// Reads a folder's card, and checks its files against it.
+    /// Reads a folder's manifest, and checks its format versions and its files' hashes.
     pub fn read(folder: &Path) -> Result<Self> {
         #[derive(Deserialize)]
-        struct Versioned {
+        struct ManifestHeader {
             format: u32,
         }
         let (file, damaged) = (folder.join(Self::FILE), |error| bad_input!("{error:#}"));
-        let Versioned { format } = json::read(&file).map_err(damaged)?;
+        let ManifestHeader { format } = json::read(&file).map_err(damaged)?;
         require!(
             format == Self::FORMAT,
             "{} is of format {format}, which needs a newer cb",
             file.display()
         );
-        let card: Self = json::read(&file).map_err(damaged)?;
-        for (name, expected) in &card.files {
+        let manifest: Self = json::read(&file).map_err(damaged)?;
+        // The settings of a newer format may not parse.
+        let supported = manifest.model.build().map_or(first_format(), |model| model.format());
+        require!(
+            manifest.kind_format <= supported,
+            "{} holds a `{}` model of format {}, which needs a newer cb",
+            folder.display(),
+            manifest.model.kind,
+            manifest.kind_format
+        );
+        for (name, expected) in &manifest.files {
             let file = folder.join(name);
             require!(
                 hash(&file).is_ok_and(|found| found == *expected),
@@ -63,11 +81,11 @@ impl ModelManifest {
                 file.display()
             );
         }
-        Ok(card)
+        Ok(manifest)
     }
 }
 
-/// Who a model was trained on: a hash of each learner's name, and their last position.
+/// The learners that a model was trained on: a hash of each name, and the last position seen.
 pub struct TrainLearners(BTreeMap<u64, u64>);
 
 impl TrainLearners {
@@ -88,7 +106,8 @@ impl TrainLearners {
         Ok(Self(entries.iter().map(|&[learner, last]| (learner, last)).collect()))
     }
 
-    /// How many of a split's learners have rows that training seems to have had.
+    /// The number of learners in `split` whose target rows overlap the training rows, judging by
+    /// name and position.
     pub fn overlap(&self, split: &Split) -> usize {
         let was_trained_on = |history: &History| {
             let first = history.rows.clone().find(|&row| split.is_target(row));

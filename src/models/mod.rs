@@ -10,8 +10,11 @@ mod support;
 #[cfg(test)]
 mod leaky;
 
-pub use api::{Fit, FitMethod, Model, ModelInput, Needs, PredictionTarget, Saved, TRAINING_DIR};
+pub use api::{
+    Fit, FitMethod, Model, ModelInput, Needs, PredictionTarget, Predictor, Saved, TRAINING_DIR,
+    predictor,
+};
 pub use kinds::language::llm;
 pub use registry::{ModelKind, ModelSpec};
 pub use sources::Sources;
-pub use support::language::TOKENS;
+pub use support::language::TOKENS_FILE;

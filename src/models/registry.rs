@@ -1,4 +1,4 @@
-//! The only map from a model's name to its code.
+//! The registry of model kinds, and the resolved `model` section.
 
 use std::sync::OnceLock;
 
@@ -12,9 +12,10 @@ use super::api::Model;
 use crate::config::Document;
 use crate::error::{bad_input, hint};
 
+/// One value of `model.kind`.
 pub struct ModelKind {
     pub name: &'static str,
-    /// The module that holds the model's code, unless that is in another crate.
+    /// The module whose fingerprint keys this kind's steps. `None` for a kind from another crate.
     pub module: Option<&'static str>,
     pub schema: fn(&mut SchemaGenerator) -> Schema,
     resolve: fn(&Document) -> Result<Value>,
@@ -23,10 +24,10 @@ pub struct ModelKind {
 
 inventory::collect!(ModelKind);
 
-/// The kinds of the program that embeds this library.
-static ADDED: OnceLock<Vec<ModelKind>> = OnceLock::new();
+/// The kinds registered by a program that embeds this library.
+static EXTERNAL_KINDS: OnceLock<Vec<ModelKind>> = OnceLock::new();
 
-/// Makes a model available as a `model.kind`.
+/// Registers a model as a `model.kind`.
 macro_rules! register {
     ($name:literal => $model:ty) => {
         inventory::submit!($crate::models::registry::ModelKind::new::<$model>(
@@ -55,28 +56,28 @@ impl ModelKind {
         }
     }
 
-    /// Makes more kinds available. Only the first call has any effect.
+    /// Registers kinds from another crate. Only the first call has any effect.
     pub fn add(kinds: Vec<Self>) -> Result<()> {
-        ADDED.get_or_init(|| kinds);
+        EXTERNAL_KINDS.get_or_init(|| kinds);
         match Self::all().windows(2).find(|pair| pair[0].name == pair[1].name) {
             Some(pair) => Err(bad_input!("two model kinds are named `{}`", pair[0].name)),
             None => Ok(()),
         }
     }
 
-    fn each() -> impl Iterator<Item = &'static Self> {
-        inventory::iter::<Self>().chain(ADDED.get().into_iter().flatten())
+    fn iter() -> impl Iterator<Item = &'static Self> {
+        inventory::iter::<Self>().chain(EXTERNAL_KINDS.get().into_iter().flatten())
     }
 
-    /// Every kind, by name.
+    /// Every kind, sorted by name.
     pub fn all() -> Vec<&'static Self> {
-        let mut kinds: Vec<_> = Self::each().collect();
+        let mut kinds: Vec<_> = Self::iter().collect();
         kinds.sort_by_key(|kind| kind.name);
         kinds
     }
 
-    fn named(name: &str) -> Result<&'static Self, String> {
-        Self::each().find(|kind| kind.name == name).ok_or_else(|| {
+    fn by_name(name: &str) -> Result<&'static Self, String> {
+        Self::iter().find(|kind| kind.name == name).ok_or_else(|| {
             format!(
                 "unknown kind `{name}`; {}",
                 hint(name, Self::all().iter().map(|kind| kind.name))
@@ -94,19 +95,19 @@ pub struct ModelSpec {
 }
 
 impl ModelSpec {
-    /// Dispatches on `kind` by hand: errors from inside a tagged enum would lose their key.
+    /// Dispatches on `kind` manually, since serde's errors inside a tagged enum lose their key.
     pub fn load(section: &Document) -> Result<Self> {
         section.extract::<Map<String, Value>>()?;
         let name = section.get("kind");
         section.require(name.is_set(), "`kind` is missing")?;
-        let kind =
-            ModelKind::named(&name.extract::<String>()?).map_err(|problem| name.error(problem))?;
+        let kind = ModelKind::by_name(&name.extract::<String>()?)
+            .map_err(|problem| name.error(problem))?;
         let settings = serde_json::from_value((kind.resolve)(&section.without("kind"))?)?;
         Ok(Self { kind: kind.name.to_owned(), settings })
     }
 
     pub fn kind(&self) -> Result<&'static ModelKind> {
-        ModelKind::named(&self.kind).map_err(|problem| bad_input!("{problem}"))
+        ModelKind::by_name(&self.kind).map_err(|problem| bad_input!("{problem}"))
     }
 
     pub fn build(&self) -> Result<Box<dyn Model>> {

@@ -1,4 +1,4 @@
-//! The user's own files that a model names. A fit is keyed by them, and keeps a copy.
+//! The user's files that a model reads. They are in the fit's cache key, and are saved with it.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -9,30 +9,30 @@ use anyhow::{Result, ensure};
 use crate::config::Document;
 use crate::{files, json};
 
-const LIST: &str = "sources.json";
-const COPIES: &str = "sources";
+const LIST_FILE: &str = "sources.json";
+const COPIES_DIR: &str = "sources";
 
 #[derive(Clone, Debug)]
 pub struct Sources {
     /// The folder of the config file that names the model's program or template.
     pub source_dir: PathBuf,
-    /// Paths from there.
+    /// The files' paths, relative to `source_dir` or absolute.
     pub names: BTreeSet<PathBuf>,
 }
 
 impl Sources {
-    /// No files yet, in the folder of the file that wrote `setting`.
-    pub fn beside(setting: &Document) -> Result<Self> {
+    /// An empty set, relative to the config file that contains `setting`.
+    pub fn relative_to(setting: &Document) -> Result<Self> {
         let source_dir = Path::new(".").join(setting.origin().folder()).canonicalize()?;
         Ok(Self { source_dir, names: BTreeSet::new() })
     }
 
-    /// Adds the file that `setting` names, or a folder's files less hidden ones and Python's cache.
+    /// Adds the file or folder that `setting` names, except hidden files and `__pycache__`.
     pub fn add(&mut self, setting: &Document) -> Result<()> {
         let (path, written) = (setting.existing_path()?, setting.extract::<PathBuf>()?);
-        let is_from_home =
+        let is_relative =
             self.source_dir.join(&written).canonicalize().ok() == path.canonicalize().ok();
-        let name = if is_from_home { written } else { path.canonicalize()? };
+        let name = if is_relative { written } else { path.canonicalize()? };
         if path.is_dir() {
             return self.add_folder(&name);
         }
@@ -56,35 +56,35 @@ impl Sources {
         Ok(())
     }
 
-    /// The copies in a model's folder. Their home lies deep enough for each `..` to work.
+    /// The copies in a model's folder. They are nested deeply enough that no `..` leaves it.
     pub fn in_model(folder: &Path) -> Result<Self> {
-        let names: BTreeSet<PathBuf> = json::read(&folder.join(LIST))?;
-        let ups =
+        let names: BTreeSet<PathBuf> = json::read(&folder.join(LIST_FILE))?;
+        let parent_steps =
             |name: &PathBuf| name.components().filter(|&part| part == Component::ParentDir).count();
-        let depth = names.iter().map(ups).max().unwrap_or(0);
-        Ok(Self { source_dir: folder.join(COPIES).join("_/".repeat(depth)), names })
+        let depth = names.iter().map(parent_steps).max().unwrap_or(0);
+        Ok(Self { source_dir: folder.join(COPIES_DIR).join("_/".repeat(depth)), names })
     }
 
-    /// Where a file is among the copies.
+    /// The path of a file's copy.
     pub fn copy_of(&self, name: &Path) -> PathBuf {
         self.source_dir.join(name.strip_prefix("/").unwrap_or(name))
     }
 
     /// Copies the files into a model's folder.
-    pub fn keep(&self, folder: &Path) -> Result<Self> {
-        json::write(&folder.join(LIST), &self.names)?;
-        let kept = Self::in_model(folder)?;
+    pub fn copy_into(&self, folder: &Path) -> Result<Self> {
+        json::write(&folder.join(LIST_FILE), &self.names)?;
+        let copies = Self::in_model(folder)?;
         // An empty folder would not be exported with the model.
-        files::write(&kept.source_dir.join(".home"), "")?;
+        files::write(&copies.source_dir.join(".home"), "")?;
         for name in &self.names {
-            files::replace(&kept.copy_of(name), |to| {
+            files::replace(&copies.copy_of(name), |to| {
                 Ok(fs::copy(self.source_dir.join(name), to).map(drop)?)
             })?;
         }
-        Ok(kept)
+        Ok(copies)
     }
 
-    /// Fails unless the files in `home` are still like these copies of them.
+    /// Fails if an original in `source_dir` differs from its copy.
     pub fn require_unchanged(&self, source_dir: &Path) -> Result<()> {
         for name in &self.names {
             let same = fs::read(source_dir.join(name)).ok() == Some(fs::read(self.copy_of(name))?);

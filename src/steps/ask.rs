@@ -39,7 +39,7 @@ impl Step for Prompts {
 
     fn run(&self, job: &Job) -> Result<()> {
         let settings = &models::llm::settings(&self.model.spec)?.context("not an LLM")?;
-        let data = self.rows.open(&self.model.training())?;
+        let data = self.rows.open(&self.model.training_dir())?;
         let rows = self.selection.rows(&data.split);
         let prompts = models::llm::prompts(settings, &self.model.folder, &data, &rows)?;
         json::write(&job.out.join(PROMPTS), &prompts)

@@ -1,4 +1,6 @@
-//! Audits a fitted model, through the ordinary feature and predict path.
+//! Audits a fitted model for leaks, using the same feature and prediction code as scoring.
+
+use std::path::Path;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -9,16 +11,17 @@ use crate::engine::{Input, Job, Placement, Step};
 use crate::eval::audit::audit;
 use crate::features::{TargetStats, compute_matrix};
 use crate::json;
-use crate::models::ModelInput;
+use crate::models::{ModelInput, Predictor};
 
+/// The file that holds the audit's outcome.
 pub const FINDING: &str = "finding.json";
-const STAND_INS: usize = 24;
+const SAMPLE_LEARNERS: usize = 24;
 
 #[derive(Serialize, Deserialize)]
 pub struct AuditModel {
     pub model: FittedModel,
     pub rows: SplitInputs,
-    /// The model's prediction for `rows`, as it is scored. Without it, some learners stand for all.
+    /// The scored prediction for `rows`. Without it, only the first few learners are audited.
     pub prediction: Option<Input>,
 }
 
@@ -34,34 +37,40 @@ impl Step for AuditModel {
     }
 
     fn memory(&self) -> u64 {
-        inputs::memory(&self.model.spec, self.rows.extent().unwrap_or_default().0)
+        inputs::memory(&self.model.spec, self.rows.dimensions().unwrap_or_default().0)
     }
 
     fn run(&self, job: &Job) -> Result<()> {
-        let training = self.model.training();
+        self.model.with_predictor(job, |predictor| self.audit_into(predictor, job.out))
+    }
+}
+
+impl AuditModel {
+    fn audit_into(&self, predictor: &dyn Predictor, out: &Path) -> Result<()> {
+        let training = self.model.training_dir();
         let held_out = self.rows.open(&training)?;
         let target_stats =
             held_out.features.as_ref().map(|_| TargetStats::open(&training)).transpose()?;
         let predict = |split: Split, source: &[u32]| {
             let data = ModelInput {
-                naming: held_out.naming.clone(),
+                vocabulary: held_out.vocabulary.clone(),
                 features: target_stats
                     .as_ref()
                     .map(|target_stats| compute_matrix(&split, target_stats)),
                 images: held_out.images.as_ref().map(|images| images.gather(source)),
                 split,
             };
-            self.model.predict(&data, job)
+            predictor.predict(&data)
         };
         let finding = match &self.prediction {
             Some(prediction) => audit(&held_out.split, &Prediction::open(prediction)?, &predict),
             None => {
-                let learners = 0..held_out.split.learners.len().min(STAND_INS);
+                let learners = 0..held_out.split.learners.len().min(SAMPLE_LEARNERS);
                 let whole = Vec::from_iter(learners.map(|learner| (learner, usize::MAX)));
                 let (split, source) = held_out.split.excerpt(&whole);
                 audit(&split, &predict(held_out.split.excerpt(&whole).0, &source)?, &predict)
             }
         }?;
-        json::write(&job.out.join(FINDING), &finding)
+        json::write(&out.join(FINDING), &finding)
     }
 }

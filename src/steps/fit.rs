@@ -1,22 +1,22 @@
-//! Trains a model into a folder that is complete without the cache.
+//! Trains a model into a self-contained folder.
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::inputs::{self, SplitInputs, Watch};
+use super::inputs::{self, JobMonitor, SplitInputs};
 use crate::dataset::Vocabulary;
 use crate::engine::{Input, Job, Placement, Step, Unkeyed};
-use crate::features::TargetStats;
+use crate::files;
 use crate::models::manifest::{ModelManifest, TrainLearners};
 use crate::models::{self, ModelSpec, Sources, TRAINING_DIR};
 use crate::nn::pretrained::Checkpoint;
-use crate::nn::{TRAINER_STATE_FILE, Train, Trainer};
+use crate::nn::{TRAINER_STATE_FILE, Train};
 
-/// Whatever the model does not read is left out, or at its default.
+/// Inputs that the model does not read are `None` or at their defaults, to keep the key narrow.
 #[derive(Serialize, Deserialize)]
 pub struct FitModel {
     pub model: ModelSpec,
@@ -25,23 +25,23 @@ pub struct FitModel {
     pub train: Option<SplitInputs>,
     pub val: Option<SplitInputs>,
     pub target_stats: Option<Input>,
-    /// Its config and its weights.
+    /// A pretrained model's config and weights.
     pub checkpoint: Option<[Input; 2]>,
     pub sources: Option<SourceInputs>,
-    /// Whether a longer training may go on from this one.
+    /// Whether a longer fit can resume from this one.
     pub resumable: bool,
-    /// Going on from a pause saves time, and changes no bit.
+    /// Not in the key, since resuming gives bit-identical results.
     pub resume_from: Unkeyed<Option<ResumePoint>>,
 }
 
-/// A fit that paused, and the time that it took.
+/// A shorter, resumable fit, and the time that it took.
 #[derive(Serialize, Deserialize)]
 pub struct ResumePoint {
     pub model: PathBuf,
     pub seconds: f64,
 }
 
-/// The user's own files, by their paths from `home`.
+/// The user's source files, by their paths relative to `source_dir`.
 #[derive(Serialize, Deserialize)]
 pub struct SourceInputs {
     pub source_dir: Unkeyed<PathBuf>,
@@ -49,16 +49,24 @@ pub struct SourceInputs {
 }
 
 impl SourceInputs {
-    /// Copies them into the model, which has to get what the key says.
-    fn keep(&self, job: &Job) -> Result<()> {
+    /// Copies the files into the model's folder, and checks that they match their hashes in the key.
+    fn copy_into(&self, folder: &Path) -> Result<()> {
         let names = self.files.keys().cloned().collect();
-        let kept = Sources { source_dir: self.source_dir.value.clone(), names }.keep(job.out)?;
+        let copies =
+            Sources { source_dir: self.source_dir.value.clone(), names }.copy_into(folder)?;
         for (name, input) in &self.files {
-            let same = input.matches(&kept.copy_of(name))?;
+            let same = input.matches(&copies.copy_of(name))?;
             ensure!(same, "{} changed during this run; start it again", name.display());
         }
         Ok(())
     }
+}
+
+fn copy_folder(from: &Path, to: &Path) -> Result<()> {
+    for name in files::list_recursive(from)? {
+        files::write(&to.join(&name), fs::read(from.join(&name))?)?;
+    }
+    Ok(())
 }
 
 impl Step for FitModel {
@@ -74,30 +82,30 @@ impl Step for FitModel {
 
     fn memory(&self) -> u64 {
         let rows = |rows: &Option<SplitInputs>| {
-            rows.as_ref().and_then(|rows| rows.extent().ok()).unwrap_or_default()
+            rows.as_ref().and_then(|rows| rows.dimensions().ok()).unwrap_or_default()
         };
         let ((train, inputs), (val, _)) = (rows(&self.train), rows(&self.val));
-        let most = self.settings.max_rows.as_usize();
-        let own = self
+        let max_rows = self.settings.max_rows.as_usize();
+        let model_bytes = self
             .model
             .build()
-            .map_or(0, |model| model.memory(train.min(most) + val.min(most), inputs));
-        inputs::memory(&self.model, train + val) + own as u64
+            .map_or(0, |model| model.memory(train.min(max_rows) + val.min(max_rows), inputs));
+        inputs::memory(&self.model, train + val) + model_bytes as u64
     }
 
     fn run(&self, job: &Job) -> Result<()> {
         let training = job.out.join(TRAINING_DIR);
         let vocabulary =
             self.train.as_ref().map(|train| Vocabulary::open(&train.split)).transpose()?;
-        if let Some(vocabulary) = &vocabulary {
-            vocabulary.save(&training)?;
+        match (&self.target_stats, &vocabulary) {
+            // The target statistics' folder includes the training vocabulary.
+            (Some(target_stats), _) => copy_folder(target_stats, &training)?,
+            (None, Some(vocabulary)) => vocabulary.save(&training)?,
+            (None, None) => {}
         }
-        if let Some(target_stats) = &self.target_stats {
-            TargetStats::open(target_stats)?.save(&training)?;
-        }
-        self.sources.iter().try_for_each(|sources| sources.keep(job))?;
+        self.sources.iter().try_for_each(|sources| sources.copy_into(job.out))?;
         self.settings.runtime().require()?;
-        let from_pause = || {
+        let resumed_state = || {
             let ResumePoint { model, seconds } = self.resume_from.value.as_ref()?;
             fs::read(model.join(TRAINER_STATE_FILE)).ok().inspect(|_| job.inherit_seconds(*seconds))
         };
@@ -110,13 +118,11 @@ impl Step for FitModel {
                 .checkpoint
                 .as_ref()
                 .map(|[config, weights]| Checkpoint { config, weights }),
-            trainer: Trainer {
-                settings: &self.settings,
-                seed: self.seed,
-                folder: job.out,
-                keep_state: self.resumable,
-                monitor: &Watch { job, fallback: &from_pause },
-            },
+            settings: &self.settings,
+            seed: self.seed,
+            folder: job.out,
+            resumable: self.resumable,
+            monitor: &JobMonitor { job, initial_state: &resumed_state },
         };
         self.model.build()?.fit(&fit)?;
         let train = fit.train.map(|train| train.split);

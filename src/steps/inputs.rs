@@ -1,17 +1,17 @@
-//! What the steps that run a model have in common.
+//! The inputs and resource estimates shared by the steps that run a model.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::dataset::{ImageFeatures, Prediction, Split, VocabularyPaths};
+use crate::dataset::{ImageFeatures, Split, VocabularyPaths};
 use crate::engine::{Input, Job, Placement, Unkeyed, executable, fingerprint};
 use crate::features::FeatureMatrix;
-use crate::models::{ModelInput, ModelSpec, Saved, TRAINING_DIR};
+use crate::models::{ModelInput, ModelSpec, Predictor, Saved, TRAINING_DIR};
 use crate::nn::{LIBTORCH, Monitor, Runtime};
 
-/// A split, with what a model needs beside it.
+/// The cached files of a split, and of the inputs that a model needs for it.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SplitInputs {
     pub split: Input,
@@ -21,32 +21,32 @@ pub struct SplitInputs {
 }
 
 impl SplitInputs {
-    /// The number of rows, and of features and photo features in each.
-    pub fn extent(&self) -> Result<(usize, usize)> {
+    /// The number of rows, and of inputs per row, including image features.
+    pub fn dimensions(&self) -> Result<(usize, usize)> {
         let features = self
             .features
             .as_deref()
             .map(FeatureMatrix::open)
             .transpose()?
             .map_or(0, |matrix| matrix.features.len());
-        let photo = self
+        let image_width = self
             .images
             .as_deref()
             .map(ImageFeatures::open)
             .transpose()?
             .map_or(0, |images| images.shape.width);
-        Ok((Split::open(&self.split)?.rows(), features + photo))
+        Ok((Split::open(&self.split)?.rows(), features + image_width))
     }
 
-    /// Opens them with the ids of the vocabulary in `training`, if there is one.
-    pub fn open(&self, training: &Path) -> Result<ModelInput> {
-        let trained = Some(training.to_owned()).filter(|folder| folder.exists());
+    /// Opens the split, aligned to the vocabulary in `training_dir` if that exists.
+    pub fn open(&self, training_dir: &Path) -> Result<ModelInput> {
+        let trained = Some(training_dir.to_owned()).filter(|folder| folder.exists());
         Ok(ModelInput {
             split: match &trained {
                 Some(training) => Split::align(&self.split, training),
                 None => Split::open(&self.split),
             }?,
-            naming: VocabularyPaths {
+            vocabulary: VocabularyPaths {
                 split: self.split.to_path_buf(),
                 trained,
                 common: self.common_names.as_deref().map(Path::to_owned),
@@ -57,44 +57,53 @@ impl SplitInputs {
     }
 }
 
-/// A fitted model, ready to predict.
+/// A fitted model's folder, and the device and threads to run it with.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct FittedModel {
     pub spec: ModelSpec,
     pub folder: Input,
     pub runtime: Runtime,
-    /// Where the user's own files are, of which the folder has a copy.
+    /// The folder of the user's original source files, which `folder` has copies of.
     pub source_dir: Unkeyed<Option<PathBuf>>,
 }
 
 impl FittedModel {
-    pub fn training(&self) -> PathBuf {
+    pub fn training_dir(&self) -> PathBuf {
         self.folder.join(TRAINING_DIR)
     }
 
-    pub fn predict(&self, data: &ModelInput, job: &Job) -> Result<Prediction> {
+    /// Loads the model once, and calls `body` with a predictor whose outputs are validated.
+    pub fn with_predictor<T>(
+        &self,
+        job: &Job,
+        body: impl FnOnce(&dyn Predictor) -> Result<T>,
+    ) -> Result<T> {
         self.runtime.require()?;
         let saved = Saved {
             folder: &self.folder,
             runtime: self.runtime,
             source_dir: self.source_dir.value.as_deref(),
             scratch: job.out,
-            monitor: &Watch { job, fallback: &|| None },
+            monitor: &JobMonitor { job, initial_state: &|| None },
         };
-        let prediction = self.spec.build()?.predict(&saved, data)?;
-        prediction.validate(&data.split)?;
-        Ok(prediction)
+        let model = self.spec.build()?;
+        let predictor = model.load(&saved)?;
+        body(&|data: &ModelInput| {
+            let prediction = predictor.predict(data)?;
+            prediction.validate(&data.split)?;
+            Ok(prediction)
+        })
     }
 }
 
-/// A job, as a model sees it.
-pub struct Watch<'a> {
+/// Forwards a model's progress, logs and checkpoints to its job.
+pub struct JobMonitor<'a> {
     pub job: &'a Job<'a>,
-    /// The state to go on from where the job has no checkpoint.
-    pub fallback: &'a dyn Fn() -> Option<Vec<u8>>,
+    /// The training state to resume from if the job has no checkpoint of its own.
+    pub initial_state: &'a dyn Fn() -> Option<Vec<u8>>,
 }
 
-impl Monitor for Watch<'_> {
+impl Monitor for JobMonitor<'_> {
     fn progress(&self, done: usize, total: usize) {
         self.job.progress(done, total);
     }
@@ -108,7 +117,7 @@ impl Monitor for Watch<'_> {
     }
 
     fn resume(&self) -> Option<Vec<u8>> {
-        self.job.resume().or_else(self.fallback)
+        self.job.resume().or_else(self.initial_state)
     }
 
     fn checkpoint(&self, state: &dyn Fn() -> Result<Vec<u8>>) -> Result<()> {
@@ -120,17 +129,17 @@ fn in_worker(spec: &ModelSpec) -> bool {
     spec.build().is_ok_and(|model| model.needs().method.in_worker())
 }
 
-/// The code of a step in `module` that runs this model.
+/// The code fingerprints for a step in `module` that runs this model.
 pub fn code(module: &str, spec: &ModelSpec) -> Vec<&'static str> {
-    let own = spec.kind().map(|kind| kind.module.map_or_else(executable, fingerprint));
+    let model_code = spec.kind().map(|kind| kind.module.map_or_else(executable, fingerprint));
     [fingerprint(module)]
         .into_iter()
-        .chain(own)
+        .chain(model_code)
         .chain(in_worker(spec).then_some(LIBTORCH))
         .collect()
 }
 
-/// The bytes that running any model takes: a worker's libraries and batches, and lists of rows.
+/// The base memory of any model in bytes: a worker's libraries and batches, plus row indices.
 pub fn memory(spec: &ModelSpec, rows: usize) -> u64 {
     u64::from(in_worker(spec)) * (768 << 20) + 48 * rows as u64
 }

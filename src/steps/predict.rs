@@ -24,10 +24,11 @@ impl Step for Predict {
     }
 
     fn memory(&self) -> u64 {
-        inputs::memory(&self.model.spec, self.rows.extent().unwrap_or_default().0)
+        inputs::memory(&self.model.spec, self.rows.dimensions().unwrap_or_default().0)
     }
 
     fn run(&self, job: &Job) -> Result<()> {
-        self.model.predict(&self.rows.open(&self.model.training())?, job)?.save(job.out)
+        let data = self.rows.open(&self.model.training_dir())?;
+        self.model.with_predictor(job, |predictor| predictor.predict(&data))?.save(job.out)
     }
 }

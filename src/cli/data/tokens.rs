@@ -8,7 +8,7 @@ use anyhow::Result;
 use crate::cli::print;
 use crate::error::bad_input;
 use crate::files;
-use crate::models::TOKENS;
+use crate::models::TOKENS_FILE;
 use crate::pipeline::SavedModel;
 
 #[derive(clap::Args)]
@@ -24,7 +24,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         let SavedModel { folder, spec, simulated } = SavedModel::open(&self.model)?;
-        let tokens = fs::read(folder.join(TOKENS));
+        let tokens = fs::read(folder.join(TOKENS_FILE));
         let tokens =
             tokens.map_err(|_| bad_input!("a model of kind `{}` has no tokens", spec.kind))?;
         let output = self.output.display();

@@ -1,4 +1,4 @@
-//! What the models with a few parameters a concept share.
+//! Helpers for models with a few parameters per concept.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -12,19 +12,21 @@ use crate::dataset::{Column, ConceptId, Split};
 pub fn attempts_by_concept(train: &Split) -> Vec<Vec<Vec<bool>>> {
     let mut concepts = vec![Vec::new(); train.known.concepts];
     for history in train.histories() {
-        let mut runs: BTreeMap<ConceptId, Vec<bool>> = BTreeMap::new();
+        let mut sequences: BTreeMap<ConceptId, Vec<bool>> = BTreeMap::new();
         for (question, answer) in history.iter() {
-            runs.entry(question.concept).or_default().push(answer.correct);
+            sequences.entry(question.concept).or_default().push(answer.correct);
         }
-        runs.into_iter().for_each(|(concept, run)| concepts[concept.0 as usize].push(run));
+        sequences
+            .into_iter()
+            .for_each(|(concept, sequence)| concepts[concept.0 as usize].push(sequence));
     }
     concepts
 }
 
-/// Each concept's parameters and, last, those for a concept that training never saw.
-pub struct ByConcept<T>(Column<T>);
+/// Each concept's parameters, followed by those for concepts not seen in training.
+pub struct ConceptParameters<T>(Column<T>);
 
-impl<T: Pod> ByConcept<T> {
+impl<T: Pod> ConceptParameters<T> {
     const FILE: &str = "parameters";
 
     pub fn save(known: impl Iterator<Item = T>, unseen: T, folder: &Path) -> Result<()> {
@@ -35,7 +37,7 @@ impl<T: Pod> ByConcept<T> {
         Column::open(&folder.join(Self::FILE)).map(Self)
     }
 
-    pub fn of(&self, concept: ConceptId) -> &T {
+    pub fn get(&self, concept: ConceptId) -> &T {
         &self.0[(concept.0 as usize).min(self.0.len() - 1)]
     }
 }

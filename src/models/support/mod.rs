@@ -2,7 +2,7 @@
 
 pub mod classical;
 pub mod language;
-pub mod sequential;
+pub mod network;
+pub mod sequence;
 pub mod tabular;
-pub mod tracer_inputs;
 pub mod trees;

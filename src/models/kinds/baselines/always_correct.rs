@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::dataset::Prediction;
-use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Saved};
+use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Predictor, Saved, predictor};
 use crate::models::registry::register;
 
 register!("always_correct" => AlwaysCorrect);
@@ -24,11 +24,13 @@ impl Model for AlwaysCorrect {
         Ok(())
     }
 
-    fn predict(&self, _: &Saved, ModelInput { split, .. }: &ModelInput) -> Result<Prediction> {
-        Ok(if split.has_options() {
-            Prediction::from_weights(split, |question, weights| weights[question.key] = 1.0)
-        } else {
-            Prediction::binary(vec![1.0; split.rows()])
-        })
+    fn load(&self, _: &Saved) -> Result<Box<dyn Predictor + '_>> {
+        Ok(predictor(|ModelInput { split, .. }| {
+            Ok(if split.has_options() {
+                Prediction::from_weights(split, |question, weights| weights[question.key] = 1.0)
+            } else {
+                Prediction::binary(vec![1.0; split.rows()])
+            })
+        }))
     }
 }

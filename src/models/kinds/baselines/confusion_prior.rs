@@ -8,12 +8,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::Positive;
 use crate::dataset::{ABSENT, Column, Prediction, Question};
-use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, PredictionTarget, Saved};
+use crate::models::api::{
+    Fit, FitMethod, Model, ModelInput, Needs, PredictionTarget, Predictor, Saved, predictor,
+};
 use crate::models::registry::register;
 
 register!("confusion_prior" => ConfusionPrior);
 
-const COUNTS: &str = "counts";
+const COUNTS_FILE: &str = "counts";
 
 /// What the training learners picked for the concept, renormalised over the options shown.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -31,9 +33,9 @@ impl Default for ConfusionPrior {
     }
 }
 
-/// What picking an option counts as. Where options are concepts, right answers are counted
-/// together, be they the concept itself or "None of the Above".
-fn outcome(question: &Question, index: usize, options_are_concepts: bool) -> [u32; 2] {
+/// The (concept, option) key under which a pick is counted. Where options are concepts, all
+/// correct picks share one key, whether of the concept itself or of "None of the Above".
+fn count_key(question: &Question, index: usize, options_are_concepts: bool) -> [u32; 2] {
     let pooled = options_are_concepts && index == question.key;
     [question.concept.0, if pooled { ABSENT } else { question.options[index].0 }]
 }
@@ -47,28 +49,35 @@ impl Model for ConfusionPrior {
         let split = &fit.train().split;
         let mut counts = BTreeMap::<[u32; 2], u32>::new();
         for row in split.targets() {
-            let pick = split.answer(row).pick.expect("the task is a choice");
-            let outcome = outcome(&split.question(row), pick, split.layout.options_are_concepts);
-            *counts.entry(outcome).or_default() += 1;
+            let pick = split.answer(row).pick.expect("the data is multiple-choice");
+            let count_key =
+                count_key(&split.question(row), pick, split.layout.options_are_concepts);
+            *counts.entry(count_key).or_default() += 1;
         }
         let entry = |([concept, option], count): ([u32; 2], u32)| [concept, option, count];
-        Column::save(&counts.into_iter().map(entry).collect::<Vec<_>>(), &fit.folder().join(COUNTS))
+        Column::save(
+            &counts.into_iter().map(entry).collect::<Vec<_>>(),
+            &fit.folder.join(COUNTS_FILE),
+        )
     }
 
-    fn predict(&self, saved: &Saved, ModelInput { split, .. }: &ModelInput) -> Result<Prediction> {
-        let counts = Column::<[u32; 3]>::open(&saved.folder.join(COUNTS))?;
-        let count = |outcome: [u32; 2]| {
-            let found = counts.binary_search_by(|entry| entry[..2].cmp(&outcome));
-            found.map_or(0, |index| counts[index][2])
-        };
-        Ok(Prediction::from_weights(split, |question, weights| {
-            for (index, weight) in weights.iter_mut().enumerate() {
-                let picks = count(outcome(question, index, split.layout.options_are_concepts));
-                *weight = picks as f32 + self.smoothing.0 as f32;
-            }
-            if self.incorrect_only {
-                weights[question.key] = 0.0;
-            }
+    fn load(&self, saved: &Saved) -> Result<Box<dyn Predictor + '_>> {
+        let counts = Column::<[u32; 3]>::open(&saved.folder.join(COUNTS_FILE))?;
+        Ok(predictor(move |ModelInput { split, .. }| {
+            let count = |count_key: [u32; 2]| {
+                let found = counts.binary_search_by(|entry| entry[..2].cmp(&count_key));
+                found.map_or(0, |index| counts[index][2])
+            };
+            Ok(Prediction::from_weights(split, |question, weights| {
+                for (index, weight) in weights.iter_mut().enumerate() {
+                    let picks =
+                        count(count_key(question, index, split.layout.options_are_concepts));
+                    *weight = picks as f32 + self.smoothing.0 as f32;
+                }
+                if self.incorrect_only {
+                    weights[question.key] = 0.0;
+                }
+            }))
         }))
     }
 }

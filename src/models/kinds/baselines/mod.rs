@@ -1,4 +1,4 @@
-//! Baselines that count at most, and learn nothing about a learner.
+//! Baselines that ignore the learner's history.
 
 mod always_correct;
 mod concept_mean;

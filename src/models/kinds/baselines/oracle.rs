@@ -1,11 +1,13 @@
-//! The simulator's own probabilities: the ceiling that no honest model passes but by luck.
+//! The simulator's true probabilities: an upper bound on any model's expected score.
 
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::dataset::Prediction;
-use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, PredictionTarget, Saved};
+use crate::models::api::{
+    Fit, FitMethod, Model, ModelInput, Needs, PredictionTarget, Predictor, Saved, predictor,
+};
 use crate::models::registry::register;
 
 register!("oracle" => Oracle);
@@ -24,7 +26,9 @@ impl Model for Oracle {
         Ok(())
     }
 
-    fn predict(&self, _: &Saved, ModelInput { split, .. }: &ModelInput) -> Result<Prediction> {
-        Ok(Prediction::choice(split, split.columns.truth.to_vec()))
+    fn load(&self, _: &Saved) -> Result<Box<dyn Predictor + '_>> {
+        Ok(predictor(|ModelInput { split, .. }| {
+            Ok(Prediction::choice(split, split.columns.truth.to_vec()))
+        }))
     }
 }

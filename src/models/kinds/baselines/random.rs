@@ -7,25 +7,28 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::dataset::Prediction;
-use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, PredictionTarget, Saved};
+use crate::models::api::{
+    Fit, FitMethod, Model, ModelInput, Needs, PredictionTarget, Predictor, Saved, predictor,
+};
 use crate::models::registry::register;
 use crate::{json, rng};
 
 register!("random" => Random);
 
-const SEED: &str = "seed.json";
+const SEED_FILE: &str = "seed.json";
 
 /// Probabilities drawn at random for each row.
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct Random {
     /// What to guess; unless set, `choice` where the data has options.
-    task: Option<Guess>,
+    task: Option<RandomTask>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-enum Guess {
+#[schemars(rename = "Guess")]
+enum RandomTask {
     /// A probability for each option.
     Choice,
     /// A probability of being right.
@@ -34,7 +37,7 @@ enum Guess {
 
 impl Model for Random {
     fn needs(&self) -> Needs {
-        let target = if self.task == Some(Guess::Choice) {
+        let target = if self.task == Some(RandomTask::Choice) {
             PredictionTarget::Choice
         } else {
             PredictionTarget::Answer
@@ -43,24 +46,27 @@ impl Model for Random {
     }
 
     fn fit(&self, fit: &Fit) -> Result<()> {
-        json::write(&fit.folder().join(SEED), &fit.trainer.seed)
+        json::write(&fit.folder.join(SEED_FILE), &fit.seed)
     }
 
-    fn predict(&self, saved: &Saved, ModelInput { split, .. }: &ModelInput) -> Result<Prediction> {
-        let seed = json::read(&saved.folder.join(SEED))?;
-        let picks = split.has_options() && self.task != Some(Guess::Binary);
-        // A stream for each learner, so that a row's draw does not depend on who else is there.
-        let mut draws = split.histories().flat_map(|history| {
-            let mut stream = rng::named_stream("guess", seed, history.learner);
-            let count = |row| if picks { split.question(row).options.len() } else { 1 };
-            (0..history.rows.map(count).sum()).map(move |_: usize| stream.sample::<f32, _>(Open01))
-        });
-        Ok(if picks {
-            Prediction::from_weights(split, |_, weights| {
-                weights.iter_mut().zip(&mut draws).for_each(|(weight, draw)| *weight = draw);
+    fn load(&self, saved: &Saved) -> Result<Box<dyn Predictor + '_>> {
+        let seed = json::read(&saved.folder.join(SEED_FILE))?;
+        Ok(predictor(move |ModelInput { split, .. }| {
+            let is_choice = split.has_options() && self.task != Some(RandomTask::Binary);
+            // A stream for each learner, so that a row's draw does not depend on other learners.
+            let mut draws = split.histories().flat_map(|history| {
+                let mut stream = rng::named_stream("guess", seed, history.learner);
+                let count = |row| if is_choice { split.question(row).options.len() } else { 1 };
+                (0..history.rows.map(count).sum())
+                    .map(move |_: usize| stream.sample::<f32, _>(Open01))
+            });
+            Ok(if is_choice {
+                Prediction::from_weights(split, |_, weights| {
+                    weights.iter_mut().zip(&mut draws).for_each(|(weight, draw)| *weight = draw);
+                })
+            } else {
+                Prediction::binary(draws.collect())
             })
-        } else {
-            Prediction::binary(draws.collect())
-        })
+        }))
     }
 }

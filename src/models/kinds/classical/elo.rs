@@ -1,7 +1,7 @@
-//! Elo ratings for learners and questions, with steps that shrink as evidence grows (Pelánek, 2016).
+//! Elo ratings for learners and questions, with a decaying step size (Pelánek, 2016).
 //!
-//! Questions are rated on the training learners and then frozen, so that no held-out learner's
-//! answers reach another's predictions.
+//! Questions are rated on the training learners and then frozen, so that one held-out learner's
+//! answers cannot affect another's predictions.
 
 use anyhow::Result;
 use rustc_hash::FxHashMap;
@@ -10,13 +10,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::{NonNegative, Positive};
 use crate::dataset::{Column, ConceptId, Prediction};
-use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Saved};
+use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Predictor, Saved, predictor};
 use crate::models::registry::register;
-use crate::models::support::classical::{ByConcept, sigmoid};
+use crate::models::support::classical::{ConceptParameters, sigmoid};
 
 register!("elo" => Elo);
 
-const ITEMS: &str = "items";
+const ITEMS_FILE: &str = "items";
 
 /// A learner's overall and concept ratings, against a concept's and an item's.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -42,19 +42,25 @@ struct Rating {
 }
 
 #[derive(Default)]
-struct Learner {
+struct LearnerRatings {
     overall: Rating,
     concepts: FxHashMap<ConceptId, Rating>,
 }
 
 impl Elo {
-    fn update(&self, rating: &mut Rating, surprise: f64) {
-        rating.value += surprise * self.k.0 / (1.0 + self.decay.0 * f64::from(rating.answers));
+    fn update(&self, rating: &mut Rating, residual: f64) {
+        rating.value += residual * self.k.0 / (1.0 + self.decay.0 * f64::from(rating.answers));
         rating.answers += 1;
     }
 
-    /// Predicts an answer, and only then moves the learner's ratings by it.
-    fn play(&self, learner: &mut Learner, concept: ConceptId, easiness: f64, correct: bool) -> f64 {
+    /// Returns the prediction for an answer, and then updates the learner's ratings with it.
+    fn predict_and_update(
+        &self,
+        learner: &mut LearnerRatings,
+        concept: ConceptId,
+        easiness: f64,
+        correct: bool,
+    ) -> f64 {
         let on_concept = learner.concepts.entry(concept).or_default();
         let expected = sigmoid(learner.overall.value + on_concept.value + easiness);
         self.update(on_concept, f64::from(correct) - expected);
@@ -70,17 +76,22 @@ impl Model for Elo {
 
     fn fit(&self, fit: &Fit) -> Result<()> {
         let split = &fit.train().split;
-        let mut common = Rating::default();
+        let mut global = Rating::default();
         let mut concepts = vec![Rating::default(); split.known.concepts];
         let mut items = vec![Rating::default(); split.known.items];
         for history in split.histories() {
-            let mut learner = Learner::default();
+            let mut learner = LearnerRatings::default();
             for (question, answer) in history.iter() {
                 let item = question.item.map(|item| &mut items[item.0 as usize]);
                 let ratings =
-                    [Some(&mut common), Some(&mut concepts[question.concept.0 as usize]), item];
+                    [Some(&mut global), Some(&mut concepts[question.concept.0 as usize]), item];
                 let easiness = ratings.iter().flatten().map(|rating| rating.value).sum();
-                let expected = self.play(&mut learner, question.concept, easiness, answer.correct);
+                let expected = self.predict_and_update(
+                    &mut learner,
+                    question.concept,
+                    easiness,
+                    answer.correct,
+                );
                 ratings
                     .into_iter()
                     .flatten()
@@ -88,29 +99,34 @@ impl Model for Elo {
             }
         }
         let items: Vec<f32> = items.iter().map(|item| item.value as f32).collect();
-        Column::save(&items, &fit.folder().join(ITEMS))?;
-        ByConcept::save(
-            concepts.iter().map(|concept| common.value + concept.value),
-            common.value,
-            fit.folder(),
+        Column::save(&items, &fit.folder.join(ITEMS_FILE))?;
+        ConceptParameters::save(
+            concepts.iter().map(|concept| global.value + concept.value),
+            global.value,
+            fit.folder,
         )
     }
 
-    fn predict(&self, saved: &Saved, ModelInput { split, .. }: &ModelInput) -> Result<Prediction> {
-        let concepts = ByConcept::<f64>::open(saved.folder)?;
-        let items = Column::<f32>::open(&saved.folder.join(ITEMS))?;
-        let mut p_correct = Vec::with_capacity(split.rows());
-        for history in split.histories() {
-            let mut learner = Learner::default();
-            for (question, answer) in history.iter() {
-                let item = question.item.and_then(|item| items.get(item.0 as usize));
-                let easiness =
-                    concepts.of(question.concept) + item.map_or(0.0, |&item| item.into());
-                p_correct.push(
-                    self.play(&mut learner, question.concept, easiness, answer.correct) as f32
-                );
+    fn load(&self, saved: &Saved) -> Result<Box<dyn Predictor + '_>> {
+        let concepts = ConceptParameters::<f64>::open(saved.folder)?;
+        let items = Column::<f32>::open(&saved.folder.join(ITEMS_FILE))?;
+        Ok(predictor(move |ModelInput { split, .. }| {
+            let mut p_correct = Vec::with_capacity(split.rows());
+            for history in split.histories() {
+                let mut learner = LearnerRatings::default();
+                for (question, answer) in history.iter() {
+                    let item = question.item.and_then(|item| items.get(item.0 as usize));
+                    let easiness =
+                        concepts.get(question.concept) + item.map_or(0.0, |&item| item.into());
+                    p_correct.push(self.predict_and_update(
+                        &mut learner,
+                        question.concept,
+                        easiness,
+                        answer.correct,
+                    ) as f32);
+                }
             }
-        }
-        Ok(Prediction::binary(p_correct))
+            Ok(Prediction::binary(p_correct))
+        }))
     }
 }

@@ -10,19 +10,19 @@ use serde::{Deserialize, Serialize};
 use crate::config::Positive;
 use crate::dataset::{ConceptId, Prediction};
 use crate::features::OutcomeCounts;
-use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Saved};
+use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Predictor, Saved, predictor};
 use crate::models::registry::register;
-use crate::models::support::classical::{ByConcept, attempts_by_concept, sigmoid};
+use crate::models::support::classical::{ConceptParameters, attempts_by_concept, sigmoid};
 
 register!("pfa" => Pfa);
 
-const MOST_SWEEPS: usize = 500;
+const MAX_ITERATIONS: usize = 500;
 
 /// A logistic regression for each concept on the learner's earlier successes and failures with it.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct Pfa {
-    /// The penalty on a concept's squared distance from the weights fitted to all.
+    /// The penalty on a concept's squared distance from the pooled weights.
     l2: Positive,
 }
 
@@ -32,34 +32,38 @@ impl Default for Pfa {
     }
 }
 
-/// The concept's easiness, and the worth of a success and of a failure.
-type Weights = [f64; 3];
+/// The concept's easiness, and the weights of an earlier success and failure.
+type PfaWeights = [f64; 3];
 
 fn factors(past: OutcomeCounts) -> [f64; 3] {
     [1.0, past.hits.into(), past.misses().into()]
 }
 
-fn probability(weights: &Weights, factors: [f64; 3]) -> f64 {
+fn probability(weights: &PfaWeights, factors: [f64; 3]) -> f64 {
     sigmoid(weights.iter().zip(factors).map(|(weight, factor)| weight * factor).sum())
 }
 
-/// Minimises the penalised log loss by Newton steps on one weight at a time.
-fn solve<'a>(runs: impl Iterator<Item = &'a Vec<bool>>, prior: Weights, l2: f64) -> Weights {
-    // Attempts with the same past are one case, with a tally of their outcomes.
-    let mut cases: BTreeMap<(u32, u32), OutcomeCounts> = BTreeMap::new();
-    for run in runs {
+/// Minimises the penalised log loss by coordinate descent with Newton steps.
+fn solve<'a>(
+    sequences: impl Iterator<Item = &'a Vec<bool>>,
+    prior: PfaWeights,
+    l2: f64,
+) -> PfaWeights {
+    // Attempts with the same earlier counts have the same inputs, so they are grouped.
+    let mut groups: BTreeMap<(u32, u32), OutcomeCounts> = BTreeMap::new();
+    for sequence in sequences {
         let mut past = OutcomeCounts::default();
-        for &correct in run {
-            cases.entry((past.seen, past.hits)).or_default().observe(correct);
+        for &correct in sequence {
+            groups.entry((past.seen, past.hits)).or_default().observe(correct);
             past.observe(correct);
         }
     }
     let mut weights = prior;
-    for _ in 0..MOST_SWEEPS {
+    for _ in 0..MAX_ITERATIONS {
         let mut largest_step: f64 = 0.0;
         for index in 0..weights.len() {
             let (mut gradient, mut curvature) = (l2 * (weights[index] - prior[index]), l2);
-            for (&(seen, hits), outcomes) in &cases {
+            for (&(seen, hits), outcomes) in &groups {
                 let factors = factors(OutcomeCounts { seen, hits });
                 let (p, count) = (probability(&weights, factors), f64::from(outcomes.seen));
                 gradient += factors[index] * (count * p - f64::from(outcomes.hits));
@@ -83,26 +87,30 @@ impl Model for Pfa {
     }
 
     fn fit(&self, fit: &Fit) -> Result<()> {
-        let runs = attempts_by_concept(&fit.train().split);
-        let pooled = solve(runs.iter().flatten(), [0.0; 3], 1.0);
-        ByConcept::save(
-            runs.iter().map(|own| solve(own.iter(), pooled, self.l2.0)),
+        let sequences = attempts_by_concept(&fit.train().split);
+        let pooled = solve(sequences.iter().flatten(), [0.0; 3], 1.0);
+        ConceptParameters::save(
+            sequences.iter().map(|concept| solve(concept.iter(), pooled, self.l2.0)),
             pooled,
-            fit.folder(),
+            fit.folder,
         )
     }
 
-    fn predict(&self, saved: &Saved, ModelInput { split, .. }: &ModelInput) -> Result<Prediction> {
-        let weights = ByConcept::<Weights>::open(saved.folder)?;
-        let mut p_correct = Vec::with_capacity(split.rows());
-        for history in split.histories() {
-            let mut pasts: FxHashMap<ConceptId, OutcomeCounts> = FxHashMap::default();
-            for (question, answer) in history.iter() {
-                let past = pasts.entry(question.concept).or_default();
-                p_correct.push(probability(weights.of(question.concept), factors(*past)) as f32);
-                past.observe(answer.correct);
+    fn load(&self, saved: &Saved) -> Result<Box<dyn Predictor + '_>> {
+        let weights = ConceptParameters::<PfaWeights>::open(saved.folder)?;
+        Ok(predictor(move |ModelInput { split, .. }| {
+            let mut p_correct = Vec::with_capacity(split.rows());
+            for history in split.histories() {
+                let mut counts_by_concept: FxHashMap<ConceptId, OutcomeCounts> =
+                    FxHashMap::default();
+                for (question, answer) in history.iter() {
+                    let past = counts_by_concept.entry(question.concept).or_default();
+                    p_correct
+                        .push(probability(weights.get(question.concept), factors(*past)) as f32);
+                    past.observe(answer.correct);
+                }
             }
-        }
-        Ok(Prediction::binary(p_correct))
+            Ok(Prediction::binary(p_correct))
+        }))
     }
 }

@@ -1,7 +1,7 @@
-//! A language model that is asked in a prompt, and learns nothing.
+//! The prompted LLM baseline, which is not trained.
 //!
-//! The pipeline does the asking, since that costs money and has limits. What is predicted here is a
-//! digest of each prompt, so the audit finds for free whether a prompt depends on what it must not.
+//! The pipeline sends the requests, since they have a budget and rate limits. The predictor here
+//! returns a hash of each prompt, so the audit can detect a leak into a prompt without any request.
 
 use std::fs;
 use std::path::Path;
@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::config::Document;
 use crate::dataset::Prediction;
 use crate::llm::{self, LlmSettings, Prompt, PromptContext, PromptRenderer};
-use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Saved};
+use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Predictor, Saved, predictor};
 use crate::models::registry::{ModelSpec, register};
 use crate::models::sources::Sources;
 use crate::{json, rng};
@@ -35,15 +35,15 @@ impl Model for Llm {
         self.0.check()
     }
 
-    fn sources(&self, written: &Document) -> Result<Option<Sources>> {
+    fn sources(&self, section: &Document) -> Result<Option<Sources>> {
         if llm::built_in(&self.0.template).is_some() {
             return Ok(None);
         }
-        let template = written.get("template");
-        let checked = |path| PromptRenderer::new(&read(path)?, 0);
+        let template = section.get("template");
+        let checked = |path| PromptRenderer::new(&read_template(path)?, 0);
         checked(&template.existing_path()?)
             .map_err(|error| template.error(format!("{error:#}")))?;
-        let mut sources = Sources::beside(&template)?;
+        let mut sources = Sources::relative_to(&template)?;
         sources.add(&template)?;
         Ok(Some(sources))
     }
@@ -52,12 +52,15 @@ impl Model for Llm {
         Ok(())
     }
 
-    fn predict(&self, saved: &Saved, data: &ModelInput) -> Result<Prediction> {
-        let rows = Vec::from_iter(0..data.split.rows());
-        let digest =
+    fn load(&self, saved: &Saved) -> Result<Box<dyn Predictor + '_>> {
+        let template = saved_template(&self.0, saved.folder)?;
+        let hash =
             |prompt: Prompt| rng::stable_hash("prompt", &prompt.text) as f32 / u64::MAX as f32;
-        let prompts = prompts(&self.0, saved.folder, data, &rows)?;
-        Ok(Prediction::binary(prompts.into_iter().map(digest).collect()))
+        Ok(predictor(move |data| {
+            let rows = Vec::from_iter(0..data.split.rows());
+            let prompts = render(&self.0, &template, data, &rows)?;
+            Ok(Prediction::binary(prompts.into_iter().map(hash).collect()))
+        }))
     }
 }
 
@@ -67,31 +70,45 @@ pub fn settings(spec: &ModelSpec) -> Result<Option<LlmSettings>> {
     Ok((spec.kind == "llm").then(parse).transpose()?)
 }
 
-fn read(template: &Path) -> Result<String> {
+fn read_template(template: &Path) -> Result<String> {
     let text = fs::read_to_string(template)
         .with_context(|| format!("cannot read {}", template.display()))?;
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
 }
 
-/// The prompts for some rows, by the template that the model in `folder` was made with.
+/// The prompts for `rows`, from the template of the model saved in `folder`.
 pub fn prompts(
     settings: &LlmSettings,
     folder: &Path,
     data: &ModelInput,
     rows: &[usize],
 ) -> Result<Vec<Prompt>> {
-    let template = match llm::built_in(&settings.template) {
+    render(settings, &saved_template(settings, folder)?, data, rows)
+}
+
+fn saved_template(settings: &LlmSettings, folder: &Path) -> Result<String> {
+    Ok(match llm::built_in(&settings.template) {
         Some(text) => text.to_owned(),
         None => {
             let copies = Sources::in_model(folder)?;
-            read(&copies.copy_of(copies.names.first().context("the model has no template")?))?
+            read_template(
+                &copies.copy_of(copies.names.first().context("the model has no template")?),
+            )?
         }
-    };
-    let subject = PromptContext {
+    })
+}
+
+fn render(
+    settings: &LlmSettings,
+    template: &str,
+    data: &ModelInput,
+    rows: &[usize],
+) -> Result<Vec<Prompt>> {
+    let context = PromptContext {
         split: &data.split,
-        names: data.naming.open()?,
+        names: data.vocabulary.open()?,
         common_names: data
-            .naming
+            .vocabulary
             .common
             .as_deref()
             .map(json::read)
@@ -99,6 +116,6 @@ pub fn prompts(
             .unwrap_or_default(),
         features: data.features.as_ref(),
     };
-    let prompter = PromptRenderer::new(&template, settings.history)?;
-    rows.iter().map(|&row| prompter.prompt(&subject, row)).collect()
+    let renderer = PromptRenderer::new(template, settings.history)?;
+    rows.iter().map(|&row| renderer.prompt(&context, row)).collect()
 }

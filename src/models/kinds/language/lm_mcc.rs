@@ -1,7 +1,7 @@
 //! The paper's LM MCC (Bossemeyer et al., 2025): BERT scores each pair of a text and an option.
 //!
-//! The pairs share one encoding of the text. Each option is a token at the end that sees the text
-//! and itself, and that nothing else sees, so five options cost five tokens rather than five passes.
+//! The pairs share one encoding of the text. Each option is an extra token that attends to the text
+//! and itself and is masked from all others, so five options cost five tokens, not five passes.
 
 use anyhow::Result;
 use schemars::JsonSchema;
@@ -9,10 +9,11 @@ use serde::{Deserialize, Serialize};
 use tch::{Kind, Tensor, nn};
 
 use crate::config::{Count, Fraction};
-use crate::dataset::Prediction;
-use crate::models::api::{Fit, Model, ModelInput, Needs, Saved};
+use crate::models::api::{Fit, Model, Needs, Predictor, Saved};
 use crate::models::registry::register;
-use crate::models::support::language::{self, HEAD, Language, PADDING, Reader, Texts};
+use crate::models::support::language::{
+    self, HEAD, LanguageModel, OptionScorer, PADDING, TokenBatch,
+};
 use crate::nn::layers::{self, linear};
 use crate::nn::pretrained::bert::{Bert, BertConfig};
 use crate::nn::{Phase, Train};
@@ -31,11 +32,11 @@ struct LmMcc {
     heads: Count,
     /// The size of the feed-forward layers; four times `width` unless set.
     feed_forward: Option<Count>,
-    /// The share of each sublayer's output dropped in training.
+    /// The fraction of each sublayer's output dropped in training.
     dropout: Fraction,
-    /// How many earlier questions are read.
+    /// The number of earlier questions in the input.
     history: Count,
-    /// A BERT to start from: a folder, or a name on the Hugging Face Hub. Its sizes then hold.
+    /// A BERT to start from: a folder, or a name on the Hugging Face Hub. Overrides the sizes.
     checkpoint: Option<String>,
 }
 
@@ -53,20 +54,20 @@ impl Default for LmMcc {
     }
 }
 
-struct Scorer {
+struct BertScorer {
     bert: Bert,
     head: nn::Linear,
     positions: usize,
 }
 
-impl Language for LmMcc {
-    type Shape = BertConfig;
+impl LanguageModel for LmMcc {
+    type Architecture = BertConfig;
 
     fn history(&self) -> usize {
         self.history.0
     }
 
-    fn shape(&self, length: usize) -> BertConfig {
+    fn architecture(&self, length: usize) -> BertConfig {
         BertConfig {
             hidden_size: self.width.size(),
             num_hidden_layers: self.layers.0,
@@ -78,26 +79,37 @@ impl Language for LmMcc {
         }
     }
 
-    fn reader(&self, path: &nn::Path, shape: &BertConfig, tokens: usize) -> Box<dyn Reader> {
-        Box::new(Scorer {
-            bert: Bert::new(path, shape, tokens, self.dropout.0),
-            head: linear(path / HEAD, shape.hidden_size, 1),
-            positions: shape.max_position_embeddings as usize,
+    fn scorer(
+        &self,
+        path: &nn::Path,
+        architecture: &BertConfig,
+        tokens: usize,
+    ) -> Box<dyn OptionScorer> {
+        Box::new(BertScorer {
+            bert: Bert::new(path, architecture, tokens, self.dropout.0),
+            head: linear(path / HEAD, architecture.hidden_size, 1),
+            positions: architecture.max_position_embeddings as usize,
         })
     }
 }
 
-impl Reader for Scorer {
-    fn capacity(&self) -> usize {
+impl OptionScorer for BertScorer {
+    fn max_tokens(&self) -> usize {
         self.positions
     }
 
-    fn logits(&self, Texts { tokens, options, places, .. }: &Texts, phase: Phase) -> Tensor {
+    fn logits(
+        &self,
+        TokenBatch { tokens, options, option_positions, .. }: &TokenBatch,
+        phase: Phase,
+    ) -> Tensor {
         let (time, count, device) = (tokens.size()[1], options.size()[1], tokens.device());
         let joined = |text: &Tensor, options: &Tensor| Tensor::cat(&[text, options], 1);
         // An option has the position of its mention in the text, and a segment of its own.
-        let positions =
-            joined(&Tensor::arange(time, (Kind::Int64, device)).expand_as(tokens), places);
+        let positions = joined(
+            &Tensor::arange(time, (Kind::Int64, device)).expand_as(tokens),
+            option_positions,
+        );
         let segments = joined(&tokens.zeros_like(), &options.ones_like());
         let is_text = joined(tokens, &options.zeros_like()).ne(PADDING).unsqueeze(1);
         let visible = is_text.logical_or(&Tensor::eye(time + count, (Kind::Bool, device)));
@@ -117,8 +129,8 @@ impl Model for LmMcc {
         language::needs()
     }
 
-    fn training(&self) -> Train {
-        language::training()
+    fn train_defaults(&self) -> Train {
+        language::train_defaults()
     }
 
     fn check(&self) -> Result<(), (&'static str, String)> {
@@ -129,7 +141,7 @@ impl Model for LmMcc {
         language::fit(self, fit)
     }
 
-    fn predict(&self, saved: &Saved, data: &ModelInput) -> Result<Prediction> {
-        language::predict(self, saved, data)
+    fn load(&self, saved: &Saved) -> Result<Box<dyn Predictor + '_>> {
+        language::load(self, saved)
     }
 }

@@ -1,7 +1,7 @@
 //! The paper's LM Seq2seq (Bossemeyer et al., 2025): T5 generates the species that will be picked.
 //!
 //! The decoder is prompted with the right option, and one step of it gives a probability for
-//! every token. "None of the Above" gets all that falls outside the listed species.
+//! every token. "None of the Above" gets the probability of all tokens that are not listed.
 
 use anyhow::Result;
 use schemars::JsonSchema;
@@ -9,10 +9,9 @@ use serde::{Deserialize, Serialize};
 use tch::{Kind, Tensor, nn};
 
 use crate::config::{Count, Fraction, Positive};
-use crate::dataset::Prediction;
-use crate::models::api::{Fit, Model, ModelInput, Needs, Saved};
+use crate::models::api::{Fit, Model, Needs, Predictor, Saved};
 use crate::models::registry::register;
-use crate::models::support::language::{self, Language, PADDING, Reader, Texts};
+use crate::models::support::language::{self, LanguageModel, OptionScorer, PADDING, TokenBatch};
 use crate::nn::layers;
 use crate::nn::pretrained::t5::{T5, T5Config};
 use crate::nn::{Phase, Train};
@@ -31,11 +30,11 @@ struct LmSeq2seq {
     heads: Count,
     /// The size of the feed-forward layers; four times `width` unless set.
     feed_forward: Option<Count>,
-    /// The share of each sublayer's output dropped in training.
+    /// The fraction of each sublayer's output dropped in training.
     dropout: Fraction,
-    /// How many earlier questions are read.
+    /// The number of earlier questions in the input.
     history: Count,
-    /// A T5 to start from: a folder, or a name on the Hugging Face Hub. Its sizes then hold.
+    /// A T5 to start from: a folder, or a name on the Hugging Face Hub. Overrides the sizes.
     checkpoint: Option<String>,
 }
 
@@ -53,14 +52,14 @@ impl Default for LmSeq2seq {
     }
 }
 
-impl Language for LmSeq2seq {
-    type Shape = T5Config;
+impl LanguageModel for LmSeq2seq {
+    type Architecture = T5Config;
 
     fn history(&self) -> usize {
         self.history.0
     }
 
-    fn shape(&self, _: usize) -> T5Config {
+    fn architecture(&self, _: usize) -> T5Config {
         T5Config {
             d_model: self.width.size(),
             d_kv: self.width.size() / self.heads.size(),
@@ -71,31 +70,40 @@ impl Language for LmSeq2seq {
         }
     }
 
-    fn reader(&self, path: &nn::Path, shape: &T5Config, tokens: usize) -> Box<dyn Reader> {
-        Box::new(Generator(T5::new(path, shape, tokens, self.dropout.0)))
+    fn scorer(
+        &self,
+        path: &nn::Path,
+        architecture: &T5Config,
+        tokens: usize,
+    ) -> Box<dyn OptionScorer> {
+        Box::new(T5Scorer(T5::new(path, architecture, tokens, self.dropout.0)))
     }
 }
 
-struct Generator(T5);
+struct T5Scorer(T5);
 
-impl Reader for Generator {
-    fn logits(&self, Texts { tokens, options, is_nota, .. }: &Texts, phase: Phase) -> Tensor {
+impl OptionScorer for T5Scorer {
+    fn logits(
+        &self,
+        TokenBatch { tokens, options, is_nota, .. }: &TokenBatch,
+        phase: Phase,
+    ) -> Tensor {
         let Self(t5) = self;
         let encoded = t5.encode(tokens, &tokens.ne(PADDING), phase);
-        let prompt = tokens.narrow(1, Texts::KEY_PLACE, 1);
+        let prompt = tokens.narrow(1, TokenBatch::KEY_POSITION, 1);
         // [rows, tokens]
         let logits = t5.logits(&t5.decode(&prompt, &encoded, phase).squeeze_dim(1));
 
-        // One more padding token, so that it is left out however many options a row has.
+        // Appending a padding token excludes it even in rows whose options are not padded.
         let listed = options.masked_fill(is_nota, PADDING).constant_pad_nd([0, 1]);
         let outside = logits.scatter_value(1, &listed, f64::NEG_INFINITY).logsumexp(1, true);
-        // Options that training never saw have one token, and share its probability.
-        let sharers = options.unsqueeze(1).eq_tensor(&options.unsqueeze(2)).sum_dim_intlist(
+        // Options not seen in training all map to one token, and share its probability.
+        let duplicates = options.unsqueeze(1).eq_tensor(&options.unsqueeze(2)).sum_dim_intlist(
             2,
             false,
             Kind::Float,
         );
-        outside.where_self(is_nota, &(logits.gather(1, options, false) - sharers.log()))
+        outside.where_self(is_nota, &(logits.gather(1, options, false) - duplicates.log()))
     }
 }
 
@@ -104,8 +112,8 @@ impl Model for LmSeq2seq {
         language::needs()
     }
 
-    fn training(&self) -> Train {
-        Train { lr: Positive(3e-3), ..language::training() }
+    fn train_defaults(&self) -> Train {
+        Train { lr: Positive(3e-3), ..language::train_defaults() }
     }
 
     fn check(&self) -> Result<(), (&'static str, String)> {
@@ -116,7 +124,7 @@ impl Model for LmSeq2seq {
         language::fit(self, fit)
     }
 
-    fn predict(&self, saved: &Saved, data: &ModelInput) -> Result<Prediction> {
-        language::predict(self, saved, data)
+    fn load(&self, saved: &Saved) -> Result<Box<dyn Predictor + '_>> {
+        language::load(self, saved)
     }
 }

@@ -7,7 +7,9 @@ use tch::{Tensor, nn};
 use crate::config::{Count, Fraction, NonNegative};
 use crate::dataset::Sizes;
 use crate::models::registry::register;
-use crate::models::support::sequential::{Network, Rasch, SequenceBatch, Sequential};
+use crate::models::support::sequence::{
+    RaschEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
+};
 use crate::nn::Phase;
 use crate::nn::kernels::{self, AttentionOptions};
 use crate::nn::layers::{self, Embedding, PredictionHead, TransformerBlock, TransformerConfig};
@@ -24,11 +26,11 @@ struct Akt {
     heads: Count,
     /// The number of blocks in each encoder and in the retriever.
     layers: Count,
-    /// The share of each sublayer's output dropped in training.
+    /// The fraction of each sublayer's output dropped in training.
     dropout: Fraction,
     /// The penalty, for each answer, on its item's squared difficulty.
     difficulty_l2: NonNegative,
-    /// The most answers read at once. A later answer is predicted from at least half as many.
+    /// The window length, in answers. Later windows overlap by half, to give each answer context.
     history: Count,
 }
 
@@ -46,29 +48,29 @@ impl Default for Akt {
 }
 
 /// A block with the paper's monotonic attention.
-struct Monotonic {
+struct MonotonicBlock {
     block: TransformerBlock,
     /// [heads, 1, 1]: each head's rate of decay, before a softplus.
     decay: Tensor,
-    /// The nearest step that is visible: 0 for the step itself, 1 for the one before.
+    /// The smallest lag attended to: 0 includes the current step, 1 starts at the previous one.
     min_lag: usize,
 }
 
-impl Monotonic {
-    fn new(path: nn::Path, shape: TransformerConfig, min_lag: usize) -> Self {
+impl MonotonicBlock {
+    fn new(path: nn::Path, config: TransformerConfig, min_lag: usize) -> Self {
         Self {
-            decay: path.zeros("decay", &[shape.heads, 1, 1]),
-            block: TransformerBlock::new(path, shape),
+            decay: path.zeros("decay", &[config.heads, 1, 1]),
+            block: TransformerBlock::new(path, config),
             min_lag,
         }
     }
 
-    fn apply(&self, questions: &Tensor, values: &Tensor, phase: Phase) -> Tensor {
+    fn forward(&self, questions: &Tensor, values: &Tensor, phase: Phase) -> Tensor {
         let decay = self.decay.softplus().flatten(0, -1);
-        let reach = AttentionOptions { min_lag: self.min_lag, decay: Some(&decay) };
+        let options = AttentionOptions { min_lag: self.min_lag, decay: Some(&decay) };
         self.block.apply(
             [questions, questions, values],
-            |q, k, v| kernels::attend(q, k, v, reach),
+            |q, k, v| kernels::attend(q, k, v, options),
             phase,
         )
     }
@@ -78,15 +80,15 @@ struct AktNetwork {
     concepts: Embedding,
     answers: Embedding,
     /// The items' difficulties, and how a difficulty shifts each answer's embedding.
-    rasch: Option<(Rasch, Embedding)>,
-    knowledge_encoder: Vec<Monotonic>,
+    rasch: Option<(RaschEmbedding, Embedding)>,
+    knowledge_encoder: Vec<MonotonicBlock>,
     /// The question encoder's blocks, each followed by one of the retriever's.
-    retriever: Vec<[Monotonic; 2]>,
+    retriever: Vec<[MonotonicBlock; 2]>,
     head: PredictionHead,
     difficulty_l2: f64,
 }
 
-impl Sequential for Akt {
+impl SequenceModel for Akt {
     fn history(&self) -> usize {
         self.history.0
     }
@@ -95,17 +97,17 @@ impl Sequential for Akt {
         layers::check_heads(self.width.0, self.heads.0)
     }
 
-    fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn Network> {
+    fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {
         let (width, heads, dropout) = (self.width.size(), self.heads.size(), self.dropout.0);
         let block = |name: &str, index: usize, feed_forward, min_lag| {
-            let shape = TransformerConfig { width, heads, dropout, tied: true, feed_forward };
-            Monotonic::new(path / name / index, shape, min_lag)
+            let config = TransformerConfig { width, heads, dropout, tied: true, feed_forward };
+            MonotonicBlock::new(path / name / index, config, min_lag)
         };
         let layers = 0..self.layers.0;
         Box::new(AktNetwork {
             concepts: Embedding::new(path / "concepts", sizes.concepts, width, 0.5),
             answers: Embedding::new(path / "answers", 2, width, 0.5),
-            rasch: Rasch::new(path / "rasch", sizes, width)
+            rasch: RaschEmbedding::new(path / "rasch", sizes, width)
                 .map(|rasch| (rasch, Embedding::new(path / "answer_shifts", 2, width, 0.5))),
             knowledge_encoder: layers
                 .clone()
@@ -122,30 +124,30 @@ impl Sequential for Akt {
     }
 }
 
-impl Network for AktNetwork {
-    fn logits(&self, steps: &SequenceBatch, phase: Phase) -> Tensor {
-        let answer = &steps.correct + 1;
-        let mut question = self.concepts.get(&steps.concept);
+impl SequenceNetwork for AktNetwork {
+    fn logits(&self, batch: &SequenceBatch, phase: Phase) -> Tensor {
+        let answer = batch.correct() + 1;
+        let mut question = self.concepts.get(&batch.concept());
         let mut knowledge = &question + self.answers.get(&answer);
         if let Some((rasch, answer_shifts)) = &self.rasch {
-            let shift = rasch.shift(steps);
-            knowledge = knowledge + &shift + rasch.difficulty(steps) * answer_shifts.get(&answer);
+            let shift = rasch.shift(batch);
+            knowledge = knowledge + &shift + rasch.difficulty(batch) * answer_shifts.get(&answer);
             question = shift + question;
         }
         for encoder in &self.knowledge_encoder {
-            knowledge = encoder.apply(&knowledge, &knowledge, phase);
+            knowledge = encoder.forward(&knowledge, &knowledge, phase);
         }
         let mut state = question.shallow_clone();
         for [encoder, retriever] in &self.retriever {
-            state = retriever.apply(&encoder.apply(&state, &state, phase), &knowledge, phase);
+            state = retriever.forward(&encoder.forward(&state, &state, phase), &knowledge, phase);
         }
         self.head.logits(&state, &question, phase)
     }
 
-    fn objective(&self, steps: &SequenceBatch) -> Tensor {
-        let loss = steps.loss(&self.logits(steps, Phase::Training));
+    fn training_loss(&self, batch: &SequenceBatch) -> Tensor {
+        let loss = batch.loss(&self.logits(batch, Phase::Training));
         let Some((rasch, _)) = &self.rasch else { return loss };
-        let squares = rasch.difficulty(steps).squeeze_dim(-1).square();
-        loss + (squares * &steps.scored).sum(None) * self.difficulty_l2
+        let squares = rasch.difficulty(batch).squeeze_dim(-1).square();
+        loss + (squares * batch.scored()).sum(None) * self.difficulty_l2
     }
 }

@@ -10,25 +10,25 @@ use tch::{Kind, Tensor, nn};
 use crate::config::{Count, Fraction, NonNegative};
 use crate::dataset::Sizes;
 use crate::models::registry::register;
-use crate::models::support::sequential::{Network, SequenceBatch, Sequential};
+use crate::models::support::sequence::{SequenceBatch, SequenceModel, SequenceNetwork};
 use crate::nn::Phase;
 use crate::nn::layers::{self, Embedding, Lstm, Readout, dropout, linear, shift_right};
 
 register!("atkt" => Atkt);
 
-/// An attentive LSTM, trained also on embeddings that are pushed the way that hurts most.
+/// An attentive LSTM, also trained on adversarially perturbed embeddings.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct Atkt {
     /// The size of the concept embedding and of the state. The answer's is half of it.
     width: Count,
-    /// The share of the state dropped in training.
+    /// The fraction of the state dropped in training.
     dropout: Fraction,
-    /// The length of the perturbation of one history's embeddings.
+    /// The L2 norm of the perturbation of one history's embeddings.
     epsilon: NonNegative,
     /// The weight of the loss on the perturbed history.
     beta: NonNegative,
-    /// The most answers read at once. A later answer is predicted from at least half as many.
+    /// The window length, in answers. Later windows overlap by half, to give each answer context.
     history: Count,
 }
 
@@ -53,12 +53,12 @@ struct AtktNetwork {
     readout: Readout,
 }
 
-impl Sequential for Atkt {
+impl SequenceModel for Atkt {
     fn history(&self) -> usize {
         self.history.0
     }
 
-    fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn Network> {
+    fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {
         let width = self.width.size();
         let half = (width + 1) / 2;
         Box::new(AtktNetwork {
@@ -76,40 +76,40 @@ impl Sequential for Atkt {
 }
 
 impl AtktNetwork {
-    /// The concept then the answer if it was right, and the other way round if not.
-    fn embed(&self, steps: &SequenceBatch) -> Tensor {
+    /// Concatenates [concept, answer] for a correct answer, and [answer, concept] for a wrong one.
+    fn embed(&self, batch: &SequenceBatch) -> Tensor {
         let (concept, answer) =
-            (self.concepts.get(&steps.concept), self.answers.get(&(&steps.correct + 1)));
-        let was_right = steps.correct.eq(1).unsqueeze(-1);
+            (self.concepts.get(&batch.concept()), self.answers.get(&(batch.correct() + 1)));
+        let is_correct = batch.correct().eq(1).unsqueeze(-1);
         Tensor::cat(&[&concept, &answer], -1)
-            .where_self(&was_right, &Tensor::cat(&[&answer, &concept], -1))
+            .where_self(&is_correct, &Tensor::cat(&[&answer, &concept], -1))
     }
 
-    fn read(&self, embedded: &Tensor, steps: &SequenceBatch, phase: Phase) -> Tensor {
+    fn forward(&self, embedded: &Tensor, batch: &SequenceBatch, phase: Phase) -> Tensor {
         let states = self.lstm.forward(embedded);
         let [hidden, score] = &self.importance;
-        // A step's importance is the same to every later one, so each softmax is a running mean.
+        // A step's score does not depend on the query, so attention is a weighted running mean.
         let weights = states.apply(hidden).tanh().apply(score).clamp(-30.0, 30.0).exp();
-        let earlier = layers::lags(steps.time(), states.device()).ge(0).to_kind(Kind::Float);
-        let earlier = earlier.expand([states.size()[0], -1, -1], false);
-        let summary = earlier.bmm(&(&states * &weights)) * weights.cumsum(1, None).reciprocal();
+        let causal_mask = layers::lags(batch.seq_len(), states.device()).ge(0).to_kind(Kind::Float);
+        let causal_mask = causal_mask.expand([states.size()[0], -1, -1], false);
+        let summary = causal_mask.bmm(&(&states * &weights)) * weights.cumsum(1, None).reciprocal();
         let knowledge = shift_right(&Tensor::cat(&[summary, states], -1));
-        self.readout.forward(&dropout(&knowledge, self.config.dropout.0, phase), &steps.concept)
+        self.readout.forward(&dropout(&knowledge, self.config.dropout.0, phase), &batch.concept())
     }
 }
 
-impl Network for AtktNetwork {
-    fn logits(&self, steps: &SequenceBatch, phase: Phase) -> Tensor {
-        self.read(&self.embed(steps), steps, phase)
+impl SequenceNetwork for AtktNetwork {
+    fn logits(&self, batch: &SequenceBatch, phase: Phase) -> Tensor {
+        self.forward(&self.embed(batch), batch, phase)
     }
 
-    fn objective(&self, steps: &SequenceBatch) -> Tensor {
-        let embedded = self.embed(steps);
-        let loss = |embedded: &Tensor| steps.loss(&self.read(embedded, steps, Phase::Training));
+    fn training_loss(&self, batch: &SequenceBatch) -> Tensor {
+        let embedded = self.embed(batch);
+        let loss = |embedded: &Tensor| batch.loss(&self.forward(embedded, batch, Phase::Training));
         let clean = loss(&embedded);
         let gradient = &Tensor::run_backward(&[&clean], &[&embedded], true, false)[0];
-        let length = gradient.square().sum_dim_intlist([1, 2].as_slice(), true, None).sqrt();
-        let push = gradient * self.config.epsilon.0 / (length + 1e-12);
-        clean + loss(&(embedded + push)) * self.config.beta.0
+        let norm = gradient.square().sum_dim_intlist([1, 2].as_slice(), true, None).sqrt();
+        let perturbation = gradient * self.config.epsilon.0 / (norm + 1e-12);
+        clean + loss(&(embedded + perturbation)) * self.config.beta.0
     }
 }

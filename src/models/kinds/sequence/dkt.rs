@@ -7,7 +7,9 @@ use tch::{Tensor, nn};
 use crate::config::{Count, Fraction};
 use crate::dataset::Sizes;
 use crate::models::registry::register;
-use crate::models::support::sequential::{Interactions, Network, SequenceBatch, Sequential};
+use crate::models::support::sequence::{
+    InteractionEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
+};
 use crate::nn::Phase;
 use crate::nn::layers::{Lstm, Readout, dropout, shift_right};
 
@@ -19,9 +21,9 @@ register!("dkt" => Dkt);
 pub struct Dkt {
     /// The size of the embeddings and of the state.
     pub width: Count,
-    /// The share of the state dropped in training.
+    /// The fraction of the state dropped in training.
     pub dropout: Fraction,
-    /// The most answers read at once. A later answer is predicted from at least half as many.
+    /// The window length, in answers. Later windows overlap by half, to give each answer context.
     pub history: Count,
 }
 
@@ -32,18 +34,18 @@ impl Default for Dkt {
 }
 
 pub struct DktNetwork {
-    interactions: Interactions,
+    interactions: InteractionEmbedding,
     lstm: Lstm,
     pub readout: Readout,
     dropout: f64,
 }
 
-impl Sequential for Dkt {
+impl SequenceModel for Dkt {
     fn history(&self) -> usize {
         self.history.0
     }
 
-    fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn Network> {
+    fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {
         Box::new(DktNetwork::new(self, path, sizes))
     }
 }
@@ -52,23 +54,28 @@ impl DktNetwork {
     pub fn new(config: &Dkt, path: &nn::Path, sizes: Sizes) -> Self {
         let width = config.width.size();
         Self {
-            interactions: Interactions::new(path / "interactions", sizes.concepts, width, 0.3),
+            interactions: InteractionEmbedding::new(
+                path / "interactions",
+                sizes.concepts,
+                width,
+                0.3,
+            ),
             lstm: Lstm::new(path / "lstm", width, width),
             readout: Readout::new(path / "readout", sizes.concepts, width),
             dropout: config.dropout.0,
         }
     }
 
-    /// [batch, time, width]: the state after each step's answer, whole and after dropout.
-    pub fn states(&self, steps: &SequenceBatch, phase: Phase) -> (Tensor, Tensor) {
-        let states = self.lstm.forward_indexed(&self.interactions.of(steps));
+    /// [batch, time, width]: the state after each step's answer, before and after dropout.
+    pub fn states(&self, batch: &SequenceBatch, phase: Phase) -> (Tensor, Tensor) {
+        let states = self.lstm.forward_indexed(&self.interactions.forward(batch));
         let dropped = dropout(&states, self.dropout, phase);
         (states, dropped)
     }
 }
 
-impl Network for DktNetwork {
-    fn logits(&self, steps: &SequenceBatch, phase: Phase) -> Tensor {
-        self.readout.forward(&shift_right(&self.states(steps, phase).1), &steps.concept)
+impl SequenceNetwork for DktNetwork {
+    fn logits(&self, batch: &SequenceBatch, phase: Phase) -> Tensor {
+        self.readout.forward(&shift_right(&self.states(batch, phase).1), &batch.concept())
     }
 }

@@ -8,23 +8,23 @@ use super::dkt::{Dkt, DktNetwork};
 use crate::config::{Count, Fraction, NonNegative};
 use crate::dataset::Sizes;
 use crate::models::registry::register;
-use crate::models::support::sequential::{Network, SequenceBatch, Sequential};
+use crate::models::support::sequence::{SequenceBatch, SequenceModel, SequenceNetwork};
 use crate::nn::layers::shift_right;
 use crate::nn::{Phase, kernels};
 
 register!("dkt_plus" => DktPlus);
 
-/// DKT, trained also to reproduce the answer just given and to change its mind smoothly.
+/// DKT with a reconstruction loss on the current answer, and smoothness penalties on its outputs.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct DktPlus {
     /// The size of the embeddings and of the state.
     width: Count,
-    /// The share of the state dropped in training.
+    /// The fraction of the state dropped in training.
     dropout: Fraction,
-    /// The most answers read at once. A later answer is predicted from at least half as many.
+    /// The window length, in answers. Later windows overlap by half, to give each answer context.
     history: Count,
-    /// The weight of the loss on the answer just given.
+    /// The weight of the reconstruction loss.
     lambda_r: NonNegative,
     /// The weight of the mean absolute change in the outputs from step to step.
     lambda_w1: NonNegative,
@@ -49,41 +49,41 @@ impl Default for DktPlus {
     }
 }
 
-struct Regularised {
+struct DktPlusNetwork {
     dkt: DktNetwork,
     config: DktPlus,
     concepts: i64,
 }
 
-impl Sequential for DktPlus {
+impl SequenceModel for DktPlus {
     fn history(&self) -> usize {
         self.history.0
     }
 
-    fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn Network> {
+    fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {
         let &Self { width, dropout, history, .. } = self;
         let dkt = DktNetwork::new(&Dkt { width, dropout, history }, path, sizes);
-        Box::new(Regularised { dkt, config: self.clone(), concepts: sizes.concepts as i64 })
+        Box::new(DktPlusNetwork { dkt, config: self.clone(), concepts: sizes.concepts as i64 })
     }
 }
 
-impl Network for Regularised {
-    fn logits(&self, steps: &SequenceBatch, phase: Phase) -> Tensor {
-        self.dkt.logits(steps, phase)
+impl SequenceNetwork for DktPlusNetwork {
+    fn logits(&self, batch: &SequenceBatch, phase: Phase) -> Tensor {
+        self.dkt.logits(batch, phase)
     }
 
     /// The loss on the next answer, with the reconstruction and waviness terms.
-    fn objective(&self, steps: &SequenceBatch) -> Tensor {
+    fn training_loss(&self, batch: &SequenceBatch) -> Tensor {
         let Self { dkt, config, concepts } = self;
-        let (states, dropped) = dkt.states(steps, Phase::Training);
-        let next = steps.loss(&dkt.readout.forward(&shift_right(&dropped), &steps.concept));
-        let current = steps.loss(&dkt.readout.forward(&dropped, &steps.concept));
+        let (states, dropped) = dkt.states(batch, Phase::Training);
+        let next = batch.loss(&dkt.readout.forward(&shift_right(&dropped), &batch.concept()));
+        let current = batch.loss(&dkt.readout.forward(&dropped, &batch.concept()));
 
         let shuffled = Tensor::randperm(*concepts, (Kind::Int64, states.device())) + 1_i64;
         let sample = shuffled.slice(0, 0, config.sampled_concepts.size(), 1);
         // Without dropout, whose noise would count as change. [batch, time, sample]
         let outputs = dkt.readout.forward_all(&states, &sample).sigmoid();
         let penalties = [config.lambda_w1.0, config.lambda_w2.0];
-        next + current * config.lambda_r.0 + kernels::waviness(&outputs, &steps.scored, penalties)
+        next + current * config.lambda_r.0 + kernels::waviness(&outputs, &batch.scored(), penalties)
     }
 }

@@ -7,7 +7,9 @@ use tch::{Tensor, nn};
 use crate::config::{Count, Fraction};
 use crate::dataset::Sizes;
 use crate::models::registry::register;
-use crate::models::support::sequential::{Interactions, Network, SequenceBatch, Sequential};
+use crate::models::support::sequence::{
+    InteractionEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
+};
 use crate::nn::layers::{Embedding, IndexedSequence, dropout, linear};
 use crate::nn::{Phase, kernels};
 
@@ -21,9 +23,9 @@ struct Dkvmn {
     width: Count,
     /// The number of memory slots.
     slots: Count,
-    /// The share of the summary vector dropped in training.
+    /// The fraction of the summary vector dropped in training.
     dropout: Fraction,
-    /// The most answers read at once. A later answer is predicted from at least half as many.
+    /// The window length, in answers. Later windows overlap by half, to give each answer context.
     history: Count,
 }
 
@@ -33,12 +35,12 @@ impl Default for Dkvmn {
     }
 }
 
-struct Memory {
+struct DkvmnNetwork {
     concepts: Embedding,
-    interactions: Interactions,
+    interactions: InteractionEmbedding,
     /// [slots, width] each.
     keys: Tensor,
-    first_values: Tensor,
+    initial_values: Tensor,
     erase: nn::Linear,
     add: nn::Linear,
     summary: nn::Linear,
@@ -46,20 +48,25 @@ struct Memory {
     dropout: f64,
 }
 
-impl Sequential for Dkvmn {
+impl SequenceModel for Dkvmn {
     fn history(&self) -> usize {
         self.history.0
     }
 
-    fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn Network> {
+    fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {
         let width = self.width.size();
         let slots =
             |name| path.randn(name, &[self.slots.size(), width], 0.0, (2.0 / width as f64).sqrt());
-        Box::new(Memory {
+        Box::new(DkvmnNetwork {
             concepts: Embedding::new(path / "concepts", sizes.concepts, width, 0.3),
-            interactions: Interactions::new(path / "interactions", sizes.concepts, width, 0.3),
+            interactions: InteractionEmbedding::new(
+                path / "interactions",
+                sizes.concepts,
+                width,
+                0.3,
+            ),
             keys: slots("keys"),
-            first_values: slots("first_values"),
+            initial_values: slots("first_values"),
             erase: linear(path / "erase", width, width),
             add: linear(path / "add", width, width),
             summary: linear(path / "summary", 2 * width, width),
@@ -69,13 +76,13 @@ impl Sequential for Dkvmn {
     }
 }
 
-impl Network for Memory {
-    fn logits(&self, steps: &SequenceBatch, phase: Phase) -> Tensor {
+impl SequenceNetwork for DkvmnNetwork {
+    fn logits(&self, batch: &SequenceBatch, phase: Phase) -> Tensor {
         let questions =
-            IndexedSequence::distinct(&steps.concept).map(|concepts| self.concepts.get(concepts));
-        let answers = self.interactions.of(steps);
+            IndexedSequence::distinct(&batch.concept()).map(|concepts| self.concepts.get(concepts));
+        let answers = self.interactions.forward(batch);
         let reads = kernels::read_memory(
-            &self.first_values,
+            &self.initial_values,
             &questions.map(|question| question.matmul(&self.keys.tr()).softmax(-1, None)).gather(),
             &answers.map(|answer| answer.apply(&self.erase).sigmoid()).gather(),
             &answers.map(|answer| answer.apply(&self.add).tanh()).gather(),

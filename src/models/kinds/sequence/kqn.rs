@@ -7,7 +7,9 @@ use tch::{Tensor, nn};
 use crate::config::{Count, Fraction};
 use crate::dataset::Sizes;
 use crate::models::registry::register;
-use crate::models::support::sequential::{Interactions, Network, SequenceBatch, Sequential};
+use crate::models::support::sequence::{
+    InteractionEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
+};
 use crate::nn::Phase;
 use crate::nn::layers::{Embedding, IndexedSequence, Lstm, dot, dropout, linear, shift_right};
 
@@ -19,9 +21,9 @@ register!("kqn" => Kqn);
 struct Kqn {
     /// The size of the state, and of the knowledge and skill vectors.
     width: Count,
-    /// The share of the knowledge vector dropped in training.
+    /// The fraction of the knowledge vector dropped in training.
     dropout: Fraction,
-    /// The most answers read at once. A later answer is predicted from at least half as many.
+    /// The window length, in answers. Later windows overlap by half, to give each answer context.
     history: Count,
 }
 
@@ -32,7 +34,7 @@ impl Default for Kqn {
 }
 
 struct KqnNetwork {
-    interactions: Interactions,
+    interactions: InteractionEmbedding,
     lstm: Lstm,
     knowledge: nn::Linear,
     /// The first layer of the skill encoder, whose input is one-hot.
@@ -41,15 +43,20 @@ struct KqnNetwork {
     dropout: f64,
 }
 
-impl Sequential for Kqn {
+impl SequenceModel for Kqn {
     fn history(&self) -> usize {
         self.history.0
     }
 
-    fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn Network> {
+    fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {
         let width = self.width.size();
         Box::new(KqnNetwork {
-            interactions: Interactions::new(path / "interactions", sizes.concepts, width, 0.3),
+            interactions: InteractionEmbedding::new(
+                path / "interactions",
+                sizes.concepts,
+                width,
+                0.3,
+            ),
             lstm: Lstm::new(path / "lstm", width, width),
             knowledge: linear(path / "knowledge", width, width),
             concepts: Embedding::new(path / "concepts", sizes.concepts, width, 0.3),
@@ -59,11 +66,11 @@ impl Sequential for Kqn {
     }
 }
 
-impl Network for KqnNetwork {
-    fn logits(&self, steps: &SequenceBatch, phase: Phase) -> Tensor {
-        let states = shift_right(&self.lstm.forward_indexed(&self.interactions.of(steps)));
+impl SequenceNetwork for KqnNetwork {
+    fn logits(&self, batch: &SequenceBatch, phase: Phase) -> Tensor {
+        let states = shift_right(&self.lstm.forward_indexed(&self.interactions.forward(batch)));
         let knowledge = dropout(&states.apply(&self.knowledge), self.dropout, phase);
-        let skills = IndexedSequence::distinct(&steps.concept).map(|concepts| {
+        let skills = IndexedSequence::distinct(&batch.concept()).map(|concepts| {
             let skill = self.concepts.get(concepts).relu().apply(&self.skill).relu();
             &skill * (dot(&skill, &skill) + 1e-12).rsqrt().unsqueeze(-1)
         });

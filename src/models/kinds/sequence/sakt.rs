@@ -7,7 +7,9 @@ use tch::{Tensor, nn};
 use crate::config::{Count, Fraction};
 use crate::dataset::Sizes;
 use crate::models::registry::register;
-use crate::models::support::sequential::{Interactions, Network, SequenceBatch, Sequential};
+use crate::models::support::sequence::{
+    InteractionEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
+};
 use crate::nn::Phase;
 use crate::nn::layers::{
     self, Embedding, TransformerBlock, TransformerConfig, linear, shift_right,
@@ -25,9 +27,9 @@ struct Sakt {
     heads: Count,
     /// The number of blocks.
     layers: Count,
-    /// The share of each sublayer's output dropped in training.
+    /// The fraction of each sublayer's output dropped in training.
     dropout: Fraction,
-    /// The most answers read at once. A later answer is predicted from at least half as many.
+    /// The window length, in answers. Later windows overlap by half, to give each answer context.
     history: Count,
 }
 
@@ -45,14 +47,14 @@ impl Default for Sakt {
 
 struct SaktNetwork {
     concepts: Embedding,
-    interactions: Interactions,
+    interactions: InteractionEmbedding,
     /// [history, width]
     positions: Tensor,
     blocks: Vec<TransformerBlock>,
     output: nn::Linear,
 }
 
-impl Sequential for Sakt {
+impl SequenceModel for Sakt {
     fn history(&self) -> usize {
         self.history.0
     }
@@ -61,9 +63,9 @@ impl Sequential for Sakt {
         layers::check_heads(self.width.0, self.heads.0)
     }
 
-    fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn Network> {
+    fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {
         let (width, heads) = (self.width.size(), self.heads.size());
-        let shape = TransformerConfig {
+        let config = TransformerConfig {
             width,
             heads,
             dropout: self.dropout.0,
@@ -72,27 +74,32 @@ impl Sequential for Sakt {
         };
         Box::new(SaktNetwork {
             concepts: Embedding::new(path / "concepts", sizes.concepts, width, 0.3),
-            interactions: Interactions::new(path / "interactions", sizes.concepts, width, 0.3),
+            interactions: InteractionEmbedding::new(
+                path / "interactions",
+                sizes.concepts,
+                width,
+                0.3,
+            ),
             positions: path.randn("positions", &[self.history.size(), width], 0.0, 0.05),
             blocks: (0..self.layers.0)
-                .map(|index| TransformerBlock::new(path / "blocks" / index, shape))
+                .map(|index| TransformerBlock::new(path / "blocks" / index, config))
                 .collect(),
             output: linear(path / "output", width, 1),
         })
     }
 }
 
-impl Network for SaktNetwork {
-    fn logits(&self, steps: &SequenceBatch, phase: Phase) -> Tensor {
-        // Delayed by a step, the answers up to a query's own place are all earlier than it.
-        let earlier = shift_right(&self.interactions.of(steps).gather())
-            + self.positions.narrow(0, 0, steps.time());
+impl SequenceNetwork for SaktNetwork {
+    fn logits(&self, batch: &SequenceBatch, phase: Phase) -> Tensor {
+        // The answers are shifted by one step, so causal attention sees only earlier ones.
+        let earlier = shift_right(&self.interactions.forward(batch).gather())
+            + self.positions.narrow(0, 0, batch.seq_len());
         let attend = |query: Tensor, block: &TransformerBlock| {
             block.apply([&query, &earlier, &earlier], layers::causal_attention, phase)
         };
         self.blocks
             .iter()
-            .fold(self.concepts.get(&steps.concept), attend)
+            .fold(self.concepts.get(&batch.concept()), attend)
             .apply(&self.output)
             .squeeze_dim(-1)
     }

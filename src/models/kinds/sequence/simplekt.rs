@@ -7,7 +7,9 @@ use tch::{Device, Kind, Tensor, nn};
 use crate::config::{Count, Fraction};
 use crate::dataset::Sizes;
 use crate::models::registry::register;
-use crate::models::support::sequential::{Network, Rasch, SequenceBatch, Sequential};
+use crate::models::support::sequence::{
+    RaschEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
+};
 use crate::nn::Phase;
 use crate::nn::layers::{
     self, Embedding, PredictionHead, TransformerBlock, TransformerConfig, shift_right,
@@ -25,9 +27,9 @@ struct SimpleKt {
     heads: Count,
     /// The number of blocks.
     layers: Count,
-    /// The share of each sublayer's output dropped in training.
+    /// The fraction of each sublayer's output dropped in training.
     dropout: Fraction,
-    /// The most answers read at once. A later answer is predicted from at least half as many.
+    /// The window length, in answers. Later windows overlap by half, to give each answer context.
     history: Count,
 }
 
@@ -43,17 +45,17 @@ impl Default for SimpleKt {
     }
 }
 
-struct SimpleNetwork {
+struct SimpleKtNetwork {
     concepts: Embedding,
     answers: Embedding,
-    rasch: Option<Rasch>,
+    rasch: Option<RaschEmbedding>,
     /// [history, width]
     positions: Tensor,
     blocks: Vec<TransformerBlock>,
     head: PredictionHead,
 }
 
-impl Sequential for SimpleKt {
+impl SequenceModel for SimpleKt {
     fn history(&self) -> usize {
         self.history.0
     }
@@ -62,16 +64,16 @@ impl Sequential for SimpleKt {
         layers::check_heads(self.width.0, self.heads.0)
     }
 
-    fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn Network> {
+    fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {
         let (width, heads, dropout) = (self.width.size(), self.heads.size(), self.dropout.0);
-        let shape = TransformerConfig { width, heads, dropout, tied: true, feed_forward: true };
-        Box::new(SimpleNetwork {
+        let config = TransformerConfig { width, heads, dropout, tied: true, feed_forward: true };
+        Box::new(SimpleKtNetwork {
             concepts: Embedding::new(path / "concepts", sizes.concepts, width, 0.5),
             answers: Embedding::new(path / "answers", 2, width, 0.5),
-            rasch: Rasch::new(path / "rasch", sizes, width),
+            rasch: RaschEmbedding::new(path / "rasch", sizes, width),
             positions: sinusoids(self.history.size(), width, path.device()),
             blocks: (0..self.layers.0)
-                .map(|index| TransformerBlock::new(path / "blocks" / index, shape))
+                .map(|index| TransformerBlock::new(path / "blocks" / index, config))
                 .collect(),
             head: PredictionHead::new(path / "head", width, dropout),
         })
@@ -86,19 +88,23 @@ fn sinusoids(time: i64, width: i64, device: Device) -> Tensor {
     Tensor::stack(&[angles.sin(), angles.cos()], -1).flatten(1, 2).narrow(1, 0, width)
 }
 
-impl Network for SimpleNetwork {
-    fn logits(&self, steps: &SequenceBatch, phase: Phase) -> Tensor {
-        let positions = self.positions.narrow(0, 0, steps.time());
-        let concept = self.concepts.get(&steps.concept);
-        let answered =
-            shift_right(&(&concept + self.answers.get(&(&steps.correct + 1)) + &positions));
+impl SequenceNetwork for SimpleKtNetwork {
+    fn logits(&self, batch: &SequenceBatch, phase: Phase) -> Tensor {
+        let positions = self.positions.narrow(0, 0, batch.seq_len());
+        let concept = self.concepts.get(&batch.concept());
+        let interactions =
+            shift_right(&(&concept + self.answers.get(&(batch.correct() + 1)) + &positions));
         let question = match &self.rasch {
-            Some(rasch) => concept + rasch.shift(steps),
+            Some(rasch) => concept + rasch.shift(batch),
             None => concept,
         };
-        // Keys and values are delayed by a step, so a question sees earlier ones only.
+        // Keys and values are shifted by one step, so a question sees earlier ones only.
         let attend = |state: Tensor, block: &TransformerBlock| {
-            block.apply([&state, &shift_right(&state), &answered], layers::causal_attention, phase)
+            block.apply(
+                [&state, &shift_right(&state), &interactions],
+                layers::causal_attention,
+                phase,
+            )
         };
         let knowledge = self.blocks.iter().fold(&question + positions, attend);
         self.head.logits(&knowledge, &question, phase)

@@ -8,11 +8,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::config::{Count, Share};
-use crate::dataset::Prediction;
-use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Saved};
+use crate::models::api::{Fit, FitMethod, Model, Needs, Predictor, Saved};
 use crate::models::registry::register;
-use crate::models::support::tabular::{Context, Inputs};
-use crate::models::support::trees::{self, Booster, Rows};
+use crate::models::support::tabular::{FeatureContext, FeatureSpec};
+use crate::models::support::trees::{self, Booster, DMatrix};
 
 register!("forest" => Forest);
 
@@ -21,23 +20,23 @@ register!("forest" => Forest);
 #[serde(default, deny_unknown_fields)]
 struct Forest {
     /// Which features to read.
-    context: Context,
+    context: FeatureContext,
     /// The number of trees.
     trees: Count,
-    /// The greatest depth of a tree.
+    /// The maximum depth of a tree.
     depth: Count,
-    /// The fewest rows in a leaf.
+    /// The minimum number of rows in a leaf.
     min_leaf: Count,
-    /// The share of rows that a tree sees.
+    /// The fraction of rows that a tree sees.
     row_share: Share,
-    /// The share of features that a split chooses among.
+    /// The fraction of features that a split chooses among.
     feature_share: Share,
 }
 
 impl Default for Forest {
     fn default() -> Self {
         Self {
-            context: Context::default(),
+            context: FeatureContext::default(),
             trees: Count(100),
             depth: Count(12),
             min_leaf: Count(30),
@@ -57,16 +56,16 @@ impl Model for Forest {
     }
 
     fn fit(&self, fit: &Fit) -> Result<()> {
-        let inputs = Inputs::raw(&self.context, fit)?;
-        let table = inputs.of(fit.train())?;
-        let train = Rows::binned(&table, &table.sample(fit), None)?;
+        let spec = FeatureSpec::raw(&self.context, fit)?;
+        let table = spec.table(fit.train())?;
+        let train = DMatrix::quantized(&table, &table.sample(fit), None)?;
         let mut booster = Booster::new(
             fit,
             &[&train],
             &[
                 ("objective", &"reg:squarederror"),
                 ("eta", &1),
-                // One row's worth of the overall mean keeps a pure leaf short of certainty.
+                // Shrinks each leaf to the overall mean by one row, so none predicts 0 or 1.
                 ("lambda", &1),
                 ("num_parallel_tree", &self.trees.0),
                 ("max_depth", &self.depth.0),
@@ -75,11 +74,11 @@ impl Model for Forest {
                 ("colsample_bynode", &self.feature_share.0),
             ],
         )?;
-        booster.grow(0, &train)?;
-        booster.save(1, fit.folder())
+        booster.update(0, &train)?;
+        booster.save(1, fit.folder)
     }
 
-    fn predict(&self, saved: &Saved, data: &ModelInput) -> Result<Prediction> {
-        trees::predict(saved, data)
+    fn load(&self, saved: &Saved) -> Result<Box<dyn Predictor + '_>> {
+        trees::load(saved)
     }
 }

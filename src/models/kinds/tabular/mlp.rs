@@ -1,7 +1,7 @@
 //! The paper's MLP (Bossemeyer et al., 2025): one hidden layer over the true species and a context.
 //!
-//! It scores species, masked to the options shown. One more output, for "the right option,
-//! whichever it is", carries over to rare species and is the whole model on binary data.
+//! It scores species, masked to the options shown. An extra output is added to the correct
+//! option's score. It generalises to rare species, and is the only output on binary data.
 
 use anyhow::Result;
 use schemars::JsonSchema;
@@ -10,9 +10,10 @@ use tch::{Device, Tensor, nn};
 
 use crate::config::{Count, Fraction, NonNegative, Positive};
 use crate::dataset::{ABSENT, Prediction, Sizes};
-use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Saved};
+use crate::models::api::{Fit, FitMethod, Model, Needs, Predictor, Saved, predictor};
 use crate::models::registry::register;
-use crate::models::support::tabular::{Context, Inputs, Table};
+use crate::models::support::network::trainer;
+use crate::models::support::tabular::{FeatureContext, FeatureSpec, FeatureTable};
 use crate::nn::layers::{self, Embedding, Readout, linear};
 use crate::nn::{Phase, Train, batching, load_weights};
 
@@ -23,19 +24,19 @@ register!("mlp" => Mlp);
 #[serde(default, deny_unknown_fields)]
 struct Mlp {
     /// Which features to read.
-    context: Context,
+    context: FeatureContext,
     /// The size of the hidden layer.
     width: Count,
     /// The size of the true species' embedding.
     embedding: Count,
-    /// The share of hidden units dropped in training.
+    /// The fraction of hidden units dropped in training.
     dropout: Fraction,
 }
 
 impl Default for Mlp {
     fn default() -> Self {
         Self {
-            context: Context::default(),
+            context: FeatureContext::default(),
             width: Count(256),
             embedding: Count(250),
             dropout: Fraction(0.2),
@@ -43,31 +44,32 @@ impl Default for Mlp {
     }
 }
 
-struct Network {
+struct MlpNetwork {
     concept: Embedding,
     hidden: nn::Linear,
-    right: nn::Linear,
+    correct: nn::Linear,
     options: Readout,
     dropout: f64,
 }
 
-impl Network {
-    fn new(config: &Mlp, path: &nn::Path, known: Sizes, inputs: usize) -> Self {
+impl MlpNetwork {
+    fn new(config: &Mlp, path: &nn::Path, sizes: Sizes, inputs: usize) -> Self {
         let (width, embedding) = (config.width.size(), config.embedding.size());
         Self {
-            concept: Embedding::new(path / "concept", known.concepts, embedding, 0.1),
+            concept: Embedding::new(path / "concept", sizes.concepts, embedding, 0.1),
             hidden: linear(path / "hidden", embedding + inputs as i64, width),
-            right: linear(path / "right", width, 1),
-            options: Readout::new(path / "options", known.options, width),
+            correct: linear(path / "right", width, 1),
+            options: Readout::new(path / "options", sizes.options, width),
             dropout: config.dropout.0,
         }
     }
 
     /// [rows, options], or [rows] for binary data.
-    fn logits(&self, table: &Table, rows: &[usize], device: Device, phase: Phase) -> Tensor {
+    fn logits(&self, table: &FeatureTable, rows: &[usize], device: Device, phase: Phase) -> Tensor {
         let split = &table.data.split;
-        let (height, width) = (rows.len() as i64, split.layout.width);
-        let matrix = |values: Vec<i64>| Tensor::from_slice(&values).view([height, -1]).to(device);
+        let (batch_size, width) = (rows.len() as i64, split.layout.width);
+        let matrix =
+            |values: Vec<i64>| Tensor::from_slice(&values).view([batch_size, -1]).to(device);
         let questions = || rows.iter().map(|&row| split.question(row));
 
         let concepts = questions().map(|q| Embedding::row(q.concept.0, split.known.concepts));
@@ -75,9 +77,9 @@ impl Network {
         let context = table.tensor(rows).to(device);
         let hidden = Tensor::cat(&[concept, context], 1).apply(&self.hidden).relu();
         let hidden = layers::dropout(&hidden, self.dropout, phase);
-        let right = hidden.apply(&self.right);
+        let correct = hidden.apply(&self.correct);
         if !split.has_options() {
-            return right.squeeze_dim(1);
+            return correct.squeeze_dim(1);
         }
 
         let ids = || rows.iter().flat_map(|&row| &split.columns.options[row * width..][..width]);
@@ -85,7 +87,7 @@ impl Network {
         let padding = matrix(ids().map(|&id| (id == ABSENT).into()).collect()).eq(1);
         let key = matrix(questions().map(|question| question.key as i64).collect());
         let scores =
-            self.options.forward(&hidden.unsqueeze(1), &options).scatter_add(1, &key, &right);
+            self.options.forward(&hidden.unsqueeze(1), &options).scatter_add(1, &key, &correct);
         scores.masked_fill(&padding, f64::NEG_INFINITY)
     }
 }
@@ -95,7 +97,7 @@ impl Model for Mlp {
         self.context.needs(FitMethod::Network)
     }
 
-    fn training(&self) -> Train {
+    fn train_defaults(&self) -> Train {
         Train {
             batch_size: Count(512),
             lr: Positive(1e-3),
@@ -105,14 +107,14 @@ impl Model for Mlp {
     }
 
     fn fit(&self, fit: &Fit) -> Result<()> {
-        let inputs = Inputs::standardised(&self.context, fit)?;
-        let (train, val) = (inputs.of(fit.train())?, inputs.of(fit.val())?);
-        let vars = fit.trainer.variables();
-        let network = Network::new(self, &vars.root(), fit.train().split.known, inputs.width());
-        fit.trainer.train(
+        let spec = FeatureSpec::standardised(&self.context, fit)?;
+        let (train, val) = (spec.table(fit.train())?, spec.table(fit.val())?);
+        let vars = trainer(fit).variables();
+        let network = MlpNetwork::new(self, &vars.root(), fit.train().split.known, spec.width());
+        trainer(fit).train(
             &vars,
             |phase, rng| {
-                batching::rows(fit.data(phase).split.targets().collect(), fit.trainer.settings, rng)
+                batching::rows(fit.data(phase).split.targets().collect(), fit.settings, rng)
             },
             |phase, rows| {
                 let table = if phase.is_training() { &train } else { &val };
@@ -130,16 +132,23 @@ impl Model for Mlp {
         )
     }
 
-    fn predict(&self, saved: &Saved, data: &ModelInput) -> Result<Prediction> {
-        let (inputs, picks) = (Inputs::load(saved.folder)?, data.split.has_options());
-        inputs.require_same_task(data)?;
-        let table = inputs.of(data)?;
-        let build = |path: &nn::Path| Network::new(self, path, data.split.known, inputs.width());
+    fn load(&self, saved: &Saved) -> Result<Box<dyn Predictor + '_>> {
+        let (spec, sizes) = (FeatureSpec::load(saved.folder)?, saved.sizes()?);
+        let build = |path: &nn::Path| MlpNetwork::new(self, path, sizes, spec.width());
         let (network, device) = load_weights(saved.folder, saved.runtime, build)?;
-        let values = table.predict(|rows| {
-            let logits = network.logits(&table, rows, device, Phase::Evaluation);
-            Ok(layers::to_vec(&if picks { logits.softmax(1, None) } else { logits.sigmoid() }))
-        })?;
-        Ok(if picks { Prediction::choice(&data.split, values) } else { Prediction::binary(values) })
+        Ok(predictor(move |data| {
+            spec.require_same_answer_type(data)?;
+            let table = spec.table(data)?;
+            let logits = |rows: &[usize]| network.logits(&table, rows, device, Phase::Evaluation);
+            Ok(if data.split.has_options() {
+                let p_options =
+                    table.predict(|rows| Ok(layers::to_vec(&logits(rows).softmax(1, None))))?;
+                Prediction::choice(&data.split, p_options)
+            } else {
+                Prediction::binary(
+                    table.predict(|rows| Ok(layers::to_vec(&logits(rows).sigmoid())))?,
+                )
+            })
+        }))
     }
 }

@@ -1,4 +1,4 @@
-//! Tells the species from a photo's features. It shows what the features hold, and predicts no learner.
+//! Classifies the species from image features, as a probe of those features. It models no learner.
 
 use anyhow::Result;
 use schemars::JsonSchema;
@@ -8,9 +8,12 @@ use tch::{Device, Tensor, nn};
 use crate::config::{Count, Fraction};
 use crate::dataset::{ABSENT, Prediction, Question, Sizes};
 use crate::error::require;
-use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, PredictionTarget, Saved};
+use crate::models::api::{
+    Fit, FitMethod, Model, ModelInput, Needs, PredictionTarget, Predictor, Saved, predictor,
+};
 use crate::models::registry::register;
-use crate::models::support::tabular::{Context, Inputs, Table};
+use crate::models::support::network::trainer;
+use crate::models::support::tabular::{FeatureContext, FeatureSpec, FeatureTable};
 use crate::nn::layers::{self, linear};
 use crate::nn::{Phase, Train, batching, load_weights};
 
@@ -22,7 +25,7 @@ register!("species_classifier" => SpeciesClassifier);
 struct SpeciesClassifier {
     /// The size of the hidden layer.
     width: Count,
-    /// The share of hidden units dropped in training.
+    /// The fraction of hidden units dropped in training.
     dropout: Fraction,
 }
 
@@ -32,13 +35,13 @@ impl Default for SpeciesClassifier {
     }
 }
 
-struct Network {
+struct ClassifierNetwork {
     hidden: nn::Linear,
     output: nn::Linear,
     dropout: f64,
 }
 
-impl Network {
+impl ClassifierNetwork {
     fn new(config: &SpeciesClassifier, path: &nn::Path, known: Sizes, inputs: usize) -> Self {
         Self {
             hidden: linear(path / "hidden", inputs as i64, config.width.size()),
@@ -48,28 +51,55 @@ impl Network {
     }
 
     /// [rows, concepts]
-    fn logits(&self, table: &Table, rows: &[usize], device: Device, phase: Phase) -> Tensor {
+    fn logits(&self, table: &FeatureTable, rows: &[usize], device: Device, phase: Phase) -> Tensor {
         let hidden = table.tensor(rows).to(device).apply(&self.hidden).relu();
         layers::dropout(&hidden, self.dropout, phase).apply(&self.output)
     }
+
+    fn predict(&self, table: &FeatureTable, device: Device) -> Result<Prediction> {
+        let (data, split) = (table.data, &table.data.split);
+        let (width, mut ranks) = (split.layout.width, Vec::with_capacity(split.rows()));
+        let mut p_options = vec![0.0; split.rows() * width];
+        for rows in (0..split.rows()).collect::<Vec<_>>().chunks(512) {
+            let values = layers::to_vec(
+                &self.logits(table, rows, device, Phase::Evaluation).softmax(1, None),
+            );
+            for (&row, species) in rows.iter().zip(values.chunks(split.known.concepts)) {
+                let question = split.question(row);
+                option_probabilities(
+                    &question,
+                    species,
+                    split.known,
+                    &mut p_options[row * width..][..width],
+                );
+                ranks.push(match species.get(question.concept.0 as usize) {
+                    _ if !has_image(data, row) => ABSENT,
+                    Some(p_true) => species.iter().filter(|&p| p > p_true).count() as u32,
+                    // A species not seen in training ranks last.
+                    None => ABSENT - 1,
+                });
+            }
+        }
+        Ok(Prediction { concept_rank: ranks.into(), ..Prediction::choice(split, p_options) })
+    }
 }
 
-fn has_photo(data: &ModelInput, row: usize) -> bool {
+fn has_image(data: &ModelInput, row: usize) -> bool {
     data.images.as_ref().is_some_and(|images| images.has(row))
 }
 
-/// Each listed species' own probability, and for "None of the Above" the rest.
-fn weigh_options(question: &Question, species: &[f32], known: Sizes, weights: &mut [f32]) {
-    let own = |option: &_| {
+/// Gives each listed species its probability, and "None of the Above" the remainder.
+fn option_probabilities(question: &Question, species: &[f32], known: Sizes, weights: &mut [f32]) {
+    let listed = |option: &_| {
         if Some(*option) == known.nota {
             None
         } else {
             Some(species.get(option.0 as usize).unwrap_or(&0.0))
         }
     };
-    let rest = 1.0 - question.options.iter().filter_map(own).sum::<f32>();
+    let rest = 1.0 - question.options.iter().filter_map(listed).sum::<f32>();
     for (weight, option) in weights.iter_mut().zip(question.options) {
-        *weight = own(option).unwrap_or(&rest).max(1e-30);
+        *weight = listed(option).unwrap_or(&rest).max(1e-30);
     }
     let total: f32 = weights.iter().sum();
     weights.iter_mut().for_each(|weight| *weight /= total);
@@ -77,30 +107,34 @@ fn weigh_options(question: &Question, species: &[f32], known: Sizes, weights: &m
 
 impl Model for SpeciesClassifier {
     fn needs(&self) -> Needs {
-        Needs { target: PredictionTarget::Recognition, images: true, ..FitMethod::Network.into() }
+        Needs {
+            target: PredictionTarget::Recognition,
+            images: true,
+            ..FitMethod::Network.into()
+        }
     }
 
-    fn training(&self) -> Train {
+    fn train_defaults(&self) -> Train {
         Train { batch_size: Count(512), ..Train::default() }
     }
 
     fn fit(&self, fit: &Fit) -> Result<()> {
-        let inputs = Inputs::standardised(&Context::default(), fit)?;
-        let (train, val) = (inputs.of(fit.train())?, inputs.of(fit.val())?);
+        let spec = FeatureSpec::standardised(&FeatureContext::default(), fit)?;
+        let (train, val) = (spec.table(fit.train())?, spec.table(fit.val())?);
         let known = fit.train().split.known;
         let usable = |data: &ModelInput| -> Vec<usize> {
             let is_known = |row: usize| (data.split.columns.concept[row] as usize) < known.concepts;
-            data.split.targets().filter(|&row| has_photo(data, row) && is_known(row)).collect()
+            data.split.targets().filter(|&row| has_image(data, row) && is_known(row)).collect()
         };
         require!(
             !usable(fit.val()).is_empty(),
             "no validation row has photo features and a known species"
         );
-        let vars = fit.trainer.variables();
-        let network = Network::new(self, &vars.root(), known, inputs.width());
-        fit.trainer.train(
+        let vars = trainer(fit).variables();
+        let network = ClassifierNetwork::new(self, &vars.root(), known, spec.width());
+        trainer(fit).train(
             &vars,
-            |phase, rng| batching::rows(usable(fit.data(phase)), fit.trainer.settings, rng),
+            |phase, rng| batching::rows(usable(fit.data(phase)), fit.settings, rng),
             |phase, rows| {
                 let table = if phase.is_training() { &train } else { &val };
                 let species: Vec<i64> =
@@ -111,36 +145,10 @@ impl Model for SpeciesClassifier {
         )
     }
 
-    fn predict(
-        &self,
-        saved: &Saved,
-        data @ ModelInput { split, .. }: &ModelInput,
-    ) -> Result<Prediction> {
-        let inputs = Inputs::load(saved.folder)?;
-        let table = inputs.of(data)?;
-        let build = |path: &nn::Path| Network::new(self, path, split.known, inputs.width());
+    fn load(&self, saved: &Saved) -> Result<Box<dyn Predictor + '_>> {
+        let (spec, sizes) = (FeatureSpec::load(saved.folder)?, saved.sizes()?);
+        let build = |path: &nn::Path| ClassifierNetwork::new(self, path, sizes, spec.width());
         let (network, device) = load_weights(saved.folder, saved.runtime, build)?;
-        let (width, mut ranks) = (split.layout.width, Vec::with_capacity(split.rows()));
-        let mut p_options = vec![0.0; split.rows() * width];
-        for rows in (0..split.rows()).collect::<Vec<_>>().chunks(512) {
-            let values = layers::to_vec(
-                &network.logits(&table, rows, device, Phase::Evaluation).softmax(1, None),
-            );
-            for (&row, species) in rows.iter().zip(values.chunks(split.known.concepts)) {
-                let question = split.question(row);
-                weigh_options(
-                    &question,
-                    species,
-                    split.known,
-                    &mut p_options[row * width..][..width],
-                );
-                ranks.push(match species.get(question.concept.0 as usize) {
-                    _ if !has_photo(data, row) => ABSENT,
-                    Some(own) => species.iter().filter(|&other| other > own).count() as u32,
-                    None => ABSENT - 1,
-                });
-            }
-        }
-        Ok(Prediction { concept_rank: ranks.into(), ..Prediction::choice(split, p_options) })
+        Ok(predictor(move |data| network.predict(&spec.table(data)?, device)))
     }
 }

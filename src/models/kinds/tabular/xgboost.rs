@@ -5,11 +5,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::config::{Count, NonNegative, Share};
-use crate::dataset::Prediction;
-use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Saved};
+use crate::models::api::{Fit, FitMethod, Model, Needs, Predictor, Saved};
 use crate::models::registry::register;
-use crate::models::support::tabular::{Context, Inputs};
-use crate::models::support::trees::{self, Booster, Rows};
+use crate::models::support::tabular::{FeatureContext, FeatureSpec};
+use crate::models::support::trees::{self, Booster, DMatrix};
 use crate::nn::{Curve, EarlyStopping, StoppingDecision};
 
 register!("xgboost" => XgBoost);
@@ -19,20 +18,20 @@ register!("xgboost" => XgBoost);
 #[serde(default, deny_unknown_fields)]
 struct XgBoost {
     /// Which features to read.
-    context: Context,
-    /// The most trees.
+    context: FeatureContext,
+    /// The maximum number of trees.
     trees: Count,
-    /// The greatest depth of a tree.
+    /// The maximum depth of a tree.
     depth: Count,
-    /// The weight of each new tree.
+    /// The learning rate: the weight of each new tree.
     eta: Share,
-    /// The least sum of hessians in a leaf.
+    /// The minimum sum of hessians in a leaf.
     min_child_weight: NonNegative,
     /// The penalty on squared leaf values.
     l2: NonNegative,
-    /// The share of rows that a tree sees.
+    /// The fraction of rows that a tree sees.
     row_share: Share,
-    /// The share of features that a tree sees.
+    /// The fraction of features that a tree sees.
     feature_share: Share,
     /// Stop after this many trees without a lower validation loss.
     patience: Count,
@@ -41,7 +40,7 @@ struct XgBoost {
 impl Default for XgBoost {
     fn default() -> Self {
         Self {
-            context: Context::default(),
+            context: FeatureContext::default(),
             trees: Count(1000),
             depth: Count(6),
             eta: Share(0.05),
@@ -64,12 +63,12 @@ impl Model for XgBoost {
     }
 
     fn fit(&self, fit: &Fit) -> Result<()> {
-        let inputs = Inputs::raw(&self.context, fit)?;
-        let (train_table, val_table) = (inputs.of(fit.train())?, inputs.of(fit.val())?);
-        let train = Rows::binned(&train_table, &train_table.sample(fit), None)?;
+        let spec = FeatureSpec::raw(&self.context, fit)?;
+        let (train_table, val_table) = (spec.table(fit.train())?, spec.table(fit.val())?);
+        let train = DMatrix::quantized(&train_table, &train_table.sample(fit), None)?;
         let val_rows = val_table.sample(fit);
-        let (val, outcomes) =
-            (Rows::binned(&val_table, &val_rows, Some(&train))?, val_table.outcomes(&val_rows));
+        let (val, labels) =
+            (DMatrix::quantized(&val_table, &val_rows, Some(&train))?, val_table.labels(&val_rows));
         let mut booster = Booster::new(
             fit,
             &[&train, &val],
@@ -87,25 +86,25 @@ impl Model for XgBoost {
         let mut stopping = EarlyStopping::new(self.patience.0);
         let (mut best, mut curve) = (1, Curve::default());
         for trees in 1..=self.trees.0 {
-            fit.trainer.monitor.progress(trees, self.trees.0);
-            booster.grow(trees - 1, &train)?;
-            let pairs = booster.probabilities(&val)?.into_iter().zip(&outcomes);
+            fit.monitor.progress(trees, self.trees.0);
+            booster.update(trees - 1, &train)?;
+            let pairs = booster.probabilities(&val)?.into_iter().zip(&labels);
             let loss: f64 =
                 pairs.map(|(p, y)| -f64::from(1.0 - (p - y).abs()).max(1e-7).ln()).sum();
-            let mean = loss / outcomes.len() as f64;
-            fit.trainer.monitor.log(format!("tree {trees}: val loss {mean:.5}"));
-            curve.push(None, mean, fit.trainer.monitor);
+            let mean = loss / labels.len() as f64;
+            fit.monitor.log(format!("tree {trees}: val loss {mean:.5}"));
+            curve.push(None, mean, fit.monitor);
             match stopping.update(loss) {
                 StoppingDecision::Best => best = trees,
                 StoppingDecision::Continue => {}
                 StoppingDecision::Stop => break,
             }
         }
-        curve.save(fit.folder())?;
-        booster.save(best, fit.folder())
+        curve.save(fit.folder)?;
+        booster.save(best, fit.folder)
     }
 
-    fn predict(&self, saved: &Saved, data: &ModelInput) -> Result<Prediction> {
-        trees::predict(saved, data)
+    fn load(&self, saved: &Saved) -> Result<Box<dyn Predictor + '_>> {
+        trees::load(saved)
     }
 }

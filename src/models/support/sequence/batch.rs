@@ -1,0 +1,227 @@
+//! The batch that every sequence model reads.
+//!
+//! Each column is a method of [`SequenceBatch`], and is built on first use. To add a column, add a
+//! method. If it depends on something fitted, add that to [`SequenceData`] with an empty default.
+
+use std::cell::RefCell;
+
+use rustc_hash::FxHashMap;
+use tch::kind::Element;
+use tch::{Device, Tensor};
+
+use crate::dataset::{ABSENT, Column, Split};
+use crate::models::support::tabular::FeatureTable;
+use crate::nn::batching::Window;
+use crate::nn::layers::{self, Embedding};
+
+/// The data that one split's batches are built from. A model sets only the fields that it reads.
+pub struct SequenceData<'a> {
+    pub split: &'a Split,
+    /// For [`SequenceBatch::item`]: the sorted ids of the items that have an embedding.
+    pub items: &'a [u32],
+    /// For [`SequenceBatch::taxa`]: each concept's genus and family, or [`ABSENT`].
+    pub lineages: &'a [[u32; 2]],
+    /// For [`SequenceBatch::features`].
+    pub features: Option<FeatureTable<'a>>,
+    /// For [`SequenceBatch::option_features`]: [row, option, feature].
+    pub option_features: Option<Column<f32>>,
+}
+
+impl<'a> SequenceData<'a> {
+    pub fn new(split: &'a Split) -> Self {
+        Self { split, items: &[], lineages: &[], features: None, option_features: None }
+    }
+}
+
+/// The number of ids in [`SequenceBatch::taxa`]: the concepts, then the genera and families.
+pub fn taxon_count(lineages: &[[u32; 2]]) -> usize {
+    let tags = lineages.iter().flatten().filter(|&&tag| tag != ABSENT);
+    lineages.len() + tags.max().map_or(0, |&last| last as usize + 1)
+}
+
+/// A batch of windows, padded at the end with zeros. A column is [batch, time] unless stated.
+pub struct SequenceBatch<'a> {
+    data: &'a SequenceData<'a>,
+    windows: &'a [Window],
+    device: Device,
+    /// The columns built so far, by name.
+    columns: RefCell<FxHashMap<&'static str, Tensor>>,
+}
+
+impl<'a> SequenceBatch<'a> {
+    pub fn new(data: &'a SequenceData<'a>, windows: &'a [Window], device: Device) -> Self {
+        Self { data, windows, device, columns: RefCell::default() }
+    }
+
+    /// The number of steps, including padding.
+    pub fn seq_len(&self) -> i64 {
+        self.windows.iter().map(|window| window.rows.len() as i64).max().unwrap_or(0)
+    }
+
+    pub fn has_options(&self) -> bool {
+        self.data.split.has_options()
+    }
+
+    /// The binary cross-entropy of `logits`, summed over the scored steps.
+    pub fn loss(&self, logits: &Tensor) -> Tensor {
+        (layers::binary_losses(logits, &self.correct()) * self.scored()).sum(None)
+    }
+
+    /// Indices into an [`Embedding`] of concepts.
+    pub fn concept(&self) -> Tensor {
+        let Split { columns, known, .. } = self.data.split;
+        self.column("concept", &[], |row| [Embedding::row(columns.concept[row], known.concepts)])
+    }
+
+    /// Indices into an [`Embedding`] of [`SequenceData::items`].
+    pub fn item(&self) -> Tensor {
+        let SequenceData { split, items, .. } = self.data;
+        let index = |row| items.binary_search(split.columns.item.get(row)?).ok();
+        self.column("item", &[], |row| [index(row).map_or(0, |index| index as i64 + 1)])
+    }
+
+    /// [batch, time, 3]: indices into an [`Embedding`] of taxa, for the concept, genus and family.
+    pub fn taxa(&self) -> Tensor {
+        let SequenceData { split, lineages, .. } = self.data;
+        let index = |tag: u32| match tag {
+            ABSENT => 0,
+            _ => (lineages.len() + tag as usize + 1) as i64,
+        };
+        self.column("taxa", &[3], |row| {
+            let concept = split.columns.concept[row];
+            let [genus, family] =
+                lineages.get(concept as usize).map_or([0; 2], |tags| tags.map(index));
+            [Embedding::row(concept, split.known.concepts), genus, family]
+        })
+    }
+
+    /// [batch, time, feature]
+    pub fn features(&self) -> Tensor {
+        let table = self.data.features.as_ref().expect("the model sets `SequenceData::features`");
+        self.column_by_window("features", &[table.width()], |window, values| {
+            values.extend(table.gather(&Vec::from_iter(window.rows.clone())));
+        })
+    }
+
+    /// 1 for a correct answer and 0 for a wrong one, as integers.
+    pub fn correct(&self) -> Tensor {
+        self.column("correct", &[], |row| [i64::from(self.data.split.columns.correct[row])])
+    }
+
+    /// The loss mask: 1.0 at the steps that the window predicts, 0.0 at context and padding.
+    pub fn scored(&self) -> Tensor {
+        self.column_by_window("scored", &[], |window, values| {
+            let is_scored = |row| row >= window.first_scored && self.data.split.is_target(row);
+            values.extend(window.rows.clone().map(|row| f32::from(is_scored(row))));
+        })
+    }
+
+    /// [batch, time, option]: indices into an [`Embedding`] of options.
+    pub fn options(&self) -> Tensor {
+        let Split { layout, known, .. } = self.data.split;
+        self.column("options", &[layout.width], |row| {
+            self.option_ids(row).iter().map(|&id| Embedding::row(id, known.options))
+        })
+    }
+
+    /// [batch, time, option]: true for the wrong options, false for the correct one and padding.
+    pub fn is_distractor(&self) -> Tensor {
+        let Split { layout, columns, .. } = self.data.split;
+        self.column("is_distractor", &[layout.width], |row| {
+            let key = usize::from(columns.key[row]);
+            let options = self.option_ids(row).iter().enumerate();
+            options.map(move |(index, &id)| id != ABSENT && index != key)
+        })
+    }
+
+    /// [batch, time, option, feature]
+    pub fn option_features(&self) -> Tensor {
+        let SequenceData { split, option_features, .. } = self.data;
+        let all = option_features.as_ref().expect("the model sets `SequenceData::option_features`");
+        let per_row = all.len() / split.rows();
+        let shape = [split.layout.width, per_row / split.layout.width];
+        self.column_by_window("option_features", &shape, |Window { rows, .. }, values| {
+            values.extend_from_slice(&all[rows.start * per_row..rows.end * per_row]);
+        })
+    }
+
+    /// The index of the correct option.
+    pub fn key(&self) -> Tensor {
+        self.column("key", &[], |row| [i64::from(self.data.split.columns.key[row])])
+    }
+
+    /// The index of the option picked.
+    pub fn pick(&self) -> Tensor {
+        self.column("pick", &[], |row| [i64::from(self.data.split.columns.label[row])])
+    }
+
+    fn option_ids(&self, row: usize) -> &'a [u32] {
+        let Split { layout, columns, .. } = self.data.split;
+        &columns.options[row * layout.width..][..layout.width]
+    }
+
+    /// A column whose values for a row, of shape `step_shape`, are `of_row(row)`.
+    fn column<I>(
+        &self,
+        name: &'static str,
+        step_shape: &[usize],
+        of_row: impl Fn(usize) -> I,
+    ) -> Tensor
+    where
+        I: IntoIterator<Item: Element>,
+    {
+        self.column_by_window(name, step_shape, |window, values| {
+            window.rows.clone().for_each(|row| values.extend(of_row(row)));
+        })
+    }
+
+    /// A column that `append` fills one window at a time. It is built once, and then cached.
+    fn column_by_window<T: Element>(
+        &self,
+        name: &'static str,
+        step_shape: &[usize],
+        append: impl Fn(&Window, &mut Vec<T>),
+    ) -> Tensor {
+        let build = || {
+            let shape = [&[self.windows.len(), self.seq_len() as usize], step_shape].concat();
+            let per_window: usize = shape[1..].iter().product();
+            let mut values = Vec::with_capacity(self.windows.len() * per_window);
+            for (index, window) in self.windows.iter().enumerate() {
+                append(window, &mut values);
+                values.resize((index + 1) * per_window, T::ZERO);
+            }
+            let shape: Vec<i64> = shape.into_iter().map(|size| size as i64).collect();
+            Tensor::from_slice(&values).view(shape.as_slice()).to(self.device)
+        };
+        self.columns.borrow_mut().entry(name).or_insert_with(build).shallow_clone()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::dataset::{Columns, Layout, Sizes, Vocabulary};
+
+    #[test]
+    fn columns_are_padded_with_zeros_and_built_only_on_request() {
+        let split = Split {
+            layout: Layout::default(),
+            learners: ["a", "b"].into_iter().collect(),
+            ends: vec![3, 4].into(),
+            // There is no `correct` column, so building that one would panic.
+            columns: Columns {
+                concept: vec![0, 1, 7, 1].into(),
+                target: vec![1; 4].into(),
+                ..Columns::default()
+            },
+            known: Sizes { concepts: 2, ..Vocabulary::default().sizes() },
+        };
+        let data = SequenceData::new(&split);
+        let windows =
+            [Window { rows: 0..3, first_scored: 1 }, Window { rows: 3..4, first_scored: 3 }];
+        let batch = SequenceBatch::new(&data, &windows, Device::Cpu);
+        assert_eq!(batch.concept(), Tensor::from_slice2(&[[1_i64, 2, 0], [2, 0, 0]]));
+        assert_eq!(batch.scored(), Tensor::from_slice2(&[[0_f32, 1., 1.], [1., 0., 0.]]));
+        assert_eq!(batch.concept().data_ptr(), batch.concept().data_ptr());
+    }
+}

@@ -1,0 +1,13 @@
+//! What the sequence models share: batches, the loops over them, and embeddings.
+
+mod batch;
+mod embeddings;
+mod model;
+mod option_features;
+mod windows;
+
+pub use batch::{SequenceBatch, SequenceData, taxon_count};
+pub use embeddings::{InteractionEmbedding, RaschEmbedding};
+pub use model::{SequenceModel, SequenceNetwork};
+pub use option_features::option_features;
+pub use windows::{check_history, predict, train};

@@ -1,0 +1,27 @@
+//! Computes the per-option features of a split, for its batches to read.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::dataset::{Column, ColumnWriter};
+use crate::features::{OptionFeatureGroup, OptionFeaturizer};
+
+/// [row, option, feature], with zeros for the groups that are not enabled. The values are
+/// memory-mapped from a temporary file in `scratch`, since they may not fit in memory.
+pub fn option_features(
+    featurizer: &OptionFeaturizer,
+    is_enabled: impl Fn(OptionFeatureGroup) -> bool,
+    scratch: &Path,
+) -> Result<Column<f32>> {
+    let groups = featurizer.metadata.feature_groups();
+    let mask: Vec<f32> = groups.into_iter().map(|group| is_enabled(group).into()).collect();
+    let file = tempfile::NamedTempFile::new_in(scratch)?;
+    let mut writer = ColumnWriter::create(file.path().into())?;
+    for mut block in featurizer.blocks() {
+        block.iter_mut().zip(mask.iter().cycle()).for_each(|(value, mask)| *value *= mask);
+        writer.append(&block)?;
+    }
+    writer.finish()?;
+    Column::open(file.path())
+}

@@ -1,0 +1,55 @@
+//! Training and prediction over windows of history.
+
+use anyhow::Result;
+use tch::nn::VarStore;
+use tch::{Device, Tensor};
+
+use super::batch::{SequenceBatch, SequenceData};
+use crate::models::api::Fit;
+use crate::models::support::network::trainer;
+use crate::nn::{Phase, batching, layers};
+
+const PREDICTION_BATCH_ROWS: usize = 2048;
+
+/// Checks the `history` setting, which is the length of a window.
+pub fn check_history(history: usize) -> Result<(), (&'static str, String)> {
+    if history < 2 { Err(("history", "expected 2 or more".into())) } else { Ok(()) }
+}
+
+/// Trains `vars` on windows of up to `history` rows. `loss` sums over a batch's scored steps.
+pub fn train(
+    fit: &Fit,
+    vars: &VarStore,
+    history: usize,
+    [train, val]: [SequenceData; 2],
+    loss: impl Fn(&SequenceBatch, Phase) -> Tensor,
+) -> Result<()> {
+    let data = |phase: Phase| if phase.is_training() { &train } else { &val };
+    trainer(fit).train(
+        vars,
+        |phase, rng| batching::histories(data(phase).split, history, fit.settings, rng),
+        |phase, windows| loss(&SequenceBatch::new(data(phase), windows, vars.device()), phase),
+    )
+}
+
+/// Returns `width` probabilities for each row, given `probabilities` of shape [batch, time, width].
+/// Rows that are not targets get 0.5.
+pub fn predict(
+    data: &SequenceData,
+    history: usize,
+    width: usize,
+    device: Device,
+    probabilities: impl Fn(&SequenceBatch) -> Tensor,
+) -> Vec<f32> {
+    let mut by_row = vec![0.5; data.split.rows() * width];
+    for windows in batching::for_prediction(data.split, history, PREDICTION_BATCH_ROWS) {
+        let output = layers::to_vec(&probabilities(&SequenceBatch::new(data, &windows, device)));
+        for (window, steps) in windows.iter().zip(output.chunks(output.len() / windows.len())) {
+            for row in window.scored(data.split) {
+                let step = &steps[(row - window.rows.start) * width..][..width];
+                by_row[row * width..][..width].copy_from_slice(step);
+            }
+        }
+    }
+    by_row
+}

@@ -1,0 +1,63 @@
+//! The `context` setting, which selects the features that a model reads.
+
+use schemars::JsonSchema;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::config::OneOrMany;
+use crate::features::FeatureGroup;
+use crate::models::api::{FitMethod, Needs};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(rename = "Source")]
+enum FeatureSource {
+    /// U: the learner's own history.
+    User,
+    /// S: the training learners' statistics.
+    Species,
+    /// Img: the photo's features.
+    Image,
+}
+
+/// Which features a model reads.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Context")]
+pub struct FeatureContext(OneOrMany<FeatureSource>);
+
+impl Default for FeatureContext {
+    fn default() -> Self {
+        Self(OneOrMany(vec![FeatureSource::User, FeatureSource::Species]))
+    }
+}
+
+impl<'de> Deserialize<'de> for FeatureContext {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let OneOrMany(mut sources) = OneOrMany::deserialize(deserializer)?;
+        if sources.is_empty() {
+            return Err(D::Error::custom("expected one or more of `user`, `species`, `image`"));
+        }
+        sources.sort();
+        sources.dedup();
+        Ok(Self(OneOrMany(sources)))
+    }
+}
+
+impl FeatureContext {
+    fn has(&self, source: FeatureSource) -> bool {
+        self.0.0.contains(&source)
+    }
+
+    pub fn includes(&self, group: FeatureGroup) -> bool {
+        match group {
+            FeatureGroup::Question => true,
+            FeatureGroup::User => self.has(FeatureSource::User),
+            FeatureGroup::Species => self.has(FeatureSource::Species),
+            FeatureGroup::Both => self.has(FeatureSource::User) && self.has(FeatureSource::Species),
+        }
+    }
+
+    pub fn needs(&self, method: FitMethod) -> Needs {
+        Needs { features: true, images: self.has(FeatureSource::Image), ..method.into() }
+    }
+}

@@ -1,0 +1,179 @@
+//! The input matrix of the feature-based models.
+
+use std::path::Path;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use tch::Tensor;
+
+use super::context::FeatureContext;
+use crate::error::{bad_input, require};
+use crate::features::Feature;
+use crate::models::api::{Fit, ModelInput};
+use crate::{json, rng};
+
+/// The inputs that a model was fitted on. A missing value is NaN.
+#[derive(Serialize, Deserialize)]
+pub struct FeatureSpec {
+    features: Vec<Feature>,
+    #[serde(rename = "photo_width")]
+    image_width: Option<usize>,
+    /// Each input's mean and standard deviation, if the inputs are standardised.
+    scales: Option<Vec<(f32, f32)>>,
+}
+
+impl FeatureSpec {
+    const FILE: &str = "inputs.json";
+
+    /// Selects the context's features without scaling, and saves the spec in the model's folder.
+    pub fn raw(context: &FeatureContext, fit: &Fit) -> Result<Self> {
+        Self::select(&|feature| context.includes(feature.group), fit)
+    }
+
+    fn select(is_wanted: &dyn Fn(&Feature) -> bool, fit: &Fit) -> Result<Self> {
+        let ModelInput { features, images, .. } = fit.train();
+        let all = features.iter().flat_map(|matrix| &matrix.features);
+        let spec = Self {
+            features: all.filter(|feature| is_wanted(feature)).cloned().collect(),
+            image_width: images.as_ref().map(|images| images.shape.width),
+            scales: None,
+        };
+        json::write(&fit.folder.join(Self::FILE), &spec)?;
+        Ok(spec)
+    }
+
+    /// Like [`Self::raw`], but with zero mean, unit variance, and mean imputation.
+    pub fn standardised(context: &FeatureContext, fit: &Fit) -> Result<Self> {
+        Self::standardised_with(&|feature| context.includes(feature.group), fit)
+    }
+
+    pub fn standardised_with(is_wanted: &dyn Fn(&Feature) -> bool, fit: &Fit) -> Result<Self> {
+        const SAMPLE_ROWS: usize = 50_000;
+        let mut spec = Self::select(is_wanted, fit)?;
+        let rows = rng::sample(
+            fit.train().split.targets().collect(),
+            SAMPLE_ROWS,
+            &mut rng::stream("scale", 0),
+        );
+        let values = spec.table(fit.train())?.gather(&rows);
+        let scale = |input: usize| {
+            let column = values.iter().skip(input).step_by(spec.width());
+            let present: Vec<f64> = column.filter(|x| !x.is_nan()).map(|&x| x.into()).collect();
+            let count = present.len().max(1) as f64;
+            let mean = present.iter().sum::<f64>() / count;
+            let std = (present.iter().map(|x| (x - mean).powi(2)).sum::<f64>() / count).sqrt();
+            (mean as f32, if std > 1e-6 { std as f32 } else { 1.0 })
+        };
+        spec.scales = Some((0..spec.width()).map(scale).collect());
+        json::write(&fit.folder.join(Self::FILE), &spec)?;
+        Ok(spec)
+    }
+
+    pub fn load(folder: &Path) -> Result<Self> {
+        json::read(&folder.join(Self::FILE))
+    }
+
+    pub fn width(&self) -> usize {
+        // The image features are followed by a flag for whether the row has an image.
+        self.features.len() + self.image_width.map_or(0, |width| width + 1)
+    }
+
+    /// Fails unless `data` has options if and only if the training data had.
+    pub fn require_same_answer_type(&self, data: &ModelInput) -> Result<()> {
+        let is_multiple_choice = self.features.iter().any(|feature| feature.name == "options");
+        let answer_type = if is_multiple_choice { "multiple-choice" } else { "binary" };
+        require!(
+            is_multiple_choice == data.split.has_options(),
+            "the model was trained on {answer_type} data, unlike this"
+        );
+        Ok(())
+    }
+
+    /// Looks up these features by name in `data`, whose columns may differ from training's.
+    pub fn table<'a>(&'a self, data: &'a ModelInput) -> Result<FeatureTable<'a>> {
+        let available = data.features.as_ref().map_or(&[][..], |matrix| &matrix.features);
+        let column = |wanted: &Feature| {
+            available.iter().position(|feature| feature == wanted).ok_or_else(|| {
+                bad_input!(
+                    "the model reads the feature `{}`, for which this data has no column",
+                    wanted.name
+                )
+            })
+        };
+        let (wanted, found) =
+            (self.image_width, data.images.as_ref().map(|images| images.shape.width));
+        require!(
+            wanted.is_none() || wanted == found,
+            "the model reads {} features per image, but this data has {}",
+            wanted.unwrap_or(0),
+            found.unwrap_or(0)
+        );
+        Ok(FeatureTable {
+            spec: self,
+            data,
+            columns: self.features.iter().map(column).collect::<Result<_>>()?,
+        })
+    }
+}
+
+/// A model's inputs in one split.
+pub struct FeatureTable<'a> {
+    spec: &'a FeatureSpec,
+    pub data: &'a ModelInput,
+    columns: Vec<usize>,
+}
+
+impl FeatureTable<'_> {
+    pub fn width(&self) -> usize {
+        self.spec.width()
+    }
+
+    /// The inputs of the given rows, in row-major order.
+    pub fn gather(&self, rows: &[usize]) -> Vec<f32> {
+        let mut values = Vec::with_capacity(rows.len() * self.width());
+        for &row in rows {
+            if let Some(matrix) = &self.data.features {
+                let features = matrix.row(row);
+                values.extend(self.columns.iter().map(|&column| features[column]));
+            }
+            if let Some(images) = self.spec.image_width.and(self.data.images.as_ref()) {
+                images.append(row, &mut values);
+                values.push(images.has(row).into());
+            }
+        }
+        if let Some(scales) = &self.spec.scales {
+            for row in values.chunks_mut(scales.len()) {
+                for (value, (mean, std)) in row.iter_mut().zip(scales) {
+                    *value = if value.is_nan() { 0.0 } else { (*value - mean) / std };
+                }
+            }
+        }
+        values
+    }
+
+    /// [rows, inputs]
+    pub fn tensor(&self, rows: &[usize]) -> Tensor {
+        Tensor::from_slice(&self.gather(rows)).view([rows.len() as i64, -1])
+    }
+
+    /// Whether each of the given rows was answered correctly, as 1 or 0.
+    pub fn labels(&self, rows: &[usize]) -> Vec<f32> {
+        rows.iter().map(|&row| self.data.split.answer(row).correct.into()).collect()
+    }
+
+    /// The split's target rows, or a sample of `train.max_rows` of them.
+    pub fn sample(&self, fit: &Fit) -> Vec<usize> {
+        let max_rows = fit.settings.max_rows.as_usize();
+        rng::sample(
+            self.data.split.targets().collect(),
+            max_rows,
+            &mut rng::stream("rows", fit.seed),
+        )
+    }
+
+    /// Calls `predict` on all the rows in chunks, and concatenates the results.
+    pub fn predict(&self, predict: impl Fn(&[usize]) -> Result<Vec<f32>>) -> Result<Vec<f32>> {
+        let rows: Vec<usize> = (0..self.data.split.rows()).collect();
+        Ok(rows.chunks(4096).map(predict).collect::<Result<Vec<_>>>()?.concat())
+    }
+}

@@ -1,0 +1,113 @@
+//! Training, saving and loading XGBoost models.
+
+use std::ffi::{CString, c_int};
+use std::path::Path;
+use std::{ptr, slice};
+
+use anyhow::{Context, Result};
+
+use super::ffi::{
+    XGBoosterCreate, XGBoosterFree, XGBoosterLoadModel, XGBoosterPredictFromDMatrix,
+    XGBoosterSaveModel, XGBoosterSetParam, XGBoosterSlice, XGBoosterUpdateOneIter, XgbHandle,
+    check, version,
+};
+use super::matrix::DMatrix;
+use crate::dataset::Prediction;
+use crate::models::api::{Fit, Predictor, Saved, predictor};
+use crate::models::support::tabular::FeatureSpec;
+
+const FILE: &str = "trees.ubj";
+
+fn c_path(folder: &Path) -> Result<CString> {
+    CString::new(folder.join(FILE).into_os_string().into_encoded_bytes())
+        .context("the path contains a NUL byte")
+}
+
+/// An XGBoost model.
+pub struct Booster(XgbHandle);
+
+impl Booster {
+    /// The library caches its predictions for `cached`, and adds only each new tree to them.
+    fn empty(cached: &[&DMatrix]) -> Result<Self> {
+        let handles: Vec<XgbHandle> = cached.iter().map(|rows| rows.handle).collect();
+        let mut booster = ptr::null_mut();
+        // SAFETY: the handles are live, and the library holds them by shared pointer.
+        check(unsafe { XGBoosterCreate(handles.as_ptr(), handles.len() as u64, &mut booster) })?;
+        Ok(Self(booster))
+    }
+
+    pub fn new(
+        fit: &Fit,
+        cached: &[&DMatrix],
+        parameters: &[(&str, &dyn ToString)],
+    ) -> Result<Self> {
+        fit.monitor.log(format!("XGBoost {}", version()));
+        let mut booster = Self::empty(cached)?;
+        booster.set("seed", &fit.seed)?;
+        booster.set("nthread", &fit.settings.threads.0)?;
+        parameters.iter().try_for_each(|(name, value)| booster.set(name, *value))?;
+        Ok(booster)
+    }
+
+    fn set(&mut self, name: &str, value: &dyn ToString) -> Result<()> {
+        let (name, value) = (CString::new(name)?, CString::new(value.to_string())?);
+        // SAFETY: the handle is live, and both strings outlast the call.
+        check(unsafe { XGBoosterSetParam(self.0, name.as_ptr(), value.as_ptr()) })
+    }
+
+    pub fn update(&mut self, round: usize, train: &DMatrix) -> Result<()> {
+        // SAFETY: both handles are live.
+        check(unsafe { XGBoosterUpdateOneIter(self.0, round as c_int, train.handle) })
+    }
+
+    pub fn probabilities(&self, rows: &DMatrix) -> Result<Vec<f32>> {
+        let config = cr#"{"type": 0, "training": false, "iteration_begin": 0, "iteration_end": 0, "strict_shape": false}"#;
+        let (mut shape, mut dimensions, mut values) = (ptr::null(), 0, ptr::null());
+        // SAFETY: both handles are live. A model with one output gives one float per row, which
+        // stays valid until this thread's next call.
+        let values = unsafe {
+            check(XGBoosterPredictFromDMatrix(
+                self.0,
+                rows.handle,
+                config.as_ptr(),
+                &mut shape,
+                &mut dimensions,
+                &mut values,
+            ))?;
+            slice::from_raw_parts(values, rows.len)
+        };
+        Ok(values.iter().map(|p| p.clamp(0.0, 1.0)).collect())
+    }
+
+    /// Saves the trees of the first `rounds` rounds.
+    pub fn save(&self, rounds: usize, folder: &Path) -> Result<()> {
+        let mut handle = ptr::null_mut();
+        // SAFETY: the handle is live.
+        check(unsafe { XGBoosterSlice(self.0, 0, rounds as c_int, 1, &mut handle) })?;
+        let (sliced, path) = (Self(handle), c_path(folder)?);
+        // SAFETY: the slice is live, and the path outlasts the call.
+        check(unsafe { XGBoosterSaveModel(sliced.0, path.as_ptr()) })
+    }
+}
+
+impl Drop for Booster {
+    fn drop(&mut self) {
+        // SAFETY: the handle is live, and not used again.
+        unsafe { XGBoosterFree(self.0) };
+    }
+}
+
+/// Loads saved trees.
+pub fn load(saved: &Saved) -> Result<Box<dyn Predictor>> {
+    let (mut booster, path) = (Booster::empty(&[])?, c_path(saved.folder)?);
+    // SAFETY: the handle is live, and the path outlasts the call.
+    check(unsafe { XGBoosterLoadModel(booster.0, path.as_ptr()) })?;
+    booster.set("nthread", &saved.runtime.threads)?;
+    let spec = FeatureSpec::load(saved.folder)?;
+    Ok(predictor(move |data| {
+        let table = spec.table(data)?;
+        let p_correct =
+            table.predict(|rows| booster.probabilities(&DMatrix::new(&table, rows)?))?;
+        Ok(Prediction::binary(p_correct))
+    }))
+}
