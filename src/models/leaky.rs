@@ -1,4 +1,4 @@
-//! Models that cheat in the ways that published ones have, for the audit to catch.
+//! Models with the leaks found in published implementations, to test the audit.
 
 use anyhow::Result;
 use schemars::JsonSchema;
@@ -73,7 +73,7 @@ impl Model for Counts {
     }
 }
 
-/// Attention over the delayed answers, with no mask.
+/// Attention over the shifted answers, with no mask.
 #[derive(Serialize, Deserialize, JsonSchema)]
 struct Attention {}
 

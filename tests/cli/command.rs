@@ -1,4 +1,4 @@
-//! The user's own programs.
+//! The `command` kind, which runs the user's program.
 
 use std::fs;
 
@@ -16,22 +16,25 @@ fn with_script(script: &str) -> Project {
     project
 }
 
-fn writing(rows: &str) -> String {
+fn script_that_writes(rows: &str) -> String {
     format!("printf 'learner,position,p_correct\\n{rows}' > \"$CB_OUTPUT\"")
 }
 
 #[test]
-fn faulty_predictions_are_an_error_that_names_the_rows() {
+fn invalid_predictions_are_an_error_that_names_the_rows() {
     for (script, problem) in [
         (
-            writing("u9,0,0.5"),
+            script_that_writes("u9,0,0.5"),
             "1 row not in CB_INPUT: learner u9 at position 0; 1 row missing: learner u3",
         ),
-        (writing("u3,0,0.5\\nu3,0,0.5"), "1 row given twice: learner u3 at position 0"),
-        (writing("u3,0,nan"), "not a finite number from 0 to 1: learner u3 at position 0"),
-        (writing("u3,0,1.5"), "not a finite number from 0 to 1"),
+        (script_that_writes("u3,0,0.5\\nu3,0,0.5"), "1 row given twice: learner u3 at position 0"),
         (
-            writing("u3,0,0.5").replace("p_correct", "p_corect"),
+            script_that_writes("u3,0,nan"),
+            "not a finite number from 0 to 1: learner u3 at position 0",
+        ),
+        (script_that_writes("u3,0,1.5"), "not a finite number from 0 to 1"),
+        (
+            script_that_writes("u3,0,0.5").replace("p_correct", "p_corect"),
             "CB_OUTPUT has no column `p_correct`",
         ),
         ("true".into(), "wrote nothing to CB_OUTPUT"),
@@ -71,7 +74,7 @@ for row in pq.read_table(os.environ["CB_INPUT"]).to_pylist():
     before = seen.get(row["learner"], (PRIOR * params["weight"], params["weight"]))
     after = seen[row["learner"]] = (before[0] + row["correct"], before[1] + 1)
     right, total = after if params.get("leak") else before
-    p = random.random() if params.get("dice") else right / total
+    p = random.random() if params.get("nondeterministic") else right / total
     p_options = [p if index == row["key"] else (1 - p) / 2 for index in range(3)]
     out.append(dict(learner=row["learner"], position=row["position"], p_correct=p, p_options=p_options))
 pq.write_table(pa.Table.from_pylist(out[::-1]), os.environ["CB_OUTPUT"])
@@ -79,7 +82,7 @@ pq.write_table(pa.Table.from_pylist(out[::-1]), os.environ["CB_OUTPUT"])
 
 #[test]
 #[ignore = "needs Python with pyarrow"]
-fn an_honest_script_is_swept_ranked_and_saved_and_a_leaky_one_is_caught() {
+fn a_causal_script_is_swept_ranked_and_saved_and_a_leaky_one_fails_the_audit() {
     let project = Project::with_quiz(&[]);
     project.write("mean.py", RUNNING_MEAN);
     project.write("prior.py", "PRIOR = 0.5");
@@ -90,36 +93,43 @@ fn an_honest_script_is_swept_ranked_and_saved_and_a_leaky_one_is_caught() {
         )
     };
     let sweep = "sweep.params.'model.params.weight' = [1e-6, 2]\nsweep.metric = 'log_loss'";
-    let runs = [run("leaky", "leak = true"), run("dice", "dice = true"), run("honest", "")];
+    let runs = [
+        run("leaky", "leak = true"),
+        run("nondeterministic", "nondeterministic = true"),
+        run("causal", ""),
+    ];
     project.write("e.toml", format!("{QUIZ}{}{sweep}", runs.concat()));
 
     let report = project.run_with_status("", 1);
-    let verdict = |name| json!([report.run(name)["audit"], report.run(name)["rank"]]);
+    let audit_and_rank = |name| json!([report.run(name)["audit"], report.run(name)["rank"]]);
     assert_eq!(
-        [verdict("leaky"), verdict("honest")],
+        [audit_and_rank("leaky"), audit_and_rank("causal")],
         [json!(["leaks", null]), json!(["causal", 1])]
     );
     assert_contains(&report.run("leaky")["reason"].to_string(), &["its own answer"]);
-    assert_contains(&report.run("dice")["reason"].to_string(), &["differently each time"]);
-    assert_eq!(report.run("honest")["selected"], json!({"model.params.weight": 2}));
-    for history in report.predictions("honest").chunk_by(|a, b| a.learner == b.learner) {
+    assert_contains(
+        &report.run("nondeterministic")["reason"].to_string(),
+        &["differently each time"],
+    );
+    assert_eq!(report.run("causal")["selected"], json!({"model.params.weight": 2}));
+    for history in report.predictions("causal").chunk_by(|a, b| a.learner == b.learner) {
         let (last, earlier) = history.split_last().unwrap();
         let right = earlier.iter().filter(|row| row.correct).count() as f32;
         assert_eq!(last.p_correct, (right + 1.0) / (earlier.len() as f32 + 2.0));
         assert!(last.p_options.contains(&last.p_correct));
     }
 
-    assert_eq!(project.run("--only honest").json["steps"]["ran"], 0);
+    assert_eq!(project.run("--only causal").json["steps"]["ran"], 0);
     project.write("prior.py", "PRIOR = 0.25");
-    let edited = project.run("--only honest");
-    assert_eq!(edited.predictions("honest")[0].p_correct, 0.25);
+    let edited = project.run("--only causal");
+    assert_eq!(edited.predictions("causal")[0].p_correct, 0.25);
 
     ["mean.py", "prior.py"]
         .into_iter()
         .for_each(|file| fs::remove_file(project.path(file)).unwrap());
-    project.cb("predict --model out/models/honest --input quiz.csv --output new.parquet").expect(0);
+    project.cb("predict --model out/models/causal --input quiz.csv --output new.parquet").expect(0);
     let applied = read_predictions(&project.path("new.parquet"));
-    assert!(edited.predictions("honest").iter().all(|row| applied.contains(row)));
+    assert!(edited.predictions("causal").iter().all(|row| applied.contains(row)));
 }
 
 const PHOTOS: &str = r#"

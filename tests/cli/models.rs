@@ -1,3 +1,5 @@
+//! The built-in model kinds.
+
 use std::fs;
 
 use rand::RngExt;
@@ -6,28 +8,30 @@ use serde_json::Value;
 use crate::support::*;
 
 /// The kinds that do not learn from answers.
-const UNLEARNED: [&str; 4] = ["always_correct", "random", "oracle", "species_classifier"];
-const TRACERS: [&str; 11] =
+const UNTRAINED_KINDS: [&str; 4] = ["always_correct", "random", "oracle", "species_classifier"];
+const KT_KINDS: [&str; 11] =
     ["dkt", "dkt_plus", "dkvmn", "sakt", "akt", "atkt", "kqn", "simplekt", "bkt", "elo", "pfa"];
 
-fn every_learning_kind() -> Vec<String> {
+fn trained_kinds() -> Vec<String> {
     let schema: Value = serde_json::from_str(&Project::new().cb("schema config").stdout).unwrap();
     let kinds = schema["properties"]["model"]["properties"]["kind"]["enum"].clone();
     let mut kinds: Vec<String> = serde_json::from_value(kinds).unwrap();
-    kinds.retain(|kind| !UNLEARNED.contains(&kind.as_str()) && kind != "command" && kind != "llm");
+    kinds.retain(|kind| {
+        !UNTRAINED_KINDS.contains(&kind.as_str()) && kind != "command" && kind != "llm"
+    });
     kinds
 }
 
 #[test]
-fn every_kind_is_causal_learns_only_what_is_there_and_survives_saving() {
-    let kinds = every_learning_kind();
+fn every_kind_passes_the_audit_learns_signal_but_not_noise_and_reloads() {
+    let kinds = trained_kinds();
     assert!(kinds.len() >= 19, "{kinds:?}");
     let short = |kind: &str| if kind.starts_with("lm_") { "set.model.history = 2\n" } else { "" };
     let runs: String = kinds.iter().map(|kind| runs(&[kind]) + short(kind)).collect();
     let project = Project::new();
     project.write("e.toml", format!("{QUIZ}\n[set.train]\nepochs = 3\nbatch_size = 16\n{runs}"));
 
-    // With 1,200 test rows, an AUC of 0.5 is good to 0.017.
+    // With 1,200 test rows, an AUC of 0.5 has a standard error of 0.017.
     project.write("quiz.csv", quiz(200, 30, false));
     let noise = project.run("--set train.max_rows=1200");
     project.write("quiz.csv", quiz(200, 30, true));
@@ -62,8 +66,8 @@ fn every_kind_is_causal_learns_only_what_is_there_and_survives_saving() {
 }
 
 #[test]
-fn tracers_take_ten_thousand_concepts_and_follow_a_history_of_twenty_thousand_answers() {
-    // Every learner alternates between good and bad spells, so only recent context predicts.
+fn kt_models_handle_ten_thousand_concepts_and_a_history_of_twenty_thousand_answers() {
+    // Every learner alternates between high and low accuracy, so only recent context predicts.
     let mut rng = rng(3);
     let mut text = String::from("l,c,i,r,s\n");
     let mut concepts = (0..10_779).cycle();
@@ -81,23 +85,23 @@ fn tracers_take_ten_thousand_concepts_and_follow_a_history_of_twenty_thousand_an
     project.write("t.csv", text);
     let data = "format = 'table', path = 't.csv', columns = { learner = 'l', concept = 'c', item = 'i', correct = 'r', split = 's' }";
     let small = |kind: &str| {
-        if TRACERS[..8].contains(&kind) {
+        if KT_KINDS[..8].contains(&kind) {
             "set.model.width = 16\nset.model.history = 40\n"
         } else {
             ""
         }
     };
-    let runs: String = TRACERS.iter().map(|kind| runs(&[kind]) + small(kind)).collect();
+    let runs: String = KT_KINDS.iter().map(|kind| runs(&[kind]) + small(kind)).collect();
     project.write("e.toml", format!("set.data = {{ {data} }}\nset.train = {{ epochs = 1, batch_size = 8, lr = 0.01 }}\n{runs}"));
 
     let report = project.run("");
-    for kind in TRACERS {
+    for kind in KT_KINDS {
         assert_eq!(
             (&report.run(kind)["audit"], &report.run(kind)["test"]["rows"]),
             (&"causal".into(), &20_000.into())
         );
     }
-    for kind in &TRACERS[..8] {
+    for kind in &KT_KINDS[..8] {
         let late = &report.predictions(kind)[15_000..];
         let hits = late.iter().filter(|row| (row.p_correct >= 0.5) == row.correct).count();
         assert!(hits > 3500, "{kind} is right on {hits} of the last 5,000");
@@ -173,7 +177,27 @@ fn the_weights_kept_are_those_of_the_best_epoch() {
 }
 
 #[test]
-fn a_missing_gpu_is_an_error_and_auto_says_what_it_chose() {
+fn a_kinds_format_defaults_to_1_and_a_newer_one_is_refused() {
+    let project = Project::with_quiz(&["bkt"]);
+    let model = format!("out/{}", project.run("").run("bkt")["models"][0].as_str().unwrap());
+    let file = format!("{model}/model.json");
+    let mut manifest: Value = serde_json::from_str(&project.read(&file)).unwrap();
+    let predict = |manifest: &Value| {
+        fs::remove_file(project.path(&file)).unwrap();
+        project.write(&file, manifest.to_string());
+        project.cb(&format!("predict --model {model} --input quiz.csv --output p.parquet"))
+    };
+
+    assert_eq!(manifest.as_object_mut().unwrap().remove("kind_format").unwrap(), 1);
+    predict(&manifest).expect(0);
+    manifest["kind_format"] = 2.into();
+    predict(&manifest).refused(&["`bkt` model of format 2", "needs a newer cb"]);
+    manifest["model"]["future_setting"] = true.into();
+    predict(&manifest).refused(&["`bkt` model of format 2", "needs a newer cb"]);
+}
+
+#[test]
+fn a_missing_gpu_is_an_error_and_auto_logs_its_device() {
     let project = Project::with_quiz(&["dkt"]);
     let run = |device: &str| {
         let mut command = project.command(&format!("run e.toml --set train.device={device}"));

@@ -1,3 +1,5 @@
+//! Language models that start from a pretrained checkpoint.
+
 use std::fs;
 
 use serde_json::json;
@@ -17,9 +19,9 @@ fn with_checkpoint() -> Project {
 }
 
 fn width(project: &Project) -> serde_json::Value {
-    let shape: serde_json::Value =
+    let architecture: serde_json::Value =
         serde_json::from_str(&project.read("out/models/lm-mcc/fold-0-seed-0/shape.json")).unwrap();
-    shape["hidden_size"].clone()
+    architecture["hidden_size"].clone()
 }
 
 #[test]
@@ -39,7 +41,7 @@ fn a_checkpoint_folder_gives_the_sizes_and_is_keyed_by_content() {
 }
 
 #[test]
-fn a_checkpoint_is_fetched_once_from_the_commit_that_its_name_leads_to() {
+fn a_hub_checkpoint_is_downloaded_once() {
     let project = with_checkpoint();
     let read = |file: &str| (file.to_owned(), fs::read(project.path("bert").join(file)).unwrap());
     let hub = Hub::start("models", ["config.json", "model.safetensors"].map(read).into());

@@ -107,11 +107,7 @@ fn option_probabilities(question: &Question, species: &[f32], known: Sizes, weig
 
 impl Model for SpeciesClassifier {
     fn needs(&self) -> Needs {
-        Needs {
-            target: PredictionTarget::Recognition,
-            images: true,
-            ..FitMethod::Network.into()
-        }
+        Needs { target: PredictionTarget::Recognition, images: true, ..FitMethod::Network.into() }
     }
 
     fn train_defaults(&self) -> Train {
