@@ -23,6 +23,7 @@ mod report;
 mod slurm;
 mod splits;
 mod stored;
+mod stored_names;
 mod support;
 mod sweeps;
 mod tracking;

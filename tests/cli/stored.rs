@@ -1,49 +1,122 @@
-//! What a release stored must open in every later one.
-//!
-//! `tests/stored/1.zip` holds a tiny model of each kind in format 1, trained on simulated data,
-//! with its predictions for `answers.parquet`. Never write it again: a new format gets a new file.
+//! What a release stored must open in every later one. `tests/stored/README.md` describes the files.
 
+use std::env;
 use std::fs::File;
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::Value;
 
 use crate::support::*;
 
-#[test]
-fn models_of_format_1_predict_what_they_did() {
+/// The folders of `1-experiments.tar.gz` that contain results.
+const DATASETS: [&str; 2] = ["binary", "choice"];
+
+fn unzip(archive: &str) -> Project {
     let project = Project::new();
-    let mut archive =
-        zip::ZipArchive::new(File::open(repo_path("tests/stored/1.zip")).unwrap()).unwrap();
-    archive.extract(project.path("")).unwrap();
-    let kinds: Vec<_> = project
-        .path("models")
-        .read_dir()
-        .unwrap()
-        .map(|entry| entry.unwrap().file_name())
-        .collect();
-    assert_eq!(kinds.len(), 24);
-    let values = |file: &str| -> Vec<f32> {
-        let rows = read_predictions(&project.path(file)).into_iter();
-        rows.flat_map(|row| [vec![row.p_correct], row.p_options].concat()).collect()
-    };
-    for kind in kinds.iter().map(|kind| kind.display()) {
-        let flags = "--input answers.parquet --image-features photos.npz --output p.parquet";
-        project.cb(&format!("predict --model models/{kind} {flags}")).expect(0);
-        let (now, then) = (values("p.parquet"), values(&format!("models/{kind}/expected.parquet")));
-        assert_eq!(now.len(), then.len(), "{kind}");
-        assert!(now.iter().zip(&then).all(|(now, then)| (now - then).abs() < 1e-4), "{kind}");
+    let archive = File::open(repo_path(&format!("tests/stored/{archive}"))).unwrap();
+    zip::ZipArchive::new(archive).unwrap().extract(project.path("")).unwrap();
+    project
+}
+
+/// A project with the contents of `1-experiments.tar.gz`, whose LLM replies are in its cache.
+pub fn stored_experiments() -> Project {
+    let project = Project::new();
+    let archive = repo_path("tests/stored/1-experiments.tar.gz");
+    let tar = Command::new("tar").args(["-xzf", &archive]).current_dir(project.path("")).output();
+    Outcome::from(tar.unwrap()).expect(0);
+    project
+}
+
+/// Runs `cb` with itself on the `PATH`, where the stored `command` model looks for it.
+#[track_caller]
+pub fn cb_on_path(project: &Project, arguments: &str) -> Outcome {
+    let folder = Path::new(env!("CARGO_BIN_EXE_cb")).parent().unwrap();
+    let path = format!("{}:{}", folder.display(), env::var("PATH").unwrap());
+    Outcome::from(project.command(arguments).env("PATH", path).output().unwrap()).expect(0)
+}
+
+fn stored_runs(project: &Project, out: &str) -> Vec<Value> {
+    let results: Value =
+        serde_json::from_str(&project.read(&format!("{out}/results.json"))).unwrap();
+    results["runs"].as_array().unwrap().clone()
+}
+
+/// The path of a run's first entry in `models` or `predictions`.
+fn first_path(out: &str, run: &Value, field: &str) -> String {
+    format!("{out}/{}", run[field][0].as_str().unwrap())
+}
+
+/// Compares two prediction files. The tolerance allows for other processors.
+#[track_caller]
+fn assert_same_predictions(project: &Project, actual: &str, stored: &str) {
+    let [actual_rows, stored_rows] =
+        [actual, stored].map(|file| read_predictions(&project.path(file)));
+    assert!(!stored_rows.is_empty() && actual_rows.len() == stored_rows.len(), "{stored}");
+    let close = |a: &f32, b: &f32| (a - b).abs() < 1e-4;
+    for (a, b) in actual_rows.iter().zip(&stored_rows) {
+        assert!(
+            (&a.learner, a.position, a.p_options.len())
+                == (&b.learner, b.position, b.p_options.len())
+                && close(&a.p_correct, &b.p_correct)
+                && a.p_options.iter().zip(&b.p_options).all(|(a, b)| close(a, b)),
+            "{stored}: got {a:?}, stored {b:?}"
+        );
     }
 }
 
-/// `tests/stored/1-results.zip` is an output folder of format 1, from simulated data. It has a `tracer`
-/// model, with its predictions for `answers.parquet`.
 #[test]
-fn results_of_format_1_are_reported_and_compared_again() {
-    let project = Project::new();
-    let archive = File::open(repo_path("tests/stored/1-results.zip")).unwrap();
-    zip::ZipArchive::new(archive).unwrap().extract(project.path("")).unwrap();
-    let stored: serde_json::Value =
-        serde_json::from_str(&project.read("out/results.json")).unwrap();
+fn format_1_models_reproduce_their_predictions_on_cleverbirds_files() {
+    let project = unzip("1.zip");
+    let folders = project.path("models").read_dir().unwrap();
+    let kinds: Vec<_> = folders.map(|entry| entry.unwrap().file_name()).collect();
+    assert_eq!(kinds.len(), 24);
+    for kind in kinds.iter().map(|kind| kind.display()) {
+        let flags = "--input answers.parquet --image-features photos.npz --output p.parquet";
+        project.cb(&format!("predict --model models/{kind} {flags}")).expect(0);
+        assert_same_predictions(&project, "p.parquet", &format!("models/{kind}/expected.parquet"));
+    }
+}
+
+#[test]
+fn format_1_models_reproduce_their_predictions_on_binary_and_multiple_choice_tables() {
+    let project = stored_experiments();
+    for (dataset, count) in DATASETS.into_iter().zip([20, 22]) {
+        let out = format!("{dataset}/out");
+        let mut runs = stored_runs(&project, &out);
+        // `cb predict` does not call an LLM. The next test covers those runs.
+        runs.retain(|run| run["kind"] != "llm");
+        assert_eq!(runs.len(), count);
+        for run in &runs {
+            let model = first_path(&out, run, "models");
+            let flags = format!("--model {model} --input {dataset}/test.csv --output p.parquet");
+            cb_on_path(&project, &format!("predict {flags}"));
+            assert_same_predictions(&project, "p.parquet", &first_path(&out, run, "predictions"));
+        }
+    }
+}
+
+/// These runs have `max_requests = 0`, so they fail if a built-in prompt or a request body changes.
+#[test]
+fn format_1_llm_replies_are_found_for_the_built_in_templates() {
+    let project = stored_experiments();
+    for dataset in DATASETS {
+        let command = format!("run {dataset}/e.toml --out new --only llm --only llm_stats");
+        let report = project.report("new", project.cb(&command).expect(0));
+        for run in ["llm", "llm_stats"].map(|name| report.run(name)) {
+            let [new, stored] =
+                ["new", &format!("{dataset}/out")].map(|out| first_path(out, run, "predictions"));
+            assert_same_predictions(&project, &new, &stored);
+        }
+    }
+}
+
+#[test]
+fn format_1_results_are_reported_with_a_new_baseline() {
+    let project = unzip("1-results.zip");
+    let stored = stored_runs(&project, "out");
     let rebuilt = project.report("out", project.cb("report out --baseline elo").expect(0));
-    for run in stored["runs"].as_array().unwrap() {
+    for run in stored {
         let (name, same) = (run["name"].as_str().unwrap(), ["test", "trials", "curve", "config"]);
         assert!(same.iter().all(|field| rebuilt.run(name)[field] == run[field]), "{name}");
     }
@@ -51,7 +124,46 @@ fn results_of_format_1_are_reported_and_compared_again() {
     project
         .cb("predict --model out/models/tracer --input answers.parquet --output p.parquet")
         .expect(0);
-    let (now, then) = (read_predictions(&project.path("p.parquet")), rebuilt.predictions("tracer"));
-    assert_eq!(now.len(), then.len());
-    assert!(now.iter().zip(&then).all(|(now, then)| (now.p_correct - then.p_correct).abs() < 1e-4));
+    let stored = first_path("out", rebuilt.run("tracer"), "predictions");
+    assert_same_predictions(&project, "p.parquet", &stored);
+}
+
+/// Paired differences are recomputed from the stored influence values, which are indexed by metric.
+#[test]
+fn format_1_results_of_every_kind_give_the_same_paired_differences() {
+    let project = stored_experiments();
+    for dataset in DATASETS {
+        let out = format!("{dataset}/out");
+        let stored = stored_runs(&project, &out);
+        // Another baseline first, so that the stored differences cannot just be copied.
+        project.cb(&format!("report {out} --baseline elo")).expect(0);
+        let outcome = project.cb(&format!("report {out} --baseline concept_mean")).expect(0);
+        let rebuilt = project.report(&out, outcome);
+        for run in stored {
+            let name = run["name"].as_str().unwrap();
+            for field in ["rank", "val", "test", "versus_best", "versus_baseline"] {
+                let (actual, stored) = (&rebuilt.run(name)[field], &run[field]);
+                assert!(
+                    includes(actual, stored),
+                    "{dataset}, {name}, {field}: {actual} != {stored}"
+                );
+            }
+        }
+    }
+}
+
+/// Whether `actual` has every field of `stored`, with numbers equal up to rounding.
+fn includes(actual: &Value, stored: &Value) -> bool {
+    match (actual, stored) {
+        (Value::Object(a), Value::Object(b)) => {
+            b.iter().all(|(key, b)| a.get(key).is_some_and(|a| includes(a, b)))
+        }
+        (Value::Array(a), Value::Array(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| includes(a, b))
+        }
+        _ => match actual.as_f64().zip(stored.as_f64()) {
+            Some((a, b)) => (a - b).abs() < 1e-5,
+            None => actual == stored,
+        },
+    }
 }
