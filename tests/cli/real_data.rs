@@ -1,8 +1,11 @@
-//! Needs the data sets in `../shared/data`; `.ci/run` runs these.
+//! Tests on the real data sets in `../shared/data`, which `.ci/run` runs.
+//!
+//! Trained models are checked on validation scores only, so that test scores never become a tuning
+//! target. Test scores appear only as fixed reference values of the counting baselines.
 
 use crate::support::*;
 
-fn run_shipped(
+fn run_experiment(
     project: &Project,
     experiment: &str,
     flags: impl IntoIterator<Item = String>,
@@ -23,56 +26,53 @@ fn run_shipped(
 
 #[test]
 #[ignore = "needs ../shared/data"]
-fn the_heuristics_give_the_reference_values_on_butterflies() {
+fn baselines_match_their_reference_values_and_tracer_beats_them_on_butterflies() {
     let project = Project::new();
-    let report = run_shipped(&project, "butterflies", []);
+    let report = run_experiment(&project, "butterflies", []);
     assert_eq!(report.rows(), [3840, 1280, 1280]);
     assert_eq!(report.test("Always correct", "mc_accuracy"), 0.6);
     assert_eq!(report.test("Confusion prior Inc", "mc_incorrect_accuracy"), 276.0 / 512.0);
     assert!((report.test("Concept mean", "auc") - 0.7115).abs() < 5e-5);
     assert!((report.test("Confusion prior", "mc_log_loss") - 0.996).abs() < 5e-4);
-    assert!(report.test("Tracer", "mc_log_loss") < 0.9 * 0.996);
+    // Measured: 0.919 and 1.037.
+    let [tracer, prior] = ["Tracer", "Confusion prior"].map(|run| report.val(run, "mc_log_loss"));
+    assert!(tracer < 0.9 * prior, "{tracer} against {prior}");
 }
 
+/// `benches/accuracy.py` trains to convergence.
 #[test]
 #[ignore = "needs ../shared/data"]
-fn the_defaults_reach_the_published_scores_on_assist2015_in_a_few_epochs() {
-    let project = Project::new();
-    let train = |epochs: usize, runs: &[&str]| {
-        let only = runs.iter().map(|run| format!("--only={run}"));
-        run_shipped(&project, "assist2015", only.chain([format!("--set=train.epochs={epochs}")]))
-    };
-    let quick = train(3, &["DKT", "DKT+", "SAKT", "ATKT", "KQN"]);
-    let slow =
-        train(10, &["Concept mean", "XGBoost", "Forest", "DKVMN", "AKT", "simpleKT", "Tracer"]);
-    assert_eq!(quick.run("DKT")["test"]["rows"], 134_640);
-    assert!((slow.test("Concept mean", "auc") - 0.6418).abs() < 5e-5);
-    assert!(slow.run("Tracer")["val"]["auc"]["mean"].as_f64() >= Some(0.738));
-    let published = [
-        (&quick, "DKT", 0.7271),
-        (&quick, "DKT+", 0.7285),
-        (&slow, "DKVMN", 0.7227),
-        (&quick, "SAKT", 0.7114),
-        (&slow, "AKT", 0.7281),
-        (&quick, "ATKT", 0.7245),
-        (&quick, "KQN", 0.7254),
-        (&slow, "simpleKT", 0.7248),
+fn models_reach_their_validation_auc_on_assist2015_after_one_epoch() {
+    /// Allows for other processors.
+    const MARGIN: f64 = 0.003;
+    let measured = [
+        ("Concept mean", 0.6432),
+        ("BKT", 0.7061),
+        ("Logistic", 0.7309),
+        ("DKT", 0.7266),
+        ("DKT+", 0.7275),
+        ("DKVMN", 0.7076),
+        ("SAKT", 0.7014),
+        ("AKT", 0.7071),
+        ("ATKT", 0.7301),
+        ("KQN", 0.7208),
+        ("simpleKT", 0.7068),
+        ("Tracer", 0.7343),
     ];
-    let floors = published.map(|(report, run, auc)| (report, run, auc - 0.005));
-    let own = [
-        (&slow, "XGBoost", 0.727),
-        (&slow, "Forest", 0.720),
-        (&quick, "DKT", 0.724),
-        (&slow, "Tracer", 0.7285),
-    ];
-    for (report, run, floor) in own.into_iter().chain(floors) {
-        assert!(report.test(run, "auc") >= floor, "{run}: {}", report.test(run, "auc"));
+    let only = measured.iter().map(|(run, _)| format!("--only={run}"));
+    let flags = only.chain(["--set=train.epochs=1".into()]);
+    let report = run_experiment(&Project::new(), "assist2015", flags);
+    assert_eq!(report.run("DKT")["test"]["rows"], 134_640);
+    assert!((report.test("Concept mean", "auc") - 0.6418).abs() < 5e-5);
+    for (run, expected) in measured {
+        let auc = report.val(run, "auc");
+        assert!(auc >= expected - MARGIN, "{run}: validation AUC {auc}, expected {expected}");
     }
 }
 
 #[test]
 #[ignore = "needs ../shared/data"]
-fn the_repeated_rows_of_assist2009_are_found_and_inflate_scores() {
+fn repeated_rows_in_assist2009_are_detected_and_inflate_scores() {
     let project = Project::new();
     let file =
         |split: &str| repo_path(&format!("../shared/data/assist2009/assist2009_pid_{split}1.csv"));
@@ -83,12 +83,12 @@ fn the_repeated_rows_of_assist2009_are_found_and_inflate_scores() {
     assert_contains(&repeated.warnings(), &["rows repeat the item and answer of the row before"]);
     let collapsed = project.run("--set data.collapse_repeats=true");
     assert_eq!(collapsed.rows()[2], 60_915 - 8_915);
-    assert!(repeated.test("logistic", "auc") > collapsed.test("logistic", "auc") + 0.03);
+    assert!(repeated.val("logistic", "auc") > collapsed.val("logistic", "auc") + 0.03);
 }
 
 #[test]
 #[ignore = "needs ../shared/data"]
-fn both_spellings_of_the_ebird_taxonomy_are_read() {
+fn both_ebird_taxonomy_formats_are_read() {
     let project = Project::new();
     project.write("t.csv", "l,c,r\n1,ostric2,1\n2,amerob,0\n3,nobird,1\n");
     let data = "format = 'table', path = 't.csv', columns = { learner = 'l', concept = 'c', correct = 'r' }";

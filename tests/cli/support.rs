@@ -195,11 +195,22 @@ impl Report {
         self.runs().iter().find(|run| run["name"] == name).unwrap()
     }
 
+    /// A run's mean validation score.
+    #[track_caller]
+    pub fn val(&self, name: &str, metric: &str) -> f64 {
+        self.score(name, "val", metric)
+    }
+
+    /// A run's mean test score.
     #[track_caller]
     pub fn test(&self, name: &str, metric: &str) -> f64 {
-        self.run(name)["test"][metric]["mean"]
-            .as_f64()
-            .unwrap_or_else(|| panic!("{:#}", self.run(name)))
+        self.score(name, "test", metric)
+    }
+
+    #[track_caller]
+    fn score(&self, name: &str, split: &str, metric: &str) -> f64 {
+        let run = self.run(name);
+        run[split][metric]["mean"].as_f64().unwrap_or_else(|| panic!("{run:#}"))
     }
 
     /// The result fields and prediction files that must be identical when an experiment is rerun.
