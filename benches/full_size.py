@@ -23,7 +23,7 @@ import polars as pl
 
 HERE = Path(__file__).parent
 ROWS, LEARNERS, SPECIES = 17_859_392, 40_144, 10_779
-PHOTO_WIDTH, STORE_BYTES = 768, 8e9
+IMAGE_WIDTH, STORE_BYTES = 768, 8e9
 
 
 @dataclass
@@ -59,7 +59,7 @@ def measure(command: list[str | Path], cache: Path) -> Usage:
 
 
 def cached(cache: Path, name: str) -> list[Path]:
-    """The cached files of one name, smallest first."""
+    """The cached files with this name, smallest first."""
     return sorted(cache.glob(f"v1/artifacts/*/files/**/{name}"), key=lambda f: f.stat().st_size)
 
 
@@ -72,14 +72,14 @@ class Bench:
         self.cb, self.scratch, self.scale = cb, scratch, scale
         self.cache = scratch / "cache"
 
-    def simulate(self, share: float, photo_width: int = 0) -> Path:
-        """A share of the real set's rows and learners, with all its species."""
-        folder = self.scratch / f"simulated-{share}-{photo_width}"
+    def simulate(self, fraction: float, image_width: int = 0) -> Path:
+        """Simulates a fraction of the real data's rows and learners, with all its species."""
+        folder = self.scratch / f"simulated-{fraction}-{image_width}"
         if not folder.exists():
-            rows, learners = (round(size * share * self.scale) for size in (ROWS, LEARNERS))
+            rows, learners = (round(size * fraction * self.scale) for size in (ROWS, LEARNERS))
             sizes = f"--rows={rows} --learners={learners} --species={SPECIES}".split()
             command: list[str | Path] = [self.cb, "data", "simulate", "--out", folder, *sizes]
-            measure([*command, f"--image-width={photo_width}"], self.scratch / "simulator")
+            measure([*command, f"--image-width={image_width}"], self.scratch / "simulator")
             shutil.rmtree(self.scratch / "simulator")
         return folder
 
@@ -90,27 +90,29 @@ class Bench:
         return measure([self.cb, *command.split(), experiment], self.cache)
 
     def features(self) -> None:
-        def prepare(share: float) -> Usage:
+        def prepare(fraction: float) -> Usage:
             shutil.rmtree(self.cache, ignore_errors=True)
             runs = ["set.model.kind = 'logistic'"]
-            return self.run("data prepare --features", self.simulate(share), runs)
+            return self.run("data prepare --features", self.simulate(fraction), runs)
 
         tenth, whole = prepare(0.1), prepare(1.0)
         report(f"cb, parquet to cached features: {whole}")
-        report(f"a tenth of the rows: {tenth}; ratio {whole.seconds / tenth.seconds:.1f} (aim: 12)")
+        report(
+            f"a tenth of the rows: {tenth}; ratio {whole.seconds / tenth.seconds:.1f} (target: 12)"
+        )
         out = self.scratch / "polars"
         script = HERE / "polars_features.py"
         peer = measure([sys.executable, script, self.simulate(1.0), out], self.cache)
-        report(f"Polars: {peer}; cb takes {whole.seconds / peer.seconds:.2f} of that (aim: 0.5)")
+        report(f"Polars: {peer}; cb takes {whole.seconds / peer.seconds:.2f} of that (target: 0.5)")
 
         theirs = pl.read_ipc(out / "train-0.arrow")
         matrix = cached(self.cache, "values")[-1]
-        described = json.loads(matrix.with_name("features.json").read_text())
-        names = [feature["name"] for feature in described]
+        metadata = json.loads(matrix.with_name("features.json").read_text())
+        names = [feature["name"] for feature in metadata]
         ours = np.memmap(matrix, np.float32, "r").reshape(-1, len(names))[: len(theirs)]
         for column in theirs.iter_columns():
-            own = ours[:, names.index(column.name)]
-            np.testing.assert_allclose(column.to_numpy(), own, atol=2e-3, err_msg=column.name)
+            cb_column = ours[:, names.index(column.name)]
+            np.testing.assert_allclose(column.to_numpy(), cb_column, atol=2e-3, err_msg=column.name)
         report(f"{theirs.width} of cb's {len(names)} features agree on {len(theirs)} rows")
         shutil.rmtree(out)
 
@@ -121,18 +123,18 @@ class Bench:
         runs.append("set.model.kind = 'mlp'\nset.train.batch_size = 4096")
         out = self.scratch / "out"
         usage = self.run(f"run --memory 12 --out {out}", self.simulate(1.0), runs)
-        report(f"the heuristics, xgboost, mlp and dkt on all the rows: {usage} (aim: 12 GB)")
+        report(f"the heuristics, xgboost, mlp and dkt on all the rows: {usage} (target: 12 GB)")
         for run in json.loads((out / "results.json").read_text())["runs"]:
             auc = run["test"]["auc"]["mean"]
             report(f"  {run['kind']}: fit {run['fit_seconds']:.0f} s, AUC {auc:.3f}")
 
     def photos(self) -> None:
         shutil.rmtree(self.cache, ignore_errors=True)
-        data = self.simulate(STORE_BYTES / (2 * PHOTO_WIDTH) / ROWS, PHOTO_WIDTH)
+        data = self.simulate(STORE_BYTES / (2 * IMAGE_WIDTH) / ROWS, IMAGE_WIDTH)
         runs = ["set.model = { kind = 'mlp', context = 'image' }\nset.train.batch_size = 4096"]
         stored = self.run("data prepare --features", data, runs)
         stores = cached(self.cache, "vectors")
-        report(f"a store of {sum(file.stat().st_size for file in stores) / 1e9:.1f} GB: {stored}")
+        report(f"{sum(file.stat().st_size for file in stores) / 1e9:.1f} GB of images: {stored}")
 
         def epoch(seed: int) -> float:
             out = self.scratch / "out"
@@ -140,24 +142,24 @@ class Bench:
             seconds: float = json.loads((out / "results.json").read_text())["runs"][0][
                 "fit_seconds"
             ]
-            report(f"  fit {seconds:.1f} s; the whole run {usage} (aim: 3 GB)")
+            report(f"  fit {seconds:.1f} s; the whole run {usage} (target: 3 GB)")
             return seconds
 
         for store in stores:
             with store.open("rb") as file:
                 os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         cold, warm = epoch(0), epoch(1)
-        report(f"mlp with Img, cold against warm: {cold / warm:.2f} (aim: 1.5)")
+        report(f"mlp with Img, cold against warm: {cold / warm:.2f} (target: 1.5)")
 
     def statistics(self) -> None:
-        """Guesses stand in for models: their metrics are all defined, and cost as much."""
+        """Uses `random` runs: they have every metric, and cost as much to score as any model."""
         shutil.rmtree(self.cache, ignore_errors=True)
         runs = [f"set = {{ model.kind = 'random', seeds = {seed} }}" for seed in range(30)]
         command = f"run --out {self.scratch / 'out'}"
 
         def rerun(data: Path) -> float:
             self.run(command, data, runs)
-            time.sleep(2)  # cb does not trust the hash of a file that has only just changed.
+            time.sleep(2)  # cb rehashes a file that was modified very recently.
             return min(self.run(command, data, runs).seconds for _ in range(4))
 
         full = rerun(self.simulate(1.0))
@@ -165,11 +167,11 @@ class Bench:
             json.loads(file.read_text()) for file in self.cache.glob("v1/*/*/manifest.json")
         ]
         for kind in ("score", "slice", "analyse", "compare"):
-            own = [step for step in manifests if step["kind"] == kind]
-            seconds = sum(step["seconds"] for step in own if not step["subject"].endswith("val"))
+            steps = [step for step in manifests if step["kind"] == kind]
+            seconds = sum(step["seconds"] for step in steps if not step["subject"].endswith("val"))
             report(f"30 runs on the test rows, {kind} steps: {seconds:.1f} s in all")
         small = rerun(self.simulate(100_000 / ROWS))
-        report(f"all cached: {full:.2f} s, against {small:.2f} s on 100,000 rows (aim: 2x)")
+        report(f"all cached: {full:.2f} s, against {small:.2f} s on 100,000 rows (target: 2x)")
 
 
 def main() -> None:
@@ -177,7 +179,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", default=parts, help=", ".join(parts))
     parser.add_argument("--cb", type=Path, default=HERE.parent / "target/release/cb")
-    parser.add_argument("--scale", type=float, default=1.0, help="shrink the data, for a trial")
+    parser.add_argument(
+        "--scale", type=float, default=1.0, help="shrink the data, for a quick check"
+    )
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(arguments.cb, Path(scratch), arguments.scale)

@@ -1,4 +1,4 @@
-"""Runs cb beside pyKT and DVC, with equal data, sizes and threads. See docs/performance.md.
+"""Compares cb with pyKT and DVC, with equal data, sizes and threads. See docs/performance.md.
 
 pip install -r benches/requirements.txt torch pykt-toolkit dvc
 python benches/peers.py FOLDER_OF_assist2015 [epochs] [wide] [jobs] [cached]
@@ -28,7 +28,7 @@ ONE_THREAD = {f"{pool}_NUM_THREADS": "1" for pool in ("OMP", "MKL", "OPENBLAS")}
 
 
 def rewrite(source: Path, target: Path, rename: Callable[[int, str], str], pad: bool) -> None:
-    """Copies a fold file with other concept ids, and cut into padded windows as pyKT reads it."""
+    """Copies a fold file with renamed concepts; with `pad`, in pyKT's padded windows."""
     with source.open() as old, target.open("w") as new:
         rows = csv.writer(new)
         rows.writerow(["fold", "uid", "concepts", "responses", "selectmasks"])
@@ -64,14 +64,14 @@ class Bench:
         return [self.cb, "run", file, "--out", self.scratch / "out", *flags]
 
     def cb_epoch(self, data: Path, kind: str) -> tuple[float, float]:
-        """CPU seconds, from what more epochs add to a whole run; and its most private gigabytes."""
+        """CPU seconds per epoch, from runs of 1 and 4 epochs, and the peak private memory in GB."""
         measure(self.command(data, "concept_mean"), self.cache)
-        marks = [children_cpu()]
+        cpu_times = [children_cpu()]
         for epochs in (1, 4):
             command = self.command(data, kind, "--jobs=1", f"--set=train.epochs={epochs}")
             usage = measure(command, self.cache)
-            marks.append(children_cpu())
-        return (marks[2] - 2 * marks[1] + marks[0]) / 3, usage.gigabytes
+            cpu_times.append(children_cpu())
+        return (cpu_times[2] - 2 * cpu_times[1] + cpu_times[0]) / 3, usage.gigabytes
 
     def pykt_epoch(self, padded: Path, kind: str, concepts: int, order: str) -> float:
         command = [self.python, HERE / "pykt_epoch.py", padded, kind, str(concepts), order, "4"]
@@ -82,14 +82,15 @@ class Bench:
         rewrite(self.data / "train_valid.csv", padded, lambda _, name: name, pad=True)
         report("| Model | pyKT | sorted | cb | against pyKT | against sorted |")
         for kind in self.models:
-            peers = [self.pykt_epoch(padded, kind, 100, order) for order in ("shipped", "sorted")]
-            own, _ = self.cb_epoch(self.data, kind)
-            ratios.append([peer / own for peer in peers])
-            times = " | ".join(f"{seconds:.2f}" for seconds in [*peers, own])
+            peers = [self.pykt_epoch(padded, kind, 100, order) for order in ("default", "sorted")]
+            ours, _ = self.cb_epoch(self.data, kind)
+            ratios.append([peer / ours for peer in peers])
+            times = " | ".join(f"{seconds:.2f}" for seconds in [*peers, ours])
             report(f"| {kind} | {times} | {ratios[-1][0]:.1f} | {ratios[-1][1]:.2f} |")
-        shipped, by_length = (statistics.geometric_mean(column) for column in zip(*ratios))
+        default, by_length = (statistics.geometric_mean(column) for column in zip(*ratios))
         report(
-            f"geometric means: {shipped:.1f} (aim: 10, none under 5), {by_length:.2f} (aim: 1.3)"
+            f"geometric means: {default:.1f} (target: 10, none under 5), "
+            f"{by_length:.2f} (target: 1.3)"
         )
 
     def wide(self) -> None:
@@ -101,10 +102,12 @@ class Bench:
         for name in ("train_valid.csv", "test.csv"):
             rewrite(self.data / name, folder / name, spread, pad=False)
         rewrite(self.data / "train_valid.csv", padded, spread, pad=True)
-        peer = self.pykt_epoch(padded, "dkt", SPECIES, "shipped")
-        own, gigabytes = self.cb_epoch(folder, "dkt")
-        report(f"DKT at {SPECIES} concepts: pyKT {peer:.0f} s, cb {own:.2f} s")
-        report(f"  ratio {peer / own:.0f} (aim: 100), in {gigabytes:.2f} GB private (aim: 1.5)")
+        peer = self.pykt_epoch(padded, "dkt", SPECIES, "default")
+        ours, gigabytes = self.cb_epoch(folder, "dkt")
+        report(f"DKT at {SPECIES} concepts: pyKT {peer:.0f} s, cb {ours:.2f} s")
+        report(
+            f"  ratio {peer / ours:.0f} (target: 100), in {gigabytes:.2f} GB private (target: 1.5)"
+        )
 
     def jobs(self) -> None:
         def seconds(jobs: int) -> float:
@@ -115,7 +118,8 @@ class Bench:
 
         one, two = seconds(1), seconds(2)
         report(
-            f"two DKT seeds: {one:.1f} s in turn, {two:.1f} s at once; {one / two:.2f} (aim: 1.8)"
+            f"two DKT seeds: {one:.1f} s serial, {two:.1f} s parallel; "
+            f"{one / two:.2f} (target: 1.8)"
         )
 
     def rerun(self, command: Sequence[str | Path], folder: Path) -> float:
@@ -130,7 +134,7 @@ class Bench:
             return time.monotonic() - started
 
         once()
-        time.sleep(2)  # cb does not trust the hash of a file that has only just changed.
+        time.sleep(2)  # cb rehashes a file that was modified very recently.
         return statistics.median([once() for _ in range(6)][1:])
 
     def cached(self) -> None:
@@ -142,17 +146,20 @@ class Bench:
             for n in range(1, 51)
         }
         (stages / "dvc.yaml").write_text(json.dumps({"stages": plan}))
-        for words in (["init", "--no-scm", "--quiet"], ["config", "core.check_update", "false"]):
+        for arguments in (
+            ["init", "--no-scm", "--quiet"],
+            ["config", "core.check_update", "false"],
+        ):
             subprocess.run(
-                [self.dvc, *words],
+                [self.dvc, *arguments],
                 cwd=stages,
                 env=os.environ | {"DVC_NO_ANALYTICS": "1"},
                 check=True,
             )
         peer = self.rerun([self.dvc, "repro", "--quiet"], stages)
         paper: list[str | Path] = [self.cb, "run", HERE.parent.resolve() / "experiments/paper.toml"]
-        own = self.rerun(paper, self.scratch)
-        report(f"cached: paper.toml {own:.2f} s, DVC's 50 stages {peer:.2f} s")
+        ours = self.rerun(paper, self.scratch)
+        report(f"cached: paper.toml {ours:.2f} s, DVC's 50 stages {peer:.2f} s")
 
 
 def main() -> None:
@@ -161,7 +168,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", default=parts, help=", ".join(parts))
     parser.add_argument("--cb", type=Path, default=HERE.parent.resolve() / "target/release/cb")
-    parser.add_argument("--python", default=sys.executable, help="one that has pyKT")
+    parser.add_argument("--python", default=sys.executable, help="an interpreter that has pyKT")
     parser.add_argument("--dvc", default="dvc")
     parser.add_argument("--models", nargs="+", default=MODELS)
     arguments = parser.parse_args()

@@ -1,6 +1,6 @@
 """The features of docs/features.md in Polars: polars_features.py DATA_FOLDER OUT_FOLDER
 
-It is the peer that full_size.py times. It leaves out the three abilities and `rasch_prediction`,
+It is the baseline that full_size.py times. It omits the three abilities and `rasch_prediction`,
 whose recursion Polars has no expression for, so it does a little less than cb.
 """
 
@@ -13,10 +13,10 @@ from polars import Expr, col
 
 NOTA = 4
 SMOOTHING = 10
-LEARNERS_AT_ONCE = 2000
+LEARNERS_PER_BATCH = 2000
 RATES = {"fast": 0.3, "medium": 0.1, "slow": 0.03}
 TAGS = ["location", "genus", "family"]
-TOPICS = {
+GROUP_KEYS = {
     "all": ["one"],
     "concept": ["c"],
     "attempt": ["c", "attempt"],
@@ -30,15 +30,15 @@ def logit(p: Expr) -> Expr:
     return (p / (1 - p)).log()
 
 
-def seen(*group: str) -> Expr:
+def count_before(*group: str) -> Expr:
     return pl.int_range(pl.len(), dtype=pl.Int32).over(*group)
 
 
-def before(value: str, *group: str) -> Expr:
+def sum_before(value: str, *group: str) -> Expr:
     return col(value).cum_sum().over(*group) - col(value)
 
 
-def trend(value: str, rate: float, group: str) -> Expr:
+def moving_average(value: str, rate: float, group: str) -> Expr:
     return col(value).shift(1, fill_value=0).ewm_mean(alpha=rate, adjust=False).over(group)
 
 
@@ -81,7 +81,7 @@ def load(folder: Path, split: str) -> pl.DataFrame:
         .with_columns(uc=col("u").cast(pl.Int64) * 2**20 + col("c"))
         .with_columns(
             listed=pl.any_horizontal(col(f"o{at}") == col("c") for at in range(NOTA)),
-            tries=seen("uc"),
+            tries=count_before("uc"),
             **{f"y{lag}": col("y").shift(lag).over("uc") for lag in (1, 2, 3)},
         )
         .with_columns(
@@ -105,8 +105,8 @@ def distractors(rows: pl.LazyFrame) -> pl.LazyFrame:
     return pl.concat(option(at) for at in range(NOTA + 1))
 
 
-def tallies(rows: pl.LazyFrame, keys: list[str], name: str) -> pl.DataFrame:
-    """For each key and fold, the counts of the other folds. Fold 5, the held-out one, sees all."""
+def out_of_fold_counts(rows: pl.LazyFrame, keys: list[str], name: str) -> pl.DataFrame:
+    """Out-of-fold counts for each key. Fold 5 is for held-out rows, and counts all folds."""
     own = rows.group_by(*keys, "fold").agg(n=pl.len().cast(pl.Int32), hits=col("y").sum())
     total = own.group_by(keys).agg(all_n=col("n").sum(), all_hits=col("hits").sum())
     fewest = 2 if name == "item" else 0
@@ -131,21 +131,21 @@ def rate(name: str, prior: Expr, weight: int = SMOOTHING) -> Expr:
     return (hits + prior * weight) / (count + weight)
 
 
-def trace(name: str, group: str) -> dict[str, Expr]:
-    count, hits = seen(group), before("y", group)
+def history_features(name: str, group: str) -> dict[str, Expr]:
+    count, hits = count_before(group), sum_before("y", group)
     return {
         f"{name}_seen": count.log1p(),
         f"{name}_right": hits.log1p(),
         f"{name}_wrong": (count - hits).log1p(),
         f"{name}_streak": col(f"streak_{group}").shift(1, fill_value=0).over(group),
         **{f"{name}_back_{n}": col("sign").shift(n, fill_value=0).over(group) for n in (1, 2, 3)},
-        **{f"{name}_trend_{speed}": trend("sign", r, group) for speed, r in RATES.items()},
+        **{f"{name}_trend_{speed}": moving_average("sign", r, group) for speed, r in RATES.items()},
     }
 
 
 def option_features(rows: pl.LazyFrame, pulls: pl.DataFrame) -> pl.LazyFrame:
     shown = distractors(rows).sort("u", "position")
-    shown = shown.with_columns(picks=before("y", "uc", "o"), showings=seen("uc", "o"))
+    shown = shown.with_columns(picks=sum_before("y", "uc", "o"), showings=count_before("uc", "o"))
     picked = shown.filter(col("y") == 1).select(
         "u", "position", c="o", o="c", back=col("picks") + 1
     )
@@ -170,7 +170,7 @@ def option_features(rows: pl.LazyFrame, pulls: pl.DataFrame) -> pl.LazyFrame:
 
 def features(learners: pl.DataFrame, population: dict[str, pl.DataFrame]) -> pl.DataFrame:
     rows = learners.lazy()
-    for name, keys in TOPICS.items():
+    for name, keys in GROUP_KEYS.items():
         table = population[name].lazy()
         rows = rows.join(table, on=[*keys, "fold"], how="left", maintain_order="left")
     first = (
@@ -183,7 +183,7 @@ def features(learners: pl.DataFrame, population: dict[str, pl.DataFrame]) -> pl.
         rows.join(first.lazy(), on=["c", "fold"], how="left", maintain_order="left")
         .with_columns(
             sign=(2 * col("y") - 1).cast(pl.Float32),
-            usual=(before("y", "u") + 1) / (col("position") + 2),
+            usual=(sum_before("y", "u") + 1) / (col("position") + 2),
             is_first=(col("tries") == 0).cast(pl.Int32),
             first_y=(col("tries") == 0) * col("y"),
             run=col("uc").rle_id(),
@@ -197,10 +197,11 @@ def features(learners: pl.DataFrame, population: dict[str, pl.DataFrame]) -> pl.
         )
         .with_columns(
             surprise=col("y") - rate("pattern", col("concept_rate")),
-            run_n=seen("run"),
-            run_hits=before("y", "run"),
+            run_n=count_before("run"),
+            run_hits=sum_before("y", "run"),
             **{
-                f"streak_{group}": col("sign") * (seen(group, f"spell_{group}") + 1).clip(0, 32)
+                f"streak_{group}": col("sign")
+                * (count_before(group, f"spell_{group}") + 1).clip(0, 32)
                 for group in ("u", "uc")
             },
         )
@@ -226,21 +227,21 @@ def features(learners: pl.DataFrame, population: dict[str, pl.DataFrame]) -> pl.
         options=pl.lit(NOTA + 1),
         concept_listed="listed",
         value_of_week="week",
-        **trace("user", "u"),
-        **trace("user_concept", "uc"),
+        **history_features("user", "u"),
+        **history_features("user_concept", "uc"),
         user_accuracy=logit(col("usual")),
-        user_concepts=before("is_first", "u").log1p(),
-        user_first_sight_accuracy=accuracy(before("first_y", "u"), before("is_first", "u")),
-        user_concept_accuracy=accuracy(before("y", "uc"), col("tries")),
+        user_concepts=sum_before("is_first", "u").log1p(),
+        user_first_sight_accuracy=accuracy(sum_before("first_y", "u"), sum_before("is_first", "u")),
+        user_concept_accuracy=accuracy(sum_before("y", "uc"), col("tries")),
         user_concept_first=col("sign").first().over("uc") * (1 - col("is_first")),
         user_concept_gap=col("position").diff().over("uc").fill_null(0).log1p(),
         run_length=col("run_n").log1p(),
         run_wrong=(col("run_n") - col("run_hits")).log1p(),
         earlier_run_length=earlier_length.log1p(),
         earlier_run_accuracy=accuracy(earlier_run(col("run_hits") + col("y")), earlier_length),
-        **{f"user_{part}_seen": seen("u", key).log1p() for part, key in parts.items()},
+        **{f"user_{part}_seen": count_before("u", key).log1p() for part, key in parts.items()},
         **{
-            f"user_{part}_accuracy": accuracy(before("y", "u", key), seen("u", key))
+            f"user_{part}_accuracy": accuracy(sum_before("y", "u", key), count_before("u", key))
             for part, key in parts.items()
         },
         concept_share=((col("concept_n").fill_null(0) + 1) / (col("all_n") + 1)).log(),
@@ -254,7 +255,7 @@ def features(learners: pl.DataFrame, population: dict[str, pl.DataFrame]) -> pl.
         **{f"accuracy_in_{tag}": logit(rate(tag, overall)) for tag in TAGS},
         others_at_attempt=logit(rate("attempt", prior)),
         others_after_pattern=logit(rate("pattern", prior)),
-        **{f"surprise_{speed}": trend("surprise", r, "u") for speed, r in RATES.items()},
+        **{f"surprise_{speed}": moving_average("surprise", r, "u") for speed, r in RATES.items()},
     )
     options = option_features(rows, population["pull"])
     joined = described.join(options, on=["u", "position"], how="left", maintain_order="left")
@@ -267,10 +268,13 @@ def main(folder: Path, out: Path) -> None:
     for split in ("train", "val", "test"):
         rows = load(folder, split)
         if split == "train":
-            population = {name: tallies(rows.lazy(), keys, name) for name, keys in TOPICS.items()}
-            population["pull"] = tallies(distractors(rows.lazy()), ["c", "o"], "pull")
+            population = {
+                name: out_of_fold_counts(rows.lazy(), keys, name)
+                for name, keys in GROUP_KEYS.items()
+            }
+            population["pull"] = out_of_fold_counts(distractors(rows.lazy()), ["c", "o"], "pull")
         # In batches of learners, since all the columns of all the rows would not fit in memory.
-        batches = rows.with_columns(batch=col("u").rle_id() // LEARNERS_AT_ONCE)
+        batches = rows.with_columns(batch=col("u").rle_id() // LEARNERS_PER_BATCH)
         for index, learners in enumerate(batches.partition_by("batch")):
             features(learners, population).write_ipc(out / f"{split}-{index}.arrow")
 

@@ -30,7 +30,7 @@ params."model.dropout" = {{ low = 0.0, high = 0.5 }}
 
 
 def search(cb: Path, data: Path, trials: int, prune: bool, scratch: Path) -> tuple[float, int]:
-    """The winner's validation AUC, and the epochs of all the trials."""
+    """The best trial's validation AUC, and the total epochs of all trials."""
     file = scratch / "search.toml"
     file.write_text(EXPERIMENT.format(data=data.resolve(), trials=trials, prune=json.dumps(prune)))
     environment = os.environ | {"CB_CACHE_DIR": str(scratch / "cache")}
@@ -47,12 +47,15 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=16)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        (pruned, spent), (whole, total) = (
+        (pruned, epochs), (unpruned, total) = (
             search(arguments.cb, arguments.data, arguments.trials, prune, Path(scratch))
             for prune in (True, False)
         )
-    print(f"unpruned: validation AUC {whole:.4f} after {total} epochs")
-    print(f"pruned: {pruned:.4f} after {spent}, or {spent / total:.0%} (aim: within 0.002 for 40%)")
+    print(f"unpruned: validation AUC {unpruned:.4f} after {total} epochs")
+    print(
+        f"pruned: {pruned:.4f} after {epochs}, or {epochs / total:.0%} "
+        "(target: within 0.002, for 40% of the epochs)"
+    )
 
 
 if __name__ == "__main__":

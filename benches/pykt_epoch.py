@@ -1,8 +1,8 @@
 """Prints the CPU seconds of one pyKT epoch, training and validation, from a sample of its batches.
 
-    pykt_epoch.py PADDED.csv MODEL CONCEPTS shipped|sorted SECONDS
+    pykt_epoch.py PADDED.csv MODEL CONCEPTS default|sorted SECONDS
 
-`sorted` runs the same PyTorch model on batches of like length, cut to their longest history.
+`sorted` runs the same PyTorch model on length-sorted batches, padded to their longest history.
 """
 
 import contextlib
@@ -61,26 +61,26 @@ def one_pass(
         return time.process_time() - started
 
     planned = batches(data, by_length)
-    seconds(planned[0])  # The first call sets libraries up.
+    seconds(planned[0])  # Warm-up.
     if not by_length:
-        # Every batch is padded to one size, so any will do.
+        # Every batch is padded to the same size, so any sample is representative.
         times = [seconds(planned[1])]
         while sum(times) < budget and len(times) < len(planned) - 2:
             times.append(seconds(planned[len(times) + 1]))
         return len(planned) * sum(times) / len(times)
-    # The middle batch of each stretch stands for it, and long histories get shorter stretches.
-    total, end, stretch = 0.0, len(planned), 1
+    # Time the middle batch of each stratum. Strata are smaller where histories are long.
+    total, end, stratum = 0.0, len(planned), 1
     while end > 0:
-        start = max(0, end - stretch)
+        start = max(0, end - stratum)
         total += (end - start) * seconds(planned[(start + end) // 2])
-        end, stretch = start, min(stretch + 2, 11)
+        end, stratum = start, min(stratum + 2, 11)
     return total
 
 
 def main() -> None:
     file, name, concepts, order, budget = sys.argv[1:]
     torch.set_num_threads(1)
-    # As it ships, its loader makes CUDA tensors even where there is no GPU.
+    # By default, pyKT's loader makes CUDA tensors even where there is no GPU.
     data_loader.LongTensor, data_loader.FloatTensor = torch.LongTensor, torch.FloatTensor
     with contextlib.redirect_stdout(sys.stderr):
         train = data_loader.KTDataset(file, ["concepts"], {1, 2, 3, 4})
@@ -88,13 +88,13 @@ def main() -> None:
         model = MODELS[name](int(concepts))
     optimiser = torch.optim.Adam(model.parameters(), 3e-3)
 
-    def learn(batch: dict[str, Any]) -> None:
+    def train_step(batch: dict[str, Any]) -> None:
         loss = model_forward(model, batch)
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
 
-    def validate(batch: dict[str, Any]) -> None:
+    def val_step(batch: dict[str, Any]) -> None:
         with torch.no_grad():
             if name in ("atkt", "dkt_plus"):
                 # Their losses have terms that only training needs.
@@ -102,9 +102,9 @@ def main() -> None:
             else:
                 model_forward(model, batch)
 
-    seconds = one_pass(train, order == "sorted", float(budget), learn)
+    seconds = one_pass(train, order == "sorted", float(budget), train_step)
     model.eval()
-    print(seconds + one_pass(val, order == "sorted", float(budget) / 8, validate))
+    print(seconds + one_pass(val, order == "sorted", float(budget) / 8, val_step))
 
 
 if __name__ == "__main__":

@@ -6,17 +6,17 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 
-use crate::{name_for, run};
+use crate::{hashed_name, run};
 
 const CLIENTS: [&str; 3] = ["micromamba", "mamba", "conda"];
 
-/// Installs `specs` under `home` unless they are there already, and returns their prefix.
-pub fn install(home: &Path, specs: &[String]) -> Result<PathBuf> {
-    let prefix = home.join(name_for("libs", specs));
+/// Installs `specs` under `native_dir` unless they are there already, and returns their prefix.
+pub fn install(native_dir: &Path, specs: &[String]) -> Result<PathBuf> {
+    let prefix = native_dir.join(hashed_name("libs", specs));
     if specs.is_empty() {
         return Ok(prefix);
     }
-    // A conda prefix cannot be renamed into place, so a marker tells a whole one from a torn one.
+    // A conda prefix cannot be renamed into place, so a marker file shows that it is complete.
     let marker = prefix.join("complete");
     println!("cargo::rerun-if-changed={}", marker.display());
     if marker.exists() {
@@ -30,11 +30,11 @@ pub fn install(home: &Path, specs: &[String]) -> Result<PathBuf> {
         }
         let attempt = match client {
             Some(client) => with_client(client, &prefix, specs),
-            None => with_rattler(home, &prefix, specs),
+            None => with_rattler(native_dir, &prefix, specs),
         };
         match attempt {
             Ok(()) => {
-                // Dated before this build, or cargo would take the marker for a change.
+                // Backdated, or cargo would see the new marker as a change and rebuild.
                 fs::File::create(marker)?.set_modified(std::time::UNIX_EPOCH)?;
                 return Ok(prefix);
             }
@@ -44,7 +44,7 @@ pub fn install(home: &Path, specs: &[String]) -> Result<PathBuf> {
     bail!(
         "cannot install {} from conda-forge:{failures}\n\
          Install micromamba, or Python 3 with its venv module, or set LIBTORCH and LIBXGBOOST to \
-         folders that hold the libraries under lib/.",
+         folders that contain the libraries under lib/.",
         specs.join(" and ")
     )
 }
@@ -58,9 +58,9 @@ fn with_client(client: &str, prefix: &Path, specs: &[String]) -> Result<()> {
     .map(drop)
 }
 
-/// Uses py-rattler in a throwaway venv. The rattler crates would add minutes to every cold build.
-fn with_rattler(home: &Path, prefix: &Path, specs: &[String]) -> Result<()> {
-    let venv = home.join("venv");
+/// Uses py-rattler in a temporary venv. The rattler crates would add minutes to every cold build.
+fn with_rattler(native_dir: &Path, prefix: &Path, specs: &[String]) -> Result<()> {
+    let venv = native_dir.join("venv");
     let python = venv.join("bin/python");
     run(Command::new("python3").args(["-m", "venv", "--clear"]).arg(&venv))?;
     run(Command::new(&python).args(["-m", "pip", "install", "--quiet", "py-rattler"]))?;

@@ -31,7 +31,7 @@ fn write_fingerprints(xgboost: String) -> Result<()> {
     Ok(fs::write(out.join("fingerprints.rs"), format!("&{table:?}"))?)
 }
 
-/// Each locked crate's name, as code spells it, and its version.
+/// The name (with underscores) and version of each crate in `Cargo.lock`.
 fn locked_versions() -> Vec<(String, String)> {
     let lock = fs::read_to_string("Cargo.lock").unwrap_or_default();
     let entry = |package: &str| {
@@ -41,28 +41,31 @@ fn locked_versions() -> Vec<(String, String)> {
     lock.split("[[package]]").skip(1).filter_map(entry).collect()
 }
 
-/// Returns a name for the build of XGBoost, whose size tells it from others.
+/// Returns an identifier of the XGBoost build: the library's file size.
 fn link_native_libraries() -> Result<String> {
-    let home = native_home()?;
-    fs::create_dir_all(&home).with_context(|| format!("cannot create {}", home.display()))?;
-    let lock = File::create(home.join("lock"))?;
+    let native_dir = native_dir()?;
+    fs::create_dir_all(&native_dir)
+        .with_context(|| format!("cannot create {}", native_dir.display()))?;
+    let lock = File::create(native_dir.join("lock"))?;
     lock.lock()?;
 
     let libtorch_spec = format!("libtorch =={LIBTORCH_VERSION} cpu_generic*");
     let xgboost_spec = format!("libxgboost =={XGBOOST_VERSION} cpu*");
-    let (own_libtorch, own_xgboost) = (setting("LIBTORCH"), setting("LIBXGBOOST"));
-    let wanted = [(&own_libtorch, libtorch_spec), (&own_xgboost, xgboost_spec)];
-    let missing: Vec<String> =
-        wanted.into_iter().filter_map(|(own, spec)| own.is_none().then_some(spec)).collect();
-    let installed = conda::install(&home, &missing)?;
-    let libtorch = own_libtorch.unwrap_or_else(|| installed.clone());
-    let xgboost = own_xgboost.unwrap_or(installed);
+    let (custom_libtorch, custom_xgboost) = (env_path("LIBTORCH"), env_path("LIBXGBOOST"));
+    let required = [(&custom_libtorch, libtorch_spec), (&custom_xgboost, xgboost_spec)];
+    let missing: Vec<String> = required
+        .into_iter()
+        .filter_map(|(custom, spec)| custom.is_none().then_some(spec))
+        .collect();
+    let installed = conda::install(&native_dir, &missing)?;
+    let libtorch = custom_libtorch.unwrap_or_else(|| installed.clone());
+    let xgboost = custom_xgboost.unwrap_or(installed);
 
-    let build = torch::link(&home, &libtorch)?;
+    let build = torch::link(&native_dir, &libtorch)?;
     println!("cargo::rustc-link-lib=xgboost");
     println!("cargo::rustc-env=CB_LIBTORCH={build}");
 
-    // The rpath spares users LD_LIBRARY_PATH, and selects the libstdc++ that the libraries need.
+    // The rpath makes LD_LIBRARY_PATH unnecessary, and selects the libstdc++ that the libraries need.
     let folders = [libtorch.join("lib"), xgboost.join("lib")];
     for folder in &folders {
         println!("cargo::rustc-link-search=native={}", folder.display());
@@ -77,19 +80,20 @@ fn link_native_libraries() -> Result<String> {
         .to_string())
 }
 
-/// The folder that keeps the libraries for every build of this user.
-fn native_home() -> Result<PathBuf> {
-    setting("CB_NATIVE_DIR")
+/// The folder of native libraries that all of this user's builds share.
+fn native_dir() -> Result<PathBuf> {
+    env_path("CB_NATIVE_DIR")
         .or_else(|| Some(dirs::data_dir()?.join("cb/native")))
         .context("there is no home folder to install libtorch in: set CB_NATIVE_DIR")
 }
 
-fn setting(variable: &str) -> Option<PathBuf> {
+/// Reads a path from an environment variable, and reruns the build when it changes.
+fn env_path(variable: &str) -> Option<PathBuf> {
     println!("cargo::rerun-if-env-changed={variable}");
     env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
-/// Runs a command to its end and returns what it printed.
+/// Runs a command to completion and returns its stdout.
 fn run(command: &mut Command) -> Result<String> {
     let program = command.get_program().display().to_string();
     let output =
@@ -100,6 +104,6 @@ fn run(command: &mut Command) -> Result<String> {
 }
 
 /// A folder name that changes whenever one of `parts` does.
-fn name_for(stem: &str, parts: &[String]) -> String {
+fn hashed_name(stem: &str, parts: &[String]) -> String {
     format!("{stem}-{}", &blake3::hash(parts.join("\n").as_bytes()).to_hex()[..12])
 }

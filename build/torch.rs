@@ -6,18 +6,18 @@ use std::{env, fs, thread};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{LIBTORCH_VERSION, name_for, run};
+use crate::{LIBTORCH_VERSION, hashed_name, run};
 
 const TORCH_SYS_VERSION: &str = "0.26.0";
 const SOURCES: [&str; 2] = ["torch_api", "torch_api_generated"];
-const OWN_SOURCE: &str = "build/custom_gradient.cpp";
+const EXTENSION_SOURCE: &str = "build/custom_gradient.cpp";
 
-/// Links the libtorch at `root`, and returns a name for that build of it.
-pub fn link(home: &Path, root: &Path) -> Result<String> {
+/// Links the libtorch at `root`, and returns an identifier of that build.
+pub fn link(native_dir: &Path, root: &Path) -> Result<String> {
     let build = identify(root)?;
-    let bindings = home.join(name_for(
+    let bindings = native_dir.join(hashed_name(
         "tch",
-        &[TORCH_SYS_VERSION.into(), build.clone(), fs::read_to_string(OWN_SOURCE)?],
+        &[TORCH_SYS_VERSION.into(), build.clone(), fs::read_to_string(EXTENSION_SOURCE)?],
     ));
     if !bindings.join("libtch.a").exists() {
         compile(root, &bindings)?;
@@ -29,15 +29,17 @@ pub fn link(home: &Path, root: &Path) -> Result<String> {
         println!("cargo::rustc-link-lib={library}");
     }
     if root.join("lib/libtorch_cuda.so").exists() {
-        // Nothing names a symbol of this library, but loading it is what turns CUDA on.
+        // No symbol of this library is referenced, but loading it enables CUDA.
         println!("cargo::rustc-link-arg=-Wl,--push-state,--no-as-needed,-ltorch_cuda,--pop-state");
     }
     Ok(build)
 }
 
-/// Checks the version. The library's size tells its builds (CPU, MKL, CUDA) apart.
+/// Checks the version, and returns it with the library's size, which distinguishes builds (CPU, MKL,
+/// CUDA).
 fn identify(root: &Path) -> Result<String> {
-    let not_libtorch = || format!("{} does not hold libtorch's lib/ and include/", root.display());
+    let not_libtorch =
+        || format!("{} does not contain libtorch's lib/ and include/", root.display());
     let size = fs::metadata(root.join("lib/libtorch_cpu.so")).with_context(not_libtorch)?.len();
     let header = ["torch/headeronly/version.h", "torch/csrc/api/include/torch/version.h"]
         .iter()
@@ -51,7 +53,7 @@ fn identify(root: &Path) -> Result<String> {
     let version = format!("{release}{}", part("PATCH"));
     ensure!(
         LIBTORCH_VERSION.starts_with(&release),
-        "{} holds libtorch {version}, but cb needs {LIBTORCH_VERSION}",
+        "{} contains libtorch {version}, but cb needs {LIBTORCH_VERSION}",
         root.display()
     );
     Ok(format!("{version}+{size:x}"))
@@ -72,8 +74,8 @@ fn compile(root: &Path, folder: &Path) -> Result<()> {
         .include(root.join("include"))
         .include(root.join("include/torch/csrc/api/include"));
     let compiler = build.try_get_compiler()?;
-    let theirs = SOURCES.map(|name| sources.join(name).with_extension("cpp"));
-    let sources: Vec<PathBuf> = theirs.into_iter().chain([OWN_SOURCE.into()]).collect();
+    let upstream = SOURCES.map(|name| sources.join(name).with_extension("cpp"));
+    let sources: Vec<PathBuf> = upstream.into_iter().chain([EXTENSION_SOURCE.into()]).collect();
     let objects: Vec<PathBuf> =
         (0..sources.len()).map(|index| folder.join(format!("{index}.o"))).collect();
     thread::scope(|scope| {
@@ -91,8 +93,8 @@ fn compile(root: &Path, folder: &Path) -> Result<()> {
     Ok(fs::rename(partial, folder.join("libtch.a"))?)
 }
 
-/// Asks cargo where torch-sys is unpacked. A throwaway package does the asking, since ours may be
-/// read-only or somebody's dependency.
+/// Finds torch-sys's sources with `cargo metadata`. It queries a temporary package, since ours may
+/// be read-only or another crate's dependency.
 fn locate_sources(scratch: &Path) -> Result<PathBuf> {
     let manifest = scratch.join("Cargo.toml");
     let package = format!(
@@ -101,7 +103,7 @@ fn locate_sources(scratch: &Path) -> Result<PathBuf> {
     );
     fs::write(&manifest, package)?;
     let (cargo, target) = (env::var("CARGO")?, env::var("TARGET")?);
-    let ask = |flags: &[&str]| {
+    let query = |flags: &[&str]| {
         run(Command::new(&cargo)
             .args(["metadata", "--format-version=1", "--filter-platform", &target])
             .args(flags)
@@ -109,7 +111,7 @@ fn locate_sources(scratch: &Path) -> Result<PathBuf> {
             .arg(&manifest))
     };
     let metadata: serde_json::Value =
-        serde_json::from_str(&ask(&["--offline"]).or_else(|_| ask(&[]))?)?;
+        serde_json::from_str(&query(&["--offline"]).or_else(|_| query(&[]))?)?;
     let found = metadata["packages"]
         .as_array()
         .and_then(|packages| packages.iter().find(|package| package["name"] == "torch-sys"))

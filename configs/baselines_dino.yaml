@@ -1,4 +1,4 @@
-# The paper's best baseline: the MLP on the learner, the species and the photo's features.
+# The paper's best baseline: an MLP on learner, species and image features.
 model:
   kind: mlp
   context: [user, species, image]

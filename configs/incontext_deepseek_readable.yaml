@@ -1,4 +1,4 @@
-# DeepSeek, shown the learner's recent answers. It needs DEEPSEEK_API_KEY, and costs money.
+# DeepSeek, prompted with the learner's recent answers. It needs DEEPSEEK_API_KEY, and costs money.
 # For a cost estimate and a cap, add `price: { input: ..., output: ... }` and `max_cost`.
 model:
   kind: llm

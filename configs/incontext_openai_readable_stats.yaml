@@ -1,5 +1,6 @@
-# OpenAI, shown the learner's recent answers with U and S statistics. It needs OPENAI_API_KEY, and
-# costs money. For a cost estimate and a cap, add `price: { input: ..., output: ... }` and `max_cost`.
+# OpenAI, prompted with the learner's recent answers and with learner and species statistics.
+# It needs OPENAI_API_KEY, and costs money.
+# For a cost estimate and a cap, add `price: { input: ..., output: ... }` and `max_cost`.
 model:
   kind: llm
   provider: openai

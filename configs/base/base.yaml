@@ -1,3 +1,3 @@
-# Shared by the paper's models. The data is simulated unless a later layer names real data.
+# Shared by the paper's models. The data is simulated unless a later config selects real data.
 data:
   format: simulated

@@ -1,4 +1,5 @@
-# Species from photo features. The data is simulated unless a later layer names real data.
+# Species classification from image features.
+# The data is simulated unless a later config selects real data.
 data:
   format: simulated
 model:

@@ -1,4 +1,4 @@
-"""Boosted trees from scikit-learn on cb's causal features, as a `command` model."""
+"""Boosted trees from scikit-learn on cb's features, as a `command` model."""
 
 import json
 import os

@@ -1,3 +1,5 @@
+//! `cb train`, `cb eval` and `cb predict`.
+
 use std::fs;
 
 use crate::support::*;
@@ -54,7 +56,7 @@ fn eval_fits_a_baseline_that_is_not_cached() {
 }
 
 #[test]
-fn predict_takes_unseen_learners_and_species() {
+fn predict_accepts_unseen_learners_and_concepts() {
     let kinds = ["confusion_prior", "xgboost", "mlp", "akt", "bkt", "lm_seq2seq"];
     let project = Project::with_quiz(&kinds);
     let report = project.run("--set train.epochs=1");
@@ -102,7 +104,7 @@ fn predict_takes_unseen_learners_and_species() {
 }
 
 #[test]
-fn predict_finds_the_photos_and_taxonomy_that_a_model_needs() {
+fn predict_finds_the_image_features_and_taxonomy_that_a_model_needs() {
     let project = Project::new();
     project.cb("data simulate --out quiz --rows 1000 --learners 20 --species 12").expect(0);
     let run = "[[run]]\nname = 'm'\nset.model = { kind = 'logistic', context = ['user', 'image'] }";
@@ -125,7 +127,7 @@ fn predict_finds_the_photos_and_taxonomy_that_a_model_needs() {
 }
 
 #[test]
-fn a_new_file_is_offered_the_options_of_training_whatever_its_own_answers_are() {
+fn predict_uses_the_training_options_when_the_input_lists_none() {
     let project = Project::with_quiz(&["confusion_prior"]);
     project.edit("e.toml", "options = \"shown\", ", "");
     project.run("");
@@ -142,7 +144,7 @@ fn a_new_file_is_offered_the_options_of_training_whatever_its_own_answers_are() 
 }
 
 #[test]
-fn a_given_model_is_checked_against_its_files_its_config_and_the_test_learners() {
+fn a_saved_model_is_checked_against_its_files_its_config_and_the_test_learners() {
     let project = with_configs("elo");
     project.cb(&format!("train {CONFIGS}")).expect(0);
     let eval = |flags: &str| {

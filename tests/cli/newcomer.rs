@@ -1,4 +1,4 @@
-//! The first five minutes.
+//! What a new user runs first: `init`, `doctor`, `completions` and `schema`.
 
 use std::fs;
 use std::process::Command;
@@ -6,7 +6,7 @@ use std::process::Command;
 use crate::support::*;
 
 #[test]
-fn init_writes_a_project_that_runs_and_replaces_nothing() {
+fn init_writes_a_project_that_runs_and_keeps_existing_files() {
     let project = Project::new();
     project.write("lab/configs/dkt.yaml", "model: { kind: dkt } # mine");
     assert_contains(&project.cb("init lab").expect(0).stderr, &["kept your lab/configs/dkt.yaml"]);
@@ -31,16 +31,16 @@ fn init_writes_a_project_that_runs_and_replaces_nothing() {
 }
 
 #[test]
-fn doctor_names_keys_without_showing_them_and_finds_a_bad_cache() {
+fn doctor_lists_api_keys_without_their_values_and_detects_an_unusable_cache() {
     let project = Project::new();
     let output = project.command("doctor").env("OPENAI_API_KEY", KEY).output().unwrap();
-    let shown = Outcome::from(output).expect(0).stdout;
-    let words = shown.split_whitespace().collect::<Vec<_>>().join(" ");
+    let stdout = Outcome::from(output).expect(0).stdout;
+    let words = stdout.split_whitespace().collect::<Vec<_>>().join(" ");
     assert_contains(
         &words,
         &["libtorch", "OPENAI_API_KEY set", "DEEPSEEK_API_KEY not set", "free"],
     );
-    assert!(!shown.contains(KEY));
+    assert!(!stdout.contains(KEY));
 
     fs::remove_dir_all(project.path("cache")).unwrap();
     project.write("cache", "a file");
@@ -48,7 +48,7 @@ fn doctor_names_keys_without_showing_them_and_finds_a_bad_cache() {
 }
 
 #[test]
-fn completions_know_the_flags_and_a_pipe_gets_plain_lines() {
+fn completions_list_the_flags_and_piped_output_has_no_escape_codes() {
     let project = Project::with_quiz(&["dkt"]);
     assert_contains(&project.cb("completions bash").expect(0).stdout, &["--fail-fast", "doctor"]);
     let Outcome { stdout, stderr, .. } = project.run("").outcome;
@@ -56,7 +56,7 @@ fn completions_know_the_flags_and_a_pipe_gets_plain_lines() {
 }
 
 #[test]
-fn the_config_reference_is_the_schemas() {
+fn the_config_reference_matches_the_schema() {
     let page = Project::new().cb("schema reference").expect(0).stdout;
     let is_current = fs::read_to_string(repo_path("docs/reference.md")).unwrap() == page;
     assert!(is_current, "run: cb schema reference > docs/reference.md");
