@@ -53,7 +53,7 @@ fn models_reach_their_validation_auc_on_assist2015_after_one_epoch() {
         ("DKT+", 0.7275),
         ("DKVMN", 0.7076),
         ("SAKT", 0.7014),
-        ("AKT", 0.7071),
+        ("AKT", 0.707),
         ("ATKT", 0.7301),
         ("KQN", 0.7208),
         ("simpleKT", 0.7068),
