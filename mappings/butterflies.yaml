@@ -1,4 +1,4 @@
-# The butterfly teaching study of Mac Aodha et al. (CVPR 2018), one row an answer.
+# The butterfly teaching study of Mac Aodha et al. (CVPR 2018), one row per answer.
 learner: learner
 order: trial
 item: image

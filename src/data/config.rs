@@ -18,7 +18,7 @@ use crate::remote::Address;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct DataConfig {
-    /// How the data is laid out.
+    /// The format of the data.
     pub format: Format,
     /// A file, or a folder of shards, with all the answers; for `cleverbirds`, the data set's
     /// folder. It may be an `hf://` address, as may `train`, `val`, `test` and `image_features`.
@@ -29,11 +29,11 @@ pub struct DataConfig {
     pub val: Option<PathBuf>,
     /// The test file. Without one, test rows are drawn from `train`.
     pub test: Option<PathBuf>,
-    /// Which of the file's columns holds what.
+    /// Maps `cb`'s column names to the file's.
     pub columns: Option<Mapping>,
-    /// A YAML or TOML file that holds `columns`. Inline `columns` win over it.
+    /// A YAML or TOML file that holds `columns`. Inline `columns` override it.
     pub mapping: Option<PathBuf>,
-    /// How splits that are not given are drawn.
+    /// How to draw the splits that the data does not specify.
     #[serde(default)]
     pub split: Splitting,
     /// The validation fold, or a list of folds for cross-validation.
@@ -43,17 +43,17 @@ pub struct DataConfig {
     /// Keep a seeded sample of this many learners.
     #[serde(default)]
     pub max_learners: Limit,
-    /// Merge each row that repeats the item of the row before into that row, whose answer is kept.
+    /// Merge each row that has the same item as the previous row into it, keeping the first answer.
     #[serde(default)]
     pub collapse_repeats: bool,
     /// An eBird taxonomy CSV, which gives each species a genus and a family.
     pub taxonomy: Option<PathBuf>,
     /// A folder of NPZ files with features for the items; for `cleverbirds`, those under `path`.
     pub image_features: Option<PathBuf>,
-    /// Which photo features to use where there are several: a part of their files' path, or of
+    /// Which image features to use if there are several: a substring of their files' path, or of
     /// their array's name.
     pub backbone: Option<String>,
-    /// How photo features are stored; `f16` unless set.
+    /// How image features are stored; `f16` unless set.
     pub image_precision: Option<Precision>,
     /// Simulated data only: the number of answers.
     pub rows: Option<Count>,
@@ -61,14 +61,14 @@ pub struct DataConfig {
     pub learners: Option<Count>,
     /// Simulated data only: the number of species.
     pub species: Option<Count>,
-    /// Simulated data only: the width of the photo features; 0 for none.
+    /// Simulated data only: the width of the image features; 0 for none.
     pub image_width: Option<u16>,
     /// Simulated data only: the simulator's seed.
     pub seed: Option<u64>,
 }
 
 impl DataConfig {
-    /// Reads and checks the section, and resolves its paths.
+    /// Parses and validates the section, and resolves its paths.
     pub fn load(section: &Document) -> Result<Self> {
         let mut config: Self = section.extract()?;
         config.check_keys(section)?;
@@ -153,11 +153,12 @@ impl DataConfig {
         let repeats = (1..chosen.len()).any(|index| chosen[..index].contains(&chosen[index]));
         fold.require(!chosen.is_empty(), "the list is empty")?;
         fold.require(!repeats, "a fold is listed twice")?;
-        fold.require(self.val.is_none(), "`val` names the validation rows already")?;
+        fold.require(self.val.is_none(), "`val` already gives the validation rows")?;
         fold.require(self.split == Splitting::Learner, "a split by time has no folds")?;
         folds.require(self.folds.is_none_or(|folds| folds.0 >= 2), "expected 2 or more")
     }
 
+    /// The simulator's settings, with defaults for the keys that are not set.
     pub fn simulation(&self) -> Simulation {
         let default = Simulation::default();
         Simulation {
@@ -169,7 +170,7 @@ impl DataConfig {
         }
     }
 
-    /// The files named directly, with the split that each is given for.
+    /// The files named directly, each with the split that its key names, if any.
     pub fn files(&self) -> Vec<(Option<SplitName>, PathBuf)> {
         let splits = [None, Some(SplitName::Train), Some(SplitName::Val), Some(SplitName::Test)];
         let paths = [&self.path, &self.train, &self.val, &self.test];
@@ -180,7 +181,7 @@ impl DataConfig {
             .collect()
     }
 
-    /// The validation folds to run; one `None` if no fold is named.
+    /// The validation folds to run, or a single `None` if `fold` is not set.
     pub fn chosen_folds(&self) -> Vec<Option<u16>> {
         self.fold.as_ref().map_or(vec![None], |folds| folds.0.iter().copied().map(Some).collect())
     }

@@ -1,4 +1,4 @@
-//! What the training rows look like. Held-out rows are left unread.
+//! Summary statistics of the training split. Held-out rows are not read.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -11,11 +11,11 @@ use super::prepare::COMMON_NAMES;
 use crate::dataset::{Split, Vocabulary};
 use crate::json;
 
-/// The first meeting of each group in the learning curve.
+/// The first attempt number of each bucket of the learning curve.
 const ATTEMPT_BUCKETS: [usize; 8] = [1, 2, 3, 4, 5, 6, 11, 21];
 const MAX_CONFUSIONS: usize = 10;
 
-/// How often something was possible, and how often it happened.
+/// The number of times that an event happened, out of the times that it could have.
 #[derive(Clone, Copy, Default)]
 pub struct Rate {
     pub hits: usize,
@@ -37,11 +37,11 @@ pub struct DataStatistics {
     pub concepts: usize,
     pub items: usize,
     pub accuracy: Rate,
-    /// The shortest history, the median, the 90th percentile and the longest.
+    /// History lengths: minimum, median, 90th percentile and maximum.
     pub lengths: [usize; 4],
-    /// Accuracy by a learner's first, second, ... meeting with a concept.
+    /// Accuracy on a learner's first, second, ... attempt at a concept.
     pub learning_curve: Vec<(String, Rate)>,
-    /// A concept, the wrong option picked for it, and the picks out of the showings.
+    /// A concept, a distractor, and how often that distractor was picked when shown.
     pub confusions: Vec<(String, String, Rate)>,
 }
 

@@ -26,7 +26,7 @@ pub enum SplitName {
 impl SplitName {
     pub const ALL: [Self; 3] = [Self::Train, Self::Val, Self::Test];
 
-    /// From any of its usual spellings.
+    /// Parses any common spelling, such as `valid` or `dev`, ignoring case.
     pub fn named(word: &str) -> Option<Self> {
         match word.to_lowercase().as_str() {
             "train" | "training" => Some(Self::Train),

@@ -11,7 +11,7 @@ use memmap2::Mmap;
 
 const _: () = assert!(cfg!(target_endian = "little"), "column files are little-endian");
 
-/// A column without values has no file.
+/// An empty column is stored as no file.
 #[derive(Debug)]
 pub enum Column<T> {
     Mapped(Mmap),
@@ -19,16 +19,16 @@ pub enum Column<T> {
 }
 
 impl<T: Pod> Column<T> {
-    /// Maps a file that has to exist.
+    /// Memory-maps a file that must exist.
     pub fn open(path: &Path) -> Result<Self> {
         let file = File::open(path).with_context(|| format!("cannot open {}", path.display()))?;
         // SAFETY: column files are written once, before they are published, and never changed.
         let map = unsafe { Mmap::map(&file) }?;
-        ensure!(map.len().is_multiple_of(size_of::<T>()), "{} is cut short", path.display());
+        ensure!(map.len().is_multiple_of(size_of::<T>()), "{} is truncated", path.display());
         Ok(if map.is_empty() { Self::default() } else { Self::Mapped(map) })
     }
 
-    /// Maps a file, or gives no values if there is none.
+    /// Memory-maps a file, or returns an empty column if it does not exist.
     pub fn open_or_empty(path: &Path) -> Result<Self> {
         if path.exists() { Self::open(path) } else { Ok(Self::default()) }
     }
@@ -42,7 +42,7 @@ impl<T: Pod> Column<T> {
         if self.is_empty() { Ok(()) } else { Self::save(self, path) }
     }
 
-    /// The values as a vector to change, copied first if they were mapped.
+    /// The values as a mutable vector, copied first if they were mapped.
     pub fn to_mut(&mut self) -> &mut Vec<T> {
         match self {
             Self::Owned(values) => values,
@@ -53,7 +53,7 @@ impl<T: Pod> Column<T> {
         }
     }
 
-    /// The chosen rows, out of `total` rows that are equally wide.
+    /// Copies the given rows. The column is a row-major matrix with `total` rows.
     pub fn gather(&self, rows: &[u32], total: usize) -> Self {
         let width = self.len().checked_div(total).unwrap_or(0);
         let mut values = Vec::with_capacity(rows.len() * width);
@@ -63,7 +63,7 @@ impl<T: Pod> Column<T> {
         values.into()
     }
 
-    /// Cuts or pads each row from one width to another.
+    /// Truncates or pads each row from one width to another.
     pub fn reshape(&mut self, from: usize, to: usize, padding: T) {
         if from != to && !self.is_empty() {
             let padded = |row: &[T]| {
@@ -103,7 +103,7 @@ impl<T: Pod> Deref for Column<T> {
     }
 }
 
-/// Writes a column that is too large to hold, piece by piece.
+/// Writes a column in chunks, so that it need not fit in memory.
 pub struct ColumnWriter {
     file: BufWriter<File>,
     path: PathBuf,

@@ -1,7 +1,7 @@
-//! The photo features of a split's rows.
+//! The image features of a split's rows.
 //!
-//! Each row has its own vector, in the rows' order, even where a photo is shown again. That costs
-//! a fifth more disk, and lets a pass over neighbouring rows read neighbouring pages.
+//! Each row has its own vector, in the rows' order, even if an image is shown again. That costs
+//! about 20% more disk, and makes a pass over consecutive rows a sequential read.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -36,7 +36,7 @@ pub struct ImageFeatures {
     present: Arc<Column<u8>>,
     vectors: Arc<Column<u8>>,
     file: PathBuf,
-    /// For an excerpt, which stored row each of its rows is.
+    /// After `gather`, the stored index of each row.
     rows: Option<Vec<u32>>,
 }
 
@@ -86,12 +86,12 @@ impl ImageFeatures {
         &self.vectors[self.stored(row) * length..][..length]
     }
 
-    /// The file that holds exactly these rows, if one does.
+    /// The file of vectors, unless these rows are a subset of it.
     pub fn file(&self) -> Option<&Path> {
         self.rows.is_none().then_some(&self.file)
     }
 
-    /// The photos of the chosen rows.
+    /// A view of the given rows.
     pub fn gather(&self, rows: &[u32]) -> Self {
         let rows = Some(rows.iter().map(|&row| self.stored(row as usize) as u32).collect());
         Self {

@@ -1,4 +1,4 @@
-//! Answers to a quiz: columnar, memory-mapped, and contiguous for each learner.
+//! The prepared data: columnar, memory-mapped, and contiguous for each learner.
 
 mod column;
 mod images;

@@ -1,4 +1,4 @@
-//! The names behind ids.
+//! Vocabularies, which map ids to names.
 
 use std::cmp::Ordering;
 use std::fs;
@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::column::Column;
 use super::question::{NOTA, OptionId, Question};
 
-/// A list of strings, stored end to end.
+/// A list of strings, stored in one buffer with their end offsets.
 #[derive(Debug, Default, PartialEq)]
 pub struct Names {
     ends: Column<u64>,
@@ -46,13 +46,13 @@ impl Names {
         (0..self.len()).map(|index| self.get(index))
     }
 
-    /// The order of a vocabulary: by length and then by text, which puts numbers in theirs.
+    /// The order of a vocabulary: by length and then by bytes, which sorts integers numerically.
     pub fn order<T: AsRef<[u8]> + ?Sized>(left: &T, right: &T) -> Ordering {
         let (left, right) = (left.as_ref(), right.as_ref());
         (left.len(), left).cmp(&(right.len(), right))
     }
 
-    /// Where `name` stands, in a list that is in [`Names::order`].
+    /// The index of `name`, by binary search. The list must be sorted by [`Names::order`].
     pub fn find(&self, name: &str) -> Option<usize> {
         let (mut low, mut high) = (0, self.len());
         while low < high {
@@ -66,10 +66,10 @@ impl Names {
         None
     }
 
-    /// Each of these names' id among `known`. Those that it lacks get new ids after its last.
+    /// The id of each name in `known`. Names that it lacks get new ids, from `known.len()` up.
     pub fn ids_among(&self, known: &Self) -> Vec<u32> {
         let mut unused = known.len()..;
-        // Both lists are in order, so one pass over each will do.
+        // Both lists are sorted, so one merge pass is enough.
         let mut candidates = (0..known.len()).peekable();
         let id = |index| {
             let compare =
@@ -78,7 +78,7 @@ impl Names {
             let id = candidates
                 .next_if(|candidate| compare(candidate).is_eq())
                 .or_else(|| unused.next());
-            id.expect("the range is endless") as u32
+            id.expect("the range is unbounded") as u32
         };
         (0..self.len()).map(id).collect()
     }
@@ -95,7 +95,7 @@ impl<S: AsRef<str>> FromIterator<S> for Names {
     }
 }
 
-/// The names that one split uses, each list in [`Names::order`].
+/// The names that one split uses, each list sorted by [`Names::order`].
 ///
 /// Where options are concepts, the first two lists are the same, and so are their ids.
 #[derive(Debug, Default)]
@@ -107,7 +107,7 @@ pub struct Vocabulary {
     pub tags: Names,
 }
 
-/// How many ids of each sort a vocabulary has. An id past them is one that training never saw.
+/// The length of each list of a vocabulary. An id at or above it was not seen in training.
 #[derive(Clone, Copy, Debug)]
 pub struct Sizes {
     pub concepts: usize,
@@ -142,7 +142,7 @@ impl Vocabulary {
 
     /// The options of a question, as the source spelled them.
     pub fn options_of<'a>(&'a self, question: &Question<'a>) -> impl Iterator<Item = &'a str> {
-        // Options that are not concepts are named for their question too.
+        // Options that are not concepts are prefixed with their question's name.
         let owner = match question.item {
             Some(item) => self.items.get(item.0 as usize),
             None => self.concepts.get(question.concept.0 as usize),
@@ -163,7 +163,7 @@ impl Vocabulary {
     }
 }
 
-/// Where the names behind an aligned split's ids are. Few models ask for them.
+/// The paths of an aligned split's vocabularies, which are opened only if a model needs names.
 #[derive(Clone, Debug)]
 pub struct VocabularyPaths {
     pub split: PathBuf,
@@ -174,7 +174,7 @@ pub struct VocabularyPaths {
 }
 
 impl VocabularyPaths {
-    /// A name for every id: the known ones, and then the split's own. They are not in order.
+    /// A name for every id: those seen in training, then the split's new ones. It is not sorted.
     pub fn open(&self) -> Result<Vocabulary> {
         let names = Vocabulary::open(&self.split)?;
         let Some(trained) = &self.trained else { return Ok(names) };

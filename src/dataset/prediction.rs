@@ -1,4 +1,4 @@
-//! What a model says about each row of a split.
+//! A model's predictions for each row of a split.
 
 use std::path::Path;
 
@@ -12,10 +12,10 @@ use super::split::Split;
 pub struct Prediction {
     /// The probability of a right answer.
     pub p_correct: Column<f32>,
-    /// The probability of each option: the split's `width` a row, 0 for padding. May be empty.
+    /// The probability of each option: `width` values per row, 0 for padding. May be empty.
     pub p_options: Column<f32>,
-    /// For a classifier of photos, how many concepts it finds likelier than the true one;
-    /// [`super::ABSENT`] for a row without a photo. Empty for any other model.
+    /// For an image classifier, the number of concepts ranked above the true one;
+    /// [`super::ABSENT`] for a row without an image. Empty for any other model.
     pub concept_rank: Column<u32>,
 }
 
@@ -30,7 +30,7 @@ impl Prediction {
         Self { p_correct: p_correct.into(), p_options: p_options.into(), ..Self::default() }
     }
 
-    /// A choice prediction from `weigh`, which sets a weight for each option of a question.
+    /// A multiple-choice prediction that normalises the weights which `weigh` gives the options.
     pub fn from_weights(split: &Split, mut weigh: impl FnMut(&Question, &mut [f32])) -> Self {
         let mut p_options = vec![0.0; split.rows() * split.layout.width];
         for (row, padded) in p_options.chunks_mut(split.layout.width).enumerate() {

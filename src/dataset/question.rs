@@ -1,8 +1,8 @@
-//! One row, as what is known before the answer and what is known after.
+//! One row, divided into what is known before the answer and what is known only after it.
 
 use bytemuck::{Pod, Zeroable};
 
-/// The option that stands for every concept not listed.
+/// "None of the Above": the option that stands for every concept not listed.
 pub const NOTA: &str = "None of the Above";
 
 /// In a column of ids: no value, or padding.
@@ -20,9 +20,9 @@ macro_rules! ids {
 ids! {
     /// What a question tests: a species, a skill, or a set of skills taken together.
     ConceptId,
-    /// One particular question or photo.
+    /// One particular question or image.
     ItemId,
-    /// Something that a learner can pick.
+    /// An option of a multiple-choice question.
     OptionId,
     /// A value of a categorical column, such as a place or a family.
     TagId
@@ -61,7 +61,7 @@ impl Question<'_> {
     }
 }
 
-/// What only later rows may use.
+/// The outcome of a question, which a model may use only to predict later rows.
 #[derive(Clone, Copy, Debug)]
 pub struct Answer {
     pub correct: bool,

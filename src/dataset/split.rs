@@ -1,7 +1,7 @@
 //! The training, validation or test rows.
 //!
-//! A split is complete in itself: its bytes depend on no other split's rows, so that editing one
-//! leaves the others' hashes alone. [`Split::align`] renumbers it to a model's vocabulary.
+//! A split is self-contained: its bytes depend on no other split's rows, so that editing one
+//! does not change the others' hashes. [`Split::align`] renumbers it to a model's vocabulary.
 
 use std::fs;
 use std::ops::Range;
@@ -47,21 +47,23 @@ columns! {
     target: u8,
     concept: u32,
     item: u32,
-    /// `width` a row, padded with [`ABSENT`].
+    /// `width` values per row, padded with [`ABSENT`].
     options: u32,
+    /// The index of the correct option.
     key: u16,
     quiz: u32,
     time: f64,
     tags: u32,
     numbers: f32,
     correct: u8,
+    /// The index of the option picked.
     label: u16,
     feedback: u8,
-    /// The simulator's true probability of each option: `width` a row.
+    /// The simulator's true probability of each option: `width` values per row.
     truth: f32,
 }
 
-/// What a split's columns hold.
+/// The schema of a split's columns.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Layout {
     /// The most options that a question has; 0 in binary data.
@@ -78,7 +80,7 @@ pub struct Layout {
 pub struct Split {
     pub layout: Layout,
     pub learners: Names,
-    /// The row after each learner's last.
+    /// The exclusive end row of each learner's history.
     pub ends: Column<u32>,
     pub columns: Columns,
     /// The sizes of the vocabulary that the ids refer to.
@@ -130,7 +132,7 @@ impl Split {
         self.columns.concept.len()
     }
 
-    /// Whether a row is this split's own, to be trained on or scored.
+    /// Whether a row is trained on or scored, rather than included only as history.
     pub fn is_target(&self, row: usize) -> bool {
         self.columns.target[row] == 1
     }
@@ -186,7 +188,7 @@ impl Split {
         }
     }
 
-    /// A split of the given learners alone, each cut to its first so many rows, and the rows taken.
+    /// A split with the first N rows of each `(learner, N)`, and those rows' original indices.
     pub fn excerpt(&self, prefixes: &[(usize, usize)]) -> (Self, Vec<u32>) {
         let (mut rows, mut ends) = (Vec::new(), Vec::new());
         for &(learner, length) in prefixes {

@@ -1,3 +1,5 @@
+//! Reading tables, sequence files and simulated data.
+
 use std::io::Write;
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! Files as people really have them.
+//! Data files as real tools export them.
 
 use rand::RngExt;
 
@@ -20,7 +20,7 @@ fn a_folder_of_shards_reads_as_one_table() {
     project.write("shards/_SUCCESS", "");
     assert_eq!(project.run("--set data.path=shards").json["steps"]["ran"], 1);
     project.write("shards/notes.txt", "");
-    project.cb("run e.toml --set data.path=shards").refused(&["several sorts"]);
+    project.cb("run e.toml --set data.path=shards").refused(&["several types"]);
 }
 
 fn mapped(mapping: &str, rows: impl AsRef<[u8]>, kind: &str) -> Project {
@@ -87,7 +87,7 @@ fn eedis_answers_are_options_of_their_question() {
 }
 
 #[test]
-fn collapsing_repeats_does_not_tell_the_next_answer() {
+fn collapsing_repeats_does_not_leak_the_next_answer() {
     // Coin flips, with every item asked twice in a row.
     let mut rng = rng(5);
     let row = |row: usize| {
@@ -103,7 +103,7 @@ fn collapsing_repeats_does_not_tell_the_next_answer() {
 }
 
 #[test]
-fn a_file_appended_to_itself_is_noticed_with_or_without_an_order() {
+fn a_file_appended_to_itself_is_detected_with_or_without_an_order() {
     let project = Project::with_quiz(&["random"]);
     let text = project.read("quiz.csv");
     project.write("quiz.csv", text.clone() + text.split_once('\n').unwrap().1);
@@ -113,7 +113,7 @@ fn a_file_appended_to_itself_is_noticed_with_or_without_an_order() {
 }
 
 #[test]
-fn a_stray_word_in_a_numeric_column_or_a_stray_quote_is_not_read_past() {
+fn text_in_a_numeric_column_and_an_unclosed_quote_are_rejected() {
     let project = Project::with_quiz(&["random"]);
     let noted = project
         .read("quiz.csv")
@@ -133,7 +133,7 @@ fn a_stray_word_in_a_numeric_column_or_a_stray_quote_is_not_read_past() {
 }
 
 #[test]
-fn input_past_the_limits_is_refused() {
+fn input_over_the_size_limits_is_rejected() {
     let project = Project::with_quiz(&["random"]);
     let header = "who,step,bird,shown,picked,part\n";
     project.write("long.csv", header.to_owned() + &"x".repeat(17 << 20));
@@ -146,7 +146,10 @@ fn input_past_the_limits_is_refused() {
 
     let level = |n: usize| format!("k{n}: &k{n} [{}]\n", format!("*k{}, ", n - 1).repeat(9));
     for (file, text) in [
-        ("laughs.yaml", "k0: &k0 [a]\n".to_owned() + &(1..12).map(level).collect::<String>()),
+        (
+            "billion_laughs.yaml",
+            "k0: &k0 [a]\n".to_owned() + &(1..12).map(level).collect::<String>(),
+        ),
         ("deep.yaml", format!("model: {}{}", "[".repeat(100_000), "]".repeat(100_000))),
         ("deep.toml", format!("model = {}{}", "[".repeat(100_000), "]".repeat(100_000))),
         ("dotted.toml", format!("'{}a' = 1", "a.".repeat(100_000))),

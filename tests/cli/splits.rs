@@ -1,3 +1,5 @@
+//! Training, validation and test splits: given, drawn and sampled.
+
 use std::collections::BTreeSet;
 
 use crate::support::*;
@@ -44,14 +46,14 @@ fn cross_validation_rotates_the_validation_fold_and_keeps_the_test_rows() {
         .map(|v| v.as_f64().unwrap())
         .collect();
     assert!(values[0] == values[1] && values[1] != values[2]);
-    // Two values twice each are half their gap from the mean, and 4/3 of that squared is the variance.
+    // The sample standard deviation of [a, a, b, b] is |a - b| / sqrt(3).
     let deviation = (values[0] - values[2]).abs() / 3_f64.sqrt();
     assert!((run["test"]["brier"]["std"].as_f64().unwrap() - deviation).abs() < 1e-12);
     project.cb("run e.toml --set data.fold=5").refused(&["folds run from 0 to 4"]);
 }
 
 #[test]
-fn a_files_own_folds_are_used() {
+fn folds_given_in_the_file_are_used() {
     let project = Project::with_quiz(&["elo"]);
     let numbered = project
         .read("quiz.csv")
@@ -72,7 +74,7 @@ fn a_split_by_time_scores_the_last_answers_from_the_earlier_ones() {
     let before = report.predictions("elo");
     assert!(before.iter().map(|row| row.position).eq([13, 14].repeat(40)));
 
-    // A validation answer trains nothing, but it is part of its learner's history.
+    // A validation answer is not trained on, but it is part of its learner's history.
     let text = project.read("quiz.csv");
     let line = text.lines().find(|line| line.starts_with("u0,12,")).unwrap();
     project.edit("quiz.csv", line, "u0,12,new,new|b0,b0,");

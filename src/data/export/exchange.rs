@@ -1,4 +1,4 @@
-//! The files that a user's program reads, and the predictions that it writes.
+//! The files that a `command` model's program reads, and the predictions that it writes.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -9,7 +9,7 @@ use super::writer::{self, OutputColumn};
 use crate::data::io::{Cell, ColumnSpec, read_rows};
 use crate::dataset::{ImageFeatures, Prediction, Split, Vocabulary};
 
-/// How many faulty rows an error names.
+/// How many invalid rows an error lists as examples.
 const MAX_EXAMPLES: usize = 5;
 
 /// Writes every row of a split. A column that the data lacks is all null.
@@ -40,7 +40,7 @@ pub fn write_histories(
     writer::write(split, &columns, &Vec::from_iter(0..split.rows()), path)
 }
 
-/// Writes a column for each of `names`, from `value` of a row and a column.
+/// Writes a column for each of `names`, with `value(row, column)` in each cell.
 pub fn write_features(
     split: &Split,
     names: &[&str],
@@ -53,7 +53,7 @@ pub fn write_features(
     writer::write(split, &columns, &Vec::from_iter(0..split.rows()), path)
 }
 
-/// What is wrong with a program's predictions: for each fault, a count and its first rows.
+/// The invalid rows of a program's predictions: for each problem, a count and the first examples.
 #[derive(Default)]
 struct RowErrors(Vec<(&'static str, usize, Vec<String>)>);
 
@@ -92,7 +92,7 @@ fn probability(cell: &Cell) -> Option<f32> {
     cell.number().ok().filter(|p| (0.0..=1.0).contains(p)).map(|p| p as f32)
 }
 
-/// Reads one prediction for each of a split's own rows, in any order.
+/// Reads one prediction for each target row of a split, in any order.
 pub fn read_predictions(split: &Split, path: &Path) -> Result<Prediction> {
     let rows: HashMap<&str, _> =
         split.histories().map(|history| (history.learner, history.rows)).collect();
@@ -142,7 +142,7 @@ pub fn read_predictions(split: &Split, path: &Path) -> Result<Prediction> {
         p_options[row * width..][..values.len()].copy_from_slice(&values);
         Ok(())
     });
-    // The fault is the program's, not that of the user's input.
+    // This is a failure of the program, so it is not reported as bad input.
     let hide_path = |error| format!("{error:#}").replace(&*path.to_string_lossy(), "CB_OUTPUT");
     result.map_err(|error| anyhow!(hide_path(error)))?;
     for row in split.targets().filter(|&row| !seen[row]) {

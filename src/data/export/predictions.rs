@@ -1,4 +1,4 @@
-//! Writes predictions as users read them.
+//! Writes the prediction files of a results folder and of `cb predict`.
 
 use std::path::Path;
 
@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::writer::{self, OutputColumn};
 use crate::dataset::{Prediction, Split};
 
-/// Writes the given rows as CSV if the file's name ends so, and otherwise as parquet.
+/// Writes the given rows as CSV if the extension is `.csv`, and otherwise as parquet.
 pub fn write_predictions(
     split: &Split,
     prediction: &Prediction,

@@ -24,7 +24,7 @@ pub enum OutputColumn<'a> {
 }
 
 impl<'a> OutputColumn<'a> {
-    /// `learner` and `position`, which together name a row.
+    /// `learner` and `position`, which together identify a row.
     pub fn row_keys(split: &'a Split) -> [(&'a str, Self); 2] {
         [
             (
@@ -73,7 +73,7 @@ impl<'a> OutputColumn<'a> {
     }
 }
 
-/// Writes the given rows as CSV if the file's name ends so, and otherwise as parquet.
+/// Writes the given rows as CSV if the extension is `.csv`, and otherwise as parquet.
 pub fn write(
     split: &Split,
     columns: &[(&str, OutputColumn)],

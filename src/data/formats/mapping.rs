@@ -1,4 +1,4 @@
-//! Which column of a table holds what.
+//! Maps `cb`'s column names to those of a table.
 
 use std::path::Path;
 
@@ -22,9 +22,9 @@ pub struct Mapping {
     pub answer: Option<String>,
     /// The option picked, as its index from 0, in place of `answer`.
     pub label: Option<String>,
-    /// A number or date that orders a learner's answers. Without it, the file's order holds.
+    /// A number or date that orders a learner's answers. Without it, file order is used.
     pub order: Option<String>,
-    /// The particular question or photo.
+    /// The particular question or image.
     pub item: Option<String>,
     /// The options shown, as a list or joined by `|`. Without it, all answers and keys.
     pub options: Option<String>,
@@ -32,9 +32,9 @@ pub struct Mapping {
     pub key: Option<String>,
     /// `train`, `val` or `test`, or a fold's number (-1 for test).
     pub split: Option<String>,
-    /// The quiz or sitting that the question was part of.
+    /// The quiz or session that the question was part of.
     pub quiz: Option<String>,
-    /// Where the question is set.
+    /// The location that the question is about.
     pub location: Option<String>,
     /// The week of the year.
     pub week: Option<String>,
@@ -42,11 +42,11 @@ pub struct Mapping {
     pub time: Option<String>,
     /// Whether the right answer was then shown.
     pub feedback: Option<String>,
-    /// Further columns that are known before the answer, of numbers or of categories.
+    /// Additional numeric or categorical columns that are known before the answer.
     pub extra: Option<OneOrMany<String>>,
-    /// Further columns that hold numbers.
+    /// Additional numeric columns.
     pub numeric: Option<OneOrMany<String>>,
-    /// Further columns that hold categories, even if these look like numbers.
+    /// Additional categorical columns, even if their values look like numbers.
     pub categorical: Option<OneOrMany<String>>,
     /// Not a column: the options of every question, where no column lists them.
     pub all_options: Option<Vec<String>>,
@@ -57,14 +57,14 @@ pub struct Mapping {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum WithoutConcept {
-    /// Leave it out.
+    /// Drop the row.
     Drop,
     /// Give all such rows one concept.
     Keep,
 }
 
 impl Mapping {
-    /// Merges a format's own columns, the mapping file's and the inline ones, and checks them.
+    /// Merges the format's defaults, the mapping file and the inline `columns`, and validates them.
     pub(in crate::data) fn load(
         defaults: Self,
         file: Option<&Path>,
@@ -89,7 +89,7 @@ impl Mapping {
         let label_without_options = mapping.label.is_some() && mapping.options.is_none();
         merged.get("label").require(!label_without_options, "an index needs `options`")?;
         for key in ["options", "key", "all_options"].map(|key| merged.get(key)) {
-            key.require(!key.is_set() || mapping.has_picks(), "has no use without `answer`")?;
+            key.require(!key.is_set() || mapping.has_picks(), "has no effect without `answer`")?;
         }
         let outcomes = [&mapping.correct, &mapping.answer, &mapping.label];
         let mut listed = Vec::new();

@@ -1,4 +1,4 @@
-//! Streams photo features out of NPZ files into a store for each split.
+//! Streams image features out of NPZ files into a store for each split.
 
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
@@ -14,7 +14,7 @@ use crate::dataset::{ABSENT, Column, ImageFeatures, ImageShape, Names, Precision
 use crate::error::require;
 use crate::json;
 
-/// One split's photos, and where to put their features.
+/// One split's items, and the folder for their features.
 pub struct SplitItems {
     /// Each row's item.
     pub rows: Column<u32>,
@@ -22,14 +22,15 @@ pub struct SplitItems {
     pub out: PathBuf,
 }
 
+/// The NPZ files to read, and the precision to store.
 pub struct FeatureFiles<'a> {
     pub files: Vec<&'a Path>,
-    /// A part of the name of the matrix to read, where a file has several.
+    /// A substring of the name of the matrix to read, if a file has several.
     pub array: Option<&'a str>,
     pub precision: Precision,
 }
 
-/// Fills the stores in one pass over the files. Returns the warnings.
+/// Writes every split's store in one pass over the files. Returns the warnings.
 pub fn import(
     source: &FeatureFiles,
     splits: Vec<SplitItems>,
@@ -45,7 +46,7 @@ pub fn import(
                 (path.display(), *width.get_or_insert(features.len()), features.len());
             require!(
                 found == expected,
-                "{file}: photo {id} has {found} features, and those before it {expected}"
+                "{file}: image {id} has {found} features, but earlier ones have {expected}"
             );
             if features.iter().all(|value| value.is_nan()) {
                 return Ok(());
@@ -54,11 +55,11 @@ pub fn import(
                 if source.precision == Precision::F16 { f16::MAX.to_f32() } else { f32::MAX };
             require!(
                 features.iter().all(|value| value.is_finite()),
-                "{file}: a feature of photo {id} is not finite"
+                "{file}: a feature of image {id} is not finite"
             );
             require!(
                 features.iter().all(|value| value.abs() <= max_value),
-                "{file}: a feature of photo {id} is too large for 16 bits; set data.image_precision = \"f32\""
+                "{file}: a feature of image {id} is too large for 16 bits; set data.image_precision = \"f32\""
             );
             let as_f16;
             let bytes = match source.precision {
@@ -70,8 +71,10 @@ pub fn import(
             };
             let repeats = stores.iter_mut().map(|store| store.put(normalize_id(id.trim()), bytes));
             let is_repeat = repeats.collect::<Result<Vec<bool>>>()?.contains(&true);
-            warnings
-                .count(is_repeat.into(), "{} photos' features are given again; the first are used");
+            warnings.count(
+                is_repeat.into(),
+                "{} images have features more than once; the first are used",
+            );
             Ok(())
         })?;
     }
@@ -79,8 +82,11 @@ pub fn import(
     let rows: usize = stores.iter().map(|store| store.present.len()).sum();
     let missing =
         stores.iter().flat_map(|store| &store.present).filter(|&&present| present == 0).count();
-    require!(missing < rows, "no id in the photo features matches an item of the answers");
-    warnings.count(missing, "{} rows have a photo without features, and models are told so");
+    require!(missing < rows, "no id in the image features matches an item of the answers");
+    warnings.count(
+        missing,
+        "{} rows have an image without features, and are marked as missing for the models",
+    );
     let shape = ImageShape { width: width.unwrap_or(0), precision: source.precision };
     for ImageStoreWriter { out, present, .. } in stores {
         Column::save(&present, &out.join(ImageFeatures::PRESENT))?;
@@ -91,7 +97,7 @@ pub fn import(
 
 struct ImageStoreWriter {
     items: Names,
-    /// Each item's first row, and each row's next with the same item; [`ABSENT`] at the end.
+    /// A linked list of rows for each item: its head, and each row's successor. [`ABSENT`] ends it.
     first_row: Vec<u32>,
     next_row: Vec<u32>,
     present: Vec<u8>,
@@ -110,7 +116,7 @@ impl ImageStoreWriter {
         Ok(Self { items, first_row, next_row, present: vec![0; rows.len()], vectors, out })
     }
 
-    /// Gives the vector to every row that shows the photo. Returns whether they had one already.
+    /// Writes the vector for every row that shows the image. Returns whether they already had one.
     fn put(&mut self, id: &str, vector: &[u8]) -> Result<bool> {
         let mut row = self.items.find(id).map_or(ABSENT, |item| self.first_row[item]);
         while row != ABSENT {

@@ -1,4 +1,4 @@
-//! One value of a table, and the ways in which people write each sort of value.
+//! One value of a table, and its conversion to ids, lists, numbers, flags and timestamps.
 
 use std::borrow::Cow;
 
@@ -28,7 +28,7 @@ impl<'a> Cell<'a> {
         }
     }
 
-    /// Text from UTF-8, or failing that from Latin-1.
+    /// Decodes UTF-8, falling back to Latin-1.
     pub fn decode(bytes: &'a [u8]) -> Self {
         str::from_utf8(bytes).map(Self::text).unwrap_or_else(|_| {
             Self::Text(encoding_rs::WINDOWS_1252.decode(bytes).0.trim().to_owned().into())
@@ -43,7 +43,7 @@ impl<'a> Cell<'a> {
         matches!(self, Self::NoColumn | Self::Empty)
     }
 
-    /// Whether the cell is empty, or holds what R, pandas or SQL write for that.
+    /// Whether the cell is empty, or holds a missing-value marker of R, pandas or SQL.
     pub fn is_missing(&self) -> bool {
         let means_missing = |text: &str| {
             ["NA", "N/A", "NaN", "null"].iter().any(|word| text.eq_ignore_ascii_case(word))
@@ -71,7 +71,7 @@ impl<'a> Cell<'a> {
         }
     }
 
-    /// A list, a list as Python or NumPy prints it, or text joined by `|`.
+    /// The cell as ids: a list, a list as Python or NumPy prints it, or text joined by `|`.
     pub fn names(&self) -> CellResult<Vec<Cow<'_, str>>> {
         let names: Vec<Cow<str>> = match self {
             Self::List(items) => items.iter().map(Self::name).collect::<CellResult<_>>()?,
@@ -136,14 +136,14 @@ impl<'a> Cell<'a> {
     }
 }
 
-/// `12` for `12.0`, which is what pandas makes of an id in a column with gaps.
+/// Turns `12.0` into `12`: pandas writes integer ids as floats in a column with missing values.
 pub fn normalize_id(text: &str) -> &str {
     let is_whole =
         |digits: &&str| !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit());
     text.strip_suffix(".0").filter(is_whole).unwrap_or(text)
 }
 
-/// `0,5`, but not `1,234`, whose comma may separate thousands.
+/// Parses `0,5`, but not `1,234`, whose comma may separate thousands.
 fn parse_decimal_comma(text: &str) -> Option<f64> {
     let (whole, fraction) =
         text.split_once(',').filter(|(whole, fraction)| fraction.len() != 3 || *whole == "0")?;

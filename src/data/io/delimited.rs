@@ -1,4 +1,4 @@
-//! CSV and its relatives.
+//! Reads CSV, TSV and other delimited text.
 
 use std::io::Read;
 use std::path::Path;
@@ -12,7 +12,7 @@ use super::text::{open_text, read_error};
 use crate::error::require;
 
 const SEPARATORS: [u8; 4] = *b",\t;|";
-/// How far down a header may stand, below titles and notes.
+/// How many records are searched for the header, which may follow titles and notes.
 const MAX_HEADER_DEPTH: usize = 20;
 
 pub fn read(path: &Path, specs: &[ColumnSpec], visit: RowVisitor) -> Result<()> {
@@ -33,7 +33,7 @@ pub fn read(path: &Path, specs: &[ColumnSpec], visit: RowVisitor) -> Result<()> 
         }
         require!(
             !has_unclosed_quote(&record, separator, width),
-            "{}, line {number}: a quotation mark opens a cell that runs on into the next rows",
+            "{}, line {number}: an unclosed quotation mark makes a cell span the next rows",
             path.display(),
         );
         require!(
@@ -50,7 +50,7 @@ pub fn read(path: &Path, specs: &[ColumnSpec], visit: RowVisitor) -> Result<()> 
     Ok(())
 }
 
-/// Whether a cell holds what looks like further rows, as it does after a stray quotation mark.
+/// Whether a cell holds what looks like more rows, as it does after a stray quotation mark.
 fn has_unclosed_quote(record: &ByteRecord, separator: u8, width: usize) -> bool {
     let is_row =
         |line: &[u8]| line.iter().filter(|&&byte| byte == separator).count() + 1 >= width.max(2);
@@ -72,7 +72,7 @@ fn find_header(path: &Path, specs: &[ColumnSpec]) -> Result<(u8, usize)> {
         for (skipped, record) in records.take(MAX_HEADER_DEPTH).enumerate() {
             let header = column_names(&record);
             let found = specs.iter().filter(|column| !column.matches(&header).is_empty()).count();
-            // With nothing found, the widest reading of the first line makes the best complaint.
+            // If no column matches, the separator that best splits line 1 gives the clearest error.
             let score = (found, if skipped == 0 { header.len() } else { 0 });
             if score > best.0 {
                 best = (score, (separator, skipped));

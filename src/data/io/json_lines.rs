@@ -1,4 +1,4 @@
-//! One JSON object a line.
+//! Reads JSON Lines: one object per line.
 
 use std::io::BufRead;
 use std::path::Path;

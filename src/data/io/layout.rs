@@ -1,4 +1,4 @@
-//! Tells a data set's files by their names, wherever in it they lie.
+//! Identifies a data set's files by name, at any depth of its folder.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -69,13 +69,13 @@ pub fn answers(location: &str, files: &[PathBuf]) -> Result<Vec<(SplitName, Path
     Ok(found.into_iter().map(|((split, _), file)| (split, file.clone())).collect())
 }
 
-/// The pieces of one table: a file, or a folder's files, which must all be of one sort.
+/// The shards of one table: a file, or a folder's files, which must all have one extension.
 pub fn shards(location: &str, files: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let extensions: BTreeSet<_> =
         files.iter().map(|file| file.extension().unwrap_or_default()).collect();
     require!(
         extensions.len() == 1,
-        "{location} is a folder with files of several sorts, {extensions:?}, and so not one table's shards"
+        "{location} has files of several types, {extensions:?}, so they cannot be the shards of one table"
     );
     let splits: BTreeSet<_> = files.iter().filter_map(|file| Some(split_of(file)?.0)).collect();
     require!(
@@ -85,7 +85,7 @@ pub fn shards(location: &str, files: &[PathBuf]) -> Result<Vec<PathBuf>> {
     Ok(sorted_naturally(files.to_vec()))
 }
 
-/// One backbone's NPZ files. A backbone is the files whose paths differ only in a closing number.
+/// One backbone's NPZ files. A backbone is the files whose paths differ only in a trailing number.
 /// If `backbone` is not part of any such path, it is returned as the name of an array to look for.
 pub fn image_features(
     location: &str,
@@ -93,7 +93,7 @@ pub fn image_features(
     backbone: Option<&str>,
 ) -> Result<(Vec<PathBuf>, Option<String>)> {
     let mut backbones: BTreeMap<String, Vec<PathBuf>> = BTreeMap::new();
-    // A place that is a single file holds it under the empty path.
+    // A location that is a single file lists it as the empty path.
     for file in files.iter().filter(|file| is_npz(file) || file.as_os_str().is_empty()) {
         let stem = file.with_extension("").to_string_lossy().replace("-of-", "-");
         let name = stem.trim_end_matches(|c: char| c.is_ascii_digit() || "-_/".contains(c));
@@ -119,7 +119,7 @@ pub fn image_features(
     }
     require!(
         backbones.len() == 1,
-        "{location} has several sets of photo features, {names:?}; set `data.backbone` to a part of one name"
+        "{location} has several sets of image features, {names:?}; set `data.backbone` to a substring of one name"
     );
     Ok((sorted_naturally(backbones.into_values().flatten().collect()), array))
 }
@@ -151,7 +151,7 @@ mod tests {
     }
 
     #[test]
-    fn a_backbone_is_chosen_by_a_part_of_its_path() {
+    fn a_backbone_is_chosen_by_a_substring_of_its_path() {
         let files =
             paths("f/dinov2/chunk_10.npz f/dinov2/chunk_2.npz f/resnet50_0.npz f/resnet101_0.npz");
         assert_eq!(

@@ -1,4 +1,4 @@
-//! Photo features in NumPy's zipped arrays: ids with a matrix, or an array for each id.
+//! Reads and writes image features in NumPy's NPZ format: ids with a matrix, or one array per id.
 
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read};
@@ -14,8 +14,9 @@ use zip::{CompressionMethod, ZipArchive, ZipWriter};
 use crate::error::{bad_input, hint};
 
 const MAX_WIDTH: u64 = 1 << 16;
-/// Real features deflate by less than 10 times. An array this small is read whatever its ratio.
+/// Guards against zip bombs: real features compress by a factor of less than 10.
 const MAX_EXPANSION: u64 = 200;
+/// An array up to this size is read whatever its compression ratio.
 const UNCHECKED_BYTES: u64 = 64 << 20;
 
 type NpzArchive = ZipArchive<BufReader<File>>;
@@ -65,7 +66,7 @@ impl NpyEntry {
         matches!(self.element(), Some((TypeChar::Float, 2 | 4 | 8, _)))
     }
 
-    /// Has `read` take its values, and then tests the entry's checksum by reading to its end.
+    /// Passes the values to `read`, then reads to the entry's end, which verifies its checksum.
     fn with_values<T>(
         &self,
         archive: &mut NpzArchive,
@@ -124,8 +125,8 @@ fn names<'a>(arrays: &[&'a NpyEntry]) -> Vec<&'a str> {
     arrays.iter().map(|array| array.name.as_str()).collect()
 }
 
-/// Tells the ids and the matrix by their shapes, and by their names only where those leave a choice.
-/// `None` if every array is one photo's features.
+/// Identifies the ids and the matrix by shape, and by name only if the shapes are ambiguous.
+/// `None` if every array is one image's features.
 fn find_ids_and_matrix<'a>(
     arrays: &'a [NpyEntry],
     backbone: Option<&str>,
@@ -150,9 +151,9 @@ fn find_ids_and_matrix<'a>(
     let [matrix] = matrices[..] else {
         ensure!(
             !found.is_empty(),
-            "it has neither a matrix of floats, nor an array of floats for each photo"
+            "it has neither a matrix of floats, nor an array of floats for each image"
         );
-        bail!("it has several matrices, {found:?}; set `data.backbone` to a part of one name");
+        bail!("it has several matrices, {found:?}; set `data.backbone` to a substring of one name");
     };
     let rows = matrix.header.shape()[0];
     let is_list = |array: &&NpyEntry| {
@@ -177,13 +178,13 @@ fn find_ids_and_matrix<'a>(
     Ok(Some([ids, matrix]))
 }
 
-/// Calls `visit` with each photo's id and features. `array` chooses among several matrices.
+/// Calls `visit` with each image's id and features. `array` chooses among several matrices.
 pub fn read(
     path: &Path,
     array: Option<&str>,
     mut visit: impl FnMut(&str, &[f32]) -> Result<()>,
 ) -> Result<()> {
-    // Only the file's own faults are bad input: a full disk in `visit` is not.
+    // Only errors in the file are bad input: an error from `visit`, such as a full disk, is not.
     let mut visited = Ok(());
     let read = stream(path, array, &mut |id, features| {
         visited = visit(id, features);
@@ -208,7 +209,7 @@ fn stream(
         let width = array.header.shape()[array.header.shape().len() - 1];
         ensure!(
             (1..=MAX_WIDTH).contains(&width),
-            "`{}` has {width} features a photo; 1 to {MAX_WIDTH} are read",
+            "`{}` has {width} features per image; expected 1 to {MAX_WIDTH}",
             array.name
         );
         Ok(width as usize)

@@ -1,4 +1,4 @@
-//! Parquet, through Arrow's arrays.
+//! Reads parquet files through Arrow arrays.
 
 use std::fs::File;
 use std::path::Path;
@@ -33,7 +33,7 @@ pub fn read(path: &Path, specs: &[ColumnSpec], visit: RowVisitor) -> Result<()> 
             let Some(name) = column.map(|at| &header[at]) else {
                 return Ok(Box::new(|_| Cell::NoColumn));
             };
-            let array = batch.column_by_name(name).context("a chosen column is not there")?;
+            let array = batch.column_by_name(name).context("a projected column is missing")?;
             getter(array).ok_or_else(|| {
                 let (file, data_type) = (path.display(), array.data_type());
                 bad_input!("{file}, column `{name}`: cannot read values of type {data_type}")
@@ -51,7 +51,7 @@ pub fn read(path: &Path, specs: &[ColumnSpec], visit: RowVisitor) -> Result<()> 
     Ok(())
 }
 
-/// Gives an array's cell at a row.
+/// Returns an array's cell at a row index.
 type CellGetter<'a> = Box<dyn Fn(usize) -> Cell<'a> + 'a>;
 
 fn getter(array: &dyn Array) -> Option<CellGetter<'_>> {

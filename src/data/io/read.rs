@@ -17,7 +17,7 @@ enum FileKind {
 }
 
 impl FileKind {
-    /// Tells by the first bytes, since a file's name is not part of any key.
+    /// Detects the type from the first bytes, since a file's name is not part of any cache key.
     fn of(path: &Path) -> Result<Self> {
         let mut start = Vec::new();
         open_text(path)?.take(1024).read_to_end(&mut start).map_err(read_error(path))?;

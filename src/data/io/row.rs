@@ -7,7 +7,7 @@ use anyhow::{Error, Result};
 use super::cell::Cell;
 use crate::error::{bad_input, hint, require};
 
-/// A column to read: any one of its names will do, in any letter case.
+/// A column to read: it may have any of these names, in any letter case.
 pub struct ColumnSpec<'a> {
     pub names: Vec<&'a str>,
     pub required: bool,
@@ -22,7 +22,7 @@ impl<'a> ColumnSpec<'a> {
         Self { names: vec![name], required: false }
     }
 
-    /// The header's columns that match exactly or, if none does, in another case.
+    /// The header's columns that match exactly or, if none does, ignoring case.
     pub(super) fn matches(&self, header: &[String]) -> Vec<usize> {
         let find = |same: fn(&str, &str) -> bool| {
             let is_wanted = |column: &str| self.names.iter().any(|name| same(name, column.trim()));
@@ -33,7 +33,7 @@ impl<'a> ColumnSpec<'a> {
     }
 }
 
-/// Each wanted column's index in the header.
+/// Each requested column's index in the header.
 pub(super) fn locate(
     path: &Path,
     header: &[String],
@@ -49,7 +49,7 @@ pub(super) fn locate(
     specs.iter().map(locate).collect()
 }
 
-/// One row's cells, in the order that they were asked for.
+/// One row's cells, in the order of the requested columns.
 pub struct SourceRow<'a> {
     pub(super) path: &'a Path,
     /// "line" or "row".
@@ -64,7 +64,7 @@ impl<'a> SourceRow<'a> {
         &self.cells[column]
     }
 
-    /// Converts a cell, and says where it stands if that fails.
+    /// Converts a cell. An error names the file, the line and the column.
     pub fn read<T>(
         &self,
         column: usize,

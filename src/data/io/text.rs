@@ -9,7 +9,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::error::bad_input;
 
-/// A file's bytes, unzipped if they are gzip and as UTF-8 if they open with a byte order mark.
+/// Opens a file, decompressing gzip, and transcoding to UTF-8 if there is a byte order mark.
 pub fn open_text(path: &Path) -> Result<impl BufRead + use<>> {
     let mut file = BufReader::new(File::open(path).map_err(read_error(path))?);
     let zipped = file.fill_buf().map_err(read_error(path))?.starts_with(&[0x1f, 0x8b]);
@@ -19,7 +19,7 @@ pub fn open_text(path: &Path) -> Result<impl BufRead + use<>> {
     Ok(BufReader::new(LineLengthLimit { source: text, length: 0 }))
 }
 
-/// Fails on a line that no real file has, before it fills memory.
+/// Fails on an excessively long line, before it exhausts memory.
 struct LineLengthLimit<R> {
     source: R,
     length: usize,

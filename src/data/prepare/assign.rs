@@ -1,4 +1,4 @@
-//! Gives each row its split: the one that its file gives, or else a drawn one.
+//! Assigns each row to a split: the one that the data specifies, or one drawn by a stable hash.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -11,11 +11,11 @@ use crate::data::raw::{RawTable, SplitHint};
 use crate::error::require;
 use crate::rng::stable_hash;
 
-/// The share of learners, or of each learner's answers, that a drawn split gets.
+/// The fraction of learners, or of each learner's answers, in a drawn split.
 const HELD_OUT_FRACTION: f64 = 0.15;
 const DEFAULT_FOLDS: usize = 5;
 
-/// The split of each row of the sheet.
+/// The split of each row of the table.
 pub fn assign_splits(
     table: &mut RawTable,
     histories: &[LearnerRows],
@@ -38,7 +38,7 @@ pub fn assign_splits(
         .filter(|history| history.rows.iter().any(|&row| splits[row as usize] == SplitName::Train))
         .collect();
     pool.sort_by_cached_key(|history| stable_hash("split", table.learners.name(history.learner)));
-    let share = |total: usize| (total as f64 * HELD_OUT_FRACTION).round() as usize;
+    let held_out = |total: usize| (total as f64 * HELD_OUT_FRACTION).round() as usize;
 
     if options.split == Splitting::Time {
         table.warnings.count(
@@ -47,7 +47,7 @@ pub fn assign_splits(
         );
         for history in pool {
             let rows = training_rows(history, &splits);
-            let count = share(rows.len()).max(usize::from(rows.len() > missing.len()));
+            let count = held_out(rows.len()).max(usize::from(rows.len() > missing.len()));
             for (&split, rows) in
                 missing.iter().zip(rows.rchunks(count.max(1))).filter(|_| count > 0)
             {
@@ -57,7 +57,7 @@ pub fn assign_splits(
         return Ok(splits);
     }
 
-    let count = share(pool.len()).max(1);
+    let count = held_out(pool.len()).max(1);
     for split in missing {
         let drawn: Vec<&LearnerRows> = match drawn_fold.filter(|_| split == SplitName::Val) {
             Some((fold, folds)) => pool.iter().copied().skip(fold).step_by(folds).collect(),
@@ -79,12 +79,12 @@ fn training_rows(history: &LearnerRows, splits: &[SplitName]) -> Vec<usize> {
         .collect()
 }
 
-/// Checks `fold` against the data. Returns it with the number of folds, if they are to be drawn.
+/// Checks `fold` against the data. Returns it with the number of folds, if folds must be drawn.
 fn check_fold(table: &RawTable, options: &PrepareOptions) -> Result<Option<(usize, usize)>> {
     let Some(fold) = options.fold else { return Ok(None) };
     require!(
         !table.split_hints.contains(&SplitHint::Named(SplitName::Val)),
-        "`data.fold` is set, but the data has validation rows of its own"
+        "`data.fold` is set, but the data already has validation rows"
     );
     let file_folds: BTreeSet<u16> = (table.split_hints.iter())
         .filter_map(|hint| if let SplitHint::Fold(fold) = hint { Some(*fold) } else { None })
@@ -129,7 +129,7 @@ fn warn_about_shared_learners(
     );
 }
 
-/// Keeps a seeded sample of `most` histories, with each split in its proportion.
+/// Keeps a seeded sample of `limit` histories, stratified by split.
 pub fn sample_learners(
     table: &RawTable,
     histories: &mut Vec<LearnerRows>,

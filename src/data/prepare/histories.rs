@@ -1,4 +1,4 @@
-//! Puts rows into histories, and looks for the repeats that would let a model read an answer.
+//! Groups rows into learners' histories, and finds repeated rows, which would leak answers.
 
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
@@ -6,13 +6,13 @@ use rustc_hash::FxHashSet;
 use crate::data::raw::RawTable;
 use crate::dataset::{ABSENT, Names};
 
-/// One learner's rows of the sheet, oldest first.
+/// One learner's row indices in the table, oldest first.
 pub struct LearnerRows {
     pub learner: u32,
     pub rows: Vec<u32>,
 }
 
-/// Every history, in the order of the learners' names.
+/// Every history, sorted by learner name.
 pub fn group_by_learner(table: &RawTable) -> Vec<LearnerRows> {
     let mut by_learner = vec![Vec::new(); table.learners.len()];
     (0..).zip(&table.learner).for_each(|(row, &learner)| by_learner[learner as usize].push(row));
@@ -29,8 +29,8 @@ pub fn group_by_learner(table: &RawTable) -> Vec<LearnerRows> {
     histories
 }
 
-/// Orders one learner's rows. Those from two files make one history only if `order` shows that
-/// the later file goes on where the earlier ends: otherwise they may be copies, or two people's.
+/// Sorts one learner's rows. Rows from two files form one history only if `order` shows that the
+/// later file continues the earlier: otherwise they may be duplicates, or belong to two people.
 fn order_rows(table: &RawTable, rows: Vec<u32>) -> Vec<Vec<u32>> {
     let file = |row: u32| table.file_ends.partition_point(|&end| end <= row as usize);
     let order = |row: u32| table.order.get(row as usize);
@@ -56,10 +56,10 @@ fn same_answer(table: &RawTable, a: usize, b: usize) -> bool {
     same(&table.columns.correct, a, b) && same(&table.columns.label, a, b)
 }
 
-/// Counts the rows that copy another: one of the same moment or, without `order`, one a whole
-/// history earlier, as when a file is appended to itself.
+/// Counts duplicate rows: identical rows with the same `order` or, without that column, a history
+/// whose second half repeats its first, as when a file is appended to itself.
 pub fn count_duplicates(table: &mut RawTable, histories: &[LearnerRows]) {
-    /// A shorter or plainer history could repeat itself by chance.
+    /// A history with fewer distinct rows could repeat itself by chance.
     const MIN_DISTINCT_ROWS: usize = 4;
     let columns = &table.columns;
     let content = |&row: &u32| {
@@ -82,11 +82,11 @@ pub fn count_duplicates(table: &mut RawTable, histories: &[LearnerRows]) {
     table.warnings.count(count, text);
 }
 
-/// Merges a row into the one before if it lists a further concept of the same question, or, with
+/// Merges a row into the previous one if it lists another concept of the same question, or, with
 /// `collapse`, whenever it has the same item.
 ///
-/// The answer must have no say in this. If only rows with the same answer were merged, every
-/// repeat that was left would betray that its answer is the other one.
+/// Merging must not depend on the answer. If only rows with the same answer were merged, every
+/// remaining repeat would have the opposite answer, which would leak it.
 pub fn merge_repeats(table: &mut RawTable, histories: &mut [LearnerRows], collapse: bool) {
     let (mut extra_concepts, mut collapsed, mut repeats) = (0, 0, 0);
     for history in histories {

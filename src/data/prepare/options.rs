@@ -6,7 +6,7 @@ use crate::config::Limit;
 use crate::data::formats::{Format, Mapping};
 use crate::data::options::Splitting;
 
-/// All that decides the splits, besides the files' content.
+/// Everything that determines the splits, apart from the files' content.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PrepareOptions {
     pub format: Format,
@@ -17,6 +17,6 @@ pub struct PrepareOptions {
     pub fold: Option<u16>,
     pub folds: Option<usize>,
     pub max_learners: Limit,
-    /// Split nothing: every row is a test row.
+    /// Put every row in the test split, as `cb predict` does.
     pub test_only: bool,
 }

@@ -18,7 +18,7 @@ use crate::error::require;
 use crate::json;
 
 pub struct SourceFiles<'a> {
-    /// Each with the split that it is given for, if any.
+    /// Each file, with the split that it was given for, if any.
     pub files: Vec<(Option<SplitName>, &'a Path)>,
     pub taxonomy: Option<&'a Path>,
 }
@@ -31,7 +31,7 @@ pub struct DataSummary {
     pub rows: BTreeMap<SplitName, usize>,
     pub learners: BTreeMap<SplitName, usize>,
     pub warnings: Vec<String>,
-    /// The table's columns, with all that was inferred about them spelled out.
+    /// The column mapping, with everything that was inferred made explicit.
     pub columns: Option<Mapping>,
 }
 
@@ -91,7 +91,7 @@ fn read(source: &SourceFiles, options: &PrepareOptions) -> Result<(RawTable, Opt
         }
         require!(table.rows() > start, "{} holds no answers", path.display());
         require!(table.rows() < ABSENT as usize, "there are more than {ABSENT} answers");
-        // A training file may mark folds, or validation rows, of its own.
+        // A training file may mark its own folds or validation rows, so its hints are kept.
         if let Some(name @ (SplitName::Val | SplitName::Test)) = name {
             table.split_hints[start..].fill(SplitHint::Named(name));
         }
@@ -101,7 +101,7 @@ fn read(source: &SourceFiles, options: &PrepareOptions) -> Result<(RawTable, Opt
     Ok((table, mapping))
 }
 
-/// The rows of one role, after whatever their learners answered earlier in the splits before it.
+/// The rows of one split. Its learners' earlier rows from earlier splits are included as history.
 fn build_split(
     table: &RawTable,
     histories: &[LearnerRows],
@@ -156,7 +156,7 @@ fn build_split(
     (split, vocabulary)
 }
 
-/// Replaces each quiz's id by the number of quizzes that its learner began before it.
+/// Replaces each quiz id by the number of earlier quizzes in the learner's history.
 fn number_quizzes(quizzes: &mut [u32], ends: &[u32]) {
     let mut start = 0;
     for &end in ends {

@@ -21,7 +21,7 @@ struct Taxon {
 pub struct Taxonomy(HashMap<String, Taxon>);
 
 impl Taxonomy {
-    /// Takes the column names of eBird's downloads, of its API and of auk.
+    /// Accepts the column names of eBird's downloads, of its API and of auk.
     pub fn read(path: &Path) -> Result<Self> {
         let specs = [
             (vec!["species_code", "speciesCode"], true),

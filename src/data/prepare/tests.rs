@@ -166,19 +166,19 @@ fn corrupt_image_features_are_rejected_or_read_unchanged() {
     npz::write(&file, &[5, 6, 7], &[0.5, 1.0, 2.0, 3.0, 4.0, 5.0].map(half::f16::from_f32))
         .unwrap();
     let read = || {
-        let mut photos = Vec::new();
+        let mut images = Vec::new();
         npz::read(&file, None, |id, features| {
-            photos.push((id.to_owned(), features.to_vec()));
+            images.push((id.to_owned(), features.to_vec()));
             Ok(())
         })
-        .map(|()| photos)
+        .map(|()| images)
     };
     let (intact, expected) = (fs::read(&file).unwrap(), read().unwrap());
     assert_eq!(expected[1], ("6".to_owned(), vec![2.0, 3.0]));
     for seed in 0..1000 {
         fs::write(&file, corrupt(intact.clone(), &mut stream("npz", seed))).unwrap();
         match read() {
-            Ok(photos) => assert_eq!(photos, expected, "seed {seed}"),
+            Ok(images) => assert_eq!(images, expected, "seed {seed}"),
             Err(error) => assert!(error.is::<BadInput>(), "seed {seed}: {error:#}"),
         }
     }

@@ -1,4 +1,4 @@
-//! Numbers names in the order that they first appear.
+//! A string interner: ids count up in order of first appearance.
 
 use std::hash::BuildHasher;
 
@@ -8,7 +8,7 @@ use rustc_hash::FxBuildHasher;
 
 use crate::dataset::{ABSENT, Names};
 
-/// The table keeps each name's hash beside its id. With millions of photos, the interning crates
+/// The table keeps each name's hash beside its id. With millions of images, the interning crates
 /// spend most of their time fetching names to hash them again as the table grows.
 #[derive(Default)]
 pub struct Interner {
@@ -47,7 +47,7 @@ impl Interner {
         let mut new_ids = vec![ABSENT; self.len()];
         let present = columns.iter().flat_map(|column| column.iter()).filter(|&&id| id != ABSENT);
         present.for_each(|&id| new_ids[id as usize] = 0);
-        // Sorting by each name's length and first bytes seldom has to look the names up.
+        // Sorting on the length and a prefix avoids most lookups of the full names.
         let keyed = |id: u32| {
             let (name, mut start) = (self.name(id), [0; 12]);
             start.iter_mut().zip(name.bytes()).for_each(|(slot, byte)| *slot = byte);

@@ -1,4 +1,4 @@
-//! All the answers as they were read: in the files' order, not yet split.
+//! All the answers in file order, before sorting and splitting.
 
 use std::borrow::Cow;
 use std::path::Path;
@@ -11,7 +11,7 @@ use crate::data::io::Cell;
 use crate::data::options::SplitName;
 use crate::dataset::{Columns, Layout, Names};
 
-/// The split that a file gives a row.
+/// The split or fold that the data specifies for a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SplitHint {
     Unassigned,
@@ -32,7 +32,7 @@ impl SplitHint {
     }
 }
 
-/// A sort key: a float, and what that float cannot hold of a large integer.
+/// A value of the `order` column: a float, plus its rounding error for an integer above 2^53.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 #[repr(Rust, packed(2))]
 pub struct SortKey(f64, i16);
@@ -53,16 +53,16 @@ impl SortKey {
 #[derive(Default)]
 pub struct RawTable {
     pub layout: Layout,
-    /// Ids refer to the interners below. `quiz` holds ids too, and `position` and `target` nothing.
+    /// Ids refer to the interners below. `quiz` also holds ids; `position` and `target` are empty.
     pub columns: Columns,
     pub learner: Vec<u32>,
-    /// Empty if the files' order holds.
+    /// Empty if file order is used.
     pub order: Vec<SortKey>,
     pub split_hints: Vec<SplitHint>,
-    /// The row after each file's last. The shards of one split count as one file.
+    /// The exclusive end row of each file. The shards of one split count as one file.
     pub file_ends: Vec<usize>,
     pub learners: Interner,
-    /// Concepts and options together.
+    /// The names of both concepts and options.
     pub labels: Interner,
     pub items: Interner,
     pub tags: Interner,
@@ -74,7 +74,7 @@ impl RawTable {
         self.learner.len()
     }
 
-    /// The concept of a question that tests all the `parts`: one concept, named for the set.
+    /// The concept of a question that tests all of `parts`: one id for the whole set.
     pub fn joint_concept(&mut self, mut parts: Vec<Cow<str>>) -> u32 {
         if let [only] = parts.as_slice() {
             return self.labels.id(only);
@@ -84,7 +84,7 @@ impl RawTable {
         self.labels.id(&parts.join("|"))
     }
 
-    /// Makes an earlier row test `concept` as well as its own.
+    /// Adds `concept` to the concepts of an existing row.
     pub fn add_concept(&mut self, row: usize, concept: u32) {
         let both = [self.columns.concept[row], concept];
         let parts = both.iter().flat_map(|&id| self.labels.name(id).split('|'));
@@ -104,8 +104,8 @@ impl RawTable {
         self.layout.numbers.push(column.to_owned());
     }
 
-    /// Frees what only ordering and splitting needed, and maps the columns from files in `scratch`,
-    /// to make room for a split's copy of them.
+    /// Frees what only ordering and splitting needed, and moves the columns to memory-mapped
+    /// files in `scratch`, to make room for each split's copy.
     pub fn spill_to_disk(&mut self, scratch: &Path) -> Result<()> {
         (self.learner, self.order, self.split_hints) = Default::default();
         self.columns.save(scratch)?;

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-/// Counted remarks on the data. They name no path, since they are cached and files move.
+/// Warnings about the data, each with a count. They contain no paths, since they are cached.
 #[derive(Default)]
 pub struct DataWarnings(BTreeMap<String, usize>);
 
 impl DataWarnings {
-    /// Counts `cases` more of what `text` describes. `{}` in it stands for the total.
+    /// Adds `cases` to the count of the warning `text`, in which `{}` stands for the total.
     pub fn count(&mut self, cases: usize, text: &str) {
         if cases > 0 {
             *self.0.entry(text.to_owned()).or_default() += cases;

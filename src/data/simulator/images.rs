@@ -1,4 +1,4 @@
-//! The simulated photos, and their features.
+//! The simulated images, and their features.
 
 use std::fs;
 use std::path::PathBuf;
@@ -12,7 +12,7 @@ use super::world::{TRAITS, World, normal};
 use crate::data::io::npz;
 use crate::rng::{self, Rng};
 
-/// The share of questions that show a photo again, which leaves most photos seen once.
+/// The probability that a question reuses an image. Most images are shown once.
 const REUSE_PROBABILITY: f64 = 0.2;
 const MISSING_FEATURES_PROBABILITY: f64 = 0.01;
 const VALUES_PER_CHUNK: usize = 1 << 24;
@@ -21,7 +21,7 @@ const VALUES_PER_CHUNK: usize = 1 << 24;
 pub struct SimulatedImage {
     pub id: u32,
     pub difficulty: f32,
-    /// The relative that the bird resembles in this photo.
+    /// The related species that the bird resembles in this image.
     pub lookalike: u32,
 }
 
@@ -29,9 +29,9 @@ pub struct ImagePool<'a> {
     world: &'a World,
     by_species: Vec<Vec<SimulatedImage>>,
     next_id: u32,
-    /// Each feature's weights for the traits and, last, for the photo's difficulty.
+    /// Each feature's weights for the traits and, last, for the image's difficulty.
     backbone: Vec<[f32; TRAITS + 1]>,
-    /// Features have their own generator, so that their width changes no answer.
+    /// Features have their own generator, so that their width does not affect the answers.
     noise: Rng,
     folder: PathBuf,
     chunks: usize,

@@ -26,15 +26,15 @@ pub struct SimulatedAnswer {
     pub pick: usize,
 }
 
-/// What a learner has of one species.
+/// A learner's knowledge of one species.
 #[derive(Clone, Copy)]
 struct SpeciesMemory {
-    /// What they knew of it before any quiz.
+    /// Prior knowledge, in logits.
     familiarity: f32,
-    /// Sightings, less what has faded by `day`.
+    /// The number of exposures, decayed up to `day`.
     strength: f32,
     day: f32,
-    /// The relative that this learner takes it for.
+    /// The related species that this learner confuses it with.
     mistaken_for: usize,
 }
 
@@ -110,7 +110,7 @@ impl<'a> SimulatedLearner<'a> {
         })
     }
 
-    /// The memory of a species as it is today.
+    /// The memory of a species, decayed to the current day.
     fn current_memory(&self, species: usize, rng: &mut Rng) -> SpeciesMemory {
         match self.memories.get(&species) {
             Some(&memory) => {
@@ -130,7 +130,7 @@ impl<'a> SimulatedLearner<'a> {
         }
     }
 
-    /// A softmax over the options, in which the right one has the learner's grasp as its logit.
+    /// A softmax over the options, in which the correct one's logit is the learner's skill.
     fn option_probabilities(
         &self,
         species: usize,

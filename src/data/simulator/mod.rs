@@ -1,6 +1,6 @@
 //! A simulated bird quiz, written in the CleverBirds layout with each answer's true probabilities.
 //!
-//! Its constants were set so that it resembles the real quiz's published summary (`docs/data.md`).
+//! Its constants are set to resemble the real quiz's published statistics (`docs/data.md`).
 
 mod images;
 mod learner;

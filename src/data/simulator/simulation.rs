@@ -74,7 +74,7 @@ impl Simulation {
     /// Log-normal lengths that add up to `rows`, none of them zero.
     fn history_lengths(&self, rng: &mut Rng) -> Vec<usize> {
         let (rows, learners) = (self.rows.0, self.learners.0);
-        // A small set has too few learners to absorb the longest histories of a large one.
+        // Cap the tail, so that a few long histories do not dominate a small data set.
         let max_z = 0.3 * (learners as f64).ln();
         let weights: Vec<f64> =
             (0..learners).map(|_| (1.8 * f64::from(normal(rng)).min(max_z)).exp()).collect();

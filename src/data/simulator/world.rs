@@ -1,4 +1,4 @@
-//! The simulated birds: their kinship, their looks, and where they live.
+//! The simulated birds: their taxonomy, appearance and geographic range.
 
 use rand::RngExt;
 use rand::distr::weighted::WeightedIndex;
@@ -6,7 +6,7 @@ use rand_distr::StandardNormal;
 
 use crate::rng::Rng;
 
-/// The number of traits that make up a species' looks.
+/// The number of latent traits that describe a species' appearance.
 pub const TRAITS: usize = 16;
 /// How many places apart, in taxonomic order, a distractor can be from the true species.
 const NEIGHBOUR_WINDOW: usize = 5;
@@ -36,7 +36,7 @@ impl World {
     pub fn new(count: usize, rng: &mut Rng) -> Self {
         let species = generate_species(count, rng);
         let regions = (count / 40).max(2);
-        // (centre, reach, abundance) of each species' range.
+        // (centre, radius, abundance) of each species' range.
         let ranges: Vec<(usize, f32, f32)> = (0..count)
             .map(|_| (rng.random_range(0..regions), rng.random_range(0.0..3.0), normal(rng).exp()))
             .collect();
@@ -44,7 +44,7 @@ impl World {
             let lives_here = |&index: &usize| {
                 let (centre, radius, _) = ranges[index];
                 let distance = centre.abs_diff(region_index);
-                // Every region has one resident of its own, so that none is empty.
+                // Every region is given at least one species, so that none is empty.
                 distance.min(regions - distance) as f32 <= radius || index == region_index
             };
             let species: Vec<usize> = (0..count).filter(lives_here).collect();
@@ -74,7 +74,7 @@ impl World {
     }
 }
 
-/// Species inherit looks and difficulty from their genus, and genera from their family.
+/// Species inherit traits and difficulty from their genus, and genera from their family.
 fn generate_species(count: usize, rng: &mut Rng) -> Vec<SimulatedSpecies> {
     let perturb = |(traits, difficulty): ([f32; TRAITS], f32), std: f32, rng: &mut Rng| {
         (traits.map(|value| value + std * normal(rng)), difficulty + 0.4 * normal(rng))

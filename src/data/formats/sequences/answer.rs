@@ -3,8 +3,8 @@
 use crate::data::io::Cell;
 use crate::data::raw::{RawTable, SplitHint};
 
-pub struct ParsedAnswer<'a> {
-    /// Several are joined by `_`, if all are numbers.
+pub struct SequenceAnswer<'a> {
+    /// Several concepts are joined by `|`, or by `_` if all are numbers.
     pub concept: &'a str,
     pub item: Option<&'a str>,
     pub correct: bool,
@@ -15,7 +15,7 @@ pub fn concept_id(table: &mut RawTable, concept: &str) -> u32 {
     table.joint_concept(concept.split(if joined { '_' } else { '|' }).map(Into::into).collect())
 }
 
-pub fn push_answer(table: &mut RawTable, learner: u32, hint: SplitHint, answer: &ParsedAnswer) {
+pub fn push_answer(table: &mut RawTable, learner: u32, hint: SplitHint, answer: &SequenceAnswer) {
     let concept = concept_id(table, answer.concept);
     table.learner.push(learner);
     table.split_hints.push(hint);

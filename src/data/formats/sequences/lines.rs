@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::answer::{ParsedAnswer, parse_response, push_answer, split_list};
+use super::answer::{SequenceAnswer, parse_response, push_answer, split_list};
 use crate::data::io::{open_text, read_error};
 use crate::data::options::SplitName;
 use crate::data::raw::{RawTable, SplitHint};
@@ -20,7 +20,7 @@ struct LearnerRecord<'a> {
     line: usize,
     /// The last value of the record's first line.
     head: &'a str,
-    answers: Vec<ParsedAnswer<'a>>,
+    answers: Vec<SequenceAnswer<'a>>,
 }
 
 pub fn read(path: &Path, split: Option<SplitName>, table: &mut RawTable) -> Result<()> {
@@ -33,21 +33,21 @@ pub fn read(path: &Path, split: Option<SplitName>, table: &mut RawTable) -> Resu
     require!(!lines.is_empty(), "{name} is empty");
 
     let records = match (parse(&lines, 3), parse(&lines, 4)) {
-        (Ok(_), Ok(_)) => Err(bad_input!("{name} could have 3 or 4 lines a learner"))?,
+        (Ok(_), Ok(_)) => Err(bad_input!("{name} could have 3 or 4 lines per learner"))?,
         (Ok(records), Err(_)) | (Err(_), Ok(records)) => records,
-        // The reading that got further is the likelier one.
+        // Report the error of the layout that parsed more lines.
         (Err(three), Err(four)) => {
             let (size, (line, problem)) = if four.0 > three.0 { (4, four) } else { (3, three) };
-            Err(bad_input!("{name}, line {line}: {problem} (read as {size} lines a learner)"))?
+            Err(bad_input!("{name}, line {line}: {problem} (read as {size} lines per learner)"))?
         }
     };
 
-    // DKT's files open a record with its length, and other people's with an id.
+    // A record starts with its length in DKT's files, and with a learner id in others.
     let states_length = |record: &LearnerRecord| record.head.parse() == Ok(record.answers.len());
     let has_items = records[0].answers[0].item.is_some();
     let starts_with_count =
         !has_items && 2 * records.iter().filter(|r| states_length(r)).count() > records.len();
-    // Numbers go on from the earlier shards of the same split.
+    // Generated learner names continue from the earlier shards of the same split.
     let prefix = split.map(|split| format!("{split}-")).unwrap_or_default();
     let earlier = (0..table.learners.len() as u32)
         .filter(|&id| table.learners.name(id).starts_with(&prefix))
@@ -56,7 +56,7 @@ pub fn read(path: &Path, split: Option<SplitName>, table: &mut RawTable) -> Resu
         let LearnerRecord { line, head, answers } = record;
         require!(
             !starts_with_count || states_length(record),
-            "{name}, line {line}: announces {head} answers, but {} follow",
+            "{name}, line {line}: the count is {head} answers, but {} follow",
             answers.len()
         );
         let name = if starts_with_count {
@@ -93,7 +93,7 @@ fn parse<'a>(lines: &[NumberedLine<'a>], size: usize) -> Result<Vec<LearnerRecor
             return Err((block[mismatch + 1].0, problem));
         }
         let answer = |index: usize| {
-            Ok(ParsedAnswer {
+            Ok(SequenceAnswer {
                 item: (size == 4).then(|| lists[0][index]),
                 concept: lists[size - 3][index],
                 correct: parse_response(lists[size - 2][index])

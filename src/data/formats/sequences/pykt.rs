@@ -1,10 +1,10 @@
-//! pyKT's CSV: a line for each history, or for each padded piece of one.
+//! pyKT's CSV: a line for each history, or for each padded window of one.
 
 use std::path::Path;
 
 use anyhow::Result;
 
-use super::answer::{ParsedAnswer, concept_id, parse_response, push_answer, split_list};
+use super::answer::{SequenceAnswer, concept_id, parse_response, push_answer, split_list};
 use crate::data::io::{Cell, ColumnSpec, SourceRow, read_rows};
 use crate::data::raw::{RawTable, SplitHint};
 
@@ -52,7 +52,7 @@ fn read_line(row: &SourceRow, table: &mut RawTable) -> Result<()> {
 
     for (index, &concept) in concepts.iter().enumerate() {
         let is = |list: &[String], value: &str| list.get(index).is_some_and(|found| found == value);
-        // Padding, or context that an earlier window has given already.
+        // Padding, or context that an earlier window already contains.
         if is(&selected, "-1") || (is(&responses, "-1") && concept == "-1") {
             continue;
         }
@@ -64,7 +64,7 @@ fn read_line(row: &SourceRow, table: &mut RawTable) -> Result<()> {
         }
         let correct = row.read(RESPONSES, |_| parse_response(&responses[index]))?;
         let item = questions.get(index).map(String::as_str);
-        push_answer(table, learner, fold, &ParsedAnswer { concept, item, correct });
+        push_answer(table, learner, fold, &SequenceAnswer { concept, item, correct });
         if let Some(time) = times.get(index) {
             let milliseconds = row.read(TIMESTAMPS, |_| Cell::text(time).number())?;
             table.columns.time.to_mut().push(milliseconds / 1e3);

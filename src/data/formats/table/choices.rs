@@ -1,4 +1,4 @@
-//! The options of each question, the right one, and the one picked.
+//! Reads multiple-choice columns: the options, the correct one (key) and the one chosen (pick).
 
 use anyhow::Result;
 
@@ -8,14 +8,15 @@ use crate::data::raw::RawTable;
 use crate::dataset::{ABSENT, NOTA, Names};
 use crate::error::require;
 
-/// Rows are padded to the widest, so one stray column must not make that huge.
+/// Rows are padded to the longest option list, so this bounds the memory that they take.
 const MAX_OPTIONS: usize = 1000;
 
 pub struct ChoiceReader {
+    /// Whether the last option is "None of the Above", whatever its text.
     nota_last: bool,
     /// The options of every question, if the mapping gives them.
     all_options: Option<Vec<String>>,
-    /// Each row's key and pick by name, where no column lists the options.
+    /// Each row's key and pick as label ids, if no column lists the options.
     unlisted: Vec<[u32; 2]>,
     /// Whether some key is neither its question's concept nor "None of the Above".
     has_non_concept_key: bool,
@@ -41,7 +42,7 @@ impl ChoiceReader {
         let Some(options_column) = indices.options else {
             let (answer, column) = answer.zip(indices.answer).expect("the mapping was checked");
             let (key, name) = (key.unwrap_or(concept), table.labels.name(answer));
-            // An option that was there only because it was picked would give the answer away.
+            // Adding an option only because it was picked would leak the answer.
             if let Some(all) = self
                 .all_options
                 .as_ref()
@@ -100,7 +101,7 @@ impl ChoiceReader {
         table: &mut RawTable,
     ) -> Result<Vec<u32>> {
         let names = match row.cell(column) {
-            // The spelling of the last option does not matter here, even if it is a null.
+            // The last option's value is ignored, so it may even be null.
             Cell::List(cells) if self.nota_last && !cells.is_empty() => {
                 let listed = cells[..cells.len() - 1].iter().map(Cell::name);
                 row.read(column, |_| listed.chain([Ok(NOTA.into())]).collect())?
@@ -143,7 +144,7 @@ impl ChoiceReader {
         Ok(all_options)
     }
 
-    /// Where no column lists the options, every question offers all that were picked or right.
+    /// If no column lists the options, every question gets all values seen as an answer or key.
     fn infer_options(&self, table: &mut RawTable) -> Result<Vec<String>> {
         let mut options = self.unlisted.concat();
         options.extend(self.all_options.iter().flatten().map(|name| intern_option(table, name)));
@@ -185,7 +186,7 @@ fn push_question(table: &mut RawTable, options: &[u32], key: usize, pick: usize)
     columns.label.to_mut().push(pick as u16);
 }
 
-/// Names each option for its question too, since one question's "B" is not another's.
+/// Prefixes each option with its question's name, since "B" means something else in each question.
 fn qualify_options(table: &mut RawTable) {
     let RawTable { columns, layout, labels, items, .. } = table;
     for (row, options) in columns.options.to_mut().chunks_mut(layout.width).enumerate() {

@@ -1,4 +1,4 @@
-//! Further columns, each of which ends up as numbers or as categories.
+//! Additional columns, each stored as numeric or as categorical.
 
 use anyhow::{Error, Result};
 
@@ -9,7 +9,7 @@ use crate::data::raw::{Interner, RawTable};
 pub enum ColumnType {
     Categorical,
     Numeric,
-    /// Numbers if most distinct values are, and otherwise categories.
+    /// Numeric if most distinct values are numbers, and otherwise categorical.
     Inferred,
 }
 
@@ -18,9 +18,9 @@ pub struct ExtraColumn<'a> {
     column: usize,
     column_type: ColumnType,
     values: Interner,
-    /// Each distinct value as a number, where it is one; NaN for a missing one.
+    /// Each distinct value parsed as a number: `None` if it is not one, NaN if it is missing.
     numbers: Vec<Option<f32>>,
-    /// What to say of the first value that is no number, if the column turns out numeric.
+    /// The error for the first non-numeric value, reported if the column turns out to be numeric.
     first_error: Option<Error>,
     rows: Vec<u32>,
 }

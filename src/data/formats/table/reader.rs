@@ -27,7 +27,7 @@ pub struct TableReader<'a> {
 }
 
 impl<'a> TableReader<'a> {
-    /// With `nota_last`, the last option means "None of the Above" however it is spelled.
+    /// With `nota_last`, the last option is read as "None of the Above" (NOTA), whatever its text.
     pub fn with_nota_last(mapping: &'a Mapping, nota_last: bool) -> Self {
         let mut specs = vec![ColumnSpec::optional(TRUE_PROBABILITIES)];
         let mut add_column = |name: Option<&'a String>| {
@@ -84,7 +84,9 @@ impl<'a> TableReader<'a> {
                 return Ok(());
             }
             (Some(WithoutConcept::Keep), cell) if cell.is_missing() => {
-                table.warnings.count(1, "{} rows have no concept, and are given one together");
+                table
+                    .warnings
+                    .count(1, "{} rows have no concept, and are given one shared concept");
                 table.labels.id("(no concept)")
             }
             (None, Cell::Empty) => {
@@ -99,7 +101,7 @@ impl<'a> TableReader<'a> {
         {
             table.warnings.count(
                 1,
-                "{} rows have NA or the like as learner or concept, which is taken for a name",
+                "{} rows have NA or similar as learner or concept, which is read as a name",
             );
         }
         table.learner.push(table.learners.id(&row.read(indices.learner, Cell::name)?));
@@ -186,7 +188,7 @@ pub fn check_columns(path: &Path, mapping: &Mapping) -> Result<()> {
     let mut has_rows = false;
     let result = read_rows(path, &TableReader::new(mapping).specs, |_| {
         has_rows = true;
-        bail!("one row is enough")
+        bail!("stop after the first row")
     });
     if has_rows { Ok(()) } else { result }
 }

@@ -1,3 +1,5 @@
+//! Importing image features from NPZ files.
+
 use std::io::{Cursor, Write};
 
 use half::f16;
@@ -7,7 +9,7 @@ use zip::{CompressionMethod, ZipWriter};
 
 use crate::support::*;
 
-const PHOTOS: usize = 60;
+const IMAGES: usize = 60;
 
 /// One `.npy` entry, as NumPy lays it out.
 fn array(
@@ -41,29 +43,29 @@ fn npz(method: CompressionMethod, arrays: &[(String, Vec<u8>)]) -> Vec<u8> {
     archive.finish().unwrap().into_inner()
 }
 
-/// The first feature says whether the photo is easy. All are exact in 16 bits.
-fn features(photo: usize) -> [f32; 2] {
-    [(photo % 2) as f32, photo as f32 / 64.0]
+/// The first feature says whether the image is easy. All are exact in 16 bits.
+fn features(image: usize) -> [f32; 2] {
+    [(image % 2) as f32, image as f32 / 64.0]
 }
 
-fn all() -> impl Iterator<Item = f32> {
-    (0..PHOTOS).flat_map(features)
+fn all_features() -> impl Iterator<Item = f32> {
+    (0..IMAGES).flat_map(features)
 }
 
 fn ids(name: &str) -> (String, Vec<u8>) {
-    array(name, "<i8", "(60,)", (0..PHOTOS as i64).flat_map(i64::to_le_bytes))
+    array(name, "<i8", "(60,)", (0..IMAGES as i64).flat_map(i64::to_le_bytes))
 }
 
 fn matrix(name: &str, values: impl Iterator<Item = f32>) -> (String, Vec<u8>) {
     array(name, "<f4", "(60, 2)", values.flat_map(f32::to_le_bytes))
 }
 
-/// A table in which odd photos are answered correctly, with `arrays` as their features.
+/// A table in which odd images are answered correctly, with `arrays` as their features.
 fn project(arrays: &[(String, Vec<u8>)]) -> Project {
     let (project, mut rng) = (Project::new(), rng(0));
     let row = |row: usize| {
-        let photo = rng.random_range(0..PHOTOS);
-        format!("{},c,{photo},{}\n", row / 10, photo % 2)
+        let image = rng.random_range(0..IMAGES);
+        format!("{},c,{image},{}\n", row / 10, image % 2)
     };
     project.write("t.csv", "l,c,i,r\n".to_owned() + &(0..200).map(row).collect::<String>());
     project.write("f/chunk_0.npz", npz(CompressionMethod::Stored, arrays));
@@ -77,26 +79,34 @@ fn project(arrays: &[(String, Vec<u8>)]) -> Project {
 
 #[test]
 fn every_layout_that_numpy_writes_gives_the_same_store() {
-    let project = project(&[ids("asset_id"), matrix("features", all())]);
+    let project = project(&[ids("asset_id"), matrix("features", all_features())]);
     let first = project.run("");
     assert_eq!(first.test("logistic", "auc"), 1.0);
 
     let text = |id: usize| {
         format!("{id:\0<2}").chars().flat_map(|c| (c as u32).to_le_bytes()).collect::<Vec<_>>()
     };
-    let by_column = (0..2).flat_map(|column| (0..PHOTOS).map(move |photo| features(photo)[column]));
+    let by_column = (0..2).flat_map(|column| (0..IMAGES).map(move |image| features(image)[column]));
     let layouts = [
         vec![
-            array("arr_0", "<f2", "(60, 2)", all().flat_map(|x| f16::from_f32(x).to_le_bytes())),
+            array(
+                "arr_0",
+                "<f2",
+                "(60, 2)",
+                all_features().flat_map(|x| f16::from_f32(x).to_le_bytes()),
+            ),
             ids("arr_1"),
         ],
-        vec![array("names", "<U2", "(60,)", (0..PHOTOS).flat_map(text)), matrix("x", all())],
+        vec![
+            array("names", "<U2", "(60,)", (0..IMAGES).flat_map(text)),
+            matrix("x", all_features()),
+        ],
         vec![
             ids("keys"),
-            array("x", ">f8", "(60, 2)", all().flat_map(|x| f64::from(x).to_be_bytes())),
+            array("x", ">f8", "(60, 2)", all_features().flat_map(|x| f64::from(x).to_be_bytes())),
         ],
         vec![ids("ids"), matrix("fortran", by_column), array("species", "<i8", "(60,)", [0; 480])],
-        (0..PHOTOS)
+        (0..IMAGES)
             .map(|id| {
                 array(
                     &id.to_string(),
@@ -123,8 +133,11 @@ fn every_layout_that_numpy_writes_gives_the_same_store() {
 
 #[test]
 fn a_backbone_is_chosen_among_the_arrays_of_a_file() {
-    let project =
-        project(&[ids("id"), matrix("resnet", all().map(|_| 0.0)), matrix("dinov2", all())]);
+    let project = project(&[
+        ids("id"),
+        matrix("resnet", all_features().map(|_| 0.0)),
+        matrix("dinov2", all_features()),
+    ]);
     project.cb("run e.toml").refused(&["several matrices", "data.backbone"]);
     project.cb("run e.toml --set data.backbone=dinov3").refused(&["did you mean `dinov2`"]);
     assert_eq!(project.run("--set data.backbone=dino").test("logistic", "auc"), 1.0);
@@ -132,25 +145,25 @@ fn a_backbone_is_chosen_among_the_arrays_of_a_file() {
 }
 
 #[test]
-fn photos_without_features_are_masked_and_counted() {
+fn images_without_features_are_masked_and_counted() {
     let values =
-        (0..PHOTOS).flat_map(|photo| if photo == 7 { [f32::NAN; 2] } else { features(photo) });
+        (0..IMAGES).flat_map(|image| if image == 7 { [f32::NAN; 2] } else { features(image) });
     let project = project(&[ids("id"), matrix("x", values)]);
     let rows = project.read("t.csv").matches(",c,7,").count();
     assert!(rows > 0);
     assert_contains(
         &project.run("").warnings(),
-        &[&format!("{rows} rows have a photo without features")],
+        &[&format!("{rows} rows have an image without features")],
     );
 }
 
 #[test]
-fn a_file_that_cannot_be_used_is_refused_with_the_cause() {
+fn a_file_that_cannot_be_used_is_rejected_with_the_cause() {
     let project = project(&[]);
     let shifted = array("id", "<i8", "(60,)", (100..160_i64).flat_map(i64::to_le_bytes));
     for (arrays, parts) in [
         (
-            vec![array("id", "|O", "(60,)", *b"\x80\x04."), matrix("x", all())],
+            vec![array("id", "|O", "(60,)", *b"\x80\x04."), matrix("x", all_features())],
             &["chunk_0.npz", "pickled", "np.stack"][..],
         ),
         (
@@ -162,11 +175,11 @@ fn a_file_that_cannot_be_used_is_refused_with_the_cause() {
             &["expands more than 200 times"],
         ),
         (
-            vec![ids("id"), matrix("x", all().map(|x| x * 1e6))],
+            vec![ids("id"), matrix("x", all_features().map(|x| x * 1e6))],
             &["too large for 16 bits", "image_precision"],
         ),
-        (vec![shifted, matrix("x", all())], &["no id in the photo features matches"]),
-        (vec![matrix("x", all())], &["no array of 60 ids"]),
+        (vec![shifted, matrix("x", all_features())], &["no id in the image features matches"]),
+        (vec![matrix("x", all_features())], &["no array of 60 ids"]),
     ] {
         project.write("f/chunk_0.npz", npz(CompressionMethod::Deflated, &arrays));
         project.cb("run e.toml").refused(parts);
