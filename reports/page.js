@@ -1,14 +1,14 @@
-// A click on a heading sorts its table, the best first; cells without a value stay last.
+// Clicking a heading sorts its table, best first; cells without a value stay last.
 for (const heading of document.querySelectorAll("thead th")) {
   const button = document.createElement("button");
   button.append(heading.firstChild);
   heading.prepend(button);
   button.addEventListener("click", () => {
     const table = heading.closest("table");
-    const before = heading.getAttribute("aria-sort");
-    const rising = before ? before === "descending" : !("falling" in heading.dataset);
+    const previous = heading.getAttribute("aria-sort");
+    const ascending = previous ? previous === "descending" : !("descending" in heading.dataset);
     for (const other of heading.parentNode.cells) other.removeAttribute("aria-sort");
-    heading.setAttribute("aria-sort", rising ? "ascending" : "descending");
+    heading.setAttribute("aria-sort", ascending ? "ascending" : "descending");
 
     const text = (row) => {
       const cell = row.cells[heading.cellIndex];
@@ -20,12 +20,12 @@ for (const heading of document.querySelectorAll("thead th")) {
       return Number.isNaN(x - y) ? text(a).localeCompare(text(b), "en", { numeric: true }) : x - y;
     };
     const rows = [...table.tBodies[0].rows];
-    rows.sort((a, b) => isBlank(a) - isBlank(b) || (rising ? order(a, b) : order(b, a)));
+    rows.sort((a, b) => isBlank(a) - isBlank(b) || (ascending ? order(a, b) : order(b, a)));
     table.tBodies[0].append(...rows);
   });
 }
 
-// A section with menus shows the one table that they all name.
+// A section with menus shows only the table that matches all of them.
 for (const section of document.querySelectorAll("section:has(select)")) {
   const menus = [...section.querySelectorAll("select")];
   const show = () => {

@@ -1,4 +1,4 @@
-"""Uses a report in headless Chromium. Takes the page, and a run's name that has to stay text."""
+"""Tests a report in headless Chromium. Arguments: the page, and a run name that needs escaping."""
 
 import shutil
 import sys
@@ -11,10 +11,10 @@ file, name = Path(sys.argv[1]).resolve(), sys.argv[2]
 with sync_playwright() as playwright:
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
     page = browser.new_page(viewport={"width": 380, "height": 800})
-    requests, complaints = [], []
+    requests, errors = [], []
     page.on("request", lambda request: requests.append(request.url))
-    page.on("console", lambda message: complaints.append(message.text))
-    page.on("pageerror", lambda error: complaints.append(str(error)))
+    page.on("console", lambda message: errors.append(message.text))
+    page.on("pageerror", lambda error: errors.append(str(error)))
     page.goto(file.as_uri())
 
     table = page.locator("table.scores").first
@@ -37,7 +37,7 @@ with sync_playwright() as playwright:
 
     assert page.evaluate("document.documentElement.scrollWidth") <= 380
     assert requests == [file.as_uri()], requests
-    assert complaints == [], complaints
+    assert errors == [], errors
 
 charts = [ElementTree.parse(chart) for chart in file.parent.glob("charts/*.svg")]
 assert len(charts) >= 8

@@ -17,13 +17,13 @@ pub struct Args {
     /// Output folders of `cb run`, or their results.json. Several are compared, run by run.
     #[arg(value_name = "DIR", required = true)]
     folders: Vec<PathBuf>,
-    /// Where the report goes [default: that folder, or for several reports/out/comparison].
+    /// The output folder [default: the input folder, or reports/out/comparison for several].
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// The run that every other is compared with.
     #[arg(long, value_name = "RUN")]
     baseline: Option<String>,
-    /// A tera template of your own, rendered into a file of its name; may be repeated.
+    /// A custom tera template, rendered to a file of the same name; may be repeated.
     #[arg(long = "template", value_name = "FILE")]
     templates: Vec<PathBuf>,
 }

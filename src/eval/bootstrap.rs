@@ -1,8 +1,8 @@
 //! 95% intervals from a studentised bootstrap over learners.
 //!
-//! A resample moves a metric by the sum of its learners' influences, so a thousand resamples of any
-//! number of rows are one product of matrices. Dividing each by its own standard error keeps the
-//! coverage where a few learners have most of the rows.
+//! A resample changes a metric by the sum of its learners' influences, so all resamples take one
+//! matrix product, whatever the number of rows. Dividing each by its own standard error preserves
+//! coverage when a few learners have most of the rows.
 
 use ndarray::{Array1, Array2, ArrayView2, Axis};
 use rand::RngExt;
@@ -13,25 +13,26 @@ use super::estimate::Statistic;
 use crate::rng;
 
 const RESAMPLES: usize = 1000;
-/// A resample that misses the few learners on whom two runs differ has next to no variance. Its
-/// share of the sample's is held above this, so that it cannot widen every interval.
-const LEAST_VARIANCE: f64 = 0.25;
+/// A lower bound on a resample's variance, relative to the sample's. A resample that misses the few
+/// learners on whom two runs differ has almost no variance, and would widen every interval.
+const MIN_RELATIVE_VARIANCE: f64 = 0.25;
 
 /// One run's score: its values over seeds and folds, and each learner's influence on their mean.
 #[derive(Clone, Copy)]
-pub struct Contender<'a> {
+pub struct RunScore<'a> {
     pub statistic: &'a Statistic,
     pub influence: &'a [f32],
 }
 
-/// One score less another.
+/// The difference between two runs' scores.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Difference {
     pub difference: f64,
-    /// It holds for all the differences of its family at once.
+    /// The 95% confidence interval, simultaneous over a family of comparisons.
     pub ci95: [f64; 2],
-    /// Whether that leaves out 0.
-    pub distinguishable: bool,
+    /// Whether the difference is significant: the interval excludes 0.
+    #[serde(rename = "distinguishable")]
+    pub is_significant: bool,
 }
 
 pub struct Bootstrap {
@@ -39,34 +40,36 @@ pub struct Bootstrap {
     counts: Array2<f32>,
 }
 
-/// A part of an estimate's error: its variance, and in each resample the error and its variance.
+/// One source of sampling error: its variance, and each resample's error and estimated variance.
 #[derive(Clone)]
-struct Noise {
+struct ErrorDistribution {
     variance: f64,
     errors: Array1<f64>,
     variances: Array1<f64>,
 }
 
-impl Noise {
-    /// The error of a mean over seeds, which are taken to be normal.
-    fn of_seeds(statistic: &Statistic, run: usize) -> Self {
-        // A model that reads no seed gives the same fit again, which is no further evidence.
+impl ErrorDistribution {
+    /// The error of a mean over seeds, which are assumed to be normally distributed.
+    fn from_seeds(statistic: &Statistic, run: usize) -> Self {
+        // A deterministic model repeats the same value, which is not an independent observation.
         let mut distinct = statistic.values.clone();
         distinct.sort_by(f64::total_cmp);
         distinct.dedup();
         let Statistic { std, values, .. } = Statistic::of(distinct);
         let rng = &mut rng::stream("seed noise", run as u64);
-        let (variance, freedom) =
+        let (variance, degrees_of_freedom) =
             (std * std / values.len() as f64, (values.len() - 1).max(1) as f64);
-        let spread = ChiSquared::new(freedom).expect("there is a degree of freedom");
+        let chi_squared =
+            ChiSquared::new(degrees_of_freedom).expect("there is a degree of freedom");
         let error = || variance.sqrt() * rng.sample::<f64, _>(StandardNormal);
         let errors = Array1::from_shape_simple_fn(RESAMPLES, error);
-        let variances =
-            Array1::from_shape_simple_fn(RESAMPLES, || variance * rng.sample(spread) / freedom);
+        let variances = Array1::from_shape_simple_fn(RESAMPLES, || {
+            variance * rng.sample(chi_squared) / degrees_of_freedom
+        });
         Self { variance, errors, variances }
     }
 
-    fn plus(mut self, sign: f64, other: &Self) -> Self {
+    fn add_scaled(mut self, sign: f64, other: &Self) -> Self {
         self.variance += other.variance;
         self.errors.scaled_add(sign, &other.errors);
         self.variances += &other.variances;
@@ -74,15 +77,16 @@ impl Noise {
     }
 
     /// Each resample's error in units of its standard error.
-    fn pivots(&self) -> impl Iterator<Item = f64> {
-        let least = (LEAST_VARIANCE * self.variance).max(f64::MIN_POSITIVE);
-        let pivot = move |(error, variance): (&f64, &f64)| error.abs() / variance.max(least).sqrt();
-        self.errors.iter().zip(&self.variances).map(pivot)
+    fn t_statistics(&self) -> impl Iterator<Item = f64> {
+        let min_variance = (MIN_RELATIVE_VARIANCE * self.variance).max(f64::MIN_POSITIVE);
+        let t_statistic =
+            move |(error, variance): (&f64, &f64)| error.abs() / variance.max(min_variance).sqrt();
+        self.errors.iter().zip(&self.variances).map(t_statistic)
     }
 }
 
 impl Bootstrap {
-    /// `None` for a single learner, from whom nothing can be told.
+    /// `None` for a single learner, since the variance is then undefined.
     pub fn new(learners: usize) -> Option<Self> {
         let (mut counts, mut rng) =
             (Array2::zeros((RESAMPLES, learners)), rng::stream("bootstrap", 0));
@@ -92,64 +96,75 @@ impl Bootstrap {
         (learners > 1).then_some(Self { counts })
     }
 
-    /// A handful of learners have too few resamples to show their tails, so Student's t is a floor.
-    fn critical(&self, mut pivots: Vec<f64>) -> f64 {
-        const STUDENT: [f64; 9] = [12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26];
-        let own = *pivots.select_nth_unstable_by(RESAMPLES * 95 / 100, f64::total_cmp).1;
-        STUDENT.get(self.counts.ncols() - 2).map_or(own, |&floor| own.max(floor))
+    /// The 95th percentile of the t statistics. With ten learners or fewer the bootstrap
+    /// underestimates the tails, so Student's t is a lower bound.
+    fn critical_value(&self, mut t_statistics: Vec<f64>) -> f64 {
+        const STUDENT_T: [f64; 9] = [12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26];
+        let percentile =
+            *t_statistics.select_nth_unstable_by(RESAMPLES * 95 / 100, f64::total_cmp).1;
+        STUDENT_T.get(self.counts.ncols() - 2).map_or(percentile, |&floor| percentile.max(floor))
     }
 
-    /// The noise from the choice of learners, for each row of influences.
-    fn noises(&self, influences: ArrayView2<f32>) -> Vec<Noise> {
+    /// The error from sampling learners, for each row of influences.
+    fn learner_errors(&self, influences: ArrayView2<f32>) -> Vec<ErrorDistribution> {
         let learners = self.counts.ncols() as f64;
-        let unbiased = learners / (learners - 1.0);
+        let bessel_correction = learners / (learners - 1.0);
         let squares = influences.mapv(|influence| influence * influence);
-        let (errors, powers) = (influences.dot(&self.counts.t()), squares.dot(&self.counts.t()));
-        let noise = |row: usize| {
+        let (errors, sums_of_squares) =
+            (influences.dot(&self.counts.t()), squares.dot(&self.counts.t()));
+        let distribution = |row: usize| {
             let errors = errors.row(row).mapv(f64::from);
-            Noise {
-                variance: unbiased * f64::from(squares.row(row).sum()),
-                variances: (powers.row(row).mapv(f64::from) - &errors * &errors / learners)
-                    * unbiased,
+            ErrorDistribution {
+                variance: bessel_correction * f64::from(squares.row(row).sum()),
+                variances: (sums_of_squares.row(row).mapv(f64::from)
+                    - &errors * &errors / learners)
+                    * bessel_correction,
                 errors,
             }
         };
-        (0..influences.nrows()).map(noise).collect()
+        (0..influences.nrows()).map(distribution).collect()
     }
 
-    /// How far a score might be from that on all possible learners, either way.
+    /// Half the width of a score's 95% confidence interval.
     pub fn margin(&self, influence: &[f32]) -> f64 {
-        let noise = self.noises(ndarray::aview1(influence).insert_axis(Axis(0))).remove(0);
-        self.critical(noise.pivots().collect()) * noise.variance.sqrt()
+        let distribution =
+            self.learner_errors(ndarray::aview1(influence).insert_axis(Axis(0))).remove(0);
+        self.critical_value(distribution.t_statistics().collect()) * distribution.variance.sqrt()
     }
 
-    /// The first run less the second, for each pair, with max-t intervals over them all. They
-    /// include the variance between seeds.
-    pub fn differences(&self, runs: &[Contender], pairs: &[(usize, usize)]) -> Vec<Difference> {
-        const PAIRS_AT_ONCE: usize = 128;
-        let seeds: Vec<Noise> =
-            (0..).zip(runs).map(|(at, run)| Noise::of_seeds(run.statistic, at)).collect();
-        let (mut largest, mut errors) = (vec![0.0; RESAMPLES], Vec::new());
-        for pairs in pairs.chunks(PAIRS_AT_ONCE) {
-            let gap = |(pair, learner): (usize, usize)| {
+    /// Each pair's first score minus its second, with simultaneous (max-t) intervals that include
+    /// the variance between seeds.
+    pub fn differences(&self, runs: &[RunScore], pairs: &[(usize, usize)]) -> Vec<Difference> {
+        const PAIRS_PER_CHUNK: usize = 128;
+        let seeds: Vec<ErrorDistribution> = (0..)
+            .zip(runs)
+            .map(|(index, run)| ErrorDistribution::from_seeds(run.statistic, index))
+            .collect();
+        let (mut max_t, mut errors) = (vec![0.0; RESAMPLES], Vec::new());
+        for pairs in pairs.chunks(PAIRS_PER_CHUNK) {
+            let influence_difference = |(pair, learner): (usize, usize)| {
                 runs[pairs[pair].0].influence[learner] - runs[pairs[pair].1].influence[learner]
             };
-            let gaps = Array2::from_shape_fn((pairs.len(), self.counts.ncols()), gap);
-            for (noise, &(first, second)) in self.noises(gaps.view()).into_iter().zip(pairs) {
-                let noise = noise.plus(1.0, &seeds[first]).plus(-1.0, &seeds[second]);
-                largest
+            let influences =
+                Array2::from_shape_fn((pairs.len(), self.counts.ncols()), influence_difference);
+            for (distribution, &(first, second)) in
+                self.learner_errors(influences.view()).into_iter().zip(pairs)
+            {
+                let distribution =
+                    distribution.add_scaled(1.0, &seeds[first]).add_scaled(-1.0, &seeds[second]);
+                max_t
                     .iter_mut()
-                    .zip(noise.pivots())
-                    .for_each(|(most, own)| *most = own.max(*most));
-                errors.push(noise.variance.sqrt());
+                    .zip(distribution.t_statistics())
+                    .for_each(|(max, t)| *max = t.max(*max));
+                errors.push(distribution.variance.sqrt());
             }
         }
-        let critical = self.critical(largest);
+        let critical_value = self.critical_value(max_t);
         let difference = |(&(first, second), error): (&(usize, usize), f64)| {
             let difference = runs[first].statistic.mean - runs[second].statistic.mean;
-            let margin = critical * error;
+            let margin = critical_value * error;
             let ci95 = [difference - margin, difference + margin];
-            Difference { difference, ci95, distinguishable: difference.abs() > margin }
+            Difference { difference, ci95, is_significant: difference.abs() > margin }
         };
         pairs.iter().zip(errors).map(difference).collect()
     }

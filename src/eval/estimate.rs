@@ -1,7 +1,7 @@
 //! A metric's value with its uncertainty.
 //!
 //! A learner's rows are not independent, so the learner is the unit of sampling. Each has an
-//! influence: how far the value moves, to first order, if that learner is counted once more.
+//! influence: the first-order change in the value if that learner is counted once more.
 
 use serde::{Deserialize, Serialize};
 
@@ -28,23 +28,24 @@ impl Estimate {
 
     /// The mean of estimates from the same learners.
     pub fn average(estimates: &[Self]) -> Self {
-        let mean = |part: &dyn Fn(&Self) -> f64| {
-            estimates.iter().map(part).sum::<f64>() / estimates.len() as f64
+        let mean = |field: &dyn Fn(&Self) -> f64| {
+            estimates.iter().map(field).sum::<f64>() / estimates.len() as f64
         };
-        let influence =
-            (0..estimates[0].influence.len()).map(|l| mean(&|e| e.influence[l])).collect();
+        let influence = (0..estimates[0].influence.len())
+            .map(|learner| mean(&|estimate| estimate.influence[learner]))
+            .collect();
         Self { value: mean(&|estimate| estimate.value), influence }
     }
 }
 
-/// A metric over seeds and folds.
+/// A summary of a metric over seeds and folds.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Statistic {
     pub mean: f64,
-    /// The sample deviation of `values`; 0 for a single one.
+    /// The sample standard deviation of `values`; 0 for a single value.
     pub std: f64,
     pub values: Vec<f64>,
-    /// How far the mean might move with other learners. It leaves out the spread over seeds.
+    /// The 95% confidence interval over learners. It excludes the variance between seeds.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ci95: Option<[f64; 2]>,
 }
@@ -52,7 +53,7 @@ pub struct Statistic {
 impl Statistic {
     pub fn of(values: Vec<f64>) -> Self {
         let count = values.len() as f64;
-        // Measured from the first value, equal values have exactly their own mean.
+        // Subtracting the first value makes the mean of equal values exact.
         let mean = values[0] + values.iter().map(|value| value - values[0]).sum::<f64>() / count;
         let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
         Self { mean, std: (squares / (count - 1.0).max(1.0)).sqrt(), values, ci95: None }

@@ -1,18 +1,19 @@
-//! Scores predictions, compares them, and checks that they could not have seen their answers.
+//! Scores predictions, compares runs, and audits models for leakage.
 
 mod analysis;
 pub mod audit;
 mod bootstrap;
+mod comparison;
 pub mod diagnostics;
 mod estimate;
 mod metric;
-mod ranking;
 mod selection;
 mod strata;
 
-pub use analysis::{Analysis, PairedComparison, RunComparisons, compare};
+pub use analysis::Analysis;
+pub use comparison::{PairedComparison, RunComparisons, compare};
 pub use diagnostics::Diagnostics;
 pub use estimate::{Estimate, Statistic};
-pub use metric::{Metric, score};
+pub use metric::{Direction, Metric, score};
 pub use selection::RowSelection;
 pub use strata::Strata;

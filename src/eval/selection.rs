@@ -12,14 +12,14 @@ use crate::rng;
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "Selection")]
 pub struct RowSelection {
-    /// Leave out each learner's first so many answers. pyKT leaves out 1.
+    /// Skip each learner's first N answers. pyKT skips 1.
     pub skip_first: u32,
     /// Score a seeded sample of this many rows, the same for every run.
     pub max_rows: Limit,
 }
 
 impl RowSelection {
-    /// Whether it leaves out rows by chance.
+    /// Whether `max_rows` leaves some eligible rows of the split unscored.
     pub fn is_sampled(&self, split: &Split) -> bool {
         self.eligible(split).count() > self.max_rows.as_usize()
     }
@@ -28,6 +28,7 @@ impl RowSelection {
         split.targets().filter(|&row| split.columns.position[row] >= self.skip_first)
     }
 
+    /// The indices of the rows to score.
     pub fn rows(&self, split: &Split) -> Vec<usize> {
         rng::sample(
             self.eligible(split).collect(),

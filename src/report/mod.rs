@@ -1,15 +1,15 @@
-//! The results, and the forms in which they are shown.
+//! An experiment's results, and the reports that are rendered from them.
 
 mod charts;
 mod combine;
-mod files;
+mod output;
 mod published;
 mod results;
 mod terminal;
 mod view;
 
 pub use combine::combine;
-pub use files::{Templates, write};
+pub use output::{Templates, write};
 pub use results::{
     AuditStatus, DataInfo, Provenance, Results, RunResult, RunStatus, SampleResults, SplitCounts,
     SplitScores, StepTotals, TrialResult, compare_runs,

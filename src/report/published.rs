@@ -1,4 +1,4 @@
-//! The CleverBirds paper's scores (Bossemeyer et al., 2025), read by eye from its main figure.
+//! The CleverBirds paper's scores (Bossemeyer et al., 2025), estimated visually from its main figure.
 
 use serde_json::Value;
 
@@ -8,9 +8,9 @@ use crate::eval::Metric;
 pub const METRICS: [Metric; 4] =
     [Metric::McAccuracy, Metric::McIncorrectAccuracy, Metric::MacroAccuracy, Metric::ErrorAp];
 
-/// What the paper has for a run's kind and context, if anything.
+/// The published score for a run's model kind and context, if there is one.
 pub fn score(run: &RunResult, metric: Metric) -> Option<f64> {
-    const NONE: f64 = f64::NAN;
+    const MISSING: f64 = f64::NAN;
     let setting = |key: &str| run.config.get(key).unwrap_or(&Value::Null);
     let context =
         setting("model.context").as_array().into_iter().flatten().filter_map(Value::as_str);
@@ -22,21 +22,22 @@ pub fn score(run: &RunResult, metric: Metric) -> Option<f64> {
         ("mlp", ["species", "user"]) => [0.73, 0.064, 0.54, 0.43],
         ("lm_mcc", _) => [0.70, 0.065, 0.55, 0.39],
         ("lm_seq2seq", _) => [0.73, 0.034, 0.53, 0.38],
-        ("forest", ["species", "user"]) => [NONE, NONE, 0.87, 0.85],
-        ("forest", ["user"]) => [NONE, NONE, 0.84, 0.82],
-        ("forest", ["species"]) => [NONE, NONE, 0.66, 0.46],
-        ("concept_mean", _) => [NONE, NONE, 0.54, 0.43],
-        ("akt", _) => [NONE, NONE, 0.55, 0.37],
-        ("atkt", _) => [NONE, NONE, 0.56, 0.36],
-        ("simplekt", _) => [NONE, NONE, 0.55, 0.36],
+        ("forest", ["species", "user"]) => [MISSING, MISSING, 0.87, 0.85],
+        ("forest", ["user"]) => [MISSING, MISSING, 0.84, 0.82],
+        ("forest", ["species"]) => [MISSING, MISSING, 0.66, 0.46],
+        ("concept_mean", _) => [MISSING, MISSING, 0.54, 0.43],
+        ("akt", _) => [MISSING, MISSING, 0.55, 0.37],
+        ("atkt", _) => [MISSING, MISSING, 0.56, 0.36],
+        ("simplekt", _) => [MISSING, MISSING, 0.55, 0.36],
         ("confusion_prior", _) if setting("model.incorrect_only") == true => {
-            [0.09, 0.235, NONE, NONE]
+            [0.09, 0.235, MISSING, MISSING]
         }
-        ("confusion_prior", _) => [0.535, 0.068, NONE, NONE],
+        ("confusion_prior", _) => [0.535, 0.068, MISSING, MISSING],
         ("always_correct", _) => [0.74, 0.0, 0.50, 0.26],
-        ("random", _) if setting("model.task") == "binary" => [NONE, NONE, 0.50, 0.26],
-        ("random", _) => [0.20, 0.20, NONE, NONE],
+        ("random", _) if setting("model.task") == "binary" => [MISSING, MISSING, 0.50, 0.26],
+        ("random", _) => [0.20, 0.20, MISSING, MISSING],
         _ => return None,
     };
-    Some(scores[METRICS.iter().position(|&own| own == metric)?]).filter(|score| !score.is_nan())
+    Some(scores[METRICS.iter().position(|&published| published == metric)?])
+        .filter(|score| !score.is_nan())
 }

@@ -1,4 +1,4 @@
-//! `results.json`.
+//! The contents of `results.json`.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -28,7 +28,7 @@ pub struct Results {
     pub provenance: Provenance,
 }
 
-/// The runs' scores on a sample of the test rows that some of them were held to.
+/// The runs' scores on the sample of test rows that `eval.max_rows` limited some of them to.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct SampleResults {
     pub rows: usize,
@@ -38,7 +38,7 @@ pub struct SampleResults {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Provenance {
     pub command: String,
-    /// Of the repository that holds the experiment, if one does.
+    /// The commit of the repository that holds the experiment file, if any.
     pub commit: Option<String>,
     pub libtorch: String,
 }
@@ -62,13 +62,13 @@ impl Results {
         json::read(&file).map_err(damaged)
     }
 
-    /// Ranks the runs that passed the audit by their test AUC. Runs on a sample have their ranks in
-    /// its table.
+    /// Ranks the runs that passed the audit by their test AUC. Runs scored on a sample are ranked
+    /// within that sample.
     pub fn rank(&mut self) {
-        let all_alike =
+        let all_sampled =
             self.runs.iter().all(|run| run.sample || run.test.is_none()) && self.samples.is_empty();
         self.runs.iter_mut().for_each(|run| run.rank = None);
-        rank(self.runs.iter_mut().filter(|run| all_alike || !run.sample).collect());
+        rank(self.runs.iter_mut().filter(|run| all_sampled || !run.sample).collect());
         self.samples.iter_mut().for_each(|sample| rank(sample.runs.iter_mut().collect()));
     }
 }
@@ -79,27 +79,27 @@ fn rank(runs: Vec<&mut RunResult>) {
     };
     let ranked: Vec<f64> = runs.iter().filter_map(|run| auc(run)).collect();
     for run in runs {
-        run.rank = auc(run).map(|own| 1 + ranked.iter().filter(|&&other| other > own).count());
+        run.rank = auc(run).map(|score| 1 + ranked.iter().filter(|&&other| other > score).count());
     }
 }
 
-/// Has `compare` find the standings within each set of two or more causal runs that share their test
-/// rows. It is given their indices, and the baseline's place among those.
+/// Fills in the comparisons of each group of two or more runs that passed the audit and share a
+/// test set. `compare` receives a group's indices and the baseline's position within the group.
 pub fn compare_runs(
     runs: &mut [RunResult],
     baseline: Option<&str>,
     compare: impl Fn(&[usize], Option<usize>) -> Result<Vec<RunComparisons<usize>>>,
 ) -> Result<()> {
-    let mut sets: BTreeMap<String, Vec<usize>> = BTreeMap::new();
+    let mut by_test_set: BTreeMap<String, Vec<usize>> = BTreeMap::new();
     for (index, run) in runs.iter().enumerate().filter(|(_, run)| run.audit == AuditStatus::Passed)
     {
-        run.test_set.iter().for_each(|set| sets.entry(set.clone()).or_default().push(index));
+        run.test_set.iter().for_each(|set| by_test_set.entry(set.clone()).or_default().push(index));
     }
-    for peers in sets.values().filter(|peers| peers.len() > 1) {
-        let names: Vec<String> = peers.iter().map(|&index| runs[index].name.clone()).collect();
+    for indices in by_test_set.values().filter(|indices| indices.len() > 1) {
+        let names: Vec<String> = indices.iter().map(|&index| runs[index].name.clone()).collect();
         let baseline = names.iter().position(|name| Some(name.as_str()) == baseline);
-        for (&index, comparisons) in peers.iter().zip(compare(peers, baseline)?) {
-            runs[index].comparisons = comparisons.named(&names);
+        for (&index, comparisons) in indices.iter().zip(compare(indices, baseline)?) {
+            runs[index].comparisons = comparisons.with_names(&names);
         }
     }
     Ok(())
@@ -108,14 +108,14 @@ pub fn compare_runs(
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct DataInfo {
     pub simulated: bool,
-    /// Whether it is the real CleverBirds data, whole.
+    /// Whether it is the complete, real CleverBirds data set.
     pub cleverbirds: bool,
     pub rows: SplitCounts,
     pub learners: SplitCounts,
     pub warnings: Vec<String>,
     /// The BLAKE3 hash of each prepared split.
     pub hashes: BTreeMap<String, String>,
-    /// The name of each file of answers, by its BLAKE3 hash.
+    /// The name of each data file, keyed by its BLAKE3 hash.
     pub files: BTreeMap<String, String>,
 }
 
@@ -148,7 +148,7 @@ pub enum RunStatus {
     Ok,
     Failed,
     Skipped,
-    /// Only a trial can be.
+    /// Only applies to trials.
     Pruned,
 }
 
@@ -181,6 +181,15 @@ impl AuditStatus {
             Self::NotApplicable => "not_applicable",
         }
     }
+
+    /// The text shown in reports.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Passed => "No leak found",
+            Self::Leaks => "Leak found",
+            Self::NotApplicable => "n/a",
+        }
+    }
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -194,7 +203,7 @@ pub struct RunResult {
     pub rank: Option<usize>,
     pub trials: Vec<TrialResult>,
     pub selected: Map<String, Value>,
-    /// What each trial's `val` is.
+    /// The metric of each trial's `val`.
     pub sweep_metric: Option<Metric>,
     pub val: Option<SplitScores>,
     pub test: Option<SplitScores>,
@@ -204,15 +213,15 @@ pub struct RunResult {
     pub comparisons: RunComparisons<String>,
     /// Whether `eval.max_rows` left some test rows unscored.
     pub sample: bool,
-    /// For a language model, how its replies were read.
+    /// For a language model, how its replies were parsed.
     pub replies: Option<llm::ReplyCounts>,
-    /// Paths from the output folder, in the order of each metric's `values`.
+    /// Paths relative to the output folder, in the order of each metric's `values`.
     pub predictions: Vec<String>,
     pub models: Vec<String>,
     pub analysis: Option<String>,
-    /// The first seed and fold's.
+    /// The training curve of the first seed and fold.
     pub curve: Option<Curve>,
-    /// The mean wall time of one fit, when it ran.
+    /// The mean wall time of one fit, measured when it was computed.
     pub fit_seconds: Option<f64>,
     /// Every setting that had an effect, by its dotted key.
     pub config: Map<String, Value>,
@@ -233,7 +242,7 @@ pub struct TrialResult {
     pub params: Map<String, Value>,
     pub status: RunStatus,
     pub val: Option<f64>,
-    /// How long a network trained.
+    /// The number of epochs that a network trained for.
     pub epochs: Option<usize>,
     pub reason: Option<String>,
 }
@@ -246,11 +255,11 @@ pub struct SplitScores {
 }
 
 impl SplitScores {
-    /// The metrics of answers are listed even where they are undefined.
+    /// Undefined metrics are listed as `None`, except those for classifiers, which are omitted.
     pub fn new(rows: usize, mut defined: BTreeMap<Metric, Statistic>) -> Self {
         let metrics = Metric::ALL.into_iter().map(|metric| (metric, defined.remove(&metric)));
-        let listed = metrics
-            .filter(|(metric, value)| value.is_some() || !Metric::RECOGNITION.contains(metric));
+        let listed =
+            metrics.filter(|(metric, value)| value.is_some() || !metric.is_for_classifiers());
         Self { rows, metrics: listed.collect() }
     }
 }

@@ -1,38 +1,39 @@
-//! The results as text.
+//! The results as text for the terminal.
 
 use comfy_table::{CellAlignment, presets};
 
 use super::results::Results;
-use super::view::{Cell, Table, View};
+use super::view::{ScoreCell, ScoreTable, SummarySections};
 
 pub fn terminal_summary(results: &Results) -> String {
-    let view = View::new(results);
-    let mut lines = vec![format!("{}: {}", view.title, view.data)];
-    lines.extend(view.simulated.map(str::to_owned));
-    for table in &view.tables {
-        lines.push(format!("\n{}\n{}", table.caption, grid(table)));
+    let summary = SummarySections::new(results);
+    let mut lines = vec![format!("{}: {}", summary.title, summary.data)];
+    lines.extend(summary.simulated.map(str::to_owned));
+    for table in &summary.tables {
+        lines.push(format!("\n{}\n{}", table.caption, format_scores(table)));
     }
-    let has_rivals = view.tables.iter().any(|table| table.rows.len() > 1);
-    let key = has_rivals.then(|| "* the best, ~ not distinguishable from it".to_owned());
-    let notes = key.into_iter().chain(view.one_seed).chain(view.notes);
-    let problems = view
+    let has_several_runs = summary.tables.iter().any(|table| table.rows.len() > 1);
+    let legend =
+        has_several_runs.then(|| "* best, ~ not significantly different from the best".to_owned());
+    let notes = legend.into_iter().chain(summary.one_seed).chain(summary.notes);
+    let problems = summary
         .problems
         .iter()
-        .map(|remark| format!("{} {}: {}", remark.name, remark.status, remark.reason));
-    let warnings = view.warnings.iter().map(|warning| format!("warning: {warning}"));
-    let remarks: Vec<String> = notes.chain(problems).chain(warnings).collect();
-    if !remarks.is_empty() {
-        lines.push(format!("\n{}", remarks.join("\n")));
+        .map(|problem| format!("{} {}: {}", problem.name, problem.status, problem.reason));
+    let warnings = summary.warnings.iter().map(|warning| format!("warning: {warning}"));
+    let footnotes: Vec<String> = notes.chain(problems).chain(warnings).collect();
+    if !footnotes.is_empty() {
+        lines.push(format!("\n{}", footnotes.join("\n")));
     }
     lines.join("\n")
 }
 
-fn grid(table: &Table) -> String {
-    let mut grid = comfy_table::Table::new();
-    grid.load_style(presets::NOTHING);
-    grid.set_header([&["Run", "Rank"][..], &table.headings, &["Audit"]].concat());
+fn format_scores(table: &ScoreTable) -> String {
+    let mut output = comfy_table::Table::new();
+    output.load_style(presets::NOTHING);
+    output.set_header([&["Run", "Rank"][..], &table.headings, &["Audit"]].concat());
     for row in &table.rows {
-        let text = |Cell { mean, std, best, tied, .. }: &Cell| {
+        let text = |ScoreCell { mean, std, best, tied, .. }: &ScoreCell| {
             let mark = if *best && table.rows.len() > 1 {
                 "*"
             } else if *tied {
@@ -46,31 +47,31 @@ fn grid(table: &Table) -> String {
                 (mean, std) => format!("{mean}{mark} ±{}", std.trim_start_matches('0')),
             }
         };
-        let cells = row.cells.iter().map(text).chain([row.audit.to_owned()]);
-        grid.add_row([row.name.clone(), row.rank.clone()].into_iter().chain(cells));
+        let cells = row.cells.iter().map(text).chain([row.audit_label.to_owned()]);
+        output.add_row([row.name.clone(), row.rank.clone()].into_iter().chain(cells));
     }
-    for column in grid.column_iter_mut() {
+    for column in output.column_iter_mut() {
         column.set_padding((0, 2));
     }
-    if let Some(rank) = grid.column_mut(1) {
+    if let Some(rank) = output.column_mut(1) {
         rank.set_cell_alignment(CellAlignment::Right);
     }
-    grid.trim_fmt()
+    output.trim_fmt()
 }
 
-/// A plain table, aligned to the right from the column `first_number` on.
+/// Formats a table, right-aligning the columns from index `first_numeric` on.
 pub fn text_table(
     headings: &[&str],
-    first_number: usize,
+    first_numeric: usize,
     rows: impl Iterator<Item = Vec<String>>,
 ) -> String {
-    let mut grid = comfy_table::Table::new();
-    grid.load_style(presets::NOTHING).set_header(headings).add_rows(rows);
-    for (index, column) in grid.column_iter_mut().enumerate() {
+    let mut output = comfy_table::Table::new();
+    output.load_style(presets::NOTHING).set_header(headings).add_rows(rows);
+    for (index, column) in output.column_iter_mut().enumerate() {
         column.set_padding((0, 2));
-        if index >= first_number {
+        if index >= first_numeric {
             column.set_cell_alignment(CellAlignment::Right);
         }
     }
-    grid.trim_fmt()
+    output.trim_fmt()
 }

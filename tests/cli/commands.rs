@@ -52,7 +52,7 @@ fn eval_never_trains_a_network() {
 #[test]
 fn eval_fits_a_baseline_that_is_not_cached() {
     let project = with_configs("confusion_prior");
-    assert_contains(&project.cb(&format!("eval {CONFIGS}")).expect(0).stdout, &["causal"]);
+    assert_contains(&project.cb(&format!("eval {CONFIGS}")).expect(0).stdout, &["No leak found"]);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 #[test]
-fn every_output_says_that_data_is_simulated_and_keeps_names_as_text() {
+fn every_output_labels_simulated_data_and_escapes_run_names() {
     let project = Project::new();
     let data = "set.data = { format = 'simulated', rows = 600, learners = 20, species = 8 }\n";
     project.write(
@@ -43,7 +43,7 @@ fn every_output_says_that_data_is_simulated_and_keeps_names_as_text() {
 }
 
 #[test]
-fn the_predictions_file_gives_the_scores_reported() {
+fn the_predictions_file_reproduces_the_reported_scores() {
     let project = Project::with_quiz(&["confusion_prior"]);
     let report = project.run("--set eval.skip_first=2");
     let rows = report.predictions("confusion_prior");
@@ -58,7 +58,7 @@ fn the_predictions_file_gives_the_scores_reported() {
 }
 
 #[test]
-fn runs_with_like_names_get_folders_of_their_own() {
+fn runs_with_similar_names_get_separate_folders() {
     let project = Project::with_quiz(&["random", "elo", "pfa"]);
     for (kind, name) in [("random", "DKT"), ("elo", "DKT+"), ("pfa", "../dkt")] {
         project.edit("e.toml", &format!("name = \"{kind}\""), &format!("name = '{name}'"));
@@ -72,7 +72,7 @@ fn runs_with_like_names_get_folders_of_their_own() {
     );
 }
 
-fn compared() -> Project {
+fn project_with_four_runs() -> Project {
     let project = Project::with_quiz(&["random", "elo", "confusion_prior"]);
     project.write("quiz.csv", quiz(300, 20, true));
     let twin = "[[run]]\nname = 'twin'\nset.model = { kind = 'elo', k = 0.41 }";
@@ -84,27 +84,27 @@ fn compared() -> Project {
 }
 
 #[test]
-fn real_differences_are_told_from_noise_and_slices_add_up() {
-    let project = compared();
+fn only_real_differences_are_significant_and_slices_add_up() {
+    let project = project_with_four_runs();
     let report = project.run("");
-    let verdicts = |run: &str| {
+    let significance = |run: &str| {
         ["versus_best", "versus_baseline"]
             .map(|versus| report.run(run)[versus]["auc"]["distinguishable"] == true)
     };
     assert_eq!(
-        ["elo", "twin", "random"].map(verdicts),
+        ["elo", "twin", "random"].map(significance),
         [[false, true], [false, true], [true, false]]
     );
-    let gap = report.run("elo")["versus_baseline"]["auc"]["difference"].as_f64().unwrap();
-    assert_eq!(gap, report.test("elo", "auc") - report.test("random", "auc"));
+    let difference = report.run("elo")["versus_baseline"]["auc"]["difference"].as_f64().unwrap();
+    assert_eq!(difference, report.test("elo", "auc") - report.test("random", "auc"));
     assert!(!report.outcome.stdout.contains("one seed"));
     assert_contains(&project.run("--set seeds=0").outcome.stdout, &["one seed only", "~"]);
 
     let analysis: Value =
         serde_json::from_str(&project.read("out/analysis/elo/analysis.json")).unwrap();
     let slices = analysis["profile"]["slices"].as_array().unwrap();
-    let sum = |groups: &Value, part: &dyn Fn(&Value) -> f64| {
-        let weighted = |group: &Value| group["rows"].as_f64().unwrap() * part(group);
+    let sum = |groups: &Value, value: &dyn Fn(&Value) -> f64| {
+        let weighted = |group: &Value| group["rows"].as_f64().unwrap() * value(group);
         groups.as_array().unwrap().iter().map(weighted).sum::<f64>() / 1200.0
     };
     for slice in slices {
@@ -112,18 +112,18 @@ fn real_differences_are_told_from_noise_and_slices_add_up() {
         assert!((loss - report.test("elo", "log_loss")).abs() < 1e-9, "{slice}");
     }
     let text = project.read("quiz.csv");
-    let met = text
+    let learner_concepts = text
         .lines()
         .filter(|line| line.ends_with("test"))
         .map(|line| line.split(',').step_by(2).take(2).collect());
-    let first_sights = met.collect::<std::collections::HashSet<Vec<_>>>().len();
-    let sights = slices.iter().find(|slice| slice["name"] == "First sight or repeat").unwrap();
-    assert_eq!(sights["groups"][0]["rows"], first_sights);
+    let first_attempts = learner_concepts.collect::<std::collections::HashSet<Vec<_>>>().len();
+    let attempts = slices.iter().find(|slice| slice["name"] == "First sight or repeat").unwrap();
+    assert_eq!(attempts["groups"][0]["rows"], first_attempts);
 }
 
 #[test]
 fn a_report_is_rebuilt_without_the_cache_and_pairs_only_equal_test_sets() {
-    let project = compared();
+    let project = project_with_four_runs();
     let first = project.run("");
     let page = project.read("out/index.html");
     project.cb("run e.toml --out other --only twin --set model.k=5").expect(0);
@@ -133,11 +133,12 @@ fn a_report_is_rebuilt_without_the_cache_and_pairs_only_equal_test_sets() {
 
     project.write(
         "mine.html.tera",
-        "{% for run in results.runs %}{{ run.name }}<{{ run.rank }}>{% endfor %}",
+        "{% for run in results.runs %}{{ run.name }}<{{ run.rank }}>{% endfor %} \
+         {{ tables[0].rows[0].audit }}, {{ tables[0].rows[0].cost }}",
     );
     project.cb("report out --baseline random --template mine.html.tera").expect(0);
     assert_eq!(project.read("out/index.html"), page);
-    assert_contains(&project.read("out/mine.html"), &["random<4>"]);
+    assert_contains(&project.read("out/mine.html"), &["random<4>", " causal, "]);
 
     let both =
         project.report("both", project.cb("report out other/results.json --out both").expect(0));
@@ -153,7 +154,7 @@ fn a_report_is_rebuilt_without_the_cache_and_pairs_only_equal_test_sets() {
 }
 
 #[test]
-fn the_papers_values_stand_beside_ours_on_its_data_alone() {
+fn published_scores_are_shown_only_for_cleverbirds() {
     let project = Project::with_quiz(&["confusion_prior"]);
     let mut results = project.run("").json;
     assert!(!project.read("out/index.html").contains("paper 0.535"));
@@ -163,13 +164,13 @@ fn the_papers_values_stand_beside_ours_on_its_data_alone() {
     assert_contains(&project.read("out/index.html"), &["paper 0.535", "as read from its figure"]);
 }
 
-const AWKWARD: &str = r"</script><img src=x>\input{x}$_^~#%&[1]é";
+const SPECIAL_CHARACTERS: &str = r"</script><img src=x>\input{x}$_^~#%&[1]é";
 
 #[test]
 #[ignore = "needs Chromium, Playwright and pdflatex"]
 fn the_page_works_offline_in_a_browser_and_the_table_compiles() {
-    let project = compared();
-    project.edit("e.toml", "'twin'", &format!("'{AWKWARD}'"));
+    let project = project_with_four_runs();
+    project.edit("e.toml", "'twin'", &format!("'{SPECIAL_CHARACTERS}'"));
     project.write("e.toml", project.read("e.toml") + "\nsweep.params.'model.k' = [0.1, 0.4]");
     project.run("");
     let run = |program: &str, arguments: &[&str]| {
@@ -177,7 +178,7 @@ fn the_page_works_offline_in_a_browser_and_the_table_compiles() {
             Command::new(program).args(arguments).current_dir(project.path("out")).output();
         Outcome::from(output.expect(program)).expect(0)
     };
-    run("python3", &[&repo_path("tests/browse_report.py"), "index.html", AWKWARD]);
+    run("python3", &[&repo_path("tests/browse_report.py"), "index.html", SPECIAL_CHARACTERS]);
     project.write(
         "out/paper.tex",
         r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{table}\end{document}",

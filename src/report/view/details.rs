@@ -1,4 +1,4 @@
-//! What the page shows beyond the scores, and of which runs.
+//! The sections of the HTML report that follow the score tables.
 
 use std::path::Path;
 
@@ -6,78 +6,84 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::grids::{Grid, beside_published, confusions, differences, slices, trials};
-use super::scores::COLUMNS;
-use super::{assignments, figures};
+use super::figures;
+use super::format::key_value_list;
+use super::scores::TABLE_METRICS;
+use super::tables::{DetailTable, confusions, differences, published_comparison, slices, trials};
 use crate::eval::Analysis;
 use crate::eval::diagnostics::Diagnostics;
-use crate::report::charts::{COLOURS, Chart, Studio};
+use crate::report::charts::{Chart, ChartRenderer, PALETTE_SIZE};
 use crate::report::results::{AuditStatus, Results, RunResult};
 
 #[derive(Serialize)]
-pub struct Sweep {
+pub struct SweepSection {
     name: String,
-    trials: Grid,
+    trials: DetailTable,
     charts: Vec<Chart>,
 }
 
 #[derive(Serialize)]
-pub struct Details {
-    panels: Vec<Chart>,
-    published: Option<Grid>,
-    differences: Vec<Grid>,
-    slices: Vec<Grid>,
+pub struct DetailSections {
+    #[serde(rename = "panels")]
+    score_charts: Vec<Chart>,
+    published: Option<DetailTable>,
+    differences: Vec<DetailTable>,
+    slices: Vec<DetailTable>,
     slice_names: Vec<String>,
     slice_metrics: Vec<&'static str>,
     diagnostics: Vec<Chart>,
-    confusions: Option<Grid>,
+    confusions: Option<DetailTable>,
     training: Vec<Chart>,
-    sweeps: Vec<Sweep>,
-    /// Lists, since a template goes through a map in no fixed order.
+    sweeps: Vec<SweepSection>,
+    /// Pairs rather than maps, because templates iterate over maps in arbitrary order.
     files: Vec<(String, String)>,
     splits: Vec<(String, String)>,
     shared_settings: String,
     /// Each run's name, and the settings that not all runs have.
-    own_settings: Vec<[String; 2]>,
+    #[serde(rename = "own_settings")]
+    run_settings: Vec<[String; 2]>,
     /// All the charts above.
     #[serde(skip)]
     pub charts: Vec<Chart>,
 }
 
-impl Details {
-    /// `out` is the folder that the results' paths start from.
+impl DetailSections {
+    /// Paths in `results` are relative to `out`.
     pub fn new(results: &Results, out: &Path) -> Result<Self> {
-        let leader = results.runs.iter().find(|run| run.rank == Some(1));
+        let best = results.runs.iter().find(|run| run.rank == Some(1));
         let is_comparable = |run: &&RunResult| {
             run.test.is_some()
                 && run.audit != AuditStatus::Leaks
-                && leader.is_none_or(|leader| leader.test_set == run.test_set)
+                && best.is_none_or(|best| best.test_set == run.test_set)
         };
         let mut runs: Vec<&RunResult> = results.runs.iter().filter(is_comparable).collect();
         runs.sort_by_key(|run| run.rank.unwrap_or(usize::MAX));
-        let mut profiles = Vec::new();
+        let mut diagnosed_runs = Vec::new();
         for (run, folder) in runs.iter().filter_map(|run| Some((*run, run.analysis.as_ref()?))) {
-            let profile = Analysis::open(&out.join(folder))?.profile;
-            profiles.extend((!profile.calibration.is_empty()).then_some((run, profile)));
+            let diagnostics = Analysis::open(&out.join(folder))?.diagnostics;
+            diagnosed_runs
+                .extend((!diagnostics.calibration.is_empty()).then_some((run, diagnostics)));
         }
-        // The best run of each kind, as many as there are colours.
-        let mut leaders: Vec<&(&RunResult, Diagnostics)> = Vec::new();
-        for entry in profiles.iter().filter(|(run, _)| run.rank.is_some()) {
-            let is_new = leaders.iter().all(|(run, _)| run.kind != entry.0.kind);
-            leaders.extend(
-                (leaders.len() < COLOURS && (is_new || profiles.len() <= COLOURS)).then_some(entry),
+        // The best run of each kind, up to the size of the palette.
+        let mut top_runs: Vec<&(&RunResult, Diagnostics)> = Vec::new();
+        for candidate in diagnosed_runs.iter().filter(|(run, _)| run.rank.is_some()) {
+            let is_new_kind = top_runs.iter().all(|(run, _)| run.kind != candidate.0.kind);
+            top_runs.extend(
+                (top_runs.len() < PALETTE_SIZE
+                    && (is_new_kind || diagnosed_runs.len() <= PALETTE_SIZE))
+                    .then_some(candidate),
             );
         }
 
-        let studio = &mut Studio {
+        let renderer = &mut ChartRenderer {
             footnote: results.data.simulated.then_some("simulated data"),
             charts: Vec::new(),
         };
         let sweep = |run: &RunResult| {
-            Ok(Sweep {
+            Ok(SweepSection {
                 name: run.name.clone(),
                 trials: trials(run),
-                charts: figures::sweep(studio, run)?,
+                charts: figures::sweep(renderer, run)?,
             })
         };
         let sweeps = results
@@ -86,27 +92,27 @@ impl Details {
             .filter(|run| !run.selected.is_empty())
             .map(sweep)
             .collect::<Result<_>>()?;
-        let slices = slices(&profiles);
-        let (shared_settings, own_settings) = settings(results);
+        let slices = slices(&diagnosed_runs);
+        let (shared_settings, run_settings) = settings(results);
         Ok(Self {
-            panels: figures::panels(studio, &runs, results.data.cleverbirds)?,
-            published: results.data.cleverbirds.then(|| beside_published(&runs)),
-            differences: COLUMNS
+            score_charts: figures::score_charts(renderer, &runs, results.data.cleverbirds)?,
+            published: results.data.cleverbirds.then(|| published_comparison(&runs)),
+            differences: TABLE_METRICS
                 .into_iter()
                 .filter_map(|metric| differences(&runs, metric))
                 .collect(),
-            slice_names: distinct(slices.iter().map(|grid| grid.name.clone())),
-            slice_metrics: distinct(slices.iter().map(|grid| grid.metric)),
+            slice_names: distinct(slices.iter().map(|table| table.name.clone())),
+            slice_metrics: distinct(slices.iter().map(|table| table.metric)),
             slices,
-            diagnostics: figures::diagnostics(studio, &leaders)?,
-            confusions: confusions(&profiles),
-            training: figures::training(studio, &results.runs)?,
+            diagnostics: figures::diagnostic_charts(renderer, &top_runs)?,
+            confusions: confusions(&diagnosed_runs),
+            training: figures::training(renderer, &results.runs)?,
             sweeps,
             files: results.data.files.clone().into_iter().collect(),
             splits: results.data.hashes.clone().into_iter().collect(),
             shared_settings,
-            own_settings,
-            charts: std::mem::take(&mut studio.charts),
+            run_settings,
+            charts: std::mem::take(&mut renderer.charts),
         })
     }
 }
@@ -118,14 +124,18 @@ fn distinct<T: PartialEq>(items: impl Iterator<Item = T>) -> Vec<T> {
     })
 }
 
+/// The settings that all runs share, and each run's remaining ones.
 fn settings(results: &Results) -> (String, Vec<[String; 2]>) {
     let runs: Vec<_> = results.runs.iter().filter(|run| !run.config.is_empty()).collect();
     let is_shared = |(key, value): &(&String, &Value)| {
         runs.iter().all(|run| run.config.get(*key) == Some(value))
     };
-    let own = |run: &&RunResult| {
-        [run.name.clone(), assignments(run.config.iter().filter(|setting| !is_shared(setting)))]
+    let specific = |run: &&RunResult| {
+        [run.name.clone(), key_value_list(run.config.iter().filter(|setting| !is_shared(setting)))]
     };
-    let shared = runs.first().map(|run| assignments(run.config.iter().filter(is_shared)));
-    (shared.unwrap_or_default(), runs.iter().map(own).filter(|[_, own]| !own.is_empty()).collect())
+    let shared = runs.first().map(|run| key_value_list(run.config.iter().filter(is_shared)));
+    (
+        shared.unwrap_or_default(),
+        runs.iter().map(specific).filter(|[_, settings]| !settings.is_empty()).collect(),
+    )
 }

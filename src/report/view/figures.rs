@@ -1,34 +1,33 @@
-//! Which charts there are, and what is in them.
+//! The data and labels of each chart.
 
 use anyhow::Result;
 use serde_json::Value;
 
-use super::heading;
 use crate::eval::Metric;
-use crate::eval::diagnostics::{Bin, Diagnostics};
-use crate::report::charts::{self, Bar, Chart, Look, Scale, Series, Studio};
+use crate::eval::diagnostics::{Diagnostics, OutcomeBin};
+use crate::report::charts::{self, Chart, ChartAxis, ChartBar, ChartRenderer, Series, SeriesStyle};
 use crate::report::published;
 use crate::report::results::{AuditStatus, RunResult, RunStatus, TrialResult};
 
-/// The four panels of the CleverBirds paper's main figure.
-const PANELS: [(Metric, &str); 4] = [
+/// Each bar chart's metric and title, as in the CleverBirds paper's main figure.
+const CHART_METRICS: [(Metric, &str); 4] = [
     (Metric::McAccuracy, "Multiple choice: accuracy"),
-    (Metric::McIncorrectAccuracy, "Multiple choice: accuracy on wrong answers"),
-    (Metric::MacroAccuracy, "Right or wrong: macro accuracy"),
-    (Metric::ErrorAp, "Right or wrong: average precision for errors"),
+    (Metric::McIncorrectAccuracy, "Multiple choice: accuracy on errors"),
+    (Metric::MacroAccuracy, "Correctness: macro accuracy"),
+    (Metric::ErrorAp, "Correctness: average precision for errors"),
 ];
-/// A point of a curve that has fewer rows is mostly noise.
-const FEWEST_ROWS: f64 = 19.5;
+/// Points with fewer than 20 rows are too noisy to plot. The half allows for rounding errors.
+const MIN_ROWS_PER_POINT: f64 = 19.5;
 
-pub fn panels(
-    studio: &mut Studio,
+pub fn score_charts(
+    renderer: &mut ChartRenderer,
     runs: &[&RunResult],
     with_published: bool,
 ) -> Result<Vec<Chart>> {
-    let panel = |(metric, title): (Metric, &str)| {
+    let bar_chart = |(metric, title): (Metric, &str)| {
         let bar = |run: &&RunResult| {
             let score = run.test_score(metric)?;
-            Some(Bar {
+            Some(ChartBar {
                 name: run.name.clone(),
                 value: score.mean,
                 interval: score.ci95,
@@ -36,91 +35,112 @@ pub fn panels(
                 published: published::score(run, metric).filter(|_| with_published),
             })
         };
-        let mut bars: Vec<Bar> = runs.iter().filter_map(bar).collect();
+        let mut bars: Vec<ChartBar> = runs.iter().filter_map(bar).collect();
         bars.sort_by(|a, b| b.value.total_cmp(&a.value));
-        (!bars.is_empty()).then(|| studio.bars(metric.name(), title, &bars))
+        (!bars.is_empty()).then(|| renderer.bar_chart(metric.name(), title, &bars))
     };
-    PANELS.into_iter().filter_map(panel).collect()
+    CHART_METRICS.into_iter().filter_map(bar_chart).collect()
 }
 
 /// Calibration, precision and recall, and learning curves.
-pub fn diagnostics(studio: &mut Studio, runs: &[&(&RunResult, Diagnostics)]) -> Result<Vec<Chart>> {
+pub fn diagnostic_charts(
+    renderer: &mut ChartRenderer,
+    runs: &[&(&RunResult, Diagnostics)],
+) -> Result<Vec<Chart>> {
     let Some((_, first)) = runs.first() else { return Ok(Vec::new()) };
-    let lines = |guide: Series, points: &dyn Fn(&Diagnostics) -> Vec<(f64, f64)>| {
-        let line = |(index, (run, profile)): (usize, &&(&RunResult, Diagnostics))| Series {
+    let lines = |reference: Series, points: &dyn Fn(&Diagnostics) -> Vec<(f64, f64)>| {
+        let line = |(index, (run, diagnostics)): (usize, &&(&RunResult, Diagnostics))| Series {
             name: run.name.clone(),
-            look: Look::Line(index),
-            points: points(profile),
+            style: SeriesStyle::Line(index),
+            points: points(diagnostics),
         };
-        runs.iter().enumerate().map(line).chain([guide]).collect::<Vec<_>>()
+        runs.iter().enumerate().map(line).chain([reference]).collect::<Vec<_>>()
     };
-    let means = |bins: &[Bin], point: fn(f64, f64, f64) -> (f64, f64)| -> Vec<(f64, f64)> {
-        let full = (0..).zip(bins).filter(|(_, bin)| bin.rows > FEWEST_ROWS);
-        full.map(|(at, bin)| point(f64::from(at), bin.predicted / bin.rows, bin.right / bin.rows))
+    let means = |bins: &[OutcomeBin], point: fn(f64, f64, f64) -> (f64, f64)| -> Vec<(f64, f64)> {
+        let populated = (0..).zip(bins).filter(|(_, bin)| bin.rows > MIN_ROWS_PER_POINT);
+        populated
+            .map(|(x, bin)| point(f64::from(x), bin.predicted / bin.rows, bin.correct / bin.rows))
             .collect()
     };
-    let guide = |name: &str, look, points| Series { name: name.into(), look, points };
-    let unit = |title| Scale::new(title, Some(0.0..1.0));
+    let reference = |name: &str, style, points| Series { name: name.into(), style, points };
+    let unit_axis = |title| ChartAxis::new(title, Some(0.0..1.0));
 
-    let diagonal = guide("perfect", Look::FaintLine, vec![(0.0, 0.0), (1.0, 1.0)]);
-    let calibration =
-        lines(diagonal, &|own| means(&own.calibration, |_, predicted, right| (predicted, right)));
-    let total = |part: fn(&Bin) -> f64| first.calibration.iter().map(part).sum::<f64>();
-    let wrong = 1.0 - total(|bin| bin.right) / total(|bin| bin.rows);
-    let chance = guide("chance", Look::FaintLine, vec![(0.0, wrong), (1.0, wrong)]);
+    let diagonal = reference("perfect", SeriesStyle::ReferenceLine, vec![(0.0, 0.0), (1.0, 1.0)]);
+    let calibration = lines(diagonal, &|run| {
+        means(&run.calibration, |_, predicted, observed| (predicted, observed))
+    });
+    let total = |field: fn(&OutcomeBin) -> f64| first.calibration.iter().map(field).sum::<f64>();
+    let error_rate = 1.0 - total(|bin| bin.correct) / total(|bin| bin.rows);
+    let chance =
+        reference("chance", SeriesStyle::ReferenceLine, vec![(0.0, error_rate), (1.0, error_rate)]);
     let precision = lines(chance, &|Diagnostics { precision, .. }| {
         (1..)
             .zip(precision)
             .map(|(step, &value)| (f64::from(step) / precision.len() as f64, value))
             .collect()
     });
-    let observed =
-        guide("observed", Look::Truth, means(&first.learning, |at, _, right| (at, right)));
-    let learning = lines(observed, &|own| means(&own.learning, |at, predicted, _| (at, predicted)));
+    let observed = reference(
+        "observed",
+        SeriesStyle::Observed,
+        means(&first.learning, |x, _, observed| (x, observed)),
+    );
+    let learning = lines(observed, &|run| means(&run.learning, |x, predicted, _| (x, predicted)));
     let axes = [
-        Scale { label: &whole, ..Scale::new("earlier sightings of the concept", None) },
-        Scale::new("share right", None),
+        ChartAxis {
+            label: &integer_label,
+            ..ChartAxis::new("earlier attempts at the concept", None)
+        },
+        ChartAxis::new("fraction correct", None),
     ];
     Ok(vec![
-        studio.plot(
+        renderer.xy_chart(
             "calibration",
             "Calibration",
-            [unit("predicted chance of a right answer"), unit("share right")],
+            [unit_axis("predicted probability of a correct answer"), unit_axis("fraction correct")],
             &calibration,
         )?,
-        studio.plot(
+        renderer.xy_chart(
             "precision-recall",
-            "Finding wrong answers",
-            [unit("recall"), unit("precision")],
+            "Precision and recall for errors",
+            [unit_axis("recall"), unit_axis("precision")],
             &precision,
         )?,
-        studio.plot("learning", "Learning curve, observed and predicted", axes, &learning)?,
+        renderer.xy_chart("learning", "Learning curve, observed and predicted", axes, &learning)?,
     ])
 }
 
-fn whole(value: f64) -> String {
-    if (value - value.round()).abs() < 1e-6 { charts::number(value.round()) } else { String::new() }
+/// An axis label, left empty unless the value is an integer.
+fn integer_label(value: f64) -> String {
+    if (value - value.round()).abs() < 1e-6 {
+        charts::format_number(value.round())
+    } else {
+        String::new()
+    }
 }
 
-pub fn training(studio: &mut Studio, runs: &[RunResult]) -> Result<Vec<Chart>> {
+/// Each run's training and validation loss.
+pub fn training(renderer: &mut ChartRenderer, runs: &[RunResult]) -> Result<Vec<Chart>> {
     let chart = |run: &RunResult| {
         let curve = run.curve.as_ref()?;
         let line = |index, name: &str, values: &[f64]| Series {
             name: name.into(),
-            look: Look::Line(index),
+            style: SeriesStyle::Line(index),
             points: (1..).map(f64::from).zip(values.iter().copied()).collect(),
         };
         let lines =
             [line(0, "validation", &curve.val_loss), line(1, "training", &curve.train_loss)];
         let unit = if curve.train_loss.is_empty() { "trees" } else { "epochs" };
-        let axes = [Scale { label: &whole, ..Scale::new(unit, None) }, Scale::new("loss", None)];
-        Some(studio.plot(&format!("training-{}", run.name), &run.name, axes, &lines))
+        let axes = [
+            ChartAxis { label: &integer_label, ..ChartAxis::new(unit, None) },
+            ChartAxis::new("loss", None),
+        ];
+        Some(renderer.xy_chart(&format!("training-{}", run.name), &run.name, axes, &lines))
     };
     runs.iter().filter_map(chart).collect()
 }
 
 /// The validation score against each parameter.
-pub fn sweep(studio: &mut Studio, run: &RunResult) -> Result<Vec<Chart>> {
+pub fn sweep(renderer: &mut ChartRenderer, run: &RunResult) -> Result<Vec<Chart>> {
     let trials: Vec<&TrialResult> = run.trials.iter().filter(|trial| trial.val.is_some()).collect();
     let chart = |key: &String| {
         let mut values: Vec<&Value> = Vec::new();
@@ -128,45 +148,45 @@ pub fn sweep(studio: &mut Studio, run: &RunResult) -> Result<Vec<Chart>> {
             values.extend(Some(value).filter(|value| !values.contains(value)));
         }
         let numbers: Option<Vec<f64>> = values.iter().map(|value| value.as_f64()).collect();
-        let is_wide = |numbers: &Vec<f64>| {
-            let least = numbers.iter().copied().fold(f64::MAX, f64::min);
-            least > 0.0 && numbers.iter().any(|&number| number > 15.0 * least)
+        let needs_log_scale = |numbers: &Vec<f64>| {
+            let min = numbers.iter().copied().fold(f64::MAX, f64::min);
+            min > 0.0 && numbers.iter().any(|&number| number > 15.0 * min)
         };
-        let is_log = numbers.as_ref().is_some_and(is_wide);
-        let place = |value: &Value| match numbers {
+        let is_log = numbers.as_ref().is_some_and(needs_log_scale);
+        let position = |value: &Value| match numbers {
             Some(_) => value.as_f64().map(|number| if is_log { number.log10() } else { number }),
             None => values.iter().position(|&known| known == value).map(|index| index as f64),
         };
-        let label = |at: f64| match numbers {
+        let label = |x: f64| match numbers {
             Some(_) if is_log => {
-                charts::number(format!("{:.1e}", 10_f64.powf(at)).parse().unwrap_or(at))
+                charts::format_number(format!("{:.1e}", 10_f64.powf(x)).parse().unwrap_or(x))
             }
-            Some(_) => charts::number(at),
-            None if whole(at).is_empty() || at < -0.1 => String::new(),
+            Some(_) => charts::format_number(x),
+            None if integer_label(x).is_empty() || x < -0.1 => String::new(),
             None => values
-                .get(at.round() as usize)
+                .get(x.round() as usize)
                 .map(|value| value.to_string().replace('"', ""))
                 .unwrap_or_default(),
         };
-        let dots = |name: &str, look, is_own: &dyn Fn(&TrialResult) -> bool| {
-            let point = |trial: &&TrialResult| place(trial.params.get(key)?).zip(trial.val);
+        let scatter = |name: &str, style, includes: &dyn Fn(&TrialResult) -> bool| {
+            let point = |trial: &&TrialResult| position(trial.params.get(key)?).zip(trial.val);
             Series {
                 name: name.into(),
-                look,
-                points: trials.iter().filter(|trial| is_own(trial)).filter_map(point).collect(),
+                style,
+                points: trials.iter().filter(|trial| includes(trial)).filter_map(point).collect(),
             }
         };
         let series = [
-            dots("pruned", Look::FaintDots, &|trial| trial.status == RunStatus::Pruned),
-            dots("finished", Look::Dots(0), &|trial| {
+            scatter("pruned", SeriesStyle::MutedPoints, &|trial| trial.status == RunStatus::Pruned),
+            scatter("finished", SeriesStyle::Points(0), &|trial| {
                 trial.status == RunStatus::Ok && trial.params != run.selected
             }),
-            dots("chosen", Look::Dots(1), &|trial| trial.params == run.selected),
+            scatter("selected", SeriesStyle::Points(1), &|trial| trial.params == run.selected),
         ];
         let range = numbers.is_none().then(|| -0.5..values.len() as f64 - 0.5);
-        let score = format!("validation {}", run.sweep_metric.map_or("score", heading));
-        let axes = [Scale { title: key, range, label: &label }, Scale::new(&score, None)];
-        studio.plot(
+        let score = format!("validation {}", run.sweep_metric.map_or("score", Metric::heading));
+        let axes = [ChartAxis { title: key, range, label: &label }, ChartAxis::new(&score, None)];
+        renderer.xy_chart(
             &format!("sweep-{}-{key}", run.name),
             &format!("{}: {key}", run.name),
             axes,

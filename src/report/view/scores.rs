@@ -2,12 +2,12 @@
 
 use serde::Serialize;
 
-use super::{heading, thousands};
-use crate::eval::{Metric, Statistic};
-use crate::report::results::{AuditStatus, Results, RunResult};
+use super::format::with_separators;
+use crate::eval::{Direction, Metric, Statistic};
+use crate::report::results::{AuditStatus, Results, RunResult, SampleResults};
 
-/// Those that every run has come first, where a narrow screen shows them.
-pub const COLUMNS: [Metric; 8] = [
+/// The columns of a score table. Metrics that every run has come first, for narrow screens.
+pub const TABLE_METRICS: [Metric; 8] = [
     Metric::Auc,
     Metric::LogLoss,
     Metric::ErrorAp,
@@ -19,61 +19,65 @@ pub const COLUMNS: [Metric; 8] = [
 ];
 
 #[derive(Serialize)]
-pub struct Table {
+pub struct ScoreTable {
     pub caption: String,
     pub headings: Vec<&'static str>,
-    /// For each heading, whether less is better.
+    /// For each heading, whether lower is better.
     pub is_loss: Vec<bool>,
-    pub rows: Vec<Row>,
-    /// The rows' indices, the best first.
+    pub rows: Vec<ScoreRow>,
+    /// The row indices in order of rank.
     by_rank: Vec<usize>,
 }
 
 #[derive(Serialize)]
-pub struct Row {
+pub struct ScoreRow {
     pub name: String,
     pub rank: String,
+    /// `causal`, `leaks` or `n/a`, for templates to test.
     pub audit: &'static str,
-    pub cells: Vec<Cell>,
-    /// The time of one fit, in words and in seconds.
-    pub cost: String,
+    pub audit_label: &'static str,
+    pub cells: Vec<ScoreCell>,
+    /// The time of one fit, with a unit.
+    #[serde(rename = "cost")]
+    pub fit_time: String,
+    /// The same in seconds, for sorting.
     pub seconds: String,
 }
 
-/// Every text is empty where the metric is undefined.
+/// All strings are empty where the metric is undefined.
 #[derive(Default, Serialize)]
-pub struct Cell {
+pub struct ScoreCell {
     pub mean: String,
-    /// The deviation over seeds and folds, if they differ.
+    /// The standard deviation over seeds and folds, if they differ.
     pub std: String,
     pub interval: String,
     /// Whether no ranked run does better.
     pub best: bool,
-    /// Whether it is not the best, but cannot be told from it.
+    /// Whether it is not the best, but not significantly different from the best.
     pub tied: bool,
 }
 
-pub fn tables(results: &Results) -> Vec<Table> {
+pub fn score_tables(results: &Results) -> Vec<ScoreTable> {
     let scored = || results.runs.iter().filter_map(|run| Some((run, run.test.as_ref()?.rows)));
-    let sample = |rows| format!("Test scores on a sample of {} rows", thousands(rows));
+    let sample_caption =
+        |rows| format!("Test scores on a sample of {} rows", with_separators(rows));
     let shared_sample = scored()
         .next()
         .filter(|_| results.samples.is_empty() && scored().all(|(run, _)| run.sample));
-    let caption = shared_sample.map_or("Test scores".into(), |(_, rows)| sample(rows));
-    // A run that has a place in a sample's table is shown there alone.
+    let caption = shared_sample.map_or("Test scores".into(), |(_, rows)| sample_caption(rows));
+    // A run scored only on a sample appears only in that sample's table.
     let main: Vec<_> =
         results.runs.iter().filter(|run| !run.sample || results.samples.is_empty()).collect();
-    let samples = results
-        .samples
-        .iter()
-        .map(|own| table(sample(own.rows), &COLUMNS, &Vec::from_iter(&own.runs), results));
-    let recognition = table(
+    let samples = results.samples.iter().map(|SampleResults { rows, runs }| {
+        score_table(sample_caption(*rows), &TABLE_METRICS, &Vec::from_iter(runs), results)
+    });
+    let recognition = score_table(
         "Species recognition".into(),
-        &Metric::RECOGNITION,
+        &Vec::from_iter(Metric::ALL.into_iter().filter(|metric| metric.is_for_classifiers())),
         &Vec::from_iter(&results.runs),
         results,
     );
-    [table(caption, &COLUMNS, &main, results)]
+    [score_table(caption, &TABLE_METRICS, &main, results)]
         .into_iter()
         .chain(samples)
         .chain([recognition])
@@ -81,57 +85,67 @@ pub fn tables(results: &Results) -> Vec<Table> {
         .collect()
 }
 
-/// The runs and the metrics that have any value; `None` if none has.
-fn table(
+/// Omits runs and metrics without any score, and returns `None` if nothing remains.
+fn score_table(
     caption: String,
     metrics: &[Metric],
     runs: &[&RunResult],
     results: &Results,
-) -> Option<Table> {
-    let has = |run: &RunResult, metric: Metric| run.test_score(metric).is_some();
-    let metrics: Vec<Metric> =
-        metrics.iter().copied().filter(|&m| runs.iter().any(|run| has(run, m))).collect();
+) -> Option<ScoreTable> {
+    let has_score = |run: &RunResult, metric: Metric| run.test_score(metric).is_some();
+    let metrics: Vec<Metric> = metrics
+        .iter()
+        .copied()
+        .filter(|&metric| runs.iter().any(|run| has_score(run, metric)))
+        .collect();
     let cell = |run: &RunResult, metric: Metric| {
         let objective = |run: &RunResult| {
             run.rank.and(run.test_score(metric)).map(|score| metric.objective(score.mean))
         };
         let best =
             objective(run).is_some() && runs.iter().all(|other| objective(other) <= objective(run));
-        let versus = run.comparisons.versus_best.get(&metric);
+        let comparison = run.comparisons.versus_best.get(&metric);
         run.test_score(metric).map_or_else(
-            Cell::default,
-            |Statistic { mean, std, ci95, .. }| Cell {
+            ScoreCell::default,
+            |Statistic { mean, std, ci95, .. }| ScoreCell {
                 mean: format!("{mean:.4}"),
                 std: if *std > 0.0 { format!("{std:.4}") } else { String::new() },
                 interval: ci95.map(|[low, high]| format!("{low:.3}–{high:.3}")).unwrap_or_default(),
                 best,
                 tied: !best
-                    && versus.map_or(run.rank.is_some() && ci95.is_none(), |versus| {
-                        !versus.gap.distinguishable
+                    && comparison.map_or(run.rank.is_some() && ci95.is_none(), |comparison| {
+                        !comparison.estimate.is_significant
                     }),
             },
         )
     };
     let row = |run: &&RunResult| {
         let seconds =
-            results.runs.iter().find(|own| own.name == run.name).and_then(|own| own.fit_seconds);
-        Row {
+            results.runs.iter().find(|full| full.name == run.name).and_then(|run| run.fit_seconds);
+        ScoreRow {
             name: run.name.clone(),
             rank: run.rank.map(|rank| rank.to_string()).unwrap_or_default(),
             audit: if run.audit == AuditStatus::NotApplicable { "n/a" } else { run.audit.name() },
+            audit_label: run.audit.label(),
             cells: metrics.iter().map(|&metric| cell(run, metric)).collect(),
-            cost: seconds.map(duration).unwrap_or_default(),
+            fit_time: seconds.map(duration).unwrap_or_default(),
             seconds: seconds.map(|seconds| format!("{seconds:.3}")).unwrap_or_default(),
         }
     };
-    let rows: Vec<Row> =
-        runs.iter().filter(|run| metrics.iter().any(|&m| has(run, m))).map(row).collect();
+    let rows: Vec<ScoreRow> = runs
+        .iter()
+        .filter(|run| metrics.iter().any(|&metric| has_score(run, metric)))
+        .map(row)
+        .collect();
     let mut by_rank = Vec::from_iter(0..rows.len());
     by_rank.sort_by_key(|&index| rows[index].rank.parse().unwrap_or(usize::MAX));
-    (!rows.is_empty()).then(|| Table {
+    (!rows.is_empty()).then(|| ScoreTable {
         caption,
-        headings: metrics.iter().copied().map(heading).collect(),
-        is_loss: metrics.iter().map(|metric| metric.objective(1.0) < 0.0).collect(),
+        headings: metrics.iter().copied().map(Metric::heading).collect(),
+        is_loss: metrics
+            .iter()
+            .map(|metric| metric.descriptor().direction == Direction::LowerIsBetter)
+            .collect(),
         rows,
         by_rank,
     })

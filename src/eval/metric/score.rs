@@ -1,0 +1,48 @@
+//! Computes every metric of a prediction.
+
+use std::collections::BTreeMap;
+
+use super::descriptor::Computation;
+use super::registry::Metric;
+use super::row::{ClassifiedRow, ScoredRow};
+use crate::dataset::{Prediction, Split};
+use crate::eval::estimate::Estimate;
+
+/// Every metric that is defined on `rows`, which must be in ascending order.
+pub fn score(split: &Split, prediction: &Prediction, rows: &[usize]) -> BTreeMap<Metric, Estimate> {
+    let by_learner: Vec<_> =
+        rows.chunk_by(|&a, &b| split.learner_of(a) == split.learner_of(b)).collect();
+    let rows = (by_learner.iter().enumerate())
+        .flat_map(|(learner, rows)| rows.iter().map(move |&row| (learner, row)));
+    if prediction.concept_rank.is_empty() {
+        let rows = rows.map(|(learner, row)| ScoredRow::new(split, prediction, learner, row));
+        score_answers(rows.collect(), by_learner.len())
+    } else {
+        let rows = rows.filter_map(|(learner, row)| {
+            Some((learner, ClassifiedRow::new(split, prediction, row)?))
+        });
+        score_classifier(&rows.collect::<Vec<_>>(), by_learner.len())
+    }
+}
+
+pub(super) fn score_answers(
+    mut rows: Vec<ScoredRow>,
+    learners: usize,
+) -> BTreeMap<Metric, Estimate> {
+    rows.sort_by(|a, b| a.p_correct.total_cmp(&b.p_correct));
+    let estimate = |metric: Metric| Some((metric, metric.estimate(&rows, learners)?));
+    Metric::ALL.into_iter().filter_map(estimate).collect()
+}
+
+/// Each row is paired with its learner's index.
+fn score_classifier(
+    rows: &[(usize, ClassifiedRow)],
+    learners: usize,
+) -> BTreeMap<Metric, Estimate> {
+    let estimate = |metric: Metric| {
+        let Computation::Classifier(is_hit) = metric.descriptor().computation else { return None };
+        let hits = rows.iter().map(|(learner, row)| (*learner, is_hit(row).into()));
+        Some((metric, Estimate::mean(learners, hits)?))
+    };
+    Metric::ALL.into_iter().filter_map(estimate).collect()
+}

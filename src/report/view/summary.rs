@@ -1,0 +1,138 @@
+//! The parts of a report that need only `results.json`.
+
+use serde::Serialize;
+
+use super::format::{key_value_list, with_separators};
+use super::scores::{self, ScoreTable};
+use crate::eval::Metric;
+use crate::report::results::{AuditStatus, Results, RunResult, RunStatus};
+
+const SIMULATED_NOTICE: &str =
+    "The data is simulated. These scores say nothing about real learners.";
+
+/// The score tables and the notes on them, shown in every output format.
+#[derive(Serialize)]
+pub struct SummarySections {
+    pub title: String,
+    pub version: String,
+    /// A notice, if the data is simulated.
+    pub simulated: Option<&'static str>,
+    pub data: String,
+    pub warnings: Vec<String>,
+    pub tables: Vec<ScoreTable>,
+    /// The heading and description of each metric in `tables`.
+    glossary: Vec<[&'static str; 2]>,
+    /// Runs that failed, were skipped or leak, and trials that failed.
+    pub problems: Vec<RunProblem>,
+    /// Selected hyperparameters, and how language models' replies were parsed.
+    pub notes: Vec<String>,
+    /// A notice, if any compared run has only one seed.
+    pub one_seed: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct RunProblem {
+    pub name: String,
+    pub status: &'static str,
+    pub reason: String,
+}
+
+impl SummarySections {
+    pub fn new(results: &Results) -> Self {
+        let Results { data, runs, .. } = results;
+        let [rows, learners] = [data.rows, data.learners]
+            .map(|counts| [counts.train, counts.val, counts.test].map(with_separators));
+        let selection_note = |run: &RunResult| {
+            (!run.selected.is_empty()).then(|| {
+                format!("{}: selected on validation: {}", run.name, key_value_list(&run.selected))
+            })
+        };
+        let few_learners_note = match data.learners.test {
+            1 => Some(
+                "With one test learner there are no confidence intervals and no significance tests"
+                    .into(),
+            ),
+            count @ 2..20 => Some(format!(
+                "With only {count} test learners, the confidence intervals are unreliable"
+            )),
+            _ => None,
+        };
+        let compared = runs.iter().filter(|run| !run.comparisons.versus_best.is_empty());
+        let has_one_seed = |run: &&RunResult| {
+            run.replies.is_some()
+                || run.test_score(Metric::Accuracy).is_some_and(|score| score.values.len() == 1)
+        };
+        let (single, several): (Vec<_>, Vec<_>) = compared.partition(has_one_seed);
+        let subject = if several.is_empty() {
+            "Each run had".into()
+        } else {
+            format!("{} of the runs had", single.len())
+        };
+        let tables = scores::score_tables(results);
+        let is_shown =
+            |[heading, _]: &[&str; 2]| tables.iter().any(|table| table.headings.contains(heading));
+        let glossary =
+            Metric::ALL.map(|metric| [metric.heading(), metric.descriptor().description]);
+        Self {
+            title: results.experiment.clone(),
+            version: results.version.clone(),
+            simulated: data.simulated.then_some(SIMULATED_NOTICE),
+            data: format!(
+                "{} training, {} validation and {} test answers, from {}, {} and {} learners.",
+                rows[0], rows[1], rows[2], learners[0], learners[1], learners[2],
+            ),
+            warnings: data.warnings.clone(),
+            glossary: glossary.into_iter().filter(is_shown).collect(),
+            tables,
+            problems: runs.iter().flat_map(problems).collect(),
+            notes: few_learners_note
+                .into_iter()
+                .chain(runs.iter().filter_map(selection_note))
+                .chain(runs.iter().filter_map(reply_note))
+                .collect(),
+            one_seed: (!single.is_empty()).then(|| {
+                format!(
+                    "{subject} one seed only, so comparisons ignore the variance between seeds."
+                )
+            }),
+        }
+    }
+}
+
+fn problems(run: &RunResult) -> Vec<RunProblem> {
+    let status = if run.audit == AuditStatus::Leaks { run.audit.name() } else { run.status.name() };
+    let run_problem =
+        run.reason.clone().map(|reason| RunProblem { name: run.name.clone(), status, reason });
+    let failed = run
+        .trials
+        .iter()
+        .filter(|trial| trial.status == RunStatus::Failed && trial.reason != run.reason);
+    let trials = failed.filter_map(|trial| {
+        let name = format!("{} with {}", run.name, key_value_list(&trial.params));
+        Some(RunProblem { name, status: trial.status.name(), reason: trial.reason.clone()? })
+    });
+    run_problem.into_iter().chain(trials).collect()
+}
+
+fn reply_note(run: &RunResult) -> Option<String> {
+    let counts = run.replies.as_ref()?;
+    Some(format!(
+        "{}: {} replies gave probabilities and {} only an answer; {} refused, {} empty, \
+         {} truncated and {} unparsed replies count as a uniform guess. They used {} input and \
+         {} output tokens of {}",
+        run.name,
+        counts.from_logprobs,
+        counts.from_text,
+        counts.refused,
+        counts.empty,
+        counts.cut_off,
+        counts.unparsed,
+        with_separators(counts.input_tokens),
+        with_separators(counts.output_tokens),
+        if counts.models.is_empty() {
+            "an unnamed model".into()
+        } else {
+            Vec::from_iter(counts.models.clone()).join(", ")
+        },
+    ))
+}
