@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::budget::Budget;
 use super::completion::{Completion, Usage};
 use super::dispatcher::Dispatcher;
-use super::parse::{self, ParsedAnswer};
+use super::parse::{self, ReplyAnswer};
 use super::prompt::Prompt;
 use super::response_cache::{self, ResponseCache};
 use super::settings::{LlmSettings, RequestParams};
@@ -57,7 +57,7 @@ pub struct UsageEstimate {
 }
 
 struct ParsedResponse {
-    answer: ParsedAnswer,
+    answer: ReplyAnswer,
     usage: Usage,
     model: Option<String>,
 }
@@ -180,14 +180,14 @@ impl BatchCompletion<'_> {
             let one_hot =
                 |pick| (0..prompt.options.len()).map(|index| f32::from(index == pick)).collect();
             let (count, probabilities): (_, Option<Vec<f32>>) = match answer {
-                ParsedAnswer::Logprobs(probabilities) => {
+                ReplyAnswer::Logprobs(probabilities) => {
                     (&mut counts.from_logprobs, Some(probabilities))
                 }
-                ParsedAnswer::Text(pick) => (&mut counts.from_text, Some(one_hot(pick))),
-                ParsedAnswer::Refused => (&mut counts.refused, None),
-                ParsedAnswer::Empty => (&mut counts.empty, None),
-                ParsedAnswer::CutOff => (&mut counts.cut_off, None),
-                ParsedAnswer::Unparsed => (&mut counts.unparsed, None),
+                ReplyAnswer::Text(pick) => (&mut counts.from_text, Some(one_hot(pick))),
+                ReplyAnswer::Refused => (&mut counts.refused, None),
+                ReplyAnswer::Empty => (&mut counts.empty, None),
+                ReplyAnswer::CutOff => (&mut counts.cut_off, None),
+                ReplyAnswer::Unparsed => (&mut counts.unparsed, None),
             };
             *count += 1;
             weights.extend(probabilities.map(|probabilities| (prompt.row, probabilities)));

@@ -13,7 +13,7 @@ const REFUSAL_PREFIXES: [&str; 6] =
 const SYNONYMS: [[&str; 3]; 2] = [["yes", "correct", "true"], ["no", "incorrect", "false"]];
 
 #[derive(Debug, PartialEq)]
-pub enum ParsedAnswer {
+pub enum ReplyAnswer {
     /// A probability for each option.
     Logprobs(Vec<f32>),
     /// The index of the option named.
@@ -24,14 +24,14 @@ pub enum ParsedAnswer {
     Unparsed,
 }
 
-pub fn parse_answer(choice: &CompletionChoice, options: &[String]) -> ParsedAnswer {
+pub fn parse_answer(choice: &CompletionChoice, options: &[String]) -> ReplyAnswer {
     let text = choice.message.content.as_deref().unwrap_or_default().trim();
     let finish_reason = choice.finish_reason.as_deref().unwrap_or_default();
     let lowercase = text.to_lowercase().replace('’', "'");
     let starts_with_refusal = REFUSAL_PREFIXES.iter().any(|prefix| lowercase.starts_with(prefix));
     let has_refusal = choice.message.refusal.as_ref().is_some_and(|refusal| !refusal.is_empty());
     if has_refusal || finish_reason == "content_filter" {
-        return ParsedAnswer::Refused;
+        return ReplyAnswer::Refused;
     }
     // A mere mention of an option counts only if the reply was not truncated.
     let names_correct_option =
@@ -45,12 +45,12 @@ pub fn parse_answer(choice: &CompletionChoice, options: &[String]) -> ParsedAnsw
             let tokens = choice.logprobs.as_ref().and_then(|logprobs| logprobs.content.as_deref());
             let weights =
                 tokens.and_then(|tokens| label_probabilities(tokens, index, options.len()));
-            weights.map_or(ParsedAnswer::Text(index), ParsedAnswer::Logprobs)
+            weights.map_or(ReplyAnswer::Text(index), ReplyAnswer::Logprobs)
         }
-        None if starts_with_refusal => ParsedAnswer::Refused,
-        None if finish_reason == "length" => ParsedAnswer::CutOff,
-        None if text.is_empty() => ParsedAnswer::Empty,
-        None => ParsedAnswer::Unparsed,
+        None if starts_with_refusal => ReplyAnswer::Refused,
+        None if finish_reason == "length" => ReplyAnswer::CutOff,
+        None if text.is_empty() => ReplyAnswer::Empty,
+        None => ReplyAnswer::Unparsed,
     }
 }
 
@@ -174,15 +174,15 @@ fn label_probabilities(tokens: &[TokenLogprob], answer: usize, options: usize) -
 mod tests {
     use serde_json::json;
 
-    use super::ParsedAnswer::*;
+    use super::ReplyAnswer::*;
     use super::*;
 
-    fn parse_choice(choice: Value, options: &[&str]) -> ParsedAnswer {
+    fn parse_choice(choice: Value, options: &[&str]) -> ReplyAnswer {
         let options: Vec<String> = options.iter().map(|&name| name.into()).collect();
         parse_answer(&serde_json::from_value(choice).unwrap(), &options)
     }
 
-    fn parse_text(text: &str, finish_reason: &str) -> ParsedAnswer {
+    fn parse_text(text: &str, finish_reason: &str) -> ReplyAnswer {
         let choice = json!({ "message": { "content": text }, "finish_reason": finish_reason });
         parse_choice(choice, &["Wren", "Robin", "Robin Accentor", "None of the Above"])
     }

@@ -30,8 +30,8 @@ impl Halving {
 
     /// Whether a trial is in the top `1 / factor` of itself and `others`. It loses ties.
     pub fn should_promote(self, objective: f64, others: &[f64]) -> bool {
-        let slots = ((others.len() + 1) / self.factor.0).max(1);
-        others.iter().filter(|&&other| other >= objective).count() < slots
+        let quota = ((others.len() + 1) / self.factor.0).max(1);
+        others.iter().filter(|&&other| other >= objective).count() < quota
     }
 }
 
