@@ -1,7 +1,7 @@
 //! Provides the native libraries and fingerprints the source.
 
 mod conda;
-mod fingerprint;
+mod source;
 mod torch;
 
 use std::env;
@@ -10,6 +10,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
+
+use crate::source::fingerprint::fingerprints;
+use crate::source::graph::ModuleGraph;
 
 const LIBTORCH_VERSION: &str = "2.13.0";
 const XGBOOST_VERSION: &str = "3.4.2";
@@ -20,13 +23,18 @@ fn main() -> Result<()> {
     write_fingerprints(xgboost)
 }
 
-/// Writes `fingerprints.rs`: a slice of (module path, hash).
+/// Writes `fingerprints.rs`: a sorted slice of (module path, hash).
 fn write_fingerprints(xgboost: String) -> Result<()> {
     println!("cargo::rerun-if-changed=src");
     println!("cargo::rerun-if-changed=Cargo.lock");
     let mut libraries = locked_versions();
     libraries.push(("XGBoostVersion".into(), xgboost));
-    let table = Vec::from_iter(fingerprint::fingerprints(Path::new("src"), &libraries)?);
+    libraries.push(("cb_with_gradient".into(), fs::read_to_string(torch::EXTENSION_SOURCE)?));
+    let graph = ModuleGraph::read(Path::new("src"))?;
+    for file in &graph.included {
+        println!("cargo::rerun-if-changed={}", file.display());
+    }
+    let table = Vec::from_iter(fingerprints(&graph, &libraries));
     let out = PathBuf::from(env::var("OUT_DIR")?);
     Ok(fs::write(out.join("fingerprints.rs"), format!("&{table:?}"))?)
 }

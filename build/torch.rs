@@ -10,7 +10,7 @@ use crate::{LIBTORCH_VERSION, hashed_name, run};
 
 const TORCH_SYS_VERSION: &str = "0.26.0";
 const SOURCES: [&str; 2] = ["torch_api", "torch_api_generated"];
-const EXTENSION_SOURCE: &str = "build/custom_gradient.cpp";
+pub const EXTENSION_SOURCE: &str = "build/custom_gradient.cpp";
 
 /// Links the libtorch at `root`, and returns an identifier of that build.
 pub fn link(native_dir: &Path, root: &Path) -> Result<String> {

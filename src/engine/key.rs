@@ -131,14 +131,12 @@ impl Deref for Input {
     }
 }
 
-/// The hash of the source that a module depends on, as `build/fingerprint.rs` computed it.
+/// The hash of the source that a module depends on, as `build/source` computed it.
 pub fn fingerprint(module_path: &str) -> &'static str {
     const TABLE: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/fingerprints.rs"));
-    let within = |unit: &str| {
-        module_path.strip_prefix(unit).is_some_and(|rest| rest.is_empty() || rest.starts_with("::"))
-    };
-    let units = TABLE.iter().filter(|(unit, _)| within(unit));
-    units.max_by_key(|(unit, _)| unit.len()).expect("every module is fingerprinted").1
+    let index = TABLE.binary_search_by_key(&module_path, |(module, _)| module);
+    // Test-only modules are not in the table.
+    index.map_or_else(|_| executable(), |index| TABLE[index].1)
 }
 
 /// The hash of this whole program, for code whose source the build did not see.

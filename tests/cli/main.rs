@@ -12,6 +12,7 @@ mod features;
 mod files;
 mod fingerprints;
 mod images;
+mod layering;
 mod llm;
 mod mock;
 mod models;
@@ -21,6 +22,8 @@ mod provider;
 mod real_data;
 mod report;
 mod slurm;
+#[path = "../../build/source/mod.rs"]
+mod source;
 mod splits;
 mod stored;
 mod stored_names;
