@@ -8,10 +8,12 @@ use serde_json::Value;
 use super::options::{EngineArgs, ExperimentArgs};
 use super::print;
 use crate::data::Format;
-use crate::engine::StepError;
-use crate::experiment::{Config, Experiment, Plan};
+use crate::engine::{Engine, StepError};
+use crate::experiment::{Config, Experiment, Plan, SweepPlan};
 use crate::llm::UsageEstimate;
-use crate::pipeline::{Exit, Pipeline, Quote, State};
+use crate::pipeline::model::{CostEstimate, ModelSource};
+use crate::pipeline::run::{RunState, TrialRun, preflight};
+use crate::pipeline::{Context, Datasets, Exit, Models, Runner};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,64 +24,54 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<Exit> {
         let experiment = self.experiment.load()?;
-        let engine = EngineArgs::default().open(true)?;
-        describe(&Pipeline::new(&engine), &experiment)
+        describe(&local_models(&EngineArgs::default().open(true)?), &experiment)
     }
 }
 
-/// Prints what the runs share, then each run's state and own settings. The engine runs nothing.
-pub fn describe(pipeline: &Pipeline, experiment: &Experiment) -> Result<Exit> {
-    pipeline.inspect(experiment)?;
-    let mut quotes = quotes(experiment)?.into_iter();
-    let mut all = experiment.configs().map(lines);
-    let first = all.next().unwrap_or_default();
-    let shared = all
-        .fold(first, |shared, own| shared.into_iter().filter(|line| own.contains(line)).collect());
+fn local_models(engine: &Engine) -> Models<'_> {
+    Models::new(Datasets::new(Context::local(engine)), ModelSource::Train)
+}
+
+/// Prints the settings that the runs share, then each run's state and own settings. The engine of
+/// `models` must be in dry-run mode.
+pub fn describe(models: &Models, experiment: &Experiment) -> Result<Exit> {
+    preflight::check_dry_run(models.context().engine, experiment)?;
+    let mut estimates = cost_estimates(experiment)?.into_iter();
+    let common = |shared: Vec<String>, own: Vec<String>| {
+        shared.into_iter().filter(|line| own.contains(line)).collect()
+    };
+    let shared = experiment.configs().map(setting_lines).reduce(common).unwrap_or_default();
+    let own_lines =
+        |config| setting_lines(config).into_iter().filter(|line| !shared.contains(line));
 
     let mut text = format!("{} is valid.\n", experiment.name);
     if experiment.configs().any(|config| config.data.format == Format::Simulated) {
         text += "The data is simulated.\n";
     }
     writeln!(text, "\nEvery run:\n{}", shared.concat())?;
-    for (run, execution) in experiment.runs.iter().zip(pipeline.execute(experiment)) {
-        let state = match execution.state {
-            State::Done { .. } => "cached".to_owned(),
-            State::Skipped(reason) => format!("skipped ({reason})"),
-            State::Stopped(StepError::NotCached(step)) => format!("to run, from its {step} step"),
-            State::Stopped(stop) => return Err(stop.into()),
+    let outcomes = Runner { models, tracker: None }.execute(experiment);
+    for (run, outcome) in experiment.runs.iter().zip(outcomes) {
+        let state = match outcome.state {
+            RunState::Finished(_) => "cached".to_owned(),
+            RunState::Skipped { reason } => format!("skipped ({reason})"),
+            RunState::Failed(StepError::NotCached(step)) => format!("to run, from its {step} step"),
+            RunState::Failed(error) => return Err(error.into()),
         };
         writeln!(text, "{}: {state}", run.name)?;
-        let own = |config| lines(config).into_iter().filter(|line| !shared.contains(line));
         match &run.plan {
             Plan::Skipped(_) => {}
-            Plan::Single(config) => text.extend(own(config)),
-            Plan::Search(search) => {
-                let first = &search.opening[0];
-                let swept = |line: &String| {
+            Plan::Single(config) => text.extend(own_lines(config)),
+            Plan::Sweep(sweep) => {
+                let first = &sweep.initial_trials[0];
+                let is_swept = |line: &String| {
                     first.params.keys().any(|key| line.starts_with(&format!("  {key} =")))
                 };
-                text.extend(own(&first.config).filter(|line| !swept(line)));
-                let (known, unknown): (Vec<_>, Vec<_>) =
-                    execution.trials.iter().partition(|trial| trial.config.is_some());
-                let opening = search.opening.iter().filter(|_| known.is_empty());
-                let states = known.iter().map(|trial| (&trial.params, trial.outcome.is_ok()));
-                for (params, is_cached) in states.chain(opening.map(|trial| (&trial.params, false)))
-                {
-                    let state = if is_cached { "cached" } else { "to run" };
-                    writeln!(text, "  trial {}: {state}", Value::from(params.clone()))?;
-                }
-                let later = if known.is_empty() {
-                    search.size - search.opening.len()
-                } else {
-                    unknown.len()
-                };
-                if later > 0 {
-                    writeln!(text, "  {later} more trials, chosen by the results of these")?;
-                }
+                text.extend(own_lines(&first.config).filter(|line| !is_swept(line)));
+                describe_trials(sweep, &outcome.trials, &mut text)?;
             }
         }
-        if let Some(quote) = quotes.next().flatten() {
-            describe_requests(&quote, &mut text)?;
+        if let Some(estimate) = estimates.next().flatten() {
+            describe_requests(&estimate, &mut text)?;
         }
         text.push('\n');
     }
@@ -87,20 +79,43 @@ pub fn describe(pipeline: &Pipeline, experiment: &Experiment) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-/// Prompts need the data, so this alone runs steps, all of them free.
-fn quotes(experiment: &Experiment) -> Result<Vec<Option<Quote>>> {
+fn describe_trials(sweep: &SweepPlan, trials: &[TrialRun], text: &mut String) -> Result<()> {
+    let suggested = trials.iter().filter(|trial| trial.config.is_some());
+    let mut known = Vec::from_iter(suggested.map(|trial| (&trial.params, trial.result.is_ok())));
+    let mut total = trials.len();
+    // No trial is attempted if the data is not cached yet.
+    if known.is_empty() {
+        known.extend(sweep.initial_trials.iter().map(|trial| (&trial.params, false)));
+        total = sweep.max_trials;
+    }
+    for &(params, is_cached) in &known {
+        let state = if is_cached { "cached" } else { "to run" };
+        writeln!(text, "  trial {}: {state}", Value::from(params.clone()))?;
+    }
+    if total > known.len() {
+        writeln!(text, "  {} more trials, chosen by the results of these", total - known.len())?;
+    }
+    Ok(())
+}
+
+/// Prompts need the data, so this runs steps even in a dry run. None of them sends a request.
+fn cost_estimates(experiment: &Experiment) -> Result<Vec<Option<CostEstimate>>> {
     if experiment.configs().all(|config| config.llm.is_none()) {
         return Ok(Vec::new());
     }
     let engine = EngineArgs::default().open(false)?;
-    experiment.runs.iter().map(|run| Pipeline::new(&engine).quote(run)).collect()
+    let models = local_models(&engine);
+    experiment.runs.iter().map(|run| models.estimate_cost(run)).collect()
 }
 
-fn describe_requests(Quote { sample, estimate, cost }: &Quote, text: &mut String) -> Result<()> {
-    let UsageEstimate { requests, input_tokens, max_output_tokens } = estimate;
+fn describe_requests(estimate: &CostEstimate, text: &mut String) -> Result<()> {
+    let CostEstimate { sample_prompt, usage, cost, .. } = estimate;
+    let UsageEstimate { requests, input_tokens, max_output_tokens } = usage;
     let cost = cost.map_or("unknown without model.price".into(), |cost| format!("about {cost:.4}"));
     writeln!(text, "\n  A sample prompt:")?;
-    sample.lines().try_for_each(|line| writeln!(text, "  | {line}"))?;
+    for line in sample_prompt.iter().flat_map(|prompt| prompt.lines()) {
+        writeln!(text, "  | {line}")?;
+    }
     Ok(writeln!(
         text,
         "\n  To send: {requests} requests, with about {input_tokens} input tokens and at most \
@@ -108,10 +123,10 @@ fn describe_requests(Quote { sample, estimate, cost }: &Quote, text: &mut String
     )?)
 }
 
-/// A line for each setting, with where it came from.
-fn lines(config: &Config) -> Vec<String> {
+/// A line for each setting, with its origin.
+fn setting_lines(config: &Config) -> Vec<String> {
     let line = |(key, value): (String, Value)| {
         format!("  {:<46}  # {}\n", format!("{key} = {value}"), config.origin(&key))
     };
-    config.settings().into_iter().chain(config.logistics()).map(line).collect()
+    config.settings().into_iter().chain(config.operational_settings()).map(line).collect()
 }

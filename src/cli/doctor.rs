@@ -23,7 +23,7 @@ const KEYS: [&str; 6] = [
     "MLFLOW_TRACKING_PASSWORD",
 ];
 
-/// Reports on this machine. It asks no server, and shows no key.
+/// Reports on this machine. It contacts no server, and prints no secret.
 pub fn run() -> Result<Exit> {
     let cores = thread::available_parallelism().map_or(1, usize::from);
     let has_slurm = env::split_paths(&env::var_os("PATH").unwrap_or_default())
@@ -32,7 +32,7 @@ pub fn run() -> Result<Exit> {
         Destination::from_environment().map(|uri| uri.map_or_else(|problem| problem, String::from));
     let mut checks = vec![
         ("cb", Ok(env!("CARGO_PKG_VERSION").into())),
-        ("libtorch", compute(tch::Device::Cpu).map(|()| LIBTORCH.into())),
+        ("libtorch", test_matmul(tch::Device::Cpu).map(|()| LIBTORCH.into())),
         ("device", device()),
         (
             "machine",
@@ -51,31 +51,34 @@ pub fn run() -> Result<Exit> {
     Ok(if checks.iter().all(|(_, outcome)| outcome.is_ok()) { Exit::Done } else { Exit::Failed })
 }
 
-fn compute(device: tch::Device) -> Result<()> {
+fn test_matmul(device: tch::Device) -> Result<()> {
     let ones = Tensor::f_ones([8, 8], (Kind::Float, device))?;
-    anyhow::ensure!(ones.f_matmul(&ones)?.f_double_value(&[0, 0])? == 8.0, "it multiplies wrongly");
+    anyhow::ensure!(
+        ones.f_matmul(&ones)?.f_double_value(&[0, 0])? == 8.0,
+        "a matrix product came out wrong"
+    );
     Ok(())
 }
 
 fn device() -> Result<String> {
     if !Cuda::is_available() {
         return Ok(
-            "CPU only; a GPU takes an NVIDIA driver, and a build with LIBTORCH set to a CUDA one"
+            "CPU only; a GPU needs an NVIDIA driver, and a build with LIBTORCH set to a CUDA one"
                 .into(),
         );
     }
-    compute(tch::Device::Cuda(0))?;
+    test_matmul(tch::Device::Cuda(0))?;
     Ok(format!("CPU, and {} CUDA GPUs", Cuda::device_count()))
 }
 
 fn cache() -> Result<String> {
     let folder = cache_folder()?;
-    let try_out = || {
+    let probe = || {
         fs::create_dir_all(&folder)?;
         tempfile::tempfile_in(&folder)?.lock()?;
         anyhow::Ok(rustix::fs::statvfs(&folder)?)
     };
     let disk =
-        try_out().map_err(|error| error.context(format!("cannot use {}", folder.display())))?;
+        probe().map_err(|error| error.context(format!("cannot use {}", folder.display())))?;
     Ok(format!("{}, with {} free", folder.display(), HumanBytes(disk.f_bavail * disk.f_frsize)))
 }

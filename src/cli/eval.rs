@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::options::ConfigArgs;
-use super::run::Launch;
-use crate::pipeline::{Exit, Fitting, SavedModel};
+use super::run::RunArgs;
+use crate::pipeline::Exit;
+use crate::pipeline::model::{ModelSource, SavedModel};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,17 +17,17 @@ pub struct Args {
     #[arg(long, value_name = "DIR")]
     model: Option<PathBuf>,
     #[command(flatten)]
-    launch: Launch,
+    run_args: RunArgs,
 }
 
 impl Args {
     pub fn run(self) -> Result<Exit> {
         let mut experiment = self.configs.load()?;
         let Some(folder) = self.model else {
-            return self.launch.run(&experiment, Fitting::SpareNetworks);
+            return self.run_args.run(&experiment, ModelSource::CachedNetworks);
         };
         let saved = SavedModel::open(&folder)?;
-        saved.stand_in(&mut experiment)?;
-        self.launch.run(&experiment, Fitting::Use(saved))
+        saved.apply_to(&mut experiment)?;
+        self.run_args.run(&experiment, ModelSource::Saved(saved))
     }
 }

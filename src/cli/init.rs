@@ -10,11 +10,11 @@ use crate::error::bad_input;
 use crate::experiment::schema;
 use crate::pipeline::Exit;
 
-macro_rules! shipped {
+macro_rules! embed {
     ($($name:literal),* $(,)?) => { &[$(($name, include_str!(concat!("../../", $name)))),*] };
 }
 
-const SHIPPED: &[(&str, &str)] = shipped![
+const PROJECT_FILES: &[(&str, &str)] = embed![
     "experiments/paper.toml",
     "experiments/sweep.toml",
     "configs/akt.yaml",
@@ -43,13 +43,13 @@ const SHIPPED: &[(&str, &str)] = shipped![
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cb init lab && cd lab && cb run experiments/paper.toml")]
 pub struct Args {
-    /// The project's folder. Files that are there already are left as they are.
+    /// The project's folder. Existing files are not changed.
     #[arg(value_name = "DIR", default_value = ".")]
     folder: PathBuf,
 }
 
 /// The comment by which editors find a file's schema.
-fn hint(name: &str) -> String {
+fn schema_comment(name: &str) -> String {
     let schemas = "../".repeat(name.matches('/').count()) + "schemas";
     match name.split_once('/') {
         Some(("experiments", _)) => format!("#:schema {schemas}/experiment.json\n"),
@@ -61,7 +61,7 @@ fn hint(name: &str) -> String {
 impl Args {
     pub fn run(self) -> Result<Exit> {
         let mut files: Vec<_> =
-            SHIPPED.iter().map(|&(name, text)| (name, hint(name) + text)).collect();
+            PROJECT_FILES.iter().map(|&(name, text)| (name, schema_comment(name) + text)).collect();
         files.extend([
             ("schemas/experiment.json", serde_json::to_string_pretty(&schema::experiment())?),
             ("schemas/config.json", serde_json::to_string_pretty(&schema::config())?),
@@ -77,7 +77,7 @@ impl Args {
                 eprintln!("kept your {}", path.display());
             }
         }
-        let experiment = self.folder.join(SHIPPED[0].0);
+        let experiment = self.folder.join(PROJECT_FILES[0].0);
         let experiment = experiment.strip_prefix(".").unwrap_or(&experiment).display();
         print(format!("Wrote {written} files. Next, on simulated data:\n\n  cb run {experiment}"))?;
         Ok(Exit::Done)

@@ -65,7 +65,7 @@ enum Command {
     Track(track::Command),
     /// Print the JSON Schema of experiment files or of config files.
     Schema(schema::Args),
-    /// Say whether libtorch and the cache work, and which device and keys there are.
+    /// Check libtorch and the cache, and show the available devices and API keys.
     Doctor,
     /// Print a shell's completions.
     #[command(
@@ -79,7 +79,7 @@ enum Command {
 impl Command {
     fn run(self) -> Result<Exit> {
         if !matches!(self, Self::Worker) {
-            interrupt::watch(say_farewell)?;
+            interrupt::watch(exit_interrupted)?;
         }
         match self {
             Self::Run(args) => args.run(),
@@ -117,27 +117,27 @@ pub fn main_with(kinds: impl IntoIterator<Item = crate::Kind>) -> ExitCode {
     let added = ModelKind::add(kinds.into_iter().map(|kind| kind.0).collect());
     let exit = added.and_then(|()| Cli::parse().command.run()).unwrap_or_else(|error| {
         if interrupt::check().is_err() {
-            say_farewell();
+            exit_interrupted();
         }
-        let stop = StepError::from(error);
-        eprintln!("error: {stop}");
-        Exit::from(&stop)
+        let error = StepError::from(error);
+        eprintln!("error: {error}");
+        Exit::from(&error)
     });
     ExitCode::from(exit as u8)
 }
 
-fn say_farewell() -> ! {
-    // Whichever thread comes second waits here for the end.
+fn exit_interrupted() -> ! {
+    // A second thread that gets here blocks until the process exits.
     let mut stderr = io::stderr().lock();
     let _ = writeln!(
         stderr,
-        "\nInterrupted. Finished steps and checkpoints are kept: run the same command to go on."
+        "\nInterrupted. Finished steps and checkpoints are kept: run the same command to resume."
     );
-    // Exit handlers would tear libtorch down under the threads that are still at work.
+    // Exit handlers would shut libtorch down while other threads still use it.
     signal_hook::low_level::exit(130)
 }
 
-/// Prints a result. A reader that stops early, as `head` does, is no error.
+/// Prints a result. A reader that stops early, as `head` does, is not an error.
 fn print(text: impl Display) -> Result<()> {
     match writeln!(io::stdout(), "{text}") {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),

@@ -9,27 +9,27 @@ use clap::Args;
 
 use crate::engine::{Engine, EngineOptions};
 use crate::error::bad_input;
-use crate::experiment::{Choices, Experiment};
+use crate::experiment::{Experiment, LoadOptions};
 
-/// An experiment file, and the choices among what it offers.
+/// An experiment file, and the flags that select from it.
 #[derive(Args)]
 pub struct ExperimentArgs {
     /// The experiment's TOML file.
     #[arg(value_name = "FILE.toml")]
     file: PathBuf,
     #[command(flatten)]
-    choices: ChoiceArgs,
+    options: LoadArgs,
 }
 
 impl ExperimentArgs {
     pub fn load(self) -> Result<Experiment> {
-        Experiment::load(&self.file, &self.choices.into())
+        Experiment::load(&self.file, &self.options.into())
     }
 }
 
 #[derive(Args)]
-pub struct ChoiceArgs {
-    /// Apply a profile's settings, and include the runs that wait for it.
+pub struct LoadArgs {
+    /// Apply a profile's settings, and include the runs that require it.
     #[arg(long = "profile", value_name = "NAME")]
     profiles: Vec<String>,
     #[command(flatten)]
@@ -39,8 +39,8 @@ pub struct ChoiceArgs {
     only: Vec<String>,
 }
 
-impl From<ChoiceArgs> for Choices {
-    fn from(ChoiceArgs { profiles, overrides, only }: ChoiceArgs) -> Self {
+impl From<LoadArgs> for LoadOptions {
+    fn from(LoadArgs { profiles, overrides, only }: LoadArgs) -> Self {
         Self { profiles, assignments: overrides.assignments, only }
     }
 }
@@ -51,17 +51,18 @@ pub struct ConfigArgs {
     /// Settings that models share, such as the data.
     #[arg(long = "base_config", visible_alias = "base-config", value_name = "B.yaml")]
     base: Option<PathBuf>,
-    /// The model's own settings, which win over the base.
+    /// The model's own settings, which override the base.
     #[arg(long = "experiment_config", visible_alias = "experiment-config", value_name = "E.yaml")]
-    own: PathBuf,
+    experiment: PathBuf,
     #[command(flatten)]
     overrides: Overrides,
 }
 
 impl ConfigArgs {
     pub fn load(self) -> Result<Experiment> {
-        let choices = Choices { assignments: self.overrides.assignments, ..Choices::default() };
-        Experiment::of_configs(self.base.as_deref(), &self.own, &choices)
+        let options =
+            LoadOptions { assignments: self.overrides.assignments, ..LoadOptions::default() };
+        Experiment::from_configs(self.base.as_deref(), &self.experiment, &options)
     }
 }
 
@@ -74,13 +75,13 @@ pub struct Overrides {
 
 #[derive(Args, Default)]
 pub struct EngineArgs {
-    /// The most threads at work at once [default: the number of cores].
+    /// The maximum number of working threads [default: the number of cores].
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZeroUsize>,
-    /// The most memory that jobs hold together [default: what is available].
+    /// The memory budget that jobs share [default: what is available].
     #[arg(long, value_name = "GB")]
     memory: Option<NonZeroU32>,
-    /// Start nothing more after a job has failed.
+    /// Start no new job after one has failed.
     #[arg(long)]
     fail_fast: bool,
 }

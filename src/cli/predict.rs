@@ -9,7 +9,8 @@ use super::options::{EngineArgs, Overrides};
 use super::print;
 use crate::data::SplitName;
 use crate::error::{bad_input, require};
-use crate::pipeline::{Application, Exit, Pipeline, SavedModel};
+use crate::pipeline::Exit;
+use crate::pipeline::model::{PredictRequest, SavedModel};
 
 #[derive(clap::Args)]
 #[command(
@@ -53,22 +54,23 @@ impl Args {
         let partial = scratch.path().join(output.file_name().unwrap_or_default());
 
         let engine = engine.open(false)?;
-        let summary = Pipeline::new(&engine).apply(&Application {
+        let request = PredictRequest {
             model: &model,
             input: &input,
-            photos: image_features.as_deref(),
+            image_features: image_features.as_deref(),
             assignments: &overrides.assignments,
             output: &partial,
-        })?;
+        };
+        let summary = request.run(&engine)?;
         fs::rename(partial, &output)?;
 
         summary.warnings.iter().for_each(|warning| engine.log(&format!("warning: {warning}")));
         if model.simulated {
             engine.log("The model was trained on simulated data.");
         }
-        let (rows, sort) =
+        let (rows, simulated) =
             (summary.rows[&SplitName::Test], if summary.simulated { "simulated " } else { "" });
-        print(format!("Wrote predictions for {rows} {sort}answers to {}", output.display()))?;
+        print(format!("Wrote predictions for {rows} {simulated}answers to {}", output.display()))?;
         Ok(Exit::Done)
     }
 }

@@ -7,11 +7,13 @@ use anyhow::Result;
 
 use super::options::{EngineArgs, ExperimentArgs};
 use super::{check, print};
-use crate::engine::interrupt;
-use crate::error::bad_input;
+use crate::engine::{Engine, StepError, interrupt};
+use crate::error::{bad_input, require};
 use crate::experiment::Experiment;
-use crate::pipeline::{Executor, Exit, Fitting, Pipeline, conclude};
-use crate::report;
+use crate::pipeline::model::ModelSource;
+use crate::pipeline::run::{RunState, open_tracker, preflight};
+use crate::pipeline::{Context, Datasets, Executor, Exit, Models, Runner, results};
+use crate::report::{self, Results, RunStatus, StepTotals, Templates};
 
 #[derive(clap::Args)]
 #[command(
@@ -21,18 +23,18 @@ pub struct Args {
     #[command(flatten)]
     experiment: ExperimentArgs,
     #[command(flatten)]
-    launch: Launch,
+    run_args: RunArgs,
 }
 
 impl Args {
     pub fn run(self) -> Result<Exit> {
-        self.launch.run(&self.experiment.load()?, Fitting::Train)
+        self.run_args.run(&self.experiment.load()?, ModelSource::Train)
     }
 }
 
-/// How an experiment is carried out, whichever command loaded it.
+/// How to run an experiment, whichever command loaded it.
 #[derive(clap::Args)]
-pub struct Launch {
+pub struct RunArgs {
     /// Where the report goes [default: reports/out/<experiment name>].
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -46,49 +48,54 @@ pub struct Launch {
     dry_run: bool,
 }
 
-impl Launch {
-    pub fn run(self, experiment: &Experiment, fitting: Fitting) -> Result<Exit> {
-        let engine = self.engine.open(self.dry_run)?;
-        let pipeline = Pipeline { fitting, executor: self.executor, ..Pipeline::new(&engine) };
+impl RunArgs {
+    pub fn run(self, experiment: &Experiment, source: ModelSource) -> Result<Exit> {
+        let engine = &self.engine.open(self.dry_run)?;
+        let context = Context { engine, executor: self.executor };
+        let models = &Models::new(Datasets::new(context), source);
         if self.dry_run {
-            return check::describe(&pipeline, experiment);
+            return check::describe(models, experiment);
         }
-        pipeline.preflight(experiment)?;
+        preflight::check(&models.datasets, experiment)?;
         let out = self.out.unwrap_or_else(|| Path::new("reports/out").join(&experiment.name));
         (fs::create_dir_all(&out).and_then(|()| tempfile::tempfile_in(&out)))
             .map_err(|error| bad_input!("cannot write to {}: {error}", out.display()))?;
 
         let warn = |error| engine.log(&format!("warning: there is no event log: {error:#}"));
-        let tracker = pipeline.track(experiment).map_err(warn).ok();
-        let pipeline = Pipeline { tracker: tracker.as_ref(), ..pipeline };
-        let executions = pipeline.execute(experiment);
+        let tracker = open_tracker(&models.datasets, experiment).map_err(warn).ok();
+        let outcomes = Runner { models, tracker: tracker.as_ref() }.execute(experiment);
         interrupt::check()?;
-        pipeline.refuse_untrained(&executions)?;
-        let (results, exit) = pipeline.export(experiment, &executions, &out)?;
-        report::write(&results, &report::Templates::default(), &out)?;
-        print(report::terminal_summary(&results))?;
-        for run in results.runs.iter().filter(|run| run.status == report::RunStatus::Failed) {
-            engine.log(&format!(
-                "error: {}: {}",
-                run.name,
-                run.reason.as_deref().unwrap_or_default()
-            ));
-        }
-        let report::StepTotals { ran, cached, failed } = results.steps;
-        let page = out.join("index.html");
-        engine.log(&format!(
-            "\nSteps: {ran} ran, {cached} cached, {failed} failed. Report: {}",
-            page.display()
-        ));
+        require!(
+            !outcomes
+                .iter()
+                .any(|run| matches!(run.state, RunState::Failed(StepError::NotCached(_)))),
+            "this network has not been trained: run `cb train` with the same configs, or give --model DIR"
+        );
+
+        let (results, exit) = results::export(models, experiment, &outcomes, &out)?;
+        report::write(&results, &Templates::default(), &out)?;
+        print_summary(engine, &results, &out)?;
         if let Some(tracker) = &tracker {
-            conclude(tracker, experiment, &results, exit, &out).unwrap_or_else(warn);
+            results::track_results(tracker, experiment, &results, exit, &out).unwrap_or_else(warn);
             match tracker.close() {
-                Ok(server) => server.iter().for_each(|at| engine.log(&format!("Tracked at {at}"))),
+                Ok(Some(url)) => engine.log(&format!("Tracked at {url}")),
+                Ok(None) => {}
                 Err(error) => {
-                    engine.log(&format!("warning: {error:#}. `cb track sync` catches up."))
+                    engine.log(&format!("warning: {error:#}. `cb track sync` sends the rest."))
                 }
             }
         }
         Ok(exit)
     }
+}
+
+fn print_summary(engine: &Engine, results: &Results, out: &Path) -> Result<()> {
+    print(report::terminal_summary(results))?;
+    for run in results.runs.iter().filter(|run| run.status == RunStatus::Failed) {
+        engine.log(&format!("error: {}: {}", run.name, run.reason.as_deref().unwrap_or_default()));
+    }
+    let (StepTotals { ran, cached, failed }, page) = (results.steps, out.join("index.html"));
+    let page = page.display();
+    engine.log(&format!("\nSteps: {ran} ran, {cached} cached, {failed} failed. Report: {page}"));
+    Ok(())
 }

@@ -8,7 +8,7 @@ use crate::experiment::{reference, schema};
 use crate::pipeline::Exit;
 
 #[derive(Clone, Copy, ValueEnum)]
-enum File {
+enum SchemaKind {
     /// An experiment's TOML file.
     Experiment,
     /// A YAML file of settings.
@@ -19,17 +19,17 @@ enum File {
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Which sort of file to describe.
+    /// Which kind of file to describe.
     #[arg(default_value = "experiment")]
-    file: File,
+    file: SchemaKind,
 }
 
 impl Args {
     pub fn run(self) -> Result<Exit> {
         let schema = match self.file {
-            File::Experiment => schema::experiment(),
-            File::Config => schema::config(),
-            File::Reference => return print(reference::page()).map(|()| Exit::Done),
+            SchemaKind::Experiment => schema::experiment(),
+            SchemaKind::Config => schema::config(),
+            SchemaKind::Reference => return print(reference::page()).map(|()| Exit::Done),
         };
         print(serde_json::to_string_pretty(&schema)?)?;
         Ok(Exit::Done)

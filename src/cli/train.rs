@@ -3,8 +3,9 @@
 use anyhow::Result;
 
 use super::options::ConfigArgs;
-use super::run::Launch;
-use crate::pipeline::{Exit, Fitting};
+use super::run::RunArgs;
+use crate::pipeline::Exit;
+use crate::pipeline::model::ModelSource;
 
 #[derive(clap::Args)]
 #[command(
@@ -14,11 +15,11 @@ pub struct Args {
     #[command(flatten)]
     configs: ConfigArgs,
     #[command(flatten)]
-    launch: Launch,
+    run_args: RunArgs,
 }
 
 impl Args {
     pub fn run(self) -> Result<Exit> {
-        self.launch.run(&self.configs.load()?, Fitting::Train)
+        self.run_args.run(&self.configs.load()?, ModelSource::Train)
     }
 }

@@ -16,21 +16,21 @@ const SAME_ROWS: [&str; 5] = [
 ];
 
 /// One value of one dotted key.
-pub type Setting = (String, Document);
+pub type Assignment = (String, Document);
 
 /// One parameter. It has several keys where they are linked.
 pub struct Axis {
     pub keys: Vec<String>,
     pub written: Document,
-    values: Values,
+    values: AxisValues,
 }
 
-enum Values {
+enum AxisValues {
     /// Each choice has a value for each key.
     Listed(Vec<Vec<Document>>),
     Range {
         range: Range,
-        whole: bool,
+        is_integer: bool,
     },
 }
 
@@ -48,17 +48,17 @@ impl Axis {
             Value::Object(_) => {
                 let range: Range = written.extract()?;
                 range.check().map_err(|problem| written.error(problem))?;
-                Values::Range { range, whole: false }
+                AxisValues::Range { range, is_integer: false }
             }
             Value::Array(values) if !values.is_empty() => {
                 let mut choices: Vec<Document> = Vec::new();
                 for (_, value) in written.entries() {
-                    if !choices.iter().any(|known| same(known.value(), value.value())) {
+                    if !choices.iter().any(|known| is_equal(known.value(), value.value())) {
                         choices.push(value);
                     }
                 }
-                let spread = |choice| spread(choice, keys.len());
-                Values::Listed(choices.into_iter().map(spread).collect::<Result<_>>()?)
+                let split_choice = |choice| split_choice(choice, keys.len());
+                AxisValues::Listed(choices.into_iter().map(split_choice).collect::<Result<_>>()?)
             }
             _ => return Err(written.error("expected a list of values, or `{ low, high }`")),
         };
@@ -67,49 +67,50 @@ impl Axis {
 
     pub fn domain(&self) -> Domain {
         match &self.values {
-            Values::Listed(choices) => Domain::Choice(choices.len()),
-            Values::Range { range, .. } => Domain::Range(range.clone()),
+            AxisValues::Listed(choices) => Domain::Choice(choices.len()),
+            AxisValues::Range { range, .. } => Domain::Range(range.clone()),
         }
     }
 
-    /// The first choice, or a range's low end as it was written.
-    pub fn first(&self) -> Vec<Setting> {
+    /// The first choice, or a range's lower bound as it was written.
+    pub fn first(&self) -> Vec<Assignment> {
         match &self.values {
-            Values::Listed(_) => self.at(0.0),
-            Values::Range { .. } => self.all_keys(self.written.get("low")),
+            AxisValues::Listed(_) => self.at(0.0),
+            AxisValues::Range { .. } => self.all_keys(self.written.get("low")),
         }
     }
 
-    /// Keeps a range to whole numbers if both ends are, and its key takes `low` as one.
-    pub fn learn_type(&mut self, resolved: Option<&Value>) {
-        if let Values::Range { range, whole } = &mut self.values {
+    /// Restricts a range to integers if its bounds are integers and its key resolves to one.
+    pub fn infer_integer(&mut self, resolved: Option<&Value>) {
+        if let AxisValues::Range { range, is_integer } = &mut self.values {
             let step = range.step.unwrap_or(Positive(1.0));
-            *whole = resolved.is_some_and(Value::is_i64)
+            *is_integer = resolved.is_some_and(Value::is_i64)
                 && [range.high, step.0].iter().all(|number| number.fract() == 0.0);
-            range.step = range.step.or(whole.then_some(step));
+            range.step = range.step.or(is_integer.then_some(step));
         }
     }
 
     /// The settings at one coordinate of a point.
-    pub fn at(&self, coordinate: f64) -> Vec<Setting> {
+    pub fn at(&self, coordinate: f64) -> Vec<Assignment> {
         match &self.values {
-            Values::Listed(choices) => {
+            AxisValues::Listed(choices) => {
                 self.keys.iter().cloned().zip(choices[coordinate as usize].clone()).collect()
             }
-            Values::Range { whole, .. } => {
-                let value = if *whole { (coordinate as i64).into() } else { coordinate.into() };
+            AxisValues::Range { is_integer, .. } => {
+                let value =
+                    if *is_integer { (coordinate as i64).into() } else { coordinate.into() };
                 self.all_keys(Document::literal(value, self.written.origin().clone()))
             }
         }
     }
 
-    fn all_keys(&self, value: Document) -> Vec<Setting> {
+    fn all_keys(&self, value: Document) -> Vec<Assignment> {
         self.keys.iter().map(|key| (key.clone(), value.clone())).collect()
     }
 }
 
-/// The settings as layers, in an order in which they act as one.
-pub fn layers(settings: &[Setting]) -> impl Iterator<Item = Document> {
+/// The settings as layers. Those that choose a variant come first, as they reset its other keys.
+pub fn layers(settings: &[Assignment]) -> impl Iterator<Item = Document> {
     let mut settings = Vec::from_iter(settings);
     settings.sort_by_key(|(key, _)| !chooses_variant(key));
     settings.into_iter().map(|(key, value)| value.nested(key))
@@ -120,12 +121,12 @@ fn collect(table: &Document, prefix: &str, axes: &mut Vec<Axis>) -> Result<()> {
         let keys: Vec<String> =
             name.split(',').map(|key| format!("{prefix}{}", key.trim())).collect();
         for (index, key) in keys.iter().enumerate() {
-            part.require(key != "seeds", "seeds are repeated, not chosen among")?;
-            let picks_rows = (key.starts_with("eval.") || key.starts_with("data."))
+            part.require(key != "seeds", "every seed is run, so seeds cannot be swept")?;
+            let selects_rows = (key.starts_with("eval.") || key.starts_with("data."))
                 && !SAME_ROWS.iter().any(|known| known.starts_with(key.as_str()));
-            part.require(!picks_rows, "trials must be scored on the same rows; for cross-validation, set `data.fold` to a list")?;
-            let is_idle = key.starts_with("slurm.") || key.starts_with("tracking.");
-            part.require(!is_idle, "that changes no result")?;
+            part.require(!selects_rows, "trials must be scored on the same rows; for cross-validation, set `data.fold` to a list")?;
+            let is_operational = key.starts_with("slurm.") || key.starts_with("tracking.");
+            part.require(!is_operational, "that changes no result")?;
             let mut earlier = axes.iter().flat_map(|axis| &axis.keys).chain(&keys[..index]);
             part.require(earlier.all(|other| other != key), "duplicate key")?;
         }
@@ -140,7 +141,7 @@ fn collect(table: &Document, prefix: &str, axes: &mut Vec<Axis>) -> Result<()> {
 }
 
 /// A choice's value for each linked key: one each from a list, or the same for all.
-fn spread(choice: Document, keys: usize) -> Result<Vec<Document>> {
+fn split_choice(choice: Document, keys: usize) -> Result<Vec<Document>> {
     if keys == 1 || !choice.value().is_array() {
         return Ok(vec![choice; keys]);
     }
@@ -150,11 +151,11 @@ fn spread(choice: Document, keys: usize) -> Result<Vec<Document>> {
 }
 
 /// Equality, with `1` the same as `1.0`.
-fn same(left: &Value, right: &Value) -> bool {
+fn is_equal(left: &Value, right: &Value) -> bool {
     match (left, right) {
         (Value::Number(left), Value::Number(right)) => left.as_f64() == right.as_f64(),
         (Value::Array(left), Value::Array(right)) => {
-            left.len() == right.len() && left.iter().zip(right).all(|(a, b)| same(a, b))
+            left.len() == right.len() && left.iter().zip(right).all(|(a, b)| is_equal(a, b))
         }
         _ => left == right,
     }

@@ -1,4 +1,4 @@
-//! `model.checkpoint`: pretrained weights, which a fit is keyed by in place of their address.
+//! `model.checkpoint`: pretrained weights, in a folder or on the Hub.
 
 use std::path::PathBuf;
 

@@ -1,4 +1,4 @@
-//! Everything that one run is told, resolved and checked.
+//! One run's settings, merged and validated.
 
 use std::path::PathBuf;
 
@@ -12,8 +12,8 @@ use crate::config::{self, Document, OneOrMany, Origin};
 use crate::data::DataConfig;
 use crate::engine::Slurm;
 use crate::eval::RowSelection;
-use crate::llm;
-use crate::models::{ModelSpec, Needs, Sources};
+use crate::llm::LlmSettings;
+use crate::models::{self, ModelSpec, Needs, Sources};
 use crate::nn::Train;
 use crate::track::Tracking;
 
@@ -49,18 +49,18 @@ pub struct Config {
     pub needs: Needs,
     pub checkpoint: Option<PathBuf>,
     pub sources: Option<Sources>,
-    /// What to ask, if the model is a language model.
-    pub llm: Option<llm::LlmSettings>,
+    /// The request settings, if the model is a prompted LLM.
+    pub llm: Option<LlmSettings>,
     pub train: Train,
     pub eval: RowSelection,
     pub slurm: Slurm,
     pub tracking: Tracking,
-    /// The merged layers, which know where each value was written.
+    /// The merged layers, with the origin of each value.
     pub source: Document,
 }
 
 impl Config {
-    /// Merges the layers. `owner` is what to blame when none of them names a model or data.
+    /// Merges the layers. An error points to `owner` if none of them names a model or data.
     pub fn resolve(layers: &[Document], owner: &Document) -> Result<Self> {
         let source = config::merge(layers)?;
         let seeds = source.extract::<Layer>()?.seeds.map_or(vec![0], |seeds| seeds.0);
@@ -83,7 +83,7 @@ impl Config {
             data: DataConfig::load(&source.get("data"))?,
             needs: model.needs(),
             checkpoint,
-            llm: crate::models::llm::settings(&spec)?,
+            llm: models::llm::settings(&spec)?,
             model: spec,
             sources: model.sources(&source.get("model"))?,
             train: config::merge([&defaults, &source])?.get("train").extract()?,
@@ -115,8 +115,8 @@ impl Config {
         flat
     }
 
-    /// The settings that change no result, of the sections that were written.
-    pub fn logistics(&self) -> Map<String, Value> {
+    /// The `slurm` and `tracking` settings, if written. They change no result.
+    pub fn operational_settings(&self) -> Map<String, Value> {
         let mut flat = Map::new();
         for (section, value) in [("slurm", json!(self.slurm)), ("tracking", json!(self.tracking))] {
             if self.source.get(section).is_set() {

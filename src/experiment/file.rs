@@ -9,18 +9,18 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::config::{Config, Layer};
-use super::search::{Search, SweepEntry};
+use super::search::{SweepEntry, SweepPlan};
 use crate::config::{self, Document, OneOrMany};
 use crate::data::DataConfig;
 use crate::error::{hint, require};
 
-type Settings = Option<Map<String, Value>>;
+type RawLayer = Option<Map<String, Value>>;
 
 /// A comparison of models. Paths are relative to the file that holds them.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(title = "cb experiment")]
-#[expect(dead_code, reason = "layers are read from the document, which knows their lines")]
+#[expect(dead_code, reason = "layers are read from the `Document`, which has line numbers")]
 pub struct ExperimentFile {
     /// Names the report and its folder; the file's name unless set.
     name: Option<String>,
@@ -30,9 +30,9 @@ pub struct ExperimentFile {
     baseline: Option<String>,
     /// Each run is repeated with each of these seeds; `[0]` unless set.
     seeds: Option<OneOrMany<u32>>,
-    /// Settings for every run, over those of `base` and of the run's `config`.
+    /// Settings for every run, overriding those of `base` and of the run's `config`.
     #[schemars(with = "Option<Layer>")]
-    set: Settings,
+    set: RawLayer,
     /// The rows of the table.
     #[serde(default)]
     run: Vec<RunEntry>,
@@ -43,7 +43,7 @@ pub struct ExperimentFile {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[expect(dead_code, reason = "layers are read from the document, which knows their lines")]
+#[expect(dead_code, reason = "layers are read from the `Document`, which has line numbers")]
 struct RunEntry {
     /// The row's name; the model's kind unless set.
     name: Option<String>,
@@ -51,7 +51,7 @@ struct RunEntry {
     config: Option<PathBuf>,
     /// Settings for this run.
     #[schemars(with = "Option<Layer>")]
-    set: Settings,
+    set: RawLayer,
     /// Settings for this run that apply with `--profile NAME`.
     #[serde(default)]
     profile: BTreeMap<String, Profile>,
@@ -63,15 +63,15 @@ struct RunEntry {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[expect(dead_code, reason = "layers are read from the document, which knows their lines")]
+#[expect(dead_code, reason = "layers are read from the `Document`, which has line numbers")]
 struct Profile {
     #[schemars(with = "Option<Layer>")]
-    set: Settings,
+    set: RawLayer,
 }
 
-/// What the command line chooses.
+/// What the command line selects and overrides.
 #[derive(Default)]
-pub struct Choices {
+pub struct LoadOptions {
     pub profiles: Vec<String>,
     /// Each `KEY=VALUE`.
     pub assignments: Vec<String>,
@@ -79,7 +79,7 @@ pub struct Choices {
     pub only: Vec<String>,
 }
 
-impl Choices {
+impl LoadOptions {
     pub fn overrides(&self) -> Result<Vec<Document>> {
         Document::assignments(&self.assignments)
     }
@@ -95,71 +95,71 @@ pub struct Experiment {
 
 pub struct Run {
     pub name: String,
-    /// The name as a folder's, unique in the experiment.
+    /// A folder name for it, unique in the experiment.
     pub slug: String,
     pub kind: String,
     pub plan: Plan,
 }
 
 pub enum Plan {
-    /// Holds the reason.
+    /// With the reason.
     Skipped(String),
     Single(Box<Config>),
-    Search(Box<Search>),
+    Sweep(Box<SweepPlan>),
 }
 
 impl Experiment {
-    /// Reads an experiment, and checks every run that is to be run.
-    pub fn load(path: &Path, choices: &Choices) -> Result<Self> {
+    /// Reads an experiment, and validates every selected run.
+    pub fn load(path: &Path, options: &LoadOptions) -> Result<Self> {
         let document = Document::read(path)?;
         let file: ExperimentFile = document.extract()?;
         document.require(!file.run.is_empty(), "there is no [[run]]")?;
-        check_profiles(&file, choices)?;
+        check_profiles(&file, options)?;
         let name = file.name.clone().unwrap_or_else(|| stem(path));
         let is_plain = !name.contains(['/', '\\', '\0']) && !matches!(name.trim(), "" | "." | "..");
         document.get("name").require(is_plain, "expected a name that a folder can have")?;
 
-        let (base, overrides) = (included(&document.get("base"))?, choices.overrides()?);
-        let mut namer = Namer::new(&file, &document)?;
+        let (base, overrides) = (included(&document.get("base"))?, options.overrides()?);
+        let mut names = RunNames::new(&file, &document)?;
         let mut runs = Vec::new();
         for (entry, (_, written)) in file.run.iter().zip(document.get("run").entries()) {
             let seeds = document.get("seeds");
             let mut layers = vec![base.clone(), included(&written.get("config"))?];
             layers.extend(seeds.is_set().then(|| seeds.nested("seeds")));
             layers.extend([document.get("set"), written.get("set")]);
-            let (name, slug) = namer.name(entry, &kind_in(&layers)?);
-            for profile in &choices.profiles {
+            let (name, slug) = names.assign(entry, &kind_in(&layers)?);
+            for profile in &options.profiles {
                 layers.extend(
                     [&document, &written].map(|owner| owner.descend(["profile", profile, "set"])),
                 );
             }
             layers.extend(overrides.iter().cloned());
 
-            if choices.only.is_empty() || choices.only.contains(&name) {
-                let plan = plan(entry, &written, &layers, choices)?;
+            if options.only.is_empty() || options.only.contains(&name) {
+                let plan = plan(entry, &written, &layers, options)?;
                 runs.push(Run { name, slug, kind: kind_in(&layers)?, plan });
             }
         }
-        for wanted in &choices.only {
+        for wanted in &options.only {
             require!(
-                namer.names.contains(wanted),
+                names.taken.contains(wanted),
                 "--only: there is no run `{wanted}`; {}",
-                hint(wanted, &namer.names)
+                hint(wanted, &names.taken)
             );
         }
         if let Some(baseline) = &file.baseline {
-            let problem = format!("there is no such run; {}", hint(baseline, &namer.names));
-            document.get("baseline").require(namer.names.contains(baseline), problem)?;
+            let problem = format!("there is no such run; {}", hint(baseline, &names.taken));
+            document.get("baseline").require(names.taken.contains(baseline), problem)?;
         }
         Ok(Self { name, baseline: file.baseline, folder: document.origin().folder().into(), runs })
     }
 
     /// An experiment of one run, from the CleverBirds authors' two config files.
-    pub fn of_configs(base: Option<&Path>, own: &Path, choices: &Choices) -> Result<Self> {
+    pub fn from_configs(base: Option<&Path>, own: &Path, options: &LoadOptions) -> Result<Self> {
         let document = Document::read(own)?;
         let mut layers = Vec::from_iter(base.map(Document::read).transpose()?);
         layers.push(document.clone());
-        layers.extend(choices.overrides()?);
+        layers.extend(options.overrides()?);
         let (name, config) = (stem(own), Config::resolve(&layers, &document)?);
         let (slug, kind) = (slug(&name), config.model.kind.clone());
         Ok(Self {
@@ -170,17 +170,17 @@ impl Experiment {
         })
     }
 
-    /// The config of every run that is to be run, and of every trial that is known beforehand.
+    /// The config of every run that is not skipped, and of every initial trial.
     pub fn configs(&self) -> impl Iterator<Item = &Config> {
         self.runs.iter().flat_map(|run| match &run.plan {
             Plan::Skipped(_) => Vec::new(),
             Plan::Single(config) => vec![&**config],
-            Plan::Search(search) => search.opening.iter().map(|trial| &trial.config).collect(),
+            Plan::Sweep(sweep) => sweep.initial_trials.iter().map(|trial| &trial.config).collect(),
         })
     }
 
     /// Each distinct data set, with each of its folds.
-    pub fn sources(&self) -> Vec<(&DataConfig, Option<u16>)> {
+    pub fn data_folds(&self) -> Vec<(&DataConfig, Option<u16>)> {
         let mut distinct: Vec<&DataConfig> = Vec::new();
         for Config { data, .. } in self.configs() {
             if !distinct.contains(&data) {
@@ -198,24 +198,25 @@ fn plan(
     entry: &RunEntry,
     written: &Document,
     layers: &[Document],
-    choices: &Choices,
+    options: &LoadOptions,
 ) -> Result<Plan> {
-    let gates = entry.profiles.as_ref().map_or(&[][..], |profiles| &profiles.0);
-    if !gates.is_empty() && !gates.iter().any(|gate| choices.profiles.contains(gate)) {
-        return Ok(Plan::Skipped(format!("needs --profile {}", gates.join(" or "))));
+    let required = entry.profiles.as_ref().map_or(&[][..], |profiles| &profiles.0);
+    if !required.is_empty() && !required.iter().any(|profile| options.profiles.contains(profile)) {
+        return Ok(Plan::Skipped(format!("needs --profile {}", required.join(" or "))));
     }
     Ok(match &entry.sweep {
-        Some(sweep) => Plan::Search(Search::expand(sweep, written, layers)?.into()),
+        Some(sweep) => Plan::Sweep(SweepPlan::expand(sweep, written, layers)?.into()),
         None => Plan::Single(Config::resolve(layers, written)?.into()),
     })
 }
 
-fn check_profiles(file: &ExperimentFile, choices: &Choices) -> Result<()> {
+fn check_profiles(file: &ExperimentFile, options: &LoadOptions) -> Result<()> {
     let mut known: BTreeSet<&String> = file.profile.keys().collect();
     for run in &file.run {
-        known.extend(run.profile.keys().chain(run.profiles.iter().flat_map(|gates| &gates.0)));
+        known
+            .extend(run.profile.keys().chain(run.profiles.iter().flat_map(|required| &required.0)));
     }
-    for chosen in &choices.profiles {
+    for chosen in &options.profiles {
         require!(
             known.contains(chosen),
             "--profile: there is no profile `{chosen}`; {}",
@@ -225,7 +226,7 @@ fn check_profiles(file: &ExperimentFile, choices: &Choices) -> Result<()> {
     Ok(())
 }
 
-/// The file that `path` names, or an unset layer if it is unset itself.
+/// The file that `path` names, or an empty layer if `path` is not set.
 fn included(path: &Document) -> Result<Document> {
     if path.is_set() { Document::read(&path.existing_path()?) } else { Ok(path.clone()) }
 }
@@ -239,13 +240,13 @@ fn stem(path: &Path) -> String {
     path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-/// Gives each run a name and a slug that no other has.
-struct Namer {
-    names: Vec<String>,
+/// Gives each run a unique name and a unique slug.
+struct RunNames {
+    taken: Vec<String>,
     slugs: Vec<String>,
 }
 
-impl Namer {
+impl RunNames {
     fn new(file: &ExperimentFile, document: &Document) -> Result<Self> {
         let mut names = Vec::new();
         for (entry, (_, written)) in file.run.iter().zip(document.get("run").entries()) {
@@ -256,22 +257,23 @@ impl Namer {
                 .require(!names.contains(name), format!("duplicate run name `{name}`"))?;
             names.push(name.clone());
         }
-        Ok(Self { names, slugs: Vec::new() })
+        Ok(Self { taken: names, slugs: Vec::new() })
     }
 
-    fn name(&mut self, entry: &RunEntry, kind: &str) -> (String, String) {
-        let name = entry.name.clone().unwrap_or_else(|| claim(&mut self.names, kind));
-        let slug = claim(&mut self.slugs, &slug(&name));
+    fn assign(&mut self, entry: &RunEntry, kind: &str) -> (String, String) {
+        let name = entry.name.clone().unwrap_or_else(|| unique_name(&mut self.taken, kind));
+        let slug = unique_name(&mut self.slugs, &slug(&name));
         (name, slug)
     }
 }
 
-/// Takes `wanted`, or the first of `wanted-2`, `wanted-3`, ... that is free.
-fn claim(taken: &mut Vec<String>, wanted: &str) -> String {
+/// Reserves `wanted`, or the first of `wanted-2`, `wanted-3`, ... that is free.
+fn unique_name(taken: &mut Vec<String>, wanted: &str) -> String {
     let mut candidates =
         std::iter::once(wanted.to_owned()).chain((2..).map(|n| format!("{wanted}-{n}")));
-    let free =
-        candidates.find(|candidate| !taken.contains(candidate)).expect("the list is endless");
+    let free = candidates
+        .find(|candidate| !taken.contains(candidate))
+        .expect("there are infinitely many candidates");
     taken.push(free.clone());
     free
 }

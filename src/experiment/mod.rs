@@ -9,5 +9,5 @@ pub mod schema;
 mod search;
 
 pub use config::Config;
-pub use file::{Choices, Experiment, Plan, Run};
-pub use search::{Search, Trial};
+pub use file::{Experiment, LoadOptions, Plan, Run};
+pub use search::{SweepPlan, Trial};

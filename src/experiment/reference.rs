@@ -1,10 +1,10 @@
-//! The config reference, written from the schema.
+//! The config reference, generated from the schema.
 
 use serde_json::Value;
 
 use super::schema;
 
-const HEAD: &str = "# Config reference
+const INTRODUCTION: &str = "# Config reference
 
 `cb schema reference` prints this page. [Experiments](experiments.md) explains how layers of settings
 are merged. The defaults of `train` depend on the model's kind, and `cb check` shows them.";
@@ -12,7 +12,7 @@ are merged. The defaults of `train` depend on the model's kind, and `cb check` s
 pub fn page() -> String {
     let root = schema::experiment().to_value();
     let part = |pointer: &str| root.pointer(pointer).unwrap_or(&Value::Null);
-    let mut text = String::from(HEAD);
+    let mut text = String::from(INTRODUCTION);
     for (title, definition) in [
         ("The experiment file", ""),
         ("`[[run]]`", "/$defs/RunEntry"),
@@ -62,11 +62,11 @@ fn table(section: &Value, root: &Value) -> String {
     if rows.is_empty() {
         rows
     } else {
-        format!("| Key | Takes | Default | Meaning |\n|---|---|---|---|{rows}")
+        format!("| Key | Type | Default | Meaning |\n|---|---|---|---|{rows}")
     }
 }
 
-/// The sorts of value that a key takes.
+/// The types or values that a key accepts.
 fn values(schema: &Value, root: &Value) -> Vec<String> {
     let list = |key: &str| schema[key].as_array().into_iter().flatten();
     if let Some(target) = schema["$ref"].as_str().and_then(|target| root.pointer(&target[1..])) {
@@ -81,14 +81,14 @@ fn values(schema: &Value, root: &Value) -> Vec<String> {
     if !named.is_empty() {
         return named;
     }
-    let sort = |name: &Value| match name.as_str()? {
+    let type_name = |name: &Value| match name.as_str()? {
         "null" => None,
-        "integer" => Some("whole number"),
-        "string" => Some("text"),
+        "integer" => Some("integer"),
+        "string" => Some("string"),
         "array" => Some("list"),
         "object" => Some("table"),
-        "boolean" => Some("true or false"),
+        "boolean" => Some("boolean"),
         _ => Some("number"),
     };
-    list("type").chain([&schema["type"]]).filter_map(sort).map(Into::into).collect()
+    list("type").chain([&schema["type"]]).filter_map(type_name).map(Into::into).collect()
 }

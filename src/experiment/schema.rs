@@ -17,7 +17,7 @@ pub fn config() -> Schema {
     schema
 }
 
-/// No one layer has to name the format, and the defaults of `train` depend on the model.
+/// No single layer has to name the format, and the defaults of `train` depend on the model.
 fn for_layers(mut schema: Schema) -> Schema {
     if let Some(Value::Object(data)) = schema.pointer_mut("/$defs/DataConfig") {
         data.remove("required");

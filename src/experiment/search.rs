@@ -1,4 +1,4 @@
-//! A run's `sweep`: checked, and expanded as far as it depends on no result.
+//! A run's `sweep`: validated, and expanded into the trials that depend on no result.
 
 use std::collections::HashSet;
 
@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::axes::{self, Axis, Setting};
+use super::axes::{self, Assignment, Axis};
 use super::config::Config;
 use crate::config::{Count, Document};
 use crate::eval::Metric;
@@ -16,23 +16,24 @@ use crate::sweep::{self, Domain, Halving, MAX_TRIALS, Point, Sampler, Tpe};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-enum Method {
+#[schemars(rename = "Method")]
+enum SweepMethod {
     /// Every combination of the listed values.
     #[default]
     Grid,
-    /// Seeded draws.
+    /// Seeded random samples.
     Random,
-    /// Draws that lean towards the values of the best trials so far.
+    /// The tree-structured Parzen estimator, which favours values like those of the best trials so far.
     Tpe,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[expect(dead_code, reason = "some keys are read from the document, which knows their lines")]
+#[expect(dead_code, reason = "some keys are read from the `Document`, which has line numbers")]
 pub struct SweepEntry {
     /// How trials are chosen.
     #[serde(default)]
-    method: Method,
+    method: SweepMethod,
     /// The validation metric that picks the winner; `auc` unless set.
     metric: Option<Metric>,
     /// For each dotted key a list of values, or a range such as `{ low = 1e-4, high = 1e-2, log =
@@ -40,11 +41,11 @@ pub struct SweepEntry {
     params: Map<String, Value>,
     /// How many trials `random` and `tpe` make.
     trials: Option<Count>,
-    /// Seeds the draws of `random` and `tpe`; 0 unless set.
+    /// The seed of `random` and `tpe`; 0 unless set.
     seed: Option<u32>,
     /// How many of `tpe`'s first trials are random; 10 unless set.
     startup: Option<Count>,
-    /// `tpe` proposes trial i from those up to i - window, so that many can run at once; 4 unless set.
+    /// `tpe` proposes trial i from those up to i - window, so that several can run at once; 4 unless set.
     window: Option<Count>,
     /// Stops a network's weak trials early: `true`, or a table.
     #[schemars(with = "Option<Pruning>")]
@@ -54,24 +55,23 @@ pub struct SweepEntry {
 #[derive(JsonSchema)]
 #[serde(untagged)]
 #[schemars(inline)]
-#[expect(dead_code, reason = "it describes the key; errors are better from the table alone")]
+#[expect(dead_code, reason = "only for the schema; parsing the table directly gives better errors")]
 enum Pruning {
     Switch(bool),
     Table(Halving),
 }
 
-pub struct Search {
+pub struct SweepPlan {
     pub metric: Metric,
     /// Where the metric is, or would be, written.
-    pub written_metric: Document,
+    pub metric_source: Document,
     pub halving: Option<Halving>,
     /// The trials that are known before any has run.
-    pub opening: Vec<Trial>,
-    /// The most trials.
-    pub size: usize,
-    /// Proposes those after the opening.
+    pub initial_trials: Vec<Trial>,
+    pub max_trials: usize,
+    /// Suggests the trials after the initial ones.
     pub sampler: Sampler,
-    space: Space,
+    space: SearchSpace,
 }
 
 #[derive(Clone)]
@@ -81,15 +81,15 @@ pub struct Trial {
     pub config: Config,
 }
 
-struct Space {
+struct SearchSpace {
     axes: Vec<Axis>,
-    /// All that lies beneath a trial's values.
+    /// The layers that a trial's values override.
     layers: Vec<Document>,
     run: Document,
 }
 
-impl Space {
-    fn resolve(&self, settings: &[Setting]) -> Result<Config> {
+impl SearchSpace {
+    fn resolve(&self, settings: &[Assignment]) -> Result<Config> {
         let layers = self.layers.iter().cloned().chain(axes::layers(settings));
         let config = Config::resolve(&layers.collect::<Vec<_>>(), &self.run)?;
         for (key, value) in settings {
@@ -102,7 +102,7 @@ impl Space {
     }
 
     fn trial(&self, point: Point) -> Result<Trial> {
-        let settings: Vec<Setting> =
+        let settings: Vec<Assignment> =
             self.axes.iter().zip(&point).flat_map(|(axis, &value)| axis.at(value)).collect();
         let config = self.resolve(&settings)?;
         let params = settings.into_iter().map(|(key, value)| (key, value.value().clone()));
@@ -120,11 +120,11 @@ impl Space {
             .ok_or_else(|| params.error(format!("that is over {MAX_TRIALS} trials")))
     }
 
-    /// Finds which ranges are of whole numbers, and tries every choice and every end once.
-    fn survey(&mut self) -> Result<Vec<Domain>> {
-        let first: Vec<Setting> = self.axes.iter().flat_map(Axis::first).collect();
+    /// Infers which ranges are of integers, and resolves a config for every choice and bound.
+    fn validate_domains(&mut self) -> Result<Vec<Domain>> {
+        let first: Vec<Assignment> = self.axes.iter().flat_map(Axis::first).collect();
         let resolved = self.resolve(&first)?.settings();
-        self.axes.iter_mut().for_each(|axis| axis.learn_type(resolved.get(&axis.keys[0])));
+        self.axes.iter_mut().for_each(|axis| axis.infer_integer(resolved.get(&axis.keys[0])));
         let domains: Vec<Domain> = self.axes.iter().map(Axis::domain).collect();
         let corner: Point = domains.iter().map(|domain| domain.at(0.0)).collect();
         for (index, domain) in domains.iter().enumerate() {
@@ -138,19 +138,19 @@ impl Space {
     }
 }
 
-impl Search {
-    /// `run` is the run as written, and `layers` all that lie beneath a trial's values.
+impl SweepPlan {
+    /// `run` is the run as written, and `layers` those that a trial's values override.
     pub fn expand(entry: &SweepEntry, run: &Document, layers: &[Document]) -> Result<Self> {
         let written = run.get("sweep");
         entry.check(&written)?;
         let axes = Axis::read_all(&written.get("params"))?;
-        let mut space = Space { axes, layers: layers.to_vec(), run: run.clone() };
-        let is_grid = entry.method == Method::Grid;
+        let mut space = SearchSpace { axes, layers: layers.to_vec(), run: run.clone() };
+        let is_grid = entry.method == SweepMethod::Grid;
         let grid = is_grid.then(|| space.grid(&written.get("params"))).transpose()?;
         let sampler = Sampler {
-            domains: space.survey()?,
+            domains: space.validate_domains()?,
             seed: entry.seed.unwrap_or(0).into(),
-            tpe: (entry.method == Method::Tpe).then(|| Tpe {
+            tpe: (entry.method == SweepMethod::Tpe).then(|| Tpe {
                 startup: entry.startup.map_or(10, |count| count.0),
                 window: entry.window.map_or(4, |count| count.0),
             }),
@@ -158,19 +158,20 @@ impl Search {
 
         let wanted = entry.trials.map_or(0, |trials| trials.0);
         let points = grid.unwrap_or_else(|| sampler.initial_points(wanted));
-        let mut opening =
+        let mut initial_trials =
             points.into_iter().map(|point| space.trial(point)).collect::<Result<Vec<_>>>()?;
-        let is_adaptive = sampler.required_results(opening.len()) > 0;
+        let is_adaptive = sampler.required_results(initial_trials.len()) > 0;
         if !is_adaptive {
             let mut seen = HashSet::new();
-            opening.retain(|trial| seen.insert(Value::from(trial.config.settings()).to_string()));
+            initial_trials
+                .retain(|trial| seen.insert(Value::from(trial.config.settings()).to_string()));
         }
         Ok(Self {
             metric: entry.metric.unwrap_or(Metric::Auc),
-            written_metric: written.get("metric"),
-            halving: halving(&written.get("prune"), &opening)?,
-            size: if is_adaptive { wanted } else { opening.len() },
-            opening,
+            metric_source: written.get("metric"),
+            halving: halving(&written.get("prune"), &initial_trials)?,
+            max_trials: if is_adaptive { wanted } else { initial_trials.len() },
+            initial_trials,
             sampler,
             space,
         })
@@ -183,17 +184,18 @@ impl Search {
 
 impl SweepEntry {
     fn check(&self, written: &Document) -> Result<()> {
-        let (draws, guided) = (self.method != Method::Grid, self.method == Method::Tpe);
+        let (is_sampled, is_tpe) =
+            (self.method != SweepMethod::Grid, self.method == SweepMethod::Tpe);
         for (key, applies, methods) in [
-            ("trials", draws, "`random` and `tpe`"),
-            ("seed", draws, "`random` and `tpe`"),
-            ("startup", guided, "`tpe`"),
-            ("window", guided, "`tpe`"),
+            ("trials", is_sampled, "`random` and `tpe`"),
+            ("seed", is_sampled, "`random` and `tpe`"),
+            ("startup", is_tpe, "`tpe`"),
+            ("window", is_tpe, "`tpe`"),
         ] {
             let part = written.get(key);
             part.require(applies || !part.is_set(), format!("that is only for {methods}"))?;
         }
-        written.require(!draws || self.trials.is_some(), "`trials` is missing")?;
+        written.require(!is_sampled || self.trials.is_some(), "`trials` is missing")?;
         let fits = self.trials.is_none_or(|trials| trials.0 <= MAX_TRIALS);
         written.get("trials").require(fits, format!("that is over {MAX_TRIALS} trials"))
     }
@@ -207,7 +209,8 @@ fn halving(written: &Document, trials: &[Trial]) -> Result<Option<Halving>> {
     };
     written.get("factor").require(halving.factor.0 > 1, "expected 2 or more")?;
     for Trial { config, .. } in trials {
-        let problem = format!("only networks train in epochs, and `{}` is none", config.model.kind);
+        let problem =
+            format!("only networks train in epochs, and `{}` is not one", config.model.kind);
         written.require(config.needs.method == FitMethod::Network, problem)?;
     }
     Ok(Some(halving))

@@ -1,26 +1,21 @@
-//! From an experiment file to its results, by way of the engine's steps.
+//! From an experiment to its results, through the engine's cached steps.
+//!
+//! Each layer has one type that holds the layer below: [`Context`], [`Datasets`], [`Models`] and
+//! [`Runner`].
 
-mod apply;
-mod asking;
-mod chain;
-mod checkpoint;
-mod comparison;
-mod dataset;
-mod execute;
-mod export;
-mod fitting;
-mod place;
-mod provenance;
-mod rows;
-mod saved;
-mod task;
-mod tracking;
-mod trials;
+mod context;
+pub mod data;
+mod exit;
+mod git;
+#[cfg(test)]
+mod leak_tests;
+pub mod model;
+mod parallel;
+pub mod results;
+pub mod run;
 
-pub use apply::Application;
-pub use asking::Quote;
-pub use chain::{Executor, Fitting, Pipeline};
-pub use execute::State;
-pub use export::Exit;
-pub use saved::SavedModel;
-pub use tracking::conclude;
+pub use context::{Context, Executor};
+pub use data::Datasets;
+pub use exit::Exit;
+pub use model::Models;
+pub use run::Runner;

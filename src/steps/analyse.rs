@@ -1,4 +1,4 @@
-//! From test predictions to what the report says of them: slices, intervals and differences.
+//! Pools a run's test scores over its seeds and folds, with intervals, slices and calibration.
 
 use std::collections::BTreeMap;
 
@@ -6,33 +6,10 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::score::Scores;
-use crate::dataset::{Prediction, Split, Vocabulary, VocabularyPaths};
-use crate::engine::{Input, Job, Placement, Step, fingerprint};
-use crate::eval::{self, Analysis, Diagnostics, RowSelection, Strata};
+use crate::dataset::{Prediction, Split, Vocabulary};
+use crate::engine::{Input, Job, Step, fingerprint};
+use crate::eval::{Analysis, Diagnostics, RowSelection, Strata};
 use crate::json;
-
-pub const STANDINGS: &str = "standings.json";
-
-#[derive(Serialize, Deserialize)]
-pub struct Stratify {
-    pub train: Input,
-    pub test: Input,
-}
-
-impl Step for Stratify {
-    const KIND: &str = "slice";
-
-    fn code(&self) -> Vec<&'static str> {
-        vec![fingerprint(module_path!())]
-    }
-
-    fn run(&self, job: &Job) -> Result<()> {
-        let (split, trained) = (self.test.to_path_buf(), Some(self.train.to_path_buf()));
-        let names = VocabularyPaths { split, trained, common: None }.open()?;
-        let (test, train) = (Split::align(&self.test, &self.train)?, Split::open(&self.train)?);
-        Strata::new(&test, &train, &names).save(job.out)
-    }
-}
 
 #[derive(Serialize, Deserialize)]
 pub struct Analyse {
@@ -40,8 +17,8 @@ pub struct Analyse {
     pub selection: RowSelection,
     pub strata: Input,
     pub common_names: Input,
-    /// Each seed and fold's prediction, and its scores.
-    pub repeats: Vec<(Input, Input)>,
+    /// The prediction and the scores for each seed and fold.
+    pub replicates: Vec<(Input, Input)>,
 }
 
 impl Step for Analyse {
@@ -67,40 +44,12 @@ impl Step for Analyse {
             Ok((Prediction::open(prediction)?, Scores::estimates(scores)?))
         };
         let (predictions, estimates): (Vec<_>, Vec<_>) =
-            self.repeats.iter().map(open).collect::<Result<_>>()?;
-        let profile = if predictions[0].concept_rank.is_empty() {
+            self.replicates.iter().map(open).collect::<Result<_>>()?;
+        let diagnostics = if predictions[0].concept_rank.is_empty() {
             Diagnostics::new(&split, &predictions, &rows, &Strata::open(&self.strata)?, &name)
         } else {
             Diagnostics::default()
         };
-        Analysis::new(&split, &rows, &estimates, profile).save(job.out)
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Compare {
-    pub analyses: Vec<Input>,
-    /// An index among them.
-    pub baseline: Option<usize>,
-}
-
-impl Step for Compare {
-    const KIND: &str = "compare";
-
-    fn code(&self) -> Vec<&'static str> {
-        vec![fingerprint(module_path!())]
-    }
-
-    fn placement(&self) -> Placement {
-        Placement::Parallel
-    }
-
-    fn run(&self, job: &Job) -> Result<()> {
-        let runs = self
-            .analyses
-            .iter()
-            .map(|folder| Analysis::open(folder))
-            .collect::<Result<Vec<_>>>()?;
-        json::write(&job.out.join(STANDINGS), &eval::compare(&runs, self.baseline))
+        Analysis::new(&split, &rows, &estimates, diagnostics).save(job.out)
     }
 }

@@ -1,70 +1,38 @@
-//! Writes the prompts for the scored rows, and has a language model answer them.
+//! Sends prompts to an LLM, and turns its replies into a prediction.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::inputs::{self, FittedModel, SplitInputs};
+use super::prompts::RenderPrompts;
 use crate::dataset::Split;
 use crate::engine::{Input, Job, Placement, Step, fingerprint};
-use crate::eval::RowSelection;
 use crate::json;
-use crate::llm::{BatchCompletion, Budget, LlmSettings, Prompt, RequestParams};
-use crate::models;
+use crate::llm::{BatchCompletion, Budget, LlmSettings, RequestParams};
 
-const PROMPTS: &str = "prompts.json";
-pub const TALLY: &str = "tally.json";
+pub const REPLY_COUNTS: &str = "reply_counts.json";
 
+/// The replies themselves are cached outside the artifact, where `cb cache gc` keeps them.
 #[derive(Serialize, Deserialize)]
-pub struct Prompts {
-    pub model: FittedModel,
-    pub rows: SplitInputs,
-    pub selection: RowSelection,
-}
-
-impl Prompts {
-    pub fn open(folder: &Path) -> Result<Vec<Prompt>> {
-        json::read(&folder.join(PROMPTS))
-    }
-}
-
-impl Step for Prompts {
-    const KIND: &str = "prompts";
-
-    fn code(&self) -> Vec<&'static str> {
-        inputs::code(module_path!(), &self.model.spec)
-    }
-
-    fn run(&self, job: &Job) -> Result<()> {
-        let settings = &models::llm::settings(&self.model.spec)?.context("not an LLM")?;
-        let data = self.rows.open(&self.model.training_dir())?;
-        let rows = self.selection.rows(&data.split);
-        let prompts = models::llm::prompts(settings, &self.model.folder, &data, &rows)?;
-        json::write(&job.out.join(PROMPTS), &prompts)
-    }
-}
-
-/// Its artifact is a prediction. The replies themselves are kept apart, where `gc` leaves them.
-#[derive(Serialize, Deserialize)]
-pub struct Ask {
+pub struct QueryLlm {
     pub prompts: Input,
     pub split: Input,
-    pub call: RequestParams,
+    pub params: RequestParams,
     #[serde(skip)]
-    pub limits: Limits,
+    pub limits: RequestLimits,
 }
 
-/// What decides whether requests are sent, but not what they are.
+/// What decides whether requests are sent, but not their content. It is not part of the key.
 #[derive(Default)]
-pub struct Limits {
+pub struct RequestLimits {
     pub settings: LlmSettings,
     pub budget: Arc<Budget>,
     pub cache: PathBuf,
 }
 
-impl Step for Ask {
+impl Step for QueryLlm {
     const KIND: &str = "ask";
 
     fn code(&self) -> Vec<&'static str> {
@@ -76,12 +44,12 @@ impl Step for Ask {
     }
 
     fn run(&self, job: &Job) -> Result<()> {
-        let Limits { settings, budget, cache } = &self.limits;
-        let prompts = &Prompts::open(&self.prompts)?;
-        let interview = BatchCompletion { settings, params: &self.call, prompts, cache };
+        let RequestLimits { settings, budget, cache } = &self.limits;
+        let prompts = &RenderPrompts::open(&self.prompts)?;
+        let batch = BatchCompletion { settings, params: &self.params, prompts, cache };
         let progress = |done, total| job.progress(done, total);
-        let (prediction, tally) = interview.run(&Split::open(&self.split)?, budget, &progress)?;
+        let (prediction, counts) = batch.run(&Split::open(&self.split)?, budget, &progress)?;
         prediction.save(job.out)?;
-        json::write(&job.out.join(TALLY), &tally)
+        json::write(&job.out.join(REPLY_COUNTS), &counts)
     }
 }

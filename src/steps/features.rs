@@ -1,39 +1,20 @@
-//! Counts what the training learners did, and describes a split's rows with it.
+//! Computes the features of a split's rows.
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::dataset::{Split, Vocabulary};
+use crate::dataset::Split;
 use crate::engine::{Input, Job, Placement, Step, fingerprint};
 use crate::features::{EncodingMode, TargetStats, write_matrix};
 
-/// Its folder holds the population's tallies, and the vocabulary that they are in.
 #[derive(Serialize, Deserialize)]
-pub struct Count {
-    pub train: Input,
-}
-
-impl Step for Count {
-    const KIND: &str = "count";
-
-    fn code(&self) -> Vec<&'static str> {
-        vec![fingerprint(module_path!())]
-    }
-
-    fn run(&self, job: &Job) -> Result<()> {
-        Vocabulary::open(&self.train)?.save(job.out)?;
-        TargetStats::count(&Split::open(&self.train)?).save(job.out)
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Features {
+pub struct ComputeFeatures {
     pub split: Input,
-    pub population: Input,
-    pub standpoint: EncodingMode,
+    pub target_stats: Input,
+    pub mode: EncodingMode,
 }
 
-impl Step for Features {
+impl Step for ComputeFeatures {
     const KIND: &str = "features";
 
     fn code(&self) -> Vec<&'static str> {
@@ -45,7 +26,7 @@ impl Step for Features {
     }
 
     fn run(&self, job: &Job) -> Result<()> {
-        let split = Split::align(&self.split, &self.population)?;
-        write_matrix(&split, &TargetStats::open(&self.population)?, self.standpoint, job.out)
+        let split = Split::align(&self.split, &self.target_stats)?;
+        write_matrix(&split, &TargetStats::open(&self.target_stats)?, self.mode, job.out)
     }
 }

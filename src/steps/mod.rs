@@ -1,16 +1,20 @@
-//! The steps. A step's fields are all that it reads, and so they are its key.
+//! The cached steps, one in each file. A step's fields are all that it reads, and form its key.
 
 pub mod analyse;
 pub mod ask;
 pub mod audit;
+pub mod compare;
 pub mod features;
 pub mod fit;
+pub mod images;
 pub mod inputs;
-pub mod photos;
 pub mod predict;
 pub mod prepare;
+pub mod prompts;
 pub mod score;
 pub mod simulate;
+pub mod stratify;
+pub mod target_stats;
 
 use anyhow::{Result, bail};
 

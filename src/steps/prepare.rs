@@ -13,7 +13,7 @@ pub const SUMMARY: &str = "summary.json";
 pub struct Prepare {
     pub files: Vec<(Option<SplitName>, Input)>,
     pub taxonomy: Option<Input>,
-    pub recipe: PrepareOptions,
+    pub options: PrepareOptions,
 }
 
 impl Step for Prepare {
@@ -38,8 +38,8 @@ impl Step for Prepare {
     }
 
     fn run(&self, job: &Job) -> Result<()> {
-        let files = self.files.iter().map(|(role, file)| (*role, &**file)).collect();
+        let files = self.files.iter().map(|(split, file)| (*split, &**file)).collect();
         let source = SourceFiles { files, taxonomy: self.taxonomy.as_deref() };
-        json::write(&job.out.join(SUMMARY), &data::prepare(&source, &self.recipe, job.out)?)
+        json::write(&job.out.join(SUMMARY), &data::prepare(&source, &self.options, job.out)?)
     }
 }

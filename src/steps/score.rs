@@ -1,4 +1,4 @@
-//! Computes a prediction's metrics, and writes it out as users read it.
+//! Computes a prediction's metrics, and writes the prediction file for users.
 
 use std::collections::BTreeMap;
 use std::path::Path;

@@ -6,7 +6,7 @@ use super::prepare::print_sizes;
 use crate::cli::options::{EngineArgs, ExperimentArgs};
 use crate::cli::print;
 use crate::data::DataStatistics;
-use crate::pipeline::Pipeline;
+use crate::pipeline::{Context, Datasets};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,30 +19,30 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         let (experiment, engine) = (self.experiment.load()?, self.engine.open(false)?);
-        let pipeline = Pipeline::new(&engine);
-        for (data, fold) in experiment.sources() {
-            let dataset = pipeline.dataset(data, fold)?;
+        let datasets = Datasets::new(Context::local(&engine));
+        for (data, fold) in experiment.data_folds() {
+            let dataset = datasets.get(data, fold)?;
             print_sizes(&experiment.name, fold, &dataset.summary)?;
-            print(text(&dataset.describe()?))?;
+            print(text(&dataset.statistics()?))?;
         }
         Ok(())
     }
 }
 
-fn text(description: &DataStatistics) -> String {
+fn text(statistics: &DataStatistics) -> String {
     let DataStatistics { concepts, items, accuracy, lengths, learning_curve, confusions } =
-        description;
+        statistics;
     let [shortest, median, high, longest] = lengths;
     let mut lines = vec![
         "\nIn the training rows".to_owned(),
         format!("  {concepts} concepts, {items} items, accuracy {:.3}", accuracy.value()),
         format!(
-            "  answers a learner: least {shortest}, median {median}, 90th percentile {high}, most {longest}"
+            "  answers per learner: min {shortest}, median {median}, 90th percentile {high}, max {longest}"
         ),
-        "\nLearning curve: accuracy at a learner's nth meeting with a concept".to_owned(),
+        "\nLearning curve: accuracy at a learner's nth attempt at a concept".to_owned(),
     ];
-    lines.extend(learning_curve.iter().map(|(meeting, rate)| {
-        format!("  {meeting:>5}  {:.3}  of {} answers", rate.value(), rate.out_of)
+    lines.extend(learning_curve.iter().map(|(attempt, rate)| {
+        format!("  {attempt:>5}  {:.3}  of {} answers", rate.value(), rate.out_of)
     }));
     if !confusions.is_empty() {
         lines.push(

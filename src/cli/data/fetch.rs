@@ -7,14 +7,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow};
 use serde_json::json;
 
-use crate::cli::options::{ChoiceArgs, EngineArgs};
+use crate::cli::options::{EngineArgs, LoadArgs};
 use crate::cli::print;
 use crate::config::{self, Document, Origin};
 use crate::data::{DataConfig, Format, Taxonomy};
+use crate::engine::Engine;
 use crate::error::bad_input;
-use crate::experiment::{Choices, Experiment};
+use crate::experiment::{Experiment, LoadOptions};
 use crate::files;
-use crate::pipeline::Pipeline;
+use crate::pipeline::data::{DataSource, fetch_checkpoint};
 use crate::remote::{Address, ebird};
 
 const TAXONOMY: &str = "mappings/ebird_taxonomy.csv";
@@ -28,7 +29,7 @@ pub struct Args {
     /// CleverBirds layout. Without one, the taxonomy is fetched.
     source: Option<PathBuf>,
     #[command(flatten)]
-    choices: ChoiceArgs,
+    options: LoadArgs,
     /// Fetch eBird's taxonomy, with the key in EBIRD_API_KEY if there is one.
     #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = TAXONOMY)]
     taxonomy: Option<PathBuf>,
@@ -36,13 +37,13 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let Self { source, choices, taxonomy } = self;
+        let Self { source, options, taxonomy } = self;
         if let Some(file) = taxonomy.or_else(|| source.is_none().then(|| TAXONOMY.into())) {
             fetch_taxonomy(&file)?;
         }
         let Some(source) = source else { return Ok(()) };
         let engine = EngineArgs::default().open(false)?;
-        let files = fetch(&Pipeline::new(&engine), &source, &choices.into())?;
+        let files = fetch(&engine, &source, &options.into())?;
         if files.is_empty() {
             engine.log("There is nothing to fetch: the data is simulated.");
         }
@@ -50,10 +51,13 @@ impl Args {
     }
 }
 
-/// Returns where the files are on this machine.
-fn fetch(pipeline: &Pipeline, source: &Path, choices: &Choices) -> Result<BTreeSet<PathBuf>> {
+/// Returns the local paths of the files.
+fn fetch(engine: &Engine, source: &Path, options: &LoadOptions) -> Result<BTreeSet<PathBuf>> {
     let checkpoint =
-        |path: &Path| anyhow::Ok(pipeline.checkpoint(path)?.map(|file| file.to_path_buf()));
+        |path: &Path| anyhow::Ok(fetch_checkpoint(engine, path)?.map(|file| file.to_path_buf()));
+    let dataset = |config: &DataConfig, with_images| {
+        DataSource::locate(engine, config)?.fetch(engine, with_images)
+    };
     let mut files = BTreeSet::new();
     match source.to_str().filter(|text| text.starts_with(Address::SCHEME)).map(Address::parse) {
         Some(None) => return Err(bad_input!("expected an address of the form {}", Address::FORM)),
@@ -63,13 +67,13 @@ fn fetch(pipeline: &Pipeline, source: &Path, choices: &Choices) -> Result<BTreeS
                 json!({ "data": { "format": Format::Cleverbirds, "path": source } }),
                 Origin::Default,
             );
-            let merged = config::merge([data].iter().chain(&choices.overrides()?))?;
-            files.extend(pipeline.fetch(&DataConfig::load(&merged.get("data"))?, true)?);
+            let merged = config::merge([data].iter().chain(&options.overrides()?))?;
+            files.extend(dataset(&DataConfig::load(&merged.get("data"))?, true)?);
         }
         None => {
-            for config in Experiment::load(source, choices)?.configs() {
+            for config in Experiment::load(source, options)?.configs() {
                 if config.data.format != Format::Simulated {
-                    files.extend(pipeline.fetch(&config.data, config.needs.images)?);
+                    files.extend(dataset(&config.data, config.needs.images)?);
                 }
                 files.extend(
                     config.checkpoint.as_deref().map(checkpoint).transpose()?.into_iter().flatten(),

@@ -4,8 +4,9 @@ use anyhow::Result;
 
 use crate::cli::options::{EngineArgs, ExperimentArgs};
 use crate::cli::print;
-use crate::data::DataSummary;
-use crate::pipeline::Pipeline;
+use crate::data::{DataSummary, SplitName};
+use crate::pipeline::data::InputBuilder;
+use crate::pipeline::{Context, Datasets};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,13 +22,17 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         let (experiment, engine) = (self.experiment.load()?, self.engine.open(false)?);
-        let pipeline = Pipeline::new(&engine);
-        for (data, fold) in experiment.sources() {
-            let dataset = pipeline.dataset(data, fold)?;
-            for config in
-                experiment.configs().filter(|config| self.features && config.data == *data)
-            {
-                pipeline.prepare_inputs(&dataset, config.needs)?;
+        let datasets = Datasets::new(Context::local(&engine));
+        for (data, fold) in experiment.data_folds() {
+            let dataset = datasets.get(data, fold)?;
+            let configs = experiment.configs().filter(|config| {
+                self.features
+                    && config.data == *data
+                    && dataset.incompatibility(config.needs).is_none()
+            });
+            for config in configs {
+                let inputs = InputBuilder::for_training(&engine, &dataset, config.needs)?;
+                SplitName::ALL.into_iter().try_for_each(|split| inputs.build(split).map(drop))?;
             }
             print_sizes(&experiment.name, fold, &dataset.summary)?;
         }
@@ -36,15 +41,15 @@ impl Args {
 }
 
 pub fn print_sizes(name: &str, fold: Option<u16>, summary: &DataSummary) -> Result<()> {
-    let sort = if summary.has_options { "multiple-choice" } else { "right-or-wrong" };
+    let task = if summary.has_options { "multiple-choice" } else { "right-or-wrong" };
     let simulated = if summary.simulated { ", simulated" } else { "" };
     let fold = fold.map(|fold| format!(", fold {fold}")).unwrap_or_default();
-    print(format!("{name}: {sort} data{simulated}{fold}"))?;
-    for (role, rows) in &summary.rows {
+    print(format!("{name}: {task} data{simulated}{fold}"))?;
+    for (split, rows) in &summary.rows {
         print(format!(
             "  {:<5} {rows:>9} answers from {:>6} learners",
-            role.name(),
-            summary.learners[role]
+            split.name(),
+            summary.learners[split]
         ))?;
     }
     summary.warnings.iter().try_for_each(|warning| print(format!("  warning: {warning}")))

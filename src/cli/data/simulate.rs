@@ -10,7 +10,7 @@ use crate::cli::print;
 use crate::config::{self, Document, Origin};
 use crate::data::DataConfig;
 use crate::error::require;
-use crate::pipeline::Pipeline;
+use crate::pipeline::data::simulate;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cb data simulate --out quiz --rows 1000000 --learners 3000")]
@@ -55,7 +55,7 @@ impl Args {
         require!(is_free, "{} is not an empty folder, and cb overwrites no data", out.display());
 
         let engine = EngineArgs::default().open(false)?;
-        let data = Pipeline::new(&engine).simulate(simulation)?;
+        let data = simulate(&engine, simulation)?;
         engine.export(&data.path(""), &out)?;
         let (rows, learners) = (simulation.rows.0, simulation.learners.0);
         print(format!(

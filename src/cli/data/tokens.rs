@@ -9,7 +9,7 @@ use crate::cli::print;
 use crate::error::bad_input;
 use crate::files;
 use crate::models::TOKENS_FILE;
-use crate::pipeline::SavedModel;
+use crate::pipeline::model::SavedModel;
 
 #[derive(clap::Args)]
 pub struct Args {

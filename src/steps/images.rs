@@ -1,4 +1,4 @@
-//! Stores each split's photo features.
+//! Stores each split's image features.
 
 use std::collections::BTreeMap;
 
@@ -13,9 +13,9 @@ use crate::json;
 
 pub const WARNINGS: &str = "warnings.json";
 
-/// It reads which photo each row shows and no more, so changing an answer does not repeat it.
+/// It reads only which image each row shows, so editing an answer does not rerun it.
 #[derive(Serialize, Deserialize)]
-pub struct StorePhotos {
+pub struct StoreImages {
     pub files: Vec<Input>,
     pub array: Option<String>,
     pub precision: Precision,
@@ -23,7 +23,7 @@ pub struct StorePhotos {
     pub splits: BTreeMap<SplitName, (Input, Input)>,
 }
 
-impl Step for StorePhotos {
+impl Step for StoreImages {
     const KIND: &str = "photos";
 
     fn code(&self) -> Vec<&'static str> {
@@ -31,17 +31,17 @@ impl Step for StorePhotos {
     }
 
     fn run(&self, job: &Job) -> Result<()> {
-        let request = |(role, (rows, vocabulary)): (&SplitName, &(Input, Input))| {
+        let items_of = |(split, (rows, vocabulary)): (&SplitName, &(Input, Input))| {
             let (rows, items) =
                 (Column::open_or_empty(rows)?, Names::open(&vocabulary.join("items"))?);
-            Ok(SplitItems { rows, items, out: job.out.join(role.name()) })
+            Ok(SplitItems { rows, items, out: job.out.join(split.name()) })
         };
-        let requests = self.splits.iter().map(request).collect::<Result<_>>()?;
+        let splits = self.splits.iter().map(items_of).collect::<Result<_>>()?;
         let files = self.files.iter().map(|file| &**file).collect();
         let source =
             FeatureFiles { files, array: self.array.as_deref(), precision: self.precision };
         let warnings =
-            images::import(&source, requests, |done| job.progress(done, self.files.len()))?;
+            images::import(&source, splits, |done| job.progress(done, self.files.len()))?;
         json::write(&job.out.join(WARNINGS), &warnings)
     }
 }

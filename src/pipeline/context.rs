@@ -1,0 +1,49 @@
+//! Where steps run.
+
+use anyhow::Result;
+
+use crate::config::Document;
+use crate::engine::{Engine, JobOptions};
+use crate::experiment::Config;
+use crate::nn::Device;
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Executor {
+    /// Threads and worker processes on this machine.
+    Local,
+    /// A Slurm job for each step that would have a worker process.
+    Slurm,
+}
+
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub engine: &'a Engine,
+    pub executor: Executor,
+}
+
+impl<'a> Context<'a> {
+    pub fn local(engine: &'a Engine) -> Self {
+        Self { engine, executor: Executor::Local }
+    }
+
+    /// The device for a config's networks. A cluster's GPUs are not visible from its login node.
+    pub(super) fn device(&self, config: &Config) -> Device {
+        match (self.executor, config.train.device) {
+            (Executor::Slurm, Device::Auto) if config.slurm.wants_gpus() => Device::Cuda,
+            (Executor::Slurm, Device::Auto) => Device::Cpu,
+            (_, device) => device.resolve().unwrap_or(device),
+        }
+    }
+
+    pub(super) fn job_options<'b>(&self, config: &'b Config, label: &'b str) -> JobOptions<'b> {
+        let slurm = (self.executor == Executor::Slurm).then_some(&config.slurm);
+        JobOptions { slurm, ..JobOptions::new(label) }
+    }
+}
+
+/// Fails if `device` is not available, pointing to where `settings` set it.
+pub(super) fn require_device(settings: &Document, device: Device) -> Result<()> {
+    let problem = "there is no usable GPU. That needs an NVIDIA driver, and a cb that was built \
+                   with LIBTORCH set to a CUDA build; \"auto\" falls back to the CPU";
+    settings.descend(["train", "device"]).require(device.resolve().is_some(), problem)
+}

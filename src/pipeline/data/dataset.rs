@@ -1,0 +1,106 @@
+//! A data set that has been read and split.
+
+use anyhow::Result;
+
+use super::source::{DataSource, ImageSource};
+use crate::data::{COMMON_NAMES, DataStatistics, DataSummary, PrepareOptions, SplitName};
+use crate::engine::{Artifact, Engine, Input};
+use crate::json;
+use crate::models::{Needs, PredictionTarget};
+use crate::steps::images::{self, StoreImages};
+use crate::steps::prepare::{self, Prepare};
+
+pub struct Dataset {
+    pub summary: DataSummary,
+    /// The source files of answers.
+    pub files: Vec<Input>,
+    pub taxonomy: Option<Input>,
+    splits: Artifact,
+    images: Option<ImageSource>,
+}
+
+impl Dataset {
+    pub fn prepare(engine: &Engine, source: DataSource, options: PrepareOptions) -> Result<Self> {
+        let DataSource { answers, taxonomy, images } = source;
+        let label = options.fold.map_or("answers".into(), |fold| format!("answers, fold {fold}"));
+        let files = answers.into_iter().map(|(split, path)| Ok((split, engine.input(&path)?)));
+        let step = Prepare {
+            files: files.collect::<Result<_>>()?,
+            taxonomy: taxonomy.map(|path| engine.input(&path)).transpose()?,
+            options,
+        };
+        let splits = engine.run(&step, &label)?;
+        Ok(Self {
+            summary: json::read(&splits.path(prepare::SUMMARY))?,
+            files: step.files.into_iter().map(|(_, file)| file).collect(),
+            taxonomy: step.taxonomy,
+            splits,
+            images,
+        })
+    }
+
+    pub fn split(&self, name: SplitName) -> Input {
+        self.splits.part(name.name())
+    }
+
+    /// The content hashes of the training, validation and test splits.
+    pub fn hashes(&self) -> [String; 3] {
+        SplitName::ALL.map(|name| self.split(name).hash())
+    }
+
+    pub fn common_names(&self) -> Input {
+        self.splits.part(COMMON_NAMES)
+    }
+
+    pub fn statistics(&self) -> Result<DataStatistics> {
+        DataStatistics::of(&self.splits.path(""))
+    }
+
+    /// Whether a model with these needs requires image features that this data lacks.
+    pub fn lacks_images(&self, needs: Needs) -> bool {
+        needs.images && !needs.images_optional && self.images.is_none()
+    }
+
+    /// Why a model with these needs cannot run on this data, if it cannot.
+    pub fn incompatibility(&self, needs: Needs) -> Option<&'static str> {
+        let DataSummary { has_options, options_are_concepts, simulated, .. } = self.summary;
+        match needs.target {
+            PredictionTarget::Choice if !has_options => {
+                Some("it predicts the option picked, and this data says only right or wrong")
+            }
+            PredictionTarget::Oracle if !simulated => {
+                Some("true probabilities are known for simulated data only")
+            }
+            _ if self.lacks_images(needs) => {
+                Some("it reads photo features, and this data has none")
+            }
+            PredictionTarget::Recognition if !options_are_concepts => {
+                Some("it needs options that are species")
+            }
+            _ => None,
+        }
+    }
+
+    /// The image features, with a subfolder for each split, if the model reads any and there are any.
+    pub fn image_store(&self, engine: &Engine, needs: Needs) -> Result<Option<Artifact>> {
+        let Some(source) = self.images.as_ref().filter(|_| needs.images) else { return Ok(None) };
+        let (files, array) = source.fetch(engine)?;
+        let items = |&split: &SplitName| {
+            let part = |name: &str| self.splits.part(&format!("{split}/{name}"));
+            (split, (part("item"), part("vocabulary")))
+        };
+        let step = StoreImages {
+            files: files.iter().map(|file| engine.input(file)).collect::<Result<_>>()?,
+            array,
+            precision: source.precision,
+            splits: self.summary.rows.keys().map(items).collect(),
+        };
+        Ok(Some(engine.run(&step, "features of the photos")?))
+    }
+
+    /// The warnings from building [`Dataset::image_store`].
+    pub fn image_warnings(&self, engine: &Engine, needs: Needs) -> Result<Vec<String>> {
+        let store = self.image_store(engine, needs)?;
+        store.map_or(Ok(Vec::new()), |store| json::read(&store.path(images::WARNINGS)))
+    }
+}

@@ -1,0 +1,13 @@
+//! Finds, downloads and prepares data sets, and computes the inputs that models read.
+
+mod dataset;
+mod datasets;
+mod inputs;
+mod location;
+mod source;
+
+pub use dataset::Dataset;
+pub use datasets::Datasets;
+pub use inputs::InputBuilder;
+pub use location::fetch_checkpoint;
+pub use source::{DataSource, simulate};

@@ -1,0 +1,91 @@
+//! Finds the files that a `data` section refers to.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::location::DataLocation;
+use crate::data::simulator::{self, Simulation};
+use crate::data::{DataConfig, Format, SplitName, layout};
+use crate::dataset::Precision;
+use crate::engine::{Artifact, Engine};
+use crate::steps::simulate::Simulate;
+
+/// A data set's files.
+pub struct DataSource {
+    /// Local files of answers, each with its split if the config gives one.
+    pub(super) answers: Vec<(Option<SplitName>, PathBuf)>,
+    pub(super) taxonomy: Option<PathBuf>,
+    pub(super) images: Option<ImageSource>,
+}
+
+/// Image features are large, so they are downloaded and read only for a model that needs them.
+pub(super) struct ImageSource {
+    location: DataLocation,
+    backbone: Option<String>,
+    pub precision: Precision,
+}
+
+impl DataSource {
+    /// Finds the files, and downloads the answers if they are on the Hub.
+    pub fn locate(engine: &Engine, config: &DataConfig) -> Result<Self> {
+        let root = match (config.format, &config.path) {
+            (Format::Simulated, _) => Some(simulate(engine, config.simulation())?.path("")),
+            (Format::Cleverbirds, Some(path)) => Some(path.clone()),
+            _ => None,
+        };
+        let root = root.map(|path| DataLocation::list(engine, &path)).transpose()?;
+
+        let (mut answers, mut taxonomy) = (Vec::new(), config.taxonomy.clone());
+        if let Some(root) = &root {
+            let (splits, files): (Vec<_>, Vec<_>) =
+                layout::answers(&root.name, &root.files)?.into_iter().unzip();
+            answers.extend(splits.into_iter().map(Some).zip(root.fetch(engine, &files)?));
+            let bundled = [PathBuf::from(simulator::TAXONOMY)];
+            if taxonomy.is_none() && root.files.contains(&bundled[0]) {
+                taxonomy = root.fetch(engine, &bundled)?.pop();
+            }
+        } else {
+            for (split, path) in config.files() {
+                let location = DataLocation::list(engine, &path)?;
+                let shards = layout::shards(&location.name, &location.files)?;
+                let shards = location.fetch(engine, &shards)?;
+                answers.extend(shards.into_iter().map(|shard| (split, shard)));
+            }
+        }
+
+        let images = match &config.image_features {
+            Some(path) => Some(DataLocation::list(engine, path)?),
+            None => root.filter(|root| root.files.iter().any(|file| layout::is_npz(file))),
+        };
+        let images = images.map(|location| ImageSource {
+            location,
+            backbone: config.backbone.clone(),
+            precision: config.image_precision.unwrap_or_default(),
+        });
+        Ok(Self { answers, taxonomy, images })
+    }
+
+    /// The local paths of the answers and, if asked, of the image features.
+    pub fn fetch(self, engine: &Engine, with_images: bool) -> Result<Vec<PathBuf>> {
+        let mut files = Vec::from_iter(self.answers.into_iter().map(|(_, file)| file));
+        if let Some(images) = self.images.filter(|_| with_images) {
+            files.extend(images.fetch(engine)?.0);
+        }
+        Ok(files)
+    }
+}
+
+impl ImageSource {
+    /// The chosen backbone's files, and the name of its array if they hold several backbones.
+    pub fn fetch(&self, engine: &Engine) -> Result<(Vec<PathBuf>, Option<String>)> {
+        let Self { location, backbone, .. } = self;
+        let (files, array) =
+            layout::image_features(&location.name, &location.files, backbone.as_deref())?;
+        Ok((location.fetch(engine, &files)?, array))
+    }
+}
+
+pub fn simulate(engine: &Engine, simulation: Simulation) -> Result<Artifact> {
+    Ok(engine.run(&Simulate(simulation), "quiz answers")?)
+}

@@ -1,0 +1,18 @@
+//! One model on one fold with one seed: fit, predict, audit and score.
+
+mod evaluate;
+mod fit;
+mod llm_eval;
+mod models;
+mod predict_file;
+mod saved;
+mod task;
+mod trained;
+
+pub use evaluate::score;
+pub use llm_eval::CostEstimate;
+pub use models::{ModelSource, Models};
+pub use predict_file::PredictRequest;
+pub use saved::SavedModel;
+pub use task::{Task, TrainingStage};
+pub use trained::ValidatedModel;

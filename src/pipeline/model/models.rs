@@ -1,0 +1,162 @@
+//! Takes a task through its steps.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::evaluate::{Evaluator, score};
+use super::fit;
+use super::llm_eval::{Budgets, CostEstimate, SplitPrompts};
+use super::saved::SavedModel;
+use super::task::{Task, TrainingStage};
+use super::trained::{TrainedModel, ValidatedModel};
+use crate::data::SplitName;
+use crate::engine::{Artifact, Engine, Input, JobOptions};
+use crate::experiment::{Config, Plan, Run};
+use crate::models::{FitMethod, PredictionTarget};
+use crate::pipeline::Context;
+use crate::pipeline::data::{Dataset, Datasets};
+use crate::steps::score::Scores;
+
+/// Where trained models come from.
+pub enum ModelSource {
+    /// Every model that is not cached is fitted.
+    Train,
+    /// Networks and users' programs must be cached; other models are fitted if necessary.
+    CachedNetworks,
+    Saved(SavedModel),
+}
+
+pub struct Models<'a> {
+    pub datasets: Datasets<'a>,
+    pub source: ModelSource,
+    budgets: Budgets,
+}
+
+impl<'a> Models<'a> {
+    pub fn new(datasets: Datasets<'a>, source: ModelSource) -> Self {
+        Self { datasets, source, budgets: Budgets::default() }
+    }
+
+    pub fn context(&self) -> Context<'a> {
+        self.datasets.context
+    }
+
+    /// Why the config's model cannot run on its data, if it cannot.
+    pub fn incompatibility(&self, config: &Config) -> Result<Option<&'static str>> {
+        let dataset = self.datasets.get(&config.data, config.data.chosen_folds()[0])?;
+        Ok(dataset.incompatibility(config.needs))
+    }
+
+    /// Fits a model, audits it, and scores it on the validation rows. No test row is scored.
+    pub fn validate(&self, task: &Task, stage: TrainingStage) -> Result<ValidatedModel> {
+        let (config, context, pause) = (task.config, self.context(), stage.pause_after);
+        let label = task.label() + &pause.map_or(String::new(), |epoch| format!(", epoch {epoch}"));
+        let (engine, options) = (context.engine, context.job_options(config, &label));
+        let dataset = self.datasets.get(&config.data, task.fold)?;
+        let trained = self.fit(task, stage, &dataset, options)?;
+        let evaluator = Evaluator { engine, trained: &trained, dataset: &dataset, options };
+        let predict = || self.predict(&evaluator, task, SplitName::Val);
+
+        // An LLM's prompts are audited before any is paid for.
+        let mut prediction = config.llm.is_none().then(predict).transpose()?;
+        let reads_answers =
+            matches!(trained.needs.target, PredictionTarget::Answer | PredictionTarget::Choice);
+        let audit = (reads_answers && pause.is_none()).then(|| evaluator.audit(prediction.clone()));
+        let audit = audit.transpose()?;
+        if prediction.is_none() && task.trial.is_some() {
+            prediction = Some(predict()?);
+        }
+
+        let val = prediction.map(|prediction| {
+            let scores =
+                score(engine, &dataset, SplitName::Val, &prediction, &config.eval, &label)?;
+            Scores::open(&scores.path(""))
+        });
+        Ok(ValidatedModel { val: val.transpose()?, dataset, trained, audit })
+    }
+
+    /// A model's prediction for the test rows, and the artifact of its scores.
+    pub fn test(&self, task: &Task, model: &ValidatedModel) -> Result<(Input, Artifact)> {
+        let (ValidatedModel { dataset, trained, .. }, label) = (model, task.label());
+        let (context, config) = (self.context(), task.config);
+        let (engine, options) = (context.engine, context.job_options(config, &label));
+        let evaluator = Evaluator { engine, trained, dataset, options };
+        let prediction = self.predict(&evaluator, task, SplitName::Test)?;
+        let scores = score(engine, dataset, SplitName::Test, &prediction, &config.eval, &label)?;
+        Ok((prediction, scores))
+    }
+
+    /// Everything that determines a task's scores.
+    pub fn identity(&self, task: &Task) -> Result<Value> {
+        let context = self.context();
+        let dataset = self.datasets.get(&task.config.data, task.fold)?;
+        let model = match &self.source {
+            ModelSource::Saved(saved) => context.engine.input(&saved.folder)?.hash(),
+            _ => Engine::key(&fit::step(context, task, TrainingStage::default(), &dataset)?)?,
+        };
+        Ok(json!([model, task.config.eval, dataset.hashes()]))
+    }
+
+    /// Renders an LLM run's prompts and sends none. A sweep's estimate covers its initial trials,
+    /// and takes the first of them for the winner.
+    pub fn estimate_cost(&self, run: &Run) -> Result<Option<CostEstimate>> {
+        let evaluations: Vec<(&Config, SplitName)> = match &run.plan {
+            Plan::Skipped(_) => Vec::new(),
+            Plan::Single(config) => vec![(config, SplitName::Test)],
+            Plan::Sweep(sweep) => {
+                let trials =
+                    sweep.initial_trials.iter().map(|trial| (&trial.config, SplitName::Val));
+                trials.chain([(&sweep.initial_trials[0].config, SplitName::Test)]).collect()
+            }
+        };
+        let (engine, options, mut estimate) =
+            (self.context().engine, JobOptions::new(&run.name), None);
+        for (config, split) in evaluations {
+            let Some(settings) = &config.llm else { continue };
+            for fold in config.data.chosen_folds() {
+                let task = &Task::new(&run.name, config, fold, 0);
+                let dataset = &self.datasets.get(&config.data, fold)?;
+                let trained = &self.fit(task, TrainingStage::default(), dataset, options)?;
+                let evaluator = Evaluator { engine, trained, dataset, options };
+                let prompts = SplitPrompts::render(&evaluator, task, split)?;
+                estimate.get_or_insert_with(CostEstimate::new).add(&prompts, settings)?;
+            }
+        }
+        Ok(estimate)
+    }
+
+    fn fit(
+        &self,
+        task: &Task,
+        stage: TrainingStage,
+        dataset: &Dataset,
+        options: JobOptions,
+    ) -> Result<TrainedModel> {
+        let (config, context) = (task.config, self.context());
+        if let ModelSource::Saved(saved) = &self.source {
+            return saved.as_trained(
+                context.engine,
+                context.device(config),
+                config.train.threads.0,
+            );
+        }
+        let step = fit::step(context, task, stage, dataset)?;
+        let artifact = match (&self.source, config.needs.method) {
+            (ModelSource::CachedNetworks, FitMethod::Network | FitMethod::Program) => {
+                context.engine.find(&step)?
+            }
+            _ => {
+                context.engine.run_with(&step, JobOptions { listener: task.listener, ..options })?
+            }
+        };
+        Ok(fit::trained_model(step, &artifact, config.needs))
+    }
+
+    fn predict(&self, evaluator: &Evaluator, task: &Task, split: SplitName) -> Result<Input> {
+        match &task.config.llm {
+            Some(settings) => SplitPrompts::render(evaluator, task, split)?
+                .send(settings, self.budgets.of(task.run)),
+            None => evaluator.predict(split),
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! Applies a saved model to a new file.
+
+use std::path::Path;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::evaluate::Evaluator;
+use super::saved::{self, SavedModel};
+use crate::config::{self, Document, Origin};
+use crate::data::{self, DataConfig, DataSummary, PrepareOptions, SplitName, layout};
+use crate::dataset::{Prediction, Split};
+use crate::engine::{Engine, JobOptions};
+use crate::error::{bad_input, require};
+use crate::nn::Train;
+use crate::pipeline::context::require_device;
+use crate::pipeline::data::{DataSource, Dataset};
+
+/// The arguments of `cb predict`.
+pub struct PredictRequest<'a> {
+    pub model: &'a SavedModel,
+    pub input: &'a Path,
+    /// A folder of NPZ files; by default, the `image_features/` beside the input's folder.
+    pub image_features: Option<&'a Path>,
+    /// Each `KEY=VALUE`, overriding the settings that the training data was read with.
+    pub assignments: &'a [String],
+    pub output: &'a Path,
+}
+
+impl PredictRequest<'_> {
+    /// Predicts every row of the input, and returns a summary of what was read.
+    pub fn run(&self, engine: &Engine) -> Result<DataSummary> {
+        let (config, train) = self.settings()?;
+        let options = PrepareOptions { test_only: true, ..config.prepare_options(None) };
+        let dataset = &Dataset::prepare(engine, DataSource::locate(engine, &config)?, options)?;
+
+        let device = train.device.resolve().unwrap_or(train.device);
+        let trained = &self.model.as_trained(engine, device, train.threads.0)?;
+        require!(
+            !dataset.lacks_images(trained.needs),
+            "the model reads photo features: give their folder as --image-features DIR"
+        );
+        if let Some(reason) = dataset.incompatibility(trained.needs) {
+            return Err(bad_input!("the model does not fit {}: {reason}", self.input.display()));
+        }
+
+        let options = JobOptions::new(&self.model.spec.kind);
+        let prediction =
+            Evaluator { engine, trained, dataset, options }.predict(SplitName::Test)?;
+        let split = Split::open(&dataset.split(SplitName::Test))?;
+        let rows = Vec::from_iter(split.targets());
+        data::write_predictions(&split, &Prediction::open(&prediction)?, &rows, self.output)?;
+
+        let mut summary = dataset.summary.clone();
+        summary.warnings.extend(dataset.image_warnings(engine, trained.needs)?);
+        Ok(summary)
+    }
+
+    fn settings(&self) -> Result<(DataConfig, Train)> {
+        let in_model = |name| Some(self.model.folder.join(name)).filter(|file| file.exists());
+        let mut layers = Vec::new();
+        if let Some(file) = in_model(saved::DATA_SETTINGS) {
+            layers.push(Document::read(&file)?.nested("data"));
+        }
+        layers.extend(Document::assignments(self.assignments)?);
+        layers.push(Document::literal(
+            json!({ "data": { "train": self.input.to_string_lossy() } }),
+            Origin::Flag(format!("--input {}", self.input.display())),
+        ));
+        let merged = config::merge(&layers)?;
+        for (key, section) in merged.entries() {
+            let applies = key == "data" || key == "train";
+            section.require(applies, "only `data` and `train` keys apply here")?;
+        }
+
+        let mut data = DataConfig::load(&merged.get("data"))?;
+        data.test = data.train.take();
+        let beside = self.input.parent().map(|answers| answers.join("..").join(layout::IMAGES));
+        data.image_features = (self.image_features.map(Path::to_owned))
+            .or(data.image_features)
+            .or(beside.filter(|folder| folder.is_dir()));
+        data.taxonomy = data.taxonomy.or(in_model(saved::TAXONOMY));
+
+        let train: Train = merged.get("train").extract()?;
+        require_device(&merged, train.device)?;
+        Ok((data, train))
+    }
+}

@@ -1,0 +1,147 @@
+//! A model's folder outside the cache.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde_json::json;
+
+use super::trained::{TrainedModel, ValidatedModel};
+use crate::data::{DataConfig, Format};
+use crate::dataset::Split;
+use crate::engine::Engine;
+use crate::error::{bad_input, require};
+use crate::experiment::{Experiment, Plan};
+use crate::json;
+use crate::models::manifest::{ModelManifest, TrainLearners};
+use crate::models::{self, FitMethod, ModelSpec, TRAINING_DIR};
+use crate::nn::{Device, Runtime};
+use crate::steps::inputs::FittedModel;
+
+/// The `data` settings that the training data was read with.
+pub(super) const DATA_SETTINGS: &str = "reading.json";
+/// A copy of the taxonomy that it was read with, if any.
+pub(super) const TAXONOMY: &str = "taxonomy.csv";
+
+pub struct SavedModel {
+    pub folder: PathBuf,
+    pub spec: ModelSpec,
+    /// Whether it was trained on simulated data.
+    pub simulated: bool,
+}
+
+impl SavedModel {
+    /// Copies a model out of the cache, with what is needed to read new files like its data.
+    pub fn export(
+        engine: &Engine,
+        ValidatedModel { trained, dataset, .. }: &ValidatedModel,
+        data: &DataConfig,
+        to: &Path,
+    ) -> Result<()> {
+        let manifest = |folder: &Path| fs::read(folder.join(ModelManifest::FILE)).ok();
+        // Files left by a different model would be mistaken for this one's.
+        if to.exists() && manifest(&trained.model.folder) != manifest(to) {
+            fs::remove_dir_all(to).with_context(|| format!("cannot replace {}", to.display()))?;
+        }
+        engine.export(&trained.model.folder, to)?;
+        let settings = json!({
+            "format": if data.format == Format::Simulated { Format::Cleverbirds } else { data.format },
+            "columns": dataset.summary.columns,
+            "collapse_repeats": data.collapse_repeats,
+            "backbone": data.backbone,
+            "image_precision": data.image_precision,
+        });
+        json::write(&to.join(DATA_SETTINGS), &settings)?;
+        match &dataset.taxonomy {
+            Some(taxonomy) => engine.export(taxonomy, &to.join(TAXONOMY)),
+            None => Ok(crate::files::remove(&to.join(TAXONOMY))?),
+        }
+    }
+
+    /// Opens the model in `folder`, or the only one in its subfolders.
+    pub fn open(folder: &Path) -> Result<Self> {
+        let (found, name) = (find_models(folder, 3), folder.display());
+        require!(!found.is_empty(), "there is no saved model ({}) in {name}", ModelManifest::FILE);
+        let [folder] = found.as_slice() else {
+            let list = Vec::from_iter(found.iter().map(|model| model.display().to_string()));
+            return Err(bad_input!(
+                "{name} holds several models; name one:\n  {}",
+                list.join("\n  ")
+            ));
+        };
+        let ModelManifest { model, simulated, .. } = ModelManifest::read(folder)?;
+        require!(
+            models::llm::settings(&model)?.is_none(),
+            "{} holds only an LLM's settings; give them to `cb run`, with its limits on spending",
+            folder.display()
+        );
+        Ok(Self { folder: folder.clone(), spec: model, simulated })
+    }
+
+    /// Gives the experiment's runs this model's settings and one seed. Fails on a conflict.
+    pub fn apply_to(&self, experiment: &mut Experiment) -> Result<()> {
+        let model = format!("the model in {}", self.folder.display());
+        for run in &mut experiment.runs {
+            let Plan::Single(config) = &mut run.plan else { continue };
+            let section = config.source.get("model");
+            let problem = format!("{model} is of kind `{}`", self.spec.kind);
+            section.get("kind").require(config.model.kind == self.spec.kind, problem)?;
+            for (key, written) in section.entries() {
+                let values = config.model.settings.get(&key).zip(self.spec.settings.get(&key));
+                if let Some((configured, saved)) = values {
+                    written.require(configured == saved, format!("{model} has {saved}"))?;
+                }
+            }
+            config.source.descend(["data", "fold"]).require(
+                config.data.chosen_folds().len() == 1,
+                "one model was trained on one fold; name that one",
+            )?;
+            (config.model, config.needs) = (self.spec.clone(), self.spec.build()?.needs());
+            config.seeds.truncate(1);
+        }
+        Ok(())
+    }
+
+    /// A warning, if the model seems to have been trained on some of these test rows.
+    pub fn overlap_warning(&self, test: &Split) -> Result<Option<String>> {
+        let learners = TrainLearners::open(&self.folder)?.overlap(test);
+        Ok((learners > 0).then(|| {
+            format!(
+                "{learners} test learners have the names of learners that the model was trained on"
+            )
+        }))
+    }
+
+    pub(super) fn as_trained(
+        &self,
+        engine: &Engine,
+        device: Device,
+        threads: usize,
+    ) -> Result<TrainedModel> {
+        let needs = self.spec.build()?.needs();
+        let device = if needs.method == FitMethod::Network { device } else { Device::Cpu };
+        let target_stats = needs.features.then(|| engine.input(&self.folder.join(TRAINING_DIR)));
+        Ok(TrainedModel {
+            model: FittedModel {
+                spec: self.spec.clone(),
+                folder: engine.input(&std::path::absolute(&self.folder)?)?,
+                runtime: Runtime { device, threads },
+                source_dir: None.into(),
+            },
+            target_stats: target_stats.transpose()?,
+            needs,
+            fit_seconds: None,
+        })
+    }
+}
+
+fn find_models(folder: &Path, depth: usize) -> Vec<PathBuf> {
+    if folder.join(ModelManifest::FILE).is_file() {
+        return vec![folder.to_owned()];
+    }
+    let entries = folder.read_dir().into_iter().flatten().flatten().filter(|_| depth > 0);
+    let mut models: Vec<_> =
+        entries.flat_map(|entry| find_models(&entry.path(), depth - 1)).collect();
+    models.sort();
+    models
+}

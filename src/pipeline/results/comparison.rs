@@ -1,0 +1,83 @@
+//! Compares the runs that were scored on the same rows.
+
+use anyhow::Result;
+
+use crate::data::SplitName;
+use crate::engine::{Engine, Input};
+use crate::eval::{Analysis, RowSelection, RunComparisons};
+use crate::json;
+use crate::pipeline::parallel::try_fan_out;
+use crate::pipeline::run::{FinishedRun, RunOutcome, analyse};
+use crate::report::{self, RunResult, SampleResults};
+use crate::steps::compare::{COMPARISONS, Compare};
+
+/// Fills in the paired differences of each run that has an analysis.
+pub fn compare(
+    engine: &Engine,
+    runs: &mut [RunResult],
+    analyses: &[Option<Input>],
+    baseline: Option<&str>,
+) -> Result<()> {
+    report::compare_runs(runs, baseline, |peers, baseline| {
+        let analyses = peers.iter().filter_map(|&index| analyses[index].clone()).collect();
+        let artifact = engine.run(&Compare { analyses, baseline }, "the runs")?;
+        json::read::<Vec<RunComparisons<usize>>>(&artifact.path(COMPARISONS))
+    })
+}
+
+/// For each sample of test rows that only some runs were limited to, compares all runs on it.
+pub fn compare_on_samples(
+    engine: &Engine,
+    outcomes: &[RunOutcome],
+    results: &[RunResult],
+    baseline: Option<&str>,
+) -> Result<Vec<SampleResults>> {
+    let finished = outcomes.iter().zip(results);
+    let finished = Vec::from_iter(
+        finished.filter_map(|(outcome, result)| Some((outcome.finished()?, result))),
+    );
+    let test_split = |run: &FinishedRun| run.dataset().split(SplitName::Test);
+
+    let (mut samples, mut seen) = (Vec::new(), Vec::new());
+    for &(sampled, _) in finished.iter().filter(|(_, result)| result.sample) {
+        let selection = &sampled.config.eval;
+        let has_selection = |run: &FinishedRun| run.config.eval == *selection;
+        if seen.contains(&selection) || finished.iter().all(|(run, _)| has_selection(run)) {
+            continue;
+        }
+        seen.push(selection);
+
+        let mut peers = finished.clone();
+        // An LLM has predictions for its own sample only.
+        peers.retain(|(run, _)| {
+            (has_selection(run) || run.config.llm.is_none())
+                && test_split(run).same_content(&test_split(sampled))
+        });
+        let rescored =
+            try_fan_out(&peers, |(run, result)| rescore(engine, run, result, selection))?;
+        let (mut runs, analyses): (Vec<_>, Vec<_>) =
+            rescored.into_iter().map(|(result, analysis)| (result, Some(analysis))).unzip();
+        compare(engine, &mut runs, &analyses, baseline)?;
+        samples.push(SampleResults { rows: selection.max_rows.as_usize(), runs });
+    }
+    Ok(samples)
+}
+
+/// A run's result on the selected rows, and its analysis.
+fn rescore(
+    engine: &Engine,
+    run: &FinishedRun,
+    RunResult { name, kind, audit, .. }: &RunResult,
+    selection: &RowSelection,
+) -> Result<(RunResult, Input)> {
+    let analysis = analyse(engine, &run.replicates, selection, &format!("{name}, sample"))?;
+    let mut result = RunResult {
+        name: name.clone(),
+        kind: kind.clone(),
+        audit: *audit,
+        sample: true,
+        ..RunResult::default()
+    };
+    result.set_scores(Analysis::open(&analysis.as_input())?);
+    Ok((result, analysis.as_input()))
+}

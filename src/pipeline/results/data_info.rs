@@ -1,0 +1,66 @@
+//! What the results say about the data.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+use crate::data::{Format, SplitName};
+use crate::dataset::Split;
+use crate::experiment::Experiment;
+use crate::pipeline::model::{ModelSource, Models};
+use crate::pipeline::run::RunOutcome;
+use crate::report::{DataInfo, SplitCounts};
+
+/// The learners in each split of the real CleverBirds data.
+const CLEVERBIRDS: SplitCounts = SplitCounts { train: 28_100, val: 6_021, test: 6_023 };
+
+/// Describes the first data set, and collects the warnings about all of them.
+pub fn data_info(
+    models: &Models,
+    experiment: &Experiment,
+    outcomes: &[RunOutcome],
+) -> Result<DataInfo> {
+    let mut info = DataInfo::default();
+    let mut warnings = Vec::new();
+    for (config, fold) in experiment.data_folds() {
+        let Ok(dataset) = models.datasets.get(config, fold) else { continue };
+        let summary = &dataset.summary;
+        if info.hashes.is_empty() {
+            info.rows = split_counts(&summary.rows);
+            info.learners = split_counts(&summary.learners);
+            info.cleverbirds = config.format == Format::Cleverbirds
+                && !summary.simulated
+                && info.learners == CLEVERBIRDS;
+            let names = SplitName::ALL.map(|name| name.to_string());
+            info.hashes = names.into_iter().zip(dataset.hashes()).collect();
+        }
+        info.files.extend(dataset.files.iter().map(|file| {
+            (file.hash(), file.file_name().unwrap_or_default().to_string_lossy().into_owned())
+        }));
+        info.simulated |= summary.simulated;
+        warnings.extend(summary.warnings.iter().cloned());
+    }
+
+    let mut first = None;
+    for run in outcomes.iter().filter_map(RunOutcome::finished) {
+        let test = run.dataset().split(SplitName::Test);
+        warnings.extend(run.dataset().image_warnings(models.context().engine, run.config.needs)?);
+        if let ModelSource::Saved(saved) = &models.source {
+            warnings.extend(saved.overlap_warning(&Split::open(&test)?)?);
+        }
+        let scored_rows = (test.hash(), run.config.eval.skip_first);
+        if *first.get_or_insert_with(|| scored_rows.clone()) != scored_rows {
+            warnings.push(
+                "the runs differ in their test data or `eval` settings, so compare them with care"
+                    .into(),
+            );
+        }
+    }
+    warnings.into_iter().for_each(|warning| info.warn(warning));
+    Ok(info)
+}
+
+fn split_counts(counts: &BTreeMap<SplitName, usize>) -> SplitCounts {
+    let [train, val, test] = SplitName::ALL.map(|name| counts[&name]);
+    SplitCounts { train, val, test }
+}

@@ -1,0 +1,149 @@
+//! Describes one run, and copies its analysis, predictions and models out of the cache.
+
+use std::path::Path;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use crate::config::Limit;
+use crate::data::SplitName;
+use crate::dataset::Split;
+use crate::engine::{Engine, StepError};
+use crate::eval::audit::AuditOutcome;
+use crate::eval::{Analysis, Metric, Statistic};
+use crate::experiment::{Plan, Run};
+use crate::json;
+use crate::pipeline::model::SavedModel;
+use crate::pipeline::run::{FinishedRun, Replicate, RunOutcome, RunState, TrialRun};
+use crate::report::{AuditStatus, RunResult, RunStatus, SplitScores, TrialResult};
+use crate::steps::ask::REPLY_COUNTS;
+use crate::steps::score::{PREDICTIONS, Scores};
+
+pub fn export_run(
+    engine: &Engine,
+    run: &Run,
+    outcome: &RunOutcome,
+    out: &Path,
+) -> Result<RunResult> {
+    let RunOutcome { state, trials, winner } = outcome;
+    let mut result = RunResult {
+        name: run.name.clone(),
+        kind: run.kind.clone(),
+        sweep_metric: if let Plan::Sweep(sweep) = &run.plan { Some(sweep.metric) } else { None },
+        trials: trials.iter().map(trial_result).collect(),
+        selected: winner.map(|index| trials[index].params.clone()).unwrap_or_default(),
+        ..RunResult::default()
+    };
+    match state {
+        RunState::Skipped { reason } => {
+            (result.status, result.reason) = (RunStatus::Skipped, Some(reason.clone()));
+        }
+        RunState::Failed(error) => {
+            (result.status, result.reason) = (status_after(error), Some(error.to_string()));
+        }
+        RunState::Finished(finished) => {
+            summarise(finished, &mut result)?;
+            (result.audit, result.reason) = audit_status(&finished.replicates, trials);
+            copy_files(engine, finished, &run.slug, out, &mut result)?;
+        }
+    }
+    Ok(result)
+}
+
+fn summarise(run: &FinishedRun, result: &mut RunResult) -> Result<()> {
+    let FinishedRun { config, replicates, analysis } = run;
+    let (first, models) = (&replicates[0], || replicates.iter().map(|replicate| &replicate.model));
+    result.set_scores(Analysis::open(&analysis.as_input())?);
+    let val: Option<Vec<_>> = models().map(|model| model.val.as_ref()).collect();
+    result.val = val.as_deref().map(pool_scores);
+
+    let reply_counts = || json::read(&first.test_prediction.join(REPLY_COUNTS));
+    result.replies = config.llm.is_some().then(reply_counts).transpose()?;
+    result.sample = config.eval.max_rows != Limit::All
+        && config.eval.is_sampled(&Split::open(&run.dataset().split(SplitName::Test))?);
+    let seconds: Option<f64> = models().map(|model| model.trained.fit_seconds).sum();
+    result.fit_seconds = seconds.map(|total| total / replicates.len() as f64);
+    result.curve = first.model.trained.curve();
+    result.kind = config.model.kind.clone();
+    result.config = config.settings();
+    Ok(())
+}
+
+/// The statistics of each metric that is defined for every replicate.
+fn pool_scores(replicates: &[&Scores]) -> SplitScores {
+    let statistic = |&metric: &Metric| {
+        let values = replicates.iter().map(|scores| scores.metrics.get(&metric).copied());
+        Some((metric, Statistic::of(values.collect::<Option<_>>()?)))
+    };
+    let first = replicates[0];
+    SplitScores::new(first.rows, first.metrics.keys().filter_map(statistic).collect())
+}
+
+/// The status, and the evidence of a leak in any of the run's models, including its trials'.
+fn audit_status(replicates: &[Replicate], trials: &[TrialRun]) -> (AuditStatus, Option<String>) {
+    let audits = || replicates.iter().flat_map(|replicate| &replicate.model.audit);
+    let in_trial = |trial: &TrialRun| {
+        let evidence = first_leak(&trial.result.as_ref().ok()?.audits)?;
+        Some(format!("in its trial {}, {evidence}", Value::from(trial.params.clone())))
+    };
+    match first_leak(audits()).or_else(|| trials.iter().find_map(in_trial)) {
+        Some(evidence) => (AuditStatus::Leaks, Some(evidence)),
+        None if audits().next().is_some() => (AuditStatus::Passed, None),
+        None => (AuditStatus::NotApplicable, None),
+    }
+}
+
+fn first_leak<'a>(audits: impl IntoIterator<Item = &'a AuditOutcome>) -> Option<String> {
+    audits.into_iter().find_map(|audit| match audit {
+        AuditOutcome::Passed => None,
+        AuditOutcome::Leaks(evidence) => Some(evidence.clone()),
+    })
+}
+
+/// Copies the run's files into `out`, and lists their relative paths in `result`.
+fn copy_files(
+    engine: &Engine,
+    run: &FinishedRun,
+    slug: &str,
+    out: &Path,
+    result: &mut RunResult,
+) -> Result<()> {
+    let analysis = format!("analysis/{slug}");
+    engine.export(&run.analysis.as_input(), &out.join(&analysis))?;
+    result.analysis = Some(analysis);
+
+    for Replicate { fold, seed, model, test_scores, .. } in &run.replicates {
+        let name = format!("{slug}/fold-{}-seed-{seed}", fold.unwrap_or(0));
+        let predictions = format!("predictions/{name}.parquet");
+        engine.export(&test_scores.path(PREDICTIONS), &out.join(&predictions))?;
+        result.predictions.push(predictions);
+
+        // A model that the user supplied is saved already.
+        if model.trained.fit_seconds.is_some() {
+            let folder = format!("models/{name}");
+            SavedModel::export(engine, model, &run.config.data, &out.join(&folder))?;
+            result.models.push(folder);
+        }
+    }
+    Ok(())
+}
+
+fn status_after(error: &StepError) -> RunStatus {
+    if matches!(error, StepError::Cancelled) { RunStatus::Skipped } else { RunStatus::Failed }
+}
+
+fn trial_result(TrialRun { params, result, .. }: &TrialRun) -> TrialResult {
+    let (status, reason) = match result {
+        Ok(score) if score.pruned => (RunStatus::Pruned, first_leak(&score.audits)),
+        Ok(score) => (RunStatus::Ok, first_leak(&score.audits)),
+        Err(error) => (status_after(error), Some(error.to_string())),
+    };
+    let score = result.as_ref().ok();
+    TrialResult {
+        params: params.clone(),
+        status,
+        val: score.and_then(|score| score.val),
+        epochs: score.and_then(|score| score.epochs),
+        reason,
+    }
+}

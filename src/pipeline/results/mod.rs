@@ -1,0 +1,11 @@
+//! Turns run outcomes into results, and copies their files out of the cache.
+
+mod collect;
+mod comparison;
+mod data_info;
+mod export;
+mod provenance;
+mod tracking;
+
+pub use collect::export;
+pub use tracking::track_results;

@@ -1,0 +1,29 @@
+//! Assigns each test row to its slices, such as by position or by how common its concept is.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::dataset::{Split, VocabularyPaths};
+use crate::engine::{Input, Job, Step, fingerprint};
+use crate::eval::Strata;
+
+#[derive(Serialize, Deserialize)]
+pub struct Stratify {
+    pub train: Input,
+    pub test: Input,
+}
+
+impl Step for Stratify {
+    const KIND: &str = "slice";
+
+    fn code(&self) -> Vec<&'static str> {
+        vec![fingerprint(module_path!())]
+    }
+
+    fn run(&self, job: &Job) -> Result<()> {
+        let (split, trained) = (self.test.to_path_buf(), Some(self.train.to_path_buf()));
+        let names = VocabularyPaths { split, trained, common: None }.open()?;
+        let (test, train) = (Split::align(&self.test, &self.train)?, Split::open(&self.train)?);
+        Strata::new(&test, &train, &names).save(job.out)
+    }
+}

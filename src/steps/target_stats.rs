@@ -1,0 +1,27 @@
+//! Counts the training answers, for out-of-fold target encoding.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::dataset::{Split, Vocabulary};
+use crate::engine::{Input, Job, Step, fingerprint};
+use crate::features::TargetStats;
+
+/// Its artifact holds the statistics, and the vocabulary that their ids refer to.
+#[derive(Serialize, Deserialize)]
+pub struct ComputeTargetStats {
+    pub train: Input,
+}
+
+impl Step for ComputeTargetStats {
+    const KIND: &str = "count";
+
+    fn code(&self) -> Vec<&'static str> {
+        vec![fingerprint(module_path!())]
+    }
+
+    fn run(&self, job: &Job) -> Result<()> {
+        Vocabulary::open(&self.train)?.save(job.out)?;
+        TargetStats::count(&Split::open(&self.train)?).save(job.out)
+    }
+}
