@@ -1,5 +1,5 @@
-// Lets Rust give a tensor a gradient function of its own, which tch's bindings cannot.
-// src/nn/fused/gradient.rs is the other side.
+// Lets Rust attach a custom backward function to a tensor, which tch's bindings do not support.
+// The Rust side is src/nn/kernels/autograd.rs.
 
 #include <torch/csrc/autograd/custom_function.h>
 
@@ -8,7 +8,7 @@ using torch::autograd::AutogradContext;
 using torch::autograd::variable_list;
 
 // Stores a new tensor for each input in `gradients`. Returns false if it panicked.
-using Backward = bool (*)(void* closure, Tensor* of_output, Tensor** gradients);
+using Backward = bool (*)(void* closure, Tensor* grad_output, Tensor** gradients);
 
 namespace {
 
@@ -24,23 +24,23 @@ struct Closure : torch::CustomClassHolder {
 };
 
 struct Fused : torch::autograd::Function<Fused> {
-  // The output comes by pointer so that autograd does not take it for an input.
+  // The output is passed by pointer so that autograd does not treat it as an input.
   static Tensor forward(AutogradContext* context, at::TensorList, const Tensor* output,
                         c10::intrusive_ptr<Closure> closure) {
     context->saved_data["closure"] = c10::IValue::make_capsule(std::move(closure));
     return output->detach();
   }
 
-  static variable_list backward(AutogradContext* context, variable_list of_outputs) {
+  static variable_list backward(AutogradContext* context, variable_list grad_outputs) {
     auto capsule = context->saved_data["closure"].toCapsule();
     auto* closure = static_cast<Closure*>(capsule.get());
-    std::vector<Tensor*> given(closure->inputs);
-    TORCH_CHECK(closure->call(closure->data, &of_outputs[0], given.data()), "a kernel failed");
-    // The last two stand for `output` and `closure`.
-    variable_list gradients(given.size() + 2);
-    for (size_t index = 0; index < given.size(); ++index) {
-      gradients[index] = std::move(*given[index]);
-      delete given[index];
+    std::vector<Tensor*> computed(closure->inputs);
+    TORCH_CHECK(closure->call(closure->data, &grad_outputs[0], computed.data()), "a kernel failed");
+    // The last two entries correspond to `output` and `closure`.
+    variable_list gradients(computed.size() + 2);
+    for (size_t index = 0; index < computed.size(); ++index) {
+      gradients[index] = std::move(*computed[index]);
+      delete computed[index];
     }
     return gradients;
   }

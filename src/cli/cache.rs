@@ -8,7 +8,7 @@ use anyhow::Result;
 use indicatif::{HumanBytes, HumanDuration};
 
 use super::options::cache_folder;
-use super::print;
+use super::output::print;
 use crate::engine::gc::{Cache, CacheEntry, GcReport};
 use crate::llm::REPLIES;
 use crate::pipeline::Exit;

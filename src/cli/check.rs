@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::options::{EngineArgs, ExperimentArgs};
-use super::print;
+use super::output::print;
 use crate::data::Format;
 use crate::engine::{Engine, StepError};
 use crate::experiment::{Config, Experiment, Plan, SweepPlan};

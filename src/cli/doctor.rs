@@ -7,7 +7,7 @@ use indicatif::HumanBytes;
 use tch::{Cuda, Kind, Tensor};
 
 use super::options::cache_folder;
-use super::print;
+use super::output::print;
 use crate::engine::available_memory;
 use crate::nn::LIBTORCH;
 use crate::pipeline::Exit;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::print;
+use super::output::print;
 use crate::error::bad_input;
 use crate::experiment::schema;
 use crate::pipeline::Exit;

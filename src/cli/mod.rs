@@ -7,6 +7,7 @@ mod doctor;
 mod eval;
 mod init;
 mod options;
+mod output;
 mod predict;
 mod report;
 mod run;
@@ -14,13 +15,13 @@ mod schema;
 mod track;
 mod train;
 
-use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
+use self::output::print;
 use crate::engine::{StepError, interrupt, unregister_openmp};
 use crate::models::ModelKind;
 use crate::pipeline::Exit;
@@ -135,12 +136,4 @@ fn exit_interrupted() -> ! {
     );
     // Exit handlers would shut libtorch down while other threads still use it.
     signal_hook::low_level::exit(130)
-}
-
-/// Prints a result. A reader that stops early, as `head` does, is not an error.
-fn print(text: impl Display) -> Result<()> {
-    match writeln!(io::stdout(), "{text}") {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
-    }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::options::{EngineArgs, Overrides};
-use super::print;
+use super::output::print;
 use crate::data::SplitName;
 use crate::error::{bad_input, require};
 use crate::pipeline::Exit;
@@ -26,7 +26,7 @@ pub struct Args {
     /// Where to write the predictions: CSV if the name ends in .csv, and otherwise parquet.
     #[arg(long, value_name = "FILE")]
     output: PathBuf,
-    /// A folder of NPZ photo features [default: image_features/ beside the input's folder].
+    /// A folder of NPZ image features [default: image_features/ beside the input's folder].
     #[arg(long, value_name = "DIR")]
     image_features: Option<PathBuf>,
     #[command(flatten)]

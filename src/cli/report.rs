@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::print;
+use super::output::print;
 use crate::error::require;
 use crate::pipeline::Exit;
 use crate::report::{self, Results, Templates};

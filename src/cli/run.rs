@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::check;
 use super::options::{EngineArgs, ExperimentArgs};
-use super::{check, print};
+use super::output::print;
 use crate::engine::{Engine, StepError, interrupt};
 use crate::error::{bad_input, require};
 use crate::experiment::Experiment;

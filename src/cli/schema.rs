@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::ValueEnum;
 
-use super::print;
+use super::output::print;
 use crate::experiment::{reference, schema};
 use crate::pipeline::Exit;
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::options::cache_folder;
-use super::print;
+use super::output::print;
 use crate::error::{bad_input, require};
 use crate::pipeline::Exit;
 use crate::track::{self, Destination, EVENTS, SyncOutcome};

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::prepare::print_sizes;
 use crate::cli::options::{EngineArgs, ExperimentArgs};
-use crate::cli::print;
+use crate::cli::output::print;
 use crate::data::DataStatistics;
 use crate::pipeline::{Context, Datasets};
 

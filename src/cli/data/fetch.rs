@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow};
 use serde_json::json;
 
 use crate::cli::options::{EngineArgs, LoadArgs};
-use crate::cli::print;
+use crate::cli::output::print;
 use crate::config::{self, Document, Origin};
 use crate::data::{DataConfig, Format, Taxonomy};
 use crate::engine::Engine;

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::cli::options::{EngineArgs, ExperimentArgs};
-use crate::cli::print;
+use crate::cli::output::print;
 use crate::data::{DataSummary, SplitName};
 use crate::pipeline::data::InputBuilder;
 use crate::pipeline::{Context, Datasets};
@@ -12,7 +12,7 @@ use crate::pipeline::{Context, Datasets};
 pub struct Args {
     #[command(flatten)]
     experiment: ExperimentArgs,
-    /// Also compute the features, and store the photos, that the runs read.
+    /// Also compute the features, and store the image features, that the runs read.
     #[arg(long)]
     features: bool,
     #[command(flatten)]

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use crate::cli::options::{EngineArgs, Overrides};
-use crate::cli::print;
+use crate::cli::output::print;
 use crate::config::{self, Document, Origin};
 use crate::data::DataConfig;
 use crate::error::require;
@@ -27,7 +27,7 @@ pub struct Args {
     /// The number of species [default: 300].
     #[arg(long, value_name = "N")]
     species: Option<u64>,
-    /// The width of the photo features; 0 for none [default: 32].
+    /// The width of the image features; 0 for none [default: 32].
     #[arg(long, value_name = "N")]
     image_width: Option<u64>,
     /// The simulator's seed [default: 0].

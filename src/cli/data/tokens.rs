@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::cli::print;
+use crate::cli::output::print;
 use crate::error::bad_input;
 use crate::files;
 use crate::models::TOKENS_FILE;

@@ -72,7 +72,7 @@ impl Dataset {
                 Some("true probabilities are known for simulated data only")
             }
             _ if self.lacks_images(needs) => {
-                Some("it reads photo features, and this data has none")
+                Some("it reads image features, and this data has none")
             }
             PredictionTarget::Recognition if !options_are_concepts => {
                 Some("it needs options that are species")
@@ -95,7 +95,7 @@ impl Dataset {
             precision: source.precision,
             splits: self.summary.rows.keys().map(items).collect(),
         };
-        Ok(Some(engine.run(&step, "features of the photos")?))
+        Ok(Some(engine.run(&step, "image features")?))
     }
 
     /// The warnings from building [`Dataset::image_store`].

@@ -38,7 +38,7 @@ impl PredictRequest<'_> {
         let trained = &self.model.as_trained(engine, device, train.threads.0)?;
         require!(
             !dataset.lacks_images(trained.needs),
-            "the model reads photo features: give their folder as --image-features DIR"
+            "the model reads image features: give their folder as --image-features DIR"
         );
         if let Some(reason) = dataset.incompatibility(trained.needs) {
             return Err(bad_input!("the model does not fit {}: {reason}", self.input.display()));
