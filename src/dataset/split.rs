@@ -59,6 +59,8 @@ columns! {
     /// The index of the option picked.
     label: u16,
     feedback: u8,
+    /// Values known only after the answer: one per row for each of the layout's `after`.
+    after: f32,
     /// The simulator's true probability of each option: `width` values per row.
     truth: f32,
 }
@@ -74,6 +76,9 @@ pub struct Layout {
     pub tags: Vec<String>,
     /// The names of the numeric columns.
     pub numbers: Vec<String>,
+    /// The names of the numeric columns that are known only after the answer.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<String>,
 }
 
 #[derive(Debug)]

@@ -30,6 +30,7 @@ fn multiple_choice() -> Split {
             options_are_concepts: true,
             tags: ["location", "week", "x"].map(String::from).into(),
             numbers: vec!["y".into()],
+            after: Vec::new(),
         },
         columns: Columns {
             item: vec![0].into(),
