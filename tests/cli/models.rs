@@ -65,6 +65,41 @@ fn every_kind_passes_the_audit_learns_signal_but_not_noise_and_reloads() {
     }
 }
 
+/// A simulated test that every learner takes in one order, so that a split by time holds out only
+/// new concepts. `year` is constant in training and `dose` nearly so, and both then jump.
+fn fixed_order_test() -> String {
+    let mut rng = rng(5);
+    let mut text = String::from("who,bird,shown,picked,year,dose\n");
+    for learner in 0..60 {
+        let accuracy = rng.random_range(0.2..0.8);
+        for bird in 0..20 {
+            let (right, wrong) = (format!("b{bird}"), format!("b{}", (bird + 19) % 20));
+            let picked = if rng.random_bool(accuracy) { &right } else { &wrong };
+            let (year, dose) =
+                if bird < 14 { (0, rng.random_range(1.0..1.001)) } else { (2024, 9.0) };
+            text += &format!("u{learner},{right},{right}|{wrong},{picked},{year},{dose}\n");
+        }
+    }
+    text
+}
+
+#[test]
+fn no_kind_saturates_on_unseen_concepts_or_on_features_that_were_constant_in_training() {
+    let kinds = trained_kinds();
+    let short = |kind: &str| if kind.starts_with("lm_") { "set.model.history = 2\n" } else { "" };
+    let runs: String = kinds.iter().map(|kind| runs(&[kind]) + short(kind)).collect();
+    let columns = "learner = 'who', concept = 'bird', options = 'shown', answer = 'picked', extra = ['year', 'dose']";
+    let data =
+        format!("format = 'table', path = 't.csv', split = 'time', columns = {{ {columns} }}");
+    let project = Project::new();
+    project.write("t.csv", fixed_order_test());
+    project.write("e.toml", format!("set.data = {{ {data} }}\nset.train.epochs = 3\n{runs}"));
+    let report = project.run("");
+    let losses = kinds.iter().map(|kind| (kind, report.test(kind, "log_loss")));
+    let saturated: Vec<_> = losses.filter(|&(_, loss)| loss >= 0.8).collect();
+    assert!(saturated.is_empty(), "{saturated:?}");
+}
+
 #[test]
 fn kt_models_handle_ten_thousand_concepts_and_a_history_of_twenty_thousand_answers() {
     // Every learner alternates between high and low accuracy, so only recent context predicts.

@@ -3,6 +3,7 @@
 pub mod classical;
 pub mod language;
 pub mod network;
+pub mod ranges;
 pub mod sequence;
 pub mod tabular;
 pub mod trees;

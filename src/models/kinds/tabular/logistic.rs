@@ -39,6 +39,11 @@ fn design_matrix(table: &FeatureTable, rows: &[usize]) -> Tensor {
 }
 
 impl Model for Logistic {
+    /// Format 1 has no input ranges, and is not clipped.
+    fn format(&self) -> u32 {
+        2
+    }
+
     fn needs(&self) -> Needs {
         self.context.needs(FitMethod::Solver)
     }

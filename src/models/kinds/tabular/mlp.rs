@@ -93,6 +93,11 @@ impl MlpNetwork {
 }
 
 impl Model for Mlp {
+    /// Format 1 has no input ranges, and is not clipped.
+    fn format(&self) -> u32 {
+        2
+    }
+
     fn needs(&self) -> Needs {
         self.context.needs(FitMethod::Network)
     }

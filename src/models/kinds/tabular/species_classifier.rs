@@ -106,6 +106,11 @@ fn option_probabilities(question: &Question, species: &[f32], known: Sizes, weig
 }
 
 impl Model for SpeciesClassifier {
+    /// Format 1 has no input ranges, and is not clipped.
+    fn format(&self) -> u32 {
+        2
+    }
+
     fn needs(&self) -> Needs {
         Needs { target: PredictionTarget::Recognition, images: true, ..FitMethod::Network.into() }
     }

@@ -6,12 +6,15 @@ use anyhow::Result;
 
 use crate::dataset::{Column, ColumnWriter};
 use crate::features::{OptionFeatureGroup, OptionFeaturizer};
+use crate::models::support::ranges::InputRanges;
 
-/// [row, option, feature], with zeros for the groups that are not enabled. The values are
-/// memory-mapped from a temporary file in `scratch`, since they may not fit in memory.
+/// [row, option, feature], with zeros for the groups that are not enabled, and clipped to `ranges`
+/// if there are any. The values are memory-mapped from a temporary file in `scratch`, since they
+/// may not fit in memory.
 pub fn option_features(
     featurizer: &OptionFeaturizer,
     is_enabled: impl Fn(OptionFeatureGroup) -> bool,
+    ranges: Option<&InputRanges>,
     scratch: &Path,
 ) -> Result<Column<f32>> {
     let groups = featurizer.metadata.feature_groups();
@@ -20,6 +23,9 @@ pub fn option_features(
     let mut writer = ColumnWriter::create(file.path().into())?;
     for mut block in featurizer.blocks() {
         block.iter_mut().zip(mask.iter().cycle()).for_each(|(value, mask)| *value *= mask);
+        if let Some(ranges) = ranges {
+            ranges.clip(&mut block);
+        }
         writer.append(&block)?;
     }
     writer.finish()?;

@@ -10,7 +10,11 @@ use super::context::FeatureContext;
 use crate::error::{bad_input, require};
 use crate::features::Feature;
 use crate::models::api::{Fit, ModelInput};
+use crate::models::support::ranges::InputRanges;
 use crate::{json, rng};
+
+/// The number of rows that are gathered at a time.
+const CHUNK_ROWS: usize = 4096;
 
 /// The inputs that a model was fitted on. A missing value is NaN.
 #[derive(Serialize, Deserialize)]
@@ -20,6 +24,8 @@ pub struct FeatureSpec {
     image_width: Option<usize>,
     /// Each input's mean and standard deviation, if the inputs are standardised.
     scales: Option<Vec<(f32, f32)>>,
+    /// The training ranges of the standardised inputs. Models of format 1 have none.
+    ranges: Option<InputRanges>,
 }
 
 impl FeatureSpec {
@@ -37,12 +43,13 @@ impl FeatureSpec {
             features: all.filter(|feature| is_wanted(feature)).cloned().collect(),
             image_width: images.as_ref().map(|images| images.shape.width),
             scales: None,
+            ranges: None,
         };
         json::write(&fit.folder.join(Self::FILE), &spec)?;
         Ok(spec)
     }
 
-    /// Like [`Self::raw`], but with zero mean, unit variance, and mean imputation.
+    /// Like [`Self::raw`], but with zero mean, unit variance, mean imputation, and clipping.
     pub fn standardised(context: &FeatureContext, fit: &Fit) -> Result<Self> {
         Self::standardised_with(&|feature| context.includes(feature.group), fit)
     }
@@ -65,6 +72,7 @@ impl FeatureSpec {
             (mean as f32, if std > 1e-6 { std as f32 } else { 1.0 })
         };
         spec.scales = Some((0..spec.width()).map(scale).collect());
+        spec.ranges = Some(spec.table(fit.train())?.ranges());
         json::write(&fit.folder.join(Self::FILE), &spec)?;
         Ok(spec)
     }
@@ -148,7 +156,19 @@ impl FeatureTable<'_> {
                 }
             }
         }
+        if let Some(ranges) = &self.spec.ranges {
+            ranges.clip(&mut values);
+        }
         values
+    }
+
+    /// The range of each input over all the target rows.
+    fn ranges(&self) -> InputRanges {
+        let mut ranges = InputRanges::new(self.width());
+        for rows in Vec::from_iter(self.data.split.targets()).chunks(CHUNK_ROWS) {
+            ranges.include(&self.gather(rows));
+        }
+        ranges
     }
 
     /// [rows, inputs]
@@ -174,6 +194,6 @@ impl FeatureTable<'_> {
     /// Calls `predict` on all the rows in chunks, and concatenates the results.
     pub fn predict(&self, predict: impl Fn(&[usize]) -> Result<Vec<f32>>) -> Result<Vec<f32>> {
         let rows: Vec<usize> = (0..self.data.split.rows()).collect();
-        Ok(rows.chunks(4096).map(predict).collect::<Result<Vec<_>>>()?.concat())
+        Ok(rows.chunks(CHUNK_ROWS).map(predict).collect::<Result<Vec<_>>>()?.concat())
     }
 }

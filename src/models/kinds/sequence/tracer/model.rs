@@ -13,16 +13,20 @@ use crate::features::{
     ConceptMetadata, EncodingMode, Feature, FeatureGroup, OptionFeatureGroup, OptionFeaturizer,
     TargetStats,
 };
+use crate::json;
 use crate::models::api::{
     Fit, FitMethod, Model, ModelInput, Needs, Predictor, Saved, TRAINING_DIR, predictor,
 };
 use crate::models::registry::register;
 use crate::models::support::network::trainer;
+use crate::models::support::ranges::InputRanges;
 use crate::models::support::sequence::{self, SequenceData};
 use crate::models::support::tabular::FeatureSpec;
 use crate::nn::{Phase, Train, load_weights};
 
 register!("tracer" => Tracer);
+
+const OPTION_RANGES_FILE: &str = "option_ranges.json";
 
 /// Scores each option from learner and population statistics, an LSTM and image features.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -106,6 +110,7 @@ impl Tracer {
     fn sequence_data<'a>(
         &self,
         TracerEncoders { spec, stats, metadata }: &'a TracerEncoders,
+        option_ranges: Option<&InputRanges>,
         input: &'a ModelInput,
         mode: EncodingMode,
         scratch: &Path,
@@ -114,7 +119,8 @@ impl Tracer {
         let option_features = || {
             let featurizer =
                 OptionFeaturizer { split, photos: input.images.as_ref(), stats, mode, metadata };
-            sequence::option_features(&featurizer, |group| self.reads_option_group(group), scratch)
+            let is_enabled = |group| self.reads_option_group(group);
+            sequence::option_features(&featurizer, is_enabled, option_ranges, scratch)
         };
         Ok(SequenceData {
             lineages: &metadata.lineages,
@@ -133,6 +139,11 @@ struct TracerEncoders {
 }
 
 impl Model for Tracer {
+    /// Format 1 has no input ranges, and is not clipped.
+    fn format(&self) -> u32 {
+        2
+    }
+
     fn needs(&self) -> Needs {
         let images = self.has(TracerComponent::Photo);
         Needs { features: true, images, images_optional: true, ..FitMethod::Network.into() }
@@ -166,13 +177,21 @@ impl Model for Tracer {
             metadata: ConceptMetadata::fit(&train.split, train.images.as_ref(), is_taxon),
         };
         encoders.metadata.save(fit.folder)?;
-        let data = [
-            self.sequence_data(&encoders, train, EncodingMode::Training, fit.folder)?,
-            self.sequence_data(&encoders, fit.val(), EncodingMode::HeldOut, fit.folder)?,
-        ];
+        let train_data =
+            self.sequence_data(&encoders, None, train, EncodingMode::Training, fit.folder)?;
+        let mut ranges = InputRanges::new(encoders.metadata.feature_groups().len());
+        ranges.include(train_data.option_features.as_deref().unwrap_or_default());
+        json::write(&fit.folder.join(OPTION_RANGES_FILE), &ranges)?;
+        let val_data = self.sequence_data(
+            &encoders,
+            Some(&ranges),
+            fit.val(),
+            EncodingMode::HeldOut,
+            fit.folder,
+        )?;
         let vars = trainer(fit).variables();
         let network = TracerNetwork::new(&vars.root(), &self.config(&encoders, train.split.known));
-        sequence::train(fit, &vars, self.history.0, data, |batch, phase| {
+        sequence::train(fit, &vars, self.history.0, [train_data, val_data], |batch, phase| {
             network.forward(batch, phase).loss(batch)
         })
     }
@@ -183,13 +202,20 @@ impl Model for Tracer {
             stats: TargetStats::open(&saved.folder.join(TRAINING_DIR))?,
             metadata: ConceptMetadata::open(saved.folder)?,
         };
+        let ranges_file = saved.folder.join(OPTION_RANGES_FILE);
+        let ranges = ranges_file.exists().then(|| json::read(&ranges_file)).transpose()?;
         let config = self.config(&encoders, saved.sizes()?);
         let (network, device) =
             load_weights(saved.folder, saved.runtime, |path| TracerNetwork::new(path, &config))?;
         Ok(predictor(move |input| {
             encoders.spec.require_same_answer_type(input)?;
-            let data =
-                self.sequence_data(&encoders, input, EncodingMode::HeldOut, saved.scratch)?;
+            let data = self.sequence_data(
+                &encoders,
+                ranges.as_ref(),
+                input,
+                EncodingMode::HeldOut,
+                saved.scratch,
+            )?;
             let width = input.split.layout.width.max(1);
             let values = sequence::predict(&data, self.history.0, width, device, |batch| {
                 network.forward(batch, Phase::Evaluation).probabilities(batch)

@@ -1,0 +1,40 @@
+//! Keeps a model's inputs near the values that it was trained on.
+//!
+//! A linear layer extrapolates without limit. If an input is nearly constant in training, as
+//! `concept_share` is on a fixed test, a new value can be thousands of standard deviations from the
+//! mean, and even a weight that only fits noise then saturates the prediction.
+
+use serde::{Deserialize, Serialize};
+
+/// How far an input may leave its training range, as a fraction of that range's width.
+const MARGIN: f32 = 0.25;
+
+/// The lowest and highest training value of each input. Every range includes 0, which is the value
+/// of a missing or padded input.
+#[derive(Serialize, Deserialize)]
+pub struct InputRanges(Vec<(f32, f32)>);
+
+impl InputRanges {
+    pub fn new(inputs: usize) -> Self {
+        Self(vec![(0.0, 0.0); inputs])
+    }
+
+    /// Widens the ranges to include the rows of a row-major matrix.
+    pub fn include(&mut self, values: &[f32]) {
+        for row in values.chunks(self.0.len()) {
+            for (&value, (low, high)) in row.iter().zip(&mut self.0) {
+                (*low, *high) = (low.min(value), high.max(value));
+            }
+        }
+    }
+
+    /// Clips the rows of a row-major matrix. An input that was constant in training stays so.
+    pub fn clip(&self, values: &mut [f32]) {
+        for row in values.chunks_mut(self.0.len()) {
+            for (value, (low, high)) in row.iter_mut().zip(&self.0) {
+                let margin = MARGIN * (high - low);
+                *value = value.max(low - margin).min(high + margin);
+            }
+        }
+    }
+}
