@@ -78,18 +78,20 @@ impl<'a> NamedSplit<'a> {
     }
 
     fn histories(&self) -> impl Iterator<Item = impl Iterator<Item = Answer<'_>>> {
-        self.split.histories().map(|history| answers(&history, &self.names))
+        self.split.histories().map(|history| self.answers(&history))
     }
-}
 
-fn answers<'a>(
-    history: &dataset::History<'a>,
-    names: &'a Vocabulary,
-) -> impl Iterator<Item = Answer<'a>> + use<'a> {
-    history.iter().map(move |(question, answer)| Answer {
-        question: Question { inner: question, names },
-        inner: answer,
-    })
+    fn answers<'b>(
+        &'b self,
+        history: &dataset::History<'b>,
+    ) -> impl Iterator<Item = Answer<'b>> + use<'b> {
+        let (names, after_columns) = (&self.names, &self.split.layout.after);
+        history.iter().map(move |(question, answer)| Answer {
+            question: Question { inner: question, names },
+            inner: answer,
+            after_columns,
+        })
+    }
 }
 
 /// A question, without its answer.
@@ -135,7 +137,8 @@ impl<'a> Question<'a> {
 #[derive(Clone, Copy)]
 pub struct Answer<'a> {
     question: Question<'a>,
-    inner: dataset::Answer,
+    inner: dataset::Answer<'a>,
+    after_columns: &'a [String],
 }
 
 impl<'a> Answer<'a> {
@@ -152,6 +155,12 @@ impl<'a> Answer<'a> {
     /// The index of the option picked; `None` in binary data.
     pub fn pick(&self) -> Option<usize> {
         self.inner.pick
+    }
+
+    /// The value of a column listed in `data.columns.after`; `None` if it is missing or not listed.
+    pub fn after(&self, column: &str) -> Option<f32> {
+        let index = self.after_columns.iter().position(|name| name == column)?;
+        Some(self.inner.after[index]).filter(|value| !value.is_nan())
     }
 }
 
@@ -191,11 +200,11 @@ impl<M: Model> models::Model for ModelAdapter<M> {
 
 impl<M: Model> ModelAdapter<M> {
     fn predict(&self, fitted: &M::Fitted, data: &ModelInput) -> Result<Prediction> {
-        let NamedSplit { split, names } = NamedSplit::new(data)?;
+        let named = NamedSplit::new(data)?;
         let (mut p_correct, mut weights) = (Vec::new(), Vec::new());
-        for history in split.histories() {
+        for answers in named.histories() {
             let mut memory = M::Memory::default();
-            for answer in answers(&history, &names) {
+            for answer in answers {
                 match self.0.predict(fitted, &memory, answer.question) {
                     Forecast::Correct(p) => p_correct.push(p),
                     Forecast::Options(forecast) => {
@@ -212,7 +221,7 @@ impl<M: Model> ModelAdapter<M> {
         }
         ensure!(p_correct.is_empty(), "the model mixes `Forecast::Correct` with `Options`");
         let mut weights = weights.into_iter();
-        Ok(Prediction::from_weights(split, |_, row| {
+        Ok(Prediction::from_weights(named.split, |_, row| {
             row.iter_mut().zip(&mut weights).for_each(|(cell, weight)| *cell = weight);
         }))
     }

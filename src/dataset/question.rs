@@ -63,10 +63,12 @@ impl Question<'_> {
 
 /// The outcome of a question, which a model may use only to predict later rows.
 #[derive(Clone, Copy, Debug)]
-pub struct Answer {
+pub struct Answer<'a> {
     pub correct: bool,
     /// The index of the option picked; `None` in binary data.
     pub pick: Option<usize>,
     /// Whether the right answer was then shown.
     pub feedback: bool,
+    /// One for each of the layout's `after`; NaN where the source has none.
+    pub after: &'a [f32],
 }

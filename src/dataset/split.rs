@@ -166,9 +166,6 @@ impl Split {
     }
 
     pub fn question(&self, row: usize) -> Question<'_> {
-        fn slice<T>(values: &[T], row: usize, width: usize) -> &[T] {
-            &values[row * width..][..width]
-        }
         let Self { columns, layout, .. } = self;
         let padded = slice(&columns.options, row, layout.width);
         let shown = padded.iter().rposition(|&id| id != ABSENT).map_or(0, |last| last + 1);
@@ -185,11 +182,12 @@ impl Split {
         }
     }
 
-    pub fn answer(&self, row: usize) -> Answer {
+    pub fn answer(&self, row: usize) -> Answer<'_> {
         Answer {
             correct: self.columns.correct[row] == 1,
             pick: self.columns.label.get(row).map(|&label| label.into()),
             feedback: self.columns.feedback.get(row).is_none_or(|&shown| shown == 1),
+            after: slice(&self.columns.after, row, self.layout.after.len()),
         }
     }
 
@@ -211,6 +209,11 @@ impl Split {
     }
 }
 
+/// One row of a row-major matrix.
+fn slice<T>(values: &[T], row: usize, width: usize) -> &[T] {
+    &values[row * width..][..width]
+}
+
 /// One learner's rows, oldest first.
 #[derive(Clone, Debug)]
 pub struct History<'a> {
@@ -220,7 +223,7 @@ pub struct History<'a> {
 }
 
 impl<'a> History<'a> {
-    pub fn iter(&self) -> impl Iterator<Item = (Question<'a>, Answer)> + use<'a> {
+    pub fn iter(&self) -> impl Iterator<Item = (Question<'a>, Answer<'a>)> + use<'a> {
         let split = self.split;
         self.rows.clone().map(move |row| (split.question(row), split.answer(row)))
     }

@@ -7,12 +7,13 @@ use crate::config::{Document, Positive, chooses_variant};
 use crate::sweep::{Domain, Range};
 
 /// The keys of `data` that change what is known about a row, and not which rows there are.
-const SAME_ROWS: [&str; 5] = [
+const SAME_ROWS: [&str; 6] = [
     "data.backbone",
     "data.image_features",
     "data.image_precision",
     "data.taxonomy",
     "data.columns.extra",
+    "data.columns.after",
 ];
 
 /// One value of one dotted key.

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use super::after::AfterHistory;
 use super::learner_state::LearnerState;
 use super::matrix::{Feature, FeatureMatrix};
 use super::parallel::map_histories;
@@ -60,6 +61,7 @@ fn emit_history(
     let columns = AvailableColumns::of(split);
     let encoder = stats.encoder(mode, history.learner);
     let (mut state, mut residuals) = (LearnerState::default(), Residuals::default());
+    let mut after = AfterHistory::new(&split.layout.after);
     for (question, answer) in history.iter() {
         let past = state.concept(question.concept);
         let expected = encoder.expected_accuracy(&question, &past.outcomes);
@@ -67,8 +69,10 @@ fn emit_history(
         user::emit(&question, &state, &columns, sink);
         species::emit(&question, &encoder, &columns, sink);
         residuals.emit(&question, &expected, sink);
+        after.emit(&question, sink);
 
         residuals.observe(&question, &expected, answer);
+        after.observe(&question, answer);
         state.observe(&question, answer);
     }
 }

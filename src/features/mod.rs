@@ -4,6 +4,7 @@
 //! A row's features are computed before its answer is observed, so none can leak that answer.
 //! `docs/features.md` defines every feature.
 
+mod after;
 mod compute;
 mod learner_state;
 mod matrix;

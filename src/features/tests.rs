@@ -30,7 +30,7 @@ fn multiple_choice() -> Split {
             options_are_concepts: true,
             tags: ["location", "week", "x"].map(String::from).into(),
             numbers: vec!["y".into()],
-            after: Vec::new(),
+            after: vec!["z".into()],
         },
         columns: Columns {
             item: vec![0].into(),
@@ -40,6 +40,7 @@ fn multiple_choice() -> Split {
             tags: vec![0, 1, 2].into(),
             numbers: vec![0.0].into(),
             feedback: vec![1].into(),
+            after: vec![0.0].into(),
             ..binary.columns
         },
         ..binary

@@ -30,14 +30,14 @@ fn features(project: &Project, rows: usize) -> HashMap<String, Vec<f32>> {
 /// Data with every type of column that adds features. The test learner has four rows.
 fn with_every_column() -> Project {
     let project = Project::new();
-    let rows = "l,c,i,o,a,q,loc,w,t,f,x,y,s\n\
-        1,a,p,a|b,a,1,here,1,0,1,red,0.5,train\n1,a,p,a|b,a,1,here,1,5,1,red,1.5,train\n1,b,r,a|b,a,1,here,1,9,1,red,,train\n\
-        2,a,p,a|b,b,1,here,1,0,1,blue,2,val\n\
-        3,a,p,a|b,b,7,here,2,2024-01-01 00:00,1,red,3,test\n3,a,r,a|b,a,7,here,2,2024-01-01 00:01,0,red,4,test\n\
-        3,b,r,a|b,b,8,there,2,2024-01-01 00:02,1,red,5,test\n3,a,p,a|b,a,8,here,2,2024-01-01 00:04,1,red,6,test\n";
+    let rows = "l,c,i,o,a,q,loc,w,t,f,x,y,z,s\n\
+        1,a,p,a|b,a,1,here,1,0,1,red,0.5,1,train\n1,a,p,a|b,a,1,here,1,5,1,red,1.5,2,train\n1,b,r,a|b,a,1,here,1,9,1,red,,3,train\n\
+        2,a,p,a|b,b,1,here,1,0,1,blue,2,4,val\n\
+        3,a,p,a|b,b,7,here,2,2024-01-01 00:00,1,red,3,3,test\n3,a,r,a|b,a,7,here,2,2024-01-01 00:01,0,red,4,15,test\n\
+        3,b,r,a|b,b,8,there,2,2024-01-01 00:02,1,red,5,NA,test\n3,a,p,a|b,a,8,here,2,2024-01-01 00:04,1,red,6,99,test\n";
     project.write("t.csv", rows);
     let columns = "learner: l\nconcept: c\nitem: i\noptions: o\nanswer: a\nquiz: q\nlocation: loc\nweek: w\ntime: t\n\
-                   feedback: f\nextra: [x, y]\nsplit: s\n";
+                   feedback: f\nextra: [x, y]\nafter: z\nsplit: s\n";
     project.write("columns.yaml", columns);
     project.write(
         "e.toml",
@@ -74,11 +74,15 @@ fn features_match_worked_examples() {
         ("earlier_run_length", [0.0, 0.0, 2.0, 1.0].map(f32::ln_1p)),
         ("concept_accuracy", [a, a, b, a]),
         ("value_of_y", [3.0, 4.0, 5.0, 6.0]),
+        // z is 3, 15, missing and 99, and the mean of ln 4 and ln 16 is ln 8.
+        ("last_of_z", [f32::NAN, 4.0, 16.0, f32::NAN].map(f32::ln)),
+        ("mean_of_z", [f32::NAN, 4.0, 8.0, 8.0].map(f32::ln)),
+        ("concept_last_of_z", [f32::NAN, 4.0, f32::NAN, 16.0].map(f32::ln)),
+        ("concept_mean_of_z", [f32::NAN, 4.0, f32::NAN, 8.0].map(f32::ln)),
     ] {
-        let close = found[name]
-            .iter()
-            .zip(expected)
-            .all(|(found, expected)| (found - expected).abs() < 1e-5);
+        let close = found[name].iter().zip(expected).all(|(found, expected)| {
+            (found - expected).abs() < 1e-5 || found.is_nan() && expected.is_nan()
+        });
         assert!(close, "{name}: {:?} against {expected:?}", found[name]);
     }
 }
@@ -94,7 +98,7 @@ fn every_feature_is_documented() {
     let manual = fs::read_to_string(repo_path("docs/features.md")).unwrap();
     for name in features(&with_every_column(), 4).keys() {
         let words = name.split('_').map(|word| {
-            if ["location", "week", "x", "y"].contains(&word) { "COLUMN" } else { word }
+            if ["location", "week", "x", "y", "z"].contains(&word) { "COLUMN" } else { word }
         });
         let name = words.collect::<Vec<_>>().join("_");
         assert!(manual.contains(&format!("`{name}`")), "{name}");

@@ -1,5 +1,6 @@
 //! Drives the built `cb` as a user would. One binary, since each one more would be linked anew.
 
+mod after_columns;
 mod cache;
 mod cache_commands;
 mod command;

@@ -24,6 +24,7 @@ pub fn write_histories(
     let item = |row| Some(names.items.get(split.question(row).item?.0 as usize));
     let options =
         |row| split.has_options().then(|| names.options_of(&split.question(row)).collect());
+    let after_names = Vec::from_iter(split.layout.after.iter().map(|name| format!("after_{name}")));
     let mut columns = Vec::from(OutputColumn::row_keys(split));
     columns.extend([
         ("concept", OutputColumn::Text(Box::new(concept))),
@@ -37,6 +38,9 @@ pub fn write_histories(
     columns.extend(
         images.map(|images| ("has_photo", OutputColumn::Flag(Box::new(|row| images.has(row))))),
     );
+    columns.extend(after_names.iter().enumerate().map(|(index, name)| {
+        (name.as_str(), OutputColumn::Float(Box::new(move |row| split.answer(row).after[index])))
+    }));
     writer::write(split, &columns, &Vec::from_iter(0..split.rows()), path)
 }
 

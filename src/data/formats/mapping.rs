@@ -48,6 +48,8 @@ pub struct Mapping {
     pub numeric: Option<OneOrMany<String>>,
     /// Additional categorical columns, even if their values look like numbers.
     pub categorical: Option<OneOrMany<String>>,
+    /// Numeric columns known only after the answer, which models see for earlier rows only.
+    pub after: Option<OneOrMany<String>>,
     /// Not a column: the options of every question, where no column lists them.
     pub all_options: Option<Vec<String>>,
     /// Not a column: what to do with a row whose concept is missing, which is otherwise an error.
@@ -108,7 +110,29 @@ impl Mapping {
                 listed.push(extra.clone());
             }
         }
+        mapping.check_after_columns(&merged)?;
         Ok(mapping)
+    }
+
+    pub(super) fn after_columns(&self) -> &[String] {
+        self.after.as_ref().map_or(&[], |names| &names.0)
+    }
+
+    /// Refuses an `after` column that has another role, in which its own row could see it.
+    fn check_after_columns(&self, merged: &Document) -> Result<()> {
+        const NOT_COLUMNS: [&str; 3] = ["all_options", "without_concept", "separator"];
+        for (key, value) in merged.entries() {
+            let Ok(OneOrMany::<String>(columns)) = value.extract() else { continue };
+            for name in self.after_columns().iter().filter(|_| !NOT_COLUMNS.contains(&&*key)) {
+                let uses = columns.iter().filter(|column| column.eq_ignore_ascii_case(name));
+                let (allowed, problem) = match &*key {
+                    "after" => (1, format!("`{name}` is listed twice")),
+                    _ => (0, format!("`{name}` is also given as `{key}`; keep one of the two")),
+                };
+                merged.get("after").require(uses.count() <= allowed, problem)?;
+            }
+        }
+        Ok(())
     }
 
     /// Whether the table says which option was picked.

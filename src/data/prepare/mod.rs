@@ -2,6 +2,7 @@
 
 mod assign;
 mod histories;
+mod leaky_columns;
 mod options;
 mod splits;
 mod taxonomy;

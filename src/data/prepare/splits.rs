@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::assign;
 use super::histories::{self, LearnerRows};
+use super::leaky_columns;
 use super::options::PrepareOptions;
 use super::taxonomy::{COMMON_NAMES, Taxonomy};
 use crate::data::formats::Mapping;
@@ -74,6 +75,9 @@ pub fn prepare(source: &SourceFiles, options: &PrepareOptions, out: &Path) -> Re
             histories.len()
         );
         split.save(&vocabulary, &out.join(name.name()))?;
+        if name == SplitName::Train {
+            summary.warnings.extend(leaky_columns::warnings(&split));
+        }
         summary.rows.insert(name, split.targets().count());
         summary.learners.insert(name, split.learners.len());
     }

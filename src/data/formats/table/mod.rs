@@ -1,5 +1,6 @@
 //! The `table` format: one row per answer, with columns named by a mapping.
 
+mod after;
 mod choices;
 mod extras;
 mod indices;

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
+use super::after::AfterColumns;
 use super::choices::ChoiceReader;
 use super::extras::{ColumnType, ExtraColumn};
 use super::indices::ColumnIndices;
@@ -21,6 +22,7 @@ pub struct TableReader<'a> {
     specs: Vec<ColumnSpec<'a>>,
     indices: ColumnIndices,
     extras: Vec<ExtraColumn<'a>>,
+    after: AfterColumns<'a>,
     choices: Option<ChoiceReader>,
     quizzes: Interner,
     mapping: &'a Mapping,
@@ -71,9 +73,10 @@ impl<'a> TableReader<'a> {
                 );
             }
         }
+        let after = AfterColumns::new(mapping.after_columns(), &mut specs);
         let choices =
             mapping.has_picks().then(|| ChoiceReader::new(nota_last, mapping.all_options.clone()));
-        Self { specs, indices, extras, choices, quizzes: Interner::default(), mapping }
+        Self { specs, indices, extras, after, choices, quizzes: Interner::default(), mapping }
     }
 
     fn push(&mut self, row: &SourceRow, table: &mut RawTable) -> Result<()> {
@@ -140,6 +143,7 @@ impl<'a> TableReader<'a> {
         if let Some(choices) = &mut self.choices {
             choices.push(row, indices, concept, table)?;
         }
+        self.after.push(row, table)?;
         self.extras.iter_mut().try_for_each(|extra| extra.push(row))
     }
 }
@@ -165,6 +169,7 @@ impl<'a> FormatReader<'a> for TableReader<'a> {
         if let Some(choices) = self.choices {
             mapping.all_options = choices.finish(table)?;
         }
+        self.after.finish(table);
         self.extras.into_iter().try_for_each(|extra| extra.finish(table))?;
         for name in mapping.extra.take().into_iter().flat_map(|names| names.0) {
             let list = if table.layout.numbers.contains(&name) {

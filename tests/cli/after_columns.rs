@@ -1,0 +1,106 @@
+//! Columns that are recorded after the answer: the warning about them, and `data.columns.after`.
+
+use rand::RngExt;
+
+use crate::support::*;
+
+const HONEST: [&str; 6] = ["difficulty", "grade", "position", "question", "row_id", "noise"];
+const LEAKY: [&str; 4] = ["attempts", "hints", "seconds", "action"];
+
+/// Simulated answers with the columns of [`HONEST`] and [`LEAKY`]. Wrong answers are either much
+/// faster or much slower than right ones. `effort` shows a learner's skill, whatever the answer.
+fn answers() -> String {
+    let mut rng = rng(11);
+    let difficulties: Vec<f64> = (0..60).map(|_| rng.random_range(-2.5..2.5)).collect();
+    let mut text =
+        format!("who,skill,item,right,effort,{},{}\n", HONEST.join(","), LEAKY.join(","));
+    for learner in 0..150 {
+        let ability: f64 = rng.random_range(-2.0..2.0);
+        for position in 0..20 {
+            let item = rng.random_range(0..60);
+            let (difficulty, effort) = (difficulties[item], 50.0 + 10.0 * ability);
+            let logit = ability - difficulty + 0.1 * f64::from(position - 10);
+            let right = rng.random_bool(1.0 / (1.0 + f64::exp(-logit)));
+            let attempts = if right { 1 } else { rng.random_range(1..5) };
+            let hints = u8::from(!right && rng.random_bool(0.35));
+            let seconds =
+                rng.random_range(0..20) + if right { 15 } else { 30 * rng.random_range(0..2) };
+            let action = if right == rng.random_bool(0.92) { "next" } else { "retry" };
+            text += &format!(
+                "u{learner},s{},i{item},{},{effort},{difficulty},g{},{position},q{item},\
+                 r{learner}_{position},{},{attempts},{hints},{seconds},{action}\n",
+                item % 4,
+                u8::from(right),
+                ability.round(),
+                rng.random::<f32>(),
+            );
+        }
+    }
+    text
+}
+
+fn project(columns: &str, runs: &str) -> Project {
+    let project = Project::new();
+    project.write("t.csv", answers());
+    let columns = format!("learner = 'who', concept = 'skill', correct = 'right', {columns}");
+    let data = format!("format = 'table', path = 't.csv', columns = {{ {columns} }}");
+    project.write("e.toml", format!("set.data = {{ {data} }}\nset.train.epochs = 3\n{runs}"));
+    project
+}
+
+#[test]
+fn only_extra_columns_that_follow_the_answer_are_suspected() {
+    let extra = format!("extra = {:?}", [&HONEST[..], &LEAKY].concat());
+    let project = project(&extra, &runs(&["concept_mean"]));
+    for flags in ["", "--set data.columns.item=item"] {
+        let warnings = project.run(flags).warnings();
+        let is_suspected = |name: &str| warnings.contains(&format!("column `{name}` predicts"));
+        assert_eq!((HONEST.map(is_suspected), LEAKY.map(is_suspected)), ([false; 6], [true; 4]));
+        assert_contains(&warnings, &["data.columns.after"]);
+    }
+}
+
+#[test]
+fn after_columns_leak_nothing_and_are_remembered_by_saved_models() {
+    let kinds = ["logistic", "forest", "xgboost", "mlp", "tracer"];
+    let project = project("after = ['attempts', 'hints', 'seconds']", &runs(&kinds));
+    let report = project.run("");
+    assert_eq!(report.warnings(), "[]");
+    project.write("without.csv", project.read("t.csv").replacen("hints", "other", 1));
+    for kind in kinds {
+        assert_eq!(report.run(kind)["audit"], "causal");
+        // As `extra`, `attempts` alone would give more than 0.87.
+        assert!(report.test(kind, "auc") < 0.8, "{kind}: {}", report.test(kind, "auc"));
+        let model = report.run(kind)["models"][0].as_str().unwrap();
+        let predict = |input: &str| {
+            project.cb(&format!("predict --model out/{model} --input {input} --output p.parquet"))
+        };
+        predict("t.csv").expect(0);
+        let all = read_predictions(&project.path("p.parquet"));
+        let first = &report.predictions(kind)[5];
+        let again = all.iter().find(|row| (&row.learner, row.position) == (&first.learner, 5));
+        assert!((again.unwrap().p_correct - first.p_correct).abs() < 1e-5, "{kind}");
+        predict("without.csv").refused(&["no column `hints`"]);
+    }
+}
+
+#[test]
+fn a_sweep_finds_the_after_column_that_informs_later_answers() {
+    let sweep = "sweep.params.'data.columns.after' = ['noise', 'effort']\n";
+    let report = project("item = 'item'", &(runs(&["logistic"]) + sweep)).run("");
+    assert_contains(&report.run("logistic")["selected"].to_string(), &["effort"]);
+}
+
+#[test]
+fn an_after_column_has_no_other_role_and_holds_numbers() {
+    for (columns, problem) in [
+        ("after = 'hints', extra = ['noise', 'Hints']", "`hints` is also given as `extra`"),
+        ("after = 'seconds', time = 'seconds'", "`seconds` is also given as `time`"),
+        ("after = 'right'", "`right` is also given as `correct`"),
+        ("after = ['hints', 'hints']", "`hints` is listed twice"),
+        ("after = 'action'", "`columns.after` takes numbers and flags"),
+        ("after = 'hint'", "no column `hint`"),
+    ] {
+        project(columns, &runs(&["concept_mean"])).cb("run e.toml").refused(&[problem]);
+    }
+}
