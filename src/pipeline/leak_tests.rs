@@ -59,7 +59,7 @@ fn a_running_mean_that_counts_its_own_row_is_caught() {
 
 #[test]
 fn attention_without_a_mask_is_caught() {
-    assert_caught("kind = 'leaky_attention'", "or later ones");
+    assert_caught("kind = 'leaky_attention'", " changed; look for");
 }
 
 #[test]
@@ -69,5 +69,5 @@ fn a_peek_at_the_next_question_is_caught() {
 
 #[test]
 fn learning_from_other_held_out_learners_is_caught() {
-    assert_caught("kind = 'leaky_counts', flaw = 'PoolsTheHeldOutLearners'", "moved by");
+    assert_caught("kind = 'leaky_counts', flaw = 'PoolsTheHeldOutLearners'", "other learners");
 }

@@ -200,6 +200,8 @@ pub struct RunResult {
     /// Why it failed or was skipped, or how it leaks.
     pub reason: Option<String>,
     pub audit: AuditStatus,
+    /// The largest change that the audit saw in a probability that should not have changed.
+    pub audit_shift: Option<f32>,
     pub rank: Option<usize>,
     pub trials: Vec<TrialResult>,
     pub selected: Map<String, Value>,

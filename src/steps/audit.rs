@@ -8,20 +8,19 @@ use serde::{Deserialize, Serialize};
 use super::inputs::{self, FittedModel, SplitInputs};
 use crate::dataset::{Prediction, Split};
 use crate::engine::{Input, Job, Placement, Step};
-use crate::eval::audit::audit;
+use crate::eval::audit::{Budget, audit};
 use crate::features::{TargetStats, compute_matrix};
 use crate::json;
-use crate::models::{ModelInput, Predictor};
+use crate::models::{FitMethod, ModelInput, Predictor};
 
 /// The file that holds the audit's outcome.
 pub const FINDING: &str = "finding.json";
-const SAMPLE_LEARNERS: usize = 24;
 
 #[derive(Serialize, Deserialize)]
 pub struct AuditModel {
     pub model: FittedModel,
     pub rows: SplitInputs,
-    /// The scored prediction for `rows`. Without it, only the first few learners are audited.
+    /// The scored prediction for `rows`. An LLM has none before its prompts are audited.
     pub prediction: Option<Input>,
 }
 
@@ -62,15 +61,12 @@ impl AuditModel {
             };
             predictor.predict(&data)
         };
-        let finding = match &self.prediction {
-            Some(prediction) => audit(&held_out.split, &Prediction::open(prediction)?, &predict),
-            None => {
-                let learners = 0..held_out.split.learners.len().min(SAMPLE_LEARNERS);
-                let whole = Vec::from_iter(learners.map(|learner| (learner, usize::MAX)));
-                let (split, source) = held_out.split.excerpt(&whole);
-                audit(&split, &predict(held_out.split.excerpt(&whole).0, &source)?, &predict)
-            }
-        }?;
+        let budget = match self.model.spec.build()?.needs().method {
+            FitMethod::Program => Budget::program(&held_out.split),
+            _ => Budget::in_process(&held_out.split),
+        };
+        let scored = self.prediction.as_deref().map(Prediction::open).transpose()?;
+        let finding = audit(&held_out.split, scored.as_ref(), budget, &predict)?;
         json::write(&out.join(FINDING), &finding)
     }
 }

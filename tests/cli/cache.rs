@@ -37,8 +37,8 @@ fn a_change_reruns_exactly_what_depends_on_it() {
     let faster = project.run("--set train.lr=0.01");
     assert_eq!(faster.ran("fit"), ["renamed"]);
     assert_eq!(
-        faster.json["steps"]["ran"], 8,
-        "a fit, an audit, two predictions and scores, an analysis and the comparison"
+        faster.json["steps"]["ran"], 9,
+        "a fit, two predictions, audits and scores, an analysis and the comparison"
     );
     let skipping = project.run("--set eval.skip_first=1");
     let scoring = ["score", "analyse", "compare"].map(|kind| skipping.ran(kind).len());
@@ -47,7 +47,8 @@ fn a_change_reruns_exactly_what_depends_on_it() {
 
     flip_first_answer(&project, "u4");
     let test_edit = project.run("");
-    assert!(test_edit.ran("fit").is_empty() && test_edit.ran("audit").is_empty());
+    assert!(test_edit.ran("fit").is_empty());
+    assert!(test_edit.ran("audit").iter().all(|subject| subject.ends_with(", test")));
     assert_eq!(test_edit.ran("features"), ["test rows"]);
 
     flip_first_answer(&project, "u3");

@@ -1,6 +1,7 @@
 //! Drives the built `cb` as a user would. One binary, since each one more would be linked anew.
 
 mod after_columns;
+mod audit;
 mod cache;
 mod cache_commands;
 mod command;

@@ -89,8 +89,8 @@ fn jobs_are_cancelled_on_ctrl_c_reattached_after_a_kill_and_resubmitted_after_pr
     assert_eq!((queue(), submissions()), (jobs.clone(), 2));
     Command::new("scancel").arg(jobs[0].split(' ').next().unwrap()).status().unwrap();
     assert!(coordinator.wait().unwrap().success(), "{}", project.read("stderr.txt"));
-    // Three for the fit, two to predict and one to audit.
-    assert_eq!(submissions(), 6);
+    // Three for the fit, two to predict and two to audit.
+    assert_eq!(submissions(), 7);
     let locally = flags.replace(SLURM, "");
     assert_eq!(
         project.run(&locally).reproducible_parts(),

@@ -30,12 +30,13 @@ impl Evaluator<'_> {
         Ok(engine.run_with(&step, JobOptions { subject, ..options })?.as_input())
     }
 
-    /// Audits the model on the validation rows, given its prediction for them if there is one.
-    pub fn audit(&self, prediction: Option<Input>) -> Result<AuditOutcome> {
+    /// Audits the model on one split, given its prediction for those rows if there is one.
+    pub fn audit(&self, split: SplitName, prediction: Option<Input>) -> Result<AuditOutcome> {
         let Self { engine, trained, dataset, options } = *self;
-        let rows = trained.inputs(engine, dataset).build(SplitName::Val)?;
+        let rows = trained.inputs(engine, dataset).build(split)?;
         let step = AuditModel { model: trained.model.clone(), rows, prediction };
-        json::read(&engine.run_with(&step, options)?.path(audit::FINDING))
+        let subject = &format!("{}, {split}", options.subject);
+        json::read(&engine.run_with(&step, JobOptions { subject, ..options })?.path(audit::FINDING))
     }
 }
 

@@ -61,8 +61,8 @@ impl<'a> Models<'a> {
         let mut prediction = config.llm.is_none().then(predict).transpose()?;
         let reads_answers =
             matches!(trained.needs.target, PredictionTarget::Answer | PredictionTarget::Choice);
-        let audit = (reads_answers && pause.is_none()).then(|| evaluator.audit(prediction.clone()));
-        let audit = audit.transpose()?;
+        let audit = || evaluator.audit(SplitName::Val, prediction.clone());
+        let audit = (reads_answers && pause.is_none()).then(audit).transpose()?;
         if prediction.is_none() && task.trial.is_some() {
             prediction = Some(predict()?);
         }
@@ -75,13 +75,21 @@ impl<'a> Models<'a> {
         Ok(ValidatedModel { val: val.transpose()?, dataset, trained, audit })
     }
 
-    /// A model's prediction for the test rows, and the artifact of its scores.
-    pub fn test(&self, task: &Task, model: &ValidatedModel) -> Result<(Input, Artifact)> {
-        let (ValidatedModel { dataset, trained, .. }, label) = (model, task.label());
+    /// A model's prediction for the test rows, and the artifact of its scores. A model that has
+    /// passed the audit so far is audited on these rows too.
+    pub fn test(&self, task: &Task, model: &mut ValidatedModel) -> Result<(Input, Artifact)> {
+        let (ValidatedModel { dataset, trained, audit, .. }, label) = (model, task.label());
         let (context, config) = (self.context(), task.config);
         let (engine, options) = (context.engine, context.job_options(config, &label));
         let evaluator = Evaluator { engine, trained, dataset, options };
-        let prediction = self.predict(&evaluator, task, SplitName::Test)?;
+        let predict = || self.predict(&evaluator, task, SplitName::Test);
+
+        // An LLM's prompts are audited before any is paid for.
+        let prediction = config.llm.is_none().then(predict).transpose()?;
+        if let Some(on_val) = audit.take_if(|outcome| outcome.leak.is_none()) {
+            *audit = Some(on_val.merge(evaluator.audit(SplitName::Test, prediction.clone())?));
+        }
+        let prediction = prediction.map_or_else(predict, Ok)?;
         let scores = score(engine, dataset, SplitName::Test, &prediction, &config.eval, &label)?;
         Ok((prediction, scores))
     }

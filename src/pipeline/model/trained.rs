@@ -46,6 +46,7 @@ pub struct ValidatedModel {
     pub trained: TrainedModel,
     /// `None` for an LLM outside a sweep, where the scores would be paid for and not used.
     pub val: Option<Scores>,
-    /// `None` for a model that does not predict from answers, or whose training is paused.
+    /// Covers the test rows too once they are scored. `None` for a model that does not predict from
+    /// answers, or whose training is paused.
     pub audit: Option<AuditOutcome>,
 }

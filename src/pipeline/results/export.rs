@@ -44,6 +44,7 @@ pub fn export_run(
         RunState::Finished(finished) => {
             summarise(finished, &mut result)?;
             (result.audit, result.reason) = audit_status(&finished.replicates, trials);
+            result.audit_shift = largest_shift(&finished.replicates, trials);
             copy_files(engine, finished, &run.slug, out, &mut result)?;
         }
     }
@@ -93,11 +94,15 @@ fn audit_status(replicates: &[Replicate], trials: &[TrialRun]) -> (AuditStatus, 
     }
 }
 
+/// The largest shift in the audits of the run's models, including its trials'.
+fn largest_shift(replicates: &[Replicate], trials: &[TrialRun]) -> Option<f32> {
+    let of_trials = trials.iter().flat_map(|trial| &trial.result).flat_map(|score| &score.audits);
+    let audits = replicates.iter().flat_map(|replicate| &replicate.model.audit).chain(of_trials);
+    audits.map(|audit| audit.largest_shift).reduce(f32::max)
+}
+
 fn first_leak<'a>(audits: impl IntoIterator<Item = &'a AuditOutcome>) -> Option<String> {
-    audits.into_iter().find_map(|audit| match audit {
-        AuditOutcome::Passed => None,
-        AuditOutcome::Leaks(evidence) => Some(evidence.clone()),
-    })
+    audits.into_iter().find_map(|audit| audit.leak.clone())
 }
 
 /// Copies the run's files into `out`, and lists their relative paths in `result`.

@@ -59,8 +59,8 @@ impl Runner<'_> {
 
     fn run_replicate(&self, task: &Task, tracker: &TaskTracker) -> Result<Replicate> {
         let task = Task { listener: &|event| tracker.handle_event(event), ..*task };
-        let model = self.models.validate(&task, TrainingStage::default())?;
-        let (test_prediction, test_scores) = self.models.test(&task, &model)?;
+        let mut model = self.models.validate(&task, TrainingStage::default())?;
+        let (test_prediction, test_scores) = self.models.test(&task, &mut model)?;
         tracker.finish(&model, Some(&Scores::open(&test_scores.path(""))?), false);
         Ok(Replicate { fold: task.fold, seed: task.seed, model, test_prediction, test_scores })
     }

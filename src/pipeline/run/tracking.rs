@@ -7,7 +7,6 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::engine::{JobEvent, StepError};
-use crate::eval::audit::AuditOutcome;
 use crate::experiment::Experiment;
 use crate::pipeline::model::{Models, Task, ValidatedModel};
 use crate::pipeline::{Datasets, git};
@@ -113,10 +112,7 @@ impl<'a> TaskTracker<'a> {
             self.log_metric("fit_seconds", 0, seconds);
         }
         if let Some(audit) = audit {
-            self.set_tag(
-                "cb.audit",
-                if *audit == AuditOutcome::Passed { "causal" } else { "leaks" },
-            );
+            self.set_tag("cb.audit", if audit.leak.is_none() { "causal" } else { "leaks" });
         }
         self.set_tag("cb.outcome", if pruned { "pruned" } else { "ok" });
         self.record(|run| LogEvent::Status { run, status: TrackedStatus::Finished });

@@ -55,11 +55,13 @@ impl Model for Llm {
     fn load(&self, saved: &Saved) -> Result<Box<dyn Predictor + '_>> {
         let template = saved_template(&self.0, saved.folder)?;
         let hash =
-            |prompt: Prompt| rng::stable_hash("prompt", &prompt.text) as f32 / u64::MAX as f32;
+            |prompt: &Prompt| rng::stable_hash("prompt", &prompt.text) as f32 / u64::MAX as f32;
         Ok(predictor(move |data| {
-            let rows = Vec::from_iter(0..data.split.rows());
-            let prompts = render(&self.0, &template, data, &rows)?;
-            Ok(Prediction::binary(prompts.into_iter().map(hash).collect()))
+            let mut hashes = vec![0.5; data.split.rows()];
+            for prompt in render(&self.0, &template, data, &Vec::from_iter(data.split.targets()))? {
+                hashes[prompt.row] = hash(&prompt);
+            }
+            Ok(Prediction::binary(hashes))
         }))
     }
 }
