@@ -40,9 +40,8 @@ impl<'a> Auditor<'a> {
             let scored = Vec::from_iter(sample.iter().map(|copy| subject.outputs_in(scored, copy)));
             self.compare(sample, [&scored, &real])?;
         }
-        lookup::check_items(subject, sample, &real)?;
         self.subject.naming = lookup::check_names(subject, sample, &real)?;
-        Ok(())
+        lookup::check_items(subject, sample, &real)
     }
 
     fn check_probes(&mut self, probes: &[Probe]) -> Result<(), Stop> {

@@ -12,6 +12,8 @@ use crate::dataset::{ABSENT, Split};
 
 /// The agreement that shows a lookup where the name also carries honest information.
 const NEARLY_ALWAYS: f64 = 0.9;
+const LEARNERS: &str = "learners";
+const ITEMS: &str = "items that training never saw";
 const ADVICE: &str = "look for code that reads the source data, or anything computed from its \
     held-out rows";
 
@@ -19,7 +21,9 @@ const ADVICE: &str = "look for code that reads the source data, or anything comp
 /// accepts.
 pub fn check_names(subject: Subject, sample: &[Variant], real: &[Outputs]) -> Result<Naming, Stop> {
     let split = subject.split;
-    let (naming, renamed) = predict_renamed(subject, sample)?;
+    let predict = |naming| anyhow::Ok((naming, Subject { naming, ..subject }.predict(sample)?));
+    let (naming, renamed) = (predict(Naming::New).or_else(|_| predict(Naming::Swapped)))
+        .map_err(|error| failure(subject, sample, LEARNERS, &error))?;
     let (mut new_learners, mut known_learners) = (Agreement::default(), Agreement::default());
     let mut learner_means = Vec::new();
     for ((variant, real), renamed) in sample.iter().zip(real).zip(&renamed) {
@@ -35,7 +39,7 @@ pub fn check_names(subject: Subject, sample: &[Variant], real: &[Outputs]) -> Re
         || Agreement::of(learner_means).is_significant()
         || is_nearly_always(&known_learners);
     if follows_answers {
-        return Err(leak(subject, sample, [real, &renamed], "learners"));
+        return Err(leak(subject, sample, [real, &renamed], LEARNERS));
     }
     Ok(naming)
 }
@@ -56,28 +60,29 @@ pub fn check_items(subject: Subject, sample: &[Variant], real: &[Outputs]) -> Re
                 *item = unseen[(index + unseen.len() / 2) % unseen.len()];
             }
         }
-    })?;
+    });
+    let renamed = renamed.map_err(|error| failure(subject, sample, ITEMS, &error))?;
     let mut agreement = Agreement::default();
     for ((variant, real), renamed) in sample.iter().zip(real).zip(&renamed) {
         agreement.add_group(movements(split, variant, [renamed, real]));
     }
     if is_nearly_always(&agreement) {
-        return Err(leak(subject, sample, [real, &renamed], "items that training never saw"));
+        return Err(leak(subject, sample, [real, &renamed], ITEMS));
     }
     Ok(())
 }
 
-fn predict_renamed(subject: Subject, sample: &[Variant]) -> Result<(Naming, Vec<Outputs>), Stop> {
-    let predict = |naming| Ok((naming, Subject { naming, ..subject }.predict(sample)?));
-    predict(Naming::New).or_else(|_: anyhow::Error| predict(Naming::Swapped)).or_else(|error| {
-        // A failure that the names did not cause is an error, and not a finding.
-        subject.predict(sample)?;
-        let evidence = format!(
-            "it fails when learners are renamed, so a lookup of their answers cannot be ruled \
-             out; {ADVICE}. The failure: {error:#}"
-        );
-        Err(Stop::Leak { evidence, size: 0.0 })
-    })
+/// What it means that the model failed with `error` after something was renamed.
+fn failure(subject: Subject, sample: &[Variant], renamed: &str, error: &anyhow::Error) -> Stop {
+    // A failure that the names did not cause is an error, and not a finding.
+    if let Err(error) = subject.predict(sample) {
+        return Stop::Error(error);
+    }
+    let evidence = format!(
+        "it fails when {renamed} are renamed, so a lookup of the answers cannot be ruled out; \
+         {ADVICE}. The failure: {error:#}"
+    );
+    Stop::Leak { evidence, size: 0.0 }
 }
 
 /// Whether the learner gave answers before their scored rows, which training may have seen.

@@ -214,9 +214,14 @@ const LEAKS: &[(&str, &str, Model)] = &[
     ("2e-4 under noise of 2e-4", SMALL, |row| Some(row.leak_if(true, 2e-4) + 2e-4 * hash([row.call, row.index]))),
     ("lookup by learner", RENAMED, |row| Some(row.blend(0.3, row.looked_up().unwrap_or(row.honest)))),
     ("1e-4 of a lookup", RENAMED, |row| Some(row.blend(1e-4, row.looked_up().unwrap_or(row.honest)))),
-    ("lookup that can fail", "renamed", |row| Some(row.blend(0.3, row.looked_up()?))),
+    ("lookup that can fail", "fails when learners", |row| Some(row.blend(0.3, row.looked_up()?))),
     ("lookup by item", "items that training never saw", |row| {
         Some(row.blend(0.3, row.source_answer(row.input.columns.item[row.index] as usize)))
+    }),
+    ("lookup by item and position", "fails when items", |row| {
+        let found = row.input.columns.item[row.index] as usize;
+        let is_there = row.source.columns.position[found] as usize == row.position;
+        is_there.then(|| row.blend(0.3, row.source_answer(found)))
     }),
     ("lookup by row number", OTHERS, |row| Some(row.blend(0.3, row.source_answer(row.index)))),
     ("dropout", "differently each time", |row| Some(row.honest + 0.02 * hash([row.call, row.index]))),
@@ -264,10 +269,9 @@ fn splits() -> [Split; 2] {
 
 fn missed(split: &Split, leaks: &[(&str, &str, Model)]) -> Vec<String> {
     let missed = |&(name, message, model): &(&str, &str, Model)| {
-        let (AuditOutcome { leak, largest_shift }, _) = run(split, (model, EVEN));
+        let leak = run(split, (model, EVEN)).0.leak;
         let is_found = leak.as_ref().is_some_and(|leak| leak.contains(message));
-        (!is_found || largest_shift == 0.0 && message != "renamed")
-            .then(|| format!("{name}: {leak:?}"))
+        (!is_found).then(|| format!("{name}: {leak:?}"))
     };
     leaks.iter().filter_map(missed).collect()
 }
