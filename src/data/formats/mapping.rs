@@ -14,7 +14,7 @@ use crate::config::{self, Document, OneOrMany, Origin};
 pub struct Mapping {
     /// Who answered. Required.
     pub learner: Option<String>,
-    /// The skill or species asked about; several as a list or joined by `|`. Required.
+    /// The skill or species asked about; several as a list or joined by `separator`. Required.
     pub concept: Option<String>,
     /// Whether the answer was right. Required unless `answer` or `label` is given.
     pub correct: Option<String>,
@@ -22,7 +22,7 @@ pub struct Mapping {
     pub answer: Option<String>,
     /// The option picked, as its index from 0, in place of `answer`.
     pub label: Option<String>,
-    /// A number or date that orders a learner's answers. Without it, file order is used.
+    /// A number or date that orders a learner's answers. Without it, `time`, or else file order.
     pub order: Option<String>,
     /// The particular question or image.
     pub item: Option<String>,
@@ -54,6 +54,11 @@ pub struct Mapping {
     pub all_options: Option<Vec<String>>,
     /// Not a column: what to do with a row whose concept is missing, which is otherwise an error.
     pub without_concept: Option<WithoutConcept>,
+    /// Not a column: what joins several concepts in a cell; `|` unless set.
+    pub separator: Option<String>,
+    /// Not a column: whether to drop a row that has the same learner, `order`, item, concept and
+    /// answer as an earlier one. Set it only where `order` tells every two answers apart.
+    pub drop_duplicates: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -93,6 +98,12 @@ impl Mapping {
         for key in ["options", "key", "all_options"].map(|key| merged.get(key)) {
             key.require(!key.is_set() || mapping.has_picks(), "has no effect without `answer`")?;
         }
+        merged.get("separator").require(mapping.separator.as_deref() != Some(""), "it is empty")?;
+        let is_ordered = mapping.order.is_some() || mapping.time.is_some();
+        merged.get("drop_duplicates").require(
+            is_ordered || mapping.drop_duplicates != Some(true),
+            "without `order` or `time`, a copy cannot be told from a second attempt",
+        )?;
         let outcomes = [&mapping.correct, &mapping.answer, &mapping.label];
         let mut listed = Vec::new();
         for (key, names) in [

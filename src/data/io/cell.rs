@@ -43,12 +43,27 @@ impl<'a> Cell<'a> {
         matches!(self, Self::NoColumn | Self::Empty)
     }
 
-    /// Whether the cell is empty, or holds a missing-value marker of R, pandas or SQL.
+    /// Whether the cell is empty, or holds a missing-value marker of R, pandas, Excel or SQL.
     pub fn is_missing(&self) -> bool {
-        let means_missing = |text: &str| {
-            ["NA", "N/A", "NaN", "null"].iter().any(|word| text.eq_ignore_ascii_case(word))
-        };
-        self.is_empty() || matches!(self, Self::Text(text) if means_missing(text))
+        match self {
+            Self::Text(text) => means_missing(text) || text == "[]",
+            Self::List(items) => items.is_empty(),
+            _ => self.is_empty(),
+        }
+    }
+
+    /// Whether the cell is a long id that lost digits by being stored as a float.
+    pub fn is_rounded(&self) -> bool {
+        /// Spreadsheets write numbers of 12 digits or more as `1.23456E+11`.
+        const MIN_ROUNDED: f64 = 1e11;
+        match self {
+            Self::Float(number) => number.abs() > 2_f64.powi(53),
+            Self::Text(text) => {
+                matches!(text.as_bytes(), [.., b'E' | b'e', b'+', _, _])
+                    && self.number().is_ok_and(|number| number >= MIN_ROUNDED)
+            }
+            _ => false,
+        }
     }
 
     fn expected<T>(&self, expectation: &str) -> CellResult<T> {
@@ -59,7 +74,7 @@ impl<'a> Cell<'a> {
         })
     }
 
-    /// The cell as an id.
+    /// The cell as text, even if that marks a missing value.
     pub fn name(&self) -> CellResult<Cow<'_, str>> {
         match self {
             Self::Text(text) => Ok(normalize_id(text).into()),
@@ -71,13 +86,26 @@ impl<'a> Cell<'a> {
         }
     }
 
-    /// The cell as ids: a list, a list as Python or NumPy prints it, or text joined by `|`.
-    pub fn names(&self) -> CellResult<Vec<Cow<'_, str>>> {
+    /// The cell as an id, which must not be missing.
+    pub fn id(&self) -> CellResult<Cow<'_, str>> {
+        match self {
+            Self::Text(text) if self.is_missing() => {
+                Err(format!("the value is missing (`{text}`)"))
+            }
+            _ => self.name(),
+        }
+    }
+
+    /// The cell as names: a list, a list as Python or NumPy prints it, or text joined by `separator`.
+    pub fn names(&self, separator: &str) -> CellResult<Vec<Cow<'_, str>>> {
+        let name = |name| Cow::from(normalize_id(str::trim(name)));
         let names: Vec<Cow<str>> = match self {
             Self::List(items) => items.iter().map(Self::name).collect::<CellResult<_>>()?,
-            Self::Text(text) => match parse_printed_list(text) {
-                Some(items) => items,
-                None => text.split('|').map(|name| normalize_id(name.trim()).into()).collect(),
+            Self::Text(text) => match (parse_printed_list(text), separator.parse::<char>()) {
+                (Some(items), _) => items,
+                // Splitting at a character is several times faster than at a string.
+                (None, Ok(character)) => text.split(character).map(name).collect(),
+                (None, Err(_)) => text.split(separator).map(name).collect(),
             },
             single => vec![single.name()?],
         };
@@ -85,6 +113,14 @@ impl<'a> Cell<'a> {
             return Err("the list is empty, or has an empty entry".into());
         }
         Ok(names)
+    }
+
+    /// The text of a cell such as `[0, 1]`, which may be a printed list or one name.
+    pub fn bracketed(&self) -> Option<&str> {
+        let Self::Text(text) = self else { return None };
+        let is_unquoted = |inner: &str| !inner.trim_start().starts_with(['\'', '"']);
+        let is_ambiguous = text.strip_prefix('[').is_some_and(is_unquoted);
+        (is_ambiguous && parse_printed_list(text).is_some()).then_some(text)
     }
 
     pub fn number(&self) -> CellResult<f64> {
@@ -122,6 +158,7 @@ impl<'a> Cell<'a> {
     /// A number as it is, or an ISO 8601 date as seconds since 1970 (in UTC, if it names no zone).
     pub fn timestamp(&self) -> CellResult<f64> {
         let date = |text: &str| {
+            let text = text.strip_suffix(" UTC").unwrap_or(text);
             let civil = || Offset::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok();
             text.parse::<Timestamp>().ok().or_else(civil)
         };
@@ -134,6 +171,14 @@ impl<'a> Cell<'a> {
         }
         .map_or_else(|| self.expected("a number, or a date such as 2024-03-31 14:05:00"), Ok)
     }
+}
+
+/// Whether `text` marks a missing value. `None`, `Na` and `Nan` do not: they are also real names.
+pub fn means_missing(text: &str) -> bool {
+    const MARKERS: [&str; 7] = ["NA", "N/A", "NaN", "null", "#N/A", "<NA>", "\\N"];
+    text.len() <= 4
+        && MARKERS.iter().any(|marker| text.eq_ignore_ascii_case(marker))
+        && !matches!(text, "Na" | "Nan")
 }
 
 /// Turns `12.0` into `12`: pandas writes integer ids as floats in a column with missing values.
@@ -150,7 +195,8 @@ fn parse_decimal_comma(text: &str) -> Option<f64> {
     format!("{whole}.{fraction}").parse().ok()
 }
 
-/// The items of `['a', 'b']`, `["a","b"]`, `['a' 'b']`, `[a, b]` or `[1 2]`.
+/// The items of `['a', 'b']`, `["a","b"]`, `['a' 'b']`, `[a, b]` or `[1 2]`. Other text in
+/// brackets, such as `[Rule: add, then carry]` or `[a]|[b]`, is not a list.
 fn parse_printed_list(text: &str) -> Option<Vec<Cow<'_, str>>> {
     let mut rest = text.strip_prefix('[')?.strip_suffix(']')?.trim();
     let separator = if rest.contains(',') { ',' } else { ' ' };
@@ -158,7 +204,15 @@ fn parse_printed_list(text: &str) -> Option<Vec<Cow<'_, str>>> {
     while let Some(first) = rest.chars().next() {
         let (item, after) = match first {
             '\'' | '"' => rest[1..].split_once(first)?,
-            _ => rest.split_once(separator).unwrap_or((rest, "")),
+            _ => {
+                let (item, after) = rest.split_once(separator).unwrap_or((rest, ""));
+                let is_phrase =
+                    separator == ' ' && !after.is_empty() && item.trim().parse::<f64>().is_err();
+                if is_phrase || item.contains(['[', ']', '{', '}', ':', ';', '|']) {
+                    return None;
+                }
+                (item, after)
+            }
         };
         items.push(normalize_id(item.trim()).into());
         rest = after.trim_start_matches(|c: char| c == ',' || c.is_whitespace());
@@ -173,9 +227,9 @@ mod tests {
     #[test]
     fn every_list_syntax_parses_to_the_same_names() {
         for text in ["Al's|b c", "[\"Al's\", 'b c']", "[\"Al's\"\n 'b c']", "[Al's, b c]"] {
-            assert_eq!(Cell::text(text).names().unwrap(), ["Al's", "b c"], "{text}");
+            assert_eq!(Cell::text(text).names("|").unwrap(), ["Al's", "b c"], "{text}");
         }
-        assert!(Cell::text("a||b").names().is_err());
+        assert!(Cell::text("a||b").names("|").is_err());
     }
 
     #[test]

@@ -4,30 +4,38 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::Result;
-use csv::{ByteRecord, Reader, ReaderBuilder};
+use csv::{ByteRecord, Position, ReaderBuilder};
 
 use super::cell::Cell;
 use super::row::{ColumnSpec, RowVisitor, SourceRow, locate};
 use super::text::{open_text, read_error};
-use crate::error::require;
+use crate::error::{bad_input, require};
 
 const SEPARATORS: [u8; 4] = *b",\t;|";
 /// How many records are searched for the header, which may follow titles and notes.
 const MAX_HEADER_DEPTH: usize = 20;
 
 pub fn read(path: &Path, specs: &[ColumnSpec], visit: RowVisitor) -> Result<()> {
-    let (separator, skipped) = find_header(path, specs)?;
-    let mut reader = reader(open_text(path)?, separator);
+    let mut start = Vec::new();
+    open_text(path)?.take(1 << 20).read_to_end(&mut start).map_err(read_error(path))?;
+    let (separator, skipped) = find_header(&start, specs);
+    let text = open_text(path)?.chain(&b"\n"[..]);
+    let mut reader = dialect(separator).quoting(uses_quotes(&start, separator)).from_reader(text);
     let mut record = ByteRecord::new();
     for _ in 0..=skipped {
         reader.read_byte_record(&mut record).map_err(read_error(path))?;
     }
     let header = column_names(&record);
-    let columns = locate(path, &header, specs)?;
+    let columns = locate(path, &header, specs).map_err(|error| {
+        let has_numbers = header.iter().any(|name| name.parse::<f64>().is_ok());
+        let advice =
+            "The first line looks like data, and a header that names the columns is needed";
+        if has_numbers { bad_input!("{error}\n{advice}") } else { error }
+    })?;
     let width = used_width(&record);
 
     while reader.read_byte_record(&mut record).map_err(read_error(path))? {
-        let number = record.position().map_or(0, csv::Position::line);
+        let number = first_line(&record, reader.position());
         if used_width(&record) == 0 {
             continue;
         }
@@ -50,25 +58,48 @@ pub fn read(path: &Path, specs: &[ColumnSpec], visit: RowVisitor) -> Result<()> 
     Ok(())
 }
 
-/// Whether a cell holds what looks like more rows, as it does after a stray quotation mark.
+/// The line on which a record starts. Its own position is before any blank lines above it.
+fn first_line(record: &ByteRecord, end: &Position) -> u64 {
+    let earliest = record.position().map_or(0, Position::line);
+    if end.line() == earliest + 1 {
+        return earliest;
+    }
+    let breaks = record.as_slice().iter().filter(|&&byte| byte == b'\n').count() as u64;
+    earliest.max(end.line().saturating_sub(breaks + 1))
+}
+
+/// Whether a cell holds mostly what looks like more rows, as it does after a stray quotation mark.
 fn has_unclosed_quote(record: &ByteRecord, separator: u8, width: usize) -> bool {
     let is_row =
-        |line: &[u8]| line.iter().filter(|&&byte| byte == separator).count() + 1 >= width.max(2);
-    let has_rows = |cell: &[u8]| cell.split(|&byte| byte == b'\n').skip(1).any(is_row);
+        |line: &&[u8]| line.iter().filter(|&&byte| byte == separator).count() + 1 >= width.max(2);
+    let has_rows = |cell: &[u8]| {
+        let lines = cell.split(|&byte| byte == b'\n').skip(1).filter(|line| !line.is_empty());
+        2 * lines.clone().filter(is_row).count() >= lines.count().max(1)
+    };
     record.as_slice().contains(&b'\n') && record.iter().any(has_rows)
 }
 
-fn reader<R: Read>(source: R, separator: u8) -> Reader<R> {
-    ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(source)
+/// Many programs write TSV without quoting, so that a quotation mark is ordinary text.
+fn uses_quotes(start: &[u8], separator: u8) -> bool {
+    let mut width = 0;
+    separator != b'\t'
+        || dialect(separator).from_reader(start).into_byte_records().flatten().all(|record| {
+            width = width.max(record.len());
+            !has_unclosed_quote(&record, separator, width)
+        })
+}
+
+fn dialect(separator: u8) -> ReaderBuilder {
+    let mut builder = ReaderBuilder::new();
+    builder.delimiter(separator).has_headers(false).flexible(true);
+    builder
 }
 
 /// The separator, and the number of records above the header, that match the most columns.
-fn find_header(path: &Path, specs: &[ColumnSpec]) -> Result<(u8, usize)> {
-    let mut start = Vec::new();
-    open_text(path)?.take(1 << 20).read_to_end(&mut start).map_err(read_error(path))?;
+fn find_header(start: &[u8], specs: &[ColumnSpec]) -> (u8, usize) {
     let mut best = ((0, 0), (b',', 0));
     for separator in SEPARATORS {
-        let records = reader(start.as_slice(), separator).into_byte_records().flatten();
+        let records = dialect(separator).from_reader(start).into_byte_records().flatten();
         for (skipped, record) in records.take(MAX_HEADER_DEPTH).enumerate() {
             let header = column_names(&record);
             let found = specs.iter().filter(|column| !column.matches(&header).is_empty()).count();
@@ -79,7 +110,7 @@ fn find_header(path: &Path, specs: &[ColumnSpec]) -> Result<(u8, usize)> {
             }
         }
     }
-    Ok(best.1)
+    best.1
 }
 
 fn column_names(record: &ByteRecord) -> Vec<String> {

@@ -40,7 +40,7 @@ fn objects(path: &Path) -> Result<impl Iterator<Item = Result<(u64, Map<String, 
     let non_blank =
         lines.filter(|(_, line)| !line.as_ref().is_ok_and(|line| line.trim().is_empty()));
     Ok(non_blank.map(move |(number, line)| {
-        let object = serde_json::from_str(&line.map_err(read_error(path))?).map_err(|error| {
+        let object = parse(&line.map_err(read_error(path))?).map_err(|error| {
             let column = error.column();
             bad_input!(
                 "{}, line {number}: not one JSON object (see column {column})",
@@ -49,6 +49,40 @@ fn objects(path: &Path) -> Result<impl Iterator<Item = Result<(u64, Map<String, 
         })?;
         Ok((number, object))
     }))
+}
+
+fn parse(line: &str) -> serde_json::Result<Map<String, Value>> {
+    match serde_json::from_str::<Map<_, _>>(line) {
+        Ok(object) if !object.values().any(may_be_rounded) => Ok(object),
+        first => serde_json::from_str(&quote_literals(line)).or(first),
+    }
+}
+
+/// `serde_json` rounds an integer of more than 64 bits to a float.
+fn may_be_rounded(value: &Value) -> bool {
+    match value {
+        Value::Number(number) => number.is_f64() && cell(value).is_rounded(),
+        Value::Array(items) => items.iter().any(may_be_rounded),
+        _ => false,
+    }
+}
+
+/// Turns long integers, and the `NaN` that Python writes, into strings.
+fn quote_literals(line: &str) -> String {
+    const MAX_EXACT_DIGITS: usize = 18;
+    let (mut quoted, mut in_string, mut escaped) = (String::new(), false, false);
+    let ends_token = |c: char| "\"\\,:[]{}".contains(c);
+    for piece in line.split_inclusive(ends_token) {
+        let (token, end) = piece.split_at(piece.trim_end_matches(ends_token).len());
+        let digits = token.trim().trim_start_matches('-');
+        let is_long = digits.len() > MAX_EXACT_DIGITS && digits.bytes().all(|c| c.is_ascii_digit());
+        let quote = if !in_string && (is_long || digits == "NaN") { "\"" } else { "" };
+        quoted.extend([quote, token, quote, end]);
+        let is_escaped = escaped && token.is_empty();
+        in_string ^= end == "\"" && !is_escaped;
+        escaped = end == "\\" && !is_escaped;
+    }
+    quoted
 }
 
 fn cell(value: &Value) -> Cell<'_> {

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::data::options::SplitName;
 use crate::dataset::Names;
-use crate::error::{hint, require};
+use crate::error::{bad_input, hint, require};
 
 /// The folders of the CleverBirds layout.
 pub const ANSWERS: &str = "participant_data";
@@ -32,8 +32,8 @@ fn sorted_naturally(mut files: Vec<PathBuf>) -> Vec<PathBuf> {
     files
 }
 
-/// The split of `train.parquet`, `train-00000-of-00002.parquet` or `train/0.parquet`, and the
-/// folder that holds it and the other splits.
+/// The split of `train.parquet`, `train-00000-of-00002.parquet`, `train/0.parquet` or
+/// `split=train/0.parquet`, and the folder that holds it and the other splits.
 fn split_of(file: &Path) -> Option<(SplitName, &Path)> {
     let stem = file.file_stem()?.to_str()?;
     let (word, rest) = stem.split_at(stem.find(['-', '_', '.']).unwrap_or(stem.len()));
@@ -41,7 +41,10 @@ fn split_of(file: &Path) -> Option<(SplitName, &Path)> {
     let folder = file.parent()?;
     match SplitName::named(word).filter(|_| is_shard_number) {
         Some(split) => Some((split, folder)),
-        None => Some((SplitName::named(folder.file_name()?.to_str()?)?, folder.parent()?)),
+        None => {
+            let name = folder.file_name()?.to_str()?.rsplit('=').next()?;
+            Some((SplitName::named(name)?, folder.parent()?))
+        }
     }
 }
 
@@ -67,6 +70,39 @@ pub fn answers(location: &str, files: &[PathBuf]) -> Result<Vec<(SplitName, Path
     );
     found.sort_by_key(|((split, _), _)| *split);
     Ok(found.into_iter().map(|((split, _), file)| (split, file.clone())).collect())
+}
+
+/// The value of the `KEY=VALUE` folder that gives a file's split. The key is `column`, or else
+/// `split` or any key whose value names a split.
+fn partition_of<'a>(file: &'a Path, column: Option<&str>) -> Option<&'a str> {
+    let mut pairs = file.parent()?.iter().filter_map(|folder| folder.to_str()?.split_once('='));
+    let gives_split = |&(key, value): &(&str, &str)| {
+        key.eq_ignore_ascii_case(column.unwrap_or("split"))
+            || (column.is_none() && SplitName::named(value).is_some())
+    };
+    pairs.find(gives_split).map(|(_, value)| value)
+}
+
+/// Each split's files, if a folder has several partitions such as `split=test/`. `column` is the
+/// mapping's `split`.
+pub fn partitions(
+    location: &str,
+    files: &[PathBuf],
+    column: Option<&str>,
+) -> Result<Option<BTreeMap<SplitName, Vec<PathBuf>>>> {
+    let values: BTreeSet<_> = files.iter().map(|file| partition_of(file, column)).collect();
+    if values.len() < 2 {
+        return Ok(None);
+    }
+    let mut partitions: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for file in files {
+        let split = partition_of(file, column).and_then(SplitName::named).ok_or_else(|| {
+            let file = file.display();
+            bad_input!("{location} is partitioned by split, but {file} is not in a partition named train, val or test")
+        })?;
+        partitions.entry(split).or_default().push(file.clone());
+    }
+    Ok(Some(partitions))
 }
 
 /// The shards of one table: a file, or a folder's files, which must all have one extension.

@@ -11,7 +11,7 @@ mod read;
 mod row;
 mod text;
 
-pub use cell::{Cell, normalize_id};
+pub use cell::{Cell, means_missing, normalize_id};
 pub use parquet_writer::ParquetWriter;
 pub use read::read_rows;
 pub use row::{ColumnSpec, SourceRow};

@@ -54,6 +54,11 @@ pub fn read(path: &Path, specs: &[ColumnSpec], visit: RowVisitor) -> Result<()> 
 /// Returns an array's cell at a row index.
 type CellGetter<'a> = Box<dyn Fn(usize) -> Cell<'a> + 'a>;
 
+/// An integer that is too large for `Cell::Int` keeps its digits as text.
+fn whole_number<'a>(number: i128) -> Cell<'a> {
+    number.try_into().map_or_else(|_| Cell::Text(number.to_string().into()), Cell::Int)
+}
+
 fn getter(array: &dyn Array) -> Option<CellGetter<'_>> {
     fn nullable<'a>(array: &'a dyn Array, cell: impl Fn(usize) -> Cell<'a> + 'a) -> CellGetter<'a> {
         Box::new(move |row| if array.is_null(row) { Cell::Empty } else { cell(row) })
@@ -80,14 +85,12 @@ fn getter(array: &dyn Array) -> Option<CellGetter<'_>> {
         DataType::UInt8 => integers::<UInt8Type>(array),
         DataType::UInt16 => integers::<UInt16Type>(array),
         DataType::UInt32 => integers::<UInt32Type>(array),
-        DataType::UInt64 => numbers::<UInt64Type>(array, |number| {
-            number.try_into().map_or_else(|_| Cell::Text(number.to_string().into()), Cell::Int)
-        }),
+        DataType::UInt64 => numbers::<UInt64Type>(array, |number| whole_number(number.into())),
         DataType::Float32 => numbers::<Float32Type>(array, |number| Cell::float(number.into())),
         DataType::Float64 => numbers::<Float64Type>(array, Cell::float),
+        DataType::Decimal128(_, 0) => numbers::<Decimal128Type>(array, whole_number),
         &DataType::Decimal128(_, scale) => numbers::<Decimal128Type>(array, move |digits| {
-            let whole = digits.try_into().ok().filter(|_| scale == 0);
-            whole.map_or(Cell::Float(digits as f64 / 10_f64.powi(scale.into())), Cell::Int)
+            Cell::Float(digits as f64 / 10_f64.powi(scale.into()))
         }),
         DataType::Date32 => {
             numbers::<Date32Type>(array, |days| Cell::Int(i64::from(days) * 86_400))

@@ -80,15 +80,16 @@ fn training_rows(history: &LearnerRows, splits: &[SplitName]) -> Vec<usize> {
 }
 
 /// Checks `fold` against the data. Returns it with the number of folds, if folds must be drawn.
-fn check_fold(table: &RawTable, options: &PrepareOptions) -> Result<Option<(usize, usize)>> {
-    let Some(fold) = options.fold else { return Ok(None) };
+fn check_fold(table: &mut RawTable, options: &PrepareOptions) -> Result<Option<(usize, usize)>> {
+    let mut file_folds = BTreeSet::new();
+    file_folds.extend(table.split_hints.iter().filter_map(SplitHint::fold));
+    let Some(fold) = options.fold else {
+        return check_unused_folds(table, options, &file_folds).map(|()| None);
+    };
     require!(
         !table.split_hints.contains(&SplitHint::Named(SplitName::Val)),
         "`data.fold` is set, but the data already has validation rows"
     );
-    let file_folds: BTreeSet<u16> = (table.split_hints.iter())
-        .filter_map(|hint| if let SplitHint::Fold(fold) = hint { Some(*fold) } else { None })
-        .collect();
     if file_folds.is_empty() {
         let folds = options.folds.unwrap_or(DEFAULT_FOLDS);
         let last = folds - 1;
@@ -107,6 +108,32 @@ fn check_fold(table: &RawTable, options: &PrepareOptions) -> Result<Option<(usiz
         "`data.folds` disagrees with the data, whose folds are {file_folds:?}"
     );
     Ok(None)
+}
+
+/// Without `fold`, numbered rows are all training rows, which the data's author may not have meant.
+fn check_unused_folds(
+    table: &mut RawTable,
+    options: &PrepareOptions,
+    folds: &BTreeSet<u16>,
+) -> Result<()> {
+    let has = |split| table.split_hints.contains(&SplitHint::Named(split));
+    if folds.len() < 2 || (has(SplitName::Val) && has(SplitName::Test)) {
+        return Ok(());
+    }
+    let column = options.columns.split.as_deref();
+    let is_flag = column.is_some() && folds.iter().eq(&[0, 1]) && !has(SplitName::Test);
+    let column = column.unwrap_or("fold");
+    require!(
+        !is_flag,
+        "the split column `{column}` holds 0 and 1, which does not say which rows are for testing; \
+         write `train` and `test` in it, or set `data.fold` if they are folds"
+    );
+    let text = format!(
+        "{{}} rows have a fold's number in `{column}`, which is ignored: set `data.fold` to validate \
+         on a fold, and mark test rows as `test` or -1"
+    );
+    table.warnings.count(table.split_hints.iter().filter_map(SplitHint::fold).count(), &text);
+    Ok(())
 }
 
 fn warn_about_shared_learners(

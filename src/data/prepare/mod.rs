@@ -4,6 +4,7 @@ mod assign;
 mod histories;
 mod leaky_columns;
 mod options;
+mod repeats;
 mod splits;
 mod taxonomy;
 #[cfg(test)]

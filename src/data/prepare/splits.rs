@@ -10,6 +10,7 @@ use super::assign;
 use super::histories::{self, LearnerRows};
 use super::leaky_columns;
 use super::options::PrepareOptions;
+use super::repeats;
 use super::taxonomy::{COMMON_NAMES, Taxonomy};
 use crate::data::formats::Mapping;
 use crate::data::options::SplitName;
@@ -40,8 +41,14 @@ pub struct DataSummary {
 pub fn prepare(source: &SourceFiles, options: &PrepareOptions, out: &Path) -> Result<DataSummary> {
     let (mut table, mapping) = read(source, options)?;
     let mut histories = histories::group_by_learner(&table);
-    histories::count_duplicates(&mut table, &histories);
-    histories::merge_repeats(&mut table, &mut histories, options.collapse_repeats);
+    histories::check_times(&mut table, &histories);
+    repeats::find_duplicates(
+        &mut table,
+        &mut histories,
+        options.columns.drop_duplicates == Some(true),
+    );
+    repeats::merge_repeats(&mut table, &mut histories, options.collapse_repeats);
+    repeats::check_simultaneous(&mut table, &histories);
     let (row_splits, split_names) = if options.test_only {
         (vec![SplitName::Test; table.rows()], &[SplitName::Test][..])
     } else {
@@ -97,7 +104,15 @@ fn read(source: &SourceFiles, options: &PrepareOptions) -> Result<(RawTable, Opt
         require!(table.rows() < ABSENT as usize, "there are more than {ABSENT} answers");
         // A training file may mark its own folds or validation rows, so its hints are kept.
         if let Some(name @ (SplitName::Val | SplitName::Test)) = name {
-            table.split_hints[start..].fill(SplitHint::Named(name));
+            let hints = &mut table.split_hints[start..];
+            if options.columns.split.is_some() && !options.test_only {
+                let differs =
+                    |hint: &&SplitHint| matches!(hint, SplitHint::Named(split) if *split != name);
+                let text =
+                    format!("{{}} rows of the `{name}` file name another split, which is ignored");
+                table.warnings.count(hints.iter().filter(differs).count(), &text);
+            }
+            hints.fill(SplitHint::Named(name));
         }
         table.file_ends.push(table.rows());
     }

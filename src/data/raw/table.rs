@@ -9,7 +9,7 @@ use super::interner::Interner;
 use super::warnings::DataWarnings;
 use crate::data::io::Cell;
 use crate::data::options::SplitName;
-use crate::dataset::{Columns, Layout, Names};
+use crate::dataset::{ABSENT, Columns, Layout, Names};
 
 /// The split or fold that the data specifies for a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,6 +30,10 @@ impl SplitHint {
             _ => Err(format!("expected train, val, test or a fold's number, found `{name}`")),
         }
     }
+
+    pub fn fold(&self) -> Option<u16> {
+        if let Self::Fold(fold) = self { Some(*fold) } else { None }
+    }
 }
 
 /// A value of the `order` column: a float, plus its rounding error for an integer above 2^53.
@@ -44,9 +48,17 @@ impl SortKey {
         if value.abs() < 2_f64.powi(53) {
             return Ok(Self(value, 0));
         }
-        let exact = cell.integer()?;
-        let rounded = exact as f64;
-        Ok(Self(rounded, (exact - rounded as i64) as i16))
+        let exact = cell.name()?.parse().unwrap_or(value as i128);
+        let error = i16::try_from(exact - value as i128);
+        error
+            .map(|error| Self(value, error))
+            .map_err(|_| format!("{exact} has too many digits to order by"))
+    }
+}
+
+impl From<f64> for SortKey {
+    fn from(time: f64) -> Self {
+        Self(time, 0)
     }
 }
 
@@ -56,7 +68,7 @@ pub struct RawTable {
     /// Ids refer to the interners below. `quiz` also holds ids; `position` and `target` are empty.
     pub columns: Columns,
     pub learner: Vec<u32>,
-    /// Empty if file order is used.
+    /// The `order` column, or else the `time` column. Empty if file order is used.
     pub order: Vec<SortKey>,
     pub split_hints: Vec<SplitHint>,
     /// The exclusive end row of each file. The shards of one split count as one file.
@@ -72,6 +84,31 @@ pub struct RawTable {
 impl RawTable {
     pub fn rows(&self) -> usize {
         self.learner.len()
+    }
+
+    pub fn learner_id(&mut self, cell: &Cell) -> Result<u32, String> {
+        self.warn_if_rounded("learner", cell);
+        Ok(self.learners.id(&cell.id()?))
+    }
+
+    /// The id of a row's item, or `ABSENT` if it is missing.
+    pub fn item_id(&mut self, cell: &Cell) -> Result<u32, String> {
+        if cell.is_missing() {
+            self.warnings.count(1, "{} rows have no item");
+            return Ok(ABSENT);
+        }
+        self.warn_if_rounded("item", cell);
+        Ok(self.items.id(&cell.name()?))
+    }
+
+    pub fn warn_if_rounded(&mut self, role: &str, cell: &Cell) {
+        if cell.is_rounded() {
+            let text = format!(
+                "{{}} rows have their {role} id rounded, like 1.23456E+12, so different \
+                 {role}s may have become one; export the column as text"
+            );
+            self.warnings.count(1, &text);
+        }
     }
 
     /// The concept of a question that tests all of `parts`: one id for the whole set.

@@ -20,8 +20,13 @@ pub struct Dataset {
 }
 
 impl Dataset {
-    pub fn prepare(engine: &Engine, source: DataSource, options: PrepareOptions) -> Result<Self> {
-        let DataSource { answers, taxonomy, images } = source;
+    pub fn prepare(
+        engine: &Engine,
+        source: DataSource,
+        mut options: PrepareOptions,
+    ) -> Result<Self> {
+        let DataSource { answers, partitioned, taxonomy, images } = source;
+        options.columns.split.take_if(|_| partitioned);
         let label = options.fold.map_or("answers".into(), |fold| format!("answers, fold {fold}"));
         let files = answers.into_iter().map(|(split, path)| Ok((split, engine.input(&path)?)));
         let step = Prepare {

@@ -15,6 +15,8 @@ use crate::steps::simulate::Simulate;
 pub struct DataSource {
     /// Local files of answers, each with its split if the config gives one.
     pub(super) answers: Vec<(Option<SplitName>, PathBuf)>,
+    /// Whether the `split` column is in the folders' names instead of in the files.
+    pub(super) partitioned: bool,
     pub(super) taxonomy: Option<PathBuf>,
     pub(super) images: Option<ImageSource>,
 }
@@ -37,6 +39,7 @@ impl DataSource {
         let root = root.map(|path| DataLocation::list(engine, &path)).transpose()?;
 
         let (mut answers, mut taxonomy) = (Vec::new(), config.taxonomy.clone());
+        let mut partitioned = false;
         if let Some(root) = &root {
             let (splits, files): (Vec<_>, Vec<_>) =
                 layout::answers(&root.name, &root.files)?.into_iter().unzip();
@@ -48,9 +51,21 @@ impl DataSource {
         } else {
             for (split, path) in config.files() {
                 let location = DataLocation::list(engine, &path)?;
-                let shards = layout::shards(&location.name, &location.files)?;
-                let shards = location.fetch(engine, &shards)?;
-                answers.extend(shards.into_iter().map(|shard| (split, shard)));
+                let column = config.columns.as_ref().and_then(|columns| columns.split.as_deref());
+                let partitions = match split {
+                    None => layout::partitions(&location.name, &location.files, column)?,
+                    Some(_) => None,
+                };
+                partitioned |= partitions.is_some();
+                let tables = partitions.map_or_else(
+                    || vec![(split, location.files.clone())],
+                    |parts| parts.into_iter().map(|(split, files)| (Some(split), files)).collect(),
+                );
+                for (split, files) in tables {
+                    let shards =
+                        location.fetch(engine, &layout::shards(&location.name, &files)?)?;
+                    answers.extend(shards.into_iter().map(|shard| (split, shard)));
+                }
             }
         }
 
@@ -63,7 +78,7 @@ impl DataSource {
             backbone: config.backbone.clone(),
             precision: config.image_precision.unwrap_or_default(),
         });
-        Ok(Self { answers, taxonomy, images })
+        Ok(Self { answers, partitioned, taxonomy, images })
     }
 
     /// The local paths of the answers and, if asked, of the image features.

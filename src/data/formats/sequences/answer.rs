@@ -1,27 +1,41 @@
 //! The parsing that all sequence layouts share.
 
-use crate::data::io::Cell;
+use crate::data::io::{Cell, means_missing};
 use crate::data::raw::{RawTable, SplitHint};
 
 pub struct SequenceAnswer<'a> {
     /// Several concepts are joined by `|`, or by `_` if all are numbers.
     pub concept: &'a str,
     pub item: Option<&'a str>,
+    /// In seconds.
+    pub time: Option<f64>,
     pub correct: bool,
 }
 
-pub fn concept_id(table: &mut RawTable, concept: &str) -> u32 {
+pub fn concept_id(table: &mut RawTable, concept: &str) -> Result<u32, String> {
     let joined = concept.split('_').all(|part| part.parse::<u64>().is_ok());
-    table.joint_concept(concept.split(if joined { '_' } else { '|' }).map(Into::into).collect())
+    let parts = concept.split(if joined { '_' } else { '|' });
+    if parts.clone().any(means_missing) {
+        return Err(format!("a concept is missing (`{concept}`)"));
+    }
+    Ok(table.joint_concept(parts.map(Into::into).collect()))
 }
 
-pub fn push_answer(table: &mut RawTable, learner: u32, hint: SplitHint, answer: &SequenceAnswer) {
-    let concept = concept_id(table, answer.concept);
+pub fn push_answer(
+    table: &mut RawTable,
+    learner: u32,
+    hint: SplitHint,
+    answer: &SequenceAnswer,
+) -> Result<(), String> {
+    let concept = concept_id(table, answer.concept)?;
+    let item = answer.item.map(|item| table.item_id(&Cell::text(item))).transpose()?;
     table.learner.push(learner);
     table.split_hints.push(hint);
     table.columns.concept.to_mut().push(concept);
-    table.columns.item.to_mut().extend(answer.item.map(|item| table.items.id(item)));
+    table.columns.item.to_mut().extend(item);
+    table.columns.time.to_mut().extend(answer.time);
     table.columns.correct.to_mut().push(answer.correct.into());
+    Ok(())
 }
 
 /// The values of `1,2,3`, which may end in a comma.
@@ -31,6 +45,11 @@ pub fn split_list(text: &str) -> Result<Vec<&str>, String> {
         Some(index) => Err(format!("value {} is empty", index + 1)),
         None => Ok(values),
     }
+}
+
+/// Converts one of pyKT's timestamps to seconds.
+pub fn parse_milliseconds(text: &str) -> Result<f64, String> {
+    Ok(Cell::text(text).number()? / 1e3)
 }
 
 pub fn parse_response(text: &str) -> Result<bool, String> {

@@ -1,7 +1,8 @@
-//! The `sequences` format: one record per learner, in pyKT's CSV or in 3 or 4 lines of text.
+//! The `sequences` format: one record per learner, in pyKT's CSV or in several lines of text.
 
 mod answer;
 mod lines;
+mod pyedmine;
 mod pykt;
 mod reader;
 

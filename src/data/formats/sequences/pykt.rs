@@ -3,8 +3,11 @@
 use std::path::Path;
 
 use anyhow::Result;
+use rustc_hash::FxHashSet;
 
-use super::answer::{SequenceAnswer, concept_id, parse_response, push_answer, split_list};
+use super::answer::{
+    SequenceAnswer, concept_id, parse_milliseconds, parse_response, push_answer, split_list,
+};
 use crate::data::io::{Cell, ColumnSpec, SourceRow, read_rows};
 use crate::data::raw::{RawTable, SplitHint};
 
@@ -17,22 +20,23 @@ const TIMESTAMPS: usize = 5;
 const SELECTED: usize = 6;
 const IS_REPEAT: usize = 7;
 
-pub fn read(path: &Path, table: &mut RawTable) -> Result<()> {
+/// `started` holds the learners who have a line in this file, or in an earlier shard of it.
+pub fn read(path: &Path, started: &mut FxHashSet<u32>, table: &mut RawTable) -> Result<()> {
     let required = ["uid", "concepts", "responses"].map(ColumnSpec::required);
     let optional = ["fold", "questions", "timestamps", "selectmasks", "is_repeat"];
     let specs: Vec<ColumnSpec> =
         required.into_iter().chain(optional.map(ColumnSpec::optional)).collect();
-    read_rows(path, &specs, |row| read_line(row, table))
+    read_rows(path, &specs, |row| read_line(row, started, table))
 }
 
-fn read_line(row: &SourceRow, table: &mut RawTable) -> Result<()> {
-    let learner = table.learners.id(&row.read(UID, Cell::name)?);
-    let fold = if row.cell(FOLD).is_empty() {
+fn read_line(row: &SourceRow, started: &mut FxHashSet<u32>, table: &mut RawTable) -> Result<()> {
+    let learner = row.read(UID, |cell| table.learner_id(cell))?;
+    let fold = if row.cell(FOLD).is_missing() {
         SplitHint::Unassigned
     } else {
         row.read(FOLD, SplitHint::parse)?
     };
-    let concepts = row.read(CONCEPTS, Cell::name)?;
+    let concepts = row.read(CONCEPTS, Cell::id)?;
     let concepts = row.read(CONCEPTS, |_| split_list(&concepts))?;
     let list = |column: usize| {
         row.read(column, |cell| {
@@ -50,25 +54,32 @@ fn read_line(row: &SourceRow, table: &mut RawTable) -> Result<()> {
     let (responses, questions, times) = (list(RESPONSES)?, list(QUESTIONS)?, list(TIMESTAMPS)?);
     let (selected, repeats) = (list(SELECTED)?, list(IS_REPEAT)?);
 
+    // Question-level files never select a learner's first question, so it is only ever context.
+    let first_selected = selected.iter().position(|mask| mask != "-1");
+    let new_context = first_selected.filter(|_| started.insert(learner)).unwrap_or(0);
+
     for (index, &concept) in concepts.iter().enumerate() {
         let is = |list: &[String], value: &str| list.get(index).is_some_and(|found| found == value);
         // Padding, or context that an earlier window already contains.
-        if is(&selected, "-1") || (is(&responses, "-1") && concept == "-1") {
+        if (is(&selected, "-1") && index >= new_context)
+            || (is(&responses, "-1") && concept == "-1")
+        {
             continue;
         }
         if is(&repeats, "1") && table.learner.last() == Some(&learner) {
-            let concept = concept_id(table, concept);
+            let concept = row.read(CONCEPTS, |_| concept_id(table, concept))?;
             table.add_concept(table.rows() - 1, concept);
             table.warnings.count(1, "{} rows marked `is_repeat` are merged into their questions");
             continue;
         }
-        let correct = row.read(RESPONSES, |_| parse_response(&responses[index]))?;
-        let item = questions.get(index).map(String::as_str);
-        push_answer(table, learner, fold, &SequenceAnswer { concept, item, correct });
-        if let Some(time) = times.get(index) {
-            let milliseconds = row.read(TIMESTAMPS, |_| Cell::text(time).number())?;
-            table.columns.time.to_mut().push(milliseconds / 1e3);
-        }
+        let time = times.get(index).map(|time| parse_milliseconds(time));
+        let answer = SequenceAnswer {
+            concept,
+            item: questions.get(index).map(String::as_str),
+            time: row.read(TIMESTAMPS, |_| time.transpose())?,
+            correct: row.read(RESPONSES, |_| parse_response(&responses[index]))?,
+        };
+        row.read(CONCEPTS, |_| push_answer(table, learner, fold, &answer))?;
     }
     Ok(())
 }

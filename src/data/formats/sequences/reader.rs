@@ -1,11 +1,13 @@
 //! Detects the layout of a sequence file, and reads it.
 
+use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::Path;
 
 use anyhow::Result;
+use rustc_hash::FxHashSet;
 
-use super::{lines, pykt};
+use super::{lines, pyedmine, pykt};
 use crate::data::formats::mapping::Mapping;
 use crate::data::formats::reader::FormatReader;
 use crate::data::io::{open_text, read_error};
@@ -13,19 +15,27 @@ use crate::data::options::SplitName;
 use crate::data::raw::RawTable;
 use crate::error::require;
 
-pub struct SequenceReader;
+#[derive(Default)]
+pub struct SequenceReader {
+    /// For each split's files, the learners who have had a line of pyKT's CSV.
+    started: BTreeMap<Option<SplitName>, FxHashSet<u32>>,
+}
 
 impl FormatReader<'_> for SequenceReader {
     fn new(_: &Mapping) -> Self {
-        Self
+        Self::default()
     }
 
     fn read(&mut self, path: &Path, split: Option<SplitName>, table: &mut RawTable) -> Result<()> {
         let mut start = Vec::new();
         open_text(path)?.take(4096).read_to_end(&mut start).map_err(read_error(path))?;
         let start = String::from_utf8_lossy(&start).to_lowercase();
-        if ["responses", "concepts", "uid"].iter().any(|column| start.contains(column)) {
-            pykt::read(path, table)?;
+        let is_column =
+            |cell: &str| ["responses", "concepts", "uid"].contains(&cell.trim_matches([' ', '"']));
+        if start.split([',', ';', '\t', '|', ':', '{', '\n']).any(is_column) {
+            pykt::read(path, self.started.entry(split).or_default(), table)?;
+        } else if start.contains(pyedmine::RESULTS) {
+            pyedmine::read(path, table)?;
         } else {
             lines::read(path, split, table)?;
         }

@@ -1,9 +1,9 @@
 //! Reads multiple-choice columns: the options, the correct one (key) and the one chosen (pick).
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 
 use super::indices::ColumnIndices;
-use crate::data::io::{Cell, SourceRow};
+use crate::data::io::{Cell, SourceRow, means_missing};
 use crate::data::raw::RawTable;
 use crate::dataset::{ABSENT, NOTA, Names};
 use crate::error::require;
@@ -18,13 +18,21 @@ pub struct ChoiceReader {
     all_options: Option<Vec<String>>,
     /// Each row's key and pick as label ids, if no column lists the options.
     unlisted: Vec<[u32; 2]>,
+    /// The id of an unlisted pick of -1, and the error for it unless -1 turns out to be a key.
+    unanswered: Option<(u32, Error)>,
     /// Whether some key is neither its question's concept nor "None of the Above".
     has_non_concept_key: bool,
 }
 
 impl ChoiceReader {
     pub fn new(nota_last: bool, all_options: Option<Vec<String>>) -> Self {
-        Self { nota_last, all_options, unlisted: Vec::new(), has_non_concept_key: false }
+        Self {
+            nota_last,
+            all_options,
+            unlisted: Vec::new(),
+            unanswered: None,
+            has_non_concept_key: false,
+        }
     }
 
     pub fn push(
@@ -53,6 +61,7 @@ impl ChoiceReader {
                     &format!("`{name}` is not among `all_options` ({})", all.join("|")),
                 ));
             }
+            self.check_present(row, indices, answer)?;
             self.unlisted.push([key, answer]);
             return Ok(());
         };
@@ -94,6 +103,33 @@ impl ChoiceReader {
         Ok(())
     }
 
+    /// Keeps a missing key or pick from becoming an option, where no column lists the options.
+    fn check_present(&mut self, row: &SourceRow, indices: &ColumnIndices, pick: u32) -> Result<()> {
+        const ADVICE: &str =
+            "remove such rows or, if it is a real option, list it in `all_options`";
+        let is_declared = |cell: &Cell| {
+            let mut declared = self.all_options.iter().flatten();
+            cell.name().is_ok_and(|name| declared.any(|option| *option == name))
+        };
+        for column in [indices.key, indices.answer].into_iter().flatten() {
+            let cell = row.cell(column);
+            if cell.is_missing() && !is_declared(cell) {
+                row.read(column, |cell| {
+                    cell.id().map_err(|problem| format!("{problem}; {ADVICE}"))
+                })?;
+            }
+            let is_first_pick = Some(column) == indices.answer && self.unanswered.is_none();
+            if is_first_pick
+                && matches!(cell.name().as_deref(), Ok("-1" | "-1.0"))
+                && !is_declared(cell)
+            {
+                let problem = "-1 is never the right option, so it seems to mark a missing answer";
+                self.unanswered = Some((pick, row.error(column, &format!("{problem}; {ADVICE}"))));
+            }
+        }
+        Ok(())
+    }
+
     fn read_options(
         &self,
         row: &SourceRow,
@@ -106,7 +142,7 @@ impl ChoiceReader {
                 let listed = cells[..cells.len() - 1].iter().map(Cell::name);
                 row.read(column, |_| listed.chain([Ok(NOTA.into())]).collect())?
             }
-            _ => row.read(column, Cell::names)?,
+            _ => row.read(column, |cell| cell.names("|"))?,
         };
         if !(2..=MAX_OPTIONS).contains(&names.len()) {
             let expected = format!("2 to {MAX_OPTIONS} options, as a list or joined by `|`");
@@ -119,13 +155,23 @@ impl ChoiceReader {
             if options.contains(&id) {
                 table.warnings.count(1, "{} options are listed twice in their question");
             }
+            if !is_nota && means_missing(name) {
+                table.warnings.count(
+                    1,
+                    "{} listed options are `NA` or similar, and are read as real options",
+                );
+            }
             options.push(id);
         }
         Ok(options)
     }
 
     /// Returns the options of every question, where no column lists them.
-    pub fn finish(self, table: &mut RawTable) -> Result<Option<Vec<String>>> {
+    pub fn finish(mut self, table: &mut RawTable) -> Result<Option<Vec<String>>> {
+        let is_never_key = |id: u32| self.unlisted.iter().all(|&[key, _]| key != id);
+        if let Some((_, error)) = self.unanswered.take_if(|(id, _)| is_never_key(*id)) {
+            return Err(error);
+        }
         let all_options =
             (!self.unlisted.is_empty()).then(|| self.infer_options(table)).transpose()?;
         table.layout.options_are_concepts = !self.has_non_concept_key;

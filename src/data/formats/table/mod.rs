@@ -2,6 +2,8 @@
 
 mod after;
 mod choices;
+mod concepts;
+mod dates;
 mod extras;
 mod indices;
 mod reader;

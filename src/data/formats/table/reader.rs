@@ -6,21 +6,25 @@ use anyhow::{Result, bail};
 
 use super::after::AfterColumns;
 use super::choices::ChoiceReader;
+use super::concepts::ConceptReader;
+use super::dates::DateColumn;
 use super::extras::{ColumnType, ExtraColumn};
 use super::indices::ColumnIndices;
 use crate::config::OneOrMany;
-use crate::data::formats::mapping::{Mapping, WithoutConcept};
+use crate::data::formats::mapping::Mapping;
 use crate::data::formats::reader::FormatReader;
 use crate::data::io::layout::TRUE_PROBABILITIES;
 use crate::data::io::{Cell, ColumnSpec, SourceRow, read_rows};
 use crate::data::options::SplitName;
 use crate::data::raw::{Interner, RawTable, SortKey, SplitHint};
-use crate::dataset::ABSENT;
 use crate::error::require;
 
 pub struct TableReader<'a> {
     specs: Vec<ColumnSpec<'a>>,
     indices: ColumnIndices,
+    concepts: ConceptReader<'a>,
+    order: DateColumn<SortKey>,
+    time: DateColumn<f64>,
     extras: Vec<ExtraColumn<'a>>,
     after: AfterColumns<'a>,
     choices: Option<ChoiceReader>,
@@ -76,63 +80,49 @@ impl<'a> TableReader<'a> {
         let after = AfterColumns::new(mapping.after_columns(), &mut specs);
         let choices =
             mapping.has_picks().then(|| ChoiceReader::new(nota_last, mapping.all_options.clone()));
-        Self { specs, indices, extras, after, choices, quizzes: Interner::default(), mapping }
+        let concepts = ConceptReader::new(mapping);
+        let (order, time) = (DateColumn::new(), DateColumn::new());
+        Self {
+            specs,
+            indices,
+            concepts,
+            order,
+            time,
+            extras,
+            after,
+            choices,
+            quizzes: Interner::default(),
+            mapping,
+        }
     }
 
     fn push(&mut self, row: &SourceRow, table: &mut RawTable) -> Result<()> {
         let Self { indices, quizzes, .. } = self;
-        let concept = match (self.mapping.without_concept, row.cell(indices.concept)) {
-            (Some(WithoutConcept::Drop), cell) if cell.is_missing() => {
-                table.warnings.count(1, "{} rows have no concept, and are left out");
-                return Ok(());
-            }
-            (Some(WithoutConcept::Keep), cell) if cell.is_missing() => {
-                table
-                    .warnings
-                    .count(1, "{} rows have no concept, and are given one shared concept");
-                table.labels.id("(no concept)")
-            }
-            (None, Cell::Empty) => {
-                let problem =
-                    "the cell is empty; `columns.without_concept` can drop or keep such rows";
-                return Err(row.error(indices.concept, problem));
-            }
-            _ => table.joint_concept(row.read(indices.concept, Cell::names)?),
-        };
-        if [indices.learner, indices.concept].iter().any(|&column| row.cell(column).is_missing())
-            && self.mapping.without_concept.is_none()
-        {
-            table.warnings.count(
-                1,
-                "{} rows have NA or similar as learner or concept, which is read as a name",
-            );
-        }
-        table.learner.push(table.learners.id(&row.read(indices.learner, Cell::name)?));
+        let Some(concept) = self.concepts.read(row, indices, table)? else { return Ok(()) };
+        let learner = row.read(indices.learner, |cell| table.learner_id(cell))?;
+        table.learner.push(learner);
         table.split_hints.push(
             indices
                 .split
                 .map_or(Ok(SplitHint::Unassigned), |column| row.read(column, SplitHint::parse))?,
         );
         if let Some(column) = indices.order {
-            table.order.push(row.read(column, SortKey::parse)?);
+            self.order.push(row, column, SortKey::parse)?;
+        }
+        if let Some(column) = indices.time {
+            self.time.push(row, column, |cell| cell.timestamp())?;
+        }
+        if let Some(column) = indices.item {
+            let item = row.read(column, |cell| table.item_id(cell))?;
+            table.columns.item.to_mut().push(item);
         }
 
         let columns = &mut table.columns;
         columns.concept.to_mut().push(concept);
-        if let Some(column) = indices.item {
-            let item = if row.cell(column).is_empty() {
-                table.warnings.count(1, "{} rows have no item");
-                ABSENT
-            } else {
-                table.items.id(&row.read(column, Cell::name)?)
-            };
-            columns.item.to_mut().push(item);
-        }
         if let Some(column) = indices.quiz {
-            columns.quiz.to_mut().push(quizzes.id(&row.cell(column).name().unwrap_or_default()));
-        }
-        if let Some(column) = indices.time {
-            columns.time.to_mut().push(row.read(column, Cell::timestamp)?);
+            let quiz = row.cell(column).id().unwrap_or_default();
+            table.warnings.count(quiz.is_empty().into(), "{} rows have no quiz");
+            columns.quiz.to_mut().push(quizzes.id(&quiz));
         }
         if let Some(column) = indices.feedback {
             columns.feedback.to_mut().push(row.read(column, Cell::flag)?.into());
@@ -165,7 +155,12 @@ impl<'a> FormatReader<'a> for TableReader<'a> {
     }
 
     fn finish(self: Box<Self>, table: &mut RawTable) -> Result<Option<Mapping>> {
-        let mut mapping = Mapping { split: None, ..self.mapping.clone() };
+        let (order, time) = (self.order.finish()?, self.time.finish()?);
+        table.order =
+            if order.is_empty() { time.iter().map(|&time| time.into()).collect() } else { order };
+        table.columns.time = time.into();
+        let separator = self.concepts.finish(table);
+        let mut mapping = Mapping { split: None, separator, ..self.mapping.clone() };
         if let Some(choices) = self.choices {
             mapping.all_options = choices.finish(table)?;
         }
