@@ -50,6 +50,11 @@ impl ModelManifest {
         )
     }
 
+    /// The version of the kind's own files in `folder`.
+    pub fn kind_format(folder: &Path) -> Result<u32> {
+        Ok(json::read::<Self>(&folder.join(Self::FILE))?.kind_format)
+    }
+
     /// Reads a folder's manifest, and checks its format versions and its files' hashes.
     pub fn read(folder: &Path) -> Result<Self> {
         #[derive(Deserialize)]

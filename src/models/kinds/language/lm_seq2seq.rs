@@ -3,13 +3,17 @@
 //! The decoder is prompted with the right option, and one step of it gives a probability for
 //! every token. "None of the Above" gets the probability of all tokens that are not listed.
 
+use std::iter::zip;
+
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tch::{Kind, Tensor, nn};
 
 use crate::config::{Count, Fraction, Positive};
-use crate::models::api::{Fit, Model, Needs, Predictor, Saved};
+use crate::dataset::{OptionId, Prediction, Split};
+use crate::models::api::{Fit, Model, Needs, Predictor, Saved, predictor};
+use crate::models::manifest::ModelManifest;
 use crate::models::registry::register;
 use crate::models::support::language::{self, LanguageModel, OptionScorer, PADDING, TokenBatch};
 use crate::nn::layers;
@@ -107,7 +111,35 @@ impl OptionScorer for T5Scorer {
     }
 }
 
+/// Gives each option that training never saw the probability of a uniform guess, and scales the
+/// others to the rest. The decoder never learned to generate its token, so it would rule it out.
+fn guess_unseen_options(split: &Split, mut prediction: Prediction) -> Prediction {
+    let mut p_options = std::mem::take(prediction.p_options.to_mut());
+    let is_seen = |option: &OptionId| (option.0 as usize) < split.known.options;
+    for row in split.targets() {
+        let options = split.question(row).options;
+        let seen = options.iter().filter(|option| is_seen(option)).count();
+        if seen == options.len() {
+            continue;
+        }
+        let values = &mut p_options[row * split.layout.width..][..options.len()];
+        let floored = |p: f32| p.max(f32::MIN_POSITIVE);
+        let seen_values = zip(options, &*values).filter(|(option, _)| is_seen(option));
+        let total: f32 = seen_values.map(|(_, &p)| floored(p)).sum();
+        for (option, p) in zip(options, values) {
+            let weight = if is_seen(option) { floored(*p) / total * seen as f32 } else { 1.0 };
+            *p = weight / options.len() as f32;
+        }
+    }
+    Prediction::choice(split, p_options)
+}
+
 impl Model for LmSeq2seq {
+    /// Format 1 takes the decoder's probability for an unseen option too.
+    fn format(&self) -> u32 {
+        2
+    }
+
     fn needs(&self) -> Needs {
         language::needs()
     }
@@ -125,6 +157,10 @@ impl Model for LmSeq2seq {
     }
 
     fn load(&self, saved: &Saved) -> Result<Box<dyn Predictor + '_>> {
-        language::load(self, saved)
+        let decoder = language::load(self, saved)?;
+        if ModelManifest::kind_format(saved.folder)? == 1 {
+            return Ok(decoder);
+        }
+        Ok(predictor(move |data| Ok(guess_unseen_options(&data.split, decoder.predict(data)?))))
     }
 }
