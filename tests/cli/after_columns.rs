@@ -104,3 +104,40 @@ fn an_after_column_has_no_other_role_and_holds_numbers() {
         project(columns, &runs(&["concept_mean"])).cb("run e.toml").refused(&[problem]);
     }
 }
+
+/// Predicts from one `after` column, in the row that is `lag` rows earlier.
+const READS_AFTER_COLUMN: &str = r#"
+import json, os
+import pyarrow as pa, pyarrow.parquet as pq
+
+params = json.loads(os.environ["CB_PARAMS"])
+histories, out = {}, []
+for row in pq.read_table(os.environ["CB_INPUT"]).to_pylist():
+    values = histories.setdefault(row["learner"], [0])
+    values.append(row["after_" + params["column"]])
+    p = 0.5 - params["weight"] * (values[-1 - params["lag"]] > params["above"])
+    out.append(dict(learner=row["learner"], position=row["position"], p_correct=p))
+pq.write_table(pa.Table.from_pylist(out), os.environ["CB_OUTPUT"])
+"#;
+
+#[test]
+#[ignore = "needs Python with pyarrow"]
+fn a_program_that_reads_its_own_rows_after_column_fails_the_audit() {
+    let programs = [
+        ("previous", "column = 'hints', above = 0, lag = 1, weight = 0.3", "causal"),
+        ("own", "column = 'hints', above = 0, lag = 0, weight = 0.3", "leaks"),
+        ("slow", "column = 'seconds', above = 47, lag = 0, weight = 0.3", "leaks"),
+        ("slight", "column = 'attempts', above = 1, lag = 0, weight = 1e-4", "leaks"),
+    ];
+    let runs = programs.map(|(name, params, _)| {
+        let model = "kind = 'command', predict = ['python3', 'model.py']";
+        format!("[[run]]\nname = '{name}'\nset.model = {{ {model}, params = {{ {params} }} }}\n")
+    });
+    let project = project("after = ['attempts', 'hints', 'seconds']", &runs.concat());
+    project.write("model.py", READS_AFTER_COLUMN);
+    let report = project.run_with_status("", 1);
+    for (name, _, audit) in programs {
+        assert_eq!(report.run(name)["audit"], audit, "{name}");
+    }
+    assert!(report.predictions("previous").iter().any(|row| row.p_correct < 0.5));
+}

@@ -3,6 +3,7 @@
 //! Copies of held-out histories are predicted again with answers changed, with later rows removed,
 //! among other learners and under other names. `docs/audit.md` describes the method and its limits.
 
+mod after_values;
 mod agreement;
 mod auditor;
 mod cause;

@@ -5,6 +5,7 @@ use std::ops::Range;
 use anyhow::Result;
 
 use super::PredictFn;
+use super::after_values::AfterValues;
 use crate::dataset::{Names, Prediction, Split};
 
 /// New names count up from here, so that they parse as 32-bit integers if the real ones do.
@@ -103,10 +104,11 @@ impl Subject<'_> {
         let prefix =
             |Variant { rows, .. }: &Variant| (self.split.learner_of(rows.start), rows.len());
         let (mut copies, source) = self.split.excerpt(&Vec::from_iter(variants.iter().map(prefix)));
+        let after = AfterValues::of(self.split);
         for (index, variant) in variants.iter().enumerate() {
             let start = copies.history(index).rows.start;
             for row in &variant.changed {
-                change_answer(&mut copies, start + row - variant.rows.start);
+                change_answer(&mut copies, start + row - variant.rows.start, &after);
             }
         }
         copies.learners = self.names(&copies.learners);
@@ -127,7 +129,7 @@ impl Subject<'_> {
 
 /// Changes all that is known of a row only after its answer: a right answer becomes wrong, and a
 /// wrong one right. Every copy of a row is changed in the same way.
-fn change_answer(split: &mut Split, row: usize) {
+fn change_answer(split: &mut Split, row: usize, after: &AfterValues) {
     let (question, correct) = (split.question(row), split.answer(row).correct);
     if let options @ 2.. = question.options.len() {
         let offset = if correct { 1 + question.position as usize % (options - 1) } else { 0 };
@@ -137,6 +139,7 @@ fn change_answer(split: &mut Split, row: usize) {
     if let Some(feedback) = split.columns.feedback.to_mut().get_mut(row) {
         *feedback ^= 1;
     }
+    after.apply(split, row);
 }
 
 /// The predictions for one variant, indexed by the rows of the original split.
