@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::options::{EngineArgs, Overrides};
-use super::output::print;
+use super::output::{print, protect_inputs};
 use crate::data::SplitName;
 use crate::error::{bad_input, require};
 use crate::pipeline::Exit;
@@ -39,10 +39,6 @@ impl Args {
     pub fn run(self) -> Result<Exit> {
         let Self { model, input, output, image_features, overrides, engine } = self;
         let model = SavedModel::open(&model)?;
-        let is_input = output
-            .canonicalize()
-            .is_ok_and(|file| input.canonicalize().is_ok_and(|other| file == other));
-        require!(!is_input, "--output would overwrite the input");
         require!(!output.is_dir(), "--output {} is a folder", output.display());
         let folder = output
             .parent()
@@ -61,6 +57,7 @@ impl Args {
             assignments: &overrides.assignments,
             output: &partial,
         };
+        protect_inputs("--output", [&output], request.input_files(&engine)?)?;
         let summary = request.run(&engine)?;
         fs::rename(partial, &output)?;
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::output::print;
+use super::output::{print, protect_inputs};
 use crate::error::require;
 use crate::pipeline::Exit;
 use crate::report::{self, Results, Templates};
@@ -47,7 +47,8 @@ impl Args {
             _ => "reports/out/comparison".into(),
         });
         let mut templates = Templates::default();
-        self.templates.iter().try_for_each(|file| templates.add(file, &out))?;
+        self.templates.iter().try_for_each(|file| templates.add(file))?;
+        protect_inputs("--out", templates.output_paths(&out), &self.templates)?;
         let results = report::combine(&self.folders, self.baseline.as_deref(), &out)?;
         report::write(&results, &templates, &out)?;
         print(report::terminal_summary(&results))?;

@@ -7,14 +7,15 @@ use anyhow::Result;
 
 use super::check;
 use super::options::{EngineArgs, ExperimentArgs};
-use super::output::print;
+use super::output::{print, protect_inputs};
 use crate::engine::{Engine, StepError, interrupt};
 use crate::error::{bad_input, require};
-use crate::experiment::Experiment;
+use crate::experiment::{Config, Experiment};
 use crate::pipeline::model::ModelSource;
 use crate::pipeline::run::{RunState, open_tracker, preflight};
 use crate::pipeline::{Context, Datasets, Executor, Exit, Models, Runner, results};
 use crate::report::{self, Results, RunStatus, StepTotals, Templates};
+use crate::track;
 
 #[derive(clap::Args)]
 #[command(
@@ -59,8 +60,7 @@ impl RunArgs {
         }
         preflight::check(&models.datasets, experiment)?;
         let out = self.out.unwrap_or_else(|| Path::new("reports/out").join(&experiment.name));
-        (fs::create_dir_all(&out).and_then(|()| tempfile::tempfile_in(&out)))
-            .map_err(|error| bad_input!("cannot write to {}: {error}", out.display()))?;
+        prepare_output_folder(models, experiment, &out)?;
 
         let warn = |error| engine.log(&format!("warning: there is no event log: {error:#}"));
         let tracker = open_tracker(&models.datasets, experiment).map_err(warn).ok();
@@ -88,6 +88,20 @@ impl RunArgs {
         }
         Ok(exit)
     }
+}
+
+/// Creates `out`, and fails unless it is writable and no output would replace an input.
+fn prepare_output_folder(models: &Models, experiment: &Experiment, out: &Path) -> Result<()> {
+    (fs::create_dir_all(out).and_then(|()| tempfile::tempfile_in(out)))
+        .map_err(|error| bad_input!("cannot write to {}: {error}", out.display()))?;
+    let mut outputs = Templates::default().output_paths(out);
+    outputs.push(out.join(track::FILE));
+    for run in &experiment.runs {
+        outputs.extend(results::run_folders(run, &models.source, out));
+    }
+    let mut inputs = models.context().engine.input_files();
+    inputs.extend(experiment.configs().flat_map(Config::input_files));
+    protect_inputs(&format!("--out {}", out.display()), outputs, inputs)
 }
 
 fn print_summary(engine: &Engine, results: &Results, out: &Path) -> Result<()> {

@@ -1,6 +1,6 @@
 //! A config value that records where each of its keys was written.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
@@ -96,6 +96,15 @@ impl Document {
 
     pub fn value(&self) -> &Value {
         &self.value
+    }
+
+    /// The files that its values come from.
+    pub fn files(&self) -> BTreeSet<PathBuf> {
+        let file = |origin: &Origin| match origin {
+            Origin::Line(file, _) => Some(file.path.clone()),
+            Origin::Default | Origin::Flag(_) => None,
+        };
+        self.origins.values().filter_map(file).collect()
     }
 
     pub fn is_set(&self) -> bool {

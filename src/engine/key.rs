@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::{fmt, io};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -109,9 +109,27 @@ impl Input {
         Self { content, path: path.into() }
     }
 
-    /// Whether `file` has the content that this input had when it was keyed.
-    pub fn matches(&self, file: &Path) -> io::Result<bool> {
-        Ok(Digest::of_file(&File::open(file)?)? == self.content)
+    /// Every input among a step's fields.
+    pub(super) fn all_in(step: &impl Step) -> Result<Vec<Self>> {
+        fn collect(value: &Value) -> Vec<Input> {
+            match (value, Input::deserialize(value)) {
+                (Value::Object(_), Ok(input)) => vec![input],
+                (Value::Object(fields), _) => fields.values().flat_map(collect).collect(),
+                (Value::Array(items), _) => items.iter().flat_map(collect).collect(),
+                _ => Vec::new(),
+            }
+        }
+        Ok(collect(&serde_json::to_value(step)?))
+    }
+
+    /// Fails unless this file still has the content that it had when it was keyed.
+    pub fn require_unchanged(&self) -> Result<()> {
+        ensure!(Digest::of_file(&File::open(&**self)?)? == self.content, self.changed_message());
+        Ok(())
+    }
+
+    pub(super) fn changed_message(&self) -> String {
+        format!("{} changed during this run; start it again", self.display())
     }
 
     pub fn hash(&self) -> String {

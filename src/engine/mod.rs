@@ -8,6 +8,7 @@ mod artifact;
 mod checkpoint;
 mod child;
 mod error;
+mod external;
 pub mod gc;
 mod index;
 pub mod interrupt;

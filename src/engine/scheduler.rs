@@ -16,6 +16,7 @@ use serde::Serialize;
 use super::artifact::Artifact;
 use super::child;
 use super::error::StepError;
+use super::external::ExternalInputs;
 use super::interrupt::{self, InterruptGuard};
 use super::key::{Input, Key};
 use super::layout::CacheBucket;
@@ -69,6 +70,7 @@ type StepResult = Result<Artifact, StepError>;
 pub struct Engine {
     options: EngineOptions,
     store: ArtifactStore,
+    external: ExternalInputs,
     local_pool: ResourcePool,
     /// Limits the steps that wait for another machine, since each keeps files open.
     remote_pool: ResourcePool,
@@ -90,6 +92,7 @@ impl Engine {
             remote_pool: ResourcePool::new(Resources { threads: 256, memory: 0 }),
             queue: SlurmQueue::of(&store.layout.root),
             store,
+            external: ExternalInputs::default(),
             local_pool: ResourcePool::new(Resources {
                 threads: options.jobs,
                 memory: options.memory.unwrap_or_else(available_memory),
@@ -137,9 +140,15 @@ impl Engine {
 
     /// A user's file or folder, as a step's input.
     pub fn input(&self, path: &Path) -> Result<Input> {
+        self.external.add(path);
         self.store
             .input(path)
             .map_err(|error| bad_input!("cannot read {}: {error}", path.display()))
+    }
+
+    /// Every file that has been given to [`Engine::input`].
+    pub fn input_files(&self) -> Vec<PathBuf> {
+        self.external.paths().into_iter().filter(|path| path.is_file()).collect()
     }
 
     /// Copies a file or folder out of the cache, skipping files that are already up to date.
@@ -301,8 +310,20 @@ impl Engine {
                 anyhow::Ok((job.seconds(), out.clone()))
             }
         };
-        let (seconds, out) =
-            run().inspect_err(|error| listener(JobEvent::Note(format!("error: {error:#}"))))?;
+        let run_on_keyed_inputs = || {
+            let inputs = self.external.snapshot(step, &self.store)?;
+            let result = run();
+            if let Err(changed) = inputs.require_unchanged(&self.store) {
+                // Nothing that was computed from other content may stay under this key.
+                for bucket in [CacheBucket::Checkpoints, CacheBucket::Slurm] {
+                    files::remove(&build_lock.entry_path(bucket))?;
+                }
+                return Err(changed);
+            }
+            result
+        };
+        let (seconds, out) = run_on_keyed_inputs()
+            .inspect_err(|error| listener(JobEvent::Note(format!("error: {error:#}"))))?;
 
         let artifact = build_lock.commit(&out, S::KIND, options.subject, seconds)?;
         self.counts.lock().unwrap().ran += 1;

@@ -117,7 +117,9 @@ pub fn manifest_index_key(key: impl std::fmt::Display) -> String {
 }
 
 /// A file's key in the index, and the size and change time for which its cached hash is valid.
-pub fn file_identity(file: &Metadata) -> (String, (u64, i64, i64)) {
+pub type FileIdentity = (String, (u64, i64, i64));
+
+pub fn file_identity(file: &Metadata) -> FileIdentity {
     (format!("file/{}/{}", file.dev(), file.ino()), (file.size(), file.ctime(), file.ctime_nsec()))
 }
 

@@ -94,6 +94,12 @@ impl Config {
         })
     }
 
+    /// The user's files that the run reads, except for its data.
+    pub fn input_files(&self) -> impl Iterator<Item = PathBuf> {
+        let sources = self.sources.iter().flat_map(Sources::paths);
+        self.source.files().into_iter().chain(self.data.mapping.clone()).chain(sources)
+    }
+
     /// The keys of `train` that this model reads.
     pub fn effective_train(&self) -> Map<String, Value> {
         let Value::Object(mut train) = json!(self.train) else {

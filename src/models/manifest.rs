@@ -24,7 +24,7 @@ pub struct ModelManifest {
     /// Whether it was trained on simulated data.
     pub simulated: bool,
     /// The BLAKE3 hash of each file that the fit wrote.
-    files: BTreeMap<PathBuf, String>,
+    pub files: BTreeMap<PathBuf, String>,
 }
 
 fn first_format() -> u32 {

@@ -56,6 +56,10 @@ impl Sources {
         Ok(())
     }
 
+    pub fn paths(&self) -> impl Iterator<Item = PathBuf> {
+        self.names.iter().map(|name| self.source_dir.join(name))
+    }
+
     /// The copies in a model's folder. They are nested deeply enough that no `..` leaves it.
     pub fn in_model(folder: &Path) -> Result<Self> {
         let names: BTreeSet<PathBuf> = json::read(&folder.join(LIST_FILE))?;
@@ -71,7 +75,7 @@ impl Sources {
     }
 
     /// Copies the files into a model's folder.
-    pub fn copy_into(&self, folder: &Path) -> Result<Self> {
+    pub fn copy_into(&self, folder: &Path) -> Result<()> {
         json::write(&folder.join(LIST_FILE), &self.names)?;
         let copies = Self::in_model(folder)?;
         // An empty folder would not be exported with the model.
@@ -81,7 +85,7 @@ impl Sources {
                 Ok(fs::copy(self.source_dir.join(name), to).map(drop)?)
             })?;
         }
-        Ok(copies)
+        Ok(())
     }
 
     /// Fails if an original in `source_dir` differs from its copy.

@@ -50,6 +50,7 @@ pub fn combine(folders: &[PathBuf], baseline: Option<&str>, out: &Path) -> Resul
     let mut experiments = experiments.into_iter();
     let mut combined = experiments.next().context("there are no results")?;
     if folders.len() == 1 && baseline.is_none() {
+        combined.rank();
         return Ok(combined);
     }
     if folders.len() > 1 {

@@ -2,7 +2,7 @@
 
 use std::error::Error;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use tera::{Kwargs, State, Tera};
@@ -13,6 +13,7 @@ use crate::error::{bad_input, require};
 use crate::eval::Metric;
 use crate::files;
 
+const CSV_FILE: &str = "results.csv";
 const OUTPUTS: [(&str, &str); 3] = [
     ("index.html", include_str!("../../reports/index.html")),
     ("table.md", include_str!("../../reports/table.md")),
@@ -36,22 +37,21 @@ impl Default for Templates {
 impl Templates {
     /// Adds a user's template. Its output is named after it, without `.tera`, and may replace a
     /// built-in output.
-    pub fn add(&mut self, file: &Path, out: &Path) -> Result<()> {
+    pub fn add(&mut self, file: &Path) -> Result<()> {
         let text = fs::read_to_string(file)
             .map_err(|error| bad_input!("cannot read {}: {error}", file.display()))?;
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         let name = name.strip_suffix(".tera").unwrap_or(&name);
-        let is_safe =
-            out.join(name).canonicalize().ok() != file.canonicalize().ok() && name != Results::FILE;
-        require!(
-            is_safe,
-            "the output of {} would replace {}",
-            file.display(),
-            out.join(name).display()
-        );
+        require!(name != Results::FILE, "the output of {} would replace {name}", file.display());
         self.0.retain(|(existing, _)| existing != name);
         self.0.push((name.into(), text));
         Ok(())
+    }
+
+    /// The files that [`write`] replaces, apart from the charts.
+    pub fn output_paths(&self, out: &Path) -> Vec<PathBuf> {
+        let rendered = self.0.iter().map(|(name, _)| name.as_str());
+        rendered.chain([Results::FILE, CSV_FILE]).map(|name| out.join(name)).collect()
     }
 }
 
@@ -67,7 +67,7 @@ pub fn write(results: &Results, templates: &Templates, out: &Path) -> Result<()>
     tera.add_raw_templates(INCLUDES.into_iter().chain(outputs)).map_err(template_error)?;
 
     files::write(&out.join(Results::FILE), serde_json::to_string_pretty(results)? + "\n")?;
-    files::write(&out.join("results.csv"), to_csv(results)?)?;
+    files::write(&out.join(CSV_FILE), to_csv(results)?)?;
     let details = DetailSections::new(results, out)?;
     let mut context = tera::Context::from_serialize(&SummarySections::new(results))?;
     context.extend(tera::Context::from_serialize(&details)?);
@@ -90,7 +90,8 @@ fn to_csv(results: &Results) -> Result<Vec<u8>> {
     let fields =
         ["name", "kind", "status", "audit", "rank", "simulated", "rows", "sample", "fit_seconds"]
             .map(String::from);
-    writer.write_record(fields.into_iter().chain(Metric::ALL.into_iter().flat_map(columns)))?;
+    let header = fields.into_iter().chain(Metric::ALL.into_iter().flat_map(columns));
+    writer.write_record(header.chain(["test_set".into()]))?;
     for run in &results.runs {
         let RunResult { name, kind, status, audit, rank, test, .. } = run;
         let text =
@@ -118,7 +119,8 @@ fn to_csv(results: &Results) -> Result<Vec<u8>> {
             [score.map(|score| score.mean), score.map(|score| score.std), bound(0), bound(1)]
                 .map(|number| number.map(|number| number.to_string()).unwrap_or_default())
         };
-        writer.write_record(fields.into_iter().chain(Metric::ALL.into_iter().flat_map(numbers)))?;
+        let record = fields.into_iter().chain(Metric::ALL.into_iter().flat_map(numbers));
+        writer.write_record(record.chain([run.test_set.clone().unwrap_or_default()]))?;
     }
     Ok(writer.into_inner()?)
 }

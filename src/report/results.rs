@@ -62,8 +62,8 @@ impl Results {
         json::read(&file).map_err(damaged)
     }
 
-    /// Ranks the runs that passed the audit by their test AUC. Runs scored on a sample are ranked
-    /// within that sample.
+    /// Ranks the runs that passed the audit by their test AUC, each among those that were scored on
+    /// the same rows.
     pub fn rank(&mut self) {
         let all_sampled =
             self.runs.iter().all(|run| run.sample || run.test.is_none()) && self.samples.is_empty();
@@ -77,9 +77,11 @@ fn rank(runs: Vec<&mut RunResult>) {
     let auc = |run: &RunResult| {
         Some(run.test_score(Metric::Auc).filter(|_| run.audit == AuditStatus::Passed)?.mean)
     };
-    let ranked: Vec<f64> = runs.iter().filter_map(|run| auc(run)).collect();
+    let ranked =
+        Vec::from_iter(runs.iter().filter_map(|run| Some((run.test_set.clone(), auc(run)?))));
     for run in runs {
-        run.rank = auc(run).map(|score| 1 + ranked.iter().filter(|&&other| other > score).count());
+        let peers = ranked.iter().filter(|(test_set, _)| *test_set == run.test_set);
+        run.rank = auc(run).map(|score| 1 + peers.filter(|(_, other)| *other > score).count());
     }
 }
 

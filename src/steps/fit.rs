@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::inputs::{self, JobMonitor, SplitInputs};
@@ -49,16 +49,9 @@ pub struct SourceInputs {
 }
 
 impl SourceInputs {
-    /// Copies the files into the model's folder, and checks that they match their hashes in the key.
     fn copy_into(&self, folder: &Path) -> Result<()> {
         let names = self.files.keys().cloned().collect();
-        let copies =
-            Sources { source_dir: self.source_dir.value.clone(), names }.copy_into(folder)?;
-        for (name, input) in &self.files {
-            let same = input.matches(&copies.copy_of(name))?;
-            ensure!(same, "{} changed during this run; start it again", name.display());
-        }
-        Ok(())
+        Sources { source_dir: self.source_dir.value.clone(), names }.copy_into(folder)
     }
 }
 

@@ -14,6 +14,8 @@ mod features;
 mod files;
 mod fingerprints;
 mod images;
+mod imports;
+mod inputs;
 mod layering;
 mod llm;
 mod missing_values;

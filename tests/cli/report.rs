@@ -185,3 +185,28 @@ fn the_page_works_offline_in_a_browser_and_the_table_compiles() {
     );
     run("pdflatex", &["-halt-on-error", "-interaction=batchmode", "paper.tex"]);
 }
+
+#[test]
+fn runs_are_ranked_and_marked_best_only_within_their_test_set() {
+    let project = Project::with_quiz(&["always_correct", "concept_mean"]);
+    let later = |kind: &str| {
+        format!(
+            "\n[[run]]\nname = 'late {kind}'\nset.model.kind = '{kind}'\nset.eval.skip_first = 2"
+        )
+    };
+    project.write(
+        "e.toml",
+        project.read("e.toml") + &later("always_correct") + &later("concept_mean"),
+    );
+    let report = project.run("");
+    let ranks = Vec::from_iter(report.runs().iter().map(|run| run["rank"].as_u64().unwrap()));
+    assert_eq!(ranks, [2, 1, 2, 1]);
+    assert_contains(&report.warnings(), &["ranked only among"]);
+    assert_contains(&report.outcome.stdout, &["on test set 1 (", "on test set 2 ("]);
+    for name in ["concept_mean", "late concept_mean"] {
+        let best = format!("**{:.4}**", report.test(name, "auc"));
+        assert_contains(&project.read("out/table.md"), &[&best]);
+    }
+    let test_set = report.run("late concept_mean")["test_set"].as_str().unwrap();
+    assert_eq!(project.read("out/results.csv").matches(test_set).count(), 2);
+}

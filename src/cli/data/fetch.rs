@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow};
 use serde_json::json;
 
 use crate::cli::options::{EngineArgs, LoadArgs};
-use crate::cli::output::print;
+use crate::cli::output::{print, protect_inputs};
 use crate::config::{self, Document, Origin};
 use crate::data::{DataConfig, Format, Taxonomy};
 use crate::engine::Engine;
@@ -39,6 +39,7 @@ impl Args {
     pub fn run(self) -> Result<()> {
         let Self { source, options, taxonomy } = self;
         if let Some(file) = taxonomy.or_else(|| source.is_none().then(|| TAXONOMY.into())) {
+            protect_inputs("--taxonomy", [&file], &source)?;
             fetch_taxonomy(&file)?;
         }
         let Some(source) = source else { return Ok(()) };

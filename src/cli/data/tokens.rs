@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::cli::output::print;
+use crate::cli::output::{print, protect_inputs};
 use crate::error::bad_input;
 use crate::files;
 use crate::models::TOKENS_FILE;
@@ -23,7 +23,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let SavedModel { folder, spec, simulated } = SavedModel::open(&self.model)?;
+        let SavedModel { folder, spec, simulated, files } = SavedModel::open(&self.model)?;
+        protect_inputs("--output", [&self.output], files)?;
         let tokens = fs::read(folder.join(TOKENS_FILE));
         let tokens =
             tokens.map_err(|_| bad_input!("a model of kind `{}` has no tokens", spec.kind))?;

@@ -1,6 +1,7 @@
 //! Code that the kinds of one family share.
 
 pub mod classical;
+pub mod imports;
 pub mod language;
 pub mod network;
 pub mod ranges;

@@ -1,6 +1,6 @@
 //! Applies a saved model to a new file.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::json;
@@ -54,6 +54,16 @@ impl PredictRequest<'_> {
         let mut summary = dataset.summary.clone();
         summary.warnings.extend(dataset.image_warnings(engine, trained.needs)?);
         Ok(summary)
+    }
+
+    /// The files that it reads.
+    pub fn input_files(&self, engine: &Engine) -> Result<Vec<PathBuf>> {
+        let (config, _) = self.settings()?;
+        let with_images = self.model.spec.build()?.needs().images;
+        let mut files = DataSource::locate(engine, &config)?.fetch(engine, with_images)?;
+        files.extend(config.mapping.into_iter().chain(config.taxonomy));
+        files.extend(self.model.files.iter().cloned());
+        Ok(files)
     }
 
     fn settings(&self) -> Result<(DataConfig, Train)> {

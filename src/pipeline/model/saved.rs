@@ -28,6 +28,8 @@ pub struct SavedModel {
     pub spec: ModelSpec,
     /// Whether it was trained on simulated data.
     pub simulated: bool,
+    /// The paths of the files that it consists of.
+    pub files: Vec<PathBuf>,
 }
 
 impl SavedModel {
@@ -53,7 +55,10 @@ impl SavedModel {
         });
         json::write(&to.join(DATA_SETTINGS), &settings)?;
         match &dataset.taxonomy {
-            Some(taxonomy) => engine.export(taxonomy, &to.join(TAXONOMY)),
+            Some(taxonomy) => {
+                taxonomy.require_unchanged()?;
+                engine.export(taxonomy, &to.join(TAXONOMY))
+            }
             None => Ok(crate::files::remove(&to.join(TAXONOMY))?),
         }
     }
@@ -69,13 +74,16 @@ impl SavedModel {
                 list.join("\n  ")
             ));
         };
-        let ModelManifest { model, simulated, .. } = ModelManifest::read(folder)?;
+        let ModelManifest { model, simulated, files, .. } = ModelManifest::read(folder)?;
         require!(
             models::llm::settings(&model)?.is_none(),
             "{} holds only an LLM's settings; give them to `cb run`, with its limits on spending",
             folder.display()
         );
-        Ok(Self { folder: folder.clone(), spec: model, simulated })
+        let names =
+            files.into_keys().chain([ModelManifest::FILE, DATA_SETTINGS, TAXONOMY].map(Into::into));
+        let files = names.map(|name| folder.join(name)).collect();
+        Ok(Self { folder: folder.clone(), spec: model, simulated, files })
     }
 
     /// Gives the experiment's runs this model's settings and one seed. Fails on a conflict.

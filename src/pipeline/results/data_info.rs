@@ -51,7 +51,8 @@ pub fn data_info(
         let scored_rows = (test.hash(), run.config.eval.skip_first);
         if *first.get_or_insert_with(|| scored_rows.clone()) != scored_rows {
             warnings.push(
-                "the runs differ in their test data or `eval` settings, so compare them with care"
+                "the runs differ in their test data or `eval` settings, so each is ranked only among \
+                 those that were scored on the same rows"
                     .into(),
             );
         }

@@ -1,6 +1,6 @@
 //! Describes one run, and copies its analysis, predictions and models out of the cache.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::Value;
@@ -13,11 +13,24 @@ use crate::eval::audit::AuditOutcome;
 use crate::eval::{Analysis, Metric, Statistic};
 use crate::experiment::{Plan, Run};
 use crate::json;
-use crate::pipeline::model::SavedModel;
+use crate::pipeline::model::{ModelSource, SavedModel};
 use crate::pipeline::run::{FinishedRun, Replicate, RunOutcome, RunState, TrialRun};
 use crate::report::{AuditStatus, RunResult, RunStatus, SplitScores, TrialResult};
 use crate::steps::ask::REPLY_COUNTS;
 use crate::steps::score::{PREDICTIONS, Scores};
+
+const ANALYSIS_DIR: &str = "analysis";
+const PREDICTIONS_DIR: &str = "predictions";
+const MODELS_DIR: &str = "models";
+
+/// The folders in `out` that a run's files are copied to.
+pub fn run_folders(run: &Run, source: &ModelSource, out: &Path) -> impl Iterator<Item = PathBuf> {
+    let models = (!matches!(source, ModelSource::Saved(_))).then_some(MODELS_DIR);
+    [ANALYSIS_DIR, PREDICTIONS_DIR]
+        .into_iter()
+        .chain(models)
+        .map(|name| out.join(name).join(&run.slug))
+}
 
 pub fn export_run(
     engine: &Engine,
@@ -113,19 +126,19 @@ fn copy_files(
     out: &Path,
     result: &mut RunResult,
 ) -> Result<()> {
-    let analysis = format!("analysis/{slug}");
+    let analysis = format!("{ANALYSIS_DIR}/{slug}");
     engine.export(&run.analysis.as_input(), &out.join(&analysis))?;
     result.analysis = Some(analysis);
 
     for Replicate { fold, seed, model, test_scores, .. } in &run.replicates {
         let name = format!("{slug}/fold-{}-seed-{seed}", fold.unwrap_or(0));
-        let predictions = format!("predictions/{name}.parquet");
+        let predictions = format!("{PREDICTIONS_DIR}/{name}.parquet");
         engine.export(&test_scores.path(PREDICTIONS), &out.join(&predictions))?;
         result.predictions.push(predictions);
 
         // A model that the user supplied is saved already.
         if model.trained.fit_seconds.is_some() {
-            let folder = format!("models/{name}");
+            let folder = format!("{MODELS_DIR}/{name}");
             SavedModel::export(engine, model, &run.config.data, &out.join(&folder))?;
             result.models.push(folder);
         }

@@ -8,4 +8,5 @@ mod provenance;
 mod tracking;
 
 pub use collect::export;
+pub use export::run_folders;
 pub use tracking::track_results;

@@ -50,11 +50,11 @@ pub struct DetailSections {
 impl DetailSections {
     /// Paths in `results` are relative to `out`.
     pub fn new(results: &Results, out: &Path) -> Result<Self> {
-        let best = results.runs.iter().find(|run| run.rank == Some(1));
+        let first = results.runs.iter().find(|run| run.rank.is_some());
         let is_comparable = |run: &&RunResult| {
             run.test.is_some()
                 && run.audit != AuditStatus::Leaks
-                && best.is_none_or(|best| best.test_set == run.test_set)
+                && first.is_none_or(|first| first.test_set == run.test_set)
         };
         let mut runs: Vec<&RunResult> = results.runs.iter().filter(is_comparable).collect();
         runs.sort_by_key(|run| run.rank.unwrap_or(usize::MAX));

@@ -57,17 +57,23 @@ pub struct ScoreCell {
     pub tied: bool,
 }
 
+/// One table for each test set, then one for each sample, then one for the classifiers.
 pub fn score_tables(results: &Results) -> Vec<ScoreTable> {
-    let scored = || results.runs.iter().filter_map(|run| Some((run, run.test.as_ref()?.rows)));
     let sample_caption =
         |rows| format!("Test scores on a sample of {} rows", with_separators(rows));
-    let shared_sample = scored()
-        .next()
-        .filter(|_| results.samples.is_empty() && scored().all(|(run, _)| run.sample));
-    let caption = shared_sample.map_or("Test scores".into(), |(_, rows)| sample_caption(rows));
     // A run scored only on a sample appears only in that sample's table.
-    let main: Vec<_> =
-        results.runs.iter().filter(|run| !run.sample || results.samples.is_empty()).collect();
+    let test_sets =
+        by_test_set(results.runs.iter().filter(|run| !run.sample || results.samples.is_empty()));
+    let main = test_sets.iter().zip(1..).map(|((rows, runs), number)| {
+        let caption = if test_sets.len() > 1 {
+            format!("Test scores on test set {number} ({} rows)", with_separators(*rows))
+        } else if runs.iter().all(|run| run.sample) {
+            sample_caption(*rows)
+        } else {
+            "Test scores".into()
+        };
+        score_table(caption, &TABLE_METRICS, runs, results)
+    });
     let samples = results.samples.iter().map(|SampleResults { rows, runs }| {
         score_table(sample_caption(*rows), &TABLE_METRICS, &Vec::from_iter(runs), results)
     });
@@ -77,12 +83,19 @@ pub fn score_tables(results: &Results) -> Vec<ScoreTable> {
         &Vec::from_iter(&results.runs),
         results,
     );
-    [score_table(caption, &TABLE_METRICS, &main, results)]
-        .into_iter()
-        .chain(samples)
-        .chain([recognition])
-        .flatten()
-        .collect()
+    main.chain(samples).chain([recognition]).flatten().collect()
+}
+
+/// Groups the runs that were scored on the same rows, with the number of those rows.
+fn by_test_set<'a>(runs: impl Iterator<Item = &'a RunResult>) -> Vec<(usize, Vec<&'a RunResult>)> {
+    let mut groups: Vec<(usize, Vec<&RunResult>)> = Vec::new();
+    for (run, test) in runs.filter_map(|run| Some((run, run.test.as_ref()?))) {
+        match groups.iter_mut().find(|(_, peers)| peers[0].test_set == run.test_set) {
+            Some((_, peers)) => peers.push(run),
+            None => groups.push((test.rows, vec![run])),
+        }
+    }
+    groups
 }
 
 /// Omits runs and metrics without any score, and returns `None` if nothing remains.

@@ -22,6 +22,7 @@ use crate::json;
 use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Predictor, Saved, predictor};
 use crate::models::registry::register;
 use crate::models::sources::Sources;
+use crate::models::support::imports::{add_imported_files, has_script_extension};
 use crate::nn::Monitor;
 
 register!("command" => CommandModel);
@@ -30,7 +31,6 @@ register!("command" => CommandModel);
 const PROGRAM_DIR: &str = "program";
 const SEED_FILE: &str = "seed.json";
 const TABLES: [(&str, &str); 2] = [("CB_TRAIN", "train.parquet"), ("CB_VAL", "val.parquet")];
-const SCRIPT_EXTENSIONS: [&str; 8] = ["py", "R", "r", "jl", "sh", "js", "rb", "pl"];
 /// The number of final output lines included in the error for a failed program.
 const ERROR_CONTEXT_LINES: usize = 8;
 
@@ -42,7 +42,8 @@ struct CommandModel {
     fit: Option<Vec<String>>,
     /// The program and arguments that read `CB_INPUT` and write `CB_OUTPUT`.
     predict: Vec<String>,
-    /// Files and folders whose content the result depends on, besides scripts named in the arguments.
+    /// Files and folders whose content the result depends on, besides scripts named in the arguments
+    /// and the local modules that they import.
     #[serde(default)]
     files: Vec<String>,
     /// Any values, which the program gets as JSON in `CB_PARAMS`.
@@ -51,7 +52,7 @@ struct CommandModel {
     /// Whether to pass the prepared features too.
     #[serde(default)]
     features: bool,
-    /// Whether to pass the photo features too.
+    /// Whether to pass the image features too.
     #[serde(default)]
     photos: bool,
 }
@@ -84,6 +85,10 @@ impl Model for CommandModel {
                 sources.add(&argument)?;
             }
         }
+        // A parameter may name a module to load.
+        let arguments = self.fit.iter().flatten().chain(&self.predict).map(String::as_str);
+        let parameters = self.params.values().filter_map(Value::as_str);
+        add_imported_files(&mut sources, arguments.chain(parameters));
         Ok(Some(sources))
     }
 
@@ -161,10 +166,7 @@ impl CommandModel {
 fn is_script(name: &Path, source_dir: &Path) -> bool {
     let Ok(file) = source_dir.join(name).symlink_metadata() else { return false };
     let is_program = name.is_relative() && file.is_file() && file.permissions().mode() & 0o111 != 0;
-    let is_source = name
-        .extension()
-        .is_some_and(|extension| SCRIPT_EXTENSIONS.iter().any(|known| extension == *known));
-    is_program || (is_source && source_dir.join(name).is_file())
+    is_program || (has_script_extension(name) && source_dir.join(name).is_file())
 }
 
 fn write_table(data: &ModelInput, path: &Path) -> Result<()> {
