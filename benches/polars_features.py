@@ -168,13 +168,13 @@ def option_features(rows: pl.LazyFrame, pulls: pl.DataFrame) -> pl.LazyFrame:
     )
 
 
-def features(learners: pl.DataFrame, population: dict[str, pl.DataFrame]) -> pl.DataFrame:
+def features(learners: pl.DataFrame, target_stats: dict[str, pl.DataFrame]) -> pl.DataFrame:
     rows = learners.lazy()
     for name, keys in GROUP_KEYS.items():
-        table = population[name].lazy()
+        table = target_stats[name].lazy()
         rows = rows.join(table, on=[*keys, "fold"], how="left", maintain_order="left")
     first = (
-        population["attempt"]
+        target_stats["attempt"]
         .filter(attempt=0)
         .select("c", "fold", first_n="attempt_n", first_hits="attempt_hits")
     )
@@ -257,26 +257,26 @@ def features(learners: pl.DataFrame, population: dict[str, pl.DataFrame]) -> pl.
         others_after_pattern=logit(rate("pattern", prior)),
         **{f"surprise_{speed}": moving_average("surprise", r, "u") for speed, r in RATES.items()},
     )
-    options = option_features(rows, population["pull"])
+    options = option_features(rows, target_stats["pull"])
     joined = described.join(options, on=["u", "position"], how="left", maintain_order="left")
     return joined.drop("u", "position").cast(pl.Float32).collect()
 
 
 def main(folder: Path, out: Path) -> None:
     out.mkdir(parents=True, exist_ok=True)
-    population: dict[str, pl.DataFrame] = {}
+    target_stats: dict[str, pl.DataFrame] = {}
     for split in ("train", "val", "test"):
         rows = load(folder, split)
         if split == "train":
-            population = {
+            target_stats = {
                 name: out_of_fold_counts(rows.lazy(), keys, name)
                 for name, keys in GROUP_KEYS.items()
             }
-            population["pull"] = out_of_fold_counts(distractors(rows.lazy()), ["c", "o"], "pull")
+            target_stats["pull"] = out_of_fold_counts(distractors(rows.lazy()), ["c", "o"], "pull")
         # In batches of learners, since all the columns of all the rows would not fit in memory.
         batches = rows.with_columns(batch=col("u").rle_id() // LEARNERS_PER_BATCH)
         for index, learners in enumerate(batches.partition_by("batch")):
-            features(learners, population).write_ipc(out / f"{split}-{index}.arrow")
+            features(learners, target_stats).write_ipc(out / f"{split}-{index}.arrow")
 
 
 if __name__ == "__main__":

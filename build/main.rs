@@ -27,7 +27,8 @@ fn main() -> Result<()> {
 fn write_fingerprints(xgboost: String) -> Result<()> {
     println!("cargo::rerun-if-changed=src");
     println!("cargo::rerun-if-changed=Cargo.lock");
-    let mut libraries = locked_versions();
+    println!("cargo::rerun-if-changed=Cargo.toml");
+    let mut libraries = [locked_versions(), declared_features()].concat();
     libraries.push(("XGBoostVersion".into(), xgboost));
     libraries.push(("cb_with_gradient".into(), fs::read_to_string(torch::EXTENSION_SOURCE)?));
     let graph = ModuleGraph::read(Path::new("src"))?;
@@ -37,6 +38,13 @@ fn write_fingerprints(xgboost: String) -> Result<()> {
     let table = Vec::from_iter(fingerprints(&graph, &libraries));
     let out = PathBuf::from(env::var("OUT_DIR")?);
     Ok(fs::write(out.join("fingerprints.rs"), format!("&{table:?}"))?)
+}
+
+/// The name (with underscores) and line of each dependency in `Cargo.toml` that selects features.
+fn declared_features() -> Vec<(String, String)> {
+    let manifest = fs::read_to_string("Cargo.toml").unwrap_or_default();
+    let entry = |line: &str| Some((line.split_once(" = ")?.0.replace('-', "_"), line.to_owned()));
+    manifest.lines().filter(|line| line.contains("features")).filter_map(entry).collect()
 }
 
 /// The name (with underscores) and version of each crate in `Cargo.lock`.

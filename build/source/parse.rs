@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
-use proc_macro2::TokenTree::{self, Group, Ident, Punct};
+use proc_macro2::TokenTree::{self, Group, Ident, Literal, Punct};
 use proc_macro2::{Delimiter, TokenStream};
 
 /// A path's segments, such as `["super", "layers", "Lstm"]`.
@@ -86,6 +86,12 @@ impl Module {
 
     /// Records what `tokens` start with, and returns the number of tokens read.
     fn read_path(&mut self, tokens: &[TokenTree], starts_item: bool) -> usize {
+        // Attributes name functions in strings, as in `#[serde(default = "super::first")]`.
+        if let [Literal(text), ..] = tokens {
+            let path =
+                Vec::from_iter(text.to_string().trim_matches('"').split("::").map(Into::into));
+            self.paths.extend((path.len() > 1).then_some(path));
+        }
         let (path, length) = leading_path(tokens);
         match (path.last().map(String::as_str), &tokens[length..]) {
             (Some("struct" | "enum" | "trait" | "type"), [Ident(name), ..]) => {

@@ -13,7 +13,8 @@ use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 use super::interrupt::{self, POLL_INTERVAL};
 use super::step::Listener;
-use super::worker::{self, AVX512_BLAS, WorkerRequest};
+use super::worker::{self, WorkerRequest};
+use super::worker_env;
 
 /// Returns the seconds that the step took.
 pub fn run(request: &WorkerRequest, threads: usize, log: &File, listener: Listener) -> Result<f64> {
@@ -22,8 +23,8 @@ pub fn run(request: &WorkerRequest, threads: usize, log: &File, listener: Listen
     let mut child = Command::new(program.map_or_else(env::current_exe, Ok)?)
         .arg0("cb")
         .arg("worker")
-        .envs(worker::environment(threads))
-        .envs((has_avx512() && env::var_os(AVX512_BLAS.0).is_none()).then_some(AVX512_BLAS))
+        .envs(worker_env::for_threads(threads))
+        .envs(worker_env::for_this_cpu())
         // In its own process group, it gets Ctrl-C only through this process, and its subprocesses
         // can be killed with it.
         .process_group(0)
@@ -59,11 +60,4 @@ pub fn run(request: &WorkerRequest, threads: usize, log: &File, listener: Listen
     let status = child.wait()?;
     let result = result.or_else(|| interrupt::check().err().map(Err));
     Ok(result.with_context(|| format!("the worker process died ({status})"))??)
-}
-
-fn has_avx512() -> bool {
-    #[cfg(target_arch = "x86_64")]
-    return is_x86_feature_detected!("avx512vl");
-    #[cfg(not(target_arch = "x86_64"))]
-    false
 }

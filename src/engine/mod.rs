@@ -23,6 +23,7 @@ mod slurm;
 mod step;
 mod store;
 mod worker;
+pub mod worker_env;
 
 pub use artifact::Artifact;
 pub use error::StepError;

@@ -47,20 +47,6 @@ pub fn handle_message(line: &[u8], listener: Listener) -> Option<WorkerResult> {
     None
 }
 
-/// The environment variables for a worker with `threads` threads.
-pub fn environment(threads: usize) -> impl Iterator<Item = (String, String)> {
-    let pools =
-        ["OMP", "OPENBLAS", "MKL", "RAYON"].map(|pool| (format!("{pool}_NUM_THREADS"), threads));
-    // Stops glibc from returning each batch's memory to the system and requesting it again.
-    let malloc = [("MMAP", 32 << 20), ("TRIM", 1 << 30)]
-        .map(|(action, bytes)| (format!("MALLOC_{action}_THRESHOLD_"), bytes));
-    pools.into_iter().chain(malloc).map(|(name, value)| (name, value.to_string()))
-}
-
-/// On a CPU that it does not recognise, OpenBLAS falls back to AVX2, at half the speed. This
-/// variable and value select its AVX-512 kernels.
-pub const AVX512_BLAS: (&str, &str) = ("OPENBLAS_CORETYPE", "SkylakeX");
-
 impl WorkerRequest {
     pub(super) fn new<S: Step>(step: &S, out: &Path, checkpoint: PathBuf) -> Result<Self> {
         Ok(Self {

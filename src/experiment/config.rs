@@ -28,7 +28,7 @@ pub struct Layer {
     seeds: Option<OneOrMany<u32>>,
     #[schemars(with = "Option<DataConfig>")]
     data: Section,
-    #[schemars(schema_with = "super::schema::model")]
+    #[schemars(schema_with = "super::model_schema::generate")]
     #[serde(default)]
     model: Section,
     #[schemars(with = "Option<Train>")]

@@ -4,6 +4,7 @@ mod axes;
 pub mod checkpoint;
 mod config;
 mod file;
+mod model_schema;
 pub mod reference;
 pub mod schema;
 mod search;

@@ -1,11 +1,10 @@
 //! JSON Schemas of experiment files and config files, for editors.
 
-use schemars::{Schema, SchemaGenerator, json_schema, schema_for};
-use serde_json::{Value, json};
+use schemars::{Schema, schema_for};
+use serde_json::Value;
 
 use super::config::Layer;
 use super::file::ExperimentFile;
-use crate::models::ModelKind;
 
 pub fn experiment() -> Schema {
     for_layers(schema_for!(ExperimentFile))
@@ -28,20 +27,4 @@ fn for_layers(mut schema: Schema) -> Schema {
             .for_each(|key| drop(key.remove("default")));
     }
     schema
-}
-
-/// The `model` section: each kind's keys apply where the layer names that kind.
-pub(super) fn model(generator: &mut SchemaGenerator) -> Schema {
-    let case = |kind: &ModelKind| {
-        let mut settings = (kind.schema)(generator).to_value();
-        settings["properties"]["kind"] = json!({ "const": kind.name });
-        json!({ "if": { "properties": { "kind": { "const": kind.name } }, "required": ["kind"] }, "then": settings })
-    };
-    let names: Vec<&str> = ModelKind::all().iter().map(|kind| kind.name).collect();
-    json_schema!({
-        "description": "The model, and its settings.",
-        "type": "object",
-        "properties": { "kind": { "description": "Which model to use.", "enum": names } },
-        "allOf": ModelKind::all().into_iter().map(case).collect::<Vec<_>>(),
-    })
 }

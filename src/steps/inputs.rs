@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::dataset::{ImageFeatures, Split, VocabularyPaths};
-use crate::engine::{Input, Job, Placement, Unkeyed, executable, fingerprint};
+use crate::engine::{Input, Job, Placement, Unkeyed, executable, fingerprint, worker_env};
 use crate::features::FeatureMatrix;
 use crate::models::{ModelInput, ModelSpec, Predictor, Saved, TRAINING_DIR};
 use crate::nn::{LIBTORCH, Monitor, Runtime};
@@ -135,7 +135,7 @@ pub fn code(module: &str, spec: &ModelSpec) -> Vec<&'static str> {
     [fingerprint(module)]
         .into_iter()
         .chain(model_code)
-        .chain(in_worker(spec).then_some(LIBTORCH))
+        .chain(in_worker(spec).then(|| [LIBTORCH, worker_env::code()]).into_iter().flatten())
         .collect()
 }
 

@@ -16,7 +16,10 @@ const CRATE: [(&str, &str); 13] = [
         "models/a.rs",
         "/// Old.\nfn f() { super::shared::g(1) }\n#[cfg(test)]\nmod tests { fn old() {} }",
     ),
-    ("models/b.rs", "fn f() { rand::draw(include_str!(\"prompt.tera\")) }"),
+    (
+        "models/b.rs",
+        "#[serde(with = \"crate::nn::train\")] fn f() { rand::draw(include_str!(\"prompt.tera\")) }",
+    ),
     ("models/c.rs", "use crate::nn; mod inner { fn f() { call!(super::nn::train(2)) } }"),
     ("models/prompt.tera", "Which bird?"),
     (
@@ -59,7 +62,7 @@ fn an_edit_changes_the_fingerprints_of_the_code_that_can_reach_it() {
         ("nn/layer.rs", "3", "9", "a"),
         ("nn/loss.rs", "5", "9", "a"),
         ("nn/methods.rs", "6", "9", "a"),
-        ("nn/train.rs", "7", "9", "c::inner"),
+        ("nn/train.rs", "7", "9", "b c::inner"),
         ("nn/mod.rs", "layer::Layer", "layer::Other as Layer", "a"),
     ] {
         assert_eq!(changed_models(file, from, to, "1"), expected, "{file}: {to}");

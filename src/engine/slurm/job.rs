@@ -19,6 +19,7 @@ use crate::engine::layout::{CacheBucket, FILES};
 use crate::engine::step::{JobEvent, Listener};
 use crate::engine::store::BuildLock;
 use crate::engine::worker::{self, WorkerRequest, WorkerResult};
+use crate::engine::worker_env;
 use crate::files;
 
 const REQUEST_FILE: &str = "request.json";
@@ -113,8 +114,8 @@ impl SlurmJob<'_> {
         };
         let program = std::env::current_exe()?;
         ensure!(program.exists(), "cb was rebuilt during this run; start it again");
-        let variables = worker::environment(self.threads);
-        let (blas, core_type) = worker::AVX512_BLAS;
+        let variables = worker_env::for_threads(self.threads);
+        let (blas, core_type) = worker_env::AVX512_BLAS;
         // The CPU check has to run on the compute node.
         Ok(format!(
             "grep -q avx512vl /proc/cpuinfo && export {blas}=${{{blas}:-{core_type}}}; \

@@ -41,7 +41,10 @@ impl PredictRequest<'_> {
             "the model reads image features: give their folder as --image-features DIR"
         );
         if let Some(reason) = dataset.incompatibility(trained.needs) {
-            return Err(bad_input!("the model does not fit {}: {reason}", self.input.display()));
+            return Err(bad_input!(
+                "the model is incompatible with {}: {reason}",
+                self.input.display()
+            ));
         }
 
         let options = JobOptions::new(&self.model.spec.kind);

@@ -75,6 +75,7 @@ impl SavedModel {
             ));
         };
         let ModelManifest { model, simulated, files, .. } = ModelManifest::read(folder)?;
+        model.build()?;
         require!(
             models::llm::settings(&model)?.is_none(),
             "{} holds only an LLM's settings; give them to `cb run`, with its limits on spending",
@@ -102,7 +103,7 @@ impl SavedModel {
             }
             config.source.descend(["data", "fold"]).require(
                 config.data.chosen_folds().len() == 1,
-                "one model was trained on one fold; name that one",
+                "a saved model was trained on one fold; set `data.fold` to that fold",
             )?;
             (config.model, config.needs) = (self.spec.clone(), self.spec.build()?.needs());
             config.seeds.truncate(1);

@@ -180,7 +180,7 @@ pub fn confusions(diagnosed_runs: &[(&RunResult, Diagnostics)]) -> Option<Detail
     let top_runs: Vec<_> = diagnosed_runs.iter().filter(has_expected_counts).take(3).collect();
     let run_headings = top_runs
         .iter()
-        .map(|(run, _)| DetailCell { detail: run.name.clone(), .."Expected by".into() });
+        .map(|(run, _)| DetailCell { detail: run.name.clone(), .."Expected picks".into() });
     let row = |index: usize| {
         let pair = &pairs[index];
         let observed = [

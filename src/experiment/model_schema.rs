@@ -1,0 +1,22 @@
+//! The JSON Schema of the `model` section, generated from the registry.
+
+use schemars::{Schema, SchemaGenerator, json_schema};
+use serde_json::json;
+
+use crate::models::ModelKind;
+
+/// Each kind's keys apply where the layer names that kind.
+pub fn generate(generator: &mut SchemaGenerator) -> Schema {
+    let case = |kind: &ModelKind| {
+        let mut settings = (kind.schema)(generator).to_value();
+        settings["properties"]["kind"] = json!({ "const": kind.name });
+        json!({ "if": { "properties": { "kind": { "const": kind.name } }, "required": ["kind"] }, "then": settings })
+    };
+    let names: Vec<&str> = ModelKind::all().iter().map(|kind| kind.name).collect();
+    json_schema!({
+        "description": "The model, and its settings.",
+        "type": "object",
+        "properties": { "kind": { "description": "Which model to use.", "enum": names } },
+        "allOf": ModelKind::all().into_iter().map(case).collect::<Vec<_>>(),
+    })
+}
