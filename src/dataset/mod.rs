@@ -9,7 +9,9 @@ mod split;
 
 pub use column::{Column, ColumnWriter};
 pub use images::{ImageFeatures, ImageShape, Precision};
-pub use names::{Names, Sizes, Vocabulary, VocabularyPaths};
+pub use names::{Sizes, StringTable, Vocabulary, VocabularyPaths};
 pub use prediction::Prediction;
-pub use question::{ABSENT, Answer, ConceptId, ItemId, NOTA, OptionId, Question, TagId};
+pub use question::{
+    ABSENT, Answer, ConceptId, ItemId, NONE_OF_THE_ABOVE, OptionId, Question, TagId,
+};
 pub use split::{Columns, History, Layout, Split};

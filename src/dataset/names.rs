@@ -7,16 +7,16 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::column::Column;
-use super::question::{NOTA, OptionId, Question};
+use super::question::{NONE_OF_THE_ABOVE, OptionId, Question};
 
 /// A list of strings, stored in one buffer with their end offsets.
 #[derive(Debug, Default, PartialEq)]
-pub struct Names {
+pub struct StringTable {
     ends: Column<u64>,
     text: Column<u8>,
 }
 
-impl Names {
+impl StringTable {
     pub fn open(stem: &Path) -> Result<Self> {
         Ok(Self {
             ends: Column::open(&stem.with_extension("ends"))?,
@@ -52,7 +52,7 @@ impl Names {
         (left.len(), left).cmp(&(right.len(), right))
     }
 
-    /// The index of `name`, by binary search. The list must be sorted by [`Names::order`].
+    /// The index of `name`, by binary search. The list must be sorted by [`StringTable::order`].
     pub fn find(&self, name: &str) -> Option<usize> {
         let (mut low, mut high) = (0, self.len());
         while low < high {
@@ -84,7 +84,7 @@ impl Names {
     }
 }
 
-impl<S: AsRef<str>> FromIterator<S> for Names {
+impl<S: AsRef<str>> FromIterator<S> for StringTable {
     fn from_iter<I: IntoIterator<Item = S>>(names: I) -> Self {
         let (mut ends, mut text) = (Vec::new(), Vec::new());
         for name in names {
@@ -95,16 +95,16 @@ impl<S: AsRef<str>> FromIterator<S> for Names {
     }
 }
 
-/// The names that one split uses, each list sorted by [`Names::order`].
+/// The names that one split uses, each list sorted by [`StringTable::order`].
 ///
 /// Where options are concepts, the first two lists are the same, and so are their ids.
 #[derive(Debug, Default)]
 pub struct Vocabulary {
-    pub concepts: Names,
-    pub options: Names,
-    pub items: Names,
+    pub concepts: StringTable,
+    pub options: StringTable,
+    pub items: StringTable,
     /// Values of categorical columns, as `column=value`.
-    pub tags: Names,
+    pub tags: StringTable,
 }
 
 /// The length of each list of a vocabulary. An id at or above it was not seen in training.
@@ -122,7 +122,7 @@ impl Vocabulary {
     const FOLDER: &str = "vocabulary";
 
     pub fn open(parent: &Path) -> Result<Self> {
-        let open = |name| Names::open(&parent.join(Self::FOLDER).join(name));
+        let open = |name| StringTable::open(&parent.join(Self::FOLDER).join(name));
         Ok(Self {
             concepts: open("concepts")?,
             options: open("options")?,
@@ -158,7 +158,7 @@ impl Vocabulary {
             concepts: self.concepts.len(),
             options: self.options.len(),
             items: self.items.len(),
-            nota: self.options.find(NOTA).map(|id| OptionId(id as u32)),
+            nota: self.options.find(NONE_OF_THE_ABOVE).map(|id| OptionId(id as u32)),
         }
     }
 }
@@ -179,7 +179,7 @@ impl VocabularyPaths {
         let names = Vocabulary::open(&self.split)?;
         let Some(trained) = &self.trained else { return Ok(names) };
         let known = Vocabulary::open(trained)?;
-        let join = |known: &Names, names: &Names| {
+        let join = |known: &StringTable, names: &StringTable| {
             let new = names
                 .iter()
                 .zip(names.ids_among(known))

@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 
 /// "None of the Above": the option that stands for every concept not listed.
-pub const NOTA: &str = "None of the Above";
+pub const NONE_OF_THE_ABOVE: &str = "None of the Above";
 
 /// In a column of ids: no value, or padding.
 pub const ABSENT: u32 = u32::MAX;
@@ -56,7 +56,7 @@ impl Question<'_> {
     }
 
     /// Whether the concept itself is the right option. Meaningful where options are concepts.
-    pub fn lists_concept(&self) -> bool {
+    pub fn has_concept_option(&self) -> bool {
         self.options.get(self.key).is_some_and(|option| option.0 == self.concept.0)
     }
 }

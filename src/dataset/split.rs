@@ -11,7 +11,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::column::Column;
-use super::names::{Names, Sizes, Vocabulary};
+use super::names::{Sizes, StringTable, Vocabulary};
 use super::question::{ABSENT, Answer, ConceptId, ItemId, Question};
 use crate::json;
 
@@ -84,7 +84,7 @@ pub struct Layout {
 #[derive(Debug)]
 pub struct Split {
     pub layout: Layout,
-    pub learners: Names,
+    pub learners: StringTable,
     /// The exclusive end row of each learner's history.
     pub ends: Column<u32>,
     pub columns: Columns,
@@ -96,7 +96,7 @@ impl Split {
     pub fn open(folder: &Path) -> Result<Self> {
         Ok(Self {
             layout: json::read(&folder.join("layout.json"))?,
-            learners: Names::open(&folder.join("learners"))?,
+            learners: StringTable::open(&folder.join("learners"))?,
             ends: Column::open(&folder.join("ends"))?,
             columns: Columns::open(folder)?,
             known: Vocabulary::open(folder)?.sizes(),

@@ -99,7 +99,7 @@ impl<'a> Job<'a> {
         Ok(interrupt_status?)
     }
 
-    pub fn measure(&self, name: &str, step: usize, value: f64) {
+    pub fn log_metric(&self, name: &str, step: usize, value: f64) {
         (self.listener)(JobEvent::Measured { name: name.to_owned(), step, value });
     }
 
@@ -109,7 +109,7 @@ impl<'a> Job<'a> {
     }
 
     /// Adds a line to the job's log, and shows it beside the bar.
-    pub fn note(&self, line: String) {
+    pub fn log(&self, line: String) {
         (self.listener)(JobEvent::Note(line));
     }
 }

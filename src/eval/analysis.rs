@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::bootstrap::{Bootstrap, RunScore};
 use super::diagnostics::Diagnostics;
-use super::estimate::{Estimate, Statistic};
+use super::estimate::{Estimate, ReplicateStats};
 use super::metric::Metric;
 use crate::dataset::{Column, Split};
 use crate::error::{bad_input, require};
@@ -25,7 +25,7 @@ pub struct Analysis {
     pub rows: usize,
     pub learners: usize,
     /// The metrics that are defined for every seed and fold.
-    pub scores: BTreeMap<Metric, Statistic>,
+    pub scores: BTreeMap<Metric, ReplicateStats>,
     #[serde(rename = "profile")]
     pub diagnostics: Diagnostics,
     /// [metric, learner]: each learner's influence on each of `scores`.
@@ -59,12 +59,12 @@ impl Analysis {
             let influence = Estimate::average(&estimates).influence;
             let influence: Vec<f32> = influence.into_iter().map(|value| value as f32).collect();
             let statistic =
-                Statistic::of(estimates.iter().map(|estimate| estimate.value).collect());
+                ReplicateStats::of(estimates.iter().map(|estimate| estimate.value).collect());
             let (mean, range) = (statistic.mean, &metric.descriptor().range);
             let (min, max) = (range.start().min(mean), range.end().max(mean));
             let margin = bootstrap.as_ref().map(|bootstrap| bootstrap.margin(&influence));
             let ci95 = margin.map(|margin| [(mean - margin).max(min), (mean + margin).min(max)]);
-            scores.insert(metric, Statistic { ci95, ..statistic });
+            scores.insert(metric, ReplicateStats { ci95, ..statistic });
             influences.extend(influence);
         }
         let test_set = hasher.finalize().to_hex()[..32].to_owned();

@@ -9,7 +9,7 @@ use rand::RngExt;
 use rand_distr::{ChiSquared, StandardNormal};
 use serde::{Deserialize, Serialize};
 
-use super::estimate::Statistic;
+use super::estimate::ReplicateStats;
 use crate::rng;
 
 const RESAMPLES: usize = 1000;
@@ -20,7 +20,7 @@ const MIN_RELATIVE_VARIANCE: f64 = 0.25;
 /// One run's score: its values over seeds and folds, and each learner's influence on their mean.
 #[derive(Clone, Copy)]
 pub struct RunScore<'a> {
-    pub statistic: &'a Statistic,
+    pub statistic: &'a ReplicateStats,
     pub influence: &'a [f32],
 }
 
@@ -50,12 +50,12 @@ struct ErrorDistribution {
 
 impl ErrorDistribution {
     /// The error of a mean over seeds, which are assumed to be normally distributed.
-    fn from_seeds(statistic: &Statistic, run: usize) -> Self {
+    fn from_seeds(statistic: &ReplicateStats, run: usize) -> Self {
         // A deterministic model repeats the same value, which is not an independent observation.
         let mut distinct = statistic.values.clone();
         distinct.sort_by(f64::total_cmp);
         distinct.dedup();
-        let Statistic { std, values, .. } = Statistic::of(distinct);
+        let ReplicateStats { std, values, .. } = ReplicateStats::of(distinct);
         let rng = &mut rng::stream("seed noise", run as u64);
         let (variance, degrees_of_freedom) =
             (std * std / values.len() as f64, (values.len() - 1).max(1) as f64);

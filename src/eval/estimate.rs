@@ -40,7 +40,7 @@ impl Estimate {
 
 /// A summary of a metric over seeds and folds.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Statistic {
+pub struct ReplicateStats {
     pub mean: f64,
     /// The sample standard deviation of `values`; 0 for a single value.
     pub std: f64,
@@ -50,7 +50,7 @@ pub struct Statistic {
     pub ci95: Option<[f64; 2]>,
 }
 
-impl Statistic {
+impl ReplicateStats {
     pub fn of(values: Vec<f64>) -> Self {
         let count = values.len() as f64;
         // Subtracting the first value makes the mean of equal values exact.

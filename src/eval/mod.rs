@@ -13,7 +13,7 @@ mod strata;
 pub use analysis::Analysis;
 pub use comparison::{PairedComparison, RunComparisons, compare};
 pub use diagnostics::Diagnostics;
-pub use estimate::{Estimate, Statistic};
+pub use estimate::{Estimate, ReplicateStats};
 pub use metric::{Direction, Metric, score};
 pub use selection::RowSelection;
 pub use strata::Strata;

@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::dataset::{Column, NOTA, Question, Split, TagId, Vocabulary};
+use crate::dataset::{Column, NONE_OF_THE_ABOVE, Question, Split, TagId, Vocabulary};
 use crate::json;
 
 /// How many of a categorical column's values get a group of their own.
@@ -64,7 +64,7 @@ impl Strata {
         let labels = ["first sight", "2nd to 5th", "later"];
         add("First sight or repeat", &labels, &|row, _| bucket(prior_attempts[row], &[1, 5]));
         add_concept_dimensions(train, &mut add);
-        if let Some(nota) = names.options.iter().position(|name| name == NOTA) {
+        if let Some(nota) = names.options.iter().position(|name| name == NONE_OF_THE_ABOVE) {
             let is_nota = |_, question: Question| {
                 usize::from(question.options[question.key].0 == nota as u32)
             };

@@ -27,7 +27,7 @@ pub struct LearnerState {
     /// How often each distractor was shown for a concept, and how often it was picked.
     pub confusions: FxHashMap<(ConceptId, OptionId), OutcomeCounts>,
     /// Outcomes, indexed by [`Question::lists_concept`].
-    pub by_listing: [OutcomeCounts; 2],
+    pub by_concept_option: [OutcomeCounts; 2],
     /// The latest run of consecutive questions on one concept.
     run: RunCounts<ConceptId>,
     /// The run before that one.
@@ -83,7 +83,7 @@ impl LearnerState {
         self.previous_run = self.runs(question.concept).1;
         self.run.observe(question.concept, correct);
         self.quiz.observe(question.quiz, correct);
-        self.by_listing[usize::from(question.lists_concept())].observe(correct);
+        self.by_concept_option[usize::from(question.has_concept_option())].observe(correct);
 
         let concept = self.concepts.entry(question.concept).or_default();
         concept.outcomes.observe(correct);

@@ -23,7 +23,7 @@ impl OutcomeCounts {
     }
 
     /// The hit rate, smoothed with `weight` pseudo-observations at the rate `prior`.
-    pub fn rate(self, prior: f32, weight: f32) -> f32 {
+    pub fn smoothed_rate(self, prior: f32, weight: f32) -> f32 {
         (self.hits as f32 + prior * weight) / (self.seen as f32 + weight)
     }
 }

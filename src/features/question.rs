@@ -9,7 +9,7 @@ pub fn emit(question: &Question, columns: &AvailableColumns, sink: &mut impl Sin
         put!(sink, FeatureGroup::Question; "options" = question.options.len() as f32);
     }
     if columns.layout.options_are_concepts {
-        put!(sink, FeatureGroup::Question; "concept_listed" = question.lists_concept().into());
+        put!(sink, FeatureGroup::Question; "concept_listed" = question.has_concept_option().into());
     }
     for (column, &value) in columns.layout.numbers.iter().zip(question.numbers) {
         put!(sink, FeatureGroup::Question; "value_of_{column}" = value);

@@ -22,7 +22,7 @@ pub fn emit(
     put!(sink, Species;
         "concept_share" = share.ln(),
         "concept_accuracy" = logit(concept_accuracy),
-        "concept_first_sight_accuracy" = logit(first.rate(concept_accuracy, SMOOTHING)),
+        "concept_first_sight_accuracy" = logit(first.smoothed_rate(concept_accuracy, SMOOTHING)),
         "concept_tries" = ((all.seen + 1) as f32 / (first.seen + 1) as f32).ln(),
     );
     if columns.has_items {
@@ -31,17 +31,17 @@ pub fn emit(
             .map_or_else(OutcomeCounts::default, |item| encoder.counts(StatKey::Item(item)));
         put!(sink, Species;
             "item_seen" = log_count(item.seen),
-            "item_accuracy" = logit(item.rate(concept_accuracy, SMOOTHING)),
+            "item_accuracy" = logit(item.smoothed_rate(concept_accuracy, SMOOTHING)),
         );
     }
     for (column, &tag) in columns.layout.tags.iter().zip(question.tags) {
-        let accuracy = encoder.counts(StatKey::Tag(tag)).rate(encoder.accuracy, SMOOTHING);
+        let accuracy = encoder.counts(StatKey::Tag(tag)).smoothed_rate(encoder.accuracy, SMOOTHING);
         put!(sink, Species; "accuracy_in_{column}" = logit(accuracy));
     }
     if columns.layout.width > 0 {
         let prior = (1.0 - concept_accuracy) / (question.options.len() - 1).max(1) as f32;
         let pick_rate = |(_, option)| {
-            encoder.counts(StatKey::Distractor(concept, option)).rate(prior, SMOOTHING)
+            encoder.counts(StatKey::Distractor(concept, option)).smoothed_rate(prior, SMOOTHING)
         };
         let pick_rates = question.distractors().map(pick_rate);
         let (total, highest) = pick_rates

@@ -17,7 +17,7 @@ use crate::rng::stable_hash;
 const FOLDS: usize = 5;
 /// The weight of the prior in a smoothed rate, as a number of answers.
 pub const SMOOTHING: f32 = 10.0;
-/// Most photos are shown once. An item with fewer answers than this counts as never seen.
+/// Most images are shown once. An item with fewer answers than this counts as never seen.
 const MIN_ITEM_ANSWERS: u32 = 2;
 
 /// A group of answers to count. A hit is a correct answer, or for `Distractor` a pick of it.
@@ -143,7 +143,7 @@ impl TargetStats {
     pub(super) fn encoder(&self, mode: EncodingMode, learner: &str) -> TargetEncoder<'_> {
         let excluded_fold = matches!(mode, EncodingMode::Training).then(|| fold_of(learner));
         let mut encoder = TargetEncoder { stats: self, excluded_fold, accuracy: 0.5 };
-        encoder.accuracy = encoder.counts(StatKey::All).rate(0.5, 2.0);
+        encoder.accuracy = encoder.counts(StatKey::All).smoothed_rate(0.5, 2.0);
         encoder
     }
 }
@@ -180,7 +180,7 @@ impl TargetEncoder<'_> {
     }
 
     pub fn concept_accuracy(&self, concept: ConceptId) -> f32 {
-        self.counts(StatKey::Concept(concept)).rate(self.accuracy, SMOOTHING)
+        self.counts(StatKey::Concept(concept)).smoothed_rate(self.accuracy, SMOOTHING)
     }
 
     pub fn expected_accuracy(
@@ -190,7 +190,7 @@ impl TargetEncoder<'_> {
     ) -> ExpectedAccuracy {
         let concept = question.concept;
         let prior = self.concept_accuracy(concept);
-        let rate = |key| self.counts(key).rate(prior, SMOOTHING);
+        let rate = |key| self.counts(key).smoothed_rate(prior, SMOOTHING);
         ExpectedAccuracy {
             question: question.item.map_or(prior, |item| rate(StatKey::Item(item))),
             at_attempt: rate(StatKey::attempt(concept, past.counts.seen)),

@@ -2,7 +2,7 @@
 
 use super::TargetStats;
 use super::compute::feature_names;
-use super::options::schema::{BaseOptionFeatures, PhotoOptionFeatures};
+use super::options::schema::{BaseOptionFeatures, ImageOptionFeatures};
 use crate::dataset::{Columns, Layout, Split, Vocabulary};
 
 /// One row with only the required columns.
@@ -48,7 +48,7 @@ fn multiple_choice() -> Split {
 }
 
 fn option_feature_names() -> impl Iterator<Item = &'static str> {
-    BaseOptionFeatures::FEATURES.iter().chain(PhotoOptionFeatures::FEATURES).map(|&(name, _)| name)
+    BaseOptionFeatures::FEATURES.iter().chain(ImageOptionFeatures::FEATURES).map(|&(name, _)| name)
 }
 
 #[test]

@@ -16,9 +16,9 @@ pub fn emit(
     columns: &AvailableColumns,
     sink: &mut impl Sink,
 ) {
-    let overall_accuracy = state.overall.counts.rate(0.5, 2.0);
+    let overall_accuracy = state.overall.counts.smoothed_rate(0.5, 2.0);
     // Accuracy on a subset of the history is smoothed towards the learner's overall accuracy.
-    let accuracy = |counts: OutcomeCounts| logit(counts.rate(overall_accuracy, 2.0));
+    let accuracy = |counts: OutcomeCounts| logit(counts.smoothed_rate(overall_accuracy, 2.0));
     let past = state.concept(question.concept);
     let gap = past.last_position.map_or(0, |last| question.position - last);
     let (run, previous_run) = state.runs(question.concept);
@@ -54,7 +54,7 @@ pub fn emit(
         emit_subset("quiz", state.quiz(question));
     }
     if columns.layout.options_are_concepts {
-        emit_subset("listing", state.by_listing[usize::from(question.lists_concept())]);
+        emit_subset("listing", state.by_concept_option[usize::from(question.has_concept_option())]);
     }
     for (column, &tag) in columns.layout.tags.iter().zip(question.tags) {
         emit_subset(column, get(&state.tags, tag));
@@ -101,7 +101,7 @@ fn emit_distractors(
     let distractors = || question.distractors().map(|(_, option)| option);
     let confusions =
         || distractors().map(|option| get(&state.confusions, (question.concept, option)));
-    let pick_rates = confusions().map(|counts| counts.rate(0.0, 1.0));
+    let pick_rates = confusions().map(|counts| counts.smoothed_rate(0.0, 1.0));
     put!(sink, User;
         "user_confusions" = log_count(confusions().map(|counts| counts.hits).sum()),
         "user_confusion_rate" = pick_rates.fold(0.0, f32::max),

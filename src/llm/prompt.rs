@@ -61,7 +61,7 @@ impl PromptContext<'_> {
         self.readable(self.names.concepts.get(question.concept.0 as usize))
     }
 
-    /// The item's name. It is omitted when options are concepts, where it is only a photo id.
+    /// The item's name. It is omitted when options are concepts, where it is only an image id.
     fn item(&self, question: &Question) -> Option<String> {
         let item = question.item.filter(|_| !self.split.layout.options_are_concepts)?;
         Some(self.readable(self.names.items.get(item.0 as usize)))

@@ -51,14 +51,14 @@ impl Model for Counts {
                     let next =
                         history.rows.contains(&(row + 1)).then(|| split.question(row + 1).concept);
                     p_correct.push(match self.flaw {
-                        Flaw::Nothing => before.rate(0.7, 2.0),
-                        Flaw::CountsItsOwnRow => past.rate(0.7, 2.0),
-                        Flaw::PeeksAtTheNextQuestion => before.rate(
+                        Flaw::Nothing => before.smoothed_rate(0.7, 2.0),
+                        Flaw::CountsItsOwnRow => past.smoothed_rate(0.7, 2.0),
+                        Flaw::PeeksAtTheNextQuestion => before.smoothed_rate(
                             if next == Some(split.question(row).concept) { 0.3 } else { 0.7 },
                             2.0,
                         ),
                         Flaw::PoolsTheHeldOutLearners => {
-                            before.rate(earlier_learners.rate(0.7, 2.0), 2.0)
+                            before.smoothed_rate(earlier_learners.smoothed_rate(0.7, 2.0), 2.0)
                         }
                     });
                 }

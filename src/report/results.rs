@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::error::{bad_input, require};
-use crate::eval::{Analysis, Metric, RunComparisons, Statistic};
+use crate::eval::{Analysis, Metric, ReplicateStats, RunComparisons};
 use crate::nn::Curve;
 use crate::{json, llm};
 
@@ -236,7 +236,7 @@ impl RunResult {
         (self.test_set, self.test) = (Some(test_set), Some(SplitScores::new(rows, scores)));
     }
 
-    pub fn test_score(&self, metric: Metric) -> Option<&Statistic> {
+    pub fn test_score(&self, metric: Metric) -> Option<&ReplicateStats> {
         self.test.as_ref()?.metrics.get(&metric)?.as_ref()
     }
 }
@@ -255,12 +255,12 @@ pub struct TrialResult {
 pub struct SplitScores {
     pub rows: usize,
     #[serde(flatten)]
-    pub metrics: BTreeMap<Metric, Option<Statistic>>,
+    pub metrics: BTreeMap<Metric, Option<ReplicateStats>>,
 }
 
 impl SplitScores {
     /// Undefined metrics are listed as `None`, except those for classifiers, which are omitted.
-    pub fn new(rows: usize, mut defined: BTreeMap<Metric, Statistic>) -> Self {
+    pub fn new(rows: usize, mut defined: BTreeMap<Metric, ReplicateStats>) -> Self {
         let metrics = Metric::ALL.into_iter().map(|metric| (metric, defined.remove(&metric)));
         let listed =
             metrics.filter(|(metric, value)| value.is_some() || !metric.is_for_classifiers());

@@ -8,13 +8,13 @@ use serde::{Deserialize, Serialize};
 use super::inputs::{self, FittedModel, SplitInputs};
 use crate::dataset::{Prediction, Split};
 use crate::engine::{Input, Job, Placement, Step};
-use crate::eval::audit::{Budget, audit};
+use crate::eval::audit::{RowBudget, audit};
 use crate::features::{TargetStats, compute_matrix};
 use crate::json;
 use crate::models::{FitMethod, ModelInput, Predictor};
 
 /// The file that holds the audit's outcome.
-pub const FINDING: &str = "finding.json";
+pub const OUTCOME_FILE: &str = "finding.json";
 
 #[derive(Serialize, Deserialize)]
 pub struct AuditModel {
@@ -62,11 +62,11 @@ impl AuditModel {
             predictor.predict(&data)
         };
         let budget = match self.model.spec.build()?.needs().method {
-            FitMethod::Program => Budget::program(&held_out.split),
-            _ => Budget::in_process(&held_out.split),
+            FitMethod::Program => RowBudget::program(&held_out.split),
+            _ => RowBudget::in_process(&held_out.split),
         };
         let scored = self.prediction.as_deref().map(Prediction::open).transpose()?;
         let finding = audit(&held_out.split, scored.as_ref(), budget, &predict)?;
-        json::write(&out.join(FINDING), &finding)
+        json::write(&out.join(OUTCOME_FILE), &finding)
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::SplitName;
 use crate::data::images::{self, FeatureFiles, SplitItems};
-use crate::dataset::{Column, Names, Precision};
+use crate::dataset::{Column, Precision, StringTable};
 use crate::engine::{Input, Job, Step, fingerprint};
 use crate::json;
 
@@ -33,7 +33,7 @@ impl Step for StoreImages {
     fn run(&self, job: &Job) -> Result<()> {
         let items_of = |(split, (rows, vocabulary)): (&SplitName, &(Input, Input))| {
             let (rows, items) =
-                (Column::open_or_empty(rows)?, Names::open(&vocabulary.join("items"))?);
+                (Column::open_or_empty(rows)?, StringTable::open(&vocabulary.join("items"))?);
             Ok(SplitItems { rows, items, out: job.out.join(split.name()) })
         };
         let splits = self.splits.iter().map(items_of).collect::<Result<_>>()?;

@@ -109,11 +109,11 @@ impl Monitor for JobMonitor<'_> {
     }
 
     fn log(&self, line: String) {
-        self.job.note(line);
+        self.job.log(line);
     }
 
     fn log_metric(&self, name: &str, step: usize, value: f64) {
-        self.job.measure(name, step, value);
+        self.job.log_metric(name, step, value);
     }
 
     fn resume(&self) -> Option<Vec<u8>> {

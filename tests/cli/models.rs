@@ -183,8 +183,8 @@ fn a_kind_that_does_not_fit_the_data_is_skipped_with_the_reason() {
         ("confusion_prior", "right or wrong"),
         ("lm_mcc", "right or wrong"),
         ("oracle", "simulated"),
-        ("species_classifier", "photo"),
-        ("mlp", "photo"),
+        ("species_classifier", "image features"),
+        ("mlp", "image features"),
     ];
     for (run, reason) in reasons {
         assert_eq!(report.run(run)["status"], "skipped");

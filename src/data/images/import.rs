@@ -10,7 +10,7 @@ use half::vec::HalfFloatVecExt;
 
 use crate::data::io::{normalize_id, npz};
 use crate::data::raw::DataWarnings;
-use crate::dataset::{ABSENT, Column, ImageFeatures, ImageShape, Names, Precision};
+use crate::dataset::{ABSENT, Column, ImageFeatures, ImageShape, Precision, StringTable};
 use crate::error::require;
 use crate::json;
 
@@ -18,7 +18,7 @@ use crate::json;
 pub struct SplitItems {
     /// Each row's item.
     pub rows: Column<u32>,
-    pub items: Names,
+    pub items: StringTable,
     pub out: PathBuf,
 }
 
@@ -96,7 +96,7 @@ pub fn import(
 }
 
 struct ImageStoreWriter {
-    items: Names,
+    items: StringTable,
     /// A linked list of rows for each item: its head, and each row's successor. [`ABSENT`] ends it.
     first_row: Vec<u32>,
     next_row: Vec<u32>,

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::data::options::SplitName;
-use crate::dataset::Names;
+use crate::dataset::StringTable;
 use crate::error::{bad_input, hint, require};
 
 /// The folders of the CleverBirds layout.
@@ -27,7 +27,7 @@ pub fn is_npz(file: &Path) -> bool {
 /// Puts `part-2` before `part-10`.
 fn sorted_naturally(mut files: Vec<PathBuf>) -> Vec<PathBuf> {
     files.sort_by(|a, b| {
-        Names::order(a.as_os_str().as_encoded_bytes(), b.as_os_str().as_encoded_bytes())
+        StringTable::order(a.as_os_str().as_encoded_bytes(), b.as_os_str().as_encoded_bytes())
     });
     files
 }

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use crate::data::raw::RawTable;
-use crate::dataset::Names;
+use crate::dataset::StringTable;
 
 /// One learner's row indices in the table, oldest first.
 pub struct LearnerRows {
@@ -30,7 +30,7 @@ pub fn group_by_learner(table: &RawTable) -> Vec<LearnerRows> {
     let mut histories: Vec<LearnerRows> =
         by_learner.into_par_iter().enumerate().flat_map_iter(histories_of).collect();
     histories.sort_by(|a, b| {
-        Names::order(table.learners.name(a.learner), table.learners.name(b.learner))
+        StringTable::order(table.learners.name(a.learner), table.learners.name(b.learner))
     });
     histories
 }

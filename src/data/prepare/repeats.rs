@@ -31,12 +31,12 @@ fn lists_further_concept(table: &RawTable, a: usize, b: usize) -> bool {
 
 /// How often pairs of consecutive rows have different answers.
 #[derive(Clone, Copy, Default)]
-struct Agreement {
+struct PairCounts {
     pairs: usize,
     different: usize,
 }
 
-impl Agreement {
+impl PairCounts {
     /// The share of different answers that errors in the data can explain.
     const NOISE: f64 = 0.05;
 
@@ -107,11 +107,11 @@ pub fn find_duplicates(table: &mut RawTable, histories: &mut [LearnerRows], drop
 /// answer, which would leak it. So where rows with one `order` and item have different answers more
 /// than rarely, they are steps of a problem, and none of them is merged.
 pub fn merge_repeats(table: &mut RawTable, histories: &mut [LearnerRows], collapse: bool) {
-    let mut listed = Agreement::default();
+    let mut listed = PairCounts::default();
     (histories.iter().flat_map(LearnerRows::pairs))
         .filter(|&(before, row)| lists_further_concept(table, before, row))
         .for_each(|(before, row)| listed.add(same_answer(table, before, row)));
-    let are_steps = listed.share_different() > Agreement::NOISE;
+    let are_steps = listed.share_different() > PairCounts::NOISE;
 
     let (mut extra_concepts, mut collapsed, mut repeats) = (0, 0, 0);
     for history in histories {
@@ -153,7 +153,7 @@ pub fn merge_repeats(table: &mut RawTable, histories: &mut [LearnerRows], collap
 
 /// Warns if rows of one moment share their answer far more often than other consecutive rows do.
 pub fn check_simultaneous(table: &mut RawTable, histories: &[LearnerRows]) {
-    let (mut simultaneous, mut others) = (Agreement::default(), Agreement::default());
+    let (mut simultaneous, mut others) = (PairCounts::default(), PairCounts::default());
     let (time, correct) = (&table.columns.time, &table.columns.correct);
     let pairs = histories.iter().flat_map(LearnerRows::pairs);
     for (before, row) in pairs.filter(|&(before, row)| !same_item(table, before, row)) {
@@ -183,16 +183,16 @@ fn check_linked_concepts(table: &mut RawTable, histories: &[LearnerRows]) {
     /// With fewer right answers or fewer wrong ones, two concepts could agree by chance.
     const MIN_EACH: usize = 15;
     let (concept, correct) = (&table.columns.concept, &table.columns.correct);
-    let mut links: FxHashMap<[u32; 2], (Agreement, usize)> = FxHashMap::default();
+    let mut links: FxHashMap<[u32; 2], (PairCounts, usize)> = FxHashMap::default();
     let pairs = histories.iter().flat_map(LearnerRows::pairs);
     for (before, row) in pairs.filter(|&(before, row)| concept[before] != concept[row]) {
         let (agreement, right) = links.entry([concept[before], concept[row]]).or_default();
         agreement.add(correct[before] == correct[row]);
         *right += usize::from(correct[row]);
     }
-    let copies = |&(Agreement { pairs, different }, right): &(Agreement, usize)| {
+    let copies = |&(PairCounts { pairs, different }, right): &(PairCounts, usize)| {
         let rarer = right.min(pairs - right);
-        let is_copy = rarer >= MIN_EACH && different as f64 <= Agreement::NOISE * rarer as f64;
+        let is_copy = rarer >= MIN_EACH && different as f64 <= PairCounts::NOISE * rarer as f64;
         if is_copy { pairs - different } else { 0 }
     };
     let text = "{} rows have a concept that nearly always has the answer of the concept before it; \

@@ -6,7 +6,7 @@ use hashbrown::HashTable;
 use rayon::prelude::*;
 use rustc_hash::FxBuildHasher;
 
-use crate::dataset::{ABSENT, Names};
+use crate::dataset::{ABSENT, StringTable};
 
 /// The table keeps each name's hash beside its id. With millions of images, the interning crates
 /// spend most of their time fetching names to hash them again as the table grows.
@@ -43,7 +43,7 @@ impl Interner {
     }
 
     /// Renumbers the columns by the sorted list of the names that they use, and returns that list.
-    pub fn compact(&self, columns: &mut [&mut Vec<u32>]) -> Names {
+    pub fn compact(&self, columns: &mut [&mut Vec<u32>]) -> StringTable {
         let mut new_ids = vec![ABSENT; self.len()];
         let present = columns.iter().flat_map(|column| column.iter()).filter(|&&id| id != ABSENT);
         present.for_each(|&id| new_ids[id as usize] = 0);
@@ -56,7 +56,7 @@ impl Interner {
         let mut used: Vec<_> =
             (0..).zip(&new_ids).filter(|&(_, &new)| new == 0).map(|(id, _)| keyed(id)).collect();
         used.par_sort_unstable_by(|a, b| {
-            a.0.cmp(&b.0).then_with(|| Names::order(self.name(a.1), self.name(b.1)))
+            a.0.cmp(&b.0).then_with(|| StringTable::order(self.name(a.1), self.name(b.1)))
         });
         (0..).zip(&used).for_each(|(new, &(_, id))| new_ids[id as usize] = new);
         let present =

@@ -9,7 +9,7 @@ use super::interner::Interner;
 use super::warnings::DataWarnings;
 use crate::data::io::Cell;
 use crate::data::options::SplitName;
-use crate::dataset::{ABSENT, Columns, Layout, Names};
+use crate::dataset::{ABSENT, Columns, Layout, StringTable};
 
 /// The split or fold that the data specifies for a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -116,7 +116,7 @@ impl RawTable {
         if let [only] = parts.as_slice() {
             return self.labels.id(only);
         }
-        parts.sort_by(|left, right| Names::order(&**left, &**right));
+        parts.sort_by(|left, right| StringTable::order(&**left, &**right));
         parts.dedup();
         self.labels.id(&parts.join("|"))
     }

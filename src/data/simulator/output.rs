@@ -12,7 +12,7 @@ use super::learner::{QUIZ_LENGTH, SimulatedAnswer};
 use super::world::World;
 use crate::data::io::ParquetWriter;
 use crate::data::io::layout::TRUE_PROBABILITIES;
-use crate::dataset::NOTA;
+use crate::dataset::NONE_OF_THE_ABOVE;
 
 const BATCH_ROWS: usize = 1 << 16;
 
@@ -58,7 +58,7 @@ impl<'a> AnswerWriter<'a> {
         let answers = || batch.iter().map(|row| &row.answer);
         let code = |species: usize| self.world.species[species].code.as_str();
         let option = |answer: &SimulatedAnswer, index: usize| {
-            answer.listed.get(index).map_or(NOTA, |&s| code(s))
+            answer.listed.get(index).map_or(NONE_OF_THE_ABOVE, |&s| code(s))
         };
         let integers = |value: fn(&AnswerRow) -> usize| -> ArrayRef {
             Arc::new(Int64Array::from_iter_values(batch.iter().map(|row| value(row) as i64)))

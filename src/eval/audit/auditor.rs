@@ -1,28 +1,31 @@
 //! The sequence of calls that make up one audit.
 
 use super::probes::{Learners, Probe};
-use super::variant::{Naming, Outputs, Shift, Subject, Variant};
-use super::{Budget, MAX_NOISE, PredictFn, Stop, cause, lookup, screen, small_leaks};
+use super::variant::{AuditTarget, LearnerNaming, Outputs, Shift, Variant};
+use super::{EarlyExit, MAX_NOISE, PredictFn, RowBudget, cause, lookup, screen, small_leaks};
 use crate::dataset::{Prediction, Split};
 
 /// The most calls that one set of probes may take, for a program that accepts no new names.
 const MAX_CALLS: usize = 4;
 
 pub struct Auditor<'a> {
-    subject: Subject<'a>,
+    model: AuditTarget<'a>,
     pub largest_shift: f32,
 }
 
 impl<'a> Auditor<'a> {
     pub fn new(split: &'a Split, predict: PredictFn<'a>) -> Self {
-        Self { subject: Subject { split, predict, naming: Naming::Real }, largest_shift: 0.0 }
+        Self {
+            model: AuditTarget { split, predict, naming: LearnerNaming::Real },
+            largest_shift: 0.0,
+        }
     }
 
-    pub fn run(&mut self, scored: Option<&Prediction>, budget: Budget) -> Result<(), Stop> {
-        let learners = Learners::sample(self.subject.split, budget);
+    pub fn run(&mut self, scored: Option<&Prediction>, budget: RowBudget) -> Result<(), EarlyExit> {
+        let learners = Learners::sample(self.model.split, budget);
         self.check_sample(&learners.prefixes(), scored)?;
-        let mut probes = learners.probes(screen::suspects(self.subject, &learners)?, scored);
-        probes.truncate(self.subject.names_available().saturating_mul(MAX_CALLS));
+        let mut probes = learners.probes(screen::suspects(self.model, &learners)?, scored);
+        probes.truncate(self.model.names_available().saturating_mul(MAX_CALLS));
         // In the split's order, so that the probe of its last row is the last row of a call.
         probes.sort_by_key(|probe| probe.row);
         self.check_probes(&probes)
@@ -33,38 +36,38 @@ impl<'a> Auditor<'a> {
         &mut self,
         sample: &[Variant],
         scored: Option<&Prediction>,
-    ) -> Result<(), Stop> {
-        let subject = self.subject;
-        let real = subject.predict(sample)?;
+    ) -> Result<(), EarlyExit> {
+        let model = self.model;
+        let real = model.predict(sample)?;
         if let Some(scored) = scored {
-            let scored = Vec::from_iter(sample.iter().map(|copy| subject.outputs_in(scored, copy)));
+            let scored = Vec::from_iter(sample.iter().map(|copy| model.outputs_in(scored, copy)));
             self.compare(sample, [&scored, &real])?;
         }
-        self.subject.naming = lookup::check_names(subject, sample, &real)?;
-        lookup::check_items(subject, sample, &real)
+        self.model.naming = lookup::check_names(model, sample, &real)?;
+        lookup::check_items(model, sample, &real)
     }
 
-    fn check_probes(&mut self, probes: &[Probe]) -> Result<(), Stop> {
+    fn check_probes(&mut self, probes: &[Probe]) -> Result<(), EarlyExit> {
         let variants = |variant: fn(&Probe) -> Variant| Vec::from_iter(probes.iter().map(variant));
-        let baseline = self.subject.predict(&variants(Probe::unchanged))?;
+        let baseline = self.model.predict(&variants(Probe::unchanged))?;
 
         // This call has the baseline's shape, so most models round exactly as they did there.
         let changed = variants(Probe::changed);
-        let outputs = self.subject.predict(&changed)?;
+        let outputs = self.model.predict(&changed)?;
         self.compare(&changed, [&baseline, &outputs])?;
-        small_leaks::check(self.subject, probes, [&baseline, &outputs])?;
+        small_leaks::check(self.model, probes, [&baseline, &outputs])?;
 
         let truncated = variants(Probe::truncated);
-        self.compare(&truncated, [&baseline, &self.subject.predict(&truncated)?])
+        self.compare(&truncated, [&baseline, &self.model.predict(&truncated)?])
     }
 
     /// Stops if a checked row of `variants` moved by more than rounding can explain.
-    fn compare(&mut self, variants: &[Variant], outputs: [&[Outputs]; 2]) -> Result<(), Stop> {
-        let shift = Shift::largest(self.subject.split, variants, outputs);
+    fn compare(&mut self, variants: &[Variant], outputs: [&[Outputs]; 2]) -> Result<(), EarlyExit> {
+        let shift = Shift::largest(self.model.split, variants, outputs);
         self.largest_shift = self.largest_shift.max(shift.size);
         if shift.size > MAX_NOISE {
-            let evidence = cause::explain(self.subject, variants, outputs[1], shift)?;
-            return Err(Stop::Leak { evidence, size: shift.size });
+            let evidence = cause::explain(self.model, variants, outputs[1], shift)?;
+            return Err(EarlyExit::Leak { evidence, size: shift.size });
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::MAX_NOISE;
-use super::variant::{Outputs, Shift, Subject, Variant};
+use super::variant::{AuditTarget, Outputs, Shift, Variant};
 
 const OWN_ANSWER: &str = "its own answer was changed; look for a mean, count or window that \
     includes the current row, a missing value filled from the next row, or inputs that are not \
@@ -18,40 +18,37 @@ const OTHER_LEARNERS: &str = "other learners' rows were changed or removed; look
 
 /// Describes `shift`, which was seen when `variants` were predicted as `outputs`.
 pub fn explain(
-    subject: Subject,
+    model: AuditTarget,
     variants: &[Variant],
     outputs: &[Outputs],
     shift: Shift,
 ) -> Result<String> {
-    let repeated = Shift::largest(subject.split, variants, [outputs, &subject.predict(variants)?]);
+    let repeated = Shift::largest(model.split, variants, [outputs, &model.predict(variants)?]);
     if repeated.size > (shift.size / 4.0).min(MAX_NOISE) {
         return Ok(format!(
             "it predicts the same rows differently each time (by {:.1e} for {}), so a leak cannot \
              be ruled out; seed it, and turn dropout off",
             repeated.size,
-            subject.describe(repeated.row)
+            model.describe(repeated.row)
         ));
     }
-    let cause = cause_within_history(subject, &variants[shift.variant], shift.row)?;
+    let cause = cause_within_history(model, &variants[shift.variant], shift.row)?;
     let (size, cause) = cause.unwrap_or((shift.size, OTHER_LEARNERS));
-    Ok(format!(
-        "the prediction for {} moved by {size:.1e} when {cause}",
-        subject.describe(shift.row)
-    ))
+    Ok(format!("the prediction for {} moved by {size:.1e} when {cause}", model.describe(shift.row)))
 }
 
 /// The first change to the learner's own rows that moves `row` when no other learner is present.
 fn cause_within_history(
-    subject: Subject,
+    model: AuditTarget,
     variant: &Variant,
     row: usize,
 ) -> Result<Option<(f32, &'static str)>> {
-    let whole = subject.split.history(subject.split.learner_of(row)).rows;
+    let whole = model.split.history(model.split.learner_of(row)).rows;
     let (whole, part) = (Variant::unchanged(whole), Variant::unchanged(variant.rows.clone()));
     let own = |copy: &Variant| copy.with_changed([row]);
     let later = |copy: &Variant| copy.with_changed(row + 1..copy.rows.end);
     let truncated = |copy: &Variant| Variant::unchanged(copy.rows.start..row + 1);
-    let predict = |variant: Variant| anyhow::Ok(subject.predict(&[variant])?.remove(0));
+    let predict = |variant: Variant| anyhow::Ok(model.predict(&[variant])?.remove(0));
     let baselines = [(predict(whole.clone())?, whole), (predict(part.clone())?, part)];
     let changes: [&dyn Fn(&Variant) -> Variant; 3] = [&own, &later, &truncated];
     for (change, cause) in changes.into_iter().zip([OWN_ANSWER, LATER_ANSWERS, LATER_QUESTIONS]) {

@@ -6,8 +6,8 @@
 use std::collections::BTreeSet;
 
 use super::agreement::Agreement;
-use super::variant::{Naming, Outputs, Shift, Subject, Variant};
-use super::{MIN_SHIFT, Stop};
+use super::variant::{AuditTarget, LearnerNaming, Outputs, Shift, Variant};
+use super::{EarlyExit, MIN_SHIFT};
 use crate::dataset::{ABSENT, Split};
 
 /// The agreement that shows a lookup where the name also carries honest information.
@@ -19,11 +19,16 @@ const ADVICE: &str = "look for code that reads the source data, or anything comp
 
 /// Renames the learners of `sample`, which was predicted as `real`. Returns a naming that the model
 /// accepts.
-pub fn check_names(subject: Subject, sample: &[Variant], real: &[Outputs]) -> Result<Naming, Stop> {
-    let split = subject.split;
-    let predict = |naming| anyhow::Ok((naming, Subject { naming, ..subject }.predict(sample)?));
-    let (naming, renamed) = (predict(Naming::New).or_else(|_| predict(Naming::Swapped)))
-        .map_err(|error| failure(subject, sample, LEARNERS, &error))?;
+pub fn check_names(
+    model: AuditTarget,
+    sample: &[Variant],
+    real: &[Outputs],
+) -> Result<LearnerNaming, EarlyExit> {
+    let split = model.split;
+    let predict = |naming| anyhow::Ok((naming, AuditTarget { naming, ..model }.predict(sample)?));
+    let (naming, renamed) = (predict(LearnerNaming::New)
+        .or_else(|_| predict(LearnerNaming::Swapped)))
+    .map_err(|error| failure(model, sample, LEARNERS, &error))?;
     let (mut new_learners, mut known_learners) = (Agreement::default(), Agreement::default());
     let mut learner_means = Vec::new();
     for ((variant, real), renamed) in sample.iter().zip(real).zip(&renamed) {
@@ -39,14 +44,18 @@ pub fn check_names(subject: Subject, sample: &[Variant], real: &[Outputs]) -> Re
         || Agreement::of(learner_means).is_significant()
         || is_nearly_always(&known_learners);
     if follows_answers {
-        return Err(leak(subject, sample, [real, &renamed], LEARNERS));
+        return Err(leak(model, sample, [real, &renamed], LEARNERS));
     }
     Ok(naming)
 }
 
 /// Exchanges the names of the items that training never saw, since one may identify a row.
-pub fn check_items(subject: Subject, sample: &[Variant], real: &[Outputs]) -> Result<(), Stop> {
-    let split = subject.split;
+pub fn check_items(
+    model: AuditTarget,
+    sample: &[Variant],
+    real: &[Outputs],
+) -> Result<(), EarlyExit> {
+    let split = model.split;
     let rows = sample.iter().flat_map(|variant| variant.rows.clone());
     let items = rows.filter_map(|row| split.columns.item.get(row).copied());
     let is_unseen = |&item: &u32| item != ABSENT && item as usize >= split.known.items;
@@ -54,35 +63,40 @@ pub fn check_items(subject: Subject, sample: &[Variant], real: &[Outputs]) -> Re
     if unseen.len() < 2 {
         return Ok(());
     }
-    let renamed = subject.predict_edited(sample, |copies| {
+    let renamed = model.predict_edited(sample, |copies| {
         for item in copies.columns.item.to_mut() {
             if let Ok(index) = unseen.binary_search(item) {
                 *item = unseen[(index + unseen.len() / 2) % unseen.len()];
             }
         }
     });
-    let renamed = renamed.map_err(|error| failure(subject, sample, ITEMS, &error))?;
+    let renamed = renamed.map_err(|error| failure(model, sample, ITEMS, &error))?;
     let mut agreement = Agreement::default();
     for ((variant, real), renamed) in sample.iter().zip(real).zip(&renamed) {
         agreement.add_group(movements(split, variant, [renamed, real]));
     }
     if is_nearly_always(&agreement) {
-        return Err(leak(subject, sample, [real, &renamed], ITEMS));
+        return Err(leak(model, sample, [real, &renamed], ITEMS));
     }
     Ok(())
 }
 
 /// What it means that the model failed with `error` after something was renamed.
-fn failure(subject: Subject, sample: &[Variant], renamed: &str, error: &anyhow::Error) -> Stop {
+fn failure(
+    model: AuditTarget,
+    sample: &[Variant],
+    renamed: &str,
+    error: &anyhow::Error,
+) -> EarlyExit {
     // A failure that the names did not cause is an error, and not a finding.
-    if let Err(error) = subject.predict(sample) {
-        return Stop::Error(error);
+    if let Err(error) = model.predict(sample) {
+        return EarlyExit::Error(error);
     }
     let evidence = format!(
         "it fails when {renamed} are renamed, so a lookup of the answers cannot be ruled out; \
          {ADVICE}. The failure: {error:#}"
     );
-    Stop::Leak { evidence, size: 0.0 }
+    EarlyExit::Leak { evidence, size: 0.0 }
 }
 
 /// Whether the learner gave answers before their scored rows, which training may have seen.
@@ -118,12 +132,17 @@ fn is_nearly_always(agreement: &Agreement) -> bool {
     agreement.is_significant() && agreement.rate() >= NEARLY_ALWAYS
 }
 
-fn leak(subject: Subject, sample: &[Variant], outputs: [&[Outputs]; 2], renamed: &str) -> Stop {
-    let Shift { size, row, .. } = Shift::largest(subject.split, sample, outputs);
+fn leak(
+    model: AuditTarget,
+    sample: &[Variant],
+    outputs: [&[Outputs]; 2],
+    renamed: &str,
+) -> EarlyExit {
+    let Shift { size, row, .. } = Shift::largest(model.split, sample, outputs);
     let evidence = format!(
         "the prediction for {} moved by {size:.1e} when {renamed} were renamed, and under the real \
          names predictions follow the true answers; {ADVICE}",
-        subject.describe(row)
+        model.describe(row)
     );
-    Stop::Leak { evidence, size }
+    EarlyExit::Leak { evidence, size }
 }

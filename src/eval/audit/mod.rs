@@ -47,9 +47,9 @@ pub type PredictFn<'a> = &'a dyn Fn(Split, &[u32]) -> Result<Prediction>;
 
 /// About how many rows one call to the model may have.
 #[derive(Clone, Copy)]
-pub struct Budget(usize);
+pub struct RowBudget(usize);
 
-impl Budget {
+impl RowBudget {
     /// For a model whose time is proportional to the rows: all calls together then cost little
     /// more than predicting `split` once.
     pub fn in_process(split: &Split) -> Self {
@@ -68,7 +68,7 @@ impl Budget {
 }
 
 /// Why an audit ends early.
-enum Stop {
+enum EarlyExit {
     /// What was seen, and the size of the shift that showed it.
     Leak {
         evidence: String,
@@ -77,7 +77,7 @@ enum Stop {
     Error(anyhow::Error),
 }
 
-impl From<anyhow::Error> for Stop {
+impl From<anyhow::Error> for EarlyExit {
     fn from(error: anyhow::Error) -> Self {
         Self::Error(error)
     }
@@ -87,14 +87,14 @@ impl From<anyhow::Error> for Stop {
 pub fn audit(
     split: &Split,
     scored: Option<&Prediction>,
-    budget: Budget,
+    budget: RowBudget,
     predict: PredictFn,
 ) -> Result<AuditOutcome> {
     let mut auditor = Auditor::new(split, predict);
     let (leak, size) = match auditor.run(scored, budget) {
         Ok(()) => (None, 0.0),
-        Err(Stop::Leak { evidence, size }) => (Some(evidence), size),
-        Err(Stop::Error(error)) => return Err(error),
+        Err(EarlyExit::Leak { evidence, size }) => (Some(evidence), size),
+        Err(EarlyExit::Error(error)) => return Err(error),
     };
     Ok(AuditOutcome { leak, largest_shift: auditor.largest_shift.max(size) })
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use rand::seq::SliceRandom;
 
-use super::Budget;
+use super::RowBudget;
 use super::variant::Variant;
 use crate::dataset::{Prediction, Question, Split};
 use crate::rng;
@@ -67,12 +67,12 @@ impl Learner {
 /// The learner with the longest history, and then others in random order.
 pub struct Learners<'a> {
     split: &'a Split,
-    budget: Budget,
+    budget: RowBudget,
     sample: Vec<Learner>,
 }
 
 impl<'a> Learners<'a> {
-    pub fn sample(split: &'a Split, budget: Budget) -> Self {
+    pub fn sample(split: &'a Split, budget: RowBudget) -> Self {
         let mut histories = Vec::from_iter(split.histories().map(|history| history.rows));
         histories.shuffle(&mut rng::stream("audit", 0));
         let longest = (0..histories.len()).max_by_key(|&index| histories[index].len());

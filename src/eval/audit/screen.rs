@@ -10,7 +10,7 @@ use std::collections::HashSet;
 use anyhow::Result;
 
 use super::probes::Learners;
-use super::variant::{Subject, Variant};
+use super::variant::{AuditTarget, Variant};
 
 /// The changed copies of each history, and the distance between changes in the first round.
 const COPIES: usize = 7;
@@ -33,22 +33,22 @@ struct Signs {
 }
 
 /// Two rankings of rows, most suspicious first.
-pub fn suspects(subject: Subject, learners: &Learners) -> Result<[Vec<usize>; 2]> {
+pub fn suspects(model: AuditTarget, learners: &Learners) -> Result<[Vec<usize>; 2]> {
     let mut histories = learners.for_screen(COPIES + 1);
-    histories.truncate(subject.names_available().div_ceil(COPIES + 1));
+    histories.truncate(model.names_available().div_ceil(COPIES + 1));
 
-    let first = round(subject, &histories, |history| {
-        let targets = || history.checked_rows(subject.split);
+    let first = round(model, &histories, |history| {
+        let targets = || history.checked_rows(model.split);
         std::array::from_fn(|offset| targets().skip(offset).step_by(COPIES).collect())
     })?;
     let [by_jump, by_ratio] = rankings(&first);
     let candidates = interleave([window_edges(&first), by_jump, by_ratio]);
-    Ok(rankings(&round(subject, &histories, |history| spread_out(history, &candidates))?))
+    Ok(rankings(&round(model, &histories, |history| spread_out(history, &candidates))?))
 }
 
 /// Predicts each history as it is, and with each of the sets of answers from `changes` changed.
 fn round(
-    subject: Subject,
+    model: AuditTarget,
     histories: &[Variant],
     changes: impl Fn(&Variant) -> [Vec<usize>; COPIES],
 ) -> Result<Vec<Signs>> {
@@ -56,7 +56,7 @@ fn round(
         [history.clone()].into_iter().chain(changes(history).map(|rows| history.with_changed(rows)))
     };
     let variants = Vec::from_iter(histories.iter().flat_map(copies));
-    let (split, outputs) = (subject.split, subject.predict(&variants)?);
+    let (split, outputs) = (model.split, model.predict(&variants)?);
     let mut signs = Vec::new();
     for (index, (variant, copy)) in variants.iter().zip(&outputs).enumerate() {
         let baseline = &outputs[index - index % (COPIES + 1)];

@@ -4,8 +4,8 @@ use rand::RngExt;
 
 use super::agreement::Agreement;
 use super::probes::Probe;
-use super::variant::{Outputs, Subject, Variant};
-use super::{MIN_SHIFT, Stop};
+use super::variant::{AuditTarget, Outputs, Variant};
+use super::{EarlyExit, MIN_SHIFT};
 use crate::rng::{self, Rng};
 
 /// How many of the probes that moved most are repeated.
@@ -15,8 +15,12 @@ const REPEATS: usize = 32;
 const RANDOM_ROWS: usize = 8;
 
 /// Checks the predictions for `probes` before and after their answers were changed.
-pub fn check(subject: Subject, probes: &[Probe], outputs: [&[Outputs]; 2]) -> Result<(), Stop> {
-    let ([baseline, changed], split) = (outputs, subject.split);
+pub fn check(
+    model: AuditTarget,
+    probes: &[Probe],
+    outputs: [&[Outputs]; 2],
+) -> Result<(), EarlyExit> {
+    let ([baseline, changed], split) = (outputs, model.split);
     let (mut movements, mut moved) = (Vec::new(), Vec::new());
     for ((probe, baseline), changed) in probes.iter().zip(baseline).zip(changed) {
         let correct = !split.answer(probe.row).correct;
@@ -30,9 +34,9 @@ pub fn check(subject: Subject, probes: &[Probe], outputs: [&[Outputs]; 2]) -> Re
             "the prediction for {} moved by {size:.1e} when its own answer and later ones were \
              changed. That is small, but follows the answers, as rounding would not; look for a \
              statistic that includes the current row, or a mask that lets a little through",
-            subject.describe(probe.row)
+            model.describe(probe.row)
         );
-        Err(Stop::Leak { evidence, size })
+        Err(EarlyExit::Leak { evidence, size })
     };
     if let Some(largest) = moved.first().filter(|_| Agreement::of(movements).is_significant()) {
         return leak(largest);
@@ -41,7 +45,7 @@ pub fn check(subject: Subject, probes: &[Probe], outputs: [&[Outputs]; 2]) -> Re
     // A leak in few rows needs more evidence about those rows.
     moved.retain(|(_, probe)| probe.rows.len() >= RANDOM_ROWS);
     for suspect in moved.iter().take(REPEATED_PROBES) {
-        if repeat(subject, suspect.1)?.is_significant() {
+        if repeat(model, suspect.1)?.is_significant() {
             return leak(suspect);
         }
     }
@@ -49,12 +53,12 @@ pub fn check(subject: Subject, probes: &[Probe], outputs: [&[Outputs]; 2]) -> Re
 }
 
 /// Changes a probe's answers again, in copies whose other answers are random.
-fn repeat(subject: Subject, probe: &Probe) -> anyhow::Result<Agreement> {
+fn repeat(model: AuditTarget, probe: &Probe) -> anyhow::Result<Agreement> {
     let rng = &mut rng::stream("audit repeats", 0);
     let answers = (0..REPEATS).map(|index| index % 2 == 0);
     let (before, after): (Vec<_>, Vec<_>) =
-        answers.clone().map(|correct| random_pair(subject, probe, correct, rng)).unzip();
-    let (before, after) = (subject.predict(&before)?, subject.predict(&after)?);
+        answers.clone().map(|correct| random_pair(model, probe, correct, rng)).unzip();
+    let (before, after) = (model.predict(&before)?, model.predict(&after)?);
     let pairs = before.iter().zip(&after).zip(answers);
     Ok(Agreement::of(
         pairs.map(|((before, after), correct)| {
@@ -66,7 +70,7 @@ fn repeat(subject: Subject, probe: &Probe) -> anyhow::Result<Agreement> {
 /// Two copies with the same random answers. The probed answer, and the later ones that are not
 /// random, are `correct` in the second and the opposite in the first.
 fn random_pair(
-    subject: Subject,
+    model: AuditTarget,
     probe: &Probe,
     correct: bool,
     rng: &mut Rng,
@@ -79,7 +83,7 @@ fn random_pair(
                 before.changed.push(row);
                 after.changed.push(row);
             }
-        } else if subject.split.answer(row).correct == correct {
+        } else if model.split.answer(row).correct == correct {
             before.changed.push(row);
         } else {
             after.changed.push(row);

@@ -6,7 +6,7 @@ use std::ops::Range;
 use anyhow::{Result, anyhow};
 use rand::RngExt;
 
-use super::{AuditOutcome, Budget, audit};
+use super::{AuditOutcome, RowBudget, audit};
 use crate::dataset::{Columns, Layout, Prediction, Sizes, Split};
 use crate::rng;
 
@@ -113,15 +113,15 @@ impl Row<'_> {
 }
 
 /// The probability of a right answer, or `None` to fail.
-type Model = fn(&Row) -> Option<f32>;
+type TestModel = fn(&Row) -> Option<f32>;
 /// The first distractor's share of the probability of a wrong answer.
-type Share = fn(&Row) -> f32;
+type DistractorShare = fn(&Row) -> f32;
 
 fn predict(
     source: &Split,
     input: &Split,
     call: usize,
-    model: (Model, Share),
+    model: (TestModel, DistractorShare),
 ) -> Result<Prediction> {
     let count = |answers: &[u8]| answers.iter().map(|&answer| usize::from(answer)).sum::<usize>();
     let (all_right, mut p_options) = (count(&input.columns.correct), Vec::new());
@@ -157,16 +157,16 @@ fn predict(
 }
 
 /// The outcome, and the number of calls that the audit made.
-fn run(split: &Split, model: (Model, Share)) -> (AuditOutcome, usize) {
+fn run(split: &Split, model: (TestModel, DistractorShare)) -> (AuditOutcome, usize) {
     let (scored, calls) = (predict(split, split, 0, model).unwrap(), Cell::new(0));
-    let outcome = audit(split, Some(&scored), Budget::program(split), &|input, _| {
+    let outcome = audit(split, Some(&scored), RowBudget::program(split), &|input, _| {
         calls.set(calls.get() + 1);
         predict(split, &input, calls.get(), model)
     });
     (outcome.unwrap(), calls.get())
 }
 
-const EVEN: Share = |_| 0.5;
+const EVEN: DistractorShare = |_| 0.5;
 const OWN: &str = "its own answer was changed";
 const LATER: &str = "later answers were changed";
 const QUESTIONS: &str = "later questions were removed";
@@ -176,7 +176,7 @@ const RENAMED: &str = "when learners were renamed";
 
 /// A name, a part of the expected message, and the model.
 #[rustfmt::skip]
-const LEAKS: &[(&str, &str, Model)] = &[
+const LEAKS: &[(&str, &str, TestModel)] = &[
     ("every row", OWN, |row| Some(row.leak_if(true, 0.1))),
     ("first scored row", OWN, |row| {
         let is_first = row.position == 0 || !row.input.is_target(row.index - 1);
@@ -229,7 +229,7 @@ const LEAKS: &[(&str, &str, Model)] = &[
 
 /// Lookups that cannot be told from what training may have taught about a learner.
 #[rustfmt::skip]
-const LOOKUPS_OF_NEW_LEARNERS: &[(&str, &str, Model)] = &[
+const LOOKUPS_OF_NEW_LEARNERS: &[(&str, &str, TestModel)] = &[
     ("first answer", RENAMED, |row| {
         Some(row.blend(0.3, row.looked_up().filter(|_| row.position == 0).unwrap_or(row.honest)))
     }),
@@ -242,7 +242,7 @@ const LOOKUPS_OF_NEW_LEARNERS: &[(&str, &str, Model)] = &[
 ];
 
 #[rustfmt::skip]
-const HONEST: &[(&str, Model)] = &[
+const HONEST: &[(&str, TestModel)] = &[
     ("exact", |row| Some(row.honest)),
     ("rounding of 4e-5", |row| Some(row.honest + row.rounding(4e-5))),
     ("rounding of 2e-4", |row| Some(row.honest + row.rounding(2e-4))),
@@ -256,7 +256,7 @@ const HONEST: &[(&str, Model)] = &[
 
 /// Models that know the true skill of each learner in training.
 #[rustfmt::skip]
-const HONEST_ON_KNOWN_LEARNERS: &[(&str, Model)] = &[
+const HONEST_ON_KNOWN_LEARNERS: &[(&str, TestModel)] = &[
     ("an intercept", |row| Some(row.blend(0.8, row.learner.map_or(0.5, |learner| skill(learner, 0))))),
     ("a skill for each concept", |row| Some(row.learner.map_or(0.5, |learner| skill(learner, row.concept)))),
     ("no default for a new name", |row| Some(row.blend(0.8, skill(row.learner?, row.concept)))),
@@ -267,8 +267,8 @@ fn splits() -> [Split; 2] {
     [simulated(0, 0), simulated(1, 5)]
 }
 
-fn missed(split: &Split, leaks: &[(&str, &str, Model)]) -> Vec<String> {
-    let missed = |&(name, message, model): &(&str, &str, Model)| {
+fn missed(split: &Split, leaks: &[(&str, &str, TestModel)]) -> Vec<String> {
+    let missed = |&(name, message, model): &(&str, &str, TestModel)| {
         let leak = run(split, (model, EVEN)).0.leak;
         let is_found = leak.as_ref().is_some_and(|leak| leak.contains(message));
         (!is_found).then(|| format!("{name}: {leak:?}"))
@@ -289,8 +289,10 @@ fn every_planted_leak_is_found_with_its_cause() {
 
 #[test]
 fn a_leak_of_the_pick_alone_is_found() {
-    let large: Share = |row| if row.input.columns.label[row.index] == 1 { 0.9 } else { 0.5 };
-    let small: Share = |row| [0.5, 0.5002, 0.4998][usize::from(row.input.columns.label[row.index])];
+    let large: DistractorShare =
+        |row| if row.input.columns.label[row.index] == 1 { 0.9 } else { 0.5 };
+    let small: DistractorShare =
+        |row| [0.5, 0.5002, 0.4998][usize::from(row.input.columns.label[row.index])];
     for (share, message) in [(large, OWN), (small, SMALL)] {
         let (outcome, _) = run(&simulated(0, 0), (|row| Some(row.honest), share));
         assert!(outcome.leak.as_ref().is_some_and(|leak| leak.contains(message)), "{outcome:?}");
@@ -318,7 +320,7 @@ fn an_exact_model_is_called_eight_times() {
 
 #[test]
 fn a_message_names_the_real_learner_and_position() {
-    let model: Model = |row| Some(row.leak_if(row.position == 199, 0.5));
+    let model: TestModel = |row| Some(row.leak_if(row.position == 199, 0.5));
     let (outcome, _) = run(&simulated(0, 0), (model, EVEN));
     assert!(outcome.leak.unwrap().contains("learner u30 at position 199 moved by 5.0e-1"));
     assert!((outcome.largest_shift - 0.5).abs() < 1e-6);

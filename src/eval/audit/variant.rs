@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::PredictFn;
 use super::after_values::AfterValues;
-use crate::dataset::{Names, Prediction, Split};
+use crate::dataset::{Prediction, Split, StringTable};
 
 /// New names count up from here, so that they parse as 32-bit integers if the real ones do.
 const FIRST_NEW_NAME: usize = 1_900_000_000;
@@ -37,7 +37,7 @@ impl Variant {
 
 /// What the copies in one call are named. Equal indices get equal names in every call.
 #[derive(Clone, Copy)]
-pub enum Naming {
+pub enum LearnerNaming {
     /// Their learners' names, so no learner may be copied twice.
     Real,
     New,
@@ -47,18 +47,18 @@ pub enum Naming {
 
 /// A model, and the split that variants are copied from.
 #[derive(Clone, Copy)]
-pub struct Subject<'a> {
+pub struct AuditTarget<'a> {
     pub split: &'a Split,
     pub predict: PredictFn<'a>,
-    pub naming: Naming,
+    pub naming: LearnerNaming,
 }
 
-impl Subject<'_> {
+impl AuditTarget<'_> {
     /// How many variants fit in one call.
     pub fn names_available(&self) -> usize {
         match self.naming {
-            Naming::Real | Naming::Swapped => self.split.learners.len(),
-            Naming::New => usize::MAX,
+            LearnerNaming::Real | LearnerNaming::Swapped => self.split.learners.len(),
+            LearnerNaming::New => usize::MAX,
         }
     }
 
@@ -115,13 +115,13 @@ impl Subject<'_> {
         (copies, source)
     }
 
-    fn names(&self, real: &Names) -> Names {
+    fn names(&self, real: &StringTable) -> StringTable {
         let learners = &self.split.learners;
         let prefix = learners.get(0).trim_end_matches(|letter: char| letter.is_ascii_digit());
         let name = |index| match self.naming {
-            Naming::Real => real.get(index).to_owned(),
-            Naming::New => format!("{prefix}{}", FIRST_NEW_NAME + index),
-            Naming::Swapped => learners.get(index).to_owned(),
+            LearnerNaming::Real => real.get(index).to_owned(),
+            LearnerNaming::New => format!("{prefix}{}", FIRST_NEW_NAME + index),
+            LearnerNaming::Swapped => learners.get(index).to_owned(),
         };
         (0..real.len()).map(name).collect()
     }

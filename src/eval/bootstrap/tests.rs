@@ -75,7 +75,7 @@ fn rejection_rate(first_run_noise: f64) -> f64 {
                 Metric::Auc.estimate(&predict(&answers, noise, rng), LEARNERS).unwrap()
             });
             let values = seeds.iter().map(|seed| seed.value).collect();
-            (Statistic::of(values), influence_f32(&Estimate::average(&seeds)))
+            (ReplicateStats::of(values), influence_f32(&Estimate::average(&seeds)))
         });
         let runs = runs.each_ref().map(|(statistic, influence)| RunScore { statistic, influence });
         let pairs = [(0, 1), (0, 2), (0, 3), (1, 2), (1, 3), (2, 3)];

@@ -1,4 +1,4 @@
-//! The mean feature vector (centroid) of each concept's training photos, and distances to it.
+//! The mean feature vector (centroid) of each concept's training images, and distances to it.
 //!
 //! No answers are read. Distances are divided by the within-class RMS distance, so they do not
 //! depend on the scale of the image encoder's features.
@@ -9,7 +9,7 @@ use std::path::Path;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::schema::PhotoOptionFeatures;
+use super::schema::ImageOptionFeatures;
 use crate::dataset::{Column, ConceptId, ImageFeatures, Split};
 use crate::features::target_stats::EncodingMode;
 use crate::json;
@@ -27,33 +27,33 @@ pub struct ClassCentroids {
 struct CentroidStats {
     /// The number of rows in each mean.
     counts: Vec<u32>,
-    /// The root mean square distance of a photo from its concept's mean.
+    /// The root mean square distance of an image from its concept's mean.
     #[serde(rename = "spread")]
     rms_distance: f32,
 }
 
-/// A photo and the centroid of its concept, for comparison with other concepts' centroids.
+/// An image and the centroid of its concept, for comparison with other concepts' centroids.
 pub struct CentroidDistances<'a> {
     centroids: &'a ClassCentroids,
-    photo: Vec<f32>,
+    image: Vec<f32>,
     centroid: Vec<f32>,
 }
 
 impl ClassCentroids {
-    pub fn fit(train: &Split, photos: &ImageFeatures) -> Self {
-        let (concepts, width) = (train.known.concepts, photos.shape.width);
+    pub fn fit(train: &Split, images: &ImageFeatures) -> Self {
+        let (concepts, width) = (train.known.concepts, images.shape.width);
         let (mut means, mut counts) = (vec![0.0; concepts * width], vec![0; concepts]);
-        let (mut photo, mut sum_of_squares) = (Vec::new(), 0.0);
-        for row in (0..train.rows()).filter(|&row| photos.has(row)) {
+        let (mut image, mut sum_of_squares) = (Vec::new(), 0.0);
+        for row in (0..train.rows()).filter(|&row| images.has(row)) {
             let concept = train.columns.concept[row] as usize;
-            photo.clear();
-            photos.append(row, &mut photo);
+            image.clear();
+            images.append(row, &mut image);
             counts[concept] += 1;
             // Welford's update, of the mean and the sum of squared deviations.
             let (mean, step) =
                 (&mut means[concept * width..][..width], 1.0 / counts[concept] as f32);
-            sum_of_squares += f64::from(distance(&photo, mean).powi(2) * (1.0 - step));
-            zip(mean, &photo).for_each(|(mean, value)| *mean += step * (value - *mean));
+            sum_of_squares += f64::from(distance(&image, mean).powi(2) * (1.0 - step));
+            zip(mean, &image).for_each(|(mean, value)| *mean += step * (value - *mean));
         }
         let degrees_of_freedom: f64 =
             counts.iter().map(|&count: &u32| f64::from(count.saturating_sub(1))).sum();
@@ -86,10 +86,10 @@ impl ClassCentroids {
         Some((&self.means[concept as usize * width..][..width], count as f32))
     }
 
-    /// A training photo is left out of its concept's centroid, as a held-out photo would be.
+    /// A training image is left out of its concept's centroid, as a held-out image would be.
     pub fn distances(
         &self,
-        photo: Vec<f32>,
+        image: Vec<f32>,
         concept: ConceptId,
         mode: EncodingMode,
     ) -> Option<CentroidDistances<'_>> {
@@ -98,27 +98,27 @@ impl ClassCentroids {
             EncodingMode::HeldOut => mean.to_vec(),
             EncodingMode::Training if count < 2.0 => return None,
             EncodingMode::Training => {
-                zip(mean, &photo).map(|(mean, own)| mean + (mean - own) / (count - 1.0)).collect()
+                zip(mean, &image).map(|(mean, own)| mean + (mean - own) / (count - 1.0)).collect()
             }
         };
-        Some(CentroidDistances { centroids: self, photo, centroid })
+        Some(CentroidDistances { centroids: self, image, centroid })
     }
 }
 
 impl CentroidDistances<'_> {
-    /// Compares the photo and its concept's centroid with the centroid of `other`, if it has one.
-    pub fn features(&self, other: ConceptId) -> Option<PhotoOptionFeatures> {
+    /// Compares the image and its concept's centroid with the centroid of `other`, if it has one.
+    pub fn features(&self, other: ConceptId) -> Option<ImageOptionFeatures> {
         /// Keeps logarithms and quotients finite when two vectors are equal.
         const MIN_DISTANCE: f32 = 0.05;
         let (other, _) = self.centroids.mean(other)?;
         let scaled =
             |from: &[f32], to: &[f32]| distance(from, to) / self.centroids.stats.rms_distance;
-        let (to_own, to_other) = (scaled(&self.photo, &self.centroid), scaled(&self.photo, other));
+        let (to_own, to_other) = (scaled(&self.image, &self.centroid), scaled(&self.image, other));
         let between = scaled(&self.centroid, other);
-        // The photo's coordinate on the axis from its own centroid to the other (law of cosines).
+        // The image's coordinate on the axis from its own centroid to the other (law of cosines).
         let projection = (to_own * to_own + between * between - to_other * to_other)
             / (2.0 * between.max(MIN_DISTANCE));
-        Some(PhotoOptionFeatures {
+        Some(ImageOptionFeatures {
             has_centroids: 1.0,
             centroid_distance: 2.0 * between.max(MIN_DISTANCE).ln(),
             photo_distance: 2.0 * to_other.max(MIN_DISTANCE).ln(),
@@ -135,7 +135,7 @@ fn distance(from: &[f32], to: &[f32]) -> f32 {
 mod tests {
     use super::*;
 
-    /// Concept 0 is at the origin, 1 on the x axis and 2 on the y axis. 3 has no photo.
+    /// Concept 0 is at the origin, 1 on the x axis and 2 on the y axis. 3 has no image.
     fn centroids(scale: f32) -> ClassCentroids {
         let means = [0.0, 0.0, 4.0, 0.0, 0.0, 4.0, 0.0, 0.0].map(|value| value * scale);
         ClassCentroids {
@@ -157,7 +157,7 @@ mod tests {
     }
 
     #[test]
-    fn a_training_photo_is_not_compared_with_itself() {
+    fn a_training_image_is_not_compared_with_itself() {
         let centroids = centroids(1.0);
         let centroid = |concept| {
             Some(

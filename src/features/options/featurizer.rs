@@ -12,7 +12,7 @@ use crate::features::target_stats::{EncodingMode, SMOOTHING, StatKey, TargetEnco
 
 pub struct OptionFeaturizer<'a> {
     pub split: &'a Split,
-    pub photos: Option<&'a ImageFeatures>,
+    pub images: Option<&'a ImageFeatures>,
     pub stats: &'a TargetStats,
     pub mode: EncodingMode,
     pub metadata: &'a ConceptMetadata,
@@ -36,8 +36,8 @@ impl OptionFeaturizer<'_> {
                 values.extend(base.values());
                 if self.metadata.centroids.is_some() {
                     let pair = distances.as_ref().zip(self.concept_of(option));
-                    let photo = pair.and_then(|(distances, other)| distances.features(other));
-                    values.extend(photo.unwrap_or_default().values());
+                    let image = pair.and_then(|(distances, other)| distances.features(other));
+                    values.extend(image.unwrap_or_default().values());
                 }
             }
             values.resize((offset + 1) * row_length, 0.0);
@@ -47,11 +47,11 @@ impl OptionFeaturizer<'_> {
         values
     }
 
-    /// `None` if the row has no photo, or its concept has no centroid.
+    /// `None` if the row has no image, or its concept has no centroid.
     fn distances(&self, row: usize, concept: ConceptId) -> Option<CentroidDistances<'_>> {
-        let (centroids, mut photo) = (self.metadata.centroids.as_ref()?, Vec::new());
-        self.photos.filter(|photos| photos.has(row))?.append(row, &mut photo);
-        centroids.distances(photo, concept, self.mode)
+        let (centroids, mut image) = (self.metadata.centroids.as_ref()?, Vec::new());
+        self.images.filter(|images| images.has(row))?.append(row, &mut image);
+        centroids.distances(image, concept, self.mode)
     }
 
     /// The concept that an option names, if any.
@@ -140,5 +140,5 @@ impl OptionFeaturizer<'_> {
 
 /// The log ratio of a smoothed hit rate to its prior.
 fn log_lift(counts: OutcomeCounts, prior: f32, weight: f32) -> f32 {
-    (counts.rate(prior, weight) / prior).ln()
+    (counts.smoothed_rate(prior, weight) / prior).ln()
 }

@@ -1,11 +1,11 @@
-//! The taxonomy and mean photo of each training concept.
+//! The taxonomy and mean image of each training concept.
 
 use std::path::Path;
 
 use anyhow::Result;
 
 use super::centroids::ClassCentroids;
-use super::schema::{BaseOptionFeatures, OptionFeatureGroup, PhotoOptionFeatures};
+use super::schema::{BaseOptionFeatures, ImageOptionFeatures, OptionFeatureGroup};
 use crate::dataset::{ABSENT, Column, ImageFeatures, Split};
 
 const LINEAGES_FILE: &str = "lineages";
@@ -21,11 +21,11 @@ impl ConceptMetadata {
     /// `is_named` returns whether a tag id names a genus or family. Other tags count as missing.
     pub fn fit(
         train: &Split,
-        photos: Option<&ImageFeatures>,
+        images: Option<&ImageFeatures>,
         is_named: impl Fn(u32) -> bool,
     ) -> Self {
-        let photos = photos.filter(|_| train.layout.options_are_concepts);
-        let centroids = photos.map(|photos| ClassCentroids::fit(train, photos));
+        let images = images.filter(|_| train.layout.options_are_concepts);
+        let centroids = images.map(|images| ClassCentroids::fit(train, images));
         Self { lineages: lineages(train, is_named).into(), centroids }
     }
 
@@ -43,8 +43,8 @@ impl ConceptMetadata {
 
     /// The group of each of an option's features, in order.
     pub fn feature_groups(&self) -> Vec<OptionFeatureGroup> {
-        let photo = self.centroids.iter().flat_map(|_| PhotoOptionFeatures::FEATURES);
-        BaseOptionFeatures::FEATURES.iter().chain(photo).map(|&(_, group)| group).collect()
+        let image = self.centroids.iter().flat_map(|_| ImageOptionFeatures::FEATURES);
+        BaseOptionFeatures::FEATURES.iter().chain(image).map(|&(_, group)| group).collect()
     }
 }
 

@@ -61,8 +61,8 @@ feature_struct! {
 }
 
 feature_struct! {
-    /// The features that follow the base features if the model was trained with photos.
-    PhotoOptionFeatures {
+    /// The features that follow the base features if the model was trained with images.
+    ImageOptionFeatures {
         Photo: [has_centroids, centroid_distance, photo_distance, photo_projection],
     }
 }

@@ -36,7 +36,9 @@ impl Evaluator<'_> {
         let rows = trained.inputs(engine, dataset).build(split)?;
         let step = AuditModel { model: trained.model.clone(), rows, prediction };
         let subject = &format!("{}, {split}", options.subject);
-        json::read(&engine.run_with(&step, JobOptions { subject, ..options })?.path(audit::FINDING))
+        json::read(
+            &engine.run_with(&step, JobOptions { subject, ..options })?.path(audit::OUTCOME_FILE),
+        )
     }
 }
 

@@ -1,4 +1,4 @@
-//! Takes a task through its steps.
+//! Fits, audits and scores one task.
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -26,6 +26,7 @@ pub enum ModelSource {
     Saved(SavedModel),
 }
 
+/// Fits and evaluates models, on the data sets of one command.
 pub struct Models<'a> {
     pub datasets: Datasets<'a>,
     pub source: ModelSource,
@@ -95,7 +96,7 @@ impl<'a> Models<'a> {
     }
 
     /// Everything that determines a task's scores.
-    pub fn identity(&self, task: &Task) -> Result<Value> {
+    pub fn task_key(&self, task: &Task) -> Result<Value> {
         let context = self.context();
         let dataset = self.datasets.get(&task.config.data, task.fold)?;
         let model = match &self.source {
@@ -106,7 +107,7 @@ impl<'a> Models<'a> {
     }
 
     /// Renders an LLM run's prompts and sends none. A sweep's estimate covers its initial trials,
-    /// and takes the first of them for the winner.
+    /// and assumes that the first of them wins.
     pub fn estimate_cost(&self, run: &Run) -> Result<Option<CostEstimate>> {
         let evaluations: Vec<(&Config, SplitName)> = match &run.plan {
             Plan::Skipped(_) => Vec::new(),

@@ -10,7 +10,7 @@ use crate::data::SplitName;
 use crate::dataset::Split;
 use crate::engine::{Engine, StepError};
 use crate::eval::audit::AuditOutcome;
-use crate::eval::{Analysis, Metric, Statistic};
+use crate::eval::{Analysis, Metric, ReplicateStats};
 use crate::experiment::{Plan, Run};
 use crate::json;
 use crate::pipeline::model::{ModelSource, SavedModel};
@@ -87,7 +87,7 @@ fn summarise(run: &FinishedRun, result: &mut RunResult) -> Result<()> {
 fn pool_scores(replicates: &[&Scores]) -> SplitScores {
     let statistic = |&metric: &Metric| {
         let values = replicates.iter().map(|scores| scores.metrics.get(&metric).copied());
-        Some((metric, Statistic::of(values.collect::<Option<_>>()?)))
+        Some((metric, ReplicateStats::of(values.collect::<Option<_>>()?)))
     };
     let first = replicates[0];
     SplitScores::new(first.rows, first.metrics.keys().filter_map(statistic).collect())

@@ -76,7 +76,7 @@ impl<'a> TaskTracker<'a> {
         settings.retain(|key, _| key != "seeds" && key != "data.fold");
         settings.extend([("run".into(), json!(run)), ("seed".into(), json!(seed))]);
         settings.extend(fold.map(|fold| ("fold".into(), json!(fold))));
-        let identity = tracker.and_then(|_| models.identity(task).ok()).unwrap_or(json!(settings));
+        let identity = tracker.and_then(|_| models.task_key(task).ok()).unwrap_or(json!(settings));
         let parent = tracker.map(|tracker| &tracker.id);
         let to_text = |(key, value): (String, Value)| {
             (key, value.as_str().map_or_else(|| value.to_string(), str::to_owned))

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::format::with_separators;
-use crate::eval::{Direction, Metric, Statistic};
+use crate::eval::{Direction, Metric, ReplicateStats};
 use crate::report::results::{AuditStatus, Results, RunResult, SampleResults};
 
 /// The columns of a score table. Metrics that every run has come first, for narrow screens.
@@ -120,7 +120,7 @@ fn score_table(
         let comparison = run.comparisons.versus_best.get(&metric);
         run.test_score(metric).map_or_else(
             ScoreCell::default,
-            |Statistic { mean, std, ci95, .. }| ScoreCell {
+            |ReplicateStats { mean, std, ci95, .. }| ScoreCell {
                 mean: format!("{mean:.4}"),
                 std: if *std > 0.0 { format!("{std:.4}") } else { String::new() },
                 interval: ci95.map(|[low, high]| format!("{low:.3}–{high:.3}")).unwrap_or_default(),

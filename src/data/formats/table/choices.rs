@@ -5,7 +5,7 @@ use anyhow::{Error, Result};
 use super::indices::ColumnIndices;
 use crate::data::io::{Cell, SourceRow, means_missing};
 use crate::data::raw::RawTable;
-use crate::dataset::{ABSENT, NOTA, Names};
+use crate::dataset::{ABSENT, NONE_OF_THE_ABOVE, StringTable};
 use crate::error::require;
 
 /// Rows are padded to the longest option list, so this bounds the memory that they take.
@@ -46,7 +46,7 @@ impl ChoiceReader {
         let key = indices.key.map(&mut id).transpose()?;
         let answer = indices.answer.filter(|_| indices.label.is_none()).map(&mut id).transpose()?;
         self.has_non_concept_key |=
-            key.is_some_and(|key| key != concept && table.labels.name(key) != NOTA);
+            key.is_some_and(|key| key != concept && table.labels.name(key) != NONE_OF_THE_ABOVE);
         let Some(options_column) = indices.options else {
             let (answer, column) = answer.zip(indices.answer).expect("the mapping was checked");
             let (key, name) = (key.unwrap_or(concept), table.labels.name(answer));
@@ -76,9 +76,12 @@ impl ChoiceReader {
         let key = match key.zip(indices.key) {
             Some((key, column)) => index_of(key).ok_or_else(|| not_listed(column, key, ""))?,
             None => index_of(concept)
-                .or_else(|| options.iter().position(|&id| table.labels.name(id) == NOTA))
+                .or_else(|| {
+                    options.iter().position(|&id| table.labels.name(id) == NONE_OF_THE_ABOVE)
+                })
                 .ok_or_else(|| {
-                    let advice = format!(", nor is \"{NOTA}\"; name the right option as `key`");
+                    let advice =
+                        format!(", nor is \"{NONE_OF_THE_ABOVE}\"; name the right option as `key`");
                     not_listed(indices.concept, concept, &advice)
                 })?,
         };
@@ -140,7 +143,7 @@ impl ChoiceReader {
             // The last option's value is ignored, so it may even be null.
             Cell::List(cells) if self.nota_last && !cells.is_empty() => {
                 let listed = cells[..cells.len() - 1].iter().map(Cell::name);
-                row.read(column, |_| listed.chain([Ok(NOTA.into())]).collect())?
+                row.read(column, |_| listed.chain([Ok(NONE_OF_THE_ABOVE.into())]).collect())?
             }
             _ => row.read(column, |cell| cell.names("|"))?,
         };
@@ -151,7 +154,7 @@ impl ChoiceReader {
         let mut options = Vec::with_capacity(names.len());
         for (index, name) in names.iter().enumerate() {
             let is_nota = self.nota_last && index + 1 == names.len();
-            let id = intern_option(table, if is_nota { NOTA } else { name });
+            let id = intern_option(table, if is_nota { NONE_OF_THE_ABOVE } else { name });
             if options.contains(&id) {
                 table.warnings.count(1, "{} options are listed twice in their question");
             }
@@ -202,7 +205,7 @@ impl ChoiceReader {
              name the `options` column, or name `correct` in place of `answer`",
             options.len()
         );
-        options.sort_by(|&a, &b| Names::order(table.labels.name(a), table.labels.name(b)));
+        options.sort_by(|&a, &b| StringTable::order(table.labels.name(a), table.labels.name(b)));
         let mut index_by_id = vec![0; table.labels.len()];
         options.iter().enumerate().for_each(|(index, &id)| index_by_id[id as usize] = index);
         for &[key, pick] in &self.unlisted {
@@ -218,7 +221,11 @@ impl ChoiceReader {
 }
 
 fn intern_option(table: &mut RawTable, name: &str) -> u32 {
-    table.labels.id(if name.eq_ignore_ascii_case(NOTA) { NOTA } else { name })
+    table.labels.id(if name.eq_ignore_ascii_case(NONE_OF_THE_ABOVE) {
+        NONE_OF_THE_ABOVE
+    } else {
+        name
+    })
 }
 
 fn push_question(table: &mut RawTable, options: &[u32], key: usize, pick: usize) {

@@ -38,7 +38,10 @@ impl Model for ConceptMean {
         Ok(predictor(move |ModelInput { split, .. }| {
             let mean = |row| {
                 let concept_counts = counts.get(split.question(row).concept.0 as usize);
-                concept_counts.filter(|count| count.seen > 0).unwrap_or(&overall).rate(0.0, 0.0)
+                concept_counts
+                    .filter(|count| count.seen > 0)
+                    .unwrap_or(&overall)
+                    .smoothed_rate(0.0, 0.0)
             };
             Ok(Prediction::binary((0..split.rows()).map(mean).collect()))
         }))

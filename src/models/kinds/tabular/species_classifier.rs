@@ -19,7 +19,7 @@ use crate::nn::{Phase, Train, batching, load_weights};
 
 register!("species_classifier" => SpeciesClassifier);
 
-/// One hidden layer from a photo's features to its species.
+/// One hidden layer from an image's features to its species.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct SpeciesClassifier {

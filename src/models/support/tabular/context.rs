@@ -16,7 +16,7 @@ enum FeatureSource {
     User,
     /// S: the training learners' statistics.
     Species,
-    /// Img: the photo's features.
+    /// Img: the image's features.
     Image,
 }
 

@@ -92,7 +92,7 @@ impl FeatureSpec {
         let answer_type = if is_multiple_choice { "multiple-choice" } else { "binary" };
         require!(
             is_multiple_choice == data.split.has_options(),
-            "the model was trained on {answer_type} data, unlike this"
+            "the model was trained on {answer_type} data, and this data is not {answer_type}"
         );
         Ok(())
     }

@@ -118,7 +118,7 @@ impl Tracer {
         let split = &input.split;
         let option_features = || {
             let featurizer =
-                OptionFeaturizer { split, photos: input.images.as_ref(), stats, mode, metadata };
+                OptionFeaturizer { split, images: input.images.as_ref(), stats, mode, metadata };
             let is_enabled = |group| self.reads_option_group(group);
             sequence::option_features(&featurizer, is_enabled, option_ranges, scratch)
         };
