@@ -1,6 +1,6 @@
 //! A sign test of whether predictions move towards the answers.
 
-use super::MIN_SHIFT;
+use super::thresholds::MIN_SHIFT;
 
 /// The z-score that counts as evidence. Chance exceeds it in about 1 test of 150,000.
 const SIGNIFICANT: f64 = 4.5;

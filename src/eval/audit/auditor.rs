@@ -1,27 +1,46 @@
 //! The sequence of calls that make up one audit.
 
+use super::budget::RowBudget;
+use super::outcome::{AuditOutcome, EarlyExit};
 use super::probes::{Learners, Probe};
-use super::variant::{AuditTarget, LearnerNaming, Outputs, Shift, Variant};
-use super::{EarlyExit, MAX_NOISE, PredictFn, RowBudget, cause, lookup, screen, small_leaks};
+use super::thresholds::MAX_NOISE;
+use super::variant::{AuditTarget, LearnerNaming, Outputs, PredictFn, Shift, Variant};
+use super::{cause, lookup, screen, small_leaks};
 use crate::dataset::{Prediction, Split};
 
 /// The most calls that one set of probes may take, for a program that accepts no new names.
 const MAX_CALLS: usize = 4;
 
-pub struct Auditor<'a> {
+/// Audits a model on `split`. `scored` is the prediction that its scores come from, if one exists.
+pub fn audit(
+    split: &Split,
+    scored: Option<&Prediction>,
+    budget: RowBudget,
+    predict: PredictFn,
+) -> anyhow::Result<AuditOutcome> {
+    let mut auditor = Auditor::new(split, predict);
+    let (leak, size) = match auditor.run(scored, budget) {
+        Ok(()) => (None, 0.0),
+        Err(EarlyExit::Leak { evidence, size }) => (Some(evidence), size),
+        Err(EarlyExit::Error(error)) => return Err(error),
+    };
+    Ok(AuditOutcome { leak, largest_shift: auditor.largest_shift.max(size) })
+}
+
+struct Auditor<'a> {
     model: AuditTarget<'a>,
-    pub largest_shift: f32,
+    largest_shift: f32,
 }
 
 impl<'a> Auditor<'a> {
-    pub fn new(split: &'a Split, predict: PredictFn<'a>) -> Self {
+    fn new(split: &'a Split, predict: PredictFn<'a>) -> Self {
         Self {
             model: AuditTarget { split, predict, naming: LearnerNaming::Real },
             largest_shift: 0.0,
         }
     }
 
-    pub fn run(&mut self, scored: Option<&Prediction>, budget: RowBudget) -> Result<(), EarlyExit> {
+    fn run(&mut self, scored: Option<&Prediction>, budget: RowBudget) -> Result<(), EarlyExit> {
         let learners = Learners::sample(self.model.split, budget);
         self.check_sample(&learners.prefixes(), scored)?;
         let mut probes = learners.probes(screen::suspects(self.model, &learners)?, scored);

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::MAX_NOISE;
+use super::thresholds::MAX_NOISE;
 use super::variant::{AuditTarget, Outputs, Shift, Variant};
 
 const OWN_ANSWER: &str = "its own answer was changed; look for a mean, count or window that \

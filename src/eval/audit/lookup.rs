@@ -6,8 +6,9 @@
 use std::collections::BTreeSet;
 
 use super::agreement::Agreement;
+use super::outcome::EarlyExit;
+use super::thresholds::MIN_SHIFT;
 use super::variant::{AuditTarget, LearnerNaming, Outputs, Shift, Variant};
-use super::{EarlyExit, MIN_SHIFT};
 use crate::dataset::{ABSENT, Split};
 
 /// The agreement that shows a lookup where the name also carries honest information.

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use rand::seq::SliceRandom;
 
-use super::RowBudget;
+use super::budget::RowBudget;
 use super::variant::Variant;
 use crate::dataset::{Prediction, Question, Split};
 use crate::rng;

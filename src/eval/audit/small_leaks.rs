@@ -3,9 +3,10 @@
 use rand::RngExt;
 
 use super::agreement::Agreement;
+use super::outcome::EarlyExit;
 use super::probes::Probe;
+use super::thresholds::MIN_SHIFT;
 use super::variant::{AuditTarget, Outputs, Variant};
-use super::{EarlyExit, MIN_SHIFT};
 use crate::rng::{self, Rng};
 
 /// How many of the probes that moved most are repeated.

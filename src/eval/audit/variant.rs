@@ -4,9 +4,11 @@ use std::ops::Range;
 
 use anyhow::Result;
 
-use super::PredictFn;
 use super::after_values::AfterValues;
 use crate::dataset::{Prediction, Split, StringTable};
+
+/// Predicts a perturbed split, given each row's index in the original split.
+pub type PredictFn<'a> = &'a dyn Fn(Split, &[u32]) -> Result<Prediction>;
 
 /// New names count up from here, so that they parse as 32-bit integers if the real ones do.
 const FIRST_NEW_NAME: usize = 1_900_000_000;

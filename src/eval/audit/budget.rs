@@ -1,0 +1,25 @@
+//! Bounds the cost of an audit.
+
+use crate::dataset::Split;
+
+/// About how many rows one call to the model may have.
+#[derive(Clone, Copy)]
+pub struct RowBudget(pub(super) usize);
+
+impl RowBudget {
+    /// For a model whose time is proportional to the rows: all calls together then cost little
+    /// more than predicting `split` once.
+    pub fn in_process(split: &Split) -> Self {
+        Self((split.rows() / 4).clamp(400, 8_000))
+    }
+
+    /// For a user's program, which takes longer to start than to predict thousands of rows.
+    pub fn program(split: &Split) -> Self {
+        Self((split.rows() / 2).clamp(20_000, 50_000))
+    }
+
+    /// The most scored rows that are kept of the longest history.
+    pub(super) fn longest_history(self) -> usize {
+        2 * self.0
+    }
+}
