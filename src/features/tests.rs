@@ -28,8 +28,8 @@ fn multiple_choice() -> Split {
         layout: Layout {
             width: 2,
             options_are_concepts: true,
-            tags: ["location", "week", "x"].map(String::from).into(),
-            numbers: vec!["y".into()],
+            tags: ["location", "x"].map(String::from).into(),
+            numbers: ["week", "y"].map(String::from).into(),
             after: vec!["z".into()],
         },
         columns: Columns {
@@ -37,8 +37,8 @@ fn multiple_choice() -> Split {
             options: vec![0, 1].into(),
             quiz: vec![0].into(),
             time: vec![0.0].into(),
-            tags: vec![0, 1, 2].into(),
-            numbers: vec![0.0].into(),
+            tags: vec![0, 1].into(),
+            numbers: vec![0.0; 2].into(),
             feedback: vec![1].into(),
             after: vec![0.0].into(),
             ..binary.columns
