@@ -133,7 +133,7 @@ fn mlflow_gets_every_event_once_despite_a_restart_during_the_run() {
     drop(server);
     signal(Signal::CONT);
     assert_eq!(coordinator.wait().unwrap().code(), Some(1));
-    assert_contains(&project.read("stderr.txt"), &["`cb track sync` catches up"]);
+    assert_contains(&project.read("stderr.txt"), &["`cb track sync` sends the rest"]);
 
     let _server = Mlflow::start(&home, port);
     assert_contains(&project.cb("track sync").expect(0).stdout, &["4 runs"]);
