@@ -43,6 +43,9 @@ pub struct DataConfig {
     /// Keep a seeded sample of this many learners.
     #[serde(default)]
     pub max_learners: Limit,
+    /// Train on a seeded sample of this many learners, which contains every smaller sample. The
+    /// validation and test rows stay the same.
+    pub train_learners: Option<Limit>,
     /// Merge each row that has the same item as the previous row into it, keeping the first answer.
     #[serde(default)]
     pub collapse_repeats: bool,
@@ -201,6 +204,7 @@ impl DataConfig {
             fold,
             folds: self.folds.map(|folds| folds.0),
             max_learners: self.max_learners,
+            train_learners: self.train_learners.unwrap_or_default(),
             test_only: false,
         }
     }

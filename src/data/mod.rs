@@ -20,4 +20,6 @@ pub use export::{exchange, write_predictions};
 pub use formats::{Format, check_columns};
 pub use io::layout;
 pub use options::SplitName;
-pub use prepare::{COMMON_NAMES, DataSummary, PrepareOptions, SourceFiles, Taxonomy, prepare};
+pub use prepare::{
+    COMMON_NAMES, DataSummary, PrepareOptions, SOURCE_ROWS, SourceFiles, Taxonomy, prepare,
+};

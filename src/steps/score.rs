@@ -21,8 +21,8 @@ pub struct Score {
     pub split: Input,
     pub prediction: Input,
     pub selection: RowSelection,
-    /// Whether to write [`PREDICTIONS`].
-    pub keep_predictions: bool,
+    /// Each row's number in its source. [`PREDICTIONS`] is written only with these.
+    pub source_rows: Option<Input>,
 }
 
 /// The number of rows scored, and the metrics that are defined on them.
@@ -67,8 +67,9 @@ impl Step for Score {
             Column::save(&influence, &job.out.join(metric.name()))?;
             metrics.insert(metric, value);
         }
-        if self.keep_predictions {
-            write_predictions(&split, &prediction, &rows, &job.out.join(PREDICTIONS))?;
+        if let Some(source_rows) = &self.source_rows {
+            let file = job.out.join(PREDICTIONS);
+            write_predictions(&self.split, source_rows, &prediction, &rows, &file)?;
         }
         json::write(&job.out.join(SCORES), &Scores { rows: rows.len(), metrics })
     }

@@ -20,15 +20,12 @@ pub fn write_histories(
     path: &Path,
 ) -> Result<()> {
     let source = &split.columns;
-    let concept = |row: usize| Some(names.concepts.get(source.concept[row] as usize));
-    let item = |row| Some(names.items.get(split.question(row).item?.0 as usize));
     let options =
         |row| split.has_options().then(|| names.options_of(&split.question(row)).collect());
     let after_names = Vec::from_iter(split.layout.after.iter().map(|name| format!("after_{name}")));
     let mut columns = Vec::from(OutputColumn::row_keys(split));
+    columns.extend(OutputColumn::question_names(split, names));
     columns.extend([
-        ("concept", OutputColumn::Text(Box::new(concept))),
-        ("item", OutputColumn::Text(Box::new(item))),
         ("options", OutputColumn::Texts(Box::new(options))),
         ("key", OutputColumn::integers(&source.key)),
         ("label", OutputColumn::integers(&source.label)),

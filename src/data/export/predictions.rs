@@ -5,16 +5,18 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::writer::{self, OutputColumn};
-use crate::dataset::{Prediction, Split};
+use crate::dataset::{Column, Prediction, Split, Vocabulary};
 
 /// Writes the given rows as CSV if the extension is `.csv`, and otherwise as parquet.
 pub fn write_predictions(
-    split: &Split,
+    split_folder: &Path,
+    source_rows: &Path,
     prediction: &Prediction,
     rows: &[usize],
     path: &Path,
 ) -> Result<()> {
-    let source = &split.columns;
+    let (split, names) = (&Split::open(split_folder)?, Vocabulary::open(split_folder)?);
+    let (source, source_rows) = (&split.columns, Column::<u32>::open(source_rows)?);
     let mut columns = Vec::from(OutputColumn::row_keys(split));
     columns.push(("p_correct", OutputColumn::Float(Box::new(|row| prediction.p_correct[row]))));
     columns.push(("correct", OutputColumn::integers(&source.correct)));
@@ -28,5 +30,7 @@ pub fn write_predictions(
             ("key", OutputColumn::integers(&source.key)),
         ]);
     }
+    columns.extend(OutputColumn::question_names(split, &names));
+    columns.push(("row", OutputColumn::Long(Box::new(|row| source_rows[row].into()))));
     writer::write(split, &columns, rows, path)
 }

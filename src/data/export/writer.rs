@@ -6,10 +6,12 @@ use std::sync::Arc;
 use anyhow::Result;
 use arrow_array::builder::{ListBuilder, StringBuilder};
 use arrow_array::types::Float32Type;
-use arrow_array::{ArrayRef, BooleanArray, Float32Array, Int32Array, ListArray, StringArray};
+use arrow_array::{
+    ArrayRef, BooleanArray, Float32Array, Int32Array, Int64Array, ListArray, StringArray,
+};
 
 use crate::data::io::ParquetWriter;
-use crate::dataset::Split;
+use crate::dataset::{Split, Vocabulary};
 
 type RowFn<'a, T> = Box<dyn Fn(usize) -> T + 'a>;
 
@@ -18,6 +20,7 @@ pub enum OutputColumn<'a> {
     Text(RowFn<'a, Option<&'a str>>),
     Flag(RowFn<'a, bool>),
     Integer(RowFn<'a, Option<i32>>),
+    Long(RowFn<'a, i64>),
     Float(RowFn<'a, f32>),
     Floats(RowFn<'a, &'a [f32]>),
     Texts(RowFn<'a, Option<Vec<&'a str>>>),
@@ -35,6 +38,13 @@ impl<'a> OutputColumn<'a> {
         ]
     }
 
+    /// `concept`, and `item`, which is null where there is none.
+    pub fn question_names(split: &'a Split, names: &'a Vocabulary) -> [(&'a str, Self); 2] {
+        let concept = |row: usize| Some(names.concepts.get(split.columns.concept[row] as usize));
+        let item = |row| Some(names.items.get(split.question(row).item?.0 as usize));
+        [("concept", Self::Text(Box::new(concept))), ("item", Self::Text(Box::new(item)))]
+    }
+
     /// A column of the split, all null if the data lacks it.
     pub fn integers<T: Copy + Into<i32>>(column: &'a [T]) -> Self {
         Self::Integer(Box::new(|row| column.get(row).map(|&value| value.into())))
@@ -46,6 +56,7 @@ impl<'a> OutputColumn<'a> {
             Self::Text(value) => Arc::new(StringArray::from_iter(rows.map(value))),
             Self::Flag(value) => Arc::new(BooleanArray::from(rows.map(value).collect::<Vec<_>>())),
             Self::Integer(value) => Arc::new(Int32Array::from_iter(rows.map(value))),
+            Self::Long(value) => Arc::new(Int64Array::from_iter_values(rows.map(value))),
             Self::Float(value) => Arc::new(Float32Array::from_iter_values(rows.map(value))),
             Self::Floats(value) => {
                 let lists = rows.map(|row| Some(value(row).iter().copied().map(Some)));
@@ -61,9 +72,10 @@ impl<'a> OutputColumn<'a> {
 
     fn text(&self, row: usize) -> String {
         match self {
-            Self::Text(value) => value(row).unwrap_or_default().to_owned(),
+            Self::Text(value) => escape_formula(value(row).unwrap_or_default()),
             Self::Flag(value) => value(row).to_string(),
             Self::Integer(value) => value(row).map(|value| value.to_string()).unwrap_or_default(),
+            Self::Long(value) => value(row).to_string(),
             Self::Float(value) => value(row).to_string(),
             Self::Floats(value) => {
                 value(row).iter().map(f32::to_string).collect::<Vec<_>>().join("|")
@@ -71,6 +83,15 @@ impl<'a> OutputColumn<'a> {
             Self::Texts(value) => value(row).unwrap_or_default().join("|"),
         }
     }
+}
+
+/// Puts an apostrophe before text that a spreadsheet would evaluate. Ids such as `-1` and `@ann`
+/// compute nothing, and stay as they are so that they still join with the source.
+fn escape_formula(text: &str) -> String {
+    let is_id = |rest: &str| rest.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c));
+    let is_formula = text.starts_with('=')
+        || text.strip_prefix(['+', '-', '@']).is_some_and(|rest| !is_id(rest));
+    if is_formula { format!("'{text}") } else { text.to_owned() }
 }
 
 /// Writes the given rows as CSV if the extension is `.csv`, and otherwise as parquet.

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::histories::LearnerRows;
 use super::options::PrepareOptions;
+use crate::config::Limit;
 use crate::data::options::{SplitName, Splitting};
 use crate::data::raw::{RawTable, SplitHint};
 use crate::error::require;
@@ -184,4 +185,30 @@ pub fn sample_learners(
     }
     let mut keep = keep.into_iter();
     histories.retain(|_| keep.next() == Some(true));
+}
+
+/// The learners to train on: a seeded sample, in which a smaller `limit` gives a subset of a larger.
+pub fn sample_train_learners(
+    table: &mut RawTable,
+    histories: &[LearnerRows],
+    splits: &[SplitName],
+    limit: Limit,
+) -> HashSet<u32> {
+    let mut learners: Vec<u32> = (histories.iter())
+        .filter(|history| history.rows.iter().any(|&row| splits[row as usize] == SplitName::Train))
+        .map(|history| history.learner)
+        .collect();
+    learners.dedup();
+    if limit != Limit::All {
+        let limit = limit.as_usize();
+        if limit > learners.len() {
+            let text =
+                format!("data.train_learners is {limit}, but there are only {{}} to train on");
+            table.warnings.count(learners.len(), &text);
+        }
+        let name = |learner: u32| table.learners.name(learner);
+        learners.sort_by_cached_key(|&learner| stable_hash("train_learners", name(learner)));
+        learners.truncate(limit);
+    }
+    learners.into_iter().collect()
 }

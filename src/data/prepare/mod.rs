@@ -11,5 +11,5 @@ mod taxonomy;
 mod tests;
 
 pub use options::PrepareOptions;
-pub use splits::{DataSummary, SourceFiles, prepare};
+pub use splits::{DataSummary, SOURCE_ROWS, SourceFiles, prepare};
 pub use taxonomy::{COMMON_NAMES, Taxonomy};

@@ -17,6 +17,7 @@ pub struct PrepareOptions {
     pub fold: Option<u16>,
     pub folds: Option<usize>,
     pub max_learners: Limit,
+    pub train_learners: Limit,
     /// Put every row in the test split, as `cb predict` does.
     pub test_only: bool,
 }

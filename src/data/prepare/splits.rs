@@ -15,7 +15,7 @@ use super::taxonomy::{COMMON_NAMES, Taxonomy};
 use crate::data::formats::Mapping;
 use crate::data::options::SplitName;
 use crate::data::raw::{RawTable, SplitHint};
-use crate::dataset::{ABSENT, Layout, Split, Vocabulary};
+use crate::dataset::{ABSENT, Column, Layout, Split, Vocabulary};
 use crate::error::require;
 use crate::json;
 
@@ -37,6 +37,10 @@ pub struct DataSummary {
     pub columns: Option<Mapping>,
 }
 
+/// The source row of each test row. It is kept outside the split, so that moving rows within a
+/// file changes no split's hash.
+pub const SOURCE_ROWS: &str = "source_rows";
+
 /// Writes `train/`, `val/` and `test/` into `out`.
 pub fn prepare(source: &SourceFiles, options: &PrepareOptions, out: &Path) -> Result<DataSummary> {
     let (mut table, mapping) = read(source, options)?;
@@ -55,6 +59,8 @@ pub fn prepare(source: &SourceFiles, options: &PrepareOptions, out: &Path) -> Re
         (assign::assign_splits(&mut table, &histories, options)?, &SplitName::ALL[..])
     };
     assign::sample_learners(&table, &mut histories, &row_splits, options.max_learners.as_usize());
+    let train_learners =
+        assign::sample_train_learners(&mut table, &histories, &row_splits, options.train_learners);
     let taxonomy = source.taxonomy.map(Taxonomy::read).transpose()?;
     taxonomy.iter().for_each(|taxonomy| taxonomy.add_genus_and_family(&mut table));
     json::write(
@@ -74,7 +80,10 @@ pub fn prepare(source: &SourceFiles, options: &PrepareOptions, out: &Path) -> Re
         columns: mapping,
     };
     for &name in split_names {
-        let (split, vocabulary) = build_split(&table, &histories, &row_splits, name);
+        let members = (histories.iter()).filter(|history| {
+            name != SplitName::Train || train_learners.contains(&history.learner)
+        });
+        let (split, vocabulary, rows) = build_split(&table, members, &row_splits, name);
         require!(
             split.rows() > 0,
             "no rows are left for the {name} split: the data has {} answers from {} learners",
@@ -82,8 +91,13 @@ pub fn prepare(source: &SourceFiles, options: &PrepareOptions, out: &Path) -> Re
             histories.len()
         );
         split.save(&vocabulary, &out.join(name.name()))?;
-        if name == SplitName::Train {
-            summary.warnings.extend(leaky_columns::warnings(&split));
+        match name {
+            SplitName::Train => summary.warnings.extend(leaky_columns::warnings(&split)),
+            SplitName::Val => {}
+            SplitName::Test => {
+                let numbers = rows.iter().map(|&row| table.source_rows[row as usize]);
+                Column::save(&Vec::from_iter(numbers), &out.join(SOURCE_ROWS))?;
+            }
         }
         summary.rows.insert(name, split.targets().count());
         summary.learners.insert(name, split.learners.len());
@@ -102,6 +116,8 @@ fn read(source: &SourceFiles, options: &PrepareOptions) -> Result<(RawTable, Opt
         }
         require!(table.rows() > start, "{} holds no answers", path.display());
         require!(table.rows() < ABSENT as usize, "there are more than {ABSENT} answers");
+        let unnumbered = table.source_rows.len() - start..table.rows() - start;
+        table.source_rows.extend(unnumbered.map(|number| number as u32));
         // A training file may mark its own folds or validation rows, so its hints are kept.
         if let Some(name @ (SplitName::Val | SplitName::Test)) = name {
             let hints = &mut table.split_hints[start..];
@@ -120,13 +136,14 @@ fn read(source: &SourceFiles, options: &PrepareOptions) -> Result<(RawTable, Opt
     Ok((table, mapping))
 }
 
-/// The rows of one split. Its learners' earlier rows from earlier splits are included as history.
-fn build_split(
+/// One split, and its rows' indices in the table. Its learners' earlier rows from earlier splits are
+/// included as history.
+fn build_split<'a>(
     table: &RawTable,
-    histories: &[LearnerRows],
+    histories: impl Iterator<Item = &'a LearnerRows>,
     row_splits: &[SplitName],
     name: SplitName,
-) -> (Split, Vocabulary) {
+) -> (Split, Vocabulary, Vec<u32>) {
     let (mut rows, mut positions, mut ends, mut learners) = (vec![], vec![], vec![], vec![]);
     for history in histories {
         let split_of = |row: u32| row_splits[row as usize];
@@ -172,7 +189,7 @@ fn build_split(
         columns,
         known: vocabulary.sizes(),
     };
-    (split, vocabulary)
+    (split, vocabulary, rows)
 }
 
 /// Replaces each quiz id by the number of earlier quizzes in the learner's history.

@@ -47,6 +47,7 @@ fn read_back(format: Format, content: &[u8]) -> Result<Vec<Vec<TestAnswer>>> {
         split,
         fold: None,
         folds: None,
+        train_learners: Default::default(),
         max_learners,
         test_only: true,
     };

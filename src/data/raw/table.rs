@@ -71,6 +71,9 @@ pub struct RawTable {
     /// The `order` column, or else the `time` column. Empty if file order is used.
     pub order: Vec<SortKey>,
     pub split_hints: Vec<SplitHint>,
+    /// Each row's number from 0 in its source: `path`, `train`, `val` or `test`, whose shards count
+    /// as one. Only a reader that leaves rows out needs to fill it.
+    pub source_rows: Vec<u32>,
     /// The exclusive end row of each file. The shards of one split count as one file.
     pub file_ends: Vec<usize>,
     pub learners: Interner,

@@ -3,7 +3,9 @@
 use anyhow::Result;
 
 use super::source::{DataSource, ImageSource};
-use crate::data::{COMMON_NAMES, DataStatistics, DataSummary, PrepareOptions, SplitName};
+use crate::data::{
+    COMMON_NAMES, DataStatistics, DataSummary, PrepareOptions, SOURCE_ROWS, SplitName,
+};
 use crate::engine::{Artifact, Engine, Input};
 use crate::json;
 use crate::models::{Needs, PredictionTarget};
@@ -51,6 +53,11 @@ impl Dataset {
     /// The content hashes of the training, validation and test splits.
     pub fn hashes(&self) -> [String; 3] {
         SplitName::ALL.map(|name| self.split(name).hash())
+    }
+
+    /// Each test row's number in its source file.
+    pub fn source_rows(&self) -> Input {
+        self.splits.part(SOURCE_ROWS)
     }
 
     pub fn common_names(&self) -> Input {

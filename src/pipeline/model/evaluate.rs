@@ -55,7 +55,7 @@ pub fn score(
         split: dataset.split(split),
         prediction: prediction.clone(),
         selection: selection.clone(),
-        keep_predictions: split == SplitName::Test,
+        source_rows: (split == SplitName::Test).then(|| dataset.source_rows()),
     };
     Ok(engine.run(&step, &format!("{label}, {split}"))?)
 }

@@ -50,9 +50,9 @@ impl PredictRequest<'_> {
         let options = JobOptions::new(&self.model.spec.kind);
         let prediction =
             Evaluator { engine, trained, dataset, options }.predict(SplitName::Test)?;
-        let split = Split::open(&dataset.split(SplitName::Test))?;
-        let rows = Vec::from_iter(split.targets());
-        data::write_predictions(&split, &Prediction::open(&prediction)?, &rows, self.output)?;
+        let (split, prediction) = (dataset.split(SplitName::Test), Prediction::open(&prediction)?);
+        let rows = Vec::from_iter(Split::open(&split)?.targets());
+        data::write_predictions(&split, &dataset.source_rows(), &prediction, &rows, self.output)?;
 
         let mut summary = dataset.summary.clone();
         summary.warnings.extend(dataset.image_warnings(engine, trained.needs)?);

@@ -1,5 +1,6 @@
 //! Reads the rows of a table through a mapping.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Result, bail};
@@ -29,6 +30,8 @@ pub struct TableReader<'a> {
     after: AfterColumns<'a>,
     choices: Option<ChoiceReader>,
     quizzes: Interner,
+    /// The number of rows read so far from each source, including those left out.
+    rows_read: BTreeMap<Option<SplitName>, u32>,
     mapping: &'a Mapping,
 }
 
@@ -92,15 +95,17 @@ impl<'a> TableReader<'a> {
             after,
             choices,
             quizzes: Interner::default(),
+            rows_read: BTreeMap::new(),
             mapping,
         }
     }
 
-    fn push(&mut self, row: &SourceRow, table: &mut RawTable) -> Result<()> {
+    fn push(&mut self, row: &SourceRow, number: u32, table: &mut RawTable) -> Result<()> {
         let Self { indices, quizzes, .. } = self;
         let Some(concept) = self.concepts.read(row, indices, table)? else { return Ok(()) };
         let learner = row.read(indices.learner, |cell| table.learner_id(cell))?;
         table.learner.push(learner);
+        table.source_rows.push(number);
         table.split_hints.push(
             indices
                 .split
@@ -147,9 +152,14 @@ impl<'a> FormatReader<'a> for TableReader<'a> {
         Self::with_nota_last(columns, false)
     }
 
-    fn read(&mut self, path: &Path, _: Option<SplitName>, table: &mut RawTable) -> Result<()> {
+    fn read(&mut self, path: &Path, split: Option<SplitName>, table: &mut RawTable) -> Result<()> {
         let specs = std::mem::take(&mut self.specs);
-        let result = read_rows(path, &specs, |row| self.push(row, table));
+        let mut number = self.rows_read.get(&split).copied().unwrap_or(0);
+        let result = read_rows(path, &specs, |row| {
+            number += 1;
+            self.push(row, number - 1, table)
+        });
+        self.rows_read.insert(split, number);
         self.specs = specs;
         result
     }
