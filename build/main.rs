@@ -1,5 +1,6 @@
-//! Provides the native libraries and fingerprints the source.
+//! Provides the native libraries, embeds the catalogue and fingerprints the source.
 
+mod catalogue;
 mod conda;
 mod source;
 mod torch;
@@ -20,11 +21,13 @@ const XGBOOST_VERSION: &str = "3.4.2";
 fn main() -> Result<()> {
     println!("cargo::rerun-if-changed=build");
     let xgboost = link_native_libraries()?;
-    write_fingerprints(xgboost)
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    catalogue::embed(&out)?;
+    write_fingerprints(xgboost, &out)
 }
 
 /// Writes `fingerprints.rs`: a sorted slice of (module path, hash).
-fn write_fingerprints(xgboost: String) -> Result<()> {
+fn write_fingerprints(xgboost: String, out: &Path) -> Result<()> {
     println!("cargo::rerun-if-changed=src");
     println!("cargo::rerun-if-changed=Cargo.lock");
     println!("cargo::rerun-if-changed=Cargo.toml");
@@ -36,7 +39,6 @@ fn write_fingerprints(xgboost: String) -> Result<()> {
         println!("cargo::rerun-if-changed={}", file.display());
     }
     let table = Vec::from_iter(fingerprints(&graph, &libraries));
-    let out = PathBuf::from(env::var("OUT_DIR")?);
     Ok(fs::write(out.join("fingerprints.rs"), format!("&{table:?}"))?)
 }
 

@@ -6,13 +6,13 @@ use figment::providers::Serialized;
 use serde_json::{Map, Value};
 
 use super::document::{Document, Origins};
-use super::variant::VARIANT_KEYS;
+use super::variant::variant;
 
 const MAX_KEY_DEPTH: usize = 64;
 
 /// Merges layers, the later winning.
 ///
-/// A layer that changes a section's `kind` or `format` drops the keys set in it so far. A YAML
+/// A layer that changes a section's `kind`, `dataset` or `format` drops the keys set in it so far. A YAML
 /// null restores a key's default, but a bare `section:` changes nothing.
 pub fn merge<'a>(layers: impl IntoIterator<Item = &'a Document>) -> Result<Document> {
     let mut merged = Map::new();
@@ -21,11 +21,8 @@ pub fn merge<'a>(layers: impl IntoIterator<Item = &'a Document>) -> Result<Docum
         layer.extract::<Map<String, Value>>()?;
         let layer = expand_dotted_keys(layer)?;
         for (section, new) in layer.entries() {
-            let changes = |key: &&str| {
-                let old = merged.get(&section).and_then(|old| old.get(key));
-                old.zip(new.value().get(key)).is_some_and(|(old, new)| old != new)
-            };
-            if VARIANT_KEYS.iter().any(changes) {
+            let variants = merged.get(&section).and_then(variant).zip(variant(new.value()));
+            if variants.is_some_and(|(old, new)| old != new) {
                 merged.remove(&section);
                 origins.retain(|path, _| path.first() != Some(&section));
             }

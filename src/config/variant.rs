@@ -1,7 +1,14 @@
 //! The keys that select a variant of a config section.
 
-/// The keys that select a variant of their section.
-pub(super) const VARIANT_KEYS: [&str; 2] = ["kind", "format"];
+use serde_json::Value;
+
+/// Where a section has several, the first decides.
+const VARIANT_KEYS: [&str; 3] = ["kind", "dataset", "format"];
+
+/// The key and value that select a section's variant.
+pub(super) fn variant(section: &Value) -> Option<(&'static str, &Value)> {
+    VARIANT_KEYS.into_iter().find_map(|key| Some((key, section.get(key)?)))
+}
 
 /// Whether a dotted key selects a variant. Changing the variant drops the section's other keys, so
 /// it must be applied before them.

@@ -1,37 +1,19 @@
 //! A client for the Hugging Face Hub's HTTP API.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{fs, thread};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use reqwest::Url;
 use reqwest::blocking::{Client, Response};
-use reqwest::{StatusCode, Url, header};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::address::{Address, is_contained};
+use super::download::{Checksum, RemoteFile};
 use super::env::env_var;
-use super::http::client;
+use super::http::{self, client, header};
 use crate::error::{bad_input, require};
-
-const MAX_ATTEMPTS: u32 = 4;
-const MAX_RETRY_AFTER_SECONDS: u64 = 300;
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct RepoFile {
-    pub path: PathBuf,
-    pub size: u64,
-    pub checksum: Checksum,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Checksum {
-    /// The hash of the content, for a Git LFS file.
-    Sha256(String),
-    /// The hash of the Git blob, for any other file.
-    GitSha1(String),
-}
 
 pub struct HubClient<'a> {
     address: &'a Address,
@@ -50,10 +32,6 @@ fn token() -> Option<String> {
         || env_var("HF_TOKEN_PATH").map(PathBuf::from).or_else(|| Some(home()?.join("token")));
     let token = env_var("HF_TOKEN").or_else(|| fs::read_to_string(file()?).ok())?;
     Some(token.trim().to_owned()).filter(|token| !token.is_empty())
-}
-
-fn header<'a>(response: &'a Response, name: &str) -> Option<&'a str> {
-    response.headers().get(name)?.to_str().ok()
 }
 
 impl<'a> HubClient<'a> {
@@ -102,7 +80,7 @@ impl<'a> HubClient<'a> {
         Ok(sha)
     }
 
-    pub fn list(&self, commit: &str) -> Result<Vec<RepoFile>> {
+    pub fn list(&self, commit: &str) -> Result<Vec<RemoteFile>> {
         #[derive(Deserialize)]
         struct TreeEntry {
             r#type: String,
@@ -136,7 +114,7 @@ impl<'a> HubClient<'a> {
                     path.display()
                 );
                 let checksum = lfs.map_or(Checksum::GitSha1(oid), |lfs| Checksum::Sha256(lfs.oid));
-                entries.push(RepoFile { path, size, checksum });
+                entries.push(RemoteFile { path, size, checksum });
             }
         }
         Ok(entries)
@@ -156,48 +134,11 @@ impl<'a> HubClient<'a> {
     }
 
     fn get(&self, url: Url, offset: u64) -> Result<Response> {
-        let mut attempt = 0;
-        loop {
-            attempt += 1;
-            let mut request =
-                self.client.get(url.clone()).header(header::ACCEPT_ENCODING, "identity");
-            if offset > 0 {
-                request = request.header(header::RANGE, format!("bytes={offset}-"));
-            }
-            // reqwest also drops the token when a redirect leaves this origin, as one to a CDN
-            // does.
-            if let Some(token) =
-                self.token.as_ref().filter(|_| url.origin() == self.endpoint.origin())
-            {
-                request = request.bearer_auth(token);
-            }
-            // CDN URLs are signed, so they are kept out of error messages.
-            let outcome = request.send().map_err(reqwest::Error::without_url);
-            let is_transient = |status: StatusCode| {
-                status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS
-            };
-            if attempt < MAX_ATTEMPTS
-                && outcome.as_ref().map_or(true, |response| is_transient(response.status()))
-            {
-                let retry_after = outcome
-                    .ok()
-                    .as_ref()
-                    .and_then(requested_wait)
-                    .filter(|&wait| wait <= MAX_RETRY_AFTER_SECONDS);
-                thread::sleep(
-                    retry_after.map_or(Duration::from_millis(100 << attempt), Duration::from_secs),
-                );
-                continue;
-            }
-            let response = outcome.with_context(|| {
-                format!("cannot reach {} to fetch {}", self.endpoint, self.address)
-            })?;
-            return if response.status().is_success() {
-                Ok(response)
-            } else {
-                Err(self.http_error(&response))
-            };
-        }
+        // reqwest also drops the token when a redirect leaves this origin, as one to a CDN does.
+        let token = self.token.as_deref().filter(|_| url.origin() == self.endpoint.origin());
+        let response = http::get(&self.client, &url, offset, token)
+            .with_context(|| format!("cannot reach {} to fetch {}", self.endpoint, self.address))?;
+        if response.status().is_success() { Ok(response) } else { Err(self.http_error(&response)) }
     }
 
     fn http_error(&self, response: &Response) -> anyhow::Error {
@@ -218,11 +159,4 @@ impl<'a> HubClient<'a> {
             _ => anyhow!("the Hub answered {status} for {address}; try again later"),
         }
     }
-}
-
-/// The seconds in `RateLimit: "api";r=0;t=12`, or in `Retry-After`.
-fn requested_wait(response: &Response) -> Option<u64> {
-    let limit = header(response, "ratelimit")
-        .and_then(|text| text.split(';').find_map(|part| part.trim().strip_prefix("t=")));
-    limit.or(header(response, "retry-after"))?.parse().ok()
 }
