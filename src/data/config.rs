@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::formats::{Format, Mapping};
-use super::options::{SplitName, Splitting};
+use super::options::{MultiConcept, SplitName, Splitting};
 use super::prepare::PrepareOptions;
 use super::simulator::Simulation;
 use crate::config::{Count, Document, Limit, OneOrMany};
@@ -49,6 +49,10 @@ pub struct DataConfig {
     /// Merge each row that has the same item as the previous row into it, keeping the first answer.
     #[serde(default)]
     pub collapse_repeats: bool,
+    /// What models see of a question with several concepts: the set as one concept (`joint`), or
+    /// its members (`shared`).
+    #[serde(default)]
+    pub multi_concept: MultiConcept,
     /// An eBird taxonomy CSV, which gives each species a genus and a family.
     pub taxonomy: Option<PathBuf>,
     /// A folder of NPZ files with features for the items; for `cleverbirds`, those under `path`.
@@ -200,6 +204,7 @@ impl DataConfig {
             },
             columns: columns.unwrap_or_default(),
             collapse_repeats: self.collapse_repeats,
+            multi_concept: self.multi_concept,
             split: self.split,
             fold,
             folds: self.folds.map(|folds| folds.0),

@@ -19,7 +19,7 @@ pub use describe::DataStatistics;
 pub use export::{exchange, write_predictions};
 pub use formats::{Format, check_columns};
 pub use io::layout;
-pub use options::SplitName;
+pub use options::{MultiConcept, SplitName};
 pub use prepare::{
     COMMON_NAMES, DataSummary, PrepareOptions, SOURCE_ROWS, SourceFiles, Taxonomy, prepare,
 };

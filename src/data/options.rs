@@ -1,4 +1,4 @@
-//! The names of the splits, and the ways of drawing them.
+//! The names of the splits, the ways of drawing them, and the ways of reading several concepts.
 
 use std::fmt;
 
@@ -13,6 +13,16 @@ pub enum Splitting {
     Learner,
     /// Hold out each learner's last answers.
     Time,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum MultiConcept {
+    /// A set of concepts is one concept, unrelated to its members.
+    #[default]
+    Joint,
+    /// Models see the members of a set, and share evidence through them.
+    Shared,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

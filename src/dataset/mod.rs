@@ -5,6 +5,7 @@ mod images;
 mod names;
 mod prediction;
 mod question;
+mod sets;
 mod split;
 
 pub use column::{Column, ColumnWriter};
@@ -14,4 +15,5 @@ pub use prediction::Prediction;
 pub use question::{
     ABSENT, Answer, ConceptId, ItemId, NONE_OF_THE_ABOVE, OptionId, Question, TagId,
 };
+pub use sets::ConceptSets;
 pub use split::{Columns, History, Layout, Split};

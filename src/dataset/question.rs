@@ -34,6 +34,9 @@ pub struct Question<'a> {
     /// How many answers the learner gave before.
     pub position: u32,
     pub concept: ConceptId,
+    /// The concepts that it shares evidence through: the members of `concept` if that is a set and
+    /// `data.multi_concept` is `shared`, and otherwise `concept` alone. Never empty.
+    pub members: &'a [ConceptId],
     pub item: Option<ItemId>,
     /// Empty in binary data.
     pub options: &'a [OptionId],
@@ -53,6 +56,11 @@ impl Question<'_> {
     /// The wrong options, with their indices.
     pub fn distractors(&self) -> impl Iterator<Item = (usize, OptionId)> {
         self.options.iter().copied().enumerate().filter(|&(index, _)| index != self.key)
+    }
+
+    /// The mean of a value over the members.
+    pub fn mean_over_members(&self, value: impl FnMut(ConceptId) -> f64) -> f64 {
+        self.members.iter().copied().map(value).sum::<f64>() / self.members.len() as f64
     }
 
     /// Whether the concept itself is the right option. Meaningful where options are concepts.

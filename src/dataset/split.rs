@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::column::Column;
 use super::names::{Sizes, StringTable, Vocabulary};
 use super::question::{ABSENT, Answer, ConceptId, ItemId, Question};
+use super::sets::ConceptSets;
 use crate::json;
 
 macro_rules! columns {
@@ -88,6 +89,7 @@ pub struct Split {
     /// The exclusive end row of each learner's history.
     pub ends: Column<u32>,
     pub columns: Columns,
+    pub sets: ConceptSets,
     /// The sizes of the vocabulary that the ids refer to.
     pub known: Sizes,
 }
@@ -99,6 +101,7 @@ impl Split {
             learners: StringTable::open(&folder.join("learners"))?,
             ends: Column::open(&folder.join("ends"))?,
             columns: Columns::open(folder)?,
+            sets: ConceptSets::open(folder)?,
             known: Vocabulary::open(folder)?.sizes(),
         })
     }
@@ -109,6 +112,7 @@ impl Split {
         self.learners.save(&folder.join("learners"))?;
         Column::save(&self.ends, &folder.join("ends"))?;
         self.columns.save(folder)?;
+        self.sets.save(folder)?;
         vocabulary.save(folder)
     }
 
@@ -129,6 +133,7 @@ impl Split {
                 present.for_each(|id| *id = ids[*id as usize]);
             }
         }
+        split.sets = split.sets.renumbered(&own.concepts.ids_among(&known.concepts));
         split.known = known.sizes();
         Ok(split)
     }
@@ -172,6 +177,7 @@ impl Split {
         Question {
             position: columns.position[row],
             concept: ConceptId(columns.concept[row]),
+            members: self.members(row),
             item: columns.item.get(row).copied().filter(|&id| id != ABSENT).map(ItemId),
             options: bytemuck::cast_slice(&padded[..shown]),
             key: columns.key.get(row).map_or(0, |&key| key.into()),
@@ -180,6 +186,12 @@ impl Split {
             tags: bytemuck::cast_slice(slice(&columns.tags, row, layout.tags.len())),
             numbers: slice(&columns.numbers, row, layout.numbers.len()),
         }
+    }
+
+    /// A row's [`Question::members`].
+    pub fn members(&self, row: usize) -> &[ConceptId] {
+        let alone: &[ConceptId] = bytemuck::cast_slice(slice(&self.columns.concept, row, 1));
+        self.sets.members(alone[0]).unwrap_or(alone)
     }
 
     pub fn answer(&self, row: usize) -> Answer<'_> {
@@ -203,6 +215,7 @@ impl Split {
             learners: prefixes.iter().map(|&(learner, _)| self.learners.get(learner)).collect(),
             ends: ends.into(),
             columns: self.columns.gather(&rows),
+            sets: self.sets.clone(),
             known: self.known,
         };
         (excerpt, rows)

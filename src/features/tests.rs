@@ -17,6 +17,7 @@ fn binary() -> Split {
             correct: vec![1].into(),
             ..Columns::default()
         },
+        sets: Default::default(),
         known: Vocabulary::default().sizes(),
     }
 }

@@ -142,6 +142,8 @@ pub struct Needs {
     pub images_optional: bool,
     /// Whether it reads the concepts' common names.
     pub common_names: bool,
+    /// Whether it shares evidence through the members of a set of concepts.
+    pub members: bool,
 }
 
 impl From<FitMethod> for Needs {
@@ -153,6 +155,7 @@ impl From<FitMethod> for Needs {
             images: false,
             images_optional: false,
             common_names: false,
+            members: false,
         }
     }
 }

@@ -3,6 +3,7 @@
 mod assign;
 mod histories;
 mod leaky_columns;
+mod members;
 mod options;
 mod repeats;
 mod splits;

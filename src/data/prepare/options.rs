@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::Limit;
 use crate::data::formats::{Format, Mapping};
-use crate::data::options::Splitting;
+use crate::data::options::{MultiConcept, Splitting};
 
 /// Everything that determines the splits, apart from the files' content.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -13,6 +13,7 @@ pub struct PrepareOptions {
     /// Empty for a format that accepts no mapping.
     pub columns: Mapping,
     pub collapse_repeats: bool,
+    pub multi_concept: MultiConcept,
     pub split: Splitting,
     pub fold: Option<u16>,
     pub folds: Option<usize>,

@@ -9,11 +9,12 @@ use serde::{Deserialize, Serialize};
 use super::assign;
 use super::histories::{self, LearnerRows};
 use super::leaky_columns;
+use super::members::member_pairs;
 use super::options::PrepareOptions;
 use super::repeats;
 use super::taxonomy::{COMMON_NAMES, Taxonomy};
 use crate::data::formats::Mapping;
-use crate::data::options::SplitName;
+use crate::data::options::{MultiConcept, SplitName};
 use crate::data::raw::{RawTable, SplitHint};
 use crate::dataset::{ABSENT, Column, Layout, Split, Vocabulary};
 use crate::error::require;
@@ -30,6 +31,8 @@ pub struct DataSummary {
     pub simulated: bool,
     pub has_options: bool,
     pub options_are_concepts: bool,
+    /// Whether any question has several members.
+    pub has_members: bool,
     pub rows: BTreeMap<SplitName, usize>,
     pub learners: BTreeMap<SplitName, usize>,
     pub warnings: Vec<String>,
@@ -53,6 +56,9 @@ pub fn prepare(source: &SourceFiles, options: &PrepareOptions, out: &Path) -> Re
     );
     repeats::merge_repeats(&mut table, &mut histories, options.collapse_repeats);
     repeats::check_simultaneous(&mut table, &histories);
+    if options.multi_concept == MultiConcept::Joint {
+        table.members.clear();
+    }
     let (row_splits, split_names) = if options.test_only {
         (vec![SplitName::Test; table.rows()], &[SplitName::Test][..])
     } else {
@@ -74,6 +80,7 @@ pub fn prepare(source: &SourceFiles, options: &PrepareOptions, out: &Path) -> Re
         simulated: !table.columns.truth.is_empty(),
         has_options: table.layout.width > 0,
         options_are_concepts: table.layout.options_are_concepts,
+        has_members: false,
         rows: BTreeMap::new(),
         learners: BTreeMap::new(),
         warnings: table.warnings.lines(),
@@ -99,6 +106,7 @@ pub fn prepare(source: &SourceFiles, options: &PrepareOptions, out: &Path) -> Re
                 Column::save(&Vec::from_iter(numbers), &out.join(SOURCE_ROWS))?;
             }
         }
+        summary.has_members |= !split.sets.is_empty();
         summary.rows.insert(name, split.targets().count());
         summary.learners.insert(name, split.learners.len());
     }
@@ -173,11 +181,12 @@ fn build_split<'a>(
     columns.options.reshape(table.layout.width, width, ABSENT);
 
     let (concept, options) = (columns.concept.to_mut(), columns.options.to_mut());
+    let mut members = member_pairs(table, concept);
     let (concepts, options) = if table.layout.options_are_concepts {
-        let names = table.labels.compact(&mut [concept, options]);
+        let names = table.labels.compact(&mut [concept, &mut members, options]);
         (names.iter().collect(), names)
     } else {
-        (table.labels.compact(&mut [concept]), table.labels.compact(&mut [options]))
+        (table.labels.compact(&mut [concept, &mut members]), table.labels.compact(&mut [options]))
     };
     let items = table.items.compact(&mut [columns.item.to_mut()]);
     let tags = table.tags.compact(&mut [columns.tags.to_mut()]);
@@ -187,6 +196,7 @@ fn build_split<'a>(
         learners: learners.into_iter().collect(),
         ends: ends.into(),
         columns,
+        sets: members.as_chunks().0.iter().copied().collect(),
         known: vocabulary.sizes(),
     };
     (split, vocabulary, rows)

@@ -44,6 +44,7 @@ fn read_back(format: Format, content: &[u8]) -> Result<Vec<Vec<TestAnswer>>> {
         format,
         columns: if format == Format::Table { table_mapping() } else { Mapping::default() },
         collapse_repeats: false,
+        multi_concept: Default::default(),
         split,
         fold: None,
         folds: None,

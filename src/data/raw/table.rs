@@ -2,8 +2,10 @@
 
 use std::borrow::Cow;
 use std::path::Path;
+use std::slice;
 
 use anyhow::Result;
+use rustc_hash::FxHashMap;
 
 use super::interner::Interner;
 use super::warnings::DataWarnings;
@@ -79,6 +81,9 @@ pub struct RawTable {
     pub learners: Interner,
     /// The names of both concepts and options.
     pub labels: Interner,
+    /// The members of each label that is a set of concepts. A name may contain `|`, so they cannot
+    /// be read from the set's name.
+    pub members: FxHashMap<u32, Vec<u32>>,
     pub items: Interner,
     pub tags: Interner,
     pub warnings: DataWarnings,
@@ -119,17 +124,32 @@ impl RawTable {
         if let [only] = parts.as_slice() {
             return self.labels.id(only);
         }
-        parts.sort_by(|left, right| StringTable::order(&**left, &**right));
-        parts.dedup();
-        self.labels.id(&parts.join("|"))
+        sort_unique(&mut parts);
+        let set = self.labels.id(&parts.join("|"));
+        self.record_members(set, &parts);
+        set
     }
 
     /// Adds `concept` to the concepts of an existing row.
     pub fn add_concept(&mut self, row: usize, concept: u32) {
         let both = [self.columns.concept[row], concept];
         let parts = both.iter().flat_map(|&id| self.labels.name(id).split('|'));
-        let joint = self.joint_concept(parts.map(|part| part.to_owned().into()).collect());
-        self.columns.concept.to_mut()[row] = joint;
+        let mut parts = Vec::from_iter(parts.map(|part| part.to_owned().into()));
+        let members_of = |id| self.members.get(id).map_or(slice::from_ref(id), Vec::as_slice);
+        let members = both.iter().flat_map(members_of);
+        let mut members = Vec::from_iter(members.map(|&id| self.labels.name(id).to_owned().into()));
+        sort_unique(&mut parts);
+        sort_unique(&mut members);
+        let set = self.labels.id(&parts.join("|"));
+        self.record_members(set, &members);
+        self.columns.concept.to_mut()[row] = set;
+    }
+
+    fn record_members(&mut self, set: u32, names: &[Cow<str>]) {
+        if names.len() > 1 {
+            let ids = || names.iter().map(|name| self.labels.id(name)).collect();
+            self.members.entry(set).or_insert_with(ids);
+        }
     }
 
     /// Adds a categorical column, from each row's value.
@@ -157,6 +177,11 @@ impl RawTable {
     pub fn tag(&mut self, column: &str, value: &str) -> u32 {
         self.tags.id(&format!("{column}={value}"))
     }
+}
+
+fn sort_unique(names: &mut Vec<Cow<str>>) {
+    names.sort_by(|left, right| StringTable::order(&**left, &**right));
+    names.dedup();
 }
 
 fn append_column<T: Copy>(matrix: &mut Vec<T>, width: usize, values: &[T]) {

@@ -41,6 +41,7 @@ fn simulated(seed: u64, context: usize) -> Split {
         learners: (0..ends.len()).map(|learner| format!("u{learner}")).collect(),
         ends: ends.into(),
         columns,
+        sets: Default::default(),
         known: Sizes { concepts: 13, options: OPTIONS, items: 0, nota: None },
     }
 }

@@ -114,6 +114,7 @@ mod tests {
                 target: vec![1; rows].into(),
                 ..Columns::default()
             },
+            sets: Default::default(),
             known: Vocabulary::default().sizes(),
         }
     }

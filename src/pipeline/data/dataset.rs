@@ -93,6 +93,16 @@ impl Dataset {
         }
     }
 
+    /// A warning, if questions have several members and a model with these needs ignores them.
+    pub fn members_warning(&self, kind: &str, needs: Needs) -> Option<String> {
+        (self.summary.has_members && !needs.members).then(|| {
+            format!(
+                "`{kind}` cannot use the members of a set of concepts, so it shares no evidence \
+                 through them although data.multi_concept is \"shared\""
+            )
+        })
+    }
+
     /// The image features, with a subfolder for each split, if the model reads any and there are any.
     pub fn image_store(&self, engine: &Engine, needs: Needs) -> Result<Option<Artifact>> {
         let Some(source) = self.images.as_ref().filter(|_| needs.images) else { return Ok(None) };

@@ -56,6 +56,7 @@ impl PredictRequest<'_> {
 
         let mut summary = dataset.summary.clone();
         summary.warnings.extend(dataset.image_warnings(engine, trained.needs)?);
+        summary.warnings.extend(dataset.members_warning(&self.model.spec.kind, trained.needs));
         Ok(summary)
     }
 
@@ -87,6 +88,7 @@ impl PredictRequest<'_> {
         }
 
         let mut data = DataConfig::load(&merged.get("data"))?;
+        data.multi_concept = self.model.multi_concept(&merged.get("data"))?;
         data.test = data.train.take();
         let beside = self.input.parent().map(|answers| answers.join("..").join(layout::IMAGES));
         data.image_features = (self.image_features.map(Path::to_owned))

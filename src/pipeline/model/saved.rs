@@ -4,10 +4,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use serde::Deserialize;
 use serde_json::json;
 
 use super::trained::{TrainedModel, ValidatedModel};
-use crate::data::{DataConfig, Format};
+use crate::config::Document;
+use crate::data::{DataConfig, Format, MultiConcept};
 use crate::dataset::Split;
 use crate::engine::Engine;
 use crate::error::{bad_input, require};
@@ -46,13 +48,17 @@ impl SavedModel {
             fs::remove_dir_all(to).with_context(|| format!("cannot replace {}", to.display()))?;
         }
         engine.export(&trained.model.folder, to)?;
-        let settings = json!({
+        let mut settings = json!({
             "format": if data.format == Format::Simulated { Format::Cleverbirds } else { data.format },
             "columns": dataset.summary.columns,
             "collapse_repeats": data.collapse_repeats,
             "backbone": data.backbone,
             "image_precision": data.image_precision,
         });
+        // Releases without this key refuse it, and can still read a `joint` model.
+        if data.multi_concept != MultiConcept::Joint {
+            settings["multi_concept"] = json!(data.multi_concept);
+        }
         json::write(&to.join(DATA_SETTINGS), &settings)?;
         match &dataset.taxonomy {
             Some(taxonomy) => {
@@ -105,10 +111,28 @@ impl SavedModel {
                 config.data.chosen_folds().len() == 1,
                 "a saved model was trained on one fold; set `data.fold` to that fold",
             )?;
+            config.data.multi_concept = self.multi_concept(&config.source.get("data"))?;
             (config.model, config.needs) = (self.spec.clone(), self.spec.build()?.needs());
             config.seeds.truncate(1);
         }
         Ok(())
+    }
+
+    /// The `data.multi_concept` that it was trained with. Fails if the `data` section sets another.
+    pub(super) fn multi_concept(&self, data: &Document) -> Result<MultiConcept> {
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct DataSettings {
+            multi_concept: MultiConcept,
+        }
+        let file = self.folder.join(DATA_SETTINGS);
+        let saved = if file.exists() { json::read(&file)? } else { DataSettings::default() };
+        let (trained, written) = (json!(saved.multi_concept), data.get("multi_concept"));
+        written.require(
+            !written.is_set() || *written.value() == trained,
+            format!("the model in {} was trained with {trained}", self.folder.display()),
+        )?;
+        Ok(saved.multi_concept)
     }
 
     /// A warning, if the model seems to have been trained on some of these test rows.

@@ -45,6 +45,7 @@ pub fn data_info(
     for run in outcomes.iter().filter_map(RunOutcome::finished) {
         let test = run.dataset().split(SplitName::Test);
         warnings.extend(run.dataset().image_warnings(models.context().engine, run.config.needs)?);
+        warnings.extend(run.dataset().members_warning(&run.config.model.kind, run.config.needs));
         if let ModelSource::Saved(saved) = &models.source {
             warnings.extend(saved.overlap_warning(&Split::open(&test)?)?);
         }

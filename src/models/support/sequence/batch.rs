@@ -214,6 +214,7 @@ mod tests {
                 target: vec![1; 4].into(),
                 ..Columns::default()
             },
+            sets: Default::default(),
             known: Sizes { concepts: 2, ..Vocabulary::default().sizes() },
         };
         let data = SequenceData::new(&split);
