@@ -112,6 +112,12 @@ impl<'a> Question<'a> {
         self.names.concepts.get(self.inner.concept.0 as usize)
     }
 
+    /// The concepts that it tests, if `data.multi_concept` is `shared`; otherwise only
+    /// [`concept`](Self::concept). Never empty.
+    pub fn members(&self) -> Vec<&'a str> {
+        self.names.members_of(&self.inner).collect()
+    }
+
     /// The particular question or photo, if the data names it.
     pub fn item(&self) -> Option<&'a str> {
         Some(self.names.items.get(self.inner.item?.0 as usize))
@@ -182,7 +188,7 @@ const FITTED_FILE: &str = "fitted.json";
 
 impl<M: Model> models::Model for ModelAdapter<M> {
     fn needs(&self) -> Needs {
-        FitMethod::Program.into()
+        Needs { members: true, ..FitMethod::Program.into() }
     }
 
     fn fit(&self, fit: &Fit) -> Result<()> {

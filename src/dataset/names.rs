@@ -140,6 +140,11 @@ impl Vocabulary {
         self.tags.save(&folder.join("tags"))
     }
 
+    /// The names of a question's members.
+    pub fn members_of<'a>(&'a self, question: &Question<'a>) -> impl Iterator<Item = &'a str> {
+        question.members.iter().map(|member| self.concepts.get(member.0 as usize))
+    }
+
     /// The options of a question, as the source spelled them.
     pub fn options_of<'a>(&'a self, question: &Question<'a>) -> impl Iterator<Item = &'a str> {
         // Options that are not concepts are prefixed with their question's name.

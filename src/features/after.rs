@@ -55,9 +55,9 @@ impl<'a> AfterHistory<'a> {
         Self(columns.iter().map(empty).collect())
     }
 
-    pub fn emit(&self, question: &Question, sink: &mut impl Sink) {
+    pub fn emit(&self, concept: ConceptId, sink: &mut impl Sink) {
         for ColumnHistory { name, overall, concepts } in &self.0 {
-            let on_concept = concepts.get(&question.concept).copied().unwrap_or_default();
+            let on_concept = concepts.get(&concept).copied().unwrap_or_default();
             put!(sink, User;
                 "last_of_{name}" = overall.last,
                 "mean_of_{name}" = overall.mean(),
@@ -70,7 +70,9 @@ impl<'a> AfterHistory<'a> {
     pub fn observe(&mut self, question: &Question, answer: Answer) {
         for (column, &value) in self.0.iter_mut().zip(answer.after) {
             column.overall.observe(value);
-            column.concepts.entry(question.concept).or_default().observe(value);
+            for &member in question.members {
+                column.concepts.entry(member).or_default().observe(value);
+            }
         }
     }
 }

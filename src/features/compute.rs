@@ -51,6 +51,7 @@ fn blocks(
 }
 
 /// Emits the features of each row of a history, updating the running state after each row.
+/// A question with several members gets the mean of their features.
 fn emit_history(
     split: &Split,
     history: &History,
@@ -62,16 +63,22 @@ fn emit_history(
     let encoder = stats.encoder(mode, history.learner);
     let (mut state, mut residuals) = (LearnerState::default(), Residuals::default());
     let mut after = AfterHistory::new(&split.layout.after);
+    let mut members = Vec::new();
     for (question, answer) in history.iter() {
-        let past = state.concept(question.concept);
-        let expected = encoder.expected_accuracy(&question, &past.outcomes);
+        members.clear();
+        members.extend(question.members.iter().map(|&concept| {
+            let past = state.concept(concept).outcomes;
+            (concept, encoder.expected_accuracy(&question, concept, &past))
+        }));
         question::emit(&question, &columns, sink);
-        user::emit(&question, &state, &columns, sink);
-        species::emit(&question, &encoder, &columns, sink);
-        residuals.emit(&question, &expected, sink);
-        after.emit(&question, sink);
+        sink.put_mean(&members, |&(concept, ref expected), sink| {
+            user::emit(&question, concept, &state, &columns, sink);
+            species::emit(&question, concept, &encoder, &columns, sink);
+            residuals.emit(concept, expected, sink);
+            after.emit(concept, sink);
+        });
 
-        residuals.observe(&question, &expected, answer);
+        residuals.observe(&members, answer);
         after.observe(&question, answer);
         state.observe(&question, answer);
     }

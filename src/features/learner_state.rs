@@ -28,7 +28,7 @@ pub struct LearnerState {
     pub confusions: FxHashMap<(ConceptId, OptionId), OutcomeCounts>,
     /// Outcomes, indexed by [`Question::lists_concept`].
     pub by_concept_option: [OutcomeCounts; 2],
-    /// The latest run of consecutive questions on one concept.
+    /// The latest run of consecutive questions on one concept, or on one set of concepts.
     run: RunCounts<ConceptId>,
     /// The run before that one.
     previous_run: OutcomeCounts,
@@ -85,24 +85,30 @@ impl LearnerState {
         self.quiz.observe(question.quiz, correct);
         self.by_concept_option[usize::from(question.has_concept_option())].observe(correct);
 
-        let concept = self.concepts.entry(question.concept).or_default();
-        concept.outcomes.observe(correct);
-        if concept.last_position.is_none() {
-            concept.first_outcome = concept.outcomes.lagged(1);
-            self.first_attempts.observe(correct);
-        }
-        concept.feedback_count += u32::from(answer.feedback);
-        concept.last_position = Some(question.position);
-        concept.last_time = question.time;
-
         if let Some(item) = question.item {
             self.items.entry(item).or_default().observe(correct);
         }
         for &tag in question.tags {
             self.tags.entry(tag).or_default().observe(correct);
         }
+        for &member in question.members {
+            self.observe_member(member, question, answer);
+        }
+    }
+
+    fn observe_member(&mut self, member: ConceptId, question: &Question, answer: Answer) {
+        let concept = self.concepts.entry(member).or_default();
+        concept.outcomes.observe(answer.correct);
+        if concept.last_position.is_none() {
+            concept.first_outcome = concept.outcomes.lagged(1);
+            self.first_attempts.observe(answer.correct);
+        }
+        concept.feedback_count += u32::from(answer.feedback);
+        concept.last_position = Some(question.position);
+        concept.last_time = question.time;
+
         for (index, option) in question.distractors() {
-            let confusion = self.confusions.entry((question.concept, option)).or_default();
+            let confusion = self.confusions.entry((member, option)).or_default();
             confusion.observe(answer.pick == Some(index));
         }
     }

@@ -7,7 +7,7 @@ use super::matrix::FeatureGroup::Both;
 use super::outcomes::{MovingAverages, logit};
 use super::sink::{Sink, put};
 use super::target_stats::ExpectedAccuracy;
-use crate::dataset::{Answer, ConceptId, Question};
+use crate::dataset::{Answer, ConceptId};
 
 /// A Rasch ability: an offset to a baseline logit. It has a normal prior, and is updated by one
 /// Newton step per answer.
@@ -37,8 +37,8 @@ pub struct Residuals {
 }
 
 impl Residuals {
-    pub fn emit(&self, question: &Question, expected: &ExpectedAccuracy, sink: &mut impl Sink) {
-        let on_concept = self.concepts.get(&question.concept).map_or(0.0, |ability| ability.logit);
+    pub fn emit(&self, concept: ConceptId, expected: &ExpectedAccuracy, sink: &mut impl Sink) {
+        let on_concept = self.concepts.get(&concept).map_or(0.0, |ability| ability.logit);
         let [fast, medium, slow] = self.trend.0;
         put!(sink, Both;
             "others_at_attempt" = logit(expected.at_attempt),
@@ -53,14 +53,19 @@ impl Residuals {
         );
     }
 
-    pub fn observe(&mut self, question: &Question, expected: &ExpectedAccuracy, answer: Answer) {
-        if !self.concepts.contains_key(&question.concept) {
-            self.first_attempt.observe(logit(expected.at_attempt), answer.correct);
+    /// Updates each member's ability, and the overall estimates once, from the members' mean.
+    pub fn observe(&mut self, members: &[(ConceptId, ExpectedAccuracy)], answer: Answer) {
+        for (member, expected) in members {
+            if !self.concepts.contains_key(member) {
+                self.first_attempt.observe(logit(expected.at_attempt), answer.correct);
+            }
+            let concept = self.concepts.entry(*member).or_default();
+            concept.observe(logit(expected.question) + self.ability.logit, answer.correct);
         }
-        let baseline = logit(expected.question);
-        let concept = self.concepts.entry(question.concept).or_default();
-        concept.observe(baseline + self.ability.logit, answer.correct);
-        self.ability.observe(baseline, answer.correct);
-        self.trend.observe(f32::from(answer.correct) - expected.after_pattern);
+        let mean = |value: fn(&ExpectedAccuracy) -> f32| {
+            members.iter().map(|(_, expected)| value(expected)).sum::<f32>() / members.len() as f32
+        };
+        self.ability.observe(mean(|expected| logit(expected.question)), answer.correct);
+        self.trend.observe(f32::from(answer.correct) - mean(|expected| expected.after_pattern));
     }
 }

@@ -8,17 +8,39 @@ use crate::dataset::{Layout, Split};
 /// Receives a row's features in order. Every row of a split has the same features.
 pub trait Sink {
     fn put(&mut self, group: FeatureGroup, name: Arguments, value: f32);
+
+    /// Puts the mean of the features that `emit` puts for each member. There must be a member.
+    fn put_mean<T>(&mut self, members: &[T], emit: impl FnMut(&T, &mut Self));
 }
 
 impl Sink for Vec<f32> {
     fn put(&mut self, _: FeatureGroup, _: Arguments, value: f32) {
         self.push(value);
     }
+
+    /// A missing value is left out of the mean.
+    fn put_mean<T>(&mut self, members: &[T], mut emit: impl FnMut(&T, &mut Self)) {
+        let start = self.len();
+        members.iter().for_each(|member| emit(member, self));
+        if members.len() > 1 {
+            let rows = self.split_off(start);
+            let width = rows.len() / members.len();
+            self.extend((0..width).map(|feature| {
+                let present = || rows[feature..].iter().step_by(width).filter(|x| !x.is_nan());
+                // In double precision, the mean of equal values is exactly that value.
+                (present().map(|&x| f64::from(x)).sum::<f64>() / present().count() as f64) as f32
+            }));
+        }
+    }
 }
 
 impl Sink for Vec<Feature> {
     fn put(&mut self, group: FeatureGroup, name: Arguments, _: f32) {
         self.push(Feature { group, name: name.to_string() });
+    }
+
+    fn put_mean<T>(&mut self, members: &[T], mut emit: impl FnMut(&T, &mut Self)) {
+        emit(&members[0], self);
     }
 }
 
@@ -45,5 +67,19 @@ impl<'a> AvailableColumns<'a> {
             has_items: !split.columns.item.is_empty(),
             has_feedback: !split.columns.feedback.is_empty(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_mean_over_members_leaves_out_missing_values() {
+        let members = [[0.1, 1.0, f32::NAN], [0.1, f32::NAN, f32::NAN], [0.1, 2.0, f32::NAN]];
+        let mut values = vec![7_f32];
+        values.put_mean(&members, |member, values| values.extend(member));
+        assert!(values.pop().unwrap().is_nan());
+        assert_eq!(values, [7.0, 0.1, 1.5]);
     }
 }

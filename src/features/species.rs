@@ -5,15 +5,15 @@ use super::matrix::FeatureGroup::Species;
 use super::outcomes::{OutcomeCounts, log_count, logit};
 use super::sink::{AvailableColumns, Sink, put};
 use super::target_stats::{SMOOTHING, StatKey, TargetEncoder};
-use crate::dataset::Question;
+use crate::dataset::{ConceptId, Question};
 
 pub fn emit(
     question: &Question,
+    concept: ConceptId,
     encoder: &TargetEncoder,
     columns: &AvailableColumns,
     sink: &mut impl Sink,
 ) {
-    let concept = question.concept;
     let concept_accuracy = encoder.concept_accuracy(concept);
     let (all, first) =
         (encoder.counts(StatKey::Concept(concept)), encoder.counts(StatKey::attempt(concept, 0)));

@@ -95,20 +95,22 @@ impl TargetStats {
             let mut count = |key: StatKey, hit| stats.folds(key.code())[fold].observe(hit);
             let mut by_concept: FxHashMap<ConceptId, OutcomeHistory> = FxHashMap::default();
             for (question, answer) in history.iter() {
-                let concept = question.concept;
-                let outcomes = by_concept.entry(concept).or_default();
                 let repeats = |item: &ItemId| item_answers[item.0 as usize] >= MIN_ITEM_ANSWERS;
-                [StatKey::All, StatKey::Concept(concept)]
+                [StatKey::All]
                     .into_iter()
-                    .chain([StatKey::attempt(concept, outcomes.counts.seen)])
-                    .chain([StatKey::Pattern(concept, outcomes.pattern())])
                     .chain(question.item.filter(repeats).map(StatKey::Item))
                     .chain(question.tags.iter().copied().map(StatKey::Tag))
                     .for_each(|key| count(key, answer.correct));
-                for (index, option) in question.distractors() {
-                    count(StatKey::Distractor(concept, option), answer.pick == Some(index));
+                for &concept in question.members {
+                    let outcomes = by_concept.entry(concept).or_default();
+                    count(StatKey::Concept(concept), answer.correct);
+                    count(StatKey::attempt(concept, outcomes.counts.seen), answer.correct);
+                    count(StatKey::Pattern(concept, outcomes.pattern()), answer.correct);
+                    for (index, option) in question.distractors() {
+                        count(StatKey::Distractor(concept, option), answer.pick == Some(index));
+                    }
+                    outcomes.observe(answer.correct);
                 }
-                outcomes.observe(answer.correct);
             }
         }
         stats
@@ -183,12 +185,13 @@ impl TargetEncoder<'_> {
         self.counts(StatKey::Concept(concept)).smoothed_rate(self.accuracy, SMOOTHING)
     }
 
+    /// For one of the question's members, on which the learner's outcomes so far are `past`.
     pub fn expected_accuracy(
         &self,
         question: &Question,
+        concept: ConceptId,
         past: &OutcomeHistory,
     ) -> ExpectedAccuracy {
-        let concept = question.concept;
         let prior = self.concept_accuracy(concept);
         let rate = |key| self.counts(key).smoothed_rate(prior, SMOOTHING);
         ExpectedAccuracy {

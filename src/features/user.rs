@@ -12,6 +12,7 @@ use crate::dataset::{ConceptId, OptionId, Question};
 
 pub fn emit(
     question: &Question,
+    concept: ConceptId,
     state: &LearnerState,
     columns: &AvailableColumns,
     sink: &mut impl Sink,
@@ -19,7 +20,7 @@ pub fn emit(
     let overall_accuracy = state.overall.counts.smoothed_rate(0.5, 2.0);
     // Accuracy on a subset of the history is smoothed towards the learner's overall accuracy.
     let accuracy = |counts: OutcomeCounts| logit(counts.smoothed_rate(overall_accuracy, 2.0));
-    let past = state.concept(question.concept);
+    let past = state.concept(concept);
     let gap = past.last_position.map_or(0, |last| question.position - last);
     let (run, previous_run) = state.runs(question.concept);
 
@@ -72,7 +73,7 @@ pub fn emit(
         );
     }
     if columns.layout.width > 0 {
-        emit_distractors(question, state, columns, sink);
+        emit_distractors(question, concept, state, columns, sink);
     }
 }
 
@@ -94,20 +95,20 @@ fn emit_outcomes(prefix: &str, outcomes: &OutcomeHistory, sink: &mut impl Sink) 
 
 fn emit_distractors(
     question: &Question,
+    concept: ConceptId,
     state: &LearnerState,
     columns: &AvailableColumns,
     sink: &mut impl Sink,
 ) {
     let distractors = || question.distractors().map(|(_, option)| option);
-    let confusions =
-        || distractors().map(|option| get(&state.confusions, (question.concept, option)));
+    let confusions = || distractors().map(|option| get(&state.confusions, (concept, option)));
     let pick_rates = confusions().map(|counts| counts.smoothed_rate(0.0, 1.0));
     put!(sink, User;
         "user_confusions" = log_count(confusions().map(|counts| counts.hits).sum()),
         "user_confusion_rate" = pick_rates.fold(0.0, f32::max),
     );
     if columns.layout.options_are_concepts {
-        let concept_as_option = OptionId(question.concept.0);
+        let concept_as_option = OptionId(concept.0);
         let distractor_concepts = || distractors().map(|option| ConceptId(option.0));
         let reverse = distractor_concepts()
             .map(|other| get(&state.confusions, (other, concept_as_option)).hits)

@@ -93,7 +93,7 @@ impl SequenceNetwork for Unmasked {
     fn logits(&self, batch: &SequenceBatch, _: Phase) -> Tensor {
         let answers = shift_right(&self.1.forward(batch).gather());
         let weights =
-            self.0.get(&batch.concept()).matmul(&answers.transpose(1, 2)).softmax(-1, None);
+            batch.members().embed(&self.0).matmul(&answers.transpose(1, 2)).softmax(-1, None);
         weights.matmul(&answers).apply(&self.2).squeeze_dim(-1)
     }
 }

@@ -18,6 +18,7 @@ mod imports;
 mod inputs;
 mod layering;
 mod llm;
+mod members;
 mod missing_values;
 mod mock;
 mod models;

@@ -12,7 +12,7 @@ const UNTRAINED_KINDS: [&str; 4] = ["always_correct", "random", "oracle", "speci
 const KT_KINDS: [&str; 11] =
     ["dkt", "dkt_plus", "dkvmn", "sakt", "akt", "atkt", "kqn", "simplekt", "bkt", "elo", "pfa"];
 
-fn trained_kinds() -> Vec<String> {
+pub fn trained_kinds() -> Vec<String> {
     let schema: Value = serde_json::from_str(&Project::new().cb("schema config").stdout).unwrap();
     let kinds = schema["properties"]["model"]["properties"]["kind"]["enum"].clone();
     let mut kinds: Vec<String> = serde_json::from_value(kinds).unwrap();

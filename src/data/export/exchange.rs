@@ -20,6 +20,7 @@ pub fn write_histories(
     path: &Path,
 ) -> Result<()> {
     let source = &split.columns;
+    let members = |row| Some(names.members_of(&split.question(row)).collect());
     let options =
         |row| split.has_options().then(|| names.options_of(&split.question(row)).collect());
     let after_names = Vec::from_iter(split.layout.after.iter().map(|name| format!("after_{name}")));
@@ -31,6 +32,7 @@ pub fn write_histories(
         ("label", OutputColumn::integers(&source.label)),
         ("correct", OutputColumn::integers(&source.correct)),
         ("scored", OutputColumn::Flag(Box::new(|row| split.is_target(row)))),
+        ("members", OutputColumn::Texts(Box::new(members))),
     ]);
     columns.extend(
         images.map(|images| ("has_photo", OutputColumn::Flag(Box::new(|row| images.has(row))))),

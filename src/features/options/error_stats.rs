@@ -35,7 +35,9 @@ impl ErrorStats {
             self.by_index.entry(index).or_default().observe(picked);
             self.by_shared_ranks[genus + family].observe(picked);
             if picked {
-                self.last_picked.insert((question.concept, option), question.position);
+                for &member in question.members {
+                    self.last_picked.insert((member, option), question.position);
+                }
             }
         }
     }

@@ -8,6 +8,7 @@ use crate::dataset::{ABSENT, ConceptId, History, ImageFeatures, OptionId, Questi
 use crate::features::learner_state::LearnerState;
 use crate::features::outcomes::{OutcomeCounts, log_count, logit};
 use crate::features::parallel::map_histories;
+use crate::features::sink::Sink;
 use crate::features::target_stats::{EncodingMode, SMOOTHING, StatKey, TargetEncoder, TargetStats};
 
 pub struct OptionFeaturizer<'a> {
@@ -28,12 +29,15 @@ impl OptionFeaturizer<'_> {
         let encoder = self.stats.encoder(self.mode, history.learner);
         let (mut state, mut errors) = (LearnerState::default(), ErrorStats::default());
         let row_length = self.split.layout.width * self.metadata.feature_groups().len();
-        let mut values = Vec::new();
+        let mut values: Vec<f32> = Vec::new();
         for (offset, (question, answer)) in history.iter().enumerate() {
             let distances = self.distances(history.rows.start + offset, question.concept);
             for (index, &option) in question.options.iter().enumerate() {
-                let base = self.base_features(&question, index, &encoder, &state, &errors);
-                values.extend(base.values());
+                values.put_mean(question.members, |&member, values| {
+                    let base =
+                        self.base_features(&question, member, index, &encoder, &state, &errors);
+                    values.extend(base.values());
+                });
                 if self.metadata.centroids.is_some() {
                     let pair = distances.as_ref().zip(self.concept_of(option));
                     let image = pair.and_then(|(distances, other)| distances.features(other));
@@ -70,16 +74,17 @@ impl OptionFeaturizer<'_> {
         })
     }
 
-    /// The features of the option at `index`.
+    /// The features of the option at `index`, for one of the question's members.
     fn base_features(
         &self,
         question: &Question,
+        concept: ConceptId,
         index: usize,
         encoder: &TargetEncoder,
         state: &LearnerState,
         errors: &ErrorStats,
     ) -> BaseOptionFeatures {
-        let (concept, option) = (question.concept, question.options[index]);
+        let option = question.options[index];
         let (option_concept, concept_as_option) = (self.concept_of(option), OptionId(concept.0));
         // The probability of each distractor, given an error, if all are equally likely.
         let uniform = 1.0 / (question.options.len() - 1).max(1) as f32;
@@ -99,7 +104,7 @@ impl OptionFeaturizer<'_> {
         let picks = encoder.counts(StatKey::Distractor(concept, option));
         let user_picks = confusions((concept, option));
         let past = option_concept.map(|other| state.concept(other)).unwrap_or_default();
-        let [genus, family] = self.shared_ranks(concept, option);
+        let [genus, family] = self.shared_ranks(question.concept, option);
         BaseOptionFeatures {
             is_correct: f32::from(index == question.key),
             is_none_of_the_above: f32::from(Some(option) == self.split.known.nota),

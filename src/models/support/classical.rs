@@ -8,13 +8,15 @@ use bytemuck::Pod;
 
 use crate::dataset::{Column, ConceptId, Split};
 
-/// For each concept, each learner's outcomes on it in order.
+/// For each concept, each learner's outcomes in order on the questions that it is a member of.
 pub fn attempts_by_concept(train: &Split) -> Vec<Vec<Vec<bool>>> {
     let mut concepts = vec![Vec::new(); train.known.concepts];
     for history in train.histories() {
         let mut sequences: BTreeMap<ConceptId, Vec<bool>> = BTreeMap::new();
         for (question, answer) in history.iter() {
-            sequences.entry(question.concept).or_default().push(answer.correct);
+            for &member in question.members {
+                sequences.entry(member).or_default().push(answer.correct);
+            }
         }
         sequences
             .into_iter()

@@ -1,6 +1,6 @@
 //! Sequences stored as indices into a table of their distinct values.
 
-use tch::Tensor;
+use tch::{Kind, Tensor};
 
 use crate::nn::ops::lookup;
 
@@ -18,6 +18,13 @@ impl IndexedSequence {
     pub fn distinct(ids: &Tensor) -> Self {
         let (table, rows) = ids.internal_unique(true, true);
         Self { table, rows }
+    }
+
+    /// Stores [batch, time, width] with a table row for each step.
+    pub fn dense(sequence: &Tensor) -> Self {
+        let table = sequence.flatten(0, 1);
+        let rows = Tensor::arange(table.size()[0], (Kind::Int64, table.device()));
+        Self { rows: rows.view([sequence.size()[0], -1]), table }
     }
 
     /// Applies a row-wise operation to the table.

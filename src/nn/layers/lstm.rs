@@ -1,7 +1,7 @@
 //! An LSTM layer with PyTorch's variable names and initialisation.
 
+use tch::Tensor;
 use tch::nn::Path;
-use tch::{Kind, Tensor};
 
 use super::indexed::IndexedSequence;
 use super::linear::uniform;
@@ -23,9 +23,7 @@ impl Lstm {
 
     /// [batch, time, inputs] -> [batch, time, width]
     pub fn forward(&self, inputs: &Tensor) -> Tensor {
-        let (batch, time, _) = inputs.size3().expect("inputs have three axes");
-        let rows = Tensor::arange(batch * time, (Kind::Int64, inputs.device())).view([batch, time]);
-        self.forward_indexed(&IndexedSequence { table: inputs.flatten(0, 1), rows })
+        self.forward_indexed(&IndexedSequence::dense(inputs))
     }
 
     /// Like [`Lstm::forward`], but projects each distinct input only once.

@@ -1,6 +1,7 @@
 //! Layers and losses. Each has its own file, so a model's cache key covers only those it uses.
 
 mod attention;
+mod bags;
 mod dropout;
 mod embedding;
 mod head;
@@ -12,6 +13,7 @@ mod readout;
 mod transformer;
 
 pub use attention::{biased_attention, check_heads, merge_heads, split_heads};
+pub use bags::Bags;
 pub use dropout::dropout;
 pub use embedding::Embedding;
 pub use head::PredictionHead;

@@ -3,6 +3,7 @@
 use tch::Tensor;
 use tch::nn::{self, Path};
 
+use super::bags::Bags;
 use super::embedding::Embedding;
 use super::linear::linear;
 use crate::nn::ops::{dot, lookup};
@@ -30,6 +31,11 @@ impl Readout {
     pub fn forward(&self, state: &Tensor, rows: &Tensor) -> Tensor {
         let (weights, biases) = self.parameters(rows);
         dot(state, &weights) + biases
+    }
+
+    /// [..., width] and [...] -> [...]: the mean output of each bag.
+    pub fn forward_mean(&self, state: &Tensor, bags: &Bags) -> Tensor {
+        bags.mean(|rows| self.forward(state, rows))
     }
 
     /// [..., width] and [ids] -> [..., ids]: every requested output for every state.

@@ -64,6 +64,12 @@ impl Dataset {
         self.splits.part(COMMON_NAMES)
     }
 
+    /// Identifies the test rows and their outcomes, however their questions are described.
+    pub fn test_rows_hash(&self) -> [String; 6] {
+        let files = ["learners.text", "learners.ends", "ends", "position", "target", "correct"];
+        files.map(|file| self.splits.part(&format!("{}/{file}", SplitName::Test)).hash())
+    }
+
     pub fn statistics(&self) -> Result<DataStatistics> {
         DataStatistics::of(&self.splits.path(""))
     }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::dataset::{Column, Prediction};
+use crate::dataset::{Column, ConceptId, Prediction};
 use crate::features::OutcomeCounts;
 use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Predictor, Saved, predictor};
 use crate::models::registry::register;
@@ -20,14 +20,16 @@ struct ConceptMean {}
 
 impl Model for ConceptMean {
     fn needs(&self) -> Needs {
-        FitMethod::Statistics.into()
+        Needs { members: true, ..FitMethod::Statistics.into() }
     }
 
     fn fit(&self, fit: &Fit) -> Result<()> {
         let split = &fit.train().split;
         let mut counts = vec![OutcomeCounts::default(); split.known.concepts];
         for row in split.targets() {
-            counts[split.question(row).concept.0 as usize].observe(split.answer(row).correct);
+            for member in split.members(row) {
+                counts[member.0 as usize].observe(split.answer(row).correct);
+            }
         }
         Column::save(&counts, &fit.folder.join(COUNTS_FILE))
     }
@@ -36,13 +38,11 @@ impl Model for ConceptMean {
         let counts = Column::<OutcomeCounts>::open(&saved.folder.join(COUNTS_FILE))?;
         let overall = counts.iter().fold(OutcomeCounts::default(), |sum, &count| sum + count);
         Ok(predictor(move |ModelInput { split, .. }| {
-            let mean = |row| {
-                let concept_counts = counts.get(split.question(row).concept.0 as usize);
-                concept_counts
-                    .filter(|count| count.seen > 0)
-                    .unwrap_or(&overall)
-                    .smoothed_rate(0.0, 0.0)
+            let accuracy = |concept: ConceptId| {
+                let known = counts.get(concept.0 as usize).filter(|count| count.seen > 0);
+                known.unwrap_or(&overall).smoothed_rate(0.0, 0.0).into()
             };
+            let mean = |row| split.question(row).mean_over_members(accuracy) as f32;
             Ok(Prediction::binary((0..split.rows()).map(mean).collect()))
         }))
     }

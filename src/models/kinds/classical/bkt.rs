@@ -106,7 +106,7 @@ impl BktParameters {
 
 impl Model for Bkt {
     fn needs(&self) -> Needs {
-        FitMethod::Statistics.into()
+        Needs { members: true, ..FitMethod::Statistics.into() }
     }
 
     fn fit(&self, fit: &Fit) -> Result<()> {
@@ -137,13 +137,19 @@ impl Model for Bkt {
             for history in split.histories() {
                 let mut beliefs = FxHashMap::default();
                 for (question, answer) in history.iter() {
-                    let concept = parameters.get(question.concept);
-                    let known = beliefs.entry(question.concept).or_insert(concept.p_init);
-                    p_correct.push(marginalise(*known, concept.p_correct) as f32);
-                    *known = marginalise(
-                        concept.posterior(*known, answer.correct),
-                        concept.p_known_next,
-                    );
+                    p_correct.push(question.mean_over_members(|member| {
+                        let concept = parameters.get(member);
+                        let known = beliefs.get(&member).unwrap_or(&concept.p_init);
+                        marginalise(*known, concept.p_correct)
+                    }) as f32);
+                    for &member in question.members {
+                        let concept = parameters.get(member);
+                        let known = beliefs.entry(member).or_insert(concept.p_init);
+                        *known = marginalise(
+                            concept.posterior(*known, answer.correct),
+                            concept.p_known_next,
+                        );
+                    }
                 }
             }
             Ok(Prediction::binary(p_correct))

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::config::{NonNegative, Positive};
-use crate::dataset::{Column, ConceptId, Prediction};
+use crate::dataset::{Column, ConceptId, Prediction, Question};
 use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Predictor, Saved, predictor};
 use crate::models::registry::register;
 use crate::models::support::classical::{ConceptParameters, sigmoid};
@@ -57,21 +57,26 @@ impl Elo {
     fn predict_and_update(
         &self,
         learner: &mut LearnerRatings,
-        concept: ConceptId,
+        question: &Question,
         easiness: f64,
         correct: bool,
     ) -> f64 {
-        let on_concept = learner.concepts.entry(concept).or_default();
-        let expected = sigmoid(learner.overall.value + on_concept.value + easiness);
-        self.update(on_concept, f64::from(correct) - expected);
-        self.update(&mut learner.overall, f64::from(correct) - expected);
+        let on_concept = question.mean_over_members(|member| {
+            learner.concepts.get(&member).map_or(0.0, |rating| rating.value)
+        });
+        let expected = sigmoid(learner.overall.value + on_concept + easiness);
+        let residual = f64::from(correct) - expected;
+        for &member in question.members {
+            self.update(learner.concepts.entry(member).or_default(), residual);
+        }
+        self.update(&mut learner.overall, residual);
         expected
     }
 }
 
 impl Model for Elo {
     fn needs(&self) -> Needs {
-        FitMethod::Statistics.into()
+        Needs { members: true, ..FitMethod::Statistics.into() }
     }
 
     fn fit(&self, fit: &Fit) -> Result<()> {
@@ -83,19 +88,18 @@ impl Model for Elo {
             let mut learner = LearnerRatings::default();
             for (question, answer) in history.iter() {
                 let item = question.item.map(|item| &mut items[item.0 as usize]);
-                let ratings =
-                    [Some(&mut global), Some(&mut concepts[question.concept.0 as usize]), item];
-                let easiness = ratings.iter().flatten().map(|rating| rating.value).sum();
-                let expected = self.predict_and_update(
-                    &mut learner,
-                    question.concept,
-                    easiness,
-                    answer.correct,
-                );
-                ratings
-                    .into_iter()
-                    .flatten()
-                    .for_each(|rating| self.update(rating, f64::from(answer.correct) - expected));
+                let easiness = global.value
+                    + question.mean_over_members(|member| concepts[member.0 as usize].value)
+                    + item.as_ref().map_or(0.0, |item| item.value);
+                let expected =
+                    self.predict_and_update(&mut learner, &question, easiness, answer.correct);
+                let residual = f64::from(answer.correct) - expected;
+                for rating in item.into_iter().chain([&mut global]) {
+                    self.update(rating, residual);
+                }
+                for member in question.members {
+                    self.update(&mut concepts[member.0 as usize], residual);
+                }
             }
         }
         let items: Vec<f32> = items.iter().map(|item| item.value as f32).collect();
@@ -116,11 +120,11 @@ impl Model for Elo {
                 let mut learner = LearnerRatings::default();
                 for (question, answer) in history.iter() {
                     let item = question.item.and_then(|item| items.get(item.0 as usize));
-                    let easiness =
-                        concepts.get(question.concept) + item.map_or(0.0, |&item| item.into());
+                    let easiness = question.mean_over_members(|member| *concepts.get(member))
+                        + item.map_or(0.0, |&item| item.into());
                     p_correct.push(self.predict_and_update(
                         &mut learner,
-                        question.concept,
+                        &question,
                         easiness,
                         answer.correct,
                     ) as f32);

@@ -39,8 +39,8 @@ fn factors(past: OutcomeCounts) -> [f64; 3] {
     [1.0, past.hits.into(), past.misses().into()]
 }
 
-fn probability(weights: &PfaWeights, factors: [f64; 3]) -> f64 {
-    sigmoid(weights.iter().zip(factors).map(|(weight, factor)| weight * factor).sum())
+fn logit(weights: &PfaWeights, factors: [f64; 3]) -> f64 {
+    weights.iter().zip(factors).map(|(weight, factor)| weight * factor).sum()
 }
 
 /// Minimises the penalised log loss by coordinate descent with Newton steps.
@@ -65,7 +65,7 @@ fn solve<'a>(
             let (mut gradient, mut curvature) = (l2 * (weights[index] - prior[index]), l2);
             for (&(seen, hits), outcomes) in &groups {
                 let factors = factors(OutcomeCounts { seen, hits });
-                let (p, count) = (probability(&weights, factors), f64::from(outcomes.seen));
+                let (p, count) = (sigmoid(logit(&weights, factors)), f64::from(outcomes.seen));
                 gradient += factors[index] * (count * p - f64::from(outcomes.hits));
                 curvature += factors[index].powi(2) * count * p * (1.0 - p);
             }
@@ -83,7 +83,7 @@ fn solve<'a>(
 
 impl Model for Pfa {
     fn needs(&self) -> Needs {
-        FitMethod::Statistics.into()
+        Needs { members: true, ..FitMethod::Statistics.into() }
     }
 
     fn fit(&self, fit: &Fit) -> Result<()> {
@@ -104,10 +104,14 @@ impl Model for Pfa {
                 let mut counts_by_concept: FxHashMap<ConceptId, OutcomeCounts> =
                     FxHashMap::default();
                 for (question, answer) in history.iter() {
-                    let past = counts_by_concept.entry(question.concept).or_default();
-                    p_correct
-                        .push(probability(weights.get(question.concept), factors(*past)) as f32);
-                    past.observe(answer.correct);
+                    let mean_logit = question.mean_over_members(|member| {
+                        let past = counts_by_concept.get(&member).copied().unwrap_or_default();
+                        logit(weights.get(member), factors(past))
+                    });
+                    p_correct.push(sigmoid(mean_logit) as f32);
+                    for &member in question.members {
+                        counts_by_concept.entry(member).or_default().observe(answer.correct);
+                    }
                 }
             }
             Ok(Prediction::binary(p_correct))

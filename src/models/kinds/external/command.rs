@@ -59,7 +59,8 @@ struct CommandModel {
 
 impl Model for CommandModel {
     fn needs(&self) -> Needs {
-        Needs { features: self.features, images: self.photos, ..FitMethod::Program.into() }
+        let &Self { features, photos: images, .. } = self;
+        Needs { features, images, members: true, ..FitMethod::Program.into() }
     }
 
     fn check(&self) -> Result<(), (&'static str, String)> {

@@ -127,7 +127,7 @@ impl SequenceModel for Akt {
 impl SequenceNetwork for AktNetwork {
     fn logits(&self, batch: &SequenceBatch, phase: Phase) -> Tensor {
         let answer = batch.correct() + 1;
-        let mut question = self.concepts.get(&batch.concept());
+        let mut question = batch.members().embed(&self.concepts);
         let mut knowledge = &question + self.answers.get(&answer);
         if let Some((rasch, answer_shifts)) = &self.rasch {
             let shift = rasch.shift(batch);

@@ -79,7 +79,7 @@ impl AtktNetwork {
     /// Concatenates [concept, answer] for a correct answer, and [answer, concept] for a wrong one.
     fn embed(&self, batch: &SequenceBatch) -> Tensor {
         let (concept, answer) =
-            (self.concepts.get(&batch.concept()), self.answers.get(&(batch.correct() + 1)));
+            (batch.members().embed(&self.concepts), self.answers.get(&(batch.correct() + 1)));
         let is_correct = batch.correct().eq(1).unsqueeze(-1);
         Tensor::cat(&[&concept, &answer], -1)
             .where_self(&is_correct, &Tensor::cat(&[&answer, &concept], -1))
@@ -94,7 +94,8 @@ impl AtktNetwork {
         let causal_mask = causal_mask.expand([states.size()[0], -1, -1], false);
         let summary = causal_mask.bmm(&(&states * &weights)) * weights.cumsum(1, None).reciprocal();
         let knowledge = shift_right(&Tensor::cat(&[summary, states], -1));
-        self.readout.forward(&dropout(&knowledge, self.config.dropout.0, phase), &batch.concept())
+        self.readout
+            .forward_mean(&dropout(&knowledge, self.config.dropout.0, phase), batch.members())
     }
 }
 

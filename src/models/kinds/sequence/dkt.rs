@@ -76,6 +76,6 @@ impl DktNetwork {
 
 impl SequenceNetwork for DktNetwork {
     fn logits(&self, batch: &SequenceBatch, phase: Phase) -> Tensor {
-        self.readout.forward(&shift_right(&self.states(batch, phase).1), &batch.concept())
+        self.readout.forward_mean(&shift_right(&self.states(batch, phase).1), batch.members())
     }
 }

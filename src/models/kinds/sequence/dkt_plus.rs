@@ -52,7 +52,6 @@ impl Default for DktPlus {
 struct DktPlusNetwork {
     dkt: DktNetwork,
     config: DktPlus,
-    concepts: i64,
 }
 
 impl SequenceModel for DktPlus {
@@ -63,7 +62,7 @@ impl SequenceModel for DktPlus {
     fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {
         let &Self { width, dropout, history, .. } = self;
         let dkt = DktNetwork::new(&Dkt { width, dropout, history }, path, sizes);
-        Box::new(DktPlusNetwork { dkt, config: self.clone(), concepts: sizes.concepts as i64 })
+        Box::new(DktPlusNetwork { dkt, config: self.clone() })
     }
 }
 
@@ -74,12 +73,14 @@ impl SequenceNetwork for DktPlusNetwork {
 
     /// The loss on the next answer, with the reconstruction and waviness terms.
     fn training_loss(&self, batch: &SequenceBatch) -> Tensor {
-        let Self { dkt, config, concepts } = self;
+        let Self { dkt, config } = self;
         let (states, dropped) = dkt.states(batch, Phase::Training);
-        let next = batch.loss(&dkt.readout.forward(&shift_right(&dropped), &batch.concept()));
-        let current = batch.loss(&dkt.readout.forward(&dropped, &batch.concept()));
+        let next = batch.loss(&dkt.readout.forward_mean(&shift_right(&dropped), batch.members()));
+        let current = batch.loss(&dkt.readout.forward_mean(&dropped, batch.members()));
 
-        let shuffled = Tensor::randperm(*concepts, (Kind::Int64, states.device())) + 1_i64;
+        let concepts = batch.all_members();
+        let order = Tensor::randperm(concepts.size()[0], (Kind::Int64, states.device()));
+        let shuffled = concepts.index_select(0, &order);
         let sample = shuffled.slice(0, 0, config.sampled_concepts.size(), 1);
         // Without dropout, whose noise would count as change. [batch, time, sample]
         let outputs = dkt.readout.forward_all(&states, &sample).sigmoid();

@@ -10,7 +10,7 @@ use crate::models::registry::register;
 use crate::models::support::sequence::{
     InteractionEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
 };
-use crate::nn::layers::{Embedding, IndexedSequence, dropout, linear};
+use crate::nn::layers::{Embedding, dropout, linear};
 use crate::nn::{Phase, kernels};
 
 register!("dkvmn" => Dkvmn);
@@ -78,8 +78,7 @@ impl SequenceModel for Dkvmn {
 
 impl SequenceNetwork for DkvmnNetwork {
     fn logits(&self, batch: &SequenceBatch, phase: Phase) -> Tensor {
-        let questions =
-            IndexedSequence::distinct(&batch.concept()).map(|concepts| self.concepts.get(concepts));
+        let questions = batch.members().embed_indexed(&self.concepts);
         let answers = self.interactions.forward(batch);
         let reads = kernels::read_memory(
             &self.initial_values,

@@ -11,7 +11,7 @@ use crate::models::support::sequence::{
     InteractionEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
 };
 use crate::nn::Phase;
-use crate::nn::layers::{Embedding, IndexedSequence, Lstm, dot, dropout, linear, shift_right};
+use crate::nn::layers::{Embedding, Lstm, dot, dropout, linear, shift_right};
 
 register!("kqn" => Kqn);
 
@@ -70,8 +70,8 @@ impl SequenceNetwork for KqnNetwork {
     fn logits(&self, batch: &SequenceBatch, phase: Phase) -> Tensor {
         let states = shift_right(&self.lstm.forward_indexed(&self.interactions.forward(batch)));
         let knowledge = dropout(&states.apply(&self.knowledge), self.dropout, phase);
-        let skills = IndexedSequence::distinct(&batch.concept()).map(|concepts| {
-            let skill = self.concepts.get(concepts).relu().apply(&self.skill).relu();
+        let skills = batch.members().embed_indexed(&self.concepts).map(|concept| {
+            let skill = concept.relu().apply(&self.skill).relu();
             &skill * (dot(&skill, &skill) + 1e-12).rsqrt().unsqueeze(-1)
         });
         dot(&knowledge, &skills.gather())

@@ -99,7 +99,7 @@ impl SequenceNetwork for SaktNetwork {
         };
         self.blocks
             .iter()
-            .fold(self.concepts.get(&batch.concept()), attend)
+            .fold(batch.members().embed(&self.concepts), attend)
             .apply(&self.output)
             .squeeze_dim(-1)
     }

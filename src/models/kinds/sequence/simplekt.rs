@@ -91,7 +91,7 @@ fn sinusoids(time: i64, width: i64, device: Device) -> Tensor {
 impl SequenceNetwork for SimpleKtNetwork {
     fn logits(&self, batch: &SequenceBatch, phase: Phase) -> Tensor {
         let positions = self.positions.narrow(0, 0, batch.seq_len());
-        let concept = self.concepts.get(&batch.concept());
+        let concept = batch.members().embed(&self.concepts);
         let interactions =
             shift_right(&(&concept + self.answers.get(&(batch.correct() + 1)) + &positions));
         let question = match &self.rasch {

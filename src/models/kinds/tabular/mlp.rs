@@ -14,7 +14,7 @@ use crate::models::api::{Fit, FitMethod, Model, Needs, Predictor, Saved, predict
 use crate::models::registry::register;
 use crate::models::support::network::trainer;
 use crate::models::support::tabular::{FeatureContext, FeatureSpec, FeatureTable};
-use crate::nn::layers::{self, Embedding, Readout, linear};
+use crate::nn::layers::{self, Bags, Embedding, Readout, linear};
 use crate::nn::{Phase, Train, batching, load_weights};
 
 register!("mlp" => Mlp);
@@ -72,8 +72,13 @@ impl MlpNetwork {
             |values: Vec<i64>| Tensor::from_slice(&values).view([batch_size, -1]).to(device);
         let questions = || rows.iter().map(|&row| split.question(row));
 
-        let concepts = questions().map(|q| Embedding::row(q.concept.0, split.known.concepts));
-        let concept = self.concept.get(&matrix(concepts.collect())).squeeze_dim(1);
+        let members = Bags::new(
+            &Vec::from_iter(questions().map(|question| question.members)),
+            |member| Embedding::row(member.0, split.known.concepts),
+            &[batch_size],
+            device,
+        );
+        let concept = members.embed(&self.concept);
         let context = table.tensor(rows).to(device);
         let hidden = Tensor::cat(&[concept, context], 1).apply(&self.hidden).relu();
         let hidden = layers::dropout(&hidden, self.dropout, phase);

@@ -3,16 +3,17 @@
 //! Each column is a method of [`SequenceBatch`], and is built on first use. To add a column, add a
 //! method. If it depends on something fitted, add that to [`SequenceData`] with an empty default.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
+use std::iter;
 
 use rustc_hash::FxHashMap;
 use tch::kind::Element;
 use tch::{Device, Tensor};
 
-use crate::dataset::{ABSENT, Column, Split};
+use crate::dataset::{ABSENT, Column, ConceptId, Split};
 use crate::models::support::tabular::FeatureTable;
 use crate::nn::batching::Window;
-use crate::nn::layers::{self, Embedding};
+use crate::nn::layers::{self, Bags, Embedding};
 
 /// The data that one split's batches are built from. A model sets only the fields that it reads.
 pub struct SequenceData<'a> {
@@ -46,11 +47,12 @@ pub struct SequenceBatch<'a> {
     device: Device,
     /// The columns built so far, by name.
     columns: RefCell<FxHashMap<&'static str, Tensor>>,
+    members: OnceCell<Bags>,
 }
 
 impl<'a> SequenceBatch<'a> {
     pub fn new(data: &'a SequenceData<'a>, windows: &'a [Window], device: Device) -> Self {
-        Self { data, windows, device, columns: RefCell::default() }
+        Self { data, windows, device, columns: RefCell::default(), members: OnceCell::new() }
     }
 
     /// The number of steps, including padding.
@@ -67,10 +69,29 @@ impl<'a> SequenceBatch<'a> {
         (layers::binary_losses(logits, &self.correct()) * self.scored()).sum(None)
     }
 
-    /// Indices into an [`Embedding`] of concepts.
-    pub fn concept(&self) -> Tensor {
-        let Split { columns, known, .. } = self.data.split;
-        self.column("concept", &[], |row| [Embedding::row(columns.concept[row], known.concepts)])
+    /// Each question's members, as indices into an [`Embedding`] of concepts.
+    pub fn members(&self) -> &Bags {
+        self.members.get_or_init(|| {
+            let (split, time) = (self.data.split, self.seq_len());
+            let padded = |window: &Window| {
+                let members = window.rows.clone().map(|row| split.members(row));
+                members.chain(iter::repeat(&[][..])).take(time as usize)
+            };
+            Bags::new(
+                &Vec::from_iter(self.windows.iter().flat_map(padded)),
+                |member| Embedding::row(member.0, split.known.concepts),
+                &[self.windows.len() as i64, time],
+                self.device,
+            )
+        })
+    }
+
+    /// [concept]: the index of every known concept that is not one of the split's sets.
+    pub fn all_members(&self) -> Tensor {
+        let Split { sets, known, .. } = self.data.split;
+        let ids = (0..known.concepts as u32).filter(|&id| sets.members(ConceptId(id)).is_none());
+        let rows = Vec::from_iter(ids.map(|id| Embedding::row(id, known.concepts)));
+        Tensor::from_slice(&rows).to(self.device)
     }
 
     /// Indices into an [`Embedding`] of [`SequenceData::items`].
@@ -80,19 +101,19 @@ impl<'a> SequenceBatch<'a> {
         self.column("item", &[], |row| [index(row).map_or(0, |index| index as i64 + 1)])
     }
 
-    /// [batch, time, 3]: indices into an [`Embedding`] of taxa, for the concept, genus and family.
-    pub fn taxa(&self) -> Tensor {
+    /// [..., batch, time, 3]: indices into an [`Embedding`] of taxa, for each of `members` and its
+    /// question's genus and family.
+    pub fn taxa(&self, members: &Tensor) -> Tensor {
         let SequenceData { split, lineages, .. } = self.data;
         let index = |tag: u32| match tag {
             ABSENT => 0,
             _ => (lineages.len() + tag as usize + 1) as i64,
         };
-        self.column("taxa", &[3], |row| {
-            let concept = split.columns.concept[row];
-            let [genus, family] =
-                lineages.get(concept as usize).map_or([0; 2], |tags| tags.map(index));
-            [Embedding::row(concept, split.known.concepts), genus, family]
-        })
+        let lineage = self.column("lineage", &[2], |row| {
+            lineages.get(split.columns.concept[row] as usize).map_or([0; 2], |tags| tags.map(index))
+        });
+        let lineage = lineage.expand([members.size(), vec![2]].concat(), false);
+        Tensor::cat(&[members.unsqueeze(-1), lineage], -1)
     }
 
     /// [batch, time, feature]
@@ -221,8 +242,9 @@ mod tests {
         let windows =
             [Window { rows: 0..3, first_scored: 1 }, Window { rows: 3..4, first_scored: 3 }];
         let batch = SequenceBatch::new(&data, &windows, Device::Cpu);
-        assert_eq!(batch.concept(), Tensor::from_slice2(&[[1_i64, 2, 0], [2, 0, 0]]));
+        let concepts = batch.members().mean(Tensor::shallow_clone);
+        assert_eq!(concepts, Tensor::from_slice2(&[[1_i64, 2, 0], [2, 0, 0]]));
         assert_eq!(batch.scored(), Tensor::from_slice2(&[[0_f32, 1., 1.], [1., 0., 0.]]));
-        assert_eq!(batch.concept().data_ptr(), batch.concept().data_ptr());
+        assert_eq!(batch.scored().data_ptr(), batch.scored().data_ptr());
     }
 }

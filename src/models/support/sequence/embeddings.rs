@@ -7,7 +7,7 @@ use crate::dataset::Sizes;
 use crate::nn::layers::{Embedding, IndexedSequence};
 
 /// Embeds a (concept, answer) pair as a vector for the pair plus a vector for the answer. An
-/// unseen concept gets only the latter.
+/// unseen concept gets only the latter, and a set gets the mean over its members.
 pub struct InteractionEmbedding {
     pairs: Embedding,
     answers: Embedding,
@@ -22,10 +22,12 @@ impl InteractionEmbedding {
     }
 
     pub fn forward(&self, batch: &SequenceBatch) -> IndexedSequence {
-        IndexedSequence::distinct(&(batch.concept() * 2_i64 + batch.correct())).map(|pair| {
-            let correct = pair.remainder(2);
-            self.pairs.get(&(pair - &correct * 2_i64).clamp_min(0))
-                + self.answers.get(&(correct + 1))
+        batch.members().mean_indexed(|concept| {
+            IndexedSequence::distinct(&(concept * 2_i64 + batch.correct())).map(|pair| {
+                let correct = pair.remainder(2);
+                self.pairs.get(&(pair - &correct * 2_i64).clamp_min(0))
+                    + self.answers.get(&(correct + 1))
+            })
         })
     }
 }
@@ -52,6 +54,6 @@ impl RaschEmbedding {
 
     /// [batch, time, width]
     pub fn shift(&self, batch: &SequenceBatch) -> Tensor {
-        self.difficulty(batch) * self.directions.get(&batch.concept())
+        self.difficulty(batch) * batch.members().embed(&self.directions)
     }
 }

@@ -50,7 +50,7 @@ fn repeated_items(train: &Split) -> Vec<u32> {
 
 impl<S: SequenceModel> Model for S {
     fn needs(&self) -> Needs {
-        FitMethod::Network.into()
+        Needs { members: true, ..FitMethod::Network.into() }
     }
 
     fn train_defaults(&self) -> Train {

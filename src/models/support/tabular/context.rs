@@ -58,6 +58,7 @@ impl FeatureContext {
     }
 
     pub fn needs(&self, method: FitMethod) -> Needs {
-        Needs { features: true, images: self.has(FeatureSource::Image), ..method.into() }
+        let images = self.has(FeatureSource::Image);
+        Needs { features: true, images, members: true, ..method.into() }
     }
 }

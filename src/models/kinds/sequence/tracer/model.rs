@@ -146,7 +146,13 @@ impl Model for Tracer {
 
     fn needs(&self) -> Needs {
         let images = self.has(TracerComponent::Photo);
-        Needs { features: true, images, images_optional: true, ..FitMethod::Network.into() }
+        Needs {
+            features: true,
+            images,
+            images_optional: true,
+            members: true,
+            ..FitMethod::Network.into()
+        }
     }
 
     fn train_defaults(&self) -> Train {

@@ -78,7 +78,9 @@ impl TracerNetwork {
 
     pub fn forward(&self, batch: &SequenceBatch, phase: Phase) -> TracerOutput {
         let features = batch.features();
-        let taxon = self.taxa.get(&batch.taxa()).sum_dim_intlist(2, false, None);
+        let embed_taxa =
+            |member: &Tensor| self.taxa.get(&batch.taxa(member)).sum_dim_intlist(-2, false, None);
+        let taxon = batch.members().mean(embed_taxa);
         let question = (features.apply(&self.features) + &taxon).gelu("none");
         let past = self.lstm.as_ref().map_or_else(
             || question.zeros_like(),
@@ -91,7 +93,7 @@ impl TracerNetwork {
         );
         let combined = Tensor::cat(&[&past * &question, past, question], -1);
         let hidden = dropout(&combined, self.dropout, phase).apply(&self.hidden).gelu("none");
-        let correct_logit = self.correct.forward(&hidden, &batch.concept())
+        let correct_logit = self.correct.forward_mean(&hidden, batch.members())
             + features.apply(&self.skip).squeeze_dim(-1);
         if batch.has_options() {
             self.distractors.forward(correct_logit, &hidden, batch)
