@@ -16,7 +16,7 @@ use super::taxonomy::{COMMON_NAMES, Taxonomy};
 use crate::data::formats::Mapping;
 use crate::data::options::{MultiConcept, SplitName};
 use crate::data::raw::{RawTable, SplitHint};
-use crate::dataset::{ABSENT, Column, Layout, Split, Vocabulary};
+use crate::dataset::{ABSENT, Column, ConceptSets, Layout, Split, Vocabulary};
 use crate::error::require;
 use crate::json;
 
@@ -181,12 +181,12 @@ fn build_split<'a>(
     columns.options.reshape(table.layout.width, width, ABSENT);
 
     let (concept, options) = (columns.concept.to_mut(), columns.options.to_mut());
-    let mut members = member_pairs(table, concept);
+    let mut pairs = member_pairs(table, concept);
     let (concepts, options) = if table.layout.options_are_concepts {
-        let names = table.labels.compact(&mut [concept, &mut members, options]);
+        let names = table.labels.compact(&mut [concept, &mut pairs, options]);
         (names.iter().collect(), names)
     } else {
-        (table.labels.compact(&mut [concept, &mut members]), table.labels.compact(&mut [options]))
+        (table.labels.compact(&mut [concept, &mut pairs]), table.labels.compact(&mut [options]))
     };
     let items = table.items.compact(&mut [columns.item.to_mut()]);
     let tags = table.tags.compact(&mut [columns.tags.to_mut()]);
@@ -196,7 +196,7 @@ fn build_split<'a>(
         learners: learners.into_iter().collect(),
         ends: ends.into(),
         columns,
-        sets: members.as_chunks().0.iter().copied().collect(),
+        sets: ConceptSets::from_iter(pairs.as_chunks().0.iter().copied()),
         known: vocabulary.sizes(),
     };
     (split, vocabulary, rows)
