@@ -6,6 +6,7 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::catalogue::{self, CatalogueEntry};
 use super::formats::{Format, Mapping};
 use super::options::{MultiConcept, SplitName, Splitting};
 use super::prepare::PrepareOptions;
@@ -18,6 +19,8 @@ use crate::remote::Address;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct DataConfig {
+    /// A name from the catalogue (`cb data list`). It sets the other keys, and any may be overridden.
+    pub dataset: Option<String>,
     /// The format of the data.
     pub format: Format,
     /// A file, or a folder of shards, with all the answers; for `cleverbirds`, the data set's
@@ -77,6 +80,7 @@ pub struct DataConfig {
 impl DataConfig {
     /// Parses and validates the section, and resolves its paths.
     pub fn load(section: &Document) -> Result<Self> {
+        let section = &catalogue::with_defaults(section)?;
         let mut config: Self = section.extract()?;
         config.check_keys(section)?;
         config.check_folds(section)?;
@@ -93,6 +97,7 @@ impl DataConfig {
             let is_local_only = matches!(key, "mapping" | "taxonomy");
             match setting.value().as_str() {
                 None => {}
+                Some(text) if CatalogueEntry::locate(text.as_ref()).is_some() => {}
                 Some(text) if text.starts_with(Address::SCHEME) && !is_local_only => {
                     setting.require(
                         Address::parse(text).is_some(),

@@ -1,8 +1,9 @@
 //! Turns users' files, or the simulator's output, into training, validation and test splits.
 //!
-//! A module imports only from those after it in this order: `config` and `describe`, `prepare`,
+//! A module imports only from those after it in this order: `config` and `describe`, `catalogue`, `prepare`,
 //! `formats`, `images`, `export`, `simulator`, `raw`, `io`, `options`.
 
+mod catalogue;
 mod config;
 mod describe;
 mod export;
@@ -14,6 +15,7 @@ mod prepare;
 mod raw;
 pub mod simulator;
 
+pub use catalogue::CatalogueEntry;
 pub use config::DataConfig;
 pub use describe::DataStatistics;
 pub use export::{exchange, write_predictions};

@@ -4,6 +4,7 @@ mod after_columns;
 mod audit;
 mod cache;
 mod cache_commands;
+mod catalogue;
 mod command;
 mod commands;
 mod config;
@@ -33,6 +34,7 @@ mod sequences;
 mod slurm;
 #[path = "../../build/source/mod.rs"]
 mod source;
+mod source_rows;
 mod splits;
 mod stored;
 mod stored_names;

@@ -6,7 +6,7 @@ use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Float32Type, Int32Type};
+use arrow_array::types::{Float32Type, Int32Type, Int64Type};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use rand::{RngExt, SeedableRng};
 use rustix::process::Pid;
@@ -281,6 +281,17 @@ pub fn read_predictions(path: &Path) -> Vec<Predicted> {
         }));
     }
     rows
+}
+
+/// A parquet file's column of text or of 64-bit integers, as text.
+pub fn read_column(path: &Path, name: &str) -> Vec<String> {
+    let file = ParquetRecordBatchReaderBuilder::try_new(File::open(path).unwrap()).unwrap();
+    let cells = |batch: arrow_array::RecordBatch| match batch[name].as_primitive_opt::<Int64Type>()
+    {
+        Some(numbers) => Vec::from_iter(numbers.values().iter().map(i64::to_string)),
+        None => batch[name].as_string::<i32>().iter().flatten().map(str::to_owned).collect(),
+    };
+    file.build().unwrap().flat_map(|batch| cells(batch.unwrap())).collect()
 }
 
 /// A `[[run]]` for each kind, named after it.

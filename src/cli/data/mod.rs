@@ -2,6 +2,7 @@
 
 mod describe;
 mod fetch;
+mod list;
 mod prepare;
 mod simulate;
 mod tokens;
@@ -13,7 +14,9 @@ use crate::pipeline::Exit;
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Download what an experiment needs from the Hugging Face Hub, or eBird's taxonomy.
+    /// Print the catalogue: each data set's source, terms and citation, and whether it is at hand.
+    List,
+    /// Download what an experiment needs, or eBird's taxonomy.
     Fetch(fetch::Args),
     /// Read and split an experiment's data into the cache, and print its sizes.
     Prepare(prepare::Args),
@@ -28,6 +31,7 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> Result<Exit> {
         match self {
+            Self::List => list::run(),
             Self::Fetch(args) => args.run(),
             Self::Prepare(args) => args.run(),
             Self::Describe(args) => args.run(),

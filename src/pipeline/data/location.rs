@@ -1,14 +1,15 @@
-//! A file or folder, on this machine or on the Hugging Face Hub.
+//! A file or folder, on this machine, on the Hugging Face Hub or in the catalogue.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use crate::data::CatalogueEntry;
 use crate::engine::{Engine, Input};
 use crate::error::{bad_input, require};
 use crate::files;
 use crate::nn::pretrained::Checkpoint;
-use crate::remote::{Address, Snapshot};
+use crate::remote::{Address, FileSet, Snapshot};
 
 pub struct DataLocation {
     /// The path or address as the user wrote it.
@@ -16,43 +17,71 @@ pub struct DataLocation {
     /// The relative paths of its files, except hidden ones and markers such as `_SUCCESS`.
     pub files: Vec<PathBuf>,
     root: PathBuf,
-    snapshot: Option<Snapshot>,
+    store: Store,
+}
+
+enum Store {
+    Local,
+    Hub(Snapshot),
+    Catalogue(&'static FileSet),
 }
 
 impl DataLocation {
-    /// Lists a path or an `hf://` address. A single file is listed as the empty relative path.
+    /// Lists a path or an address. A single file is listed as the empty relative path.
     pub fn list(engine: &Engine, path: &Path) -> Result<Self> {
         let address =
             path.to_str().filter(|text| text.starts_with(Address::SCHEME)).and_then(Address::parse);
-        let snapshot = address.map(|address| snapshot(engine, &address)).transpose()?;
-        let root = snapshot.as_ref().map_or(path, |snapshot| &snapshot.address.path).to_owned();
-        let mut files = match &snapshot {
-            Some(snapshot) => {
-                let relative = |file: &Path| Some(file.strip_prefix(&root).ok()?.to_owned());
-                snapshot.files().filter_map(relative).collect()
+        let (store, root) = match (address, CatalogueEntry::locate(path)) {
+            (Some(address), _) => (Store::Hub(snapshot(engine, &address)?), address.path),
+            (_, Some((download, root))) => (Store::Catalogue(download), root.to_owned()),
+            _ => (Store::Local, path.to_owned()),
+        };
+        let relative = |file: &Path| Some(file.strip_prefix(&root).ok()?.to_owned());
+        let mut files = match &store {
+            Store::Hub(snapshot) => snapshot.files().filter_map(relative).collect(),
+            Store::Catalogue(download) => {
+                download.files.iter().filter_map(|file| relative(&file.path)).collect()
             }
-            None if path.is_dir() => files::list_recursive(path)
+            Store::Local if path.is_dir() => files::list_recursive(path)
                 .map_err(|error| bad_input!("cannot read {}: {error}", path.display()))?,
-            None => vec![PathBuf::new()],
+            Store::Local => vec![PathBuf::new()],
         };
         files.retain(|file| {
             !file.iter().any(|part| matches!(part.as_encoded_bytes(), [b'.' | b'_', ..]))
         });
         require!(!files.is_empty(), "{} holds no files", path.display());
-        Ok(Self { name: path.display().to_string(), files, root, snapshot })
+        Ok(Self { name: path.display().to_string(), files, root, store })
     }
 
     /// The local paths of some of its files, which are downloaded first if necessary.
     pub fn fetch(&self, engine: &Engine, files: &[PathBuf]) -> Result<Vec<PathBuf>> {
         let paths: Vec<PathBuf> =
             files.iter().map(|file| self.root.iter().chain(file).collect()).collect();
-        let Some(snapshot) = &self.snapshot else { return Ok(paths) };
-        if !snapshot.has(&paths)? {
-            let label = format!("{}@{:.7}", snapshot.address, snapshot.commit());
-            engine.download(&label, |progress| snapshot.fetch(&paths, progress))?;
+        match &self.store {
+            Store::Local => Ok(paths),
+            Store::Hub(snapshot) => fetch_from_hub(engine, snapshot, &paths),
+            Store::Catalogue(download) => {
+                paths.iter().map(|path| fetch_from_catalogue(engine, download, path)).collect()
+            }
         }
-        Ok(paths.iter().map(|file| snapshot.local(file)).collect())
     }
+}
+
+fn fetch_from_hub(engine: &Engine, snapshot: &Snapshot, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    if !snapshot.has(paths)? {
+        let label = format!("{}@{:.7}", snapshot.address, snapshot.commit());
+        engine.download(&label, |progress| snapshot.fetch(paths, progress))?;
+    }
+    Ok(paths.iter().map(|file| snapshot.local(file)).collect())
+}
+
+fn fetch_from_catalogue(engine: &Engine, download: &FileSet, path: &Path) -> Result<PathBuf> {
+    let file = download.files.iter().find(|file| file.path == path).expect("it was listed");
+    if let Some(local) = download.find(engine.cache(), file)? {
+        return Ok(local);
+    }
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    engine.download(&name, |progress| download.download(engine.cache(), file, progress))
 }
 
 fn snapshot(engine: &Engine, address: &Address) -> Result<Snapshot> {

@@ -1,0 +1,62 @@
+//! One data set of the catalogue.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::remote::FileSet;
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CatalogueEntry {
+    /// Its file's name, without the extension.
+    #[serde(skip)]
+    pub name: &'static str,
+    pub title: String,
+    /// Which rows are used, and how they are split.
+    pub description: String,
+    /// Where the files are published.
+    pub source: String,
+    pub terms: String,
+    pub citation: String,
+    /// The files that `cb` downloads, which `data` names as `catalogue://NAME/PATH`.
+    pub download: Option<FileSet>,
+    /// The files that the user brings: for each dotted `data` key, its path in the publisher's
+    /// archive.
+    #[serde(default)]
+    pub user_files: BTreeMap<String, PathBuf>,
+    /// Defaults for the `data` section.
+    pub data: Map<String, Value>,
+    /// `train` and `val` together, which replace them when the user asks for folds.
+    pub(super) train_and_val: Option<String>,
+}
+
+impl CatalogueEntry {
+    pub fn all() -> &'static [Self] {
+        const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/catalogue.rs"));
+        static ENTRIES: LazyLock<Vec<CatalogueEntry>> = LazyLock::new(|| {
+            let parse = |&(name, text): &(&'static str, &str)| match toml::from_str(text) {
+                Ok(entry) => CatalogueEntry { name, ..entry },
+                Err(error) => panic!("catalogue/{name}.toml is invalid: {error}"),
+            };
+            FILES.iter().map(parse).collect()
+        });
+        &ENTRIES
+    }
+
+    pub fn named(name: &str) -> Option<&'static Self> {
+        Self::all().iter().find(|entry| entry.name == name)
+    }
+
+    /// The downloads of the entry that `catalogue://NAME/PATH` names, and `PATH`, if that is one of
+    /// its files or folders.
+    pub fn locate(address: &Path) -> Option<(&'static FileSet, &Path)> {
+        let (name, path) = address.to_str()?.strip_prefix("catalogue://")?.split_once('/')?;
+        let download = Self::named(name)?.download.as_ref()?;
+        let exists = download.files.iter().any(|file| file.path.starts_with(path));
+        exists.then_some((download, Path::new(path)))
+    }
+}
