@@ -7,12 +7,12 @@ use anyhow::{Result, anyhow, bail};
 
 use super::writer::{self, OutputColumn};
 use crate::data::io::{Cell, ColumnSpec, read_rows};
-use crate::dataset::{ImageFeatures, Prediction, Split, Vocabulary};
+use crate::dataset::{ImageFeatures, Layout, Prediction, Split, Vocabulary};
 
 /// How many invalid rows an error lists as examples.
 const MAX_EXAMPLES: usize = 5;
 
-/// Writes every row of a split. A column that the data lacks is all null.
+/// Writes every row of a split. `item`, `options`, `key` and `label` are null if the data lacks them.
 pub fn write_histories(
     split: &Split,
     names: &Vocabulary,
@@ -23,7 +23,12 @@ pub fn write_histories(
     let members = |row| Some(names.members_of(&split.question(row)).collect());
     let options =
         |row| split.has_options().then(|| names.options_of(&split.question(row)).collect());
-    let after_names = Vec::from_iter(split.layout.after.iter().map(|name| format!("after_{name}")));
+    let prefixed = |prefix: &str, names: &[String]| {
+        Vec::from_iter(names.iter().map(|name| format!("{prefix}_{name}")))
+    };
+    let Layout { tags, numbers, after, .. } = &split.layout;
+    let [tag_names, number_names] = [tags, numbers].map(|names| prefixed("extra", names));
+    let after_names = prefixed("after", after);
     let mut columns = Vec::from(OutputColumn::row_keys(split));
     columns.extend(OutputColumn::question_names(split, names));
     columns.extend([
@@ -39,6 +44,18 @@ pub fn write_histories(
     );
     columns.extend(after_names.iter().enumerate().map(|(index, name)| {
         (name.as_str(), OutputColumn::Float(Box::new(move |row| split.answer(row).after[index])))
+    }));
+    if !source.time.is_empty() {
+        columns.push(("time", OutputColumn::Double(Box::new(|row| source.time[row]))));
+    }
+    columns.extend(tag_names.iter().enumerate().map(|(index, name)| {
+        let tag = move |row| names.tags.get(split.question(row).tags[index].0 as usize);
+        let value = move |row| tag(row).strip_prefix(&tags[index])?.strip_prefix('=');
+        (name.as_str(), OutputColumn::Text(Box::new(value)))
+    }));
+    columns.extend(number_names.iter().enumerate().map(|(index, name)| {
+        let value = move |row| split.question(row).numbers[index];
+        (name.as_str(), OutputColumn::Float(Box::new(value)))
     }));
     writer::write(split, &columns, &Vec::from_iter(0..split.rows()), path)
 }

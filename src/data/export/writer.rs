@@ -7,7 +7,8 @@ use anyhow::Result;
 use arrow_array::builder::{ListBuilder, StringBuilder};
 use arrow_array::types::Float32Type;
 use arrow_array::{
-    ArrayRef, BooleanArray, Float32Array, Int32Array, Int64Array, ListArray, StringArray,
+    ArrayRef, BooleanArray, Float32Array, Float64Array, Int32Array, Int64Array, ListArray,
+    StringArray,
 };
 
 use crate::data::io::ParquetWriter;
@@ -22,6 +23,7 @@ pub enum OutputColumn<'a> {
     Integer(RowFn<'a, Option<i32>>),
     Long(RowFn<'a, i64>),
     Float(RowFn<'a, f32>),
+    Double(RowFn<'a, f64>),
     Floats(RowFn<'a, &'a [f32]>),
     Texts(RowFn<'a, Option<Vec<&'a str>>>),
 }
@@ -58,6 +60,7 @@ impl<'a> OutputColumn<'a> {
             Self::Integer(value) => Arc::new(Int32Array::from_iter(rows.map(value))),
             Self::Long(value) => Arc::new(Int64Array::from_iter_values(rows.map(value))),
             Self::Float(value) => Arc::new(Float32Array::from_iter_values(rows.map(value))),
+            Self::Double(value) => Arc::new(Float64Array::from_iter_values(rows.map(value))),
             Self::Floats(value) => {
                 let lists = rows.map(|row| Some(value(row).iter().copied().map(Some)));
                 Arc::new(ListArray::from_iter_primitive::<Float32Type, _, _>(lists))
@@ -77,6 +80,7 @@ impl<'a> OutputColumn<'a> {
             Self::Integer(value) => value(row).map(|value| value.to_string()).unwrap_or_default(),
             Self::Long(value) => value(row).to_string(),
             Self::Float(value) => value(row).to_string(),
+            Self::Double(value) => value(row).to_string(),
             Self::Floats(value) => {
                 value(row).iter().map(f32::to_string).collect::<Vec<_>>().join("|")
             }
