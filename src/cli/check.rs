@@ -5,6 +5,7 @@ use std::fmt::Write;
 use anyhow::Result;
 use serde_json::Value;
 
+use super::datasets::for_each_dataset;
 use super::options::{EngineArgs, ExperimentArgs};
 use super::output::print;
 use crate::data::Format;
@@ -23,8 +24,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Exit> {
-        let experiment = self.experiment.load()?;
-        describe(&local_models(&EngineArgs::default().open(true)?), &experiment)
+        let experiments = self.experiment.load()?;
+        describe(&local_models(&EngineArgs::default().open(true)?), &experiments)
     }
 }
 
@@ -32,9 +33,18 @@ fn local_models(engine: &Engine) -> Models<'_> {
     Models::new(Datasets::new(Context::local(engine)), ModelSource::Train)
 }
 
-/// Prints the settings that the runs share, then each run's state and own settings. The engine of
-/// `models` must be in dry-run mode.
-pub fn describe(models: &Models, experiment: &Experiment) -> Result<Exit> {
+/// Describes the runs on each data set. The engine of `models` must be in dry-run mode.
+pub fn describe(models: &Models, experiments: &[Experiment]) -> Result<Exit> {
+    let mut separator = "";
+    for_each_dataset(experiments, |experiment| {
+        let text = description(models, experiment)?;
+        print(format!("{}{}", std::mem::replace(&mut separator, "\n"), text.trim_end()))
+    })?;
+    Ok(Exit::Done)
+}
+
+/// The settings that the runs share, then each run's state and own settings.
+fn description(models: &Models, experiment: &Experiment) -> Result<String> {
     preflight::check_dry_run(models.context().engine, experiment)?;
     let mut estimates = cost_estimates(experiment)?.into_iter();
     let common = |shared: Vec<String>, own: Vec<String>| {
@@ -44,7 +54,7 @@ pub fn describe(models: &Models, experiment: &Experiment) -> Result<Exit> {
     let own_lines =
         |config| setting_lines(config).into_iter().filter(|line| !shared.contains(line));
 
-    let mut text = format!("{} is valid.\n", experiment.name);
+    let mut text = format!("{} is valid.\n", experiment.title());
     if experiment.configs().any(|config| config.data.format == Format::Simulated) {
         text += "The data is simulated.\n";
     }
@@ -75,8 +85,7 @@ pub fn describe(models: &Models, experiment: &Experiment) -> Result<Exit> {
         }
         text.push('\n');
     }
-    print(text.trim_end())?;
-    Ok(Exit::Done)
+    Ok(text)
 }
 
 fn describe_trials(sweep: &SweepPlan, trials: &[TrialRun], text: &mut String) -> Result<()> {

@@ -24,10 +24,10 @@ impl Args {
     pub fn run(self) -> Result<Exit> {
         let mut experiment = self.configs.load()?;
         let Some(folder) = self.model else {
-            return self.run_args.run(&experiment, ModelSource::CachedNetworks);
+            return self.run_args.run(&[experiment], ModelSource::CachedNetworks);
         };
         let saved = SavedModel::open(&folder)?;
         saved.apply_to(&mut experiment)?;
-        self.run_args.run(&experiment, ModelSource::Saved(saved))
+        self.run_args.run(&[experiment], ModelSource::Saved(saved))
     }
 }

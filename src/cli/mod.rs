@@ -3,6 +3,7 @@
 mod cache;
 mod check;
 mod data;
+mod datasets;
 mod doctor;
 mod eval;
 mod init;

@@ -9,7 +9,7 @@ use clap::Args;
 
 use crate::engine::{Engine, EngineOptions};
 use crate::error::bad_input;
-use crate::experiment::{Experiment, LoadOptions};
+use crate::experiment::{self, Experiment, LoadOptions};
 
 /// An experiment file, and the flags that select from it.
 #[derive(Args)]
@@ -22,8 +22,9 @@ pub struct ExperimentArgs {
 }
 
 impl ExperimentArgs {
-    pub fn load(self) -> Result<Experiment> {
-        Experiment::load(&self.file, &self.options.into())
+    /// One experiment for each selected data set.
+    pub fn load(self) -> Result<Vec<Experiment>> {
+        experiment::load(&self.file, &self.options.into())
     }
 }
 
@@ -37,11 +38,14 @@ pub struct LoadArgs {
     /// Keep only the named runs.
     #[arg(long, value_name = "RUN")]
     only: Vec<String>,
+    /// Keep only the named data sets.
+    #[arg(long = "dataset", value_name = "NAME")]
+    datasets: Vec<String>,
 }
 
 impl From<LoadArgs> for LoadOptions {
-    fn from(LoadArgs { profiles, overrides, only }: LoadArgs) -> Self {
-        Self { profiles, assignments: overrides.assignments, only }
+    fn from(LoadArgs { profiles, overrides, only, datasets }: LoadArgs) -> Self {
+        Self { profiles, assignments: overrides.assignments, only, datasets }
     }
 }
 
@@ -62,7 +66,7 @@ impl ConfigArgs {
     pub fn load(self) -> Result<Experiment> {
         let options =
             LoadOptions { assignments: self.overrides.assignments, ..LoadOptions::default() };
-        Experiment::from_configs(self.base.as_deref(), &self.experiment, &options)
+        experiment::from_configs(self.base.as_deref(), &self.experiment, &options)
     }
 }
 
@@ -83,7 +87,7 @@ pub struct EngineArgs {
     memory: Option<NonZeroU32>,
     /// Start no new job after one has failed.
     #[arg(long)]
-    fail_fast: bool,
+    pub fail_fast: bool,
 }
 
 impl EngineArgs {

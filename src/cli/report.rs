@@ -5,16 +5,19 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::output::{print, protect_inputs};
-use crate::error::require;
+use crate::error::{hint, require};
+use crate::eval::Metric;
 use crate::pipeline::Exit;
-use crate::report::{self, Results, Templates};
+use crate::report::{self, Column, Manifest, Results, SavedResults, Templates};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  cb report reports/out/paper --baseline DKT\n  \
                         cb report reports/out/paper reports/out/sweep --out both\n  \
+                        cb report reports/out/benchmark --metrics auc,rmse\n  \
                         cb report reports/out/paper --template summary.md")]
 pub struct Args {
-    /// Output folders of `cb run`, or their results.json. Several are compared, run by run.
+    /// Output folders of `cb run`, or their results.json or benchmark.json. Several on the same test
+    /// rows are compared run by run; otherwise they make a table of models by data sets.
     #[arg(value_name = "DIR", required = true)]
     folders: Vec<PathBuf>,
     /// The output folder [default: the input folder, or reports/out/comparison for several].
@@ -23,36 +26,67 @@ pub struct Args {
     /// The run that every other is compared with.
     #[arg(long, value_name = "RUN")]
     baseline: Option<String>,
+    /// The columns of the score tables, in place of `report.metrics`.
+    #[arg(long, value_name = "METRIC,...", value_delimiter = ',', value_parser = parse_metric)]
+    metrics: Vec<Metric>,
     /// A custom tera template, rendered to a file of the same name; may be repeated.
     #[arg(long = "template", value_name = "FILE")]
     templates: Vec<PathBuf>,
 }
 
+fn parse_metric(name: &str) -> Result<Metric, String> {
+    let metric = Metric::ALL.into_iter().find(|metric| metric.name() == name);
+    metric.ok_or_else(|| hint(name, Metric::ALL.map(Metric::name)))
+}
+
 impl Args {
     pub fn run(mut self) -> Result<Exit> {
         for folder in &mut self.folders {
-            if folder.ends_with(Results::FILE) {
+            if folder.ends_with(Results::FILE) || folder.ends_with(Manifest::FILE) {
                 *folder = Path::new(".").join(folder.parent().unwrap_or(folder));
             }
-            let is_output = folder.join(Results::FILE).is_file();
-            require!(
-                is_output,
-                "{} has no {}; name a folder that `cb run` wrote",
-                folder.display(),
-                Results::FILE
-            );
         }
-        let out = self.out.unwrap_or_else(|| match &self.folders[..] {
+        let out = &self.out.take().unwrap_or_else(|| match &self.folders[..] {
             [only] => only.clone(),
             _ => "reports/out/comparison".into(),
         });
-        let mut templates = Templates::default();
-        self.templates.iter().try_for_each(|file| templates.add(file))?;
-        protect_inputs("--out", templates.output_paths(&out), &self.templates)?;
-        let results = report::combine(&self.folders, self.baseline.as_deref(), &out)?;
-        report::write(&results, &templates, &out)?;
-        print(report::terminal_summary(&results))?;
+        let mut sources = Vec::new();
+        for folder in &self.folders {
+            sources.extend(SavedResults::read_all(folder)?);
+            let is_replaced = out.canonicalize().ok() == Some(folder.canonicalize()?);
+            require!(
+                !is_replaced || self.folders.len() == 1,
+                "--out would replace the results in {}",
+                folder.display()
+            );
+        }
+        for source in sources.iter_mut().filter(|_| !self.metrics.is_empty()) {
+            source.results.metrics = self.metrics.clone();
+        }
+
+        let baseline = self.baseline.as_deref();
+        if report::spans_datasets(&sources) {
+            let templates = self.with_templates(Templates::for_benchmark(), out)?;
+            let benchmark = report::tabulate(sources, baseline, out)?;
+            for Column { folder, results, .. } in &benchmark.columns {
+                report::write(results, &Templates::default(), &out.join(folder))?;
+            }
+            report::write_benchmark(&benchmark, &templates, out)?;
+            print(report::benchmark_summary(&benchmark))?;
+        } else {
+            let templates = self.with_templates(Templates::default(), out)?;
+            let results = report::combine(sources, baseline, out)?;
+            report::write(&results, &templates, out)?;
+            print(report::terminal_summary(&results))?;
+        }
         eprintln!("\nReport: {}", out.join("index.html").display());
         Ok(Exit::Done)
+    }
+
+    /// Adds the user's templates to the built-in ones.
+    fn with_templates(&self, mut templates: Templates, out: &Path) -> Result<Templates> {
+        self.templates.iter().try_for_each(|file| templates.add(file))?;
+        protect_inputs("--out", templates.output_paths(out), &self.templates)?;
+        Ok(templates)
     }
 }

@@ -8,6 +8,7 @@ use super::options::cache_folder;
 use super::output::print;
 use crate::error::{bad_input, require};
 use crate::pipeline::Exit;
+use crate::report::Manifest;
 use crate::track::{self, Destination, EVENTS, SyncOutcome};
 
 #[derive(clap::Subcommand)]
@@ -28,7 +29,8 @@ pub enum Command {
 
 impl Command {
     pub fn run(self) -> Result<Exit> {
-        let Self::Sync { mut folders, uri } = self;
+        let Self::Sync { folders, uri } = self;
+        let mut folders = folders.into_iter().map(logs_in).collect::<Result<Vec<_>>>()?.concat();
         let flag = uri
             .map(|uri| Destination::try_from(uri).map_err(|problem| format!("--uri: {problem}")));
         let server = flag.or_else(Destination::from_environment).transpose();
@@ -75,4 +77,12 @@ impl Command {
         }
         Ok(exit)
     }
+}
+
+/// The folder itself, or for a benchmark the folders of the data sets that have a log.
+fn logs_in(folder: PathBuf) -> Result<Vec<PathBuf>> {
+    let Some(manifest) = Manifest::find(&folder)? else { return Ok(vec![folder]) };
+    let folders = manifest.datasets.iter().map(|dataset| folder.join(&dataset.folder));
+    let logs = Vec::from_iter(folders.filter(|folder| folder.join(track::FILE).is_file()));
+    Ok(if logs.is_empty() { vec![folder] } else { logs })
 }

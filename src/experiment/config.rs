@@ -74,13 +74,12 @@ impl Config {
         if checkpoint.is_some() {
             spec.settings.retain(|key, _| !checkpoint::SIZES.contains(&key.as_str()));
         }
-        owner.require(source.get("data").is_set(), "no data is given; set `data.format`")?;
         let model = spec.build()?;
         let defaults =
             Document::literal(json!({ "train": model.train_defaults() }), Origin::Default);
         Ok(Self {
             seeds: seeds.into_iter().map(u64::from).collect(),
-            data: DataConfig::load(&source.get("data"))?,
+            data: Self::resolve_data(layers, owner)?,
             needs: model.needs(),
             checkpoint,
             llm: models::llm::settings(&spec)?,
@@ -92,6 +91,13 @@ impl Config {
             tracking: source.get("tracking").extract()?,
             source,
         })
+    }
+
+    /// The `data` section alone.
+    pub(super) fn resolve_data(layers: &[Document], owner: &Document) -> Result<DataConfig> {
+        let section = config::merge(layers)?.get("data");
+        owner.require(section.is_set(), "no data is given; set `data.format`")?;
+        DataConfig::load(&section)
     }
 
     /// The user's files that the run reads, except for its data.

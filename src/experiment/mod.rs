@@ -3,12 +3,17 @@
 mod axes;
 pub mod checkpoint;
 mod config;
+mod datasets;
 mod file;
+mod load;
 mod model_schema;
 pub mod reference;
+mod report;
+mod runs;
 pub mod schema;
 mod search;
 
 pub use config::Config;
-pub use file::{Experiment, LoadOptions, Plan, Run};
+pub use load::{LoadOptions, from_configs, load};
+pub use runs::{Experiment, Plan, Run};
 pub use search::{SweepPlan, Trial};

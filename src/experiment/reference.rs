@@ -16,6 +16,8 @@ pub fn page() -> String {
     for (title, definition) in [
         ("The experiment file", ""),
         ("`[[run]]`", "/$defs/RunEntry"),
+        ("`[[dataset]]`", "/$defs/DatasetEntry"),
+        ("`report`", "/$defs/ReportSection"),
         ("`sweep`", "/$defs/SweepEntry"),
         ("`sweep.prune`", "/$defs/Halving"),
         ("`data`", "/$defs/DataConfig"),

@@ -3,7 +3,7 @@
 use super::model::ModelSource;
 use super::{Context, Datasets, Exit, Models, Runner, results};
 use crate::engine::{Engine, EngineOptions};
-use crate::experiment::{Experiment, LoadOptions};
+use crate::experiment::{self, LoadOptions};
 use crate::report::{AuditStatus, RunResult};
 
 /// Runs one model beside an honest one.
@@ -16,7 +16,7 @@ fn run(model: &str) -> (Exit, RunResult, RunResult) {
          run = [{{ set.model = {{ {model} }} }}, {{ set.model.kind = 'concept_mean' }}]"
     );
     std::fs::write(&file, text).unwrap();
-    let experiment = Experiment::load(&file, &LoadOptions::default()).unwrap();
+    let experiment = experiment::load(&file, &LoadOptions::default()).unwrap().remove(0);
     let options = EngineOptions {
         cache: folder.path().join("cache"),
         jobs: 1,

@@ -1,62 +1,70 @@
 //! Merges the saved results of experiments, and recomputes the comparisons between their runs.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 
+use super::names::distinct;
 use super::results::{AuditStatus, Results, compare_runs};
+use super::saved::SavedResults;
 use crate::error::{hint, require};
 use crate::eval::{self, Analysis, RunComparisons};
 
-/// Merges the results in `folders`. Paths in the merged results are valid from `out`.
-pub fn combine(folders: &[PathBuf], baseline: Option<&str>, out: &Path) -> Result<Results> {
-    let mut experiments =
-        folders.iter().map(|folder| Results::read(folder)).collect::<Result<Vec<_>>>()?;
-    let mut labels: Vec<String> =
-        experiments.iter().map(|results| results.experiment.clone()).collect();
-    if (1..labels.len()).any(|index| labels[..index].contains(&labels[index])) {
-        labels = folders.iter().map(|folder| folder.display().to_string()).collect();
-    }
-    let test_set =
-        |results: &Results| results.runs.iter().find(|run| run.rank.is_some())?.test_set.clone();
-    for (results, folder) in experiments.iter().zip(folders).skip(1) {
-        require!(
-            test_set(results).is_some() && test_set(results) == test_set(&experiments[0]),
-            "{} and {} have no ranked runs on the same test rows, so they cannot be paired",
-            folders[0].display(),
-            folder.display()
-        );
-    }
-    for ((results, folder), label) in experiments.iter_mut().zip(folders).zip(&labels) {
-        let absolute = folder.canonicalize()?;
-        let is_elsewhere = out.canonicalize().ok().as_ref() != Some(&absolute);
-        require!(
-            is_elsewhere || folders.len() == 1,
-            "--out would replace the results in {}",
-            folder.display()
-        );
-        for run in &mut results.runs {
-            let paths = run.predictions.iter_mut().chain(&mut run.models).chain(&mut run.analysis);
-            paths
-                .filter(|_| is_elsewhere)
-                .for_each(|path| *path = absolute.join(&path).display().to_string());
+/// Merges results on the same test rows. With several, each run is named after its experiment.
+pub fn combine(
+    mut sources: Vec<SavedResults>,
+    baseline: Option<&str>,
+    out: &Path,
+) -> Result<Results> {
+    if sources.len() > 1 {
+        let mut labels = distinct(sources.iter().map(|saved| saved.results.experiment.clone()));
+        if labels.len() < sources.len() {
+            labels = sources.iter().map(|saved| saved.folder.display().to_string()).collect();
         }
-        let sampled = results.samples.iter_mut().flat_map(|sample| &mut sample.runs);
-        for run in results.runs.iter_mut().chain(sampled).filter(|_| folders.len() > 1) {
-            run.name = format!("{label}: {}", run.name);
+        for (SavedResults { results, .. }, label) in sources.iter_mut().zip(labels) {
+            let sampled = results.samples.iter_mut().flat_map(|sample| &mut sample.runs);
+            let names = results.runs.iter_mut().chain(sampled).map(|run| &mut run.name);
+            names.chain(&mut results.baseline).for_each(|name| *name = format!("{label}: {name}"));
+            results.experiment = label;
         }
     }
+    check_baseline(&sources, baseline)?;
+    merge(sources, baseline, out)
+}
 
-    let mut experiments = experiments.into_iter();
+/// The names of the runs that can be a baseline.
+pub(super) fn audited_runs(sources: &[SavedResults]) -> Vec<&str> {
+    let runs = sources.iter().flat_map(|saved| &saved.results.runs);
+    distinct(runs.filter(|run| run.audit == AuditStatus::Passed).map(|run| run.name.as_str()))
+}
+
+pub(super) fn check_baseline(sources: &[SavedResults], baseline: Option<&str>) -> Result<()> {
+    let (Some(baseline), names) = (baseline, audited_runs(sources)) else { return Ok(()) };
+    require!(
+        names.contains(&baseline),
+        "--baseline: no run named `{baseline}` passed the audit; {}",
+        hint(baseline, &names)
+    );
+    Ok(())
+}
+
+/// Merges results whose runs have different names. Paths in the result are valid from `out`.
+pub(super) fn merge(
+    sources: Vec<SavedResults>,
+    baseline: Option<&str>,
+    out: &Path,
+) -> Result<Results> {
+    let is_unchanged = sources.len() == 1 && baseline.is_none();
+    let name =
+        distinct(sources.iter().map(|saved| saved.results.experiment.as_str())).join(" and ");
+    let experiments = sources.into_iter().map(|saved| saved.relocate(out));
+    let mut experiments = experiments.collect::<Result<Vec<_>>>()?.into_iter();
     let mut combined = experiments.next().context("there are no results")?;
-    if folders.len() == 1 && baseline.is_none() {
+    if is_unchanged {
         combined.rank();
         return Ok(combined);
     }
-    if folders.len() > 1 {
-        combined.experiment = labels.join(" and ");
-        combined.baseline = combined.baseline.map(|name| format!("{}: {name}", labels[0]));
-    }
+    combined.experiment = name;
     for other in experiments {
         if other.data.hashes != combined.data.hashes {
             combined
@@ -70,16 +78,7 @@ pub fn combine(folders: &[PathBuf], baseline: Option<&str>, out: &Path) -> Resul
         combined.runs.extend(other.runs);
         combined.samples.extend(other.samples);
     }
-    if let Some(baseline) = baseline {
-        let passed = combined.runs.iter().filter(|run| run.audit == AuditStatus::Passed);
-        let names: Vec<&str> = passed.map(|run| run.name.as_str()).collect();
-        require!(
-            names.contains(&baseline),
-            "--baseline: no run named `{baseline}` passed the audit; {}",
-            hint(baseline, &names)
-        );
-        combined.baseline = Some(baseline.to_owned());
-    }
+    combined.baseline = baseline.map(str::to_owned).or(combined.baseline);
 
     let analysis_folders: Vec<_> = combined
         .runs

@@ -1,17 +1,30 @@
 //! An experiment's results, and the reports that are rendered from them.
 
+mod benchmark;
 mod charts;
 mod combine;
+mod escape;
+mod manifest;
+mod metrics;
+mod names;
 mod output;
 mod published;
 mod results;
+mod saved;
+mod spreadsheet;
+mod tabulate;
 mod terminal;
 mod view;
 
+pub use benchmark::{Benchmark, Column};
 pub use combine::combine;
-pub use output::{Templates, write};
+pub use manifest::Manifest;
+pub use names::UniqueNames;
+pub use output::{Templates, write, write_benchmark};
 pub use results::{
     AuditStatus, DataInfo, Provenance, Results, RunResult, RunStatus, SampleResults, SplitCounts,
     SplitScores, StepTotals, TrialResult, compare_runs,
 };
-pub use terminal::{terminal_summary, text_table};
+pub use saved::SavedResults;
+pub use tabulate::{spans_datasets, tabulate};
+pub use terminal::{benchmark_summary, terminal_summary, text_table};

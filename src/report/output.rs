@@ -5,18 +5,26 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use tera::{Kwargs, State, Tera};
+use serde::Serialize;
+use tera::{Context, Kwargs, State, Tera};
 
-use super::results::{Results, RunResult};
-use super::view::{DetailSections, SummarySections};
+use super::benchmark::Benchmark;
+use super::manifest::Manifest;
+use super::results::Results;
+use super::view::{BenchmarkSections, DetailSections, SummarySections};
+use super::{escape, spreadsheet};
 use crate::error::{bad_input, require};
-use crate::eval::Metric;
 use crate::files;
 
-const CSV_FILE: &str = "results.csv";
+const JSON_FILES: [&str; 2] = [Results::FILE, Manifest::FILE];
 const OUTPUTS: [(&str, &str); 3] = [
     ("index.html", include_str!("../../reports/index.html")),
     ("table.md", include_str!("../../reports/table.md")),
+    ("table.tex", include_str!("../../reports/table.tex")),
+];
+const BENCHMARK_OUTPUTS: [(&str, &str); 3] = [
+    ("index.html", include_str!("../../reports/benchmark.html")),
+    ("table.md", include_str!("../../reports/benchmark.md")),
     ("table.tex", include_str!("../../reports/table.tex")),
 ];
 const INCLUDES: [(&str, &str); 3] = [
@@ -35,6 +43,10 @@ impl Default for Templates {
 }
 
 impl Templates {
+    pub fn for_benchmark() -> Self {
+        Self(BENCHMARK_OUTPUTS.map(|(name, text)| (name.into(), text.into())).into())
+    }
+
     /// Adds a user's template. Its output is named after it, without `.tera`, and may replace a
     /// built-in output.
     pub fn add(&mut self, file: &Path) -> Result<()> {
@@ -42,7 +54,11 @@ impl Templates {
             .map_err(|error| bad_input!("cannot read {}: {error}", file.display()))?;
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         let name = name.strip_suffix(".tera").unwrap_or(&name);
-        require!(name != Results::FILE, "the output of {} would replace {name}", file.display());
+        require!(
+            !JSON_FILES.contains(&name),
+            "the output of {} would replace {name}",
+            file.display()
+        );
         self.0.retain(|(existing, _)| existing != name);
         self.0.push((name.into(), text));
         Ok(())
@@ -51,102 +67,60 @@ impl Templates {
     /// The files that [`write`] replaces, apart from the charts.
     pub fn output_paths(&self, out: &Path) -> Vec<PathBuf> {
         let rendered = self.0.iter().map(|(name, _)| name.as_str());
-        rendered.chain([Results::FILE, CSV_FILE]).map(|name| out.join(name)).collect()
+        rendered.chain(JSON_FILES).chain([spreadsheet::FILE]).map(|name| out.join(name)).collect()
+    }
+
+    fn compile(&self) -> Result<Tera> {
+        let mut tera = Tera::new();
+        tera.register_filter("markdown", |text: &str, _: Kwargs, _: &State| escape::markdown(text));
+        tera.register_filter("latex", |text: &str, _: Kwargs, _: &State| escape::latex(text));
+        let outputs = self.0.iter().map(|(name, text)| (name.as_str(), text.as_str()));
+        tera.add_raw_templates(INCLUDES.into_iter().chain(outputs)).map_err(template_error)?;
+        Ok(tera)
+    }
+
+    fn render(&self, tera: &Tera, context: &Context, out: &Path) -> Result<()> {
+        self.0.iter().try_for_each(|(name, _)| {
+            files::write(&out.join(name), tera.render(name, context).map_err(template_error)?)
+        })
     }
 }
 
 pub fn write(results: &Results, templates: &Templates, out: &Path) -> Result<()> {
-    let template_error = |error: tera::Error| {
-        let cause = error.source().map(|cause| format!(": {cause}")).unwrap_or_default();
-        bad_input!("invalid template: {error}{cause}")
-    };
-    let mut tera = Tera::new();
-    tera.register_filter("markdown", |text: &str, _: Kwargs, _: &State| escape_markdown(text));
-    tera.register_filter("latex", |text: &str, _: Kwargs, _: &State| escape_latex(text));
-    let outputs = templates.0.iter().map(|(name, text)| (name.as_str(), text.as_str()));
-    tera.add_raw_templates(INCLUDES.into_iter().chain(outputs)).map_err(template_error)?;
-
-    files::write(&out.join(Results::FILE), serde_json::to_string_pretty(results)? + "\n")?;
-    files::write(&out.join(CSV_FILE), to_csv(results)?)?;
-    let details = DetailSections::new(results, out)?;
-    let mut context = tera::Context::from_serialize(&SummarySections::new(results))?;
-    context.extend(tera::Context::from_serialize(&details)?);
-    context.insert("results", &serde_json::to_value(results)?);
-    for (name, _) in &templates.0 {
-        files::write(&out.join(name), tera.render(name, &context).map_err(template_error)?)?;
+    let tera = templates.compile()?;
+    write_json(&out.join(Results::FILE), results)?;
+    if Manifest::read(out).is_ok() {
+        files::remove(&out.join(Manifest::FILE))?;
     }
+    files::write(&out.join(spreadsheet::FILE), spreadsheet::of_results(results)?)?;
+    let details = DetailSections::new(results, out)?;
+    let mut context = Context::from_serialize(&SummarySections::new(results))?;
+    context.extend(Context::from_serialize(&details)?);
+    context.insert("results", &serde_json::to_value(results)?);
+    templates.render(&tera, &context, out)?;
     details
         .charts
         .iter()
         .try_for_each(|chart| files::write(&out.join("charts").join(&chart.file), &chart.svg))
 }
 
-/// One row per run, with its test scores.
-fn to_csv(results: &Results) -> Result<Vec<u8>> {
-    let mut writer = csv::Writer::from_writer(Vec::new());
-    let columns = |metric: Metric| {
-        ["", "_std", "_low", "_high"].map(|suffix| metric.name().to_owned() + suffix)
-    };
-    let fields =
-        ["name", "kind", "status", "audit", "rank", "simulated", "rows", "sample", "fit_seconds"]
-            .map(String::from);
-    let header = fields.into_iter().chain(Metric::ALL.into_iter().flat_map(columns));
-    writer.write_record(header.chain(["test_set".into()]))?;
-    for run in &results.runs {
-        let RunResult { name, kind, status, audit, rank, test, .. } = run;
-        let text =
-            |number: Option<usize>| number.map(|number| number.to_string()).unwrap_or_default();
-        // A spreadsheet would evaluate a name that starts like a formula.
-        let name = if name.starts_with(['=', '+', '-', '@', '\t', '\r']) {
-            format!("'{name}")
-        } else {
-            name.clone()
-        };
-        let fields = [
-            name,
-            kind.clone(),
-            status.name().into(),
-            audit.name().into(),
-            text(*rank),
-            results.data.simulated.to_string(),
-            text(test.as_ref().map(|test| test.rows)),
-            run.sample.to_string(),
-            run.fit_seconds.map(|seconds| format!("{seconds:.3}")).unwrap_or_default(),
-        ];
-        let numbers = |metric| {
-            let score = run.test_score(metric);
-            let bound = |side: usize| Some(score?.ci95?[side]);
-            [score.map(|score| score.mean), score.map(|score| score.std), bound(0), bound(1)]
-                .map(|number| number.map(|number| number.to_string()).unwrap_or_default())
-        };
-        let record = fields.into_iter().chain(Metric::ALL.into_iter().flat_map(numbers));
-        writer.write_record(record.chain([run.test_set.clone().unwrap_or_default()]))?;
-    }
-    Ok(writer.into_inner()?)
+/// Writes the files above the data sets' folders.
+pub fn write_benchmark(benchmark: &Benchmark, templates: &Templates, out: &Path) -> Result<()> {
+    let (tera, manifest) = (templates.compile()?, Manifest::new(benchmark));
+    write_json(&out.join(Manifest::FILE), &manifest)?;
+    // It would be that of an earlier report, which this one replaces.
+    files::remove(&out.join(Results::FILE))?;
+    files::write(&out.join(spreadsheet::FILE), spreadsheet::of_benchmark(benchmark)?)?;
+    let mut context = Context::from_serialize(&BenchmarkSections::new(benchmark))?;
+    context.insert("benchmark", &serde_json::to_value(manifest)?);
+    templates.render(&tera, &context, out)
 }
 
-fn escape_markdown(text: &str) -> String {
-    let escape = |c: char| match c {
-        '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '&' | '~' | '$' => format!("\\{c}"),
-        c if c.is_control() => " ".into(),
-        c => c.into(),
-    };
-    text.chars().map(escape).collect()
+fn write_json(file: &Path, value: &impl Serialize) -> Result<()> {
+    files::write(file, serde_json::to_string_pretty(value)? + "\n")
 }
 
-fn escape_latex(text: &str) -> String {
-    let escape = |c: char| match c {
-        '&' | '%' | '$' | '#' | '_' | '{' | '}' => format!("\\{c}"),
-        // At the start of a row, LaTeX would read these as arguments of the preceding line break.
-        '[' | ']' | '*' => format!("{{{c}}}"),
-        '\\' => r"\textbackslash{}".into(),
-        '~' => r"\textasciitilde{}".into(),
-        '^' => r"\textasciicircum{}".into(),
-        '<' => r"\textless{}".into(),
-        '>' => r"\textgreater{}".into(),
-        '|' => r"\textbar{}".into(),
-        c if c.is_control() => " ".into(),
-        c => c.into(),
-    };
-    text.chars().map(escape).collect()
+fn template_error(error: tera::Error) -> anyhow::Error {
+    let cause = error.source().map(|cause| format!(": {cause}")).unwrap_or_default();
+    bad_input!("invalid template: {error}{cause}")
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -18,6 +19,15 @@ const FORMAT: u32 = 1;
 pub struct Results {
     pub format: u32,
     pub experiment: String,
+    /// The data set's name, if the experiment is part of a benchmark.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dataset: Option<String>,
+    /// Why no run could start on that data set.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// `report.metrics`; empty unless set.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub metrics: Vec<Metric>,
     /// The version of `cb` that wrote it.
     pub version: String,
     pub data: DataInfo,
@@ -56,10 +66,31 @@ impl Results {
     }
 
     pub fn read(folder: &Path) -> Result<Self> {
-        let (file, damaged) = (folder.join(Self::FILE), |error| bad_input!("{error:#}"));
-        let format = json::read::<Value>(&file).map_err(damaged)?["format"].as_u64();
-        require!(format <= Some(FORMAT.into()), "{} needs a newer cb", file.display());
-        json::read(&file).map_err(damaged)
+        read_versioned(&folder.join(Self::FILE), FORMAT)
+    }
+
+    /// The experiment's name, with the data set's if it has one.
+    pub fn title(&self) -> String {
+        match self.dataset.as_ref().filter(|dataset| **dataset != self.experiment) {
+            Some(dataset) => format!("{} on {dataset}", self.experiment),
+            None => self.experiment.clone(),
+        }
+    }
+
+    /// Whether the data is CleverBirds or its simulation, which the report has special words for.
+    pub fn is_about_birds(&self) -> bool {
+        let mut formats = self.runs.iter().filter_map(|run| run.config.get("data.format"));
+        self.data.cleverbirds
+            || formats.any(|format| format == "cleverbirds" || format == "simulated")
+    }
+
+    /// The test set that most ranked runs were scored on; in a tie, the first.
+    pub fn main_test_set(&self) -> Option<&str> {
+        let ranked_on = |test_set: &&str| {
+            let ranked = self.runs.iter().filter(|run| run.rank.is_some());
+            ranked.filter(|run| run.test_set.as_deref() == Some(test_set)).count()
+        };
+        self.runs.iter().filter_map(|run| run.test_set.as_deref()).rev().max_by_key(ranked_on)
     }
 
     /// Ranks the runs that passed the audit by their test AUC, each among those that were scored on
@@ -71,6 +102,14 @@ impl Results {
         rank(self.runs.iter_mut().filter(|run| all_sampled || !run.sample).collect());
         self.samples.iter_mut().for_each(|sample| rank(sample.runs.iter_mut().collect()));
     }
+}
+
+/// Reads a JSON file, unless its `format` is above `newest`.
+pub(super) fn read_versioned<T: DeserializeOwned>(file: &Path, newest: u32) -> Result<T> {
+    let damaged = |error| bad_input!("{error:#}");
+    let format = json::read::<Value>(file).map_err(damaged)?["format"].as_u64();
+    require!(format <= Some(newest.into()), "{} needs a newer cb", file.display());
+    json::read(file).map_err(damaged)
 }
 
 fn rank(runs: Vec<&mut RunResult>) {

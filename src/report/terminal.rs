@@ -2,8 +2,14 @@
 
 use comfy_table::{CellAlignment, presets};
 
+use super::benchmark::Benchmark;
 use super::results::Results;
-use super::view::{ScoreCell, ScoreTable, SummarySections};
+use super::view::{BenchmarkSections, Matrix, RunProblem, ScoreCell, ScoreTable, SummarySections};
+use crate::eval::Metric;
+
+const LEGEND: &str = "* best, ~ not significantly different from the best";
+/// A table of models by data sets continues below where it would be wider than this.
+const MAX_WIDTH: usize = 120;
 
 pub fn terminal_summary(results: &Results) -> String {
     let summary = SummarySections::new(results);
@@ -13,50 +19,106 @@ pub fn terminal_summary(results: &Results) -> String {
         lines.push(format!("\n{}\n{}", table.caption, format_scores(table)));
     }
     let has_several_runs = summary.tables.iter().any(|table| table.rows.len() > 1);
-    let legend =
-        has_several_runs.then(|| "* best, ~ not significantly different from the best".to_owned());
+    let legend = has_several_runs.then(|| match results.metrics.first() {
+        None | Some(Metric::Auc) => LEGEND.to_owned(),
+        Some(_) => format!("{LEGEND}. Rank is by AUC."),
+    });
     let notes = legend.into_iter().chain(summary.one_seed).chain(summary.notes);
-    let problems = summary
-        .problems
-        .iter()
-        .map(|problem| format!("{} {}: {}", problem.name, problem.status, problem.reason));
-    let warnings = summary.warnings.iter().map(|warning| format!("warning: {warning}"));
-    let footnotes: Vec<String> = notes.chain(problems).chain(warnings).collect();
-    if !footnotes.is_empty() {
-        lines.push(format!("\n{}", footnotes.join("\n")));
-    }
+    lines.extend(footnotes(notes, &summary.problems, &summary.warnings));
     lines.join("\n")
 }
 
+pub fn benchmark_summary(benchmark: &Benchmark) -> String {
+    let summary = BenchmarkSections::new(benchmark);
+    let mut lines = vec![summary.title];
+    lines.extend(
+        summary.datasets.iter().map(|dataset| format!("  {}: {}", dataset.name, dataset.data)),
+    );
+    lines.extend(summary.simulated);
+    for table in &summary.tables {
+        let direction = if table.is_loss { " (lower is better)" } else { "" };
+        lines.push(format!("\n{}{direction}\n{}", table.caption, format_matrix(table)));
+    }
+    let notes = [format!("{LEGEND}. {}", summary.ranking)];
+    let notes = notes.into_iter().chain(summary.one_seed.map(str::to_owned));
+    lines.extend(footnotes(notes, &summary.problems, &summary.warnings));
+    lines.join("\n")
+}
+
+fn footnotes(
+    notes: impl Iterator<Item = String>,
+    problems: &[RunProblem],
+    warnings: &[String],
+) -> Option<String> {
+    let problems = problems
+        .iter()
+        .map(|RunProblem { name, status, reason }| format!("{name} {status}: {reason}"));
+    let warnings = warnings.iter().map(|warning| format!("warning: {warning}"));
+    let lines = Vec::from_iter(notes.chain(problems).chain(warnings));
+    (!lines.is_empty()).then(|| format!("\n{}", lines.join("\n")))
+}
+
+/// `has_rivals` says whether the best score is worth marking.
+fn format_cell(cell: &ScoreCell, has_rivals: bool) -> String {
+    let mut text = cell.mean.clone();
+    if cell.best && has_rivals {
+        text.push('*');
+    } else if cell.tied {
+        text.push('~');
+    }
+    if !cell.std.is_empty() {
+        text += &format!(" ±{}", cell.std.trim_start_matches('0'));
+    }
+    match (text.as_str(), cell.note.as_str()) {
+        ("", "") => "-".into(),
+        ("", only) | (only, "") => only.into(),
+        (text, note) => format!("{text} ({note})"),
+    }
+}
+
 fn format_scores(table: &ScoreTable) -> String {
-    let mut output = comfy_table::Table::new();
-    output.load_style(presets::NOTHING);
-    output.set_header([&["Run", "Rank"][..], &table.headings, &["Audit"]].concat());
-    for row in &table.rows {
-        let text = |ScoreCell { mean, std, best, tied, .. }: &ScoreCell| {
-            let mark = if *best && table.rows.len() > 1 {
-                "*"
-            } else if *tied {
-                "~"
-            } else {
-                ""
-            };
-            match (mean.as_str(), std.as_str()) {
-                ("", _) => "-".to_owned(),
-                (mean, "") => format!("{mean}{mark}"),
-                (mean, std) => format!("{mean}{mark} ±{}", std.trim_start_matches('0')),
-            }
-        };
-        let cells = row.cells.iter().map(text).chain([row.audit_label.to_owned()]);
-        output.add_row([row.name.clone(), row.rank.clone()].into_iter().chain(cells));
-    }
-    for column in output.column_iter_mut() {
-        column.set_padding((0, 2));
-    }
+    let rows = table.rows.iter().map(|row| {
+        let cells = row.cells.iter().map(|cell| format_cell(cell, table.rows.len() > 1));
+        let (start, audit) = ([row.name.clone(), row.rank.clone()], row.audit_label.to_owned());
+        start.into_iter().chain(cells).chain([audit]).collect()
+    });
+    let mut output =
+        plain_table(&[&["Run", "Rank"][..], &table.headings, &["Audit"]].concat(), rows);
     if let Some(rank) = output.column_mut(1) {
         rank.set_cell_alignment(CellAlignment::Right);
     }
     output.trim_fmt()
+}
+
+fn format_matrix(Matrix { headings, rows, .. }: &Matrix) -> String {
+    let block = |start: usize, end: usize| {
+        let headings = ["Run"].into_iter().chain(headings[start..end].iter().map(String::as_str));
+        let records = rows.iter().map(|row| {
+            let cells = row.cells[start..end].iter().map(|cell| format_cell(cell, rows.len() > 1));
+            [row.name.clone()].into_iter().chain(cells).collect()
+        });
+        plain_table(&Vec::from_iter(headings), records)
+    };
+    let (mut blocks, mut start) = (Vec::new(), 0);
+    while start < headings.len() {
+        let fits = |&end: &usize| {
+            let widths = block(start, end).column_max_content_widths().into_iter();
+            widths.map(|width| usize::from(width) + 2).sum::<usize>() <= MAX_WIDTH
+        };
+        let end = (start + 1..=headings.len()).take_while(fits).last().unwrap_or(start + 1);
+        blocks.push(block(start, end).trim_fmt());
+        start = end;
+    }
+    blocks.join("\n\n")
+}
+
+fn plain_table(headings: &[&str], rows: impl Iterator<Item = Vec<String>>) -> comfy_table::Table {
+    let mut table = comfy_table::Table::new();
+    table.load_style(presets::NOTHING).set_header(headings).add_rows(rows);
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 2));
+    }
+    table
 }
 
 /// Formats a table, right-aligning the columns from index `first_numeric` on.
@@ -65,13 +127,9 @@ pub fn text_table(
     first_numeric: usize,
     rows: impl Iterator<Item = Vec<String>>,
 ) -> String {
-    let mut output = comfy_table::Table::new();
-    output.load_style(presets::NOTHING).set_header(headings).add_rows(rows);
-    for (index, column) in output.column_iter_mut().enumerate() {
-        column.set_padding((0, 2));
-        if index >= first_numeric {
-            column.set_cell_alignment(CellAlignment::Right);
-        }
+    let mut output = plain_table(headings, rows);
+    for column in output.column_iter_mut().skip(first_numeric) {
+        column.set_cell_alignment(CellAlignment::Right);
     }
     output.trim_fmt()
 }

@@ -1,6 +1,7 @@
 //! A minimal client for MLflow's REST API.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -118,6 +119,9 @@ impl MlflowClient {
 
     /// The id of the named experiment, which is created if it does not exist.
     pub fn experiment(&self, name: &str) -> Result<String> {
+        // Each data set of a benchmark has its own sender, and only one may create the experiment.
+        static CREATION: Mutex<()> = Mutex::new(());
+        let _guard = CREATION.lock().unwrap();
         let mut query = self.destination.0.clone();
         query.query_pairs_mut().clear().append_pair("experiment_name", name);
         let route = format!("mlflow/experiments/get-by-name?{}", query.query().unwrap_or_default());

@@ -31,6 +31,7 @@ expected = {
     "auc": metrics.roc_auc_score(correct, p),
     "accuracy": metrics.accuracy_score(correct, p >= 0.5),
     "brier": metrics.brier_score_loss(correct, p),
+    "rmse": metrics.root_mean_squared_error(correct, p),
     "log_loss": metrics.log_loss(correct, clip(p)),
     # scikit-learn has no clipped choice loss and no ECE: these two follow their definitions.
     "mc_log_loss": -np.log(clip(options[np.arange(ROWS), label])).mean(),

@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::prepare::print_sizes;
+use crate::cli::datasets::for_each_dataset;
 use crate::cli::options::{EngineArgs, ExperimentArgs};
 use crate::cli::output::print;
 use crate::data::DataStatistics;
@@ -18,14 +19,16 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let (experiment, engine) = (self.experiment.load()?, self.engine.open(false)?);
+        let (experiments, engine) = (self.experiment.load()?, self.engine.open(false)?);
         let datasets = Datasets::new(Context::local(&engine));
-        for (data, fold) in experiment.data_folds() {
-            let dataset = datasets.get(data, fold)?;
-            print_sizes(&experiment.name, fold, &dataset.summary)?;
-            print(text(&dataset.statistics()?))?;
-        }
-        Ok(())
+        for_each_dataset(&experiments, |experiment| {
+            for (data, fold) in experiment.data_folds() {
+                let dataset = datasets.get(data, fold)?;
+                print_sizes(&experiment.title(), fold, &dataset.summary)?;
+                print(text(&dataset.statistics()?))?;
+            }
+            Ok(())
+        })
     }
 }
 

@@ -7,13 +7,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow};
 use serde_json::json;
 
+use crate::cli::datasets::for_each_dataset;
 use crate::cli::options::{EngineArgs, LoadArgs};
 use crate::cli::output::{print, protect_inputs};
 use crate::config::{self, Document, Origin};
 use crate::data::{DataConfig, Format, Taxonomy};
 use crate::engine::Engine;
 use crate::error::bad_input;
-use crate::experiment::{Experiment, LoadOptions};
+use crate::experiment::{self, LoadOptions};
 use crate::files;
 use crate::pipeline::data::{DataSource, fetch_checkpoint};
 use crate::remote::{Address, ebird};
@@ -71,8 +72,8 @@ fn fetch(engine: &Engine, source: &Path, options: &LoadOptions) -> Result<BTreeS
             let merged = config::merge([data].iter().chain(&options.overrides()?))?;
             files.extend(dataset(&DataConfig::load(&merged.get("data"))?, true)?);
         }
-        None => {
-            for config in Experiment::load(source, options)?.configs() {
+        None => for_each_dataset(&experiment::load(source, options)?, |experiment| {
+            for config in experiment.configs() {
                 if config.data.format != Format::Simulated {
                     files.extend(dataset(&config.data, config.needs.images)?);
                 }
@@ -80,7 +81,8 @@ fn fetch(engine: &Engine, source: &Path, options: &LoadOptions) -> Result<BTreeS
                     config.checkpoint.as_deref().map(checkpoint).transpose()?.into_iter().flatten(),
                 );
             }
-        }
+            Ok(())
+        })?,
     }
     Ok(files)
 }

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use crate::cli::datasets::for_each_dataset;
 use crate::cli::options::{EngineArgs, ExperimentArgs};
 use crate::cli::output::print;
 use crate::data::{DataSummary, SplitName};
@@ -21,22 +22,26 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let (experiment, engine) = (self.experiment.load()?, self.engine.open(false)?);
+        let (experiments, engine) = (self.experiment.load()?, self.engine.open(false)?);
         let datasets = Datasets::new(Context::local(&engine));
-        for (data, fold) in experiment.data_folds() {
-            let dataset = datasets.get(data, fold)?;
-            let configs = experiment.configs().filter(|config| {
-                self.features
-                    && config.data == *data
-                    && dataset.incompatibility(config.needs).is_none()
-            });
-            for config in configs {
-                let inputs = InputBuilder::for_training(&engine, &dataset, config.needs)?;
-                SplitName::ALL.into_iter().try_for_each(|split| inputs.build(split).map(drop))?;
+        for_each_dataset(&experiments, |experiment| {
+            for (data, fold) in experiment.data_folds() {
+                let dataset = datasets.get(data, fold)?;
+                let configs = experiment.configs().filter(|config| {
+                    self.features
+                        && config.data == *data
+                        && dataset.incompatibility(config.needs).is_none()
+                });
+                for config in configs {
+                    let inputs = InputBuilder::for_training(&engine, &dataset, config.needs)?;
+                    SplitName::ALL
+                        .into_iter()
+                        .try_for_each(|split| inputs.build(split).map(drop))?;
+                }
+                print_sizes(&experiment.title(), fold, &dataset.summary)?;
             }
-            print_sizes(&experiment.name, fold, &dataset.summary)?;
-        }
-        Ok(())
+            Ok(())
+        })
     }
 }
 

@@ -5,7 +5,7 @@ use super::descriptor::{Computation, Direction, MetricDescriptor};
 pub const TOP1_ACCURACY: MetricDescriptor = MetricDescriptor {
     name: "top1_accuracy",
     heading: "Top-1",
-    description: "How often the classifier ranks the true species first.",
+    description: "How often the classifier ranks the true concept first.",
     direction: Direction::HigherIsBetter,
     range: 0.0..=1.0,
     computation: Computation::Classifier(|row| row.concept_rank == 0),
@@ -14,7 +14,7 @@ pub const TOP1_ACCURACY: MetricDescriptor = MetricDescriptor {
 pub const TOP5_ACCURACY: MetricDescriptor = MetricDescriptor {
     name: "top5_accuracy",
     heading: "Top-5",
-    description: "How often the classifier ranks the true species in its top five.",
+    description: "How often the classifier ranks the true concept in its top five.",
     direction: Direction::HigherIsBetter,
     range: 0.0..=1.0,
     computation: Computation::Classifier(|row| row.concept_rank < 5),

@@ -1,7 +1,8 @@
 //! Proper scoring rules: squared error and cross-entropy.
 
 use super::descriptor::{Computation, Direction, MetricDescriptor};
-use super::row::mean;
+use super::row::{ScoredRow, mean};
+use crate::eval::estimate::Estimate;
 
 /// Probabilities are clipped to this distance from 0 and 1.
 const EPSILON: f64 = 1e-7;
@@ -14,8 +15,21 @@ pub const BRIER: MetricDescriptor = MetricDescriptor {
     description: "The mean squared error of the predicted probability of a correct answer.",
     direction: Direction::LowerIsBetter,
     range: 0.0..=1.0,
+    computation: Computation::Answers(mean_squared_error),
+};
+
+pub const RMSE: MetricDescriptor = MetricDescriptor {
+    name: "rmse",
+    heading: "RMSE",
+    description: "The root mean squared error of the predicted probability of a correct answer.",
+    direction: Direction::LowerIsBetter,
+    range: 0.0..=1.0,
     computation: Computation::Answers(|rows, learners| {
-        mean(rows, learners, |row| Some(row.residual().powi(2)))
+        let Estimate { value, influence } = mean_squared_error(rows, learners)?;
+        let value = value.sqrt();
+        // The chain rule. Without any error, every influence is 0 already.
+        let slope = if value > 0.0 { 0.5 / value } else { 0.0 };
+        Some(Estimate { value, influence: influence.iter().map(|each| each * slope).collect() })
     }),
 };
 
@@ -40,6 +54,10 @@ pub const MC_LOG_LOSS: MetricDescriptor = MetricDescriptor {
         mean(rows, learners, |row| Some(log_loss(row.pick?.probability)))
     }),
 };
+
+fn mean_squared_error(rows: &[ScoredRow], learners: usize) -> Option<Estimate> {
+    mean(rows, learners, |row| Some(row.residual().powi(2)))
+}
 
 fn log_loss(probability: f64) -> f64 {
     -probability.clamp(EPSILON, 1.0 - EPSILON).ln()

@@ -48,6 +48,7 @@ metrics! {
     Top1Accuracy => super::classification::TOP1_ACCURACY,
     Top5Accuracy => super::classification::TOP5_ACCURACY,
     OptionAccuracy => super::classification::OPTION_ACCURACY,
+    Rmse => super::loss::RMSE,
 }
 
 impl Metric {

@@ -57,7 +57,10 @@ fn every_metric_matches_scikit_learn_despite_ties() {
 fn metrics_that_need_both_classes_or_options_are_undefined_without_them() {
     let actual = score_answers(vec![binary(0, 0.2, true), binary(0, 0.9, true)], 1);
     let defined: Vec<Metric> = actual.into_keys().collect();
-    assert_eq!(defined, [Metric::Accuracy, Metric::Brier, Metric::LogLoss, Metric::Ece]);
+    assert_eq!(
+        defined,
+        [Metric::Accuracy, Metric::Brier, Metric::LogLoss, Metric::Ece, Metric::Rmse]
+    );
 }
 
 #[test]

@@ -119,11 +119,11 @@ impl<'a> Models<'a> {
             }
         };
         let (engine, options, mut estimate) =
-            (self.context().engine, JobOptions::new(&run.name), None);
+            (self.context().engine, JobOptions::new(&run.label), None);
         for (config, split) in evaluations {
             let Some(settings) = &config.llm else { continue };
             for fold in config.data.chosen_folds() {
-                let task = &Task::new(&run.name, config, fold, 0);
+                let task = &Task::new(run, config, fold, 0);
                 let dataset = &self.datasets.get(&config.data, fold)?;
                 let trained = &self.fit(task, TrainingStage::default(), dataset, options)?;
                 let evaluator = Evaluator { engine, trained, dataset, options };
@@ -164,7 +164,7 @@ impl<'a> Models<'a> {
     fn predict(&self, evaluator: &Evaluator, task: &Task, split: SplitName) -> Result<Input> {
         match &task.config.llm {
             Some(settings) => SplitPrompts::render(evaluator, task, split)?
-                .send(settings, self.budgets.of(task.run)),
+                .send(settings, self.budgets.of(&task.run.name)),
             None => evaluator.predict(split),
         }
     }

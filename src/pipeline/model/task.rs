@@ -1,13 +1,13 @@
 //! One model to fit and evaluate.
 
 use crate::engine::Listener;
-use crate::experiment::Config;
+use crate::experiment::{Config, Run};
 use crate::steps::fit::ResumePoint;
 
 /// A config on one fold with one seed.
 #[derive(Clone, Copy)]
 pub struct Task<'a> {
-    pub run: &'a str,
+    pub run: &'a Run,
     /// Its index in the sweep; `None` for the run's final model.
     pub trial: Option<usize>,
     pub config: &'a Config,
@@ -18,14 +18,17 @@ pub struct Task<'a> {
 }
 
 impl<'a> Task<'a> {
-    pub fn new(run: &'a str, config: &'a Config, fold: Option<u16>, seed: u64) -> Self {
+    pub fn new(run: &'a Run, config: &'a Config, fold: Option<u16>, seed: u64) -> Self {
         Self { run, trial: None, config, fold, seed, listener: &drop }
     }
 
     /// Its run and trial, and its fold and seed where there are several.
     pub fn label(&self) -> String {
         let Self { run, trial, config, fold, seed, .. } = self;
-        let mut label = trial.map_or(run.to_string(), |index| format!("{run} #{}", index + 1));
+        let mut label = run.label.clone();
+        if let Some(index) = trial {
+            label += &format!(" #{}", index + 1);
+        }
         if let Some(fold) = fold.filter(|_| config.data.chosen_folds().len() > 1) {
             label += &format!(", fold {fold}");
         }

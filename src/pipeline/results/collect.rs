@@ -8,12 +8,12 @@ use super::comparison::{compare, compare_on_samples};
 use super::data_info::data_info;
 use super::export::export_run;
 use super::provenance::provenance;
-use crate::engine::StepCounts;
+use crate::engine::{StepCounts, StepError};
 use crate::eval::Metric;
-use crate::experiment::Experiment;
+use crate::experiment::{Experiment, Run};
 use crate::pipeline::run::RunOutcome;
 use crate::pipeline::{Exit, Models};
-use crate::report::{AuditStatus, Results, RunResult, StepTotals};
+use crate::report::{AuditStatus, Results, RunResult, RunStatus, StepTotals};
 
 /// Fills `out` with everything except the report itself.
 pub fn export(
@@ -51,17 +51,33 @@ pub fn export(
     });
 
     let StepCounts { ran, cached, failed } = engine.step_counts();
-    let mut results = Results {
-        data,
-        steps: StepTotals { ran, cached, failed },
-        baseline: experiment.baseline.clone(),
-        runs,
-        samples,
-        provenance: provenance(experiment),
-        ..Results::new(experiment.name.clone())
-    };
+    let steps = StepTotals { ran, cached, failed };
+    let mut results = Results { data, steps, runs, samples, ..empty_results(experiment) };
     results.rank();
     Ok((results, exit))
+}
+
+/// The results on a data set that failed before any run could start.
+pub fn without_data(experiment: &Experiment, error: &StepError) -> Results {
+    let failed = |Run { name, kind, .. }: &Run| RunResult {
+        name: name.clone(),
+        kind: kind.clone(),
+        status: RunStatus::Failed,
+        reason: Some(error.to_string()),
+        ..RunResult::default()
+    };
+    let runs = experiment.runs.iter().map(failed).collect();
+    Results { error: Some(error.to_string()), runs, ..empty_results(experiment) }
+}
+
+fn empty_results(experiment: &Experiment) -> Results {
+    Results {
+        dataset: experiment.dataset_name().map(str::to_owned),
+        baseline: experiment.baseline.clone(),
+        metrics: experiment.metrics.clone(),
+        provenance: provenance(experiment),
+        ..Results::new(experiment.name.clone())
+    }
 }
 
 fn lacks_auc(run: &RunResult) -> bool {

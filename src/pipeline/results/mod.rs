@@ -7,6 +7,6 @@ mod export;
 mod provenance;
 mod tracking;
 
-pub use collect::export;
+pub use collect::{export, without_data};
 pub use export::run_folders;
 pub use tracking::track_results;

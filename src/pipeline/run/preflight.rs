@@ -14,6 +14,7 @@ use crate::pipeline::{Context, Datasets, Executor};
 
 /// Fails on a missing device, cluster or API key, and prepares every data set.
 pub fn check(datasets: &Datasets, experiment: &Experiment) -> Result<()> {
+    experiment.require_valid_data()?;
     let Context { engine, executor } = datasets.context;
     if executor == Executor::Slurm {
         engine.require_slurm()?;

@@ -22,19 +22,19 @@ pub struct Runner<'a> {
 impl Runner<'_> {
     /// One outcome for each of the experiment's runs.
     pub fn execute(&self, experiment: &Experiment) -> Vec<RunOutcome> {
-        fan_out(&experiment.runs, |Run { name, plan, .. }| {
+        fan_out(&experiment.runs, |run| {
             let (mut trials, mut winner) = (Vec::new(), None);
-            let mut execute = || match plan {
+            let mut execute = || match &run.plan {
                 Plan::Skipped(reason) => Ok(RunState::Skipped { reason: reason.clone() }),
-                Plan::Single(config) => self.run_replicates(name, config),
+                Plan::Single(config) => self.run_replicates(run, config),
                 Plan::Sweep(sweep) => {
                     if let Some(reason) = self.sweep_incompatibility(sweep)? {
                         return Ok(RunState::Skipped { reason: reason.into() });
                     }
-                    trials = SweepRunner::new(self.models, self.tracker, name, sweep).run();
-                    let (index, config) = choose_winner(&trials, name, sweep)?;
+                    trials = SweepRunner::new(self.models, self.tracker, run, sweep).run();
+                    let (index, config) = choose_winner(&trials, &run.name, sweep)?;
                     winner = Some(index);
-                    self.run_replicates(name, config)
+                    self.run_replicates(run, config)
                 }
             };
             let state = execute().unwrap_or_else(|error| RunState::Failed(error.into()));
@@ -42,7 +42,7 @@ impl Runner<'_> {
         })
     }
 
-    fn run_replicates(&self, run: &str, config: &Config) -> Result<RunState> {
+    fn run_replicates(&self, run: &Run, config: &Config) -> Result<RunState> {
         if let Some(reason) = self.models.incompatibility(config)? {
             return Ok(RunState::Skipped { reason: reason.into() });
         }
@@ -53,7 +53,8 @@ impl Runner<'_> {
             let tracker = TaskTracker::new(self.tracker, self.models, task);
             self.run_replicate(task, &tracker).inspect_err(|error| tracker.fail(error))
         })?;
-        let analysis = analyse(self.models.context().engine, &replicates, &config.eval, run)?;
+        let analysis =
+            analyse(self.models.context().engine, &replicates, &config.eval, &run.label)?;
         Ok(RunState::Finished(FinishedRun { config: config.clone(), replicates, analysis }.into()))
     }
 

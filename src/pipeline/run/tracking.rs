@@ -20,10 +20,13 @@ pub fn open_tracker(datasets: &Datasets, experiment: &Experiment) -> Result<Trac
     let first = experiment.data_folds().first().map(|&(data, fold)| datasets.get(data, fold));
     let dataset = first.transpose()?;
     let data_hash = dataset.as_ref().map_or(String::new(), |data| hash(&json!(data.hashes())));
-    let id = hash(&json!([experiment.name, data_hash]));
+    let dataset_name = experiment.dataset_name();
+    let identity = [Some(&*experiment.name), Some(&data_hash), dataset_name];
+    let id = hash(&identity.into_iter().flatten().collect());
     let tags = [
         ("cb.version", Some(env!("CARGO_PKG_VERSION").to_owned())),
         ("cb.data_hash", Some(data_hash)),
+        ("cb.dataset", dataset_name.map(str::to_owned)),
         ("cb.simulated", dataset.map(|dataset| dataset.summary.simulated.to_string())),
         ("mlflow.source.git.commit", git::commit(&experiment.folder)),
     ];
@@ -39,7 +42,7 @@ pub fn open_tracker(datasets: &Datasets, experiment: &Experiment) -> Result<Trac
     let name = name.or(env_var("MLFLOW_EXPERIMENT_NAME")).unwrap_or(experiment.name.clone());
     tracker.record(LogEvent::Launch { experiment: name, server: server.clone() });
     let params = BTreeMap::from([("experiment".into(), experiment.name.clone())]);
-    start_run(&tracker, &tracker.id, &experiment.name, params);
+    start_run(&tracker, &tracker.id, &experiment.title(), params);
     if let Some(server) = server {
         tracker.send_to(server);
     }
@@ -72,6 +75,7 @@ impl<'a> TaskTracker<'a> {
     /// The child run's id is a hash of everything that determines the task's scores.
     pub fn new(tracker: Option<&'a Tracker>, models: &Models, task: &Task) -> Self {
         let Task { run, trial, config, fold, seed, .. } = *task;
+        let run = &run.name;
         let mut settings = config.settings();
         settings.retain(|key, _| key != "seeds" && key != "data.fold");
         settings.extend([("run".into(), json!(run)), ("seed".into(), json!(seed))]);

@@ -6,7 +6,7 @@ use serde_json::Map;
 use super::outcome::{TrialRun, TrialScore};
 use super::tracking::TaskTracker;
 use crate::engine::{StepError, fan_out};
-use crate::experiment::{Config, SweepPlan, Trial};
+use crate::experiment::{Config, Run, SweepPlan, Trial};
 use crate::pipeline::model::{Models, Task, TrainingStage, ValidatedModel};
 use crate::pipeline::parallel::try_fan_out;
 use crate::sweep::{Inconclusive, Study, TrialOutcome};
@@ -15,7 +15,7 @@ use crate::track::Tracker;
 pub struct SweepRunner<'a> {
     models: &'a Models<'a>,
     tracker: Option<&'a Tracker>,
-    run: &'a str,
+    run: &'a Run,
     plan: &'a SweepPlan,
     study: Study,
 }
@@ -31,7 +31,7 @@ impl<'a> SweepRunner<'a> {
     pub fn new(
         models: &'a Models<'a>,
         tracker: Option<&'a Tracker>,
-        run: &'a str,
+        run: &'a Run,
         plan: &'a SweepPlan,
     ) -> Self {
         let points = plan.initial_trials.iter().map(|trial| trial.point.clone());

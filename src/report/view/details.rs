@@ -8,11 +8,12 @@ use serde_json::Value;
 
 use super::figures;
 use super::format::key_value_list;
-use super::scores::TABLE_METRICS;
 use super::tables::{DetailTable, confusions, differences, published_comparison, slices, trials};
 use crate::eval::Analysis;
-use crate::eval::diagnostics::Diagnostics;
+use crate::eval::diagnostics::{Diagnostics, Slice};
 use crate::report::charts::{Chart, ChartRenderer, PALETTE_SIZE};
+use crate::report::metrics;
+use crate::report::names::distinct;
 use crate::report::results::{AuditStatus, Results, RunResult};
 
 #[derive(Serialize)]
@@ -26,6 +27,8 @@ pub struct SweepSection {
 pub struct DetailSections {
     #[serde(rename = "panels")]
     score_charts: Vec<Chart>,
+    /// Whether the data is CleverBirds or its simulation.
+    birds: bool,
     published: Option<DetailTable>,
     differences: Vec<DetailTable>,
     slices: Vec<DetailTable>,
@@ -60,7 +63,10 @@ impl DetailSections {
         runs.sort_by_key(|run| run.rank.unwrap_or(usize::MAX));
         let mut diagnosed_runs = Vec::new();
         for (run, folder) in runs.iter().filter_map(|run| Some((*run, run.analysis.as_ref()?))) {
-            let diagnostics = Analysis::open(&out.join(folder))?.diagnostics;
+            let mut diagnostics = Analysis::open(&out.join(folder))?.diagnostics;
+            if !results.is_about_birds() {
+                diagnostics.slices.iter_mut().for_each(remove_bird_words);
+            }
             diagnosed_runs
                 .extend((!diagnostics.calibration.is_empty()).then_some((run, diagnostics)));
         }
@@ -95,9 +101,10 @@ impl DetailSections {
         let slices = slices(&diagnosed_runs);
         let (shared_settings, run_settings) = settings(results);
         Ok(Self {
-            score_charts: figures::score_charts(renderer, &runs, results.data.cleverbirds)?,
+            score_charts: figures::score_charts(renderer, &runs, results)?,
+            birds: results.is_about_birds(),
             published: results.data.cleverbirds.then(|| published_comparison(&runs)),
-            differences: TABLE_METRICS
+            differences: metrics::for_differences(results)
                 .into_iter()
                 .filter_map(|metric| differences(&runs, metric))
                 .collect(),
@@ -117,11 +124,20 @@ impl DetailSections {
     }
 }
 
-fn distinct<T: PartialEq>(items: impl Iterator<Item = T>) -> Vec<T> {
-    items.fold(Vec::new(), |mut kept, item| {
-        kept.extend(Some(item).filter(|item| !kept.contains(item)));
-        kept
-    })
+/// Stored analyses keep the names that their slices have on CleverBirds.
+fn remove_bird_words(slice: &mut Slice) {
+    let name = match slice.name.as_str() {
+        "Species difficulty in training" => "Concept difficulty in training",
+        "Species rarity in training" => "Concept rarity in training",
+        "First sight or repeat" => {
+            for group in &mut slice.groups {
+                group.name = group.name.replace("sight", "attempt");
+            }
+            "First attempt or repeat"
+        }
+        _ => return,
+    };
+    slice.name = name.into();
 }
 
 /// The settings that all runs share, and each run's remaining ones.

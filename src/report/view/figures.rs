@@ -3,14 +3,14 @@
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::eval::Metric;
 use crate::eval::diagnostics::{Diagnostics, OutcomeBin};
+use crate::eval::{Direction, Metric};
 use crate::report::charts::{self, Chart, ChartAxis, ChartBar, ChartRenderer, Series, SeriesStyle};
-use crate::report::published;
-use crate::report::results::{AuditStatus, RunResult, RunStatus, TrialResult};
+use crate::report::results::{AuditStatus, Results, RunResult, RunStatus, TrialResult};
+use crate::report::{metrics, published};
 
 /// Each bar chart's metric and title, as in the CleverBirds paper's main figure.
-const CHART_METRICS: [(Metric, &str); 4] = [
+const PAPER_CHARTS: [(Metric, &str); 4] = [
     (Metric::McAccuracy, "Multiple choice: accuracy"),
     (Metric::McIncorrectAccuracy, "Multiple choice: accuracy on errors"),
     (Metric::MacroAccuracy, "Correctness: macro accuracy"),
@@ -19,12 +19,13 @@ const CHART_METRICS: [(Metric, &str); 4] = [
 /// Points with fewer than 20 rows are too noisy to plot. The half allows for rounding errors.
 const MIN_ROWS_PER_POINT: f64 = 19.5;
 
+/// The paper's charts for CleverBirds and its simulation, and otherwise those of the table's columns.
 pub fn score_charts(
     renderer: &mut ChartRenderer,
     runs: &[&RunResult],
-    with_published: bool,
+    results: &Results,
 ) -> Result<Vec<Chart>> {
-    let bar_chart = |(metric, title): (Metric, &str)| {
+    let bar_chart = |(metric, title): (Metric, String)| {
         let bar = |run: &&RunResult| {
             let score = run.test_score(metric)?;
             Some(ChartBar {
@@ -32,14 +33,22 @@ pub fn score_charts(
                 value: score.mean,
                 interval: score.ci95,
                 is_reference: run.audit == AuditStatus::NotApplicable,
-                published: published::score(run, metric).filter(|_| with_published),
+                published: published::score(run, metric).filter(|_| results.data.cleverbirds),
             })
         };
         let mut bars: Vec<ChartBar> = runs.iter().filter_map(bar).collect();
-        bars.sort_by(|a, b| b.value.total_cmp(&a.value));
-        (!bars.is_empty()).then(|| renderer.bar_chart(metric.name(), title, &bars))
+        bars.sort_by(|a, b| metric.objective(b.value).total_cmp(&metric.objective(a.value)));
+        (!bars.is_empty()).then(|| renderer.bar_chart(metric.name(), &title, &bars))
     };
-    CHART_METRICS.into_iter().filter_map(bar_chart).collect()
+    if results.is_about_birds() {
+        let charts = PAPER_CHARTS.into_iter().map(|(metric, title)| (metric, title.into()));
+        return charts.filter_map(bar_chart).collect();
+    }
+    let with_title = |metric: Metric| match metric.descriptor().direction {
+        Direction::HigherIsBetter => (metric, metric.heading().into()),
+        Direction::LowerIsBetter => (metric, format!("{} (lower is better)", metric.heading())),
+    };
+    metrics::for_tables(results).into_iter().map(with_title).filter_map(bar_chart).collect()
 }
 
 /// Calibration, precision and recall, and learning curves.

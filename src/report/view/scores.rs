@@ -4,19 +4,8 @@ use serde::Serialize;
 
 use super::format::with_separators;
 use crate::eval::{Direction, Metric, ReplicateStats};
+use crate::report::metrics;
 use crate::report::results::{AuditStatus, Results, RunResult, SampleResults};
-
-/// The columns of a score table. Metrics that every run has come first, for narrow screens.
-pub const TABLE_METRICS: [Metric; 8] = [
-    Metric::Auc,
-    Metric::LogLoss,
-    Metric::ErrorAp,
-    Metric::MacroAccuracy,
-    Metric::McAccuracy,
-    Metric::McIncorrectAccuracy,
-    Metric::McDistractorAccuracy,
-    Metric::McLogLoss,
-];
 
 #[derive(Serialize)]
 pub struct ScoreTable {
@@ -45,7 +34,7 @@ pub struct ScoreRow {
 }
 
 /// All strings are empty where the metric is undefined.
-#[derive(Default, Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct ScoreCell {
     pub mean: String,
     /// The standard deviation over seeds and folds, if they differ.
@@ -55,10 +44,43 @@ pub struct ScoreCell {
     pub best: bool,
     /// Whether it is not the best, but not significantly different from the best.
     pub tied: bool,
+    /// A few words that qualify the score, or stand in for it.
+    pub note: String,
+}
+
+impl ScoreCell {
+    /// A run's score, marked by how it compares with those of its `peers`, which include it.
+    pub(super) fn new(run: &RunResult, metric: Metric, peers: &[&RunResult]) -> Self {
+        let Some(score) = run.test_score(metric) else { return Self::default() };
+        let objective = |run: &RunResult| {
+            run.rank.and(run.test_score(metric)).map(|score| metric.objective(score.mean))
+        };
+        let best =
+            run.rank.is_some() && peers.iter().all(|other| objective(other) <= objective(run));
+        let is_close = match run.comparisons.versus_best.get(&metric) {
+            Some(comparison) => !comparison.estimate.is_significant,
+            None => run.rank.is_some() && score.ci95.is_none(),
+        };
+        Self { best, tied: !best && is_close, ..Self::unmarked(score) }
+    }
+
+    pub(super) fn unmarked(ReplicateStats { mean, std, ci95, .. }: &ReplicateStats) -> Self {
+        Self {
+            mean: format!("{mean:.4}"),
+            std: if *std > 0.0 { format!("{std:.4}") } else { String::new() },
+            interval: ci95.map(|[low, high]| format!("{low:.3}–{high:.3}")).unwrap_or_default(),
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn with_note(self, note: impl Into<String>) -> Self {
+        Self { note: note.into(), ..self }
+    }
 }
 
 /// One table for each test set, then one for each sample, then one for the classifiers.
 pub fn score_tables(results: &Results) -> Vec<ScoreTable> {
+    let columns = &metrics::for_tables(results);
     let sample_caption =
         |rows| format!("Test scores on a sample of {} rows", with_separators(rows));
     // A run scored only on a sample appears only in that sample's table.
@@ -72,13 +94,13 @@ pub fn score_tables(results: &Results) -> Vec<ScoreTable> {
         } else {
             "Test scores".into()
         };
-        score_table(caption, &TABLE_METRICS, runs, results)
+        score_table(caption, columns, runs, results)
     });
     let samples = results.samples.iter().map(|SampleResults { rows, runs }| {
-        score_table(sample_caption(*rows), &TABLE_METRICS, &Vec::from_iter(runs), results)
+        score_table(sample_caption(*rows), columns, &Vec::from_iter(runs), results)
     });
     let recognition = score_table(
-        "Species recognition".into(),
+        format!("{} recognition", if results.is_about_birds() { "Species" } else { "Concept" }),
         &Vec::from_iter(Metric::ALL.into_iter().filter(|metric| metric.is_for_classifiers())),
         &Vec::from_iter(&results.runs),
         results,
@@ -98,7 +120,7 @@ fn by_test_set<'a>(runs: impl Iterator<Item = &'a RunResult>) -> Vec<(usize, Vec
     groups
 }
 
-/// Omits runs and metrics without any score, and returns `None` if nothing remains.
+/// Omits the metrics that no run has and the runs that none applies to, and returns `None` if nothing remains.
 fn score_table(
     caption: String,
     metrics: &[Metric],
@@ -111,26 +133,8 @@ fn score_table(
         .copied()
         .filter(|&metric| runs.iter().any(|run| has_score(run, metric)))
         .collect();
-    let cell = |run: &RunResult, metric: Metric| {
-        let objective = |run: &RunResult| {
-            run.rank.and(run.test_score(metric)).map(|score| metric.objective(score.mean))
-        };
-        let best =
-            objective(run).is_some() && runs.iter().all(|other| objective(other) <= objective(run));
-        let comparison = run.comparisons.versus_best.get(&metric);
-        run.test_score(metric).map_or_else(
-            ScoreCell::default,
-            |ReplicateStats { mean, std, ci95, .. }| ScoreCell {
-                mean: format!("{mean:.4}"),
-                std: if *std > 0.0 { format!("{std:.4}") } else { String::new() },
-                interval: ci95.map(|[low, high]| format!("{low:.3}–{high:.3}")).unwrap_or_default(),
-                best,
-                tied: !best
-                    && comparison.map_or(run.rank.is_some() && ci95.is_none(), |comparison| {
-                        !comparison.estimate.is_significant
-                    }),
-            },
-        )
+    let applies_to = |run: &RunResult, metric: Metric| {
+        has_score(run, if metric.is_for_classifiers() { metric } else { Metric::Accuracy })
     };
     let row = |run: &&RunResult| {
         let seconds =
@@ -140,14 +144,14 @@ fn score_table(
             rank: run.rank.map(|rank| rank.to_string()).unwrap_or_default(),
             audit: if run.audit == AuditStatus::NotApplicable { "n/a" } else { run.audit.name() },
             audit_label: run.audit.label(),
-            cells: metrics.iter().map(|&metric| cell(run, metric)).collect(),
+            cells: metrics.iter().map(|&metric| ScoreCell::new(run, metric, runs)).collect(),
             fit_time: seconds.map(duration).unwrap_or_default(),
             seconds: seconds.map(|seconds| format!("{seconds:.3}")).unwrap_or_default(),
         }
     };
     let rows: Vec<ScoreRow> = runs
         .iter()
-        .filter(|run| metrics.iter().any(|&metric| has_score(run, metric)))
+        .filter(|run| metrics.iter().any(|&metric| applies_to(run, metric)))
         .map(row)
         .collect();
     let mut by_rank = Vec::from_iter(0..rows.len());

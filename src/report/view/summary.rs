@@ -3,8 +3,10 @@
 use serde::Serialize;
 
 use super::format::{key_value_list, with_separators};
-use super::scores::{self, ScoreTable};
+use super::latex::{self, LatexRow, LatexTable};
+use super::scores::{self, ScoreCell, ScoreRow, ScoreTable};
 use crate::eval::Metric;
+use crate::report::metrics;
 use crate::report::results::{AuditStatus, Results, RunResult, RunStatus};
 
 const SIMULATED_NOTICE: &str =
@@ -28,9 +30,13 @@ pub struct SummarySections {
     pub notes: Vec<String>,
     /// A notice, if any compared run has only one seed.
     pub one_seed: Option<String>,
+    /// `tables`, split to fit a page.
+    latex: Vec<LatexTable>,
+    /// What their captions add.
+    latex_notes: Vec<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, PartialEq, Serialize)]
 pub struct RunProblem {
     pub name: String,
     pub status: &'static str,
@@ -73,15 +79,22 @@ impl SummarySections {
             |[heading, _]: &[&str; 2]| tables.iter().any(|table| table.headings.contains(heading));
         let glossary =
             Metric::ALL.map(|metric| [metric.heading(), metric.descriptor().description]);
+        let sizes = format!(
+            "{} training, {} validation and {} test answers, from {}, {} and {} learners.",
+            rows[0], rows[1], rows[2], learners[0], learners[1], learners[2],
+        );
+        let (title, simulated) = (results.title(), data.simulated.then_some(SIMULATED_NOTICE));
+        let one_seed = (!single.is_empty()).then(|| {
+            format!("{subject} one seed only, so comparisons ignore the variance between seeds.")
+        });
         Self {
-            title: results.experiment.clone(),
+            latex: tables.iter().flat_map(|table| latex_tables(table, &title)).collect(),
+            latex_notes: one_seed.iter().cloned().chain(simulated.map(str::to_owned)).collect(),
+            title,
             version: results.version.clone(),
-            simulated: data.simulated.then_some(SIMULATED_NOTICE),
-            data: format!(
-                "{} training, {} validation and {} test answers, from {}, {} and {} learners.",
-                rows[0], rows[1], rows[2], learners[0], learners[1], learners[2],
-            ),
-            warnings: data.warnings.clone(),
+            simulated,
+            data: if results.error.is_some() { "No run could start.".into() } else { sizes },
+            warnings: [data.warnings.clone(), metrics::warnings(&[results])].concat(),
             glossary: glossary.into_iter().filter(is_shown).collect(),
             tables,
             problems: runs.iter().flat_map(problems).collect(),
@@ -90,13 +103,22 @@ impl SummarySections {
                 .chain(runs.iter().filter_map(selection_note))
                 .chain(runs.iter().filter_map(reply_note))
                 .collect(),
-            one_seed: (!single.is_empty()).then(|| {
-                format!(
-                    "{subject} one seed only, so comparisons ignore the variance between seeds."
-                )
-            }),
+            one_seed,
         }
     }
+}
+
+/// The audit has a column only if some run did not pass it.
+fn latex_tables(table: &ScoreTable, title: &str) -> Vec<LatexTable> {
+    let shows_audit = table.rows.iter().any(|row| row.audit != AuditStatus::Passed.name());
+    let row = |row: &ScoreRow| {
+        let audit = shows_audit.then(|| ScoreCell::default().with_note(row.audit_label));
+        LatexRow { name: row.name.clone(), cells: row.cells.iter().cloned().chain(audit).collect() }
+    };
+    let headings =
+        Vec::from_iter(table.headings.iter().copied().chain(shows_audit.then_some("Audit")));
+    let rows = Vec::from_iter(table.rows.iter().map(row));
+    latex::layout(&format!("{} of {title}", table.caption), &headings, &rows)
 }
 
 fn problems(run: &RunResult) -> Vec<RunProblem> {

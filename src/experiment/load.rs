@@ -1,0 +1,242 @@
+//! Loads an experiment file: which runs there are, and which layers make each one's config.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::config::Config;
+use super::datasets::ListedDataset;
+use super::file::{ExperimentFile, RunEntry};
+use super::report;
+use super::runs::{BenchmarkDataset, Experiment, Plan, Run};
+use super::search::SweepPlan;
+use crate::config::{self, Document};
+use crate::error::{hint, require};
+use crate::report::UniqueNames;
+
+/// What the command line selects and overrides.
+#[derive(Default)]
+pub struct LoadOptions {
+    pub profiles: Vec<String>,
+    /// Each `KEY=VALUE`.
+    pub assignments: Vec<String>,
+    /// The runs to keep; all if empty.
+    pub only: Vec<String>,
+    /// The data sets to keep; all if empty.
+    pub datasets: Vec<String>,
+}
+
+impl LoadOptions {
+    pub fn overrides(&self) -> Result<Vec<Document>> {
+        Document::assignments(&self.assignments)
+    }
+
+    /// The overrides of the `report` section, and those of the runs' settings.
+    fn split_overrides(&self) -> Result<(Vec<Document>, Vec<Document>)> {
+        Ok(self.overrides()?.into_iter().partition(report::is_override))
+    }
+}
+
+/// Reads a file, and validates every selected run. Gives one experiment for each selected data set.
+pub fn load(path: &Path, options: &LoadOptions) -> Result<Vec<Experiment>> {
+    let document = &Document::read(path)?;
+    let file: ExperimentFile = document.extract()?;
+    document.require(!file.run.is_empty(), "there is no [[run]]")?;
+    check_profiles(&file, options)?;
+    let name = file.name.clone().unwrap_or_else(|| stem(path));
+    let is_plain = !name.contains(['/', '\\', '\0']) && !matches!(name.trim(), "" | "." | "..");
+    document.get("name").require(is_plain, "expected a name that a folder can have")?;
+
+    let listed = ListedDataset::read_all(document, &options.datasets)?;
+    let (report_overrides, overrides) = options.split_overrides()?;
+    let metrics = report::metrics(document, &report_overrides)?;
+    let loader = Loader { document, base: included(&document.get("base"))?, overrides, options };
+    let runs = loader.selected_runs(&file)?;
+    let experiment = |dataset, runs| Experiment {
+        name: name.clone(),
+        folder: document.origin().folder().into(),
+        baseline: file.baseline.clone(),
+        metrics: metrics.clone(),
+        dataset,
+        runs,
+    };
+    if listed.len() <= 1 {
+        let runs = runs.iter().map(|run| loader.resolve(run, &loader.layers(run, listed.first())?));
+        return Ok(vec![experiment(None, runs.collect::<Result<_>>()?)]);
+    }
+    let selected = listed.iter().filter(|dataset| is_selected(&dataset.name, &options.datasets));
+    let resolved = selected.map(|dataset| loader.resolve_on(dataset, &runs));
+    resolved.map(|result| result.map(|(dataset, runs)| experiment(Some(dataset), runs))).collect()
+}
+
+/// An experiment of one run, from the CleverBirds authors' two config files.
+pub fn from_configs(base: Option<&Path>, own: &Path, options: &LoadOptions) -> Result<Experiment> {
+    let document = Document::read(own)?;
+    let (report_overrides, overrides) = options.split_overrides()?;
+    let mut layers = Vec::from_iter(base.map(Document::read).transpose()?);
+    layers.push(document.clone());
+    layers.extend(overrides);
+    let (name, config) = (stem(own), Config::resolve(&layers, &document)?);
+    let run = Run {
+        name: name.clone(),
+        label: name.clone(),
+        slug: UniqueNames::default().slug(&name, "run"),
+        kind: config.model.kind.clone(),
+        plan: Plan::Single(config.into()),
+    };
+    Ok(Experiment {
+        name,
+        folder: document.origin().folder().into(),
+        baseline: None,
+        metrics: report::metrics(&document, &report_overrides)?,
+        dataset: None,
+        runs: vec![run],
+    })
+}
+
+/// The parts of a `[[run]]` that are the same on every data set.
+struct ListedRun<'a> {
+    entry: &'a RunEntry,
+    written: Document,
+    config: Document,
+    name: String,
+    slug: String,
+}
+
+struct Loader<'a> {
+    document: &'a Document,
+    base: Document,
+    overrides: Vec<Document>,
+    options: &'a LoadOptions,
+}
+
+impl Loader<'_> {
+    /// Names every run, checks the names that refer to runs, and keeps those of `--only`.
+    fn selected_runs<'a>(&self, file: &'a ExperimentFile) -> Result<Vec<ListedRun<'a>>> {
+        let entries = || file.run.iter().zip(self.document.get("run").entries());
+        let (mut names, mut slugs) = (UniqueNames::default(), UniqueNames::default());
+        for (entry, (_, written)) in entries() {
+            let (Some(name), written) = (&entry.name, written.get("name")) else { continue };
+            written.require(!name.trim().is_empty(), "the name is empty")?;
+            written
+                .require(names.reserve(name) == *name, format!("duplicate run name `{name}`"))?;
+        }
+        let mut runs = Vec::new();
+        for (entry, (_, written)) in entries() {
+            let config = included(&written.get("config"))?;
+            let kind =
+                kind_in([&self.base, &config, &self.document.get("set"), &written.get("set")])?;
+            let name = entry.name.clone().unwrap_or_else(|| names.reserve(&kind));
+            runs.push(ListedRun { entry, written, config, slug: slugs.slug(&name, "run"), name });
+        }
+
+        let names = Vec::from_iter(runs.iter().map(|run| &run.name));
+        for wanted in &self.options.only {
+            let hint = hint(wanted, &names);
+            require!(names.contains(&wanted), "--only: there is no run `{wanted}`; {hint}");
+        }
+        if let Some(baseline) = &file.baseline {
+            let problem = format!("there is no such run; {}", hint(baseline, &names));
+            self.document.get("baseline").require(names.contains(&baseline), problem)?;
+        }
+        runs.retain(|run| is_selected(&run.name, &self.options.only));
+        Ok(runs)
+    }
+
+    /// A run's layers, each overriding those before it.
+    fn layers(&self, run: &ListedRun, dataset: Option<&ListedDataset>) -> Result<Vec<Document>> {
+        let (file, ListedRun { written, config, .. }) = (self.document, run);
+        let mut layers = vec![self.base.clone(), config.clone()];
+        layers.extend(file.get("seeds").is_set().then(|| file.get("seeds").nested("seeds")));
+        layers.push(file.get("set"));
+        if let Some(dataset) = dataset {
+            layers.extend(dataset.layers(config)?);
+        }
+        layers.push(written.get("set"));
+        layers.extend(dataset.map(|dataset| dataset.layer_of(written)));
+        for profile in &self.options.profiles {
+            layers.extend([file, written].map(|owner| owner.descend(["profile", profile, "set"])));
+        }
+        layers.extend(self.overrides.iter().cloned());
+        Ok(layers)
+    }
+
+    fn resolve(&self, run: &ListedRun, layers: &[Document]) -> Result<Run> {
+        let required = run.entry.profiles.as_ref().map_or(&[][..], |profiles| &profiles.0);
+        let is_chosen = |profile| self.options.profiles.contains(profile);
+        let plan = if !required.is_empty() && !required.iter().any(is_chosen) {
+            Plan::Skipped(format!("needs --profile {}", required.join(" or ")))
+        } else if let Some(sweep) = &run.entry.sweep {
+            Plan::Sweep(SweepPlan::expand(sweep, &run.written, layers)?.into())
+        } else {
+            Plan::Single(Config::resolve(layers, &run.written)?.into())
+        };
+        run.with_plan(plan, layers)
+    }
+
+    /// The runs on one data set of a benchmark. An error in the `data` section is kept for later,
+    /// so that it stops no other data set.
+    fn resolve_on(
+        &self,
+        dataset: &ListedDataset,
+        listed: &[ListedRun],
+    ) -> Result<(BenchmarkDataset, Vec<Run>)> {
+        let (name, slug) = (dataset.name.clone(), dataset.slug.clone());
+        let (mut runs, mut error) = (Vec::new(), None);
+        for run in listed {
+            let layers = self.layers(run, Some(dataset))?;
+            let resolved = self.resolve(run, &layers).or_else(|other| {
+                let Err(invalid) = Config::resolve_data(&layers, &run.written) else {
+                    return Err(other);
+                };
+                error.get_or_insert(invalid.into());
+                run.with_plan(Plan::Skipped("its data is invalid".into()), &layers)
+            })?;
+            runs.push(Run { label: format!("{} on {name}", run.name), ..resolved });
+        }
+        Ok((BenchmarkDataset { name, slug, error }, runs))
+    }
+}
+
+impl ListedRun<'_> {
+    fn with_plan(&self, plan: Plan, layers: &[Document]) -> Result<Run> {
+        let (name, slug) = (self.name.clone(), self.slug.clone());
+        Ok(Run { label: name.clone(), name, slug, kind: kind_in(layers)?, plan })
+    }
+}
+
+/// An empty selection keeps everything.
+fn is_selected(name: &String, selection: &[String]) -> bool {
+    selection.is_empty() || selection.contains(name)
+}
+
+fn check_profiles(file: &ExperimentFile, options: &LoadOptions) -> Result<()> {
+    let mut known: BTreeSet<&String> = file.profile.keys().collect();
+    for run in &file.run {
+        known
+            .extend(run.profile.keys().chain(run.profiles.iter().flat_map(|required| &required.0)));
+    }
+    for chosen in &options.profiles {
+        require!(
+            known.contains(chosen),
+            "--profile: there is no profile `{chosen}`; {}",
+            hint(chosen, &known)
+        );
+    }
+    Ok(())
+}
+
+/// The file that `path` names, or an empty layer if `path` is not set.
+fn included(path: &Document) -> Result<Document> {
+    if path.is_set() { Document::read(&path.existing_path()?) } else { Ok(path.clone()) }
+}
+
+fn kind_in<'a>(layers: impl IntoIterator<Item = &'a Document>) -> Result<String> {
+    let kind = config::merge(layers)?.descend(["model", "kind"]);
+    Ok(kind.value().as_str().unwrap_or("unknown").to_owned())
+}
+
+fn stem(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}

@@ -1,0 +1,83 @@
+//! The results of the same runs on several data sets, and the runs' mean ranks.
+
+use super::metrics;
+use super::names::distinct;
+use super::results::{AuditStatus, Results, RunResult};
+use crate::eval::Metric;
+
+pub struct Benchmark {
+    pub name: String,
+    pub columns: Vec<Column>,
+}
+
+/// The results on one data set.
+pub struct Column {
+    pub name: String,
+    /// Its results folder, inside the benchmark's.
+    pub folder: String,
+    pub results: Results,
+}
+
+/// A run's mean rank over the data sets on which it is ranked.
+#[derive(Clone, Copy)]
+pub struct MeanRank {
+    pub mean: f64,
+    pub datasets: usize,
+}
+
+impl Benchmark {
+    /// The metrics that have a table. Mean ranks are by the first.
+    pub fn metrics(&self) -> Vec<Metric> {
+        metrics::for_benchmark(&Vec::from_iter(self.columns.iter().map(|column| &column.results)))
+    }
+
+    pub fn run_names(&self) -> Vec<&str> {
+        let runs = self.columns.iter().flat_map(|column| &column.results.runs);
+        distinct(runs.map(|run| run.name.as_str()))
+    }
+
+    /// The number of data sets on which any run is ranked.
+    pub fn ranked_datasets(&self) -> usize {
+        let metric = self.metrics()[0];
+        self.columns.iter().filter(|column| !column.ranked_runs(metric).is_empty()).count()
+    }
+
+    /// `None` for a run that is ranked nowhere, or that leaks on any data set.
+    pub fn mean_rank(&self, run: &str) -> Option<MeanRank> {
+        let mut results = self.columns.iter().filter_map(|column| column.run(run));
+        let leaks = results.any(|result| result.audit == AuditStatus::Leaks);
+        let metric = self.metrics()[0];
+        let ranks =
+            Vec::from_iter(self.columns.iter().filter_map(|column| column.rank(run, metric)));
+        let (sum, datasets) = (ranks.iter().sum::<f64>(), ranks.len());
+        (datasets > 0 && !leaks).then(|| MeanRank { mean: sum / datasets as f64, datasets })
+    }
+}
+
+impl Column {
+    pub fn run(&self, name: &str) -> Option<&RunResult> {
+        self.results.runs.iter().find(|run| run.name == name)
+    }
+
+    /// The runs that passed the audit, and have a score on the rows that most of them share.
+    pub fn ranked_runs(&self, metric: Metric) -> Vec<&RunResult> {
+        let test_set = self.results.main_test_set();
+        let is_ranked = |run: &&RunResult| {
+            run.rank.is_some()
+                && run.test_set.as_deref() == test_set
+                && run.test_score(metric).is_some()
+        };
+        self.results.runs.iter().filter(is_ranked).collect()
+    }
+
+    /// Runs with equal scores share the mean of their places, as in the Friedman test.
+    fn rank(&self, name: &str, metric: Metric) -> Option<f64> {
+        let objective = |run: &&RunResult| Some(metric.objective(run.test_score(metric)?.mean));
+        let runs = self.ranked_runs(metric);
+        let own = objective(runs.iter().find(|run| run.name == name)?)?;
+        let scores = || runs.iter().filter_map(objective);
+        let better = scores().filter(|&other| other > own).count();
+        let equal = scores().filter(|&other| other == own).count();
+        Some(better as f64 + (equal as f64 + 1.0) / 2.0)
+    }
+}

@@ -1,0 +1,38 @@
+//! Escapes users' text for Markdown, LaTeX, spreadsheets and links.
+
+pub fn markdown(text: &str) -> String {
+    let escape = |c: char| match c {
+        '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '&' | '~' | '$' => format!("\\{c}"),
+        c if c.is_control() => " ".into(),
+        c => c.into(),
+    };
+    text.chars().map(escape).collect()
+}
+
+pub fn latex(text: &str) -> String {
+    let escape = |c: char| match c {
+        '&' | '%' | '$' | '#' | '_' | '{' | '}' => format!("\\{c}"),
+        // At the start of a row, LaTeX would read these as arguments of the preceding line break.
+        '[' | ']' | '*' => format!("{{{c}}}"),
+        '\\' => r"\textbackslash{}".into(),
+        '~' => r"\textasciitilde{}".into(),
+        '^' => r"\textasciicircum{}".into(),
+        '<' => r"\textless{}".into(),
+        '>' => r"\textgreater{}".into(),
+        '|' => r"\textbar{}".into(),
+        c if c.is_control() => " ".into(),
+        c => c.into(),
+    };
+    text.chars().map(escape).collect()
+}
+
+/// A spreadsheet would evaluate text that starts like a formula.
+pub fn spreadsheet(text: &str) -> String {
+    let is_formula = text.starts_with(['=', '+', '-', '@', '\t', '\r']);
+    if is_formula { format!("'{text}") } else { text.into() }
+}
+
+pub fn url_segment(text: &str) -> String {
+    // Forms write a space as `+`, and a real one is encoded already.
+    url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
+}
