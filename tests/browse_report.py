@@ -31,9 +31,9 @@ with sync_playwright() as playwright:
     assert column(2) == sorted(column(2), reverse=True)
 
     shown = page.locator("#slices table:visible")
-    assert shown.count() == 1 and "first sight" not in shown.inner_text()
-    page.locator("#slices select[name=slice]").select_option("First sight or repeat")
-    assert shown.count() == 1 and "first sight" in shown.inner_text()
+    assert shown.count() == 1 and "first attempt" not in shown.inner_text()
+    page.locator("#slices select[name=slice]").select_option("First attempt or repeat")
+    assert shown.count() == 1 and "first attempt" in shown.inner_text()
 
     assert page.evaluate("document.documentElement.scrollWidth") <= 380
     assert requests == [file.as_uri()], requests

@@ -2,6 +2,7 @@
 
 mod after_columns;
 mod audit;
+mod benchmark;
 mod cache;
 mod cache_commands;
 mod catalogue;

@@ -145,7 +145,8 @@ fn a_report_is_rebuilt_without_the_cache_and_pairs_only_equal_test_sets() {
     assert_eq!(both.run("out: elo")["test"], first.run("elo")["test"]);
     assert_eq!(both.run("./other: twin")["versus_baseline"]["auc"]["against"], "out: random");
     project.cb("report both").expect(0);
-    project.cb("report out later").refused(&["same test rows"]);
+    project.cb("report out later --out apart").expect(0);
+    assert_contains(&project.read("apart/table.md"), &["| Run | out | later | Mean rank |"]);
     project.cb("report out other --out out").refused(&["would replace"]);
     project.cb("report out --baseline randm").refused(&["did you mean `random`?"]);
     project.cb("report nowhere").refused(&["nowhere has no results.json"]);

@@ -128,6 +128,20 @@ fn format_1_results_are_reported_with_a_new_baseline() {
     assert_same_predictions(&project, "p.parquet", &stored);
 }
 
+#[test]
+fn format_1_results_have_no_rmse_and_are_combined_with_results_that_do() {
+    let project = stored_experiments();
+    project.cb("run binary/e.toml --out new --only elo --only concept_mean").expect(0);
+    let outcome = project.cb("report binary/out new --out both --metrics auc,rmse").expect(0);
+    let both = project.report("both", outcome);
+    let (old, new) = (both.run("binary/out: elo"), both.run("new: elo"));
+    assert!(old["test"]["rmse"].is_null() && new["versus_best"]["rmse"].is_object());
+    assert_eq!(old["versus_best"]["auc"]["against"], new["versus_best"]["auc"]["against"]);
+
+    let outcome = project.cb("report binary/out choice/out --out table --metrics rmse").expect(0);
+    assert_contains(&outcome.stdout, &["AUC on the test set", "no run has a score for `rmse`"]);
+}
+
 /// Paired differences are recomputed from the stored influence values, which are indexed by metric.
 #[test]
 fn format_1_results_of_every_kind_give_the_same_paired_differences() {

@@ -93,7 +93,7 @@ impl Dataset {
                 Some("it reads image features, and this data has none")
             }
             PredictionTarget::Recognition if !options_are_concepts => {
-                Some("it needs options that are species")
+                Some("it needs options that are concepts")
             }
             _ => None,
         }
