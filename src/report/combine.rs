@@ -73,6 +73,7 @@ pub(super) fn merge(
         }
         other.data.warnings.into_iter().for_each(|warning| combined.data.warn(warning));
         combined.data.files.extend(other.data.files);
+        combined.data.citations.extend(other.data.citations);
         combined.data.simulated |= other.data.simulated;
         combined.provenance.command += &format!("\n{}", other.provenance.command);
         combined.runs.extend(other.runs);

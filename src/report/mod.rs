@@ -22,8 +22,8 @@ pub use manifest::Manifest;
 pub use names::UniqueNames;
 pub use output::{Templates, write, write_benchmark};
 pub use results::{
-    AuditStatus, DataInfo, Provenance, Results, RunResult, RunStatus, SampleResults, SplitCounts,
-    SplitScores, StepTotals, TrialResult, compare_runs,
+    AuditStatus, Citation, DataInfo, Provenance, Results, RunResult, RunStatus, SampleResults,
+    SplitCounts, SplitScores, StepTotals, TrialResult, compare_runs,
 };
 pub use saved::SavedResults;
 pub use tabulate::{spans_datasets, tabulate};

@@ -27,7 +27,8 @@ const BENCHMARK_OUTPUTS: [(&str, &str); 3] = [
     ("table.md", include_str!("../../reports/benchmark.md")),
     ("table.tex", include_str!("../../reports/table.tex")),
 ];
-const INCLUDES: [(&str, &str); 3] = [
+const INCLUDES: [(&str, &str); 4] = [
+    ("citations.html", include_str!("../../reports/citations.html")),
     ("grid.html", include_str!("../../reports/grid.html")),
     ("style.css", include_str!("../../reports/style.css")),
     ("page.js", include_str!("../../reports/page.js")),

@@ -1,6 +1,6 @@
 //! The contents of `results.json`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::Result;
@@ -158,6 +158,17 @@ pub struct DataInfo {
     pub hashes: BTreeMap<String, String>,
     /// The name of each data file, keyed by its BLAKE3 hash.
     pub files: BTreeMap<String, String>,
+    /// The catalogue entries that the runs used.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub citations: BTreeSet<Citation>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Citation {
+    pub title: String,
+    pub reference: String,
+    pub source: String,
+    pub terms: String,
 }
 
 impl DataInfo {

@@ -86,6 +86,9 @@ fn the_users_keys_override_the_entrys_from_any_layer() {
     let config = &report.run("concept_mean")["config"];
     assert_eq!(config["data.format"], "sequences");
     assert_eq!(config["data.collapse_repeats"], false);
+    for page in ["out/index.html", "out/table.md", "out/results.json"] {
+        assert_contains(&project.read(page), &["Feng, Heffernan and Koedinger"]);
+    }
 }
 
 #[test]

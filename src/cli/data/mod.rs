@@ -1,6 +1,7 @@
 //! `cb data`
 
 mod describe;
+mod export;
 mod fetch;
 mod list;
 mod prepare;
@@ -22,6 +23,8 @@ pub enum Command {
     Prepare(prepare::Args),
     /// Print the data's sizes, splits, learning curve and most confused pairs.
     Describe(describe::Args),
+    /// Write the prepared splits as parquet, as a `command` model gets them.
+    Export(export::Args),
     /// Write a simulated quiz in the CleverBirds layout.
     Simulate(simulate::Args),
     /// Export a language model's mapping from tokens to species.
@@ -35,6 +38,7 @@ impl Command {
             Self::Fetch(args) => args.run(),
             Self::Prepare(args) => args.run(),
             Self::Describe(args) => args.run(),
+            Self::Export(args) => args.run(),
             Self::Simulate(args) => args.run(),
             Self::Tokens(args) => args.run(),
         }

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use crate::data::{Format, SplitName};
+use crate::data::{CatalogueEntry, Format, SplitName};
 use crate::dataset::Split;
 use crate::experiment::Experiment;
 use crate::pipeline::model::{ModelSource, Models};
 use crate::pipeline::run::RunOutcome;
-use crate::report::{DataInfo, SplitCounts};
+use crate::report::{Citation, DataInfo, SplitCounts};
 
 /// The learners in each split of the real CleverBirds data.
 const CLEVERBIRDS: SplitCounts = SplitCounts { train: 28_100, val: 6_021, test: 6_023 };
@@ -37,6 +37,7 @@ pub fn data_info(
         info.files.extend(dataset.files.iter().map(|file| {
             (file.hash(), file.file_name().unwrap_or_default().to_string_lossy().into_owned())
         }));
+        info.citations.extend(config.dataset.as_deref().and_then(CatalogueEntry::named).map(cite));
         info.simulated |= summary.simulated;
         warnings.extend(summary.warnings.iter().cloned());
     }
@@ -60,6 +61,11 @@ pub fn data_info(
     }
     warnings.into_iter().for_each(|warning| info.warn(warning));
     Ok(info)
+}
+
+fn cite(CatalogueEntry { title, citation, source, terms, .. }: &CatalogueEntry) -> Citation {
+    let [title, reference, source, terms] = [title, citation, source, terms].map(String::clone);
+    Citation { title, reference, source, terms }
 }
 
 fn split_counts(counts: &BTreeMap<SplitName, usize>) -> SplitCounts {

@@ -1,5 +1,7 @@
 //! The tables of models by data sets, and the notes on them.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::format::with_separators;
@@ -9,7 +11,7 @@ use super::summary::{RunProblem, SummarySections};
 use crate::eval::{Direction, Metric};
 use crate::report::benchmark::{Benchmark, Column, MeanRank};
 use crate::report::names::distinct;
-use crate::report::results::{AuditStatus, RunStatus};
+use crate::report::results::{AuditStatus, Citation, RunStatus};
 use crate::report::{escape, metrics};
 
 #[derive(Serialize)]
@@ -27,6 +29,7 @@ pub struct BenchmarkSections {
     /// Data sets that failed, and runs that failed, were skipped or leak.
     pub problems: Vec<RunProblem>,
     pub warnings: Vec<String>,
+    citations: BTreeSet<Citation>,
     /// `tables`, split to fit a page.
     latex: Vec<LatexTable>,
     /// What their captions add.
@@ -85,6 +88,7 @@ impl BenchmarkSections {
             datasets: summaries.iter().map(DatasetSummary::new).collect(),
             problems: problems(&summaries),
             warnings: data_warnings.chain(metrics::warnings(&results)).collect(),
+            citations: results.iter().flat_map(|results| results.data.citations.clone()).collect(),
             latex: tables.iter().flat_map(Matrix::latex_tables).collect(),
             latex_notes: one_seed.map(str::to_owned).into_iter().chain(simulated.clone()).collect(),
             simulated,

@@ -1,5 +1,7 @@
 //! The parts of a report that need only `results.json`.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::format::{key_value_list, with_separators};
@@ -7,7 +9,7 @@ use super::latex::{self, LatexRow, LatexTable};
 use super::scores::{self, ScoreCell, ScoreRow, ScoreTable};
 use crate::eval::Metric;
 use crate::report::metrics;
-use crate::report::results::{AuditStatus, Results, RunResult, RunStatus};
+use crate::report::results::{AuditStatus, Citation, Results, RunResult, RunStatus};
 
 const SIMULATED_NOTICE: &str =
     "The data is simulated. These scores say nothing about real learners.";
@@ -21,6 +23,7 @@ pub struct SummarySections {
     pub simulated: Option<&'static str>,
     pub data: String,
     pub warnings: Vec<String>,
+    citations: BTreeSet<Citation>,
     pub tables: Vec<ScoreTable>,
     /// The heading and description of each metric in `tables`.
     glossary: Vec<[&'static str; 2]>,
@@ -88,6 +91,7 @@ impl SummarySections {
             format!("{subject} one seed only, so comparisons ignore the variance between seeds.")
         });
         Self {
+            citations: data.citations.clone(),
             latex: tables.iter().flat_map(|table| latex_tables(table, &title)).collect(),
             latex_notes: one_seed.iter().cloned().chain(simulated.map(str::to_owned)).collect(),
             title,
