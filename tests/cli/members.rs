@@ -57,7 +57,7 @@ fn probabilities(rows: &[Predicted]) -> Vec<f32> {
 #[test]
 fn every_kind_predicts_unseen_sets_from_their_members_and_reloads() {
     let kinds = kinds_with_members();
-    let train = "set.train = { epochs = 8, batch_size = 8, averaging = 0.9 }\n";
+    let train = "set.train = { epochs = 12, batch_size = 8, averaging = 0.9 }\n";
     let run = |kind: &String| {
         runs(&[kind]) + if kind == "mlp" { "set.train.batch_size = 256\n" } else { "" }
     };
@@ -99,6 +99,7 @@ fn data_without_sets_gives_the_same_splits_and_predictions() {
     assert_eq!(joint, shared.reproducible_parts());
     assert!(shared.ran("fit").is_empty());
     assert!(!shared.warnings().contains("members"));
+    assert_contains(&shared.warnings(), &["has no effect", "data.columns.separator"]);
 }
 
 /// In training, `a` is right in 3 of 4 answers, `b` in 1 of 4, and `c|d` is one name.
@@ -175,10 +176,13 @@ fn on_multiple_choice_data_a_kind_that_cannot_use_members_says_so() {
 #[test]
 fn a_saved_model_keeps_the_setting_that_it_was_trained_with() {
     let project = project(&answers(), &runs(&["elo"]));
+    let columns = "{learner: who, concept: skills, correct: right, split: part}";
+    let data = format!("{{format: table, path: t.csv, columns: {columns}}}");
+    project.write("elo.yaml", format!("data: {data}\nmodel: {{kind: elo}}\n"));
     for (trained, other) in [("shared", "joint"), ("joint", "shared")] {
         let report = project.run(&format!("--set data.multi_concept={trained}"));
         let model = model_folder(&report, "elo");
-        let eval = format!("eval e.toml --model {model} --out again");
+        let eval = format!("eval --experiment_config elo.yaml --model {model} --out again");
         let again = project.report("again", project.cb(&eval).expect(0));
         assert_eq!(again.predictions("elo"), report.predictions("elo"));
         for command in [eval, format!("predict --model {model} --input t.csv --output p.csv")] {

@@ -9,12 +9,12 @@ use serde::{Deserialize, Serialize};
 use super::assign;
 use super::histories::{self, LearnerRows};
 use super::leaky_columns;
-use super::members::member_pairs;
+use super::members;
 use super::options::PrepareOptions;
 use super::repeats;
 use super::taxonomy::{COMMON_NAMES, Taxonomy};
 use crate::data::formats::Mapping;
-use crate::data::options::{MultiConcept, SplitName};
+use crate::data::options::SplitName;
 use crate::data::raw::{RawTable, SplitHint};
 use crate::dataset::{ABSENT, Column, ConceptSets, Layout, Split, Vocabulary};
 use crate::error::require;
@@ -56,9 +56,7 @@ pub fn prepare(source: &SourceFiles, options: &PrepareOptions, out: &Path) -> Re
     );
     repeats::merge_repeats(&mut table, &mut histories, options.collapse_repeats);
     repeats::check_simultaneous(&mut table, &histories);
-    if options.multi_concept == MultiConcept::Joint {
-        table.members.clear();
-    }
+    members::select(&mut table, options);
     let (row_splits, split_names) = if options.test_only {
         (vec![SplitName::Test; table.rows()], &[SplitName::Test][..])
     } else {
@@ -87,10 +85,10 @@ pub fn prepare(source: &SourceFiles, options: &PrepareOptions, out: &Path) -> Re
         columns: mapping,
     };
     for &name in split_names {
-        let members = (histories.iter()).filter(|history| {
+        let included = (histories.iter()).filter(|history| {
             name != SplitName::Train || train_learners.contains(&history.learner)
         });
-        let (split, vocabulary, rows) = build_split(&table, members, &row_splits, name);
+        let (split, vocabulary, rows) = build_split(&table, included, &row_splits, name);
         require!(
             split.rows() > 0,
             "no rows are left for the {name} split: the data has {} answers from {} learners",
@@ -181,7 +179,7 @@ fn build_split<'a>(
     columns.options.reshape(table.layout.width, width, ABSENT);
 
     let (concept, options) = (columns.concept.to_mut(), columns.options.to_mut());
-    let mut pairs = member_pairs(table, concept);
+    let mut pairs = members::pairs(table, concept);
     let (concepts, options) = if table.layout.options_are_concepts {
         let names = table.labels.compact(&mut [concept, &mut pairs, options]);
         (names.iter().collect(), names)
