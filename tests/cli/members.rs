@@ -39,6 +39,21 @@ fn answers() -> String {
     text
 }
 
+/// Learners named `KNOWN_ASKED`, who are right on one set and wrong on another, and are then asked
+/// a new set that overlaps one of the two. Without members, the last two questions look alike.
+fn opposite_learners() -> String {
+    let mut text = String::from("who,skills,right,part\n");
+    for known in ["low", "high"] {
+        for (asked, last) in [("low", "0|1|3"), ("high", "4|6|7")] {
+            for (half, skills) in [("low", "0|1|2"), ("high", "5|6|7")].repeat(6) {
+                text += &format!("{known}_{asked},{skills},{},test\n", u8::from(half == known));
+            }
+            text += &format!("{known}_{asked},{last},1,test\n");
+        }
+    }
+    text
+}
+
 fn project(table: &str, runs: &str) -> Project {
     let project = Project::new();
     project.write("t.csv", table);
@@ -57,7 +72,7 @@ fn probabilities(rows: &[Predicted]) -> Vec<f32> {
 #[test]
 fn every_kind_predicts_unseen_sets_from_their_members_and_reloads() {
     let kinds = kinds_with_members();
-    let train = "set.train = { epochs = 12, batch_size = 8, averaging = 0.9 }\n";
+    let train = "set.train = { epochs = 8, patience = 8, batch_size = 8, averaging = 0.9 }\n";
     let run = |kind: &String| {
         runs(&[kind]) + if kind == "mlp" { "set.train.batch_size = 256\n" } else { "" }
     };
@@ -73,22 +88,24 @@ fn every_kind_predicts_unseen_sets_from_their_members_and_reloads() {
     assert!(!shared.warnings().contains("members"), "{}", shared.warnings());
     let held_out = table.lines().filter(|line| line.ends_with("part") || line.ends_with("test"));
     project.write("new.csv", Vec::from_iter(held_out).join("\n"));
-    // The members' difficulties give this much, and the learner's answers on them give the rest.
-    let difficulty = shared.test("concept_mean", "auc");
-    assert!(difficulty > 0.6, "{difficulty}");
+    project.write("opposites.csv", opposite_learners());
     for kind in &kinds {
         let auc = shared.test(kind, "auc");
-        assert!(kind == "concept_mean" || auc > difficulty + 0.05, "{kind}: {auc}, {difficulty}");
+        assert!(auc > 0.6, "{kind}: {auc}");
         assert_eq!(shared.run(kind)["audit"], "causal", "{kind}");
         let model = model_folder(&shared, kind);
-        project
-            .cb(&format!("predict --model {model} --input new.csv --output p.parquet"))
-            .expect(0);
-        assert_eq!(
-            read_predictions(&project.path("p.parquet")),
-            shared.predictions(kind),
-            "{kind}"
-        );
+        let predict = |input: &str| {
+            project
+                .cb(&format!("predict --model {model} --input {input} --output p.parquet"))
+                .expect(0);
+            read_predictions(&project.path("p.parquet"))
+        };
+        assert_eq!(predict("new.csv"), shared.predictions(kind), "{kind}");
+
+        let rows = predict("opposites.csv");
+        let last = |name: &str| rows.iter().rfind(|row| row.learner == name).unwrap().p_correct;
+        let transfer = last("low_low") - last("high_low") + last("high_high") - last("low_high");
+        assert!(kind == "concept_mean" || transfer > 0.1, "{kind}: {transfer}");
     }
 }
 
