@@ -44,7 +44,7 @@ pub fn install(native_dir: &Path, specs: &[String]) -> Result<PathBuf> {
     bail!(
         "cannot install {} from conda-forge:{failures}\n\
          Install micromamba, or Python 3 with its venv module, or set LIBTORCH and LIBXGBOOST to \
-         folders that contain the libraries under lib/.",
+         folders that contain the libraries under lib/, and CB_DUCKDB to DuckDB's program.",
         specs.join(" and ")
     )
 }

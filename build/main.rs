@@ -1,4 +1,4 @@
-//! Provides the native libraries, embeds the catalogue and fingerprints the source.
+//! Provides the native libraries and DuckDB, embeds the catalogue and fingerprints the source.
 
 mod catalogue;
 mod conda;
@@ -17,10 +17,19 @@ use crate::source::graph::ModuleGraph;
 
 const LIBTORCH_VERSION: &str = "2.13.0";
 const XGBOOST_VERSION: &str = "3.4.2";
+const DUCKDB_VERSION: &str = "1.5.1";
 
 fn main() -> Result<()> {
     println!("cargo::rerun-if-changed=build");
-    let xgboost = link_native_libraries()?;
+    let native_dir = native_dir()?;
+    fs::create_dir_all(&native_dir)
+        .with_context(|| format!("cannot create {}", native_dir.display()))?;
+    let lock = File::create(native_dir.join("lock"))?;
+    lock.lock()?;
+    let xgboost = link_native_libraries(&native_dir)?;
+    provide_duckdb(&native_dir)?;
+    drop(lock);
+
     let out = PathBuf::from(env::var("OUT_DIR")?);
     catalogue::embed(&out)?;
     write_fingerprints(xgboost, &out)
@@ -60,13 +69,7 @@ fn locked_versions() -> Vec<(String, String)> {
 }
 
 /// Returns an identifier of the XGBoost build: the library's file size.
-fn link_native_libraries() -> Result<String> {
-    let native_dir = native_dir()?;
-    fs::create_dir_all(&native_dir)
-        .with_context(|| format!("cannot create {}", native_dir.display()))?;
-    let lock = File::create(native_dir.join("lock"))?;
-    lock.lock()?;
-
+fn link_native_libraries(native_dir: &Path) -> Result<String> {
     let libtorch_spec = format!("libtorch =={LIBTORCH_VERSION} cpu_generic*");
     let xgboost_spec = format!("libxgboost =={XGBOOST_VERSION} cpu*");
     let (custom_libtorch, custom_xgboost) = (env_path("LIBTORCH"), env_path("LIBXGBOOST"));
@@ -75,11 +78,11 @@ fn link_native_libraries() -> Result<String> {
         .into_iter()
         .filter_map(|(custom, spec)| custom.is_none().then_some(spec))
         .collect();
-    let installed = conda::install(&native_dir, &missing)?;
+    let installed = conda::install(native_dir, &missing)?;
     let libtorch = custom_libtorch.unwrap_or_else(|| installed.clone());
     let xgboost = custom_xgboost.unwrap_or(installed);
 
-    let build = torch::link(&native_dir, &libtorch)?;
+    let build = torch::link(native_dir, &libtorch)?;
     println!("cargo::rustc-link-lib=xgboost");
     println!("cargo::rustc-env=CB_LIBTORCH={build}");
 
@@ -96,6 +99,17 @@ fn link_native_libraries() -> Result<String> {
         .with_context(|| format!("{} is missing", library.display()))?
         .len()
         .to_string())
+}
+
+/// DuckDB is a program, not a library, so it has a prefix of its own whichever libtorch is used.
+fn provide_duckdb(native_dir: &Path) -> Result<()> {
+    let spec = format!("duckdb-cli =={DUCKDB_VERSION}");
+    let program = match env_path("CB_DUCKDB") {
+        Some(program) => program,
+        None => conda::install(native_dir, &[spec])?.join("bin/duckdb"),
+    };
+    println!("cargo::rustc-env=CB_BUILT_DUCKDB={}", program.display());
+    Ok(())
 }
 
 /// The folder of native libraries that all of this user's builds share.

@@ -8,6 +8,7 @@ use tch::{Cuda, Kind, Tensor};
 
 use super::options::cache_folder;
 use super::output::print;
+use crate::data::query::duckdb_version;
 use crate::engine::available_memory;
 use crate::nn::LIBTORCH;
 use crate::pipeline::Exit;
@@ -34,6 +35,7 @@ pub fn run() -> Result<Exit> {
         ("cb", Ok(env!("CARGO_PKG_VERSION").into())),
         ("libtorch", test_matmul(tch::Device::Cpu).map(|()| LIBTORCH.into())),
         ("device", device()),
+        ("DuckDB", duckdb_version()),
         (
             "machine",
             Ok(format!("{cores} cores, {} of memory available", HumanBytes(available_memory()))),

@@ -37,7 +37,14 @@ const PROJECT_FILES: &[(&str, &str)] = embed![
     "configs/simplekt.yaml",
     "configs/xgboost.yaml",
     "mappings/assistments.yaml",
+    "mappings/datashop_steps.yaml",
+    "mappings/datashop_transactions.yaml",
+    "mappings/ednet.yaml",
     "mappings/eedi.yaml",
+    "mappings/kdd_cup.yaml",
+    "mappings/moodle.yaml",
+    "mappings/review_log.yaml",
+    "mappings/wide_matrix.yaml",
 ];
 
 #[derive(clap::Args)]

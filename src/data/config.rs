@@ -1,5 +1,6 @@
 //! The `data` section.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -7,9 +8,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::catalogue::{self, CatalogueEntry};
-use super::formats::{Format, Mapping};
+use super::formats::{Format, Mapping, MappingFile};
 use super::options::{MultiConcept, SplitName, Splitting};
 use super::prepare::PrepareOptions;
+use super::query::ANSWERS;
 use super::simulator::Simulation;
 use crate::config::{Count, Document, Limit, OneOrMany};
 use crate::dataset::Precision;
@@ -34,8 +36,13 @@ pub struct DataConfig {
     pub test: Option<PathBuf>,
     /// Maps `cb`'s column names to the file's.
     pub columns: Option<Mapping>,
-    /// A YAML or TOML file that holds `columns`. Inline `columns` override it.
+    /// A YAML or TOML file that holds `columns`, and optionally `query` and `tables`. Inline keys
+    /// override it.
     pub mapping: Option<PathBuf>,
+    /// DuckDB SQL that reshapes the view `answers` before `columns` applies.
+    pub query: Option<String>,
+    /// Further tables that the query may read: each a name, with a file or a folder of shards.
+    pub tables: Option<BTreeMap<String, PathBuf>>,
     /// How to draw the splits that the data does not specify.
     #[serde(default)]
     pub split: Splitting,
@@ -94,29 +101,19 @@ impl DataConfig {
             ("taxonomy", &mut config.taxonomy),
         ] {
             let setting = section.get(key);
-            let is_local_only = matches!(key, "mapping" | "taxonomy");
-            match setting.value().as_str() {
-                None => {}
-                Some(text) if CatalogueEntry::locate(text.as_ref()).is_some() => {}
-                Some(text) if text.starts_with(Address::SCHEME) && !is_local_only => {
-                    setting.require(
-                        Address::parse(text).is_some(),
-                        format!("expected {}", Address::FORM),
-                    )?;
-                }
-                Some(_) => {
-                    let resolved = setting.existing_path()?;
-                    let expects_folder = key == "path" && config.format == Format::Cleverbirds;
-                    setting.require(
-                        resolved.is_dir() || !expects_folder,
-                        "expected a folder, and this is a file",
-                    )?;
-                    setting.require(
-                        !resolved.is_dir() || !is_local_only,
-                        "expected a file, and this is a folder",
-                    )?;
-                    *path = Some(resolved);
-                }
+            if !setting.is_set() {
+                continue;
+            }
+            if matches!(key, "mapping" | "taxonomy") {
+                let file = path.insert(setting.existing_path()?);
+                setting.require(!file.is_dir(), "expected a file, and this is a folder")?;
+            } else {
+                let location = path.insert(location(&setting)?);
+                let expects_folder = key == "path" && config.format == Format::Cleverbirds;
+                setting.require(
+                    !(expects_folder && location.is_file()),
+                    "expected a folder, and this is a file",
+                )?;
             }
         }
         if config.format == Format::Simulated {
@@ -130,19 +127,48 @@ impl DataConfig {
             config.image_width = Some(image_width);
             config.seed = Some(seed);
         } else if let Some(defaults) = config.format.default_columns() {
-            config.columns = Some(Mapping::load(defaults, config.mapping.as_deref(), section)?);
+            let file = config.mapping.as_deref().map(MappingFile::read).transpose()?;
+            config.load_query(section, file.as_ref())?;
+            let has_query = config.query.is_some();
+            config.columns = Some(Mapping::load(defaults, file.as_ref(), section, has_query)?);
         }
         Ok(config)
+    }
+
+    /// Takes `query` and each of `tables` from the section, or else from the mapping file.
+    fn load_query(&mut self, section: &Document, file: Option<&MappingFile>) -> Result<()> {
+        let layers = Vec::from_iter(file.map(|file| &file.reshaping).into_iter().chain([section]));
+        for query in layers.iter().map(|layer| layer.get("query")).filter(Document::is_set) {
+            query.require(self.format == Format::Table, "applies to format \"table\" only")?;
+            let text = self.query.insert(query.extract()?);
+            query.require(!text.trim().is_empty(), "it is empty")?;
+        }
+        let mut settings = BTreeMap::new();
+        for tables in layers.iter().map(|layer| layer.get("tables")) {
+            tables.extract::<BTreeMap<String, PathBuf>>()?;
+            settings.extend(tables.entries());
+        }
+        let mut tables = BTreeMap::new();
+        for (name, setting) in settings {
+            setting.require(self.query.is_some(), "has no effect without `query`")?;
+            let is_same = |other: &str| other.eq_ignore_ascii_case(&name);
+            let is_taken = tables.keys().map(String::as_str).chain([ANSWERS]).any(is_same);
+            setting.require(!is_taken, "another table has this name")?;
+            tables.insert(name, location(&setting)?);
+        }
+        self.tables = Some(tables).filter(|tables| !tables.is_empty());
+        Ok(())
     }
 
     /// Rejects keys that do not apply to the format, or that contradict each other.
     fn check_keys(&self, section: &Document) -> Result<()> {
         let format = section.get("format");
         let simulated = self.format == Format::Simulated;
-        let groups: [(&[&str], bool); 3] = [
+        let groups: [(&[&str], bool); 4] = [
             (&["rows", "learners", "species", "image_width", "seed"], simulated),
             (&["path", "train", "val", "test"], !simulated),
             (&["columns", "mapping"], !simulated && self.format.default_columns().is_some()),
+            (&["query", "tables"], self.format == Format::Table),
         ];
         for (keys, _) in groups.iter().filter(|(_, applies)| !applies) {
             for key in keys.iter().map(|key| section.get(key)) {
@@ -217,5 +243,18 @@ impl DataConfig {
             train_learners: self.train_learners.unwrap_or_default(),
             test_only: false,
         }
+    }
+}
+
+/// A setting's address, or else its path, which must exist.
+fn location(setting: &Document) -> Result<PathBuf> {
+    match setting.value().as_str() {
+        Some(text) if CatalogueEntry::locate(text.as_ref()).is_some() => Ok(text.into()),
+        Some(text) if text.starts_with(Address::SCHEME) => {
+            setting
+                .require(Address::parse(text).is_some(), format!("expected {}", Address::FORM))?;
+            Ok(text.into())
+        }
+        _ => setting.existing_path(),
     }
 }

@@ -1,7 +1,7 @@
 //! Turns users' files, or the simulator's output, into training, validation and test splits.
 //!
-//! A module imports only from those after it in this order: `config` and `describe`, `catalogue`, `prepare`,
-//! `formats`, `images`, `export`, `simulator`, `raw`, `io`, `options`.
+//! A module imports only from those after it in this order: `config` and `describe`, `catalogue`,
+//! `query`, `prepare`, `formats`, `images`, `export`, `simulator`, `raw`, `io`, `options`.
 
 mod catalogue;
 mod config;
@@ -12,6 +12,7 @@ pub mod images;
 mod io;
 mod options;
 mod prepare;
+pub mod query;
 mod raw;
 pub mod simulator;
 
@@ -19,8 +20,8 @@ pub use catalogue::CatalogueEntry;
 pub use config::DataConfig;
 pub use describe::DataStatistics;
 pub use export::{exchange, write_predictions};
-pub use formats::{Format, check_columns};
-pub use io::layout;
+pub use formats::{Format, Mapping, check_columns};
+pub use io::{layout, query_result};
 pub use options::{MultiConcept, SplitName};
 pub use prepare::{
     COMMON_NAMES, DataSummary, PrepareOptions, SOURCE_ROWS, SourceFiles, Taxonomy, prepare,

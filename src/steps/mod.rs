@@ -11,6 +11,7 @@ pub mod inputs;
 pub mod predict;
 pub mod prepare;
 pub mod prompts;
+pub mod query;
 pub mod score;
 pub mod simulate;
 pub mod stratify;

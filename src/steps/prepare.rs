@@ -1,8 +1,11 @@
 //! Reads the source files into splits.
 
+use std::path::Path;
+
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use crate::data::query_result::ROWS;
 use crate::data::{self, PrepareOptions, SourceFiles, SplitName};
 use crate::engine::{Input, Job, Placement, Step, fingerprint};
 use crate::json;
@@ -29,12 +32,10 @@ impl Step for Prepare {
 
     /// Compressed answers grow several times as they are read.
     fn memory(&self) -> u64 {
-        8 * self
-            .files
-            .iter()
-            .filter_map(|(_, file)| file.metadata().ok())
-            .map(|file| file.len())
-            .sum::<u64>()
+        let size = |file: &Path| file.metadata().map_or(0, |file| file.len());
+        // A folder is a query's result.
+        let sizes = self.files.iter().map(|(_, file)| size(file).max(size(&file.join(ROWS))));
+        8 * sizes.sum::<u64>()
     }
 
     fn run(&self, job: &Job) -> Result<()> {

@@ -16,7 +16,10 @@ const LAYERS: [(&str, &str); 5] = [
     ("pipeline", "results run model data"),
     ("models", "kinds support manifest registry api sources"),
     ("nn", "pretrained train layers kernels"),
-    ("data", "config describe catalogue prepare formats images export simulator raw io options"),
+    (
+        "data",
+        "config describe catalogue query prepare formats images export simulator raw io options",
+    ),
 ];
 
 /// The imports among the members of one folder, each with an example. Its `mod.rs` is a member.

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::writer::{self, OutputColumn};
-use crate::dataset::{Column, Prediction, Split, Vocabulary};
+use crate::dataset::{ABSENT, Column, Prediction, Split, Vocabulary};
 
 /// Writes the given rows as CSV if the extension is `.csv`, and otherwise as parquet.
 pub fn write_predictions(
@@ -31,6 +31,7 @@ pub fn write_predictions(
         ]);
     }
     columns.extend(OutputColumn::question_names(split, &names));
-    columns.push(("row", OutputColumn::Long(Box::new(|row| source_rows[row].into()))));
+    let source_row = |row: usize| (source_rows[row] != ABSENT).then(|| source_rows[row].into());
+    columns.push(("row", OutputColumn::Long(Box::new(source_row))));
     writer::write(split, &columns, rows, path)
 }

@@ -21,7 +21,7 @@ pub enum OutputColumn<'a> {
     Text(RowFn<'a, Option<&'a str>>),
     Flag(RowFn<'a, bool>),
     Integer(RowFn<'a, Option<i32>>),
-    Long(RowFn<'a, i64>),
+    Long(RowFn<'a, Option<i64>>),
     Float(RowFn<'a, f32>),
     Double(RowFn<'a, f64>),
     Floats(RowFn<'a, &'a [f32]>),
@@ -58,7 +58,7 @@ impl<'a> OutputColumn<'a> {
             Self::Text(value) => Arc::new(StringArray::from_iter(rows.map(value))),
             Self::Flag(value) => Arc::new(BooleanArray::from(rows.map(value).collect::<Vec<_>>())),
             Self::Integer(value) => Arc::new(Int32Array::from_iter(rows.map(value))),
-            Self::Long(value) => Arc::new(Int64Array::from_iter_values(rows.map(value))),
+            Self::Long(value) => Arc::new(Int64Array::from_iter(rows.map(value))),
             Self::Float(value) => Arc::new(Float32Array::from_iter_values(rows.map(value))),
             Self::Double(value) => Arc::new(Float64Array::from_iter_values(rows.map(value))),
             Self::Floats(value) => {
@@ -78,7 +78,7 @@ impl<'a> OutputColumn<'a> {
             Self::Text(value) => escape_formula(value(row).unwrap_or_default()),
             Self::Flag(value) => value(row).to_string(),
             Self::Integer(value) => value(row).map(|value| value.to_string()).unwrap_or_default(),
-            Self::Long(value) => value(row).to_string(),
+            Self::Long(value) => value(row).map(|value| value.to_string()).unwrap_or_default(),
             Self::Float(value) => value(row).to_string(),
             Self::Double(value) => value(row).to_string(),
             Self::Floats(value) => {

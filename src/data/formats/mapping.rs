@@ -1,11 +1,11 @@
 //! Maps `cb`'s column names to those of a table.
 
-use std::path::Path;
-
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::advice;
+use super::mapping_file::MappingFile;
 use crate::config::{self, Document, OneOrMany, Origin};
 
 /// Each key names a column of the file.
@@ -71,46 +71,63 @@ pub enum WithoutConcept {
 }
 
 impl Mapping {
-    /// Merges the format's defaults, the mapping file and the inline `columns`, and validates them.
+    /// Merges the format's defaults, the mapping file and the inline `columns`. With a query, most
+    /// checks wait until the columns of its result are known.
     pub(in crate::data) fn load(
         defaults: Self,
-        file: Option<&Path>,
+        file: Option<&MappingFile>,
         data: &Document,
+        has_query: bool,
     ) -> Result<Self> {
         let mut layers = vec![Document::literal(serde_json::to_value(defaults)?, Origin::Default)];
-        if let Some(path) = file {
-            let document = Document::read(path)?;
-            let wrapped = document.get("columns").is_set() && document.entries().len() == 1;
-            layers.push(if wrapped { document.get("columns") } else { document });
-        }
+        layers.extend(file.map(|file| file.columns.clone()));
         layers.push(data.get("columns"));
-        layers.iter().try_for_each(|layer| layer.extract::<Self>().map(drop))?;
+        for layer in &layers {
+            reject_column_lists(layer)?;
+            layer.extract::<Self>()?;
+        }
         let merged = config::merge(&layers)?;
         let mapping: Self = merged.extract()?;
+        if has_query {
+            return Ok(mapping);
+        }
+        if let Some((role, advice)) = mapping.missing_role() {
+            let setting = data.get(if file.is_some() { "mapping" } else { "columns" });
+            return Err(setting.error(format!("name the {role} column; {advice}")));
+        }
+        mapping.check(&merged)?;
+        Ok(mapping)
+    }
 
-        let setting = data.get(if file.is_some() { "mapping" } else { "columns" });
-        setting.require(mapping.learner.is_some(), "name the `learner` column")?;
-        setting.require(mapping.concept.is_some(), "name the `concept` column")?;
-        let has_outcome = mapping.correct.is_some() || mapping.has_picks();
-        setting.require(has_outcome, "name the `correct` or the `answer` column")?;
-        let label_without_options = mapping.label.is_some() && mapping.options.is_none();
+    /// A required role that has no column, and what to do if the file has none for it.
+    pub(super) fn missing_role(&self) -> Option<(&'static str, &'static str)> {
+        let has_outcome = self.correct.is_some() || self.has_picks();
+        let roles = [
+            (self.learner.is_some(), "`learner`", advice::NO_LEARNER),
+            (self.concept.is_some(), "`concept`", advice::WIDE_TABLE),
+            (has_outcome, "`correct` or the `answer`", advice::NO_OUTCOME),
+        ];
+        roles.into_iter().find_map(|(is_set, role, advice)| (!is_set).then_some((role, advice)))
+    }
+
+    /// Rejects keys that contradict each other. `merged` is the document that they were read from.
+    pub(super) fn check(&self, merged: &Document) -> Result<()> {
+        let label_without_options = self.label.is_some() && self.options.is_none();
         merged.get("label").require(!label_without_options, "an index needs `options`")?;
         for key in ["options", "key", "all_options"].map(|key| merged.get(key)) {
-            key.require(!key.is_set() || mapping.has_picks(), "has no effect without `answer`")?;
+            key.require(!key.is_set() || self.has_picks(), "has no effect without `answer`")?;
         }
-        merged.get("separator").require(mapping.separator.as_deref() != Some(""), "it is empty")?;
-        let is_ordered = mapping.order.is_some() || mapping.time.is_some();
+        merged.get("separator").require(self.separator.as_deref() != Some(""), "it is empty")?;
+        let is_ordered = self.order.is_some() || self.time.is_some();
         merged.get("drop_duplicates").require(
-            is_ordered || mapping.drop_duplicates != Some(true),
+            is_ordered || self.drop_duplicates != Some(true),
             "without `order` or `time`, a copy cannot be told from a second attempt",
         )?;
-        let outcomes = [&mapping.correct, &mapping.answer, &mapping.label];
+        let outcomes = [&self.correct, &self.answer, &self.label];
         let mut listed = Vec::new();
-        for (key, names) in [
-            ("extra", &mapping.extra),
-            ("numeric", &mapping.numeric),
-            ("categorical", &mapping.categorical),
-        ] {
+        for (key, names) in
+            [("extra", &self.extra), ("numeric", &self.numeric), ("categorical", &self.categorical)]
+        {
             for extra in names.iter().flat_map(|names| &names.0) {
                 let is_extra = |name: &String| name.eq_ignore_ascii_case(extra);
                 let leaks = outcomes.into_iter().flatten().any(is_extra);
@@ -121,8 +138,7 @@ impl Mapping {
                 listed.push(extra.clone());
             }
         }
-        mapping.check_after_columns(&merged)?;
-        Ok(mapping)
+        self.check_after_columns(merged)
     }
 
     pub(super) fn after_columns(&self) -> &[String] {
@@ -150,4 +166,16 @@ impl Mapping {
     pub(super) fn has_picks(&self) -> bool {
         self.answer.is_some() || self.label.is_some()
     }
+}
+
+/// Explains how to get one column where a list of them is given.
+fn reject_column_lists(columns: &Document) -> Result<()> {
+    for role in ["learner", "concept", "item", "correct", "answer", "order", "time", "quiz"] {
+        let setting = columns.get(role);
+        if let (true, Ok(names)) = (setting.value().is_array(), setting.extract::<Vec<String>>()) {
+            let advice = advice::several_columns(role, &names);
+            return Err(setting.error(format!("expected text, found a list; {advice}")));
+        }
+    }
+    Ok(())
 }

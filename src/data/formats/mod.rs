@@ -1,12 +1,17 @@
 //! The data formats. Each is one implementation of `FormatReader`, listed in `registry`.
 
+mod advice;
 mod cleverbirds;
 mod mapping;
+mod mapping_file;
 mod reader;
 mod registry;
+mod result_columns;
 mod sequences;
 mod table;
 
 pub use mapping::Mapping;
+pub use mapping_file::MappingFile;
 pub use registry::Format;
+pub use result_columns::ResultColumns;
 pub use table::check_columns;

@@ -4,29 +4,29 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::Result;
-use csv::{ByteRecord, Position, ReaderBuilder};
+use csv::{ByteRecord, Position};
 
 use super::cell::Cell;
-use super::row::{ColumnSpec, RowVisitor, SourceRow, locate};
+use super::dialect::{MAX_HEADER_DEPTH, SEPARATORS, column_names, dialect, used_width};
+use super::row::{ColumnSpec, RowVisitor, Selection, SourceColumn, SourceRow, Typing, Unit};
 use super::text::{open_text, read_error};
 use crate::error::{bad_input, require};
 
-const SEPARATORS: [u8; 4] = *b",\t;|";
-/// How many records are searched for the header, which may follow titles and notes.
-const MAX_HEADER_DEPTH: usize = 20;
-
-pub fn read(path: &Path, specs: &[ColumnSpec], visit: RowVisitor) -> Result<()> {
-    let mut start = Vec::new();
-    open_text(path)?.take(1 << 20).read_to_end(&mut start).map_err(read_error(path))?;
-    let (separator, skipped) = find_header(&start, specs);
-    let text = open_text(path)?.chain(&b"\n"[..]);
+pub fn read(path: &Path, selection: Selection, visit: RowVisitor) -> Result<()> {
+    let (mut start, mut rest) = (Vec::new(), open_text(path)?);
+    rest.by_ref().take(1 << 20).read_to_end(&mut start).map_err(read_error(path))?;
+    let (separator, skipped) = match selection {
+        Selection::Named(specs) => find_header(&start, specs),
+        Selection::All(finder) => finder.find(&start),
+    };
+    let text = start.as_slice().chain(rest).chain(&b"\n"[..]);
     let mut reader = dialect(separator).quoting(uses_quotes(&start, separator)).from_reader(text);
     let mut record = ByteRecord::new();
     for _ in 0..=skipped {
         reader.read_byte_record(&mut record).map_err(read_error(path))?;
     }
     let header = column_names(&record);
-    let columns = locate(path, &header, specs).map_err(|error| {
+    let columns = selection.locate(path, &header, Typing::Untyped).map_err(|error| {
         let has_numbers = header.iter().any(|name| name.parse::<f64>().is_ok());
         let advice =
             "The first line looks like data, and a header that names the columns is needed";
@@ -50,10 +50,17 @@ pub fn read(path: &Path, specs: &[ColumnSpec], visit: RowVisitor) -> Result<()> 
             path.display(),
             record.len(),
         );
-        let cell =
-            |column: &Option<usize>| column.map_or(Cell::NoColumn, |at| Cell::decode(&record[at]));
-        let cells: Vec<Cell> = columns.iter().map(cell).collect();
-        visit(&SourceRow { path, unit: "line", number, specs, cells: &cells })?;
+        let field = |at| record.get(at).map_or(Cell::Empty, Cell::decode);
+        let cell = |column: &SourceColumn| column.index.map_or(Cell::NoColumn, field);
+        let cells = &Vec::from_iter(columns.iter().map(cell));
+        visit(&SourceRow {
+            path,
+            unit: Unit::Line,
+            number,
+            columns: &columns,
+            cells,
+            queried: None,
+        })?;
     }
     Ok(())
 }
@@ -89,12 +96,6 @@ fn uses_quotes(start: &[u8], separator: u8) -> bool {
         })
 }
 
-fn dialect(separator: u8) -> ReaderBuilder {
-    let mut builder = ReaderBuilder::new();
-    builder.delimiter(separator).has_headers(false).flexible(true);
-    builder
-}
-
 /// The separator, and the number of records above the header, that match the most columns.
 fn find_header(start: &[u8], specs: &[ColumnSpec]) -> (u8, usize) {
     let mut best = ((0, 0), (b',', 0));
@@ -111,13 +112,4 @@ fn find_header(start: &[u8], specs: &[ColumnSpec]) -> (u8, usize) {
         }
     }
     best.1
-}
-
-fn column_names(record: &ByteRecord) -> Vec<String> {
-    record.iter().map(|field| Cell::decode(field).name().unwrap_or_default().into_owned()).collect()
-}
-
-/// The number of cells up to the last that is not blank.
-fn used_width(record: &ByteRecord) -> usize {
-    record.iter().rposition(|field| !field.trim_ascii().is_empty()).map_or(0, |last| last + 1)
 }

@@ -1,18 +1,22 @@
-//! File types and file names: CSV, JSON Lines, parquet and NPZ.
+//! File types and file names: CSV, JSON, parquet and NPZ.
 
 mod cell;
 mod delimited;
-mod json_lines;
+mod dialect;
+mod header_finder;
+mod json_reader;
 pub mod layout;
 pub mod npz;
 mod parquet_reader;
 mod parquet_writer;
+pub mod query_result;
 mod read;
 mod row;
 mod text;
 
 pub use cell::{Cell, means_missing, normalize_id};
+pub use header_finder::{HeaderFinder, mentions};
 pub use parquet_writer::ParquetWriter;
-pub use read::read_rows;
-pub use row::{ColumnSpec, SourceRow};
+pub use read::{read_rows, read_whole_rows};
+pub use row::{ColumnSpec, SourceColumn, SourceRow, Typing};
 pub use text::{open_text, read_error};

@@ -6,31 +6,43 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
-use arrow_array::{Array, ArrowPrimitiveType};
+use arrow_array::{Array, ArrowPrimitiveType, new_empty_array};
 use arrow_schema::{DataType, TimeUnit};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
 
 use super::cell::Cell;
-use super::row::{ColumnSpec, RowVisitor, SourceRow, locate};
+use super::row::{RowVisitor, Selection, SourceColumn, SourceRow, Typing, Unit};
 use super::text::read_error;
 use crate::error::bad_input;
 
-pub fn read(path: &Path, specs: &[ColumnSpec], visit: RowVisitor) -> Result<()> {
+pub fn read(path: &Path, selection: Selection, visit: RowVisitor) -> Result<()> {
     // Without the writer's Arrow schema, dictionary, large and view types all arrive as plain ones.
     let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
     let builder = ParquetRecordBatchReaderBuilder::try_new_with_options(File::open(path)?, options)
         .map_err(read_error(path))?;
     let header: Vec<String> =
         builder.schema().fields().iter().map(|field| field.name().clone()).collect();
-    let columns = locate(path, &header, specs)?;
-    let mask = ProjectionMask::roots(builder.parquet_schema(), columns.iter().flatten().copied());
+    let mut columns = selection.locate(path, &header, Typing::Typed)?;
+    if let Selection::All(finder) = selection {
+        let mut types = builder.schema().fields().iter().map(|field| field.data_type());
+        columns.retain_mut(|column| {
+            let data_type = types.next().expect("each field is a column");
+            if matches!(data_type, DataType::Date32 | DataType::Timestamp(..)) {
+                column.typing = Typing::Timestamp;
+            }
+            // A column that cannot be read is an error only if it is needed.
+            getter(&new_empty_array(data_type)).is_some() || finder.is_mentioned(&column.name)
+        });
+    }
+    let indices = columns.iter().filter_map(|column| column.index);
+    let mask = ProjectionMask::roots(builder.parquet_schema(), indices);
 
     let mut number = 0;
     for batch in builder.with_projection(mask).build().map_err(read_error(path))? {
         let batch = batch.map_err(read_error(path))?;
-        let getter = |column: &Option<usize>| -> Result<CellGetter> {
-            let Some(name) = column.map(|at| &header[at]) else {
+        let getter = |column: &SourceColumn| -> Result<CellGetter> {
+            let Some(name) = column.index.map(|at| &header[at]) else {
                 return Ok(Box::new(|_| Cell::NoColumn));
             };
             let array = batch.column_by_name(name).context("a projected column is missing")?;
@@ -45,7 +57,8 @@ pub fn read(path: &Path, specs: &[ColumnSpec], visit: RowVisitor) -> Result<()> 
             number += 1;
             cells.clear();
             cells.extend(getters.iter().map(|getter| getter(row)));
-            visit(&SourceRow { path, unit: "row", number, specs, cells: &cells })?;
+            let (columns, cells) = (&columns, &cells);
+            visit(&SourceRow { path, unit: Unit::Row, number, columns, cells, queried: None })?;
         }
     }
     Ok(())

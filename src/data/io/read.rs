@@ -1,18 +1,20 @@
-//! Reads the rows of CSV, JSON Lines and parquet files through one function.
+//! Reads the rows of CSV, JSON and parquet files, and of a query's result, through one function.
 
 use std::io::Read;
 use std::path::Path;
 
 use anyhow::Result;
 
-use super::row::{ColumnSpec, SourceRow};
+use super::header_finder::HeaderFinder;
+use super::row::{ColumnSpec, RowVisitor, Selection, SourceRow};
 use super::text::{open_text, read_error};
-use super::{delimited, json_lines, parquet_reader};
+use super::{delimited, json_reader, parquet_reader, query_result};
 use crate::error::require;
 
 enum FileKind {
     Delimited,
     JsonLines,
+    JsonDocument,
     Parquet,
 }
 
@@ -29,21 +31,41 @@ impl FileKind {
         );
         Ok(match start.trim_ascii_start() {
             [b'P', b'A', b'R', b'1', ..] => Self::Parquet,
+            [b'[', rest @ ..] if rest.trim_ascii_start().starts_with(b"{") => Self::JsonDocument,
+            [b'{', b'\n', ..] => Self::JsonDocument,
             [b'{', ..] => Self::JsonLines,
             _ => Self::Delimited,
         })
     }
 }
 
-/// Calls `visit` with each row that is not blank.
+/// Calls `visit` with the named columns of each row that is not blank. A folder is a query's result.
 pub fn read_rows(
     path: &Path,
     specs: &[ColumnSpec],
     mut visit: impl FnMut(&SourceRow) -> Result<()>,
 ) -> Result<()> {
+    if path.is_dir() {
+        query_result::read(path, specs, &mut visit)
+    } else {
+        read_file(path, Selection::Named(specs), &mut visit)
+    }
+}
+
+/// Calls `visit` with all the columns of each row that is not blank.
+pub fn read_whole_rows(
+    path: &Path,
+    finder: &HeaderFinder,
+    mut visit: impl FnMut(&SourceRow) -> Result<()>,
+) -> Result<()> {
+    read_file(path, Selection::All(finder), &mut visit)
+}
+
+fn read_file(path: &Path, selection: Selection, visit: RowVisitor) -> Result<()> {
     match FileKind::of(path)? {
-        FileKind::Delimited => delimited::read(path, specs, &mut visit),
-        FileKind::JsonLines => json_lines::read(path, specs, &mut visit),
-        FileKind::Parquet => parquet_reader::read(path, specs, &mut visit),
+        FileKind::Delimited => delimited::read(path, selection, visit),
+        FileKind::JsonLines => json_reader::read_lines(path, selection, visit),
+        FileKind::JsonDocument => json_reader::read_document(path, selection, visit),
+        FileKind::Parquet => parquet_reader::read(path, selection, visit),
     }
 }

@@ -3,11 +3,14 @@
 use std::path::Path;
 
 use anyhow::{Error, Result};
+use serde::{Deserialize, Serialize};
 
 use super::cell::Cell;
+use super::header_finder::HeaderFinder;
 use crate::error::{bad_input, hint, require};
 
 /// A column to read: it may have any of these names, in any letter case.
+#[derive(Clone)]
 pub struct ColumnSpec<'a> {
     pub names: Vec<&'a str>,
     pub required: bool,
@@ -33,35 +36,96 @@ impl<'a> ColumnSpec<'a> {
     }
 }
 
-/// Each requested column's index in the header.
-pub(super) fn locate(
-    path: &Path,
-    header: &[String],
-    specs: &[ColumnSpec],
-) -> Result<Vec<Option<usize>>> {
-    let locate = |column: &ColumnSpec| {
-        let (file, name, found) = (path.display(), column.names[0], column.matches(header));
-        require!(found.len() < 2, "{file} has {} columns named `{name}`", found.len());
-        let missing = found.is_empty() && column.required;
-        require!(!missing, "{file} has no column `{name}`; {}", hint(name, header));
-        Ok(found.first().copied())
-    };
-    specs.iter().map(locate).collect()
+/// What a file says about the type of a column.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Typing {
+    /// Nothing: numbers are text too.
+    Untyped,
+    /// Each cell has its own type.
+    Typed,
+    /// Its cells are dates, in seconds since 1970.
+    Timestamp,
+}
+
+/// A column that is being read.
+#[derive(Clone, PartialEq)]
+pub struct SourceColumn {
+    pub name: String,
+    pub typing: Typing,
+    /// Its position in the file's header, unless it is optional and absent.
+    pub(super) index: Option<usize>,
+}
+
+/// Which of a file's columns to read.
+#[derive(Clone, Copy)]
+pub(super) enum Selection<'a> {
+    Named(&'a [ColumnSpec<'a>]),
+    All(&'a HeaderFinder<'a>),
+}
+
+impl Selection<'_> {
+    /// Finds the selected columns in a file's header.
+    pub fn locate(
+        self,
+        path: &Path,
+        header: &[String],
+        typing: Typing,
+    ) -> Result<Vec<SourceColumn>> {
+        let column = |name: &str, index| SourceColumn { name: name.to_owned(), typing, index };
+        let locate = |spec: &ColumnSpec| {
+            let (file, name, found) = (path.display(), spec.names[0], spec.matches(header));
+            require!(
+                found.len() < 2,
+                "{file} has {} columns named `{name}`; to read them as one list, set `data.query` \
+                 to: select * from answers",
+                found.len()
+            );
+            let missing = found.is_empty() && spec.required;
+            require!(!missing, "{file} has no column `{name}`; {}", hint(name, header));
+            Ok(column(name, found.first().copied()))
+        };
+        match self {
+            Self::Named(specs) => specs.iter().map(locate).collect(),
+            Self::All(_) => {
+                Ok((0..).zip(header).map(|(at, name)| column(name, Some(at))).collect())
+            }
+        }
+    }
 }
 
 /// One row's cells, in the order of the requested columns.
+#[derive(Clone, Copy)]
 pub struct SourceRow<'a> {
     pub(super) path: &'a Path,
-    /// "line" or "row".
-    pub(super) unit: &'static str,
+    pub(super) unit: Unit,
     pub(super) number: u64,
-    pub(super) specs: &'a [ColumnSpec<'a>],
-    pub(super) cells: &'a [Cell<'a>],
+    pub columns: &'a [SourceColumn],
+    pub cells: &'a [Cell<'a>],
+    /// Set for a row of a query's result.
+    pub queried: Option<QueriedRow>,
+}
+
+#[derive(Clone, Copy)]
+pub struct QueriedRow {
+    /// The row's `_row`, if the query keeps that column.
+    pub source_row: Option<u32>,
+}
+
+/// What the rows of a file are counted in.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Unit {
+    Line,
+    Row,
 }
 
 impl<'a> SourceRow<'a> {
     pub fn cell(&self, column: usize) -> &'a Cell<'a> {
         &self.cells[column]
+    }
+
+    /// This row, with other cells.
+    pub fn with_cells(&self, cells: &'a [Cell<'a>]) -> Self {
+        Self { cells, ..*self }
     }
 
     /// Converts a cell. An error names the file, the line and the column.
@@ -74,9 +138,10 @@ impl<'a> SourceRow<'a> {
     }
 
     pub fn error(&self, column: usize, problem: &str) -> Error {
-        let Self { path, unit, number, specs, .. } = self;
-        let name = specs[column].names[0];
-        bad_input!("{}, {unit} {number}, column `{name}`: {problem}", path.display())
+        let of = if self.queried.is_some() { " of the query's result" } else { "" };
+        let unit = if self.unit == Unit::Line { "line" } else { "row" };
+        let (file, number, name) = (self.path.display(), self.number, &self.columns[column].name);
+        bad_input!("{file}, {unit} {number}, column `{name}`{of}: {problem}")
     }
 }
 

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::query::QueryInputs;
 use super::source::{DataSource, ImageSource};
 use crate::data::{
     COMMON_NAMES, DataStatistics, DataSummary, PrepareOptions, SOURCE_ROWS, SplitName,
@@ -14,8 +15,9 @@ use crate::steps::prepare::{self, Prepare};
 
 pub struct Dataset {
     pub summary: DataSummary,
-    /// The source files of answers.
+    /// The source files of answers, and those of the query's tables.
     pub files: Vec<Input>,
+    pub query: Option<QueryInputs>,
     pub taxonomy: Option<Input>,
     splits: Artifact,
     images: Option<ImageSource>,
@@ -27,23 +29,28 @@ impl Dataset {
         source: DataSource,
         mut options: PrepareOptions,
     ) -> Result<Self> {
-        let DataSource { answers, partitioned, taxonomy, images } = source;
+        let DataSource { answers, partitioned, query, taxonomy, images } = source;
         options.columns.split.take_if(|_| partitioned);
         let label = options.fold.map_or("answers".into(), |fold| format!("answers, fold {fold}"));
-        let files = answers.into_iter().map(|(split, path)| Ok((split, engine.input(&path)?)));
+        let answers = answers.into_iter().map(|(split, path)| Ok((split, engine.input(&path)?)));
+        let answers: Vec<_> = answers.collect::<Result<_>>()?;
+        let queried = query.map(|query| query.run(engine, &answers, &mut options.columns));
+        let queried = queried.transpose()?;
         let step = Prepare {
-            files: files.collect::<Result<_>>()?,
+            files: queried.as_ref().map_or(answers, |queried| queried.results.clone()),
             taxonomy: taxonomy.map(|path| engine.input(&path)).transpose()?,
             options,
         };
         let splits = engine.run(&step, &label)?;
-        Ok(Self {
-            summary: json::read(&splits.path(prepare::SUMMARY))?,
-            files: step.files.into_iter().map(|(_, file)| file).collect(),
-            taxonomy: step.taxonomy,
-            splits,
-            images,
-        })
+        let mut summary: DataSummary = json::read(&splits.path(prepare::SUMMARY))?;
+        let (files, query) = match queried {
+            Some(queried) => {
+                summary.warnings.splice(..0, queried.warnings);
+                (queried.files, Some(queried.inputs))
+            }
+            None => (step.files.into_iter().map(|(_, file)| file).collect(), None),
+        };
+        Ok(Self { summary, files, query, taxonomy: step.taxonomy, splits, images })
     }
 
     pub fn split(&self, name: SplitName) -> Input {

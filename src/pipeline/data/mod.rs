@@ -4,10 +4,12 @@ mod dataset;
 mod datasets;
 mod inputs;
 mod location;
+mod query;
 mod source;
 
 pub use dataset::Dataset;
 pub use datasets::Datasets;
 pub use inputs::InputBuilder;
 pub use location::fetch_checkpoint;
+pub use query::QueryInputs;
 pub use source::{DataSource, simulate};

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::location::DataLocation;
+use super::query::QueryPlan;
+use crate::data::query::ColumnTypes;
 use crate::data::simulator::{self, Simulation};
 use crate::data::{DataConfig, Format, SplitName, layout};
 use crate::dataset::Precision;
@@ -17,6 +19,7 @@ pub struct DataSource {
     pub(super) answers: Vec<(Option<SplitName>, PathBuf)>,
     /// Whether the `split` column is in the folders' names instead of in the files.
     pub(super) partitioned: bool,
+    pub(super) query: Option<QueryPlan>,
     pub(super) taxonomy: Option<PathBuf>,
     pub(super) images: Option<ImageSource>,
 }
@@ -78,12 +81,21 @@ impl DataSource {
             backbone: config.backbone.clone(),
             precision: config.image_precision.unwrap_or_default(),
         });
-        Ok(Self { answers, partitioned, taxonomy, images })
+        let query = QueryPlan::locate(engine, config)?;
+        Ok(Self { answers, partitioned, query, taxonomy, images })
     }
 
-    /// The local paths of the answers and, if asked, of the image features.
+    /// Makes the query read these files as it read a model's training data, which had these types.
+    pub fn read_as_trained(&mut self, types: ColumnTypes) {
+        if let Some(query) = &mut self.query {
+            query.trained_types = Some(types);
+        }
+    }
+
+    /// The local paths of the answers, of the query's tables and, if asked, of the image features.
     pub fn fetch(self, engine: &Engine, with_images: bool) -> Result<Vec<PathBuf>> {
         let mut files = Vec::from_iter(self.answers.into_iter().map(|(_, file)| file));
+        files.extend(self.query.into_iter().flat_map(|query| query.tables.into_values().flatten()));
         if let Some(images) = self.images.filter(|_| with_images) {
             files.extend(images.fetch(engine)?.0);
         }

@@ -6,6 +6,7 @@ mod llm_eval;
 mod models;
 mod predict_file;
 mod saved;
+mod saved_query;
 mod task;
 mod trained;
 

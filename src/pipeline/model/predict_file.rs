@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::evaluate::Evaluator;
 use super::saved::{self, SavedModel};
+use super::saved_query;
 use crate::config::{self, Document, Origin};
 use crate::data::{self, DataConfig, DataSummary, PrepareOptions, SplitName, layout};
 use crate::dataset::{Prediction, Split};
@@ -32,7 +33,11 @@ impl PredictRequest<'_> {
     pub fn run(&self, engine: &Engine) -> Result<DataSummary> {
         let (config, train) = self.settings()?;
         let options = PrepareOptions { test_only: true, ..config.prepare_options(None) };
-        let dataset = &Dataset::prepare(engine, DataSource::locate(engine, &config)?, options)?;
+        let mut source = DataSource::locate(engine, &config)?;
+        if let Some(types) = saved_query::column_types(&self.model.folder, &config)? {
+            source.read_as_trained(types);
+        }
+        let dataset = &Dataset::prepare(engine, source, options)?;
 
         let device = train.device.resolve().unwrap_or(train.device);
         let trained = &self.model.as_trained(engine, device, train.threads.0)?;

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde_json::json;
 
+use super::saved_query;
 use super::trained::{TrainedModel, ValidatedModel};
 use crate::config::Document;
 use crate::data::{DataConfig, Format, MultiConcept};
@@ -59,6 +60,11 @@ impl SavedModel {
         if data.multi_concept != MultiConcept::Joint {
             settings["multi_concept"] = json!(data.multi_concept);
         }
+        saved_query::remove(to)?;
+        if let Some(inputs) = &dataset.query {
+            settings["query"] = json!(data.query);
+            settings["tables"] = json!(saved_query::export(engine, inputs, to)?);
+        }
         json::write(&to.join(DATA_SETTINGS), &settings)?;
         match &dataset.taxonomy {
             Some(taxonomy) => {
@@ -87,8 +93,10 @@ impl SavedModel {
             "{} holds only an LLM's settings; give them to `cb run`, with its limits on spending",
             folder.display()
         );
-        let names =
-            files.into_keys().chain([ModelManifest::FILE, DATA_SETTINGS, TAXONOMY].map(Into::into));
+        let names = files.into_keys().chain(
+            [ModelManifest::FILE, DATA_SETTINGS, TAXONOMY, saved_query::COLUMN_TYPES]
+                .map(Into::into),
+        );
         let files = names.map(|name| folder.join(name)).collect();
         Ok(Self { folder: folder.clone(), spec: model, simulated, files })
     }

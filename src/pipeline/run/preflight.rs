@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use crate::data::check_columns;
+use crate::data::query::check_syntax;
 use crate::engine::Engine;
 use crate::experiment::{Experiment, checkpoint};
 use crate::nn::Device;
@@ -41,6 +42,10 @@ pub fn check(datasets: &Datasets, experiment: &Experiment) -> Result<()> {
 /// key is only a warning, since the run may be meant for another machine.
 pub fn check_dry_run(engine: &Engine, experiment: &Experiment) -> Result<()> {
     for (data, _) in experiment.data_folds() {
+        if let Some(query) = &data.query {
+            check_syntax(query)?;
+            continue;
+        }
         let files = data.files().into_iter().filter(|(_, file)| file.is_file());
         for ((_, file), mapping) in files.zip(data.columns.iter().cycle()) {
             check_columns(&file, mapping)?;

@@ -34,6 +34,18 @@ pub fn non_blank_lines(text: &str) -> Vec<NumberedLine<'_>> {
     (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()).collect()
 }
 
+/// Names a learner by their record's index, continuing from the earlier shards of the same split.
+pub fn learner_namer(
+    split: Option<SplitName>,
+    table: &RawTable,
+) -> impl Fn(usize) -> String + use<> {
+    let prefix = split.map(|split| format!("{split}-")).unwrap_or_default();
+    let earlier = (0..table.learners.len() as u32)
+        .filter(|&id| table.learners.name(id).starts_with(&prefix))
+        .count();
+    move |index| format!("{prefix}{}", earlier + index)
+}
+
 pub fn read(path: &Path, split: Option<SplitName>, table: &mut RawTable) -> Result<()> {
     let text = read_text(path)?;
     let lines = non_blank_lines(&text);
@@ -57,11 +69,7 @@ pub fn read(path: &Path, split: Option<SplitName>, table: &mut RawTable) -> Resu
         record.head.last().is_some_and(|last| last.parse() == Ok(record.answers.len()))
     };
     let has_counts = 2 * records.iter().filter(states_length).count() > records.len();
-    // Generated learner names continue from the earlier shards of the same split.
-    let prefix = split.map(|split| format!("{split}-")).unwrap_or_default();
-    let earlier = (0..table.learners.len() as u32)
-        .filter(|&id| table.learners.name(id).starts_with(&prefix))
-        .count();
+    let generated_name = learner_namer(split, table);
     let mut seen = FxHashSet::default();
     for (index, record) in records.iter().enumerate() {
         let LearnerRecord { line, head, answers } = record;
@@ -74,7 +82,7 @@ pub fn read(path: &Path, split: Option<SplitName>, table: &mut RawTable) -> Resu
         );
         let learner = match head[..head.len() - usize::from(has_counts)].last() {
             Some(id) => table.learner_id(&Cell::text(id)).map_err(error)?,
-            None => table.learners.id(&format!("{prefix}{}", earlier + index)),
+            None => table.learners.id(&generated_name(index)),
         };
         let text = "{} records start with the id of an earlier record, and are joined to it";
         table.warnings.count(usize::from(!seen.insert(learner)), text);

@@ -1,6 +1,7 @@
-//! The `sequences` format: one record per learner, in pyKT's CSV or in several lines of text.
+//! The `sequences` format: one record per learner, in pyKT's CSV, as JSON or in several lines of text.
 
 mod answer;
+mod edudata;
 mod lines;
 mod pyedmine;
 mod pykt;

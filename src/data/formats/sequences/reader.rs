@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::Result;
 use rustc_hash::FxHashSet;
 
-use super::{lines, pyedmine, pykt};
+use super::{edudata, lines, pyedmine, pykt};
 use crate::data::formats::mapping::Mapping;
 use crate::data::formats::reader::FormatReader;
 use crate::data::io::{open_text, read_error};
@@ -36,6 +36,8 @@ impl FormatReader<'_> for SequenceReader {
             pykt::read(path, self.started.entry(split).or_default(), table)?;
         } else if start.contains(pyedmine::RESULTS) {
             pyedmine::read(path, table)?;
+        } else if start.trim_start().starts_with('[') {
+            edudata::read(path, split, table)?;
         } else {
             lines::read(path, split, table)?;
         }

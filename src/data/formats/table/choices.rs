@@ -3,6 +3,7 @@
 use anyhow::{Error, Result};
 
 use super::indices::ColumnIndices;
+use crate::data::formats::advice;
 use crate::data::io::{Cell, SourceRow, means_missing};
 use crate::data::raw::RawTable;
 use crate::dataset::{ABSENT, NONE_OF_THE_ABOVE, StringTable};
@@ -42,7 +43,10 @@ impl ChoiceReader {
         concept: u32,
         table: &mut RawTable,
     ) -> Result<()> {
-        let mut id = |column| anyhow::Ok(intern_option(table, &row.read(column, Cell::name)?));
+        let mut id = |column| match row.cell(column) {
+            Cell::Empty => Err(advice::missing_value(row, column, "the cell is empty")),
+            _ => Ok(intern_option(table, &row.read(column, Cell::name)?)),
+        };
         let key = indices.key.map(&mut id).transpose()?;
         let answer = indices.answer.filter(|_| indices.label.is_none()).map(&mut id).transpose()?;
         self.has_non_concept_key |=
@@ -86,9 +90,12 @@ impl ChoiceReader {
                 })?,
         };
         let pick = match answer.zip(indices.answer) {
-            Some((answer, column)) => {
-                index_of(answer).ok_or_else(|| not_listed(column, answer, ""))?
-            }
+            Some((answer, column)) => index_of(answer).ok_or_else(|| {
+                let filter = advice::keep_rows(row, column, " is not null");
+                let also =
+                    if row.cell(column).is_missing() { format!("; {filter}") } else { "".into() };
+                not_listed(column, answer, &also)
+            })?,
             None => row.read(indices.label.expect("the mapping was checked"), |cell| {
                 let (index, count) = (cell.integer()?, options.len());
                 let valid = usize::try_from(index).ok().filter(|&index| index < count);
@@ -108,18 +115,18 @@ impl ChoiceReader {
 
     /// Keeps a missing key or pick from becoming an option, where no column lists the options.
     fn check_present(&mut self, row: &SourceRow, indices: &ColumnIndices, pick: u32) -> Result<()> {
-        const ADVICE: &str =
-            "remove such rows or, if it is a real option, list it in `all_options`";
+        const ADVICE: &str = "if it is a real option, list it in `all_options`";
         let is_declared = |cell: &Cell| {
             let mut declared = self.all_options.iter().flatten();
             cell.name().is_ok_and(|name| declared.any(|option| *option == name))
         };
         for column in [indices.key, indices.answer].into_iter().flatten() {
             let cell = row.cell(column);
-            if cell.is_missing() && !is_declared(cell) {
-                row.read(column, |cell| {
-                    cell.id().map_err(|problem| format!("{problem}; {ADVICE}"))
-                })?;
+            if cell.is_missing()
+                && !is_declared(cell)
+                && let Err(problem) = cell.id()
+            {
+                return Err(advice::missing_value(row, column, &format!("{problem}; {ADVICE}")));
             }
             let is_first_pick = Some(column) == indices.answer && self.unanswered.is_none();
             if is_first_pick
@@ -127,7 +134,9 @@ impl ChoiceReader {
                 && !is_declared(cell)
             {
                 let problem = "-1 is never the right option, so it seems to mark a missing answer";
-                self.unanswered = Some((pick, row.error(column, &format!("{problem}; {ADVICE}"))));
+                let filter = advice::keep_rows(row, column, "::varchar <> '-1'");
+                let error = row.error(column, &format!("{problem}; {ADVICE}; {filter}"));
+                self.unanswered = Some((pick, error));
             }
         }
         Ok(())

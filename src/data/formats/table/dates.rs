@@ -4,6 +4,7 @@ use anyhow::{Error, Result};
 use jiff::civil::{Date, Time};
 use jiff::tz::Offset;
 
+use crate::data::formats::advice;
 use crate::data::io::{Cell, SourceRow};
 
 const AMBIGUOUS: &str = "the order of its day, month and year is ambiguous";
@@ -40,8 +41,17 @@ impl<T: From<f64>> DateColumn<T> {
         let value = match (parse(row.cell(column)), row.cell(column)) {
             (Err(problem), Cell::Text(text)) => match self.read(text, row, column)? {
                 Some(seconds) => seconds.into(),
-                None => return Err(row.error(column, &problem)),
+                None if row.cell(column).is_missing() => {
+                    return Err(advice::missing_value(row, column, &problem));
+                }
+                None => {
+                    let advice = advice::date_format(row, column, "%d %B %Y %H:%M");
+                    return Err(row.error(column, &format!("{problem}; {advice}")));
+                }
             },
+            (Err(problem), Cell::Empty) => {
+                return Err(advice::missing_value(row, column, &problem));
+            }
             (parsed, _) => row.read(column, |_| parsed)?,
         };
         self.values.push(value);
@@ -49,8 +59,10 @@ impl<T: From<f64>> DateColumn<T> {
     }
 
     fn read(&mut self, text: &str, row: &SourceRow, column: usize) -> Result<Option<f64>> {
-        let error =
-            |problem| row.error(column, &format!("found `{text}`, and {problem}; {ADVICE}"));
+        let error = |problem| {
+            let advice = advice::date_format(row, column, "%m/%d/%Y %H:%M");
+            row.error(column, &format!("found `{text}`, and {problem}; {ADVICE}, or {advice}"))
+        };
         let Some(date) = YearLast::parse(text) else { return Ok(None) };
         let (first, seconds) = match (date.seconds(First::Month), date.seconds(First::Day)) {
             (None, None) => return Ok(None),

@@ -17,3 +17,10 @@ pub struct ColumnIndices {
     pub feedback: Option<usize>,
     pub truth: usize,
 }
+
+impl ColumnIndices {
+    /// The column that says how the question was answered.
+    pub fn outcome(&self) -> usize {
+        self.correct.or(self.answer).or(self.label).expect("the mapping was checked")
+    }
+}

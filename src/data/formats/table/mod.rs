@@ -6,6 +6,7 @@ mod concepts;
 mod dates;
 mod extras;
 mod indices;
+mod lists;
 mod reader;
 
 pub use reader::{TableReader, check_columns};

@@ -11,13 +11,16 @@ use super::concepts::ConceptReader;
 use super::dates::DateColumn;
 use super::extras::{ColumnType, ExtraColumn};
 use super::indices::ColumnIndices;
+use super::lists::for_each_answer;
 use crate::config::OneOrMany;
+use crate::data::formats::advice;
 use crate::data::formats::mapping::Mapping;
 use crate::data::formats::reader::FormatReader;
 use crate::data::io::layout::TRUE_PROBABILITIES;
 use crate::data::io::{Cell, ColumnSpec, SourceRow, read_rows};
 use crate::data::options::SplitName;
 use crate::data::raw::{Interner, RawTable, SortKey, SplitHint};
+use crate::dataset::ABSENT;
 use crate::error::require;
 
 pub struct TableReader<'a> {
@@ -133,7 +136,9 @@ impl<'a> TableReader<'a> {
             columns.feedback.to_mut().push(row.read(column, Cell::flag)?.into());
         }
         if let Some(column) = indices.correct {
-            columns.correct.to_mut().push(row.read(column, Cell::flag)?.into());
+            let advise = |problem| format!("{problem}; {}", advice::bad_outcome(row, column));
+            let correct = row.read(column, |cell| cell.flag().map_err(advise))?;
+            columns.correct.to_mut().push(correct.into());
         }
         if let Some(choices) = &mut self.choices {
             choices.push(row, indices, concept, table)?;
@@ -155,13 +160,15 @@ impl<'a> FormatReader<'a> for TableReader<'a> {
     fn read(&mut self, path: &Path, split: Option<SplitName>, table: &mut RawTable) -> Result<()> {
         let specs = std::mem::take(&mut self.specs);
         let mut number = self.rows_read.get(&split).copied().unwrap_or(0);
+        let parallel = [self.indices.concept, self.indices.outcome()];
         let result = read_rows(path, &specs, |row| {
+            let source_row = row.queried.map_or(number, |row| row.source_row.unwrap_or(ABSENT));
             number += 1;
-            self.push(row, number - 1, table)
+            for_each_answer(row, parallel, |answer| self.push(answer, source_row, table))
         });
         self.rows_read.insert(split, number);
         self.specs = specs;
-        result
+        result.map_err(|error| advice::suggest_datashop(error, path, self.mapping))
     }
 
     fn finish(self: Box<Self>, table: &mut RawTable) -> Result<Option<Mapping>> {
@@ -200,5 +207,9 @@ pub fn check_columns(path: &Path, mapping: &Mapping) -> Result<()> {
         has_rows = true;
         bail!("stop after the first row")
     });
-    if has_rows { Ok(()) } else { result }
+    if has_rows {
+        Ok(())
+    } else {
+        result.map_err(|error| advice::suggest_datashop(error, path, mapping))
+    }
 }

@@ -1,41 +1,70 @@
-//! Reads JSON Lines: one object per line.
+//! Reads JSON objects as rows: one on each line, or an array of them.
 
-use std::io::BufRead;
+use std::borrow::Borrow;
+use std::io::{BufRead, Read};
 use std::path::Path;
 
 use anyhow::Result;
 use serde_json::{Map, Value};
 
 use super::cell::Cell;
-use super::row::{ColumnSpec, RowVisitor, SourceRow, locate};
+use super::row::{RowVisitor, Selection, SourceColumn, SourceRow, Typing, Unit};
 use super::text::{open_text, read_error};
 use crate::error::bad_input;
 
-pub fn read(path: &Path, specs: &[ColumnSpec], visit: RowVisitor) -> Result<()> {
+type Object = Map<String, Value>;
+
+/// Reads one object from each line.
+pub fn read_lines(path: &Path, selection: Selection, visit: RowVisitor) -> Result<()> {
+    read(path, Unit::Line, || objects(path), selection, visit)
+}
+
+/// Reads a file that is one array of objects, or one object.
+pub fn read_document(path: &Path, selection: Selection, visit: RowVisitor) -> Result<()> {
+    let mut text = String::new();
+    open_text(path)?.read_to_string(&mut text).map_err(read_error(path))?;
+    let text = quote_literals(&text);
+    let objects: Vec<Object> = if text.trim_start().starts_with('[') {
+        serde_json::from_str(&text).map_err(read_error(path))?
+    } else {
+        let stream = serde_json::Deserializer::from_str(&text).into_iter();
+        stream.collect::<Result<_, _>>().map_err(read_error(path))?
+    };
+    read(path, Unit::Row, || Ok((1..).zip(&objects).map(Ok)), selection, visit)
+}
+
+fn read<O: Borrow<Object>, I: Iterator<Item = Result<(u64, O)>>>(
+    path: &Path,
+    unit: Unit,
+    objects: impl Fn() -> Result<I>,
+    selection: Selection,
+    visit: RowVisitor,
+) -> Result<()> {
     // There is no header, and a writer may leave out the keys whose value is null.
     let mut header: Vec<String> = Vec::new();
-    for object in objects(path)? {
+    for object in objects()? {
         let new: Vec<String> =
-            object?.1.keys().filter(|key| !header.contains(key)).cloned().collect();
+            object?.1.borrow().keys().filter(|key| !header.contains(key)).cloned().collect();
         header.extend(new);
-        if specs.iter().all(|column| !column.matches(&header).is_empty()) {
+        if let Selection::Named(specs) = selection
+            && specs.iter().all(|column| !column.matches(&header).is_empty())
+        {
             break;
         }
     }
-    let columns = locate(path, &header, specs)?;
+    let columns = &selection.locate(path, &header, Typing::Typed)?;
 
-    for object in objects(path)? {
+    for object in objects()? {
         let (number, object) = object?;
-        let cell = |column: &Option<usize>| {
-            column.map_or(Cell::NoColumn, |at| object.get(&header[at]).map_or(Cell::Empty, cell))
-        };
-        let cells: Vec<Cell> = columns.iter().map(cell).collect();
-        visit(&SourceRow { path, unit: "line", number, specs, cells: &cells })?;
+        let field = |at: usize| object.borrow().get(&header[at]).map_or(Cell::Empty, cell);
+        let cell = |column: &SourceColumn| column.index.map_or(Cell::NoColumn, field);
+        let cells = &Vec::from_iter(columns.iter().map(cell));
+        visit(&SourceRow { path, unit, number, columns, cells, queried: None })?;
     }
     Ok(())
 }
 
-fn objects(path: &Path) -> Result<impl Iterator<Item = Result<(u64, Map<String, Value>)>>> {
+fn objects(path: &Path) -> Result<impl Iterator<Item = Result<(u64, Object)>>> {
     let lines = (1..).zip(open_text(path)?.lines());
     let non_blank =
         lines.filter(|(_, line)| !line.as_ref().is_ok_and(|line| line.trim().is_empty()));
@@ -51,7 +80,7 @@ fn objects(path: &Path) -> Result<impl Iterator<Item = Result<(u64, Map<String, 
     }))
 }
 
-fn parse(line: &str) -> serde_json::Result<Map<String, Value>> {
+fn parse(line: &str) -> serde_json::Result<Object> {
     match serde_json::from_str::<Map<_, _>>(line) {
         Ok(object) if !object.values().any(may_be_rounded) => Ok(object),
         first => serde_json::from_str(&quote_literals(line)).or(first),

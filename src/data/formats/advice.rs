@@ -1,0 +1,105 @@
+//! For a table that is refused, the query or the shipped mapping that would read it.
+
+use std::path::Path;
+
+use anyhow::Error;
+
+use super::mapping::Mapping;
+use crate::data::io::SourceRow;
+use crate::error::bad_input;
+
+pub const NO_LEARNER: &str = "if each file is one learner's, set `data.query` to: \
+    select *, _file as learner from answers\n\
+    `data.mapping` = mappings/ednet.yaml reads EdNet, and mappings/review_log.yaml a log of \
+    flashcard reviews (`cb init` writes both)";
+
+pub const WIDE_TABLE: &str = "if each question has a column, a `data.query` can UNPIVOT them: \
+    set `data.mapping` to mappings/wide_matrix.yaml, or to mappings/moodle.yaml for Moodle's \
+    grades (`cb init` writes both)";
+
+pub const NO_OUTCOME: &str = "`data.query` can compute it, as in: \
+    select *, score >= 0.5 as correct from answers";
+
+fn identifier(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+/// For a role that was given a list of columns.
+pub fn several_columns(role: &str, names: &[String]) -> String {
+    let names = Vec::from_iter(names.iter().map(|name| identifier(name))).join(", ");
+    let (joined, alias) = match role {
+        "concept" => (format!("concat_ws('|', {names})"), role.to_owned()),
+        "order" => (format!("row_number() over (order by {names}, _row)"), identifier(role)),
+        _ => (format!("concat_ws(' ', {names})"), role.to_owned()),
+    };
+    let join = format!(
+        "to combine columns, remove this key and set `data.query` to: \
+         select *, {joined} as {alias} from answers"
+    );
+    if matches!(role, "concept" | "correct" | "answer") {
+        format!("{WIDE_TABLE}\nOr, {join}")
+    } else {
+        join
+    }
+}
+
+/// How to keep only the rows whose cell passes `test`, which is SQL that follows the column's name.
+pub fn keep_rows(row: &SourceRow, column: usize, test: &str) -> String {
+    let condition = format!("where {}{test}", identifier(&row.columns[column].name));
+    match row.queried {
+        Some(_) => format!("to remove such rows, filter them in `data.query`: {condition}"),
+        None => {
+            format!("to remove such rows, set `data.query` to: select * from answers {condition}")
+        }
+    }
+}
+
+/// How to replace the column by the SQL that `expression` makes from its name.
+fn convert(row: &SourceRow, column: usize, expression: impl Fn(&str) -> String) -> String {
+    let name = identifier(&row.columns[column].name);
+    let replacement = format!("{} as {name}", expression(&name));
+    match row.queried {
+        Some(_) => format!("convert it in `data.query`: {replacement}"),
+        None => format!("set `data.query` to: select * replace ({replacement}) from answers"),
+    }
+}
+
+pub fn missing_value(row: &SourceRow, column: usize, problem: &str) -> Error {
+    row.error(column, &format!("{problem}; {}", keep_rows(row, column, " is not null")))
+}
+
+/// For a date that cannot be read without its format, of which `example` is one.
+pub fn date_format(row: &SourceRow, column: usize, example: &str) -> String {
+    let parse = convert(row, column, |name| format!("strptime({name}, '{example}')"));
+    format!("with the dates' own format in place of this one, {parse}")
+}
+
+/// For a cell of `correct` that is not a flag.
+pub fn bad_outcome(row: &SourceRow, column: usize) -> String {
+    let cell = row.cell(column);
+    let test = match cell.number() {
+        _ if cell.is_missing() => return keep_rows(row, column, " is not null"),
+        Ok(number) if number < 0.0 => return keep_rows(row, column, " in (0, 1)"),
+        Ok(number) if number < 1.0 => " >= 0.5",
+        Ok(_) => " > 1",
+        Err(_) => "::varchar ilike 'correct'",
+    };
+    let conversion = convert(row, column, |name| format!("{name}{test}"));
+    let advice = format!("to say which values are right, {conversion}");
+    if !cell.number().is_ok_and(|number| number < 1.0) {
+        return advice;
+    }
+    format!("{advice}\nOr, {}", keep_rows(row, column, " in (0, 1)"))
+}
+
+/// Adds the shipped mappings to an error about a DataShop export that is read without a query.
+pub fn suggest_datashop(error: Error, path: &Path, mapping: &Mapping) -> Error {
+    if path.is_dir() || mapping.learner.as_deref() != Some("Anon Student Id") {
+        return error;
+    }
+    bad_input!(
+        "{error:#}\nFor a DataShop export, set `data.mapping` to mappings/datashop_steps.yaml, \
+         mappings/datashop_transactions.yaml or mappings/kdd_cup.yaml in place of `data.columns` \
+         (`cb init` writes them)"
+    )
+}

@@ -1,0 +1,196 @@
+//! Runs DuckDB's command-line program, with access to nothing but the files that it is given.
+
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, path};
+
+use anyhow::{Context, Error, Result, anyhow, ensure};
+use rustix::process::{Signal, set_parent_process_death_signal};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::data::io::query_result::{FILE_COLUMN, ROW_COLUMN, ROWS};
+use crate::error::{bad_input, require};
+
+/// DuckDB spills to disk beyond this. It is fixed, since spilling can change the order of rows.
+pub const MEMORY_LIMIT: u64 = 2 << 30;
+
+/// With one thread and a fixed seed, a query gives the same rows in the same order on every run.
+const SETTINGS: &str = "
+    set errors_as_json = true;
+    set autoinstall_known_extensions = false;
+    set autoload_known_extensions = false;
+    set threads = 1;
+    set temp_directory = 'spill';
+    set variable seed = setseed(0);";
+
+/// What comes before the user's query, in the one statement that contains it.
+const QUERY_PREFIX: &str = "create temp table _result as ";
+
+fn program() -> Result<PathBuf> {
+    let chosen = env::var_os("CB_DUCKDB").filter(|path| !path.is_empty());
+    Ok(path::absolute(chosen.unwrap_or(env!("CB_BUILT_DUCKDB").into()))?)
+}
+
+/// Such as `v1.5.1 (Variegata) 7dbb2e6`.
+pub fn duckdb_version() -> Result<String> {
+    Ok(Session::new()?.run("--version")?.map_err(|failure| anyhow!(failure.message))?.trim().into())
+}
+
+/// Fails unless `query` is exactly one `SELECT` statement, which makes it safe to embed in another.
+pub fn check_syntax(query: &str) -> Result<()> {
+    #[derive(Deserialize)]
+    struct Parsed {
+        message: Option<String>,
+        position: Option<String>,
+        statements: Option<String>,
+    }
+    // Versions differ in whether a position counts bytes or characters. In ASCII, those agree.
+    let ascii = query.bytes().map(|byte| if byte.is_ascii() { byte as char } else { 'x' });
+    require!(!query.contains('\0'), "`data.query` has a null character");
+    let mut session = Session::new()?;
+    session.0.env("QUERY", query).env("ASCII_QUERY", String::from_iter(ascii));
+    let output = session.sql(
+        "select parsed->>'error_message' as message,
+                json_serialize_sql(getenv('ASCII_QUERY'))->>'position' as position,
+                json_array_length(parsed, 'statements')::varchar as statements
+         from (select json_serialize_sql(getenv('QUERY')) as parsed)",
+    )?;
+    let output = output.map_err(|failure| anyhow!("DuckDB failed: {}", failure.message))?;
+    let [Parsed { message, position, statements }] = serde_json::from_str(&output)?;
+    if let (Some(message), Some(position)) = (message, position) {
+        let message = format!("Parser Error: {message}");
+        return Err(Failure { message, position: position.parse().ok() }.in_query(query, 0));
+    }
+    require!(
+        statements.as_deref() == Some("1"),
+        "`data.query` must be one SELECT statement; name its steps with WITH, and list the values \
+         of a PIVOT with IN"
+    );
+    Ok(())
+}
+
+/// The file in the scratch folder from which the view with this index is read.
+pub fn view_file(index: usize) -> String {
+    format!("{index}.parquet")
+}
+
+/// Runs a query that passed [`check_syntax`] in `scratch`, and writes its rows to [`ROWS`] there,
+/// ordered by `_row` if they have it. Only the first of `views` has `_file` and `_row`. Returns each
+/// column's name, with the number of its values that are not null.
+pub fn run_query(query: &str, views: &[&str], scratch: &Path) -> Result<Vec<(String, u64)>> {
+    let files: Vec<String> = (0..views.len()).map(view_file).collect();
+    let mut setup = format!(
+        "{SETTINGS}
+         set memory_limit = '{MEMORY_LIMIT}B';
+         set allowed_paths = ['{ROWS}', '{}'];
+         set enable_external_access = false;
+         set lock_configuration = true;",
+        files.join("', '")
+    );
+    for (index, (view, file)) in views.iter().zip(files).enumerate() {
+        let name = view.replace('"', "\"\"");
+        let hidden = if index == 0 {
+            String::new()
+        } else {
+            format!("exclude ({FILE_COLUMN}, {ROW_COLUMN})")
+        };
+        setup += &format!("create view \"{name}\" as select * {hidden} from '{file}';");
+    }
+    let export = format!(
+        "copy (select * exclude (_position)
+               from (select *, row_number() over () as _position from _result)
+               order by columns('(?i)^({ROW_COLUMN}|_position)$'))
+         to '{ROWS}' (format parquet, use_tmp_file false);
+         select count(columns(*)) from _result"
+    );
+    let mut session = Session::new()?;
+    session.0.current_dir(scratch).args(["-c", &setup, "-c", &format!("{QUERY_PREFIX}{query}")]);
+    let output =
+        session.sql(&export)?.map_err(|failure| failure.in_query(query, QUERY_PREFIX.len()))?;
+    let [counts]: [Map<String, Value>; 1] = serde_json::from_str(&output)?;
+    Ok(counts.into_iter().map(|(name, count)| (name, count.as_u64().unwrap_or(0))).collect())
+}
+
+/// One run of the program.
+struct Session(Command);
+
+impl Session {
+    fn new() -> Result<Self> {
+        let mut command = Command::new(program()?);
+        command.args(["-init", "/dev/null", "-batch", "-bail", "-json"]);
+        command.env_clear().env("TZ", "UTC").stdin(Stdio::null()).process_group(0);
+        // SAFETY: the closure makes one system call, and allocates nothing.
+        unsafe {
+            command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?));
+        }
+        Ok(Self(command))
+    }
+
+    fn sql(mut self, sql: &str) -> Result<Result<String, Failure>> {
+        self.0.arg("-c");
+        self.run(sql)
+    }
+
+    /// Returns what the program printed, or the error that it reported.
+    fn run(mut self, last_argument: &str) -> Result<Result<String, Failure>> {
+        let output = self.0.arg(last_argument).output().with_context(|| {
+            let program = self.0.get_program().display();
+            format!(
+                "cannot start DuckDB ({program}); build cb again, or set CB_DUCKDB to the program"
+            )
+        })?;
+        ensure!(output.status.code().is_some(), "DuckDB died ({})", output.status);
+        Ok(match output.status.success() {
+            true => Ok(String::from_utf8(output.stdout)?),
+            false => Err(Failure::parse(&String::from_utf8_lossy(&output.stderr))),
+        })
+    }
+}
+
+/// An error that DuckDB reported.
+struct Failure {
+    message: String,
+    /// The byte of the statement that it is about.
+    position: Option<usize>,
+}
+
+impl Failure {
+    fn parse(stderr: &str) -> Self {
+        #[derive(Deserialize)]
+        struct Exception {
+            exception_type: String,
+            exception_message: String,
+            position: Option<String>,
+        }
+        let parse = |line: &str| serde_json::from_str::<Exception>(&line[line.find('{')?..]).ok();
+        match stderr.lines().find_map(parse) {
+            Some(Exception { exception_type, exception_message, position }) => Self {
+                message: format!("{exception_type} Error: {}", exception_message.trim()),
+                position: position.and_then(|position| position.parse().ok()),
+            },
+            None => Self { message: stderr.trim().to_owned(), position: None },
+        }
+    }
+
+    /// The error, with the line of `query` that it is about. The query starts at byte `offset`.
+    fn in_query(self, query: &str, offset: usize) -> Error {
+        let mut message = self.message;
+        if message.starts_with("Permission Error") {
+            message += "\nA query reads only `answers`, and the files that `data.tables` names";
+        }
+        let query = query.trim_end();
+        let Some(at) = self.position.and_then(|position| position.checked_sub(offset)) else {
+            return bad_input!("`data.query`: {message}");
+        };
+        let before = &query[..query.floor_char_boundary(at)];
+        let number = before.matches('\n').count() + 1;
+        let line = query.lines().nth(number - 1).unwrap_or_default();
+        let indent = before.chars().rev().take_while(|&c| c != '\n').count();
+        bad_input!(
+            "`data.query`, line {number}: {message}\n{number:>5} | {line}\n      | {:indent$}^",
+            ""
+        )
+    }
+}

@@ -1,0 +1,84 @@
+//! Runs a query on each group of files in turn.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::duckdb;
+use super::row_counts::RowCounts;
+use super::schema::{ColumnTypes, Schema};
+use super::staging::{NamedFile, stage};
+use crate::data::formats::ResultColumns;
+use crate::data::io::query_result::{ROWS, SOURCE_MAP};
+use crate::data::io::{HeaderFinder, mentions};
+use crate::json;
+
+/// The name of the view of the answers.
+pub const ANSWERS: &str = "answers";
+
+pub struct QuerySource<'a> {
+    pub query: &'a str,
+    /// The files of `path`, or those of each of `train`, `val` and `test`.
+    pub answers: Vec<Vec<NamedFile<'a>>>,
+    pub tables: Vec<(&'a str, Vec<NamedFile<'a>>)>,
+    /// The types that the answers' columns have at least: those that a model was trained with.
+    pub min_types: &'a ColumnTypes,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct QuerySummary {
+    pub columns: ResultColumns,
+    /// The types of the columns of `answers`.
+    pub types: ColumnTypes,
+    pub warnings: Vec<String>,
+}
+
+/// The subfolder with the result for the group of files with this index.
+pub fn result_folder(group: usize) -> String {
+    format!("result-{group}")
+}
+
+/// Writes a [`result_folder`] into `out` for each group of answers.
+pub fn execute(source: &QuerySource, out: &Path) -> Result<QuerySummary> {
+    let query = source.query;
+    duckdb::check_syntax(query)?;
+    let (scratch, finder) = (tempfile::tempdir_in(out)?, HeaderFinder::new(query));
+    let view_path = |view| scratch.path().join(duckdb::view_file(view));
+
+    let (mut views, mut warnings) = (vec![ANSWERS], Vec::new());
+    for (name, files) in &source.tables {
+        let paths = files.iter().map(|file| file.path);
+        let mut schema = Schema::infer(paths, &finder, ColumnTypes::new())?;
+        stage(files, &mut schema, &finder, view_path(views.len()))?;
+        warnings.extend(absent_columns(&schema, query));
+        views.push(name);
+    }
+    let paths = source.answers.iter().flatten().map(|file| file.path);
+    let mut schema = Schema::infer(paths, &finder, source.min_types.clone())?;
+    warnings.extend(absent_columns(&schema, query));
+
+    let mut columns = ResultColumns::new(schema.columns.iter().map(|column| &*column.name));
+    let mut counts = RowCounts::default();
+    for (group, files) in source.answers.iter().enumerate() {
+        let staged = stage(files, &mut schema, &finder, view_path(0))?;
+        columns.add(duckdb::run_query(query, &views, scratch.path())?);
+        let result = out.join(result_folder(group));
+        fs::create_dir(&result)?;
+        fs::rename(scratch.path().join(ROWS), result.join(ROWS))?;
+        json::write(&result.join(SOURCE_MAP), &staged.source_map)?;
+        counts.add(staged.rows, &result)?;
+    }
+    warnings.extend(counts.warnings(query));
+    Ok(QuerySummary { columns, types: schema.types(), warnings })
+}
+
+/// A warning for each column that the query names and only some of the files have.
+fn absent_columns(schema: &Schema, query: &str) -> impl Iterator<Item = String> {
+    let partial = schema.columns.iter().filter(|column| column.files < schema.files);
+    partial.filter(|column| mentions(query, &column.name)).map(|column| {
+        let (files, name) = (schema.files - column.files, &column.name);
+        format!("{files} files have no column `{name}`, so it is null in their rows")
+    })
+}

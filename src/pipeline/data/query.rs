@@ -1,0 +1,111 @@
+//! Passes a data set's files through its query.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::location::DataLocation;
+use crate::data::query::{ColumnTypes, QuerySummary, duckdb_version, result_folder};
+use crate::data::{DataConfig, Mapping, SplitName, layout};
+use crate::engine::{Engine, Input};
+use crate::json;
+use crate::steps::query::{self, Query, Shards};
+
+/// A file, or a query's result, with its split if the config gives one.
+type SplitInput = (Option<SplitName>, Input);
+
+pub(super) struct QueryPlan {
+    query: String,
+    /// The local files of each further table.
+    pub tables: BTreeMap<String, Vec<PathBuf>>,
+    /// Set if the query is a saved model's, whose `columns` are complete already.
+    pub trained_types: Option<ColumnTypes>,
+}
+
+pub(super) struct QueryOutput {
+    pub results: Vec<SplitInput>,
+    pub warnings: Vec<String>,
+    /// All that the query read, for the results' provenance.
+    pub files: Vec<Input>,
+    pub inputs: QueryInputs,
+}
+
+/// What is needed to run the query on other answers.
+pub struct QueryInputs {
+    pub query: String,
+    pub tables: BTreeMap<String, Shards>,
+    pub types: ColumnTypes,
+}
+
+impl QueryPlan {
+    /// Finds the tables' files, if there is a query.
+    pub fn locate(engine: &Engine, config: &DataConfig) -> Result<Option<Self>> {
+        let Some(query) = config.query.clone() else { return Ok(None) };
+        let mut tables = BTreeMap::new();
+        for (name, path) in config.tables.iter().flatten() {
+            let location = DataLocation::list(engine, path)?;
+            let shards = layout::shards(&location.name, &location.files)?;
+            tables.insert(name.clone(), location.fetch(engine, &shards)?);
+        }
+        Ok(Some(Self { query, tables, trained_types: None }))
+    }
+
+    /// Runs the query on each split's files, and completes `columns` from its result.
+    pub fn run(
+        self,
+        engine: &Engine,
+        answers: &[SplitInput],
+        columns: &mut Mapping,
+    ) -> Result<QueryOutput> {
+        let groups = Vec::from_iter(answers.chunk_by(|a, b| a.0 == b.0));
+        let shards =
+            |group: &&[SplitInput]| group.iter().map(|(_, file)| named(file.clone())).collect();
+        let table = |(name, paths): (String, Vec<PathBuf>)| {
+            let shards = paths.iter().map(|path| engine.input(path).map(named));
+            Ok((name, shards.collect::<Result<_>>()?))
+        };
+        let is_saved = self.trained_types.is_some();
+        let step = Query {
+            query: self.query,
+            duckdb_version: duckdb_version()?,
+            answers: groups.iter().map(shards).collect(),
+            tables: self.tables.into_iter().map(table).collect::<Result<_>>()?,
+            min_types: self.trained_types.unwrap_or_default(),
+        };
+        let artifact = engine.run(&step, "answers")?;
+        let summary: QuerySummary = json::read(&artifact.path(query::SUMMARY))?;
+        if !is_saved {
+            summary.columns.fill(columns)?;
+        }
+        summary.columns.check(columns)?;
+
+        let result = |(index, group): (usize, &&[SplitInput])| {
+            (group[0].0, artifact.part(&result_folder(index)))
+        };
+        let mut files = Vec::new();
+        for shards in step.answers.iter().chain(step.tables.values()) {
+            files.extend(provenance(engine, shards)?);
+        }
+        Ok(QueryOutput {
+            results: groups.iter().enumerate().map(result).collect(),
+            warnings: summary.warnings,
+            files,
+            inputs: QueryInputs { query: step.query, tables: step.tables, types: summary.types },
+        })
+    }
+}
+
+fn named(file: Input) -> (String, Input) {
+    (file.file_name().unwrap_or_default().to_string_lossy().into_owned(), file)
+}
+
+/// The files or, where there are too many to list in a report, their folders.
+fn provenance(engine: &Engine, shards: &Shards) -> Result<Vec<Input>> {
+    const MAX_LISTED: usize = 100;
+    if shards.len() <= MAX_LISTED {
+        return Ok(shards.iter().map(|(_, file)| file.clone()).collect());
+    }
+    let folders = BTreeSet::from_iter(shards.iter().filter_map(|(_, file)| file.parent()));
+    folders.into_iter().map(|folder| engine.input(folder)).collect()
+}

@@ -1,0 +1,52 @@
+//! Reshapes the source files with `data.query`.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::data::query::{self, ColumnTypes, NamedFile, QuerySource};
+use crate::engine::{Input, Job, Step, fingerprint};
+use crate::json;
+
+pub const SUMMARY: &str = "summary.json";
+
+/// The files of one table, each with its name, which a query can read as `_file`.
+pub type Shards = Vec<(String, Input)>;
+
+#[derive(Serialize, Deserialize)]
+pub struct Query {
+    pub query: String,
+    pub duckdb_version: String,
+    pub answers: Vec<Shards>,
+    pub tables: BTreeMap<String, Shards>,
+    pub min_types: ColumnTypes,
+}
+
+impl Step for Query {
+    const KIND: &str = "query";
+
+    fn code(&self) -> Vec<&'static str> {
+        vec![fingerprint(module_path!())]
+    }
+
+    fn memory(&self) -> u64 {
+        let files = self.answers.iter().chain(self.tables.values()).flatten();
+        let bytes: u64 = files.filter_map(|(_, file)| Some(file.metadata().ok()?.len())).sum();
+        query::MEMORY_LIMIT.min(8 * bytes)
+    }
+
+    fn run(&self, job: &Job) -> Result<()> {
+        let source = QuerySource {
+            query: &self.query,
+            answers: self.answers.iter().map(named).collect(),
+            tables: self.tables.iter().map(|(name, files)| (&**name, named(files))).collect(),
+            min_types: &self.min_types,
+        };
+        json::write(&job.out.join(SUMMARY), &query::execute(&source, job.out)?)
+    }
+}
+
+fn named(shards: &Shards) -> Vec<NamedFile<'_>> {
+    shards.iter().map(|(name, path)| NamedFile { name, path }).collect()
+}
