@@ -9,6 +9,7 @@ query: |
   ),
   header as (select column_name as concept, row_number() over () as position from (describe answers)),
   learners as (select _row, #1 as first_column, #1 from answers)
-  select *, position as "order"
+  select * exclude position
   from cells join header using (concept) join learners using (_row)
   where position > 1
+  order by _row, position

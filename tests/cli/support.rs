@@ -286,10 +286,13 @@ pub fn read_predictions(path: &Path) -> Vec<Predicted> {
 /// A parquet file's column of text or of 64-bit integers, as text.
 pub fn read_column(path: &Path, name: &str) -> Vec<String> {
     let file = ParquetRecordBatchReaderBuilder::try_new(File::open(path).unwrap()).unwrap();
-    let cells = |batch: arrow_array::RecordBatch| match batch[name].as_primitive_opt::<Int64Type>()
-    {
-        Some(numbers) => Vec::from_iter(numbers.values().iter().map(i64::to_string)),
-        None => batch[name].as_string::<i32>().iter().flatten().map(str::to_owned).collect(),
+    fn texts<T: ToString>(values: impl IntoIterator<Item = Option<T>>) -> Vec<String> {
+        values.into_iter().flatten().map(|value| value.to_string()).collect()
+    }
+    let cells = |batch: arrow_array::RecordBatch| match batch[name].data_type() {
+        arrow_schema::DataType::Int32 => texts(batch[name].as_primitive::<Int32Type>()),
+        arrow_schema::DataType::Int64 => texts(batch[name].as_primitive::<Int64Type>()),
+        _ => texts(batch[name].as_string::<i32>()),
     };
     file.build().unwrap().flat_map(|batch| cells(batch.unwrap())).collect()
 }

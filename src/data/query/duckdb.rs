@@ -16,21 +16,30 @@ use crate::error::{bad_input, require};
 /// DuckDB spills to disk beyond this. It is fixed, since spilling can change the order of rows.
 pub const MEMORY_LIMIT: u64 = 2 << 30;
 
-/// With one thread and a fixed seed, a query gives the same rows in the same order on every run.
-const SETTINGS: &str = "
-    set errors_as_json = true;
-    set autoinstall_known_extensions = false;
-    set autoload_known_extensions = false;
-    set threads = 1;
-    set temp_directory = 'spill';
-    set variable seed = setseed(0);";
-
 /// What comes before the user's query, in the one statement that contains it.
 const QUERY_PREFIX: &str = "create temp table _result as ";
 
 fn program() -> Result<PathBuf> {
     let chosen = env::var_os("CB_DUCKDB").filter(|path| !path.is_empty());
     Ok(path::absolute(chosen.unwrap_or(env!("CB_BUILT_DUCKDB").into()))?)
+}
+
+/// Statements that limit DuckDB to these files of its working folder. With one thread and a fixed
+/// seed, a query gives the same rows in the same order on every run.
+fn settings(files: &[String]) -> String {
+    let files = Vec::from_iter(files.iter().map(|file| format!("'{file}'"))).join(", ");
+    format!(
+        "set errors_as_json = true;
+         set threads = 1;
+         set variable seed = setseed(0);
+         set memory_limit = '{MEMORY_LIMIT}B';
+         set temp_directory = 'spill';
+         set autoinstall_known_extensions = false;
+         set autoload_known_extensions = false;
+         set allowed_paths = [{files}];
+         set enable_external_access = false;
+         set lock_configuration = true;"
+    )
 }
 
 /// Such as `v1.5.1 (Variegata) 7dbb2e6`.
@@ -40,35 +49,37 @@ pub fn duckdb_version() -> Result<String> {
 
 /// Fails unless `query` is exactly one `SELECT` statement, which makes it safe to embed in another.
 pub fn check_syntax(query: &str) -> Result<()> {
-    #[derive(Deserialize)]
-    struct Parsed {
-        message: Option<String>,
-        position: Option<String>,
-        statements: Option<String>,
-    }
-    // Versions differ in whether a position counts bytes or characters. In ASCII, those agree.
-    let ascii = query.bytes().map(|byte| if byte.is_ascii() { byte as char } else { 'x' });
     require!(!query.contains('\0'), "`data.query` has a null character");
     let mut session = Session::new()?;
-    session.0.env("QUERY", query).env("ASCII_QUERY", String::from_iter(ascii));
-    let output = session.sql(
-        "select parsed->>'error_message' as message,
-                json_serialize_sql(getenv('ASCII_QUERY'))->>'position' as position,
-                json_array_length(parsed, 'statements')::varchar as statements
-         from (select json_serialize_sql(getenv('QUERY')) as parsed)",
-    )?;
-    let output = output.map_err(|failure| anyhow!("DuckDB failed: {}", failure.message))?;
-    let [Parsed { message, position, statements }] = serde_json::from_str(&output)?;
-    if let (Some(message), Some(position)) = (message, position) {
-        let message = format!("Parser Error: {message}");
-        return Err(Failure { message, position: position.parse().ok() }.in_query(query, 0));
-    }
-    require!(
-        statements.as_deref() == Some("1"),
-        "`data.query` must be one SELECT statement; name its steps with WITH, and list the values \
-         of a PIVOT with IN"
+    session.0.env("QUERY", query);
+    let sql = format!(
+        "set variable sql = getenv('QUERY'); {} describe from query(getvariable('sql'))",
+        settings(&[])
     );
-    Ok(())
+    // The views do not exist yet, so any error that comes after parsing is expected.
+    let is_unparsed = |failure: &Failure| {
+        ["Parser", "Not implemented"].iter().any(|kind| failure.message.starts_with(kind))
+    };
+    let Some(failure) = session.sql(&sql)?.err().filter(is_unparsed) else { return Ok(()) };
+    Err(match syntax_error_position(query)? {
+        None => bad_input!(
+            "`data.query` must be one SELECT statement, whose steps can be named with WITH\n{}",
+            failure.message
+        ),
+        position => Failure { position, ..failure }.in_query(query, 0),
+    })
+}
+
+/// The byte at which `query` stops being valid SQL, if it does.
+fn syntax_error_position(query: &str) -> Result<Option<usize>> {
+    // Versions differ in whether a position counts bytes or characters. In ASCII, those agree.
+    let ascii = query.bytes().map(|byte| if byte.is_ascii() { byte as char } else { 'x' });
+    let mut session = Session::new()?;
+    session.0.env("QUERY", String::from_iter(ascii));
+    let output =
+        session.sql("select json_serialize_sql(getenv('QUERY'))->>'position' as position")?;
+    let rows: Value = serde_json::from_str(&output.map_err(|failure| anyhow!(failure.message))?)?;
+    Ok(rows[0]["position"].as_str().and_then(|position| position.parse().ok()))
 }
 
 /// The file in the scratch folder from which the view with this index is read.
@@ -80,15 +91,8 @@ pub fn view_file(index: usize) -> String {
 /// ordered by `_row` if they have it. Only the first of `views` has `_file` and `_row`. Returns each
 /// column's name, with the number of its values that are not null.
 pub fn run_query(query: &str, views: &[&str], scratch: &Path) -> Result<Vec<(String, u64)>> {
-    let files: Vec<String> = (0..views.len()).map(view_file).collect();
-    let mut setup = format!(
-        "{SETTINGS}
-         set memory_limit = '{MEMORY_LIMIT}B';
-         set allowed_paths = ['{ROWS}', '{}'];
-         set enable_external_access = false;
-         set lock_configuration = true;",
-        files.join("', '")
-    );
+    let files = Vec::from_iter((0..views.len()).map(view_file).chain([ROWS.to_owned()]));
+    let mut setup = settings(&files);
     for (index, (view, file)) in views.iter().zip(files).enumerate() {
         let name = view.replace('"', "\"\"");
         let hidden = if index == 0 {
@@ -177,7 +181,7 @@ impl Failure {
     /// The error, with the line of `query` that it is about. The query starts at byte `offset`.
     fn in_query(self, query: &str, offset: usize) -> Error {
         let mut message = self.message;
-        if message.starts_with("Permission Error") {
+        if message.starts_with("Permission Error") || message.contains("Table with name") {
             message += "\nA query reads only `answers`, and the files that `data.tables` names";
         }
         let query = query.trim_end();

@@ -1,0 +1,276 @@
+//! Simulated files in the layouts that people have, read by a shipped mapping or by the query that
+//! the refusal suggests.
+
+use std::collections::BTreeSet;
+
+use crate::support::*;
+
+/// A header, and a line for each of 10 answers of 20 learners.
+fn table(header: &str, line: impl Fn(usize, usize) -> String) -> String {
+    let lines = (0..200).map(|row| line(row / 10, row % 10) + "\n");
+    format!("{header}\n{}", String::from_iter(lines))
+}
+
+fn project(text: &str, keys: &str) -> Project {
+    let project = Project::new();
+    project.write("data", text);
+    configure(&project, keys);
+    project
+}
+
+fn configure(project: &Project, keys: &str) {
+    let format = if keys.contains("format =") { "" } else { "format = 'table'" };
+    let data = format!("{format}\npath = 'data'\n{keys}");
+    project.write("e.toml", format!("[set.data]\n{data}\n{}", runs(&["concept_mean"])));
+}
+
+fn mapping(name: &str) -> String {
+    format!("mapping = '{}'", repo_path(&format!("mappings/{name}.yaml")))
+}
+
+/// Every row as it was read, from the saved model's predictions for the whole file.
+struct Rows {
+    project: Project,
+    warnings: String,
+}
+
+impl Rows {
+    fn read(project: Project) -> Self {
+        let warnings = project.run("").warnings();
+        project.cb("predict --model out/models --input data --output p.parquet").expect(0);
+        Self { project, warnings }
+    }
+
+    /// Expects a refusal, and reads the file with the first query that it suggests.
+    fn as_suggested(project: Project, keys: &str) -> Self {
+        let stderr = project.cb("run e.toml").expect(2).stderr;
+        let (_, suggestion) =
+            stderr.split_once("`data.query` to: ").unwrap_or_else(|| panic!("{stderr}"));
+        configure(
+            &project,
+            &format!("{keys}\nquery = '''{} '''", suggestion.lines().next().unwrap()),
+        );
+        Self::read(project)
+    }
+
+    fn column(&self, name: &str) -> Vec<String> {
+        read_column(&self.project.path("p.parquet"), name)
+    }
+
+    fn distinct(&self, name: &str) -> usize {
+        BTreeSet::from_iter(self.column(name)).len()
+    }
+
+    /// The numbers of rows, learners and concepts.
+    fn counts(&self) -> [usize; 3] {
+        [self.column("learner").len(), self.distinct("learner"), self.distinct("concept")]
+    }
+
+    fn right(&self) -> usize {
+        self.column("correct").iter().filter(|value| *value == "1").count()
+    }
+}
+
+const STEPS: &str =
+    "Anon Student Id\tProblem Name\tStep Name\tFirst Transaction Time\tFirst Attempt";
+const STEP_COLUMNS: &str = "columns = { learner = 'Anon Student Id', concept = 'KC (Default)', \
+    correct = 'First Attempt', order = 'First Transaction Time' }";
+
+fn step(learner: usize, step: usize, outcome: &str, skills: &str) -> String {
+    let (problem, part) = (step / 2, step % 2);
+    format!("Stu_{learner}\tP{problem}\ts{part}\t2024-05-02 10:0{step}:00\t{outcome}\t{skills}")
+}
+
+fn steps(line: impl Fn(usize, usize) -> String) -> String {
+    table(&format!("{STEPS}\tKC (Default)"), line)
+}
+
+#[test]
+fn a_datashop_step_export_is_refused_with_its_mapping_and_read_by_it() {
+    let outcomes = ["correct", "incorrect", "hint", "correct", "correct"];
+    let skills = ["add~~carry", "carry~~add", "add", "carry"];
+    let project = project(&steps(|u, s| step(u, s, outcomes[s % 5], skills[s % 4])), STEP_COLUMNS);
+    project.cb("run e.toml").refused(&["found `correct`", "mappings/datashop_steps.yaml"]);
+    configure(&project, &mapping("datashop_steps"));
+    let rows = Rows::read(project);
+    assert_eq!((rows.counts(), rows.right(), rows.distinct("item")), ([200, 20, 3], 120, 10));
+}
+
+#[test]
+fn datashop_exports_vary_in_skill_models_dates_and_trials() {
+    let line = |u, s: usize| {
+        let (outcome, skill) = (if s == 0 { "study" } else { "correct" }, ["a", "", "b"][s.min(2)]);
+        let line = step(u, s, if s == 9 { "HINT" } else { outcome }, &format!("one\t{skill}\t{s}"));
+        // Newest first, in dates that could have the day first.
+        line.replace(&format!("2024-05-02 10:0{s}:00"), &format!("{}/{}/08 9:05", 10 - s, s + 1))
+    };
+    let text = table(&format!("{STEPS}\tKC (Single-KC)\tKC (Original)\tKC (Fine)"), line);
+    let rows = Rows::read(project(&text, &mapping("datashop_steps")));
+    assert_eq!((rows.counts(), &*rows.column("row")[0]), ([160, 20, 1], "9"));
+    assert_contains(&rows.warnings, &["20 rows of 200 are removed", "20 rows have no concept"]);
+    let keys = format!("{}\ncolumns.concept = 'KC (Fine)'", mapping("datashop_steps"));
+    assert_eq!(Rows::read(project(&text, &keys)).counts(), [180, 20, 9]);
+}
+
+#[test]
+fn a_datashop_transaction_export_repeats_its_skill_columns() {
+    let line = |u, s: usize| {
+        format!("Stu_{u}\t2024-05-02 10:0{s}:00\t{}\tk{}\t{}", s % 2, s % 3, ["", "more"][s % 2])
+    };
+    let text = table("Anon Student Id\tTime\tOutcome\tKC (Default)\tKC (Default)", line);
+    let keys =
+        "columns = { learner = 'Anon Student Id', concept = 'KC (Default)', correct = 'Outcome' }";
+    project(&text, keys)
+        .cb("run e.toml")
+        .refused(&["2 columns", "mappings/datashop_transactions.yaml"]);
+    assert_eq!(Rows::as_suggested(project(&text, keys), keys).counts(), [200, 20, 6]);
+    let rows = Rows::read(project(&text, &mapping("datashop_transactions")));
+    assert_eq!((rows.counts(), &*rows.warnings), ([200, 20, 6], "[]"));
+}
+
+#[test]
+fn only_the_first_attempt_of_a_transaction_export_is_kept() {
+    let line = |u, s: usize| {
+        let outcome = if s % 2 == 1 { "CORRECT" } else { ["CORRECT", "HINT", "INCORRECT"][s % 3] };
+        format!("Stu_{u}\t2024-05-02 10:0{s}:00\tP\ts{}\t{}\t{outcome}\tk", s / 2, s % 2 + 1)
+    };
+    let header =
+        "Anon Student Id\tTime\tProblem Name\tStep Name\tAttempt At Step\tOutcome\tKC (Mine)";
+    let rows = Rows::read(project(&table(header, line), &mapping("datashop_transactions")));
+    assert_eq!((rows.counts(), rows.right(), rows.distinct("item")), ([100, 20, 1], 40, 5));
+}
+
+#[test]
+fn the_kdd_cup_keeps_bracketed_skills_as_written() {
+    let skills = ["[Rule: a; {b, c}]", "[Rule: a; {b, c}]~~plain", "plain", "", "[0, 1]"];
+    let header = STEPS.replace("\tFirst Attempt", "\tCorrect First Attempt") + "\tKC(SubSkills)";
+    let text = table(&header, |u, s| step(u, s, ["0", "1"][s % 2], skills[s % 5]));
+    let rows = Rows::read(project(&text, &mapping("kdd_cup")));
+    assert_eq!((rows.counts(), &*rows.column("concept")[0]), ([160, 20, 4], skills[0]));
+}
+
+#[test]
+fn an_item_of_two_columns_and_an_empty_order_are_read_as_suggested() {
+    let text = steps(|u, s| step(u, s, ["0", "1"][s % 2], "k"));
+    let two = STEP_COLUMNS.replace(" }", ", item = ['Problem Name', 'Step Name'] }");
+    assert_eq!(Rows::as_suggested(project(&text, &two), STEP_COLUMNS).distinct("item"), 10);
+    let text = text.replacen("2024-05-02 10:03:00", "", 1);
+    assert_eq!(Rows::as_suggested(project(&text, STEP_COLUMNS), STEP_COLUMNS).counts()[0], 199);
+}
+
+#[test]
+fn dates_that_can_be_read_two_ways_are_read_as_suggested() {
+    let text = steps(|u, s| step(u, s, ["0", "1"][s % 2], "k"));
+    let text = text.replace("2024-05-02", "5/2/2024").replace(":00\t", "\t");
+    assert_eq!(Rows::as_suggested(project(&text, STEP_COLUMNS), STEP_COLUMNS).counts()[0], 200);
+}
+
+#[test]
+fn a_missing_pick_is_removed_as_suggested() {
+    let keys = "columns = { learner = 'user', concept = 'tag', answer = 'pick', key = 'right' }";
+    for missing in ["", "NA", "-1"] {
+        let pick = |u: usize, s: usize| if (u, s) == (4, 4) { missing } else { ["1", "2"][s % 2] };
+        let text =
+            table("user,tag,pick,right", |u, s| format!("{u},t,{},{}", pick(u, s), s % 3 + 1));
+        assert_eq!(Rows::as_suggested(project(&text, keys), keys).counts()[0], 199, "{missing}");
+    }
+}
+
+#[test]
+fn lectures_and_partial_credit_are_read_as_suggested() {
+    let keys = "columns = { learner = 'user', concept = 'content', correct = 'score' }";
+    let text = |odd| {
+        table("user,content,score", |u, s| {
+            format!("{u},{s},{}", if s == 4 { odd } else { ["0", "1"][s % 2] })
+        })
+    };
+    assert_eq!(Rows::as_suggested(project(&text("-1"), keys), keys).counts()[0], 180);
+    let rows = Rows::as_suggested(project(&text("0.5"), keys), keys);
+    assert_eq!((rows.counts()[0], rows.right()), (200, 120));
+}
+
+#[test]
+fn a_review_log_is_one_learners() {
+    for time in ["170000{}000000", "2024-05-02T10:00:00.{}+00:00"] {
+        let line = |u, s: usize| {
+            format!("{s},{},{}", s % 4 + 1, time.replace("{}", &format!("{u:02}{s}")))
+        };
+        let keys = "columns = { concept = 'card_id', correct = 'review_rating' }";
+        let project = project(&table("card_id,review_rating,review_time", line), keys);
+        project.cb("run e.toml").refused(&["`learner`", "data.query", "mappings/review_log.yaml"]);
+        configure(&project, &mapping("review_log"));
+        project.cb("run e.toml").refused(&["split = \"time\""]);
+        configure(&project, &format!("split = 'time'\n{}", mapping("review_log")));
+        let rows = Rows::read(project);
+        assert_eq!((rows.counts(), rows.right()), ([200, 1, 10], 140));
+    }
+}
+
+#[test]
+fn ednet_has_a_file_for_each_learner_and_a_table_of_questions() {
+    let project = Project::new();
+    for learner in 0..20 {
+        let line =
+            |s: usize| format!("{},q{},{}\n", 1000 * s, s % 3, ["a", "b", ""][s % 2 + s / 10 * 2]);
+        let lines = String::from_iter((0..=10).map(line));
+        project.write(
+            &format!("data/u{learner}.csv"),
+            format!("timestamp,question_id,user_answer\n{lines}"),
+        );
+    }
+    project.write("questions.csv", "question_id,correct_answer,tags\nq0,a,1;2\nq1,b,2;1\nq2,a,3\n");
+    configure(&project, &mapping("ednet"));
+    project.cb("run e.toml").refused(&["questions", "data.tables"]);
+    configure(&project, &format!("tables.questions = 'questions.csv'\n{}", mapping("ednet")));
+    let rows = Rows::read(project);
+    assert_eq!((rows.counts(), rows.right()), ([200, 20, 2], 100));
+}
+
+#[test]
+fn a_wide_matrix_has_a_column_for_each_question() {
+    let questions = Vec::from_iter((1..=10).map(|number| format!("Q{number}")));
+    let line = |u| format!("{u:03},{},0,1,1,0,1,0,1,1,0\n", if u == 7 { "NA" } else { "1" });
+    let text = format!("student,{}\n{}", questions.join(","), String::from_iter((0..20).map(line)));
+    let project = project(&text, "columns.learner = 'student'");
+    project.cb("run e.toml").refused(&["data.query", "mappings/wide_matrix.yaml"]);
+    configure(&project, &format!("columns.learner = 'student'\n{}", mapping("wide_matrix")));
+    let rows = Rows::read(project);
+    assert_eq!((rows.counts(), &rows.column("concept")[..10]), ([199, 20, 10], &questions[..]));
+    assert_eq!(rows.column("learner")[0], "000");
+}
+
+#[test]
+fn moodles_grades_have_dashes_and_a_row_of_averages() {
+    let line = |u: usize| {
+        format!("Lee,Kim{u},2.00,{},{},1.00\n", ["-", "1.00"][u % 2], ["2.00", "1.00"][u % 2])
+    };
+    let header = "\u{feff}Surname,First name,Grade/4.00,Q. 1 /1.00,Q. 2 /2.00,Q. 3 /1.00";
+    let text = format!(
+        "{header}\n{}Overall average,,2.00,1.00,1.50,1.00\n",
+        String::from_iter((0..20).map(line))
+    );
+    let project =
+        project(&text, "columns = { learner = 'Surname', concept = ['Q. 1 /1.00', 'Q. 2 /2.00'] }");
+    project.cb("run e.toml").refused(&["data.query", "mappings/moodle.yaml"]);
+    configure(&project, &mapping("moodle"));
+    let rows = Rows::read(project);
+    assert_eq!((rows.counts(), rows.right()), ([50, 20, 3], 40));
+}
+
+#[test]
+fn json_with_a_line_for_each_learner_is_read_directly() {
+    let pairs = "[[4, 1], [3, 0], [\"b\", true]]\n".repeat(20);
+    let rows = Rows::read(project(&pairs, "format = 'sequences'"));
+    assert_eq!((rows.counts(), rows.right()), ([60, 20, 3], 40));
+
+    let line =
+        |u| format!("{{\"student\": \"s{u}\", \"tasks\": [4, 3, 4], \"results\": [1, 0, 1]}}\n");
+    let text = String::from_iter((0..20).map(line));
+    let keys = "columns = { learner = 'student', concept = 'tasks', correct = 'results' }";
+    let rows = Rows::read(project(&text, keys));
+    assert_eq!((rows.counts(), rows.right()), ([60, 20, 2], 40));
+    let uneven = project(&text.replacen("4, 3, 4", "4, 3", 1), keys);
+    uneven
+        .cb("run e.toml")
+        .refused(&["line 1, column `tasks`: found 2 values where `results` has 3"]);
+}
