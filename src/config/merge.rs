@@ -6,7 +6,7 @@ use figment::providers::Serialized;
 use serde_json::{Map, Value};
 
 use super::document::{Document, Origins};
-use super::variant::variant;
+use super::variant::changes_variant;
 
 const MAX_KEY_DEPTH: usize = 64;
 
@@ -21,8 +21,7 @@ pub fn merge<'a>(layers: impl IntoIterator<Item = &'a Document>) -> Result<Docum
         layer.extract::<Map<String, Value>>()?;
         let layer = expand_dotted_keys(layer)?;
         for (section, new) in layer.entries() {
-            let variants = merged.get(&section).and_then(variant).zip(variant(new.value()));
-            if variants.is_some_and(|(old, new)| old != new) {
+            if merged.get(&section).is_some_and(|old| changes_variant(old, new.value())) {
                 merged.remove(&section);
                 origins.retain(|path, _| path.first() != Some(&section));
             }

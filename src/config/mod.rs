@@ -12,4 +12,4 @@ pub use bounds::{Count, Fraction, Limit, NonNegative, OneOrMany, Positive, Share
 pub use document::Document;
 pub use merge::merge;
 pub use origin::Origin;
-pub use variant::chooses_variant;
+pub use variant::{changes_variant, chooses_variant};

@@ -5,8 +5,13 @@ use serde_json::Value;
 /// Where a section has several, the first decides.
 const VARIANT_KEYS: [&str; 3] = ["kind", "dataset", "format"];
 
+/// Whether a later layer's section selects another variant, and so replaces the earlier one.
+pub fn changes_variant(earlier: &Value, later: &Value) -> bool {
+    variant(earlier).zip(variant(later)).is_some_and(|(earlier, later)| earlier != later)
+}
+
 /// The key and value that select a section's variant.
-pub(super) fn variant(section: &Value) -> Option<(&'static str, &Value)> {
+fn variant(section: &Value) -> Option<(&'static str, &Value)> {
     VARIANT_KEYS.into_iter().find_map(|key| Some((key, section.get(key)?)))
 }
 

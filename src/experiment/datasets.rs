@@ -67,16 +67,9 @@ impl ListedDataset {
 fn common_keys(layer: &Document, other: &Document) -> Vec<Document> {
     let under_key = |(key, part): (String, Document)| {
         let rival = other.get(&key);
-        let is_other_variant = |(name, value): &(String, Document)| {
-            let theirs = rival.get(name);
-            config::chooses_variant(&format!("{key}.{name}"))
-                && theirs.is_set()
-                && theirs.value() != value.value()
-        };
-        // Another `kind` or `format` replaces its whole section.
         let merges = part.value().is_object()
             && rival.value().is_object()
-            && !part.entries().iter().any(is_other_variant);
+            && !config::changes_variant(rival.value(), part.value());
         let parts = if merges {
             common_keys(&part, &rival)
         } else {

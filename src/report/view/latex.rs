@@ -1,5 +1,5 @@
 //! Lays score tables out for LaTeX, which cannot scroll: one that is too wide or too long for a
-//! page becomes several. Lengths are in points, estimated for the 8-point type of `table.tex`.
+//! page is split. Lengths are in points, estimated for the 8-point type of `table.tex`.
 
 use std::ops::Range;
 
@@ -14,7 +14,10 @@ const COLUMN_WIDTH: usize = 215;
 const MAX_NAME_WIDTH: usize = 110;
 const MAX_HEADING_WIDTH: usize = 90;
 const COLUMN_GAP: usize = 6;
+/// The lines that fit a page below a caption.
 const MAX_LINES: usize = 44;
+/// The height of the headings and rules of a block.
+const HEADING_LINES: usize = 5;
 
 /// One float.
 #[derive(Serialize)]
@@ -27,6 +30,13 @@ pub struct LatexTable {
     has_std: bool,
     /// The width at which the runs' names wrap; 0 if none does.
     name_width: usize,
+    /// Shown one below the other.
+    blocks: Vec<LatexBlock>,
+}
+
+/// One `tabular`, with some of the rows and columns.
+#[derive(Serialize)]
+struct LatexBlock {
     headings: Vec<LatexHeading>,
     rows: Vec<LatexRow>,
 }
@@ -58,32 +68,35 @@ pub fn layout(caption: &str, headings: &[impl AsRef<str>], rows: &[LatexRow]) ->
     let heights =
         Vec::from_iter(rows.iter().map(|row| text_width(&row.name).div_ceil(MAX_NAME_WIDTH)));
 
-    let mut tables = Vec::new();
+    let heading = |column: usize| {
+        let (text, width) = (headings[column], widths[column] - COLUMN_GAP);
+        LatexHeading { text: text.into(), width: if text_width(text) > width { width } else { 0 } }
+    };
+    let (mut blocks, mut block_heights) = (Vec::new(), Vec::new());
     for columns in partition(&widths, PAGE_WIDTH - name_width) {
-        for part in partition(&heights, MAX_LINES) {
-            let heading = |column: usize| {
-                let (text, width) = (headings[column], widths[column] - COLUMN_GAP);
-                LatexHeading {
-                    text: text.into(),
-                    width: if text_width(text) > width { width } else { 0 },
-                }
+        for part in partition(&heights, MAX_LINES - HEADING_LINES) {
+            let row = |LatexRow { name, cells }: &LatexRow| LatexRow {
+                name: name.clone(),
+                cells: cells[columns.clone()].into(),
             };
-            let rows = Vec::from_iter(rows[part].iter().map(|row| LatexRow {
-                name: row.name.clone(),
-                cells: row.cells[columns.clone()].into(),
-            }));
-            tables.push(LatexTable {
-                caption: caption.into(),
-                continued: !tables.is_empty(),
-                wide: name_width + widths.iter().sum::<usize>() > COLUMN_WIDTH,
-                has_std: rows.iter().flat_map(|row| &row.cells).any(|cell| !cell.std.is_empty()),
-                name_width: if longest_name > name_width { name_width } else { 0 },
+            block_heights.push(HEADING_LINES + heights[part.clone()].iter().sum::<usize>());
+            blocks.push(LatexBlock {
                 headings: columns.clone().map(heading).collect(),
-                rows,
+                rows: rows[part].iter().map(row).collect(),
             });
         }
     }
-    tables
+
+    let mut blocks = blocks.into_iter();
+    let float = |part: Range<usize>| LatexTable {
+        caption: caption.into(),
+        continued: part.start > 0,
+        wide: name_width + widths.iter().sum::<usize>() > COLUMN_WIDTH,
+        has_std: rows.iter().flat_map(|row| &row.cells).any(|cell| !cell.std.is_empty()),
+        name_width: if longest_name > name_width { name_width } else { 0 },
+        blocks: blocks.by_ref().take(part.len()).collect(),
+    };
+    partition(&block_heights, MAX_LINES).into_iter().map(float).collect()
 }
 
 fn text_width(text: &str) -> usize {
@@ -95,10 +108,14 @@ fn text_width(text: &str) -> usize {
     text.chars().map(tenths).sum::<usize>().div_ceil(10)
 }
 
-/// The mean may be bold, and the rest is in smaller type.
+/// The mean may be bold, and what follows it is in smaller type.
 fn cell_width(ScoreCell { mean, std, note, .. }: &ScoreCell) -> usize {
     let small = |text: &str| if text.is_empty() { 0 } else { 7 + text_width(text) * 4 / 5 };
-    text_width(mean) * 11 / 10 + small(std) + small(note)
+    if mean.is_empty() {
+        text_width(note)
+    } else {
+        text_width(mean) * 11 / 10 + small(std) + small(note)
+    }
 }
 
 /// Splits `sizes` into the fewest ranges that each fit `limit`, as evenly as that allows.
