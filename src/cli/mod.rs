@@ -1,11 +1,13 @@
 //! The command line.
 
+mod benchmark;
 mod cache;
 mod check;
 mod data;
 mod datasets;
 mod doctor;
 mod eval;
+mod execute;
 mod init;
 mod options;
 mod output;

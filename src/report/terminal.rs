@@ -40,7 +40,7 @@ pub fn benchmark_summary(benchmark: &Benchmark) -> String {
         lines.push(format!("\n{}{direction}\n{}", table.caption, format_matrix(table)));
     }
     let notes = [format!("{LEGEND}. {}", summary.ranking)];
-    let notes = notes.into_iter().chain(summary.one_seed.map(str::to_owned));
+    let notes = notes.into_iter().chain(summary.one_seed.map(str::to_owned)).chain(summary.notes);
     lines.extend(footnotes(notes, &summary.problems, &summary.warnings));
     lines.join("\n")
 }

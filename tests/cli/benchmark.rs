@@ -138,7 +138,8 @@ fn a_sweep_picks_a_winner_for_each_data_set() {
     let project = project_with(&["elo"]);
     project.write("quiz.csv", quiz(200, 15, false));
     append(&project, "sweep = { metric = 'log_loss', params.'model.k' = [0.001, 0.5] }");
-    project.cb("run e.toml --out out").expect(0);
+    let outcome = project.cb("run e.toml --out out").expect(0);
+    assert_contains(&outcome.stdout, &["Quiz: elo: selected on validation: model.k = 0.001"]);
     let winner = |out| first_run(&project, out)["selected"]["model.k"].take();
     assert_eq!(["out/quiz", "out/right-or-wrong"].map(winner), [0.001, 0.5]);
 }

@@ -26,6 +26,8 @@ pub struct BenchmarkSections {
     pub ranking: String,
     /// A notice, if any compared run has only one seed.
     pub one_seed: Option<&'static str>,
+    /// Those of each data set, such as the selected hyperparameters.
+    pub notes: Vec<String>,
     /// Data sets that failed, and runs that failed, were skipped or leak.
     pub problems: Vec<RunProblem>,
     pub warnings: Vec<String>,
@@ -82,10 +84,14 @@ impl BenchmarkSections {
         let data_warnings = columns.iter().flat_map(|Column { name, results, .. }| {
             results.data.warnings.iter().map(move |warning| format!("{name}: {warning}"))
         });
+        let notes = summaries.iter().flat_map(|(Column { name, .. }, summary)| {
+            summary.notes.iter().map(move |note| format!("{name}: {note}"))
+        });
         let results = Vec::from_iter(columns.iter().map(|column| &column.results));
         Self {
             title: name.clone(),
             datasets: summaries.iter().map(DatasetSummary::new).collect(),
+            notes: notes.collect(),
             problems: problems(&summaries),
             warnings: data_warnings.chain(metrics::warnings(&results)).collect(),
             citations: results.iter().flat_map(|results| results.data.citations.clone()).collect(),

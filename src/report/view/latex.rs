@@ -14,6 +14,8 @@ const COLUMN_WIDTH: usize = 215;
 const MAX_NAME_WIDTH: usize = 110;
 const MAX_HEADING_WIDTH: usize = 90;
 const COLUMN_GAP: usize = 6;
+/// Room for the error in the width of a word, which cannot wrap.
+const SLACK: usize = 2;
 /// The lines that fit a page below a caption.
 const MAX_LINES: usize = 44;
 /// The height of the headings and rules of a block.
@@ -61,7 +63,7 @@ pub fn layout(caption: &str, headings: &[impl AsRef<str>], rows: &[LatexRow]) ->
     let name_width = longest_name.min(MAX_NAME_WIDTH);
     let widths = Vec::from_iter(headings.iter().enumerate().map(|(column, heading)| {
         let cells = rows.iter().map(|row| cell_width(&row.cells[column]));
-        let words = heading.split(' ').map(text_width);
+        let words = heading.split(' ').map(|word| text_width(word) + SLACK);
         let in_three_lines = (text_width(heading) / 3).min(MAX_HEADING_WIDTH);
         COLUMN_GAP + cells.chain(words).fold(in_three_lines, usize::max)
     }));
@@ -103,6 +105,7 @@ fn text_width(text: &str) -> usize {
     let tenths = |c: char| match c {
         ' ' | '.' | ',' | '-' | '(' | ')' | 'f' | 'i' | 'j' | 'l' | 'r' | 's' | 't' => 32,
         'a'..='k' | 'n'..='v' | 'x'..='z' | '0'..='9' => 44,
+        'M' | 'W' | '%' | '&' | '@' => 88,
         _ => 68,
     };
     text.chars().map(tenths).sum::<usize>().div_ceil(10)
