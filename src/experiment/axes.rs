@@ -7,11 +7,12 @@ use crate::config::{Document, Positive, chooses_variant};
 use crate::sweep::{Domain, Range};
 
 /// The keys of `data` that change what is known about a row, and not which rows there are.
-const SAME_ROWS: [&str; 6] = [
+const SAME_ROWS: [&str; 7] = [
     "data.backbone",
     "data.image_features",
     "data.image_precision",
     "data.taxonomy",
+    "data.multi_concept",
     "data.columns.extra",
     "data.columns.after",
 ];

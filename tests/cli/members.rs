@@ -221,6 +221,16 @@ fn joint_and_shared_runs_are_compared_on_the_same_rows() {
     assert!(!report.warnings().contains("differ"), "{}", report.warnings());
 }
 
+#[test]
+fn a_sweep_chooses_shared_where_only_members_carry_evidence() {
+    let sweep = "sweep.params.'data.multi_concept' = ['joint', 'shared']\n";
+    let project = project(&answers(), &(runs(&["bkt"]) + sweep));
+    let report = project.run("");
+    assert_contains(&report.run("bkt")["selected"].to_string(), &["shared"]);
+    let settings = project.read(&format!("{}/reading.json", model_folder(&report, "bkt")));
+    assert_contains(&settings, &["shared"]);
+}
+
 const COUNTS_MEMBERS: &str = r#"
 import os
 import pyarrow as pa, pyarrow.parquet as pq
