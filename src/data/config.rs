@@ -88,6 +88,7 @@ impl DataConfig {
     /// Parses and validates the section, and resolves its paths.
     pub fn load(section: &Document) -> Result<Self> {
         let section = &catalogue::with_defaults(section)?;
+        Mapping::reject_column_lists(&section.get("columns"))?;
         let mut config: Self = section.extract()?;
         config.check_keys(section)?;
         config.check_folds(section)?;

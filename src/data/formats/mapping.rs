@@ -83,7 +83,7 @@ impl Mapping {
         layers.extend(file.map(|file| file.columns.clone()));
         layers.push(data.get("columns"));
         for layer in &layers {
-            reject_column_lists(layer)?;
+            Self::reject_column_lists(layer)?;
             layer.extract::<Self>()?;
         }
         let merged = config::merge(&layers)?;
@@ -97,6 +97,20 @@ impl Mapping {
         }
         mapping.check(&merged)?;
         Ok(mapping)
+    }
+
+    /// Explains how to get one column where a list of them is given.
+    pub(in crate::data) fn reject_column_lists(columns: &Document) -> Result<()> {
+        for role in ["learner", "concept", "item", "correct", "answer", "order", "time", "quiz"] {
+            let setting = columns.get(role);
+            if let (true, Ok(names)) =
+                (setting.value().is_array(), setting.extract::<Vec<String>>())
+            {
+                let advice = advice::several_columns(role, &names);
+                return Err(setting.error(format!("expected text, found a list; {advice}")));
+            }
+        }
+        Ok(())
     }
 
     /// A required role that has no column, and what to do if the file has none for it.
@@ -166,16 +180,4 @@ impl Mapping {
     pub(super) fn has_picks(&self) -> bool {
         self.answer.is_some() || self.label.is_some()
     }
-}
-
-/// Explains how to get one column where a list of them is given.
-fn reject_column_lists(columns: &Document) -> Result<()> {
-    for role in ["learner", "concept", "item", "correct", "answer", "order", "time", "quiz"] {
-        let setting = columns.get(role);
-        if let (true, Ok(names)) = (setting.value().is_array(), setting.extract::<Vec<String>>()) {
-            let advice = advice::several_columns(role, &names);
-            return Err(setting.error(format!("expected text, found a list; {advice}")));
-        }
-    }
-    Ok(())
 }

@@ -36,8 +36,8 @@ formats! {
     Simulated => super::cleverbirds::CleverBirdsReader,
     /// A folder with `participant_data/` and optionally `image_features/`.
     Cleverbirds => super::cleverbirds::CleverBirdsReader,
-    /// CSV, TSV, parquet or JSON Lines, with one row per answer.
+    /// CSV, TSV, parquet or JSON, with one row per answer or reshaped by `query`.
     Table => super::table::TableReader,
-    /// pyKT's fold CSV, or the 3-line and 4-line text formats.
+    /// pyKT's fold CSV, EduData's JSON, or the 3-line and 4-line text formats.
     Sequences => super::sequences::SequenceReader,
 }

@@ -89,9 +89,15 @@ pub fn prepare(source: &SourceFiles, options: &PrepareOptions, out: &Path) -> Re
             name != SplitName::Train || train_learners.contains(&history.learner)
         });
         let (split, vocabulary, rows) = build_split(&table, included, &row_splits, name);
+        let advice = match options.split {
+            Splitting::Learner if histories.len() < SplitName::ALL.len() => {
+                "; data.split = \"time\" holds out each learner's last answers instead"
+            }
+            _ => "",
+        };
         require!(
             split.rows() > 0,
-            "no rows are left for the {name} split: the data has {} answers from {} learners",
+            "no rows are left for the {name} split: the data has {} answers from {} learners{advice}",
             histories.iter().map(|history| history.rows.len()).sum::<usize>(),
             histories.len()
         );
