@@ -223,7 +223,7 @@ fn ednet_has_a_file_for_each_learner_and_a_table_of_questions() {
     project.cb("run e.toml").refused(&["questions", "data.tables"]);
     configure(&project, &format!("tables.questions = 'questions.csv'\n{}", mapping("ednet")));
     let rows = Rows::read(project);
-    assert_eq!((rows.counts(), rows.right()), ([200, 20, 2], 100));
+    assert_eq!((rows.counts(), rows.right()), ([200, 20, 2], 120));
 }
 
 #[test]

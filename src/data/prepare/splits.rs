@@ -14,7 +14,7 @@ use super::options::PrepareOptions;
 use super::repeats;
 use super::taxonomy::{COMMON_NAMES, Taxonomy};
 use crate::data::formats::Mapping;
-use crate::data::options::SplitName;
+use crate::data::options::{SplitName, Splitting};
 use crate::data::raw::{RawTable, SplitHint};
 use crate::dataset::{ABSENT, Column, ConceptSets, Layout, Split, Vocabulary};
 use crate::error::require;
