@@ -12,6 +12,7 @@ without_concept: drop
 query: |
   select _row, "Anon Student Id", "First Transaction Time", "Correct First Attempt",
          concat_ws(' / ', "Problem Name", "Step Name") as step,
-         columns('^KC ?\('), list_value(unpack(columns('^KC ?\(')::varchar))[1] as skills
+         columns('^KC ?\('), list_value(unpack(columns('^KC ?\(')::varchar)) as models,
+         models[1] as skills
   from answers
   where "Correct First Attempt" is not null and "First Transaction Time" is not null

@@ -115,6 +115,13 @@ fn an_error_has_duckdbs_message_and_the_querys_line() {
 }
 
 #[test]
+fn an_error_about_a_type_names_the_cell_that_made_a_column_text() {
+    let project = project(&format!("{ALL} where ok >= 0"), "");
+    project.write("a.csv", answers().replacen("u1,k0,0", "u1,k0,#REF!", 1));
+    project.cb("run e.toml").refused(&["line 14, column `ok`: `#REF!` makes the column VARCHAR"]);
+}
+
+#[test]
 fn a_bad_cell_in_the_result_is_reported_at_its_source_line() {
     let project = project(&format!("{ALL} where _row > 3"), "");
     project.write("a.csv", answers().replace("u1,k0,0", "\nu1,k0,maybe"));

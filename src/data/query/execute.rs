@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::duckdb;
@@ -13,6 +13,7 @@ use super::staging::{NamedFile, stage};
 use crate::data::formats::ResultColumns;
 use crate::data::io::query_result::{ROWS, SOURCE_MAP};
 use crate::data::io::{HeaderFinder, mentions};
+use crate::error::bad_input;
 use crate::json;
 
 /// The name of the view of the answers.
@@ -63,7 +64,8 @@ pub fn execute(source: &QuerySource, out: &Path) -> Result<QuerySummary> {
     let mut counts = RowCounts::default();
     for (group, files) in source.answers.iter().enumerate() {
         let staged = stage(files, &mut schema, &finder, view_path(0))?;
-        columns.add(duckdb::run_query(query, &views, scratch.path())?);
+        let outcome = duckdb::run_query(query, &views, scratch.path());
+        columns.add(outcome.map_err(|error| explain_types(error, &schema))?);
         let result = out.join(result_folder(group));
         fs::create_dir(&result)?;
         fs::rename(scratch.path().join(ROWS), result.join(ROWS))?;
@@ -81,4 +83,15 @@ fn absent_columns(schema: &Schema, query: &str) -> impl Iterator<Item = String> 
         let (files, name) = (schema.files - column.files, &column.name);
         format!("{files} files have no column `{name}`, so it is null in their rows")
     })
+}
+
+/// Adds to an error about text why each column that it quotes is text.
+fn explain_types(error: Error, schema: &Schema) -> Error {
+    let message = error.to_string();
+    let quoted = schema.columns.iter().filter(|column| mentions(&message, &column.name));
+    let reasons = Vec::from_iter(quoted.filter_map(|column| column.why_text.as_deref()));
+    if reasons.is_empty() || !message.contains("VARCHAR") {
+        return error;
+    }
+    bad_input!("{message}\n{}", reasons.join("\n"))
 }

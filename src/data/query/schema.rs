@@ -5,9 +5,9 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::column_type::{ColumnType, TypeInference};
+use super::column_type::{ColumnType, Scalar, TypeInference};
 use crate::data::io::query_result::{FILE_COLUMN, ROW_COLUMN};
-use crate::data::io::{HeaderFinder, SourceColumn, read_whole_rows};
+use crate::data::io::{HeaderFinder, SourceColumn, SourceRow, read_whole_rows};
 
 /// Each column's type, by its name in lower case.
 pub type ColumnTypes = BTreeMap<String, ColumnType>;
@@ -28,12 +28,24 @@ pub struct Column {
     pub name: String,
     /// The number of files that have the column.
     pub files: usize,
+    /// The cell that made the column text, described for an error about its type.
+    pub why_text: Option<String>,
     inference: TypeInference,
 }
 
 impl Column {
     pub fn column_type(&self) -> ColumnType {
         self.inference.column_type()
+    }
+
+    fn observe(&mut self, row: &SourceRow, index: usize) {
+        let (cell, was_text) = (row.cell(index), self.column_type().scalar == Scalar::Text);
+        self.inference.observe(cell, row.columns[index].typing);
+        if !was_text && self.column_type().scalar == Scalar::Text {
+            let value = cell.name().unwrap_or_default();
+            let reason = format!("`{value:.60}` makes the column VARCHAR");
+            self.why_text = Some(row.error(index, &reason).to_string());
+        }
     }
 }
 
@@ -49,8 +61,8 @@ impl Schema {
             let mut places = None;
             read_whole_rows(file, finder, |row| {
                 let places = places.get_or_insert_with(|| schema.places(row.columns));
-                for ((&place, column), cell) in places.iter().zip(row.columns).zip(row.cells) {
-                    schema.columns[place].inference.observe(cell, column.typing);
+                for (index, &place) in places.iter().enumerate() {
+                    schema.columns[place].observe(row, index);
                 }
                 Ok(())
             })?;
@@ -75,7 +87,7 @@ impl Schema {
         known.unwrap_or_else(|| {
             let inference =
                 TypeInference::at_least(self.min_types.get(&key).copied().unwrap_or_default());
-            self.columns.push(Column { name, files: 0, inference });
+            self.columns.push(Column { name, files: 0, why_text: None, inference });
             self.columns.len() - 1
         })
     }
