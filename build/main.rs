@@ -1,7 +1,7 @@
 //! Provides the native libraries and DuckDB, embeds the catalogue and fingerprints the source.
 
-mod catalogue;
 mod conda;
+mod embed;
 mod source;
 mod torch;
 
@@ -31,7 +31,8 @@ fn main() -> Result<()> {
     drop(lock);
 
     let out = PathBuf::from(env::var("OUT_DIR")?);
-    catalogue::embed(&out)?;
+    embed::folder("catalogue", "toml", &out)?;
+    embed::folder("mappings", "yaml", &out)?;
     write_fingerprints(xgboost, &out)
 }
 

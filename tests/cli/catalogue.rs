@@ -125,6 +125,114 @@ fn the_users_files_are_found_from_the_folder_or_the_main_file() {
     }
 }
 
+/// A header, and then `line(learner, step)` for ten learners' four steps.
+fn table(header: &str, line: impl Fn(usize, usize) -> String) -> String {
+    (0..40).fold(format!("{header}\n"), |text, row| text + &line(row / 4, row % 4) + "\n")
+}
+
+/// The concepts, items and results of one test learner, who is 1 of 10 with 3 answers kept of 4.
+fn read_recipe(name: &str, path: &str, files: &[(&str, String)]) -> [Vec<String>; 3] {
+    let project = project_with(&format!("dataset = '{name}'\npath = '{path}'"));
+    files.iter().for_each(|(name, text)| project.write(name, text));
+    let report = project.run("");
+    assert_eq!(report.rows(), [18, 6, 6], "{name}");
+    let file = project.path("out/predictions/concept-mean/fold-0-seed-0.parquet");
+    let results = report.predictions("concept_mean").into_iter().map(|row| row.correct.to_string());
+    [read_column(&file, "concept"), read_column(&file, "item"), results.collect()]
+        .map(|column| column[..3].to_vec())
+}
+
+#[test]
+fn each_recipe_reads_an_imitation_of_its_layout() {
+    let results = ["true", "false", "true"];
+    let text =
+        table("user_id,problem_id,skill_id,correct,start_time,ms_first_response", |user, step| {
+            let (skill, score) = [("7", "1"), ("8", "0.5"), ("", "1"), ("7", "1.0")][step];
+            format!("{user},{step},{skill},{score},2012-09-28 15:11:0{step},900")
+        });
+    let read = read_recipe("assist2012", "a.csv", &[("a.csv", text)]);
+    assert_eq!(read, [["7", "8", "7"], ["0", "1", "3"], results]);
+
+    let kdd = [
+        ("algebra2005", "algebra_2005_2006", "Default"),
+        ("bridge2006", "bridge_to_algebra_2006_2007", "SubSkills"),
+    ];
+    for (name, file, model) in kdd {
+        let header = format!(
+            "Anon Student Id\tProblem Name\tStep Name\tFirst Transaction Time\tCorrect First Attempt\tKC({model})"
+        );
+        let text = table(&header, |user, step| {
+            let (skill, right) = [("a", 1), ("b~~a", 0), ("", 1), ("b", 1)][step];
+            format!("s{user}\tP\tx={step}\t2005-09-09 12:24:0{step}.0\t{right}\t{skill}")
+        });
+        let files = [(&*format!("kdd/{file}_train.txt"), text), ("kdd/notes.txt", String::new())];
+        let read = read_recipe(name, "kdd", &files);
+        assert_eq!(read, [["a", "a|b", "b"], ["P / x=0", "P / x=1", "P / x=3"], results]);
+    }
+
+    let names = Vec::from_iter((0..10).map(|user| format!("EdNet/KT1/u{user}.csv")));
+    let history = "timestamp,solving_id,question_id,user_answer,elapsed_time\n\
+                   1565096190868,1,q1,a,9\n1565096290868,2,q2,a,9\n1565096390868,3,q2,,9\n1565096490868,4,q3,c,9\n";
+    let mut files = Vec::from_iter(names.iter().map(|name| (name.as_str(), history.to_owned())));
+    let questions = "question_id,correct_answer,tags\nq1,a,1;2\nq2,b,2\nq3,c,3\n";
+    files.push(("EdNet/contents/questions.csv", questions.into()));
+    for path in ["EdNet", "EdNet/KT1"] {
+        let read = read_recipe("ednet", path, &files);
+        assert_eq!(read, [["1|2", "2", "3"], ["q1", "q2", "q3"], results]);
+    }
+}
+
+#[test]
+fn eedis_metadata_is_that_of_the_task_whose_answers_are_given() {
+    let answers =
+        table("QuestionId,UserId,AnswerId,IsCorrect,CorrectAnswer,AnswerValue", |user, step| {
+            format!("{step},{user},{},{},1,{}", 4 * user + step, (step + 1) % 2, 1 + step % 2)
+        });
+    // Newest first, and the last step has no subjects.
+    let dates = table("AnswerId,DateAnswered", |user, step| {
+        format!("{}.0,2019-10-08 10:0{}:00.000", 4 * user + step, 9 - step)
+    });
+    let subjects = "QuestionId,SubjectId\n0,\"[3, 71]\"\n1,[3]\n2,\"[3, 9]\"\n";
+    let path = "data/train_data/train_task_1_2.csv";
+    let files = [
+        (path, answers),
+        ("data/metadata/answer_metadata_task_1_2.csv", dates),
+        ("data/metadata/question_metadata_task_1_2.csv", subjects.into()),
+        ("data/metadata/question_metadata_task_3_4.csv", "QuestionId,SubjectId\n".into()),
+    ];
+    let read = read_recipe("eedi", path, &files);
+    assert_eq!(read, [["3|9", "3", "3|71"], ["2", "1", "0"], ["true", "false", "true"]]);
+}
+
+#[test]
+fn slepemapy_counts_an_empty_pick_as_wrong() {
+    let header = "id;user;place_asked;place_answered;type;options;inserted;response_time";
+    let text = table(header, |user, step| {
+        let (picked, options) = [("5", "[]"), ("", "[]"), ("6", "[5, 6]"), ("5", "[5, 7]")][step];
+        format!("0;{user};5;{picked};1;{options};2013-09-28 15:11:0{step};900")
+    });
+    let project = project_with("dataset = 'slepemapy'\npath = '.'");
+    project.write("answer.csv", text);
+    let results = project.run("").predictions("concept_mean").into_iter().map(|row| row.correct);
+    assert_eq!(Vec::from_iter(results), [true, false, false, true].repeat(2));
+}
+
+#[test]
+#[ignore = "needs ../shared/data"]
+fn the_butterflies_records_give_the_rows_of_the_reshaped_file() {
+    let (project, data) = (project_with("dataset = 'butterflies'"), repo_path("../shared/data"));
+    let outcome = cb(&project, "run e.toml --out out", &empty_server(), &data).expect(0);
+    let report = project.report("out", outcome);
+    assert_eq!(report.rows(), [4480, 960, 960]);
+    let reshaped = fs::read_to_string(format!("{data}/butterflies/answers.csv")).unwrap();
+    let lines = Vec::from_iter(reshaped.lines().skip(1));
+    for row in report.predictions("concept_mean") {
+        let line = lines[40 * row.learner.parse::<usize>().unwrap() + row.position as usize];
+        let cells = Vec::from_iter(line.split(','));
+        assert_eq!(row.correct, cells[3] == cells[5]);
+    }
+}
+
 #[test]
 #[ignore = "needs ../shared/data"]
 fn the_data_folder_serves_every_download_with_its_published_test_rows() {

@@ -33,7 +33,8 @@ fn availability(entry: &CatalogueEntry, cache: &Path) -> Result<String> {
         (None, Some(address)) if has_answers(&address, cache)? => AT_HAND.into(),
         (None, Some(_)) => "to download".into(),
         (None, None) => {
-            let files = entry.user_files.values().map(|file| file.to_string_lossy());
+            let files = entry.user_files.iter().take(1).flatten();
+            let files = files.filter_map(|(_, file)| file.file_name()?.to_str());
             format!("bring your own {}", Vec::from_iter(files).join(", "))
         }
     })

@@ -1,5 +1,6 @@
 //! Fills a `data` section from the catalogue entry that it names.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -67,13 +68,11 @@ fn find_user_files(
     section: &Document,
 ) -> Result<(Document, Map<String, Value>)> {
     let mut found = Map::new();
-    if entry.user_files.is_empty() {
-        return Ok((section.clone(), found));
-    }
+    let Some(usual) = entry.user_files.first() else { return Ok((section.clone(), found)) };
     let CatalogueEntry { name, source, .. } = entry;
     let start = ["path", "train"].map(|key| section.get(key)).into_iter().find(Document::is_set);
     let start = start.ok_or_else(|| {
-        let files = Vec::from_iter(entry.user_files.values().map(|file| file.to_string_lossy()));
+        let files = Vec::from_iter(usual.values().map(|file| file.to_string_lossy()));
         section.get("dataset").error(format!(
             "`{name}` is not downloaded for you: get {} from {source}, and set `data.path` to \
              the file or to the folder that you unpacked",
@@ -81,7 +80,10 @@ fn find_user_files(
         ))
     })?;
     let place = start.existing_path()?;
-    for (key, file) in &entry.user_files {
+    let has_place = |files: &&BTreeMap<_, PathBuf>| {
+        files.values().any(|file| file.file_name() == place.file_name())
+    };
+    for (key, file) in entry.user_files.iter().find(has_place).unwrap_or(usual) {
         let path = match key.as_str() {
             "path" if section.get("path").is_set() => find_in(&place, file),
             "path" => None,
@@ -97,7 +99,7 @@ fn find_user_files(
         };
         found.extend(path.map(|path| (format!("data.{key}"), path.to_string_lossy().into())));
     }
-    let has_splits = entry.user_files.contains_key("train");
+    let has_splits = usual.contains_key("train");
     Ok((if has_splits { section.without("path") } else { section.clone() }, found))
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -25,26 +26,45 @@ pub struct CatalogueEntry {
     /// The files that `cb` downloads, which `data` names as `catalogue://NAME/PATH`.
     pub download: Option<FileSet>,
     /// The files that the user brings: for each dotted `data` key, its path in the publisher's
-    /// archive.
+    /// archive. The first set of files is used, unless the user's `path` names that of another.
     #[serde(default)]
-    pub user_files: BTreeMap<String, PathBuf>,
+    pub user_files: Vec<BTreeMap<String, PathBuf>>,
+    /// The name of a file in `mappings/`, which gives `data` its `query` and `columns`.
+    mapping: Option<String>,
     /// Defaults for the `data` section.
     pub data: Map<String, Value>,
     /// `train` and `val` together, which replace them when the user asks for folds.
     pub(super) train_and_val: Option<String>,
 }
 
+/// Each file's name without its extension, and its text.
+type EmbeddedFolder = &'static [(&'static str, &'static str)];
+
+const ENTRIES: EmbeddedFolder = include!(concat!(env!("OUT_DIR"), "/catalogue.rs"));
+const MAPPINGS: EmbeddedFolder = include!(concat!(env!("OUT_DIR"), "/mappings.rs"));
+
 impl CatalogueEntry {
     pub fn all() -> &'static [Self] {
-        const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/catalogue.rs"));
-        static ENTRIES: LazyLock<Vec<CatalogueEntry>> = LazyLock::new(|| {
-            let parse = |&(name, text): &(&'static str, &str)| match toml::from_str(text) {
-                Ok(entry) => CatalogueEntry { name, ..entry },
-                Err(error) => panic!("catalogue/{name}.toml is invalid: {error}"),
+        static PARSED: LazyLock<Vec<CatalogueEntry>> = LazyLock::new(|| {
+            let parse = |&(name, text)| {
+                CatalogueEntry::parse(name, text)
+                    .unwrap_or_else(|error| panic!("catalogue/{name}.toml is invalid: {error}"))
             };
-            FILES.iter().map(parse).collect()
+            ENTRIES.iter().map(parse).collect()
         });
-        &ENTRIES
+        &PARSED
+    }
+
+    fn parse(name: &'static str, text: &str) -> Result<Self> {
+        let mut entry = Self { name, ..toml::from_str(text)? };
+        if let Some(mapping) = &entry.mapping {
+            let (_, text) =
+                MAPPINGS.iter().find(|(name, _)| name == mapping).context("no such mapping")?;
+            let mut columns: Map<String, Value> = serde_saphyr::from_str(text)?;
+            entry.data.extend(columns.remove_entry("query"));
+            entry.data.insert("columns".into(), columns.into());
+        }
+        Ok(entry)
     }
 
     pub fn named(name: &str) -> Option<&'static Self> {
