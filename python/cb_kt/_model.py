@@ -1,0 +1,89 @@
+"""`cb predict`"""
+
+import json
+import os
+from pathlib import Path
+
+import pandas as pd
+
+from ._arguments import Settings, StrPath, Table, command_line
+from ._errors import CbError
+from ._process import execute
+from ._snapshot import Snapshot
+
+SEQUENCE_COLUMNS = ("learner", "concept", "correct", "item", "order", "time")
+
+
+class Model:
+    """A saved model, from `Results.model` or from its folder."""
+
+    def __init__(self, folder: StrPath) -> None:
+        self.folder = Path(folder).absolute()
+        self._manifest = Snapshot(self.folder / "model.json")
+
+    def __repr__(self) -> str:
+        return f"Model({str(self.folder)!r})"
+
+    def predict(
+        self,
+        history: Table,
+        candidates: Table | None = None,
+        *,
+        set: Settings | None = None,
+        image_features: StrPath | None = None,
+        jobs: int | None = None,
+        progress: bool = False,
+    ) -> pd.DataFrame:
+        """Predicts each row of `history` from that learner's earlier rows.
+
+        `history` has the training data's columns, unless `set` maps others. The result's `row` is
+        the position in it, and its index has that row's label, so that pandas aligns the two.
+
+        With `candidates`, which has those columns without the answers, it predicts each of them as
+        its learner's next question instead.
+        """
+        self._manifest.require_unchanged()
+        with command_line("predict") as arguments:
+            output = arguments.folder / "predictions.parquet"
+            arguments.option("model", self.folder)
+            arguments.option("input", arguments.file("history", history))
+            arguments.option("output", output)
+            if candidates is not None:
+                arguments.option("candidates", arguments.file("candidates", candidates))
+            if image_features is not None:
+                arguments.option("image-features", os.fspath(image_features))
+            if isinstance(history, pd.DataFrame):
+                arguments.settings(self._table_settings(history))
+            arguments.settings(set)
+            arguments.option("jobs", jobs)
+            outcome = execute(arguments.words, progress=progress)
+            if "unexpected argument '--candidates'" in outcome.log:
+                raise CbError(
+                    "this version of `cb predict` has no --candidates. Append a candidate to its "
+                    "learner's history with any answer: a row's own answer cannot affect its "
+                    "prediction",
+                    outcome.status,
+                )
+            if outcome.status != 0:
+                raise outcome.error()
+            predictions = pd.read_parquet(output)
+
+        if isinstance(candidates, pd.DataFrame):
+            return predictions.set_axis(_labels(candidates))
+        if candidates is None and isinstance(history, pd.DataFrame):
+            return predictions.set_axis(_labels(history).take(predictions["row"].to_numpy()))
+        return predictions
+
+    def _table_settings(self, history: pd.DataFrame) -> Settings:
+        """Sequence files have no column mapping, so their models read a table by `cb`'s names."""
+        file = self.folder / "reading.json"
+        if not file.exists() or json.loads(file.read_bytes())["format"] != "sequences":
+            return {}
+        present = [*history.columns, *history.index.names]
+        columns = {name: name for name in SEQUENCE_COLUMNS if name in present}
+        return {"data.format": "table", "data.columns": columns}
+
+
+def _labels(frame: pd.DataFrame) -> pd.Index:
+    """The index without its names, which could clash with the predictions' columns."""
+    return frame.index.set_names([None] * frame.index.nlevels)
