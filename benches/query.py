@@ -12,6 +12,7 @@ import argparse
 import os
 import random
 import resource
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -62,6 +63,25 @@ def prepare(cb: Path, experiment: Path) -> Usage:
         if process.returncode != 0:
             sys.exit(f"{command} failed")
         return Usage(children_cpu_seconds() - before, peak / 1e9)
+
+
+def cpu_ratio(cb: Path, baseline: Path, experiment: Path) -> float:
+    """Runs both at once on one core, so that other load on the machine slows them alike."""
+    core = str(min(os.sched_getaffinity(0)))
+    with tempfile.TemporaryDirectory(dir=experiment.parent) as caches:
+        processes = [
+            subprocess.Popen(
+                ["taskset", "--cpu-list", core, program, "data", "prepare", experiment],
+                env=os.environ | {"CB_CACHE_DIR": f"{caches}/{index}"},
+                stdout=sys.stderr,
+            )
+            for index, program in enumerate([cb, baseline])
+        ]
+        outcomes = [os.wait4(process.pid, 0) for process in processes]
+    if any(status for _, status, _ in outcomes):
+        sys.exit(f"{experiment} could not be prepared")
+    new, old = (usage.ru_utime + usage.ru_stime for _, _, usage in outcomes)
+    return new / old
 
 
 def write_ednet(folder: Path, learners: int) -> Path:
@@ -116,11 +136,9 @@ def main() -> None:
 
         if args.baseline:
             plain = write_table(Path(scratch), args.learners * ANSWERS_EACH // 4)
-            programs = [args.cb, args.baseline]
-            times = [[prepare(cb, plain).cpu_seconds for cb in programs] for _ in range(5)]
-            new, old = map(min, zip(*times))
-            print(f"without a query: {new:.2f} CPU s, {new / old:.2f} times the baseline's")
-            passed &= new / old <= MAX_SLOWDOWN
+            ratio = statistics.median(cpu_ratio(args.cb, args.baseline, plain) for _ in range(5))
+            print(f"without a query: {ratio:.2f} times the baseline's CPU time")
+            passed &= ratio <= MAX_SLOWDOWN
     sys.exit(0 if passed else "a limit was exceeded")
 
 
