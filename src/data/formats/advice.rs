@@ -4,7 +4,6 @@ use std::path::Path;
 
 use anyhow::Error;
 
-use super::mapping::Mapping;
 use crate::data::io::SourceRow;
 use crate::error::bad_input;
 
@@ -93,8 +92,8 @@ pub fn bad_outcome(row: &SourceRow, column: usize) -> String {
 }
 
 /// Adds the shipped mappings to an error about a DataShop export that is read without a query.
-pub fn suggest_datashop(error: Error, path: &Path, mapping: &Mapping) -> Error {
-    if path.is_dir() || mapping.learner.as_deref() != Some("Anon Student Id") {
+pub fn suggest_datashop(error: Error, path: &Path, learner_column: Option<&str>) -> Error {
+    if path.is_dir() || learner_column != Some("Anon Student Id") {
         return error;
     }
     bad_input!(

@@ -168,7 +168,8 @@ impl<'a> FormatReader<'a> for TableReader<'a> {
         });
         self.rows_read.insert(split, number);
         self.specs = specs;
-        result.map_err(|error| advice::suggest_datashop(error, path, self.mapping))
+        result
+            .map_err(|error| advice::suggest_datashop(error, path, self.mapping.learner.as_deref()))
     }
 
     fn finish(self: Box<Self>, table: &mut RawTable) -> Result<Option<Mapping>> {
@@ -210,6 +211,6 @@ pub fn check_columns(path: &Path, mapping: &Mapping) -> Result<()> {
     if has_rows {
         Ok(())
     } else {
-        result.map_err(|error| advice::suggest_datashop(error, path, mapping))
+        result.map_err(|error| advice::suggest_datashop(error, path, mapping.learner.as_deref()))
     }
 }
