@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ import pandas as pd
 
 from ._frames import write_frame
 
+PREFIX = "cb_kt-"
 StrPath = str | os.PathLike[str]
 Table = pd.DataFrame | StrPath
 Settings = Mapping[str, object]
@@ -58,7 +60,7 @@ class Arguments:
 
     def _toml(self, key: str, value: object) -> str:
         if isinstance(value, pd.DataFrame | os.PathLike):
-            value = self.file("DataFrame", value)
+            value = self.file("set", value)
         elif hasattr(value, "tolist"):  # NumPy's scalars and arrays, and Series
             value = value.tolist()
         match value:
@@ -83,7 +85,12 @@ class Arguments:
         )
 
 
+def name_frames(message: str) -> str:
+    """Replaces the paths of temporary files with the arguments that they came from."""
+    return re.sub(rf"\S*/{PREFIX}\w+/\w+/(\w+)\.parquet", r"the DataFrame `\1`", message)
+
+
 @contextmanager
 def command_line(command: str) -> Iterator[Arguments]:
-    with tempfile.TemporaryDirectory(prefix="cb_kt-") as folder:
+    with tempfile.TemporaryDirectory(prefix=PREFIX) as folder:
         yield Arguments(command, Path(folder))

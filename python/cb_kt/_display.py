@@ -14,7 +14,7 @@ ESCAPE = re.compile(r"\\(.)")
 CONTAINER = '<div class="tex2jax_ignore mathjax_ignore">'
 
 
-def to_html(markdown: str) -> str:
+def to_html(markdown: str, warnings: list[str]) -> str:
     parts = [CONTAINER]
     for block in _blocks(markdown):
         if block[0].startswith("|"):
@@ -26,10 +26,11 @@ def to_html(markdown: str) -> str:
             parts.append(f"<ul>{''.join(f'<li>{_html(line[2:])}</li>' for line in block)}</ul>")
         else:
             parts.append(f"<p>{_html(' '.join(block))}</p>")
+    parts.extend(f"<p>Warning: {html.escape(warning)}</p>" for warning in warnings)
     return "\n".join([*parts, "</div>"])
 
 
-def to_text(markdown: str) -> str:
+def to_text(markdown: str, warnings: list[str]) -> str:
     """Keeps the asterisks of bold and italics, to which the table's note refers."""
     parts = []
     for block in _blocks(markdown):
@@ -39,7 +40,7 @@ def to_text(markdown: str) -> str:
             parts.append("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
         else:
             parts.append(ESCAPE.sub(r"\1", "\n".join(block)))
-    return "\n\n".join(parts)
+    return "\n\n".join([*parts, *(f"Warning: {warning}" for warning in warnings)])
 
 
 def _blocks(markdown: str) -> Iterator[list[str]]:

@@ -35,7 +35,7 @@ def _to_arrow(column: "pd.Series[Any]") -> Any:
         column = column.dt.total_seconds()
     try:
         array = pa.array(column, from_pandas=True)
-        if not isinstance(array.type, pa.BaseExtensionType):
+        if not isinstance(array.type, pa.BaseExtensionType) and array.type != pa.struct([]):
             return array
     except (pa.ArrowException, OverflowError, TypeError):
         pass

@@ -1,16 +1,27 @@
 """Runs `cb`, relays its progress, and stops it on an interrupt."""
 
+import codecs
 import ctypes
+import fcntl
 import os
+import pty
 import re
+import shutil
 import signal
+import struct
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+import termios
+import tty
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import BinaryIO
 
+from ._arguments import name_frames
 from ._errors import CbError
 from ._executable import find_executable
+from ._progress import Relay
 
 PR_SET_PDEATHSIG = 1
 
@@ -25,7 +36,7 @@ class Outcome:
     def error(self) -> CbError:
         """The error that `cb` printed, or else how it ended."""
         if found := re.search(r"^error: (.*)", self.log, re.MULTILINE | re.DOTALL):
-            return CbError(found[1].strip(), self.status)
+            return CbError(name_frames(found[1].strip()), self.status)
         ending = f"signal {-self.status}" if self.status < 0 else f"status {self.status}"
         last_lines = self.log.splitlines()[-10:]
         return CbError("\n".join([f"cb ended with {ending}", *last_lines]), self.status)
@@ -33,47 +44,59 @@ class Outcome:
 
 def execute(arguments: Sequence[str], *, progress: bool) -> Outcome:
     """Runs `cb` to its end. Without `progress`, only its warnings are shown."""
+    relay = Relay(progress)
+    reader, writer = pty.openpty()
+    with open(reader, "rb", buffering=0) as screen:
+        with open(writer, "wb") as stderr:
+            tty.setraw(stderr)
+            columns, rows = shutil.get_terminal_size() if relay.is_terminal else (160, 100)
+            fcntl.ioctl(stderr, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
+            process = _start(arguments, writer, relay.is_terminal)
+        try:
+            _follow(process, screen, relay)
+        except BaseException:
+            _stop(process, screen, relay)
+            raise
+    return Outcome(process.returncode, "\n".join(relay.log))
+
+
+def _start(arguments: Sequence[str], stderr: int, is_terminal: bool) -> subprocess.Popen[bytes]:
+    environment = {**os.environ, "CB_PYTHON": os.environ.get("CB_PYTHON") or sys.executable}
+    if not is_terminal:
+        environment["TERM"] = "xterm"
     prctl = ctypes.CDLL(None).prctl
-    log = []
-    with subprocess.Popen(
+    return subprocess.Popen(
         [find_executable(), *arguments],
-        env={**os.environ, "CB_PYTHON": os.environ.get("CB_PYTHON") or sys.executable},
+        env=environment,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        encoding="utf-8",
-        errors="replace",
+        stderr=stderr,
         # Ctrl-C must reach `cb` only through `_stop`: a second signal skips its checkpoints.
         start_new_session=True,
         # It also stops if Python is killed, as by a restart of a notebook's kernel.
         # One system call takes no lock, so it is safe after a fork with threads.
         preexec_fn=lambda: prctl(PR_SET_PDEATHSIG, int(signal.SIGTERM)),  # noqa: PLW1509
-    ) as process:
-        assert process.stderr is not None
-        try:
-            for line in process.stderr:
-                log.append(line)
-                if progress or line.startswith("warning: "):
-                    _show(line)
-            return Outcome(process.wait(), "".join(log))
-        except BaseException:
-            _stop(process, process.stderr)
-            raise
+    )
 
 
-def _stop(process: subprocess.Popen[str], lines: Iterator[str]) -> None:
+def _follow(process: subprocess.Popen[bytes], screen: BinaryIO, relay: Relay) -> None:
+    decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+    while chunk := _read(screen):
+        relay.feed(decoder.decode(chunk))
+    process.wait()
+    relay.close()
+
+
+def _read(screen: BinaryIO) -> bytes:
+    try:
+        return screen.read(1 << 16)
+    except OSError:  # A terminal ends with EIO, once its last writer has exited.
+        return b""
+
+
+def _stop(process: subprocess.Popen[bytes], screen: BinaryIO, relay: Relay) -> None:
     """Waits for `cb` to save its checkpoints. A second interrupt ends it, and a third kills it."""
     for request in (signal.SIGINT, signal.SIGINT, signal.SIGKILL):
-        try:
+        with suppress(KeyboardInterrupt):
             process.send_signal(request)
-            for line in lines:
-                _show(line)
-            process.wait()
-            return
-        except KeyboardInterrupt:
-            continue
-
-
-def _show(line: str) -> None:
-    # A notebook shows what is written to `sys.stderr`, and not to the file descriptor.
-    print(line, end="", file=sys.stderr, flush=True)
+            return _follow(process, screen, relay)

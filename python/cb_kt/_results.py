@@ -21,7 +21,8 @@ class Results:
     Attributes:
         folder: The output folder, whose `index.html` is the full report.
         datasets: The data sets' names. One without a name has the experiment's.
-        problems: A message for each run that failed or leaks.
+        problems: A message for each run that failed or leaks, and for each failed trial.
+        warnings: `cb`'s warnings about the data.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -33,19 +34,24 @@ class Results:
             for dataset, (path, results) in datasets.items()
             for entry in results["runs"]
         ]
-        self.problems = [run.explain() for run in self._runs if run.has_problem]
+        self.problems = [problem for run in self._runs for problem in run.problems()]
+        self.warnings = [
+            f"{dataset}: {warning}" if len(datasets) > 1 else str(warning)
+            for dataset, (_, results) in datasets.items()
+            for warning in results["data"]["warnings"]
+        ]
         table = self.folder / "table.md"
         self._markdown = table.read_text(encoding="utf-8") if table.exists() else None
 
     def __repr__(self) -> str:
         if self._markdown is None:
             return self.scores.to_string(index=False)
-        return _display.to_text(self._markdown)
+        return _display.to_text(self._markdown, self.warnings)
 
     def _repr_html_(self) -> str:
         if self._markdown is None:
             return self.scores.to_html(index=False)
-        return _display.to_html(self._markdown)
+        return _display.to_html(self._markdown, self.warnings)
 
     @property
     def scores(self) -> pd.DataFrame:

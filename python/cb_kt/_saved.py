@@ -58,6 +58,16 @@ class SavedRun:
     def has_problem(self) -> bool:
         return bool(self.entry["status"] == "failed" or self.entry["audit"] == "leaks")
 
+    def problems(self) -> list[str]:
+        """What made `cb run` exit with an error: its failure or leak, or else its failed trials."""
+        if self.has_problem:
+            return [self.explain()]
+        return [
+            f"{self.name} on {self.dataset}, trial {number} failed: {trial['reason']}"
+            for number, trial in enumerate(self.entry["trials"], start=1)
+            if trial["status"] == "failed"
+        ]
+
     def explain(self) -> str:
         """Why it has no scores, or scores that cannot be trusted."""
         state = "leaks" if self.entry["audit"] == "leaks" else self.entry["status"]
