@@ -11,6 +11,7 @@ import signal
 import struct
 import subprocess
 import sys
+import tempfile
 import termios
 import tty
 from collections.abc import Sequence
@@ -46,21 +47,28 @@ def execute(arguments: Sequence[str], *, progress: bool) -> Outcome:
     """Runs `cb` to its end. Without `progress`, only its warnings are shown."""
     relay = Relay(progress)
     reader, writer = pty.openpty()
-    with open(reader, "rb", buffering=0) as screen:
+    with open(reader, "rb", buffering=0) as screen, tempfile.TemporaryFile() as stdout:
         with open(writer, "wb") as stderr:
-            tty.setraw(stderr)
+            tty.setraw(writer)
             columns, rows = shutil.get_terminal_size() if relay.is_terminal else (160, 100)
             fcntl.ioctl(stderr, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
-            process = _start(arguments, writer, relay.is_terminal)
+            process = _start(arguments, stdout.fileno(), writer, relay.is_terminal)
         try:
             _follow(process, screen, relay)
         except BaseException:
             _stop(process, screen, relay)
             raise
+        # The summary repeats the table, which the result displays, and ends with the warnings.
+        stdout.seek(0)
+        for line in stdout:
+            if line.startswith(b"warning: "):
+                print(line.decode(errors="replace"), end="", file=sys.stderr)
     return Outcome(process.returncode, "\n".join(relay.log))
 
 
-def _start(arguments: Sequence[str], stderr: int, is_terminal: bool) -> subprocess.Popen[bytes]:
+def _start(
+    arguments: Sequence[str], stdout: int, stderr: int, is_terminal: bool
+) -> subprocess.Popen[bytes]:
     environment = {**os.environ, "CB_PYTHON": os.environ.get("CB_PYTHON") or sys.executable}
     if not is_terminal:
         environment["TERM"] = "xterm"
@@ -69,7 +77,7 @@ def _start(arguments: Sequence[str], stderr: int, is_terminal: bool) -> subproce
         [find_executable(), *arguments],
         env=environment,
         stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
+        stdout=stdout,
         stderr=stderr,
         # Ctrl-C must reach `cb` only through `_stop`: a second signal skips its checkpoints.
         start_new_session=True,

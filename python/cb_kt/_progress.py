@@ -30,7 +30,9 @@ class Relay:
         *parts, self._pending = re.split(f"({CONTROL}|\n)", COLOUR.sub("", self._pending + text))
         for part, ending in zip(parts[::2], parts[1::2], strict=True):
             if bars := BAR.findall(part):
-                jobs = (" ".join(" ".join(bar).split()) for bar in bars)
+                jobs = (
+                    f"{age} {job} {bar} {' '.join(note.split())}" for age, job, bar, note in bars
+                )
                 self._show_status("  |  ".join(jobs)[:STATUS_WIDTH])
             elif ending == "\n":
                 self._show_line(part)

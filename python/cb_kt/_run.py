@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -66,8 +65,6 @@ def run(
     if not reports or outcome.status not in (0, 1, 2):
         raise outcome.error()
     results = Results(Path(reports[-1]))
-    for warning in results.warnings:
-        print(f"warning: {warning}", file=sys.stderr)
     if outcome.status != 0:
         message = "\n".join(results.problems) or str(outcome.error())
         if check or results.scores.empty:

@@ -104,6 +104,12 @@ def test_without_progress_only_warnings_are_shown(experiment, answers, capsys):
     assert lines and all(line.startswith("warning: ") for line in lines)
 
 
+def test_a_metric_that_no_run_has_is_reported(experiment, answers, capsys):
+    cb_kt.run(experiment(), data=answers, set={"report.metrics": ["auc", "mc_accuracy"]})
+    lines = capsys.readouterr().err.splitlines()
+    assert any(line.startswith("warning: ") and "mc_accuracy" in line for line in lines)
+
+
 def test_a_missing_program_is_named(monkeypatch):
     monkeypatch.setenv("CB_EXECUTABLE", "./absent")
     with pytest.raises(cb_kt.CbError, match="CB_EXECUTABLE is ./absent"):
