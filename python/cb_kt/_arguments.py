@@ -87,7 +87,8 @@ class Arguments:
 
 def name_frames(message: str) -> str:
     """Replaces the paths of temporary files with the arguments that they came from."""
-    return re.sub(rf"\S*/{PREFIX}\w+/\w+/(\w+)\.parquet", r"the DataFrame `\1`", message)
+    path = rf'(?:--set \S+=")?[^\s"`]*/{PREFIX}\w+/\w+/(\w+)\.parquet"?'
+    return re.sub(path, r"the DataFrame `\1`", message)
 
 
 @contextmanager
