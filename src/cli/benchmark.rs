@@ -25,7 +25,7 @@ pub fn run_benchmark(
 ) -> Result<Exit> {
     let engine = models.context().engine;
     let checks = fan_out(experiments, |experiment| {
-        preflight::check(&models.datasets, experiment).map_err(StepError::from)
+        preflight::check(models, experiment).map_err(StepError::from)
     });
     interrupt::check()?;
     let checked = Vec::from_iter(experiments.iter().zip(checks));

@@ -5,6 +5,7 @@ mod cache;
 mod check;
 mod data;
 mod datasets;
+mod debug;
 mod doctor;
 mod eval;
 mod execute;
@@ -50,6 +51,8 @@ enum Command {
     Run(run::Args),
     /// Check an experiment, and show each setting's origin and what is cached.
     Check(check::Args),
+    /// Run your own model in the foreground, where `breakpoint()` and `print` work.
+    Debug(debug::Args),
     /// Train and score one model from a base config and its own.
     Train(train::Args),
     /// Score one model without training a network.
@@ -88,6 +91,7 @@ impl Command {
         match self {
             Self::Run(args) => args.run(),
             Self::Check(args) => args.run(),
+            Self::Debug(args) => args.run(),
             Self::Train(args) => args.run(),
             Self::Eval(args) => args.run(),
             Self::Predict(args) => args.run(),

@@ -67,7 +67,7 @@ impl RunArgs {
 
 fn run_single(models: &Models, experiment: &Experiment, out: &Path) -> Result<Exit> {
     let engine = models.context().engine;
-    preflight::check(&models.datasets, experiment)?;
+    preflight::check(models, experiment)?;
     prepare_output_folder(models, std::slice::from_ref(experiment), out)?;
     let finished = execute(models, experiment, out)?;
     print(report::terminal_summary(&finished.results))?;

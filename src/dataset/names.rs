@@ -113,6 +113,7 @@ pub struct Sizes {
     pub concepts: usize,
     pub options: usize,
     pub items: usize,
+    pub tags: usize,
     /// The id of "None of the Above", if it is an option.
     pub nota: Option<OptionId>,
 }
@@ -163,6 +164,7 @@ impl Vocabulary {
             concepts: self.concepts.len(),
             options: self.options.len(),
             items: self.items.len(),
+            tags: self.tags.len(),
             nota: self.options.find(NONE_OF_THE_ABOVE).map(|id| OptionId(id as u32)),
         }
     }

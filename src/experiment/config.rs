@@ -13,7 +13,7 @@ use crate::data::DataConfig;
 use crate::engine::Slurm;
 use crate::eval::RowSelection;
 use crate::llm::LlmSettings;
-use crate::models::{self, ModelSpec, Needs, Sources};
+use crate::models::{self, Interpreter, ModelSpec, Needs, Sources};
 use crate::nn::Train;
 use crate::track::Tracking;
 
@@ -49,6 +49,8 @@ pub struct Config {
     pub needs: Needs,
     pub checkpoint: Option<PathBuf>,
     pub sources: Option<Sources>,
+    /// The user's Python, if the model runs in it.
+    pub interpreter: Option<Interpreter>,
     /// The request settings, if the model is a prompted LLM.
     pub llm: Option<LlmSettings>,
     pub train: Train,
@@ -77,6 +79,7 @@ impl Config {
         let model = spec.build()?;
         let defaults =
             Document::literal(json!({ "train": model.train_defaults() }), Origin::Default);
+        let sources = model.sources(&source.get("model"))?;
         Ok(Self {
             seeds: seeds.into_iter().map(u64::from).collect(),
             data: Self::resolve_data(layers, owner)?,
@@ -84,7 +87,8 @@ impl Config {
             checkpoint,
             llm: models::llm::settings(&spec)?,
             model: spec,
-            sources: model.sources(&source.get("model"))?,
+            interpreter: model.interpreter(sources.as_ref().map(|files| &*files.source_dir)),
+            sources,
             train: config::merge([&defaults, &source])?.get("train").extract()?,
             eval: source.get("eval").extract()?,
             slurm: source.get("slurm").extract()?,

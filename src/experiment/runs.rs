@@ -48,6 +48,18 @@ pub enum Plan {
     Sweep(Box<SweepPlan>),
 }
 
+impl Run {
+    /// Its config, or that of each of its initial trials.
+    pub fn configs(&self) -> impl Iterator<Item = &Config> {
+        let configs = match &self.plan {
+            Plan::Skipped(_) => Vec::new(),
+            Plan::Single(config) => vec![&**config],
+            Plan::Sweep(sweep) => sweep.initial_trials.iter().map(|trial| &trial.config).collect(),
+        };
+        configs.into_iter()
+    }
+}
+
 impl Experiment {
     /// Its name, with the data set's in a benchmark.
     pub fn title(&self) -> String {
@@ -67,11 +79,7 @@ impl Experiment {
 
     /// The config of every run that is not skipped, and of every initial trial.
     pub fn configs(&self) -> impl Iterator<Item = &Config> {
-        self.runs.iter().flat_map(|run| match &run.plan {
-            Plan::Skipped(_) => Vec::new(),
-            Plan::Single(config) => vec![&**config],
-            Plan::Sweep(sweep) => sweep.initial_trials.iter().map(|trial| &trial.config).collect(),
-        })
+        self.runs.iter().flat_map(Run::configs)
     }
 
     /// Each distinct data set, with each of its folds.

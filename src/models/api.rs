@@ -1,9 +1,11 @@
 //! The model interface: `fit` writes a folder, and `load` reads it back as a [`Predictor`].
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::interpreter::Interpreter;
 use super::sources::Sources;
 use crate::config::Document;
 use crate::dataset::{ImageFeatures, Prediction, Sizes, Split, Vocabulary, VocabularyPaths};
@@ -37,6 +39,17 @@ pub trait Model {
         Ok(None)
     }
 
+    /// The user's interpreter, if the model runs in it. `source_dir` is that of its sources.
+    fn interpreter(&self, _source_dir: Option<&Path>) -> Option<Interpreter> {
+        None
+    }
+
+    /// Trains the user's code on one batch, to find its mistakes and its imports before a fit. It
+    /// is called for a model that has an interpreter.
+    fn smoke_test(&self, _fit: &Fit) -> Result<Option<SmokeTest>> {
+        Ok(None)
+    }
+
     /// The peak memory of a fit in bytes, for a model that copies all its training rows.
     fn memory(&self, _rows: usize, _inputs: usize) -> usize {
         0
@@ -47,6 +60,14 @@ pub trait Model {
 
     /// Reads a fitted model, once for any number of predictions.
     fn load<'a>(&'a self, saved: &'a Saved) -> Result<Box<dyn Predictor + 'a>>;
+}
+
+/// A model after one batch of training.
+pub struct SmokeTest {
+    pub predictor: Box<dyn Predictor>,
+    /// The local files that it imported, named as [`Sources`] are.
+    pub imports: BTreeSet<PathBuf>,
+    pub warnings: Vec<String>,
 }
 
 /// A loaded model.

@@ -1,6 +1,7 @@
 //! The models: the trait that they implement, the registry, and the built-in kinds.
 
 mod api;
+mod interpreter;
 mod kinds;
 pub mod manifest;
 mod registry;
@@ -11,9 +12,10 @@ mod support;
 mod leaky;
 
 pub use api::{
-    Fit, FitMethod, Model, ModelInput, Needs, PredictionTarget, Predictor, Saved, TRAINING_DIR,
+    Fit, FitMethod, Model, ModelInput, Needs, PredictionTarget, Predictor, Saved, SmokeTest, TRAINING_DIR,
     predictor,
 };
+pub use interpreter::Interpreter;
 pub use kinds::language::llm;
 pub use registry::{ModelKind, ModelSpec};
 pub use sources::Sources;

@@ -16,5 +16,6 @@ pub use train::batching;
 pub use train::early_stopping::{EarlyStopping, StoppingDecision};
 pub use train::monitor::{Curve, Monitor, TRAINER_STATE_FILE};
 pub use train::settings::{Device, Runtime, Train};
+pub use train::trainable::Trainable;
 pub use train::trainer::{Trainer, load_weights};
 pub use version::LIBTORCH;

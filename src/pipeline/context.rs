@@ -5,6 +5,7 @@ use anyhow::Result;
 use crate::config::Document;
 use crate::engine::{Engine, JobOptions};
 use crate::experiment::Config;
+use crate::models::Interpreter;
 use crate::nn::Device;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -31,7 +32,8 @@ impl<'a> Context<'a> {
         match (self.executor, config.train.device) {
             (Executor::Slurm, Device::Auto) if config.slurm.wants_gpus() => Device::Cuda,
             (Executor::Slurm, Device::Auto) => Device::Cpu,
-            (_, device) => device.resolve().unwrap_or(device),
+            (Executor::Slurm, device) => device,
+            (_, device) => resolve_device(device, config.interpreter.as_ref()).unwrap_or(device),
         }
     }
 
@@ -41,9 +43,25 @@ impl<'a> Context<'a> {
     }
 }
 
-/// Fails if `device` is not available, pointing to where `settings` set it.
-pub(super) fn require_device(settings: &Document, device: Device) -> Result<()> {
-    let problem = "there is no usable GPU. That needs an NVIDIA driver, and a cb that was built \
-                   with LIBTORCH set to a CUDA build; \"auto\" falls back to the CPU";
-    settings.descend(["train", "device"]).require(device.resolve().is_some(), problem)
+/// The device that a setting selects for our libtorch, or for the PyTorch of a user's interpreter.
+pub(super) fn resolve_device(device: Device, interpreter: Option<&Interpreter>) -> Option<Device> {
+    interpreter.map_or_else(|| device.resolve(), |python| device.resolve_with(|| python.has_gpu()))
+}
+
+/// Like [`resolve_device`], with an error that points to where `settings` set it.
+pub(super) fn require_device(
+    settings: &Document,
+    device: Device,
+    interpreter: Option<&Interpreter>,
+) -> Result<Device> {
+    resolve_device(device, interpreter).ok_or_else(|| {
+        let library = match interpreter {
+            Some(python) => format!("a CUDA build of PyTorch in `{python}`"),
+            None => "a cb that was built with LIBTORCH set to a CUDA build".into(),
+        };
+        settings.descend(["train", "device"]).error(format!(
+            "there is no usable GPU. That needs an NVIDIA driver, and {library}; \"auto\" falls \
+             back to the CPU"
+        ))
+    })
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::inputs::{self, FittedModel, SplitInputs};
 use crate::dataset::{Prediction, Split};
 use crate::engine::{Input, Job, Placement, Step};
-use crate::eval::audit::{RowBudget, audit};
+use crate::eval::audit::{AuditOutcome, RowBudget, audit};
 use crate::features::{TargetStats, compute_matrix};
 use crate::json;
 use crate::models::{FitMethod, ModelInput, Predictor};
@@ -40,33 +40,37 @@ impl Step for AuditModel {
     }
 
     fn run(&self, job: &Job) -> Result<()> {
-        self.model.with_predictor(job, |predictor| self.audit_into(predictor, job.out))
+        let budget = match self.model.spec.build()?.needs().method {
+            FitMethod::Program => RowBudget::program,
+            _ => RowBudget::in_process,
+        };
+        let scored = self.prediction.as_deref().map(Prediction::open).transpose()?;
+        let outcome = self.model.with_predictor(job, |predictor| {
+            audit_rows(predictor, &self.rows, &self.model.training_dir(), scored.as_ref(), budget)
+        })?;
+        json::write(&job.out.join(OUTCOME_FILE), &outcome)
     }
 }
 
-impl AuditModel {
-    fn audit_into(&self, predictor: &dyn Predictor, out: &Path) -> Result<()> {
-        let training = self.model.training_dir();
-        let held_out = self.rows.open(&training)?;
-        let target_stats =
-            held_out.features.as_ref().map(|_| TargetStats::open(&training)).transpose()?;
-        let predict = |split: Split, source: &[u32]| {
-            let data = ModelInput {
-                vocabulary: held_out.vocabulary.clone(),
-                features: target_stats
-                    .as_ref()
-                    .map(|target_stats| compute_matrix(&split, target_stats)),
-                images: held_out.images.as_ref().map(|images| images.gather(source)),
-                split,
-            };
-            predictor.predict(&data)
+/// Audits a loaded model, whose vocabulary and statistics are in `training_dir`.
+pub fn audit_rows(
+    predictor: &dyn Predictor,
+    rows: &SplitInputs,
+    training_dir: &Path,
+    scored: Option<&Prediction>,
+    budget: fn(&Split) -> RowBudget,
+) -> Result<AuditOutcome> {
+    let held_out = rows.open(training_dir)?;
+    let target_stats =
+        held_out.features.as_ref().map(|_| TargetStats::open(training_dir)).transpose()?;
+    let predict = |split: Split, source: &[u32]| {
+        let data = ModelInput {
+            vocabulary: held_out.vocabulary.clone(),
+            features: target_stats.as_ref().map(|stats| compute_matrix(&split, stats)),
+            images: held_out.images.as_ref().map(|images| images.gather(source)),
+            split,
         };
-        let budget = match self.model.spec.build()?.needs().method {
-            FitMethod::Program => RowBudget::program(&held_out.split),
-            _ => RowBudget::in_process(&held_out.split),
-        };
-        let scored = self.prediction.as_deref().map(Prediction::open).transpose()?;
-        let finding = audit(&held_out.split, scored.as_ref(), budget, &predict)?;
-        json::write(&out.join(OUTCOME_FILE), &finding)
-    }
+        predictor.predict(&data)
+    };
+    audit(&held_out.split, scored, budget(&held_out.split), &predict)
 }

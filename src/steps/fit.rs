@@ -7,14 +7,14 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::inputs::{self, JobMonitor, SplitInputs};
+use super::inputs::{self, FittedModel, JobMonitor, SplitInputs};
 use crate::dataset::Vocabulary;
 use crate::engine::{Input, Job, Placement, Step, Unkeyed};
 use crate::files;
 use crate::models::manifest::{ModelManifest, TrainLearners};
-use crate::models::{self, ModelSpec, Sources, TRAINING_DIR};
+use crate::models::{Fit, ModelSpec, Sources, TRAINING_DIR};
 use crate::nn::pretrained::Checkpoint;
-use crate::nn::{TRAINER_STATE_FILE, Train};
+use crate::nn::{Monitor, TRAINER_STATE_FILE, Train};
 
 /// Inputs that the model does not read are `None` or at their defaults, to keep the key narrow.
 #[derive(Serialize, Deserialize)]
@@ -28,6 +28,8 @@ pub struct FitModel {
     /// A pretrained model's config and weights.
     pub checkpoint: Option<[Input; 2]>,
     pub sources: Option<SourceInputs>,
+    /// The versions of the user's Python and PyTorch, if the model runs on them.
+    pub interpreter: Option<String>,
     /// Whether a longer fit can resume from this one.
     pub resumable: bool,
     /// Not in the key, since resuming gives bit-identical results.
@@ -87,7 +89,30 @@ impl Step for FitModel {
     }
 
     fn run(&self, job: &Job) -> Result<()> {
-        let training = job.out.join(TRAINING_DIR);
+        let resumed_state = || {
+            let ResumePoint { model, seconds } = self.resume_from.value.as_ref()?;
+            fs::read(model.join(TRAINER_STATE_FILE)).ok().inspect(|_| job.inherit_seconds(*seconds))
+        };
+        self.fit_into(job.out, &JobMonitor { job, initial_state: &resumed_state })
+    }
+}
+
+impl FitModel {
+    pub fn fit_into(&self, folder: &Path, monitor: &dyn Monitor) -> Result<()> {
+        let fit = self.open(folder, monitor)?;
+        self.model.build()?.fit(&fit)?;
+        let train = fit.train.map(|train| train.split);
+        train.iter().try_for_each(|train| TrainLearners::save(train, folder))?;
+        ModelManifest::write(
+            self.model.clone(),
+            train.is_some_and(|train| !train.columns.truth.is_empty()),
+            folder,
+        )
+    }
+
+    /// Writes what a model finds in its folder before it is fitted, and opens its inputs.
+    pub fn open<'a>(&'a self, folder: &'a Path, monitor: &'a dyn Monitor) -> Result<Fit<'a>> {
+        let training = folder.join(TRAINING_DIR);
         let vocabulary =
             self.train.as_ref().map(|train| Vocabulary::open(&train.split)).transpose()?;
         match (&self.target_stats, &vocabulary) {
@@ -96,13 +121,12 @@ impl Step for FitModel {
             (None, Some(vocabulary)) => vocabulary.save(&training)?,
             (None, None) => {}
         }
-        self.sources.iter().try_for_each(|sources| sources.copy_into(job.out))?;
-        self.settings.runtime().require()?;
-        let resumed_state = || {
-            let ResumePoint { model, seconds } = self.resume_from.value.as_ref()?;
-            fs::read(model.join(TRAINER_STATE_FILE)).ok().inspect(|_| job.inherit_seconds(*seconds))
-        };
-        let fit = models::Fit {
+        self.sources.iter().try_for_each(|sources| sources.copy_into(folder))?;
+        // The user's PyTorch may have a GPU where ours has none.
+        if self.interpreter.is_none() {
+            self.settings.runtime().require()?;
+        }
+        Ok(Fit {
             source_dir: self.sources.as_ref().map(|sources| sources.source_dir.value.as_path()),
             train: self.train.as_ref().map(|rows| rows.open(&training)).transpose()?,
             val: self.val.as_ref().map(|rows| rows.open(&training)).transpose()?,
@@ -113,17 +137,20 @@ impl Step for FitModel {
                 .map(|[config, weights]| Checkpoint { config, weights }),
             settings: &self.settings,
             seed: self.seed,
-            folder: job.out,
+            folder,
             resumable: self.resumable,
-            monitor: &JobMonitor { job, initial_state: &resumed_state },
-        };
-        self.model.build()?.fit(&fit)?;
-        let train = fit.train.map(|train| train.split);
-        train.iter().try_for_each(|train| TrainLearners::save(train, job.out))?;
-        ModelManifest::write(
-            self.model.clone(),
-            train.is_some_and(|train| !train.columns.truth.is_empty()),
-            job.out,
-        )
+            monitor,
+        })
+    }
+
+    /// The model that this step has written to `folder`.
+    pub fn into_fitted(self, folder: Input) -> FittedModel {
+        FittedModel {
+            spec: self.model,
+            folder,
+            runtime: self.settings.runtime(),
+            interpreter: self.interpreter,
+            source_dir: self.sources.map(|sources| sources.source_dir.value).into(),
+        }
     }
 }

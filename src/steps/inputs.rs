@@ -63,6 +63,8 @@ pub struct FittedModel {
     pub spec: ModelSpec,
     pub folder: Input,
     pub runtime: Runtime,
+    /// The versions of the user's Python and PyTorch, if the model runs on them.
+    pub interpreter: Option<String>,
     /// The folder of the user's original source files, which `folder` has copies of.
     pub source_dir: Unkeyed<Option<PathBuf>>,
 }
@@ -78,13 +80,25 @@ impl FittedModel {
         job: &Job,
         body: impl FnOnce(&dyn Predictor) -> Result<T>,
     ) -> Result<T> {
-        self.runtime.require()?;
+        self.with_predictor_in(job.out, &JobMonitor { job, initial_state: &|| None }, body)
+    }
+
+    /// Like [`Self::with_predictor`], outside a job. `scratch` is for temporary files.
+    pub fn with_predictor_in<T>(
+        &self,
+        scratch: &Path,
+        monitor: &dyn Monitor,
+        body: impl FnOnce(&dyn Predictor) -> Result<T>,
+    ) -> Result<T> {
+        if self.interpreter.is_none() {
+            self.runtime.require()?;
+        }
         let saved = Saved {
             folder: &self.folder,
             runtime: self.runtime,
             source_dir: self.source_dir.value.as_deref(),
-            scratch: job.out,
-            monitor: &JobMonitor { job, initial_state: &|| None },
+            scratch,
+            monitor,
         };
         let model = self.spec.build()?;
         let predictor = model.load(&saved)?;

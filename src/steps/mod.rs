@@ -4,6 +4,7 @@ pub mod analyse;
 pub mod ask;
 pub mod audit;
 pub mod compare;
+pub mod evaluate;
 pub mod features;
 pub mod fit;
 pub mod images;
@@ -14,6 +15,7 @@ pub mod prompts;
 pub mod query;
 pub mod score;
 pub mod simulate;
+pub mod smoke_test;
 pub mod stratify;
 pub mod target_stats;
 
@@ -28,6 +30,8 @@ pub fn serve() -> Result<()> {
         fit::FitModel::KIND => request.serve::<fit::FitModel>(),
         predict::Predict::KIND => request.serve::<predict::Predict>(),
         audit::AuditModel::KIND => request.serve::<audit::AuditModel>(),
+        evaluate::PredictAndAudit::KIND => request.serve::<evaluate::PredictAndAudit>(),
+        smoke_test::RunSmokeTest::KIND => request.serve::<smoke_test::RunSmokeTest>(),
         other => bail!("a worker does not run `{other}` steps"),
     }
 }

@@ -14,7 +14,7 @@ const LAYERS: [(&str, &str); 5] = [
          engine sweep remote config error files json rng",
     ),
     ("pipeline", "results run model data"),
-    ("models", "kinds support manifest registry api sources"),
+    ("models", "kinds support manifest registry api interpreter sources"),
     ("nn", "pretrained train layers kernels"),
     (
         "data",

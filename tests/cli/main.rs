@@ -45,4 +45,6 @@ mod support;
 mod sweeps;
 mod tables;
 mod times;
+mod torch;
+mod torch_errors;
 mod tracking;

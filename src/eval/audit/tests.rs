@@ -42,7 +42,7 @@ fn simulated(seed: u64, context: usize) -> Split {
         ends: ends.into(),
         columns,
         sets: Default::default(),
-        known: Sizes { concepts: 13, options: OPTIONS, items: 0, nota: None },
+        known: Sizes { concepts: 13, options: OPTIONS, items: 0, tags: 0, nota: None },
     }
 }
 

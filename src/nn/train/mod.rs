@@ -5,4 +5,5 @@ pub mod early_stopping;
 pub mod monitor;
 mod optimiser;
 pub mod settings;
+pub mod trainable;
 pub mod trainer;

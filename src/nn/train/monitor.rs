@@ -20,6 +20,11 @@ pub trait Monitor {
     /// Reports the value of a metric at one training step.
     fn log_metric(&self, name: &str, step: usize, value: f64);
 
+    /// Whether the user's code should get the terminal, as it does under `cb debug`.
+    fn is_interactive(&self) -> bool {
+        false
+    }
+
     /// The saved state to resume from, if any.
     fn resume(&self) -> Option<Vec<u8>>;
 

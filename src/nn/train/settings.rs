@@ -19,9 +19,14 @@ pub enum Device {
 impl Device {
     /// The device that this setting selects on this machine, or `None` if it is unavailable.
     pub fn resolve(self) -> Option<Self> {
+        self.resolve_with(tch::Cuda::is_available)
+    }
+
+    /// Like [`Device::resolve`], for another PyTorch than the one that `cb` has loaded.
+    pub fn resolve_with(self, has_gpu: impl Fn() -> bool) -> Option<Self> {
         match self {
             Self::Cpu => Some(Self::Cpu),
-            Self::Cuda | Self::Auto if tch::Cuda::is_available() => Some(Self::Cuda),
+            Self::Cuda | Self::Auto if has_gpu() => Some(Self::Cuda),
             Self::Cuda => None,
             Self::Auto => Some(Self::Cpu),
         }

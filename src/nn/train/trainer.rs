@@ -15,10 +15,10 @@ use super::early_stopping::{EarlyStopping, StoppingDecision};
 use super::monitor::{Curve, Monitor, TRAINER_STATE_FILE};
 use super::optimiser::AdamW;
 use super::settings::{Runtime, Train};
+use super::trainable::{SAFETENSORS_FILE, TchNetwork, Trainable};
 use crate::nn::phase::Phase;
 use crate::rng::{self, Rng};
 
-const WEIGHTS_FILE: &str = "weights.safetensors";
 const VALIDATION_BATCHES_BETWEEN_CHECKPOINTS: usize = 64;
 
 /// Training progress. With the optimiser's state and the best weights it is enough to resume
@@ -60,10 +60,18 @@ impl Trainer<'_> {
         batches: impl Fn(Phase, &mut Rng) -> Vec<MiniBatch<T>>,
         loss: impl Fn(Phase, &[T]) -> Tensor,
     ) -> Result<()> {
+        self.run(&mut TchNetwork { vars, optimiser: AdamW::new(vars, self.settings), loss }, batches)
+    }
+
+    /// Like [`Trainer::train`], for a network that has its own optimiser.
+    pub fn run<T, N: Trainable<T>>(
+        &self,
+        network: &mut N,
+        batches: impl Fn(Phase, &mut Rng) -> Vec<MiniBatch<T>>,
+    ) -> Result<()> {
         let rows =
             |batches: &[MiniBatch<T>]| batches.iter().map(|batch| batch.rows).sum::<usize>() as f64;
-        let mut optimiser = AdamW::new(vars, self.settings);
-        let mut state = self.resume(&mut optimiser)?;
+        let mut state = self.resume(network)?;
         let validation = batches(Phase::Evaluation, &mut rng::stream("validation batches", 0));
 
         while !state.stopped && state.curve.val_loss.len() < self.settings.epochs.0 {
@@ -74,25 +82,19 @@ impl Trainer<'_> {
             // Dividing each batch by its own size would overweight the answers of short histories.
             let mean_batch_rows = rows(&training) / training.len() as f64;
             for (batch, seed) in training.iter().zip(epoch_rng.random_iter()).skip(state.batches) {
-                self.monitor.checkpoint(&|| self.snapshot(&state, &optimiser))?;
+                self.monitor.checkpoint(&|| self.snapshot(&state, network))?;
                 let (done, total_batches) =
                     ((epoch - 1) * training.len(), self.settings.epochs.0 * training.len());
                 self.monitor.progress(done + state.batches, total_batches);
-                tch::manual_seed(seed);
-                let sum = loss(Phase::Training, &batch.items);
-                (state.batches, state.loss) =
-                    (state.batches + 1, state.loss + sum.double_value(&[]));
+                state.loss += network.step(&batch.items, seed, mean_batch_rows)?;
+                state.batches += 1;
                 ensure!(state.loss.is_finite(), diverged);
-                (sum / mean_batch_rows).backward();
-                optimiser.step();
             }
 
             let mut total = 0.0;
             for batches in validation.chunks(VALIDATION_BATCHES_BETWEEN_CHECKPOINTS) {
-                self.monitor.checkpoint(&|| self.snapshot(&state, &optimiser))?;
-                let sum =
-                    |batch: &MiniBatch<T>| loss(Phase::Evaluation, &batch.items).double_value(&[]);
-                total += optimiser.with_average(|| batches.iter().map(sum).sum::<f64>());
+                self.monitor.checkpoint(&|| self.snapshot(&state, network))?;
+                total += network.validation_loss(batches)?;
             }
             let (train, val) = (state.loss / rows(&training), total / rows(&validation));
             ensure!(val.is_finite(), diverged);
@@ -101,31 +103,31 @@ impl Trainer<'_> {
             (state.batches, state.loss) = (0, 0.0);
             match state.stopping.update(val) {
                 StoppingDecision::Best => {
-                    optimiser.with_average(|| vars.save(self.folder.join(WEIGHTS_FILE)))?
+                    network.save_weights(&self.folder.join(N::WEIGHTS_FILE))?
                 }
                 StoppingDecision::Continue => {}
                 StoppingDecision::Stop => state.stopped = true,
             }
         }
         if self.keep_state {
-            fs::write(self.folder.join(TRAINER_STATE_FILE), self.snapshot(&state, &optimiser)?)?;
+            fs::write(self.folder.join(TRAINER_STATE_FILE), self.snapshot(&state, network)?)?;
         }
         state.curve.save(self.folder)
     }
 
     /// Serialises a checkpoint: a line of JSON, the optimiser's state, then the best weights so
     /// far.
-    fn snapshot(&self, state: &TrainingState, optimiser: &AdamW) -> Result<Vec<u8>> {
+    fn snapshot<T, N: Trainable<T>>(&self, state: &TrainingState, network: &N) -> Result<Vec<u8>> {
         let mut bytes = serde_json::to_vec(state)?;
         bytes.push(b'\n');
-        optimiser.save(&mut bytes);
+        network.save_state(&mut bytes)?;
         if !state.curve.val_loss.is_empty() {
-            bytes.extend(fs::read(self.folder.join(WEIGHTS_FILE))?);
+            bytes.extend(fs::read(self.folder.join(N::WEIGHTS_FILE))?);
         }
         Ok(bytes)
     }
 
-    fn resume(&self, optimiser: &mut AdamW) -> Result<TrainingState> {
+    fn resume<T, N: Trainable<T>>(&self, network: &mut N) -> Result<TrainingState> {
         let Some(snapshot) = self.monitor.resume() else {
             let (curve, stopping) =
                 (Curve::default(), EarlyStopping::new(self.settings.patience.0));
@@ -134,8 +136,8 @@ impl Trainer<'_> {
         let (mut rest, mut line) = (snapshot.as_slice(), String::new());
         rest.read_line(&mut line)?;
         let state: TrainingState = serde_json::from_str(&line)?;
-        optimiser.restore(&mut rest)?;
-        fs::write(self.folder.join(WEIGHTS_FILE), rest)?;
+        network.restore_state(&mut rest)?;
+        fs::write(self.folder.join(N::WEIGHTS_FILE), rest)?;
         let epoch = state.curve.val_loss.len() + 1;
         self.monitor.log(format!("resuming at epoch {epoch}, batch {}", state.batches + 1));
         Ok(state)
@@ -150,7 +152,7 @@ pub fn load_weights<N>(
 ) -> Result<(N, tch::Device)> {
     let mut vars = VarStore::new(runtime.start());
     let network = build(&vars.root());
-    vars.load(folder.join(WEIGHTS_FILE))?;
+    vars.load(folder.join(SAFETENSORS_FILE))?;
     vars.freeze();
     Ok((network, vars.device()))
 }

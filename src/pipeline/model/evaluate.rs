@@ -4,12 +4,14 @@ use anyhow::Result;
 
 use super::trained::TrainedModel;
 use crate::data::SplitName;
-use crate::engine::{Artifact, Engine, Input, JobOptions};
+use crate::engine::{Artifact, Engine, Input, JobOptions, Step};
 use crate::eval::RowSelection;
 use crate::eval::audit::AuditOutcome;
 use crate::json;
 use crate::pipeline::data::Dataset;
 use crate::steps::audit::{self, AuditModel};
+use crate::steps::evaluate::{PREDICTION_DIR, PredictAndAudit};
+use crate::steps::inputs::{FittedModel, SplitInputs};
 use crate::steps::predict::Predict;
 use crate::steps::score::Score;
 
@@ -23,22 +25,39 @@ pub struct Evaluator<'a> {
 
 impl Evaluator<'_> {
     pub fn predict(&self, split: SplitName) -> Result<Input> {
-        let Self { engine, trained, dataset, options } = *self;
-        let rows = trained.inputs(engine, dataset).build(split)?;
-        let step = Predict { model: trained.model.clone(), rows };
-        let subject = &format!("{}, {split}", options.subject);
-        Ok(engine.run_with(&step, JobOptions { subject, ..options })?.as_input())
+        Ok(self.run(split, |model, rows| Predict { model, rows })?.as_input())
+    }
+
+    /// Like [`Self::predict`], for rows that [`Self::audit`] may follow on.
+    pub fn predict_before_audit(&self, split: SplitName) -> Result<Input> {
+        if !self.starts_slowly() {
+            return self.predict(split);
+        }
+        Ok(self.run(split, |model, rows| PredictAndAudit { model, rows })?.part(PREDICTION_DIR))
     }
 
     /// Audits the model on one split, given its prediction for those rows if there is one.
     pub fn audit(&self, split: SplitName, prediction: Option<Input>) -> Result<AuditOutcome> {
+        let artifact = match self.starts_slowly() {
+            true => self.run(split, |model, rows| PredictAndAudit { model, rows }),
+            false => self.run(split, |model, rows| AuditModel { model, rows, prediction }),
+        };
+        json::read(&artifact?.path(audit::OUTCOME_FILE))
+    }
+
+    fn starts_slowly(&self) -> bool {
+        self.trained.model.interpreter.is_some()
+    }
+
+    fn run<S: Step>(
+        &self,
+        split: SplitName,
+        step: impl FnOnce(FittedModel, SplitInputs) -> S,
+    ) -> Result<Artifact> {
         let Self { engine, trained, dataset, options } = *self;
-        let rows = trained.inputs(engine, dataset).build(split)?;
-        let step = AuditModel { model: trained.model.clone(), rows, prediction };
+        let step = step(trained.model.clone(), trained.inputs(engine, dataset).build(split)?);
         let subject = &format!("{}, {split}", options.subject);
-        json::read(
-            &engine.run_with(&step, JobOptions { subject, ..options })?.path(audit::OUTCOME_FILE),
-        )
+        Ok(engine.run_with(&step, JobOptions { subject, ..options })?)
     }
 }
 

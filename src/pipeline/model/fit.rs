@@ -11,18 +11,19 @@ use crate::data::SplitName;
 use crate::engine::{Artifact, Engine};
 use crate::experiment::checkpoint;
 use crate::llm::LlmSettings;
-use crate::models::{Needs, Sources, TRAINING_DIR};
+use crate::models::{Interpreter, Needs, Sources, TRAINING_DIR};
 use crate::nn::Train;
 use crate::pipeline::Context;
 use crate::pipeline::data::{Dataset, InputBuilder, fetch_checkpoint};
 use crate::steps::fit::{FitModel, SourceInputs};
-use crate::steps::inputs::FittedModel;
 
+/// `sources` are the user's files that the model reads.
 pub fn step(
     context: Context,
     task: &Task,
     stage: TrainingStage,
     dataset: &Dataset,
+    sources: Option<&Sources>,
 ) -> Result<FitModel> {
     let (engine, config, method) = (context.engine, task.config, task.config.needs.method);
     let inputs = InputBuilder::for_training(engine, dataset, config.needs)?;
@@ -46,7 +47,8 @@ pub fn step(
         settings,
         seed: if method.reads_seed() { task.seed } else { 0 },
         checkpoint: checkpoint.transpose()?,
-        sources: config.sources.as_ref().map(|files| source_inputs(engine, files)).transpose()?,
+        sources: sources.map(|files| source_inputs(engine, files)).transpose()?,
+        interpreter: config.interpreter.as_ref().map(Interpreter::versions).transpose()?,
         train: method.reads_train().then(|| inputs.build(SplitName::Train)).transpose()?,
         val: method.reads_val().then(|| inputs.build(SplitName::Val)).transpose()?,
         target_stats: inputs.target_stats,
@@ -58,12 +60,7 @@ pub fn step(
 /// The model that `step` wrote into `artifact`.
 pub fn trained_model(step: FitModel, artifact: &Artifact, needs: Needs) -> TrainedModel {
     TrainedModel {
-        model: FittedModel {
-            spec: step.model,
-            folder: artifact.as_input(),
-            runtime: step.settings.runtime(),
-            source_dir: step.sources.map(|sources| sources.source_dir.value).into(),
-        },
+        model: step.into_fitted(artifact.as_input()),
         target_stats: needs.features.then(|| artifact.part(TRAINING_DIR)),
         needs,
         fit_seconds: Some(artifact.seconds()),

@@ -2,15 +2,18 @@
 
 mod evaluate;
 mod fit;
+mod foreground;
 mod llm_eval;
 mod models;
 mod predict_file;
 mod saved;
 mod saved_query;
+mod smoke_test;
 mod task;
 mod trained;
 
 pub use evaluate::score;
+pub use foreground::run_in_foreground;
 pub use llm_eval::CostEstimate;
 pub use models::{ModelSource, Models};
 pub use predict_file::PredictRequest;

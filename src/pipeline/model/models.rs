@@ -7,6 +7,7 @@ use super::evaluate::{Evaluator, score};
 use super::fit;
 use super::llm_eval::{Budgets, CostEstimate, SplitPrompts};
 use super::saved::SavedModel;
+use super::smoke_test;
 use super::task::{Task, TrainingStage};
 use super::trained::{TrainedModel, ValidatedModel};
 use crate::data::SplitName;
@@ -15,6 +16,7 @@ use crate::experiment::{Config, Plan, Run};
 use crate::models::{FitMethod, PredictionTarget};
 use crate::pipeline::Context;
 use crate::pipeline::data::{Dataset, Datasets};
+use crate::steps::fit::FitModel;
 use crate::steps::score::Scores;
 
 /// Where trained models come from.
@@ -101,7 +103,7 @@ impl<'a> Models<'a> {
         let dataset = self.datasets.get(&task.config.data, task.fold)?;
         let model = match &self.source {
             ModelSource::Saved(saved) => context.engine.input(&saved.folder)?.hash(),
-            _ => Engine::key(&fit::step(context, task, TrainingStage::default(), &dataset)?)?,
+            _ => Engine::key(&self.fit_step(task, TrainingStage::default(), &dataset)?)?,
         };
         Ok(json!([model, task.config.eval, dataset.hashes()]))
     }
@@ -134,6 +136,22 @@ impl<'a> Models<'a> {
         Ok(estimate)
     }
 
+    /// Runs the user's code on one batch, if it is to be trained. Returns warnings about it.
+    pub fn smoke_test(&self, task: &Task) -> Result<Vec<String>> {
+        let config = task.config;
+        let is_saved = matches!(self.source, ModelSource::Saved(_));
+        if is_saved || config.interpreter.is_none() || self.incompatibility(config)?.is_some() {
+            return Ok(Vec::new());
+        }
+        let dataset = self.datasets.get(&config.data, task.fold)?;
+        Ok(smoke_test::run(self.context(), task, &dataset)?.warnings)
+    }
+
+    fn fit_step(&self, task: &Task, stage: TrainingStage, dataset: &Dataset) -> Result<FitModel> {
+        let sources = smoke_test::run(self.context(), task, dataset)?.sources;
+        fit::step(self.context(), task, stage, dataset, sources.as_ref())
+    }
+
     fn fit(
         &self,
         task: &Task,
@@ -149,7 +167,7 @@ impl<'a> Models<'a> {
                 config.train.threads.0,
             );
         }
-        let step = fit::step(context, task, stage, dataset)?;
+        let step = self.fit_step(task, stage, dataset)?;
         let artifact = match (&self.source, config.needs.method) {
             (ModelSource::CachedNetworks, FitMethod::Network | FitMethod::Program) => {
                 context.engine.find(&step)?
@@ -165,7 +183,7 @@ impl<'a> Models<'a> {
         match &task.config.llm {
             Some(settings) => SplitPrompts::render(evaluator, task, split)?
                 .send(settings, self.budgets.of(&task.run.name)),
-            None => evaluator.predict(split),
+            None => evaluator.predict_before_audit(split),
         }
     }
 }

@@ -39,8 +39,7 @@ impl PredictRequest<'_> {
         }
         let dataset = &Dataset::prepare(engine, source, options)?;
 
-        let device = train.device.resolve().unwrap_or(train.device);
-        let trained = &self.model.as_trained(engine, device, train.threads.0)?;
+        let trained = &self.model.as_trained(engine, train.device, train.threads.0)?;
         require!(
             !dataset.lacks_images(trained.needs),
             "the model reads image features: give their folder as --image-features DIR"
@@ -101,8 +100,8 @@ impl PredictRequest<'_> {
             .or(beside.filter(|folder| folder.is_dir()));
         data.taxonomy = data.taxonomy.or(in_model(saved::TAXONOMY));
 
-        let train: Train = merged.get("train").extract()?;
-        require_device(&merged, train.device)?;
+        let mut train: Train = merged.get("train").extract()?;
+        train.device = require_device(&merged, train.device, self.model.interpreter()?.as_ref())?;
         Ok((data, train))
     }
 }

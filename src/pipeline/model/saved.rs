@@ -17,7 +17,7 @@ use crate::error::{bad_input, require};
 use crate::experiment::{Experiment, Plan};
 use crate::json;
 use crate::models::manifest::{ModelManifest, TrainLearners};
-use crate::models::{self, FitMethod, ModelSpec, TRAINING_DIR};
+use crate::models::{self, FitMethod, Interpreter, ModelSpec, TRAINING_DIR};
 use crate::nn::{Device, Runtime};
 use crate::steps::inputs::FittedModel;
 
@@ -153,6 +153,10 @@ impl SavedModel {
         }))
     }
 
+    pub(super) fn interpreter(&self) -> Result<Option<Interpreter>> {
+        Ok(self.spec.build()?.interpreter(None))
+    }
+
     pub(super) fn as_trained(
         &self,
         engine: &Engine,
@@ -167,6 +171,7 @@ impl SavedModel {
                 spec: self.spec.clone(),
                 folder: engine.input(&std::path::absolute(&self.folder)?)?,
                 runtime: Runtime { device, threads },
+                interpreter: self.interpreter()?.as_ref().map(Interpreter::versions).transpose()?,
                 source_dir: None.into(),
             },
             target_stats: target_stats.transpose()?,

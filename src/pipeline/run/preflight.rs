@@ -6,23 +6,28 @@ use anyhow::Result;
 
 use crate::data::check_columns;
 use crate::data::query::check_syntax;
-use crate::engine::Engine;
-use crate::experiment::{Experiment, checkpoint};
+use crate::engine::{Engine, StepError};
+use crate::error::bad_input;
+use crate::experiment::{Config, Experiment, Run, checkpoint};
 use crate::nn::Device;
-use crate::pipeline::context::require_device;
+use crate::pipeline::context::{require_device, resolve_device};
+use crate::pipeline::model::{Models, Task};
 use crate::pipeline::parallel::try_fan_out;
-use crate::pipeline::{Context, Datasets, Executor};
+use crate::pipeline::{Context, Executor};
 
-/// Fails on a missing device, cluster or API key, and prepares every data set.
-pub fn check(datasets: &Datasets, experiment: &Experiment) -> Result<()> {
+/// Fails on a missing device, cluster, interpreter or API key, prepares every data set, and tries the
+/// user's modules.
+pub fn check(models: &Models, experiment: &Experiment) -> Result<()> {
     experiment.require_valid_data()?;
+    require_interpreters(experiment)?;
+    let datasets = &models.datasets;
     let Context { engine, executor } = datasets.context;
     if executor == Executor::Slurm {
         engine.require_slurm()?;
     }
     for config in experiment.configs() {
         if executor == Executor::Local {
-            require_device(&config.source, config.train.device)?;
+            require_device(&config.source, config.train.device, config.interpreter.as_ref())?;
         }
         if let Some(llm) = &config.llm {
             llm.api_key()?;
@@ -35,7 +40,32 @@ pub fn check(datasets: &Datasets, experiment: &Experiment) -> Result<()> {
         }
     }
     log_automatic_devices(datasets.context, experiment);
-    try_fan_out(&experiment.data_folds(), |&(data, fold)| datasets.get(data, fold)).map(drop)
+    try_fan_out(&experiment.data_folds(), |&(data, fold)| datasets.get(data, fold))?;
+    try_fan_out(&experiment.runs, |run| smoke_test(models, experiment, run)).map(drop)
+}
+
+fn require_interpreters(experiment: &Experiment) -> Result<()> {
+    let mut interpreters = experiment.configs().filter_map(|config| config.interpreter.as_ref());
+    interpreters.try_for_each(|interpreter| interpreter.versions().map(drop))
+}
+
+/// Tries a run's first config. Settings that do not fit the module are an error, as any bad setting
+/// is. A mistake in the module costs only its run, and is shown now if others will take time.
+fn smoke_test(models: &Models, experiment: &Experiment, run: &Run) -> Result<()> {
+    let Some(config) = run.configs().next() else { return Ok(()) };
+    let (engine, label) = (models.context().engine, &run.label);
+    let task = Task::new(run, config, config.data.chosen_folds()[0], config.seeds[0]);
+    match models.smoke_test(&task).map_err(StepError::from) {
+        Ok(warnings) => {
+            warnings.iter().for_each(|warning| engine.log(&format!("warning: {label}: {warning}")));
+        }
+        Err(StepError::BadInput(problem)) => return Err(bad_input!("{label}: {problem}")),
+        Err(StepError::Failed(problem)) if experiment.runs.len() > 1 => {
+            engine.log(&format!("error: {label}: {problem}"));
+        }
+        Err(_) => {}
+    }
+    Ok(())
 }
 
 /// The checks of a dry run, which reads no rows. A missing column is an error. A missing GPU or API
@@ -51,12 +81,14 @@ pub fn check_dry_run(engine: &Engine, experiment: &Experiment) -> Result<()> {
             check_columns(&file, mapping)?;
         }
     }
+    require_interpreters(experiment)?;
     let missing_keys =
         experiment.configs().filter_map(|config| config.llm.as_ref()?.api_key().err());
     for problem in missing_keys.map(|error| error.to_string()).collect::<BTreeSet<_>>() {
         engine.log(&format!("warning: {problem}"));
     }
-    if experiment.configs().any(|config| config.train.device.resolve().is_none()) {
+    let device = |config: &Config| resolve_device(config.train.device, config.interpreter.as_ref());
+    if experiment.configs().any(|config| device(config).is_none()) {
         engine.log("warning: train.device is \"cuda\", and this machine has no usable GPU");
     }
     Ok(())

@@ -203,7 +203,7 @@ fn export_extra_inputs(
     Ok(())
 }
 
-/// Runs the command to completion, and sends its output to the job's log.
+/// Runs the command to completion, and sends its output to the job's log or to the terminal.
 fn run(
     mut command: process::Command,
     model: &Path,
@@ -212,7 +212,11 @@ fn run(
 ) -> Result<()> {
     let name = command.get_program().display().to_string();
     let (output, input) = io::pipe()?;
-    command.stdin(Stdio::null()).stdout(input.try_clone()?).stderr(input);
+    if monitor.is_interactive() {
+        drop(input);
+    } else {
+        command.stdin(Stdio::null()).stdout(input.try_clone()?).stderr(input);
+    }
     // SAFETY: between fork and exec this makes one system call, and allocates nothing.
     unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?)) };
     let mut child =

@@ -60,6 +60,11 @@ impl<'a> SequenceBatch<'a> {
         self.windows.iter().map(|window| window.rows.len() as i64).max().unwrap_or(0)
     }
 
+    /// The split's rows that are in the batch.
+    pub fn rows(&self) -> impl Iterator<Item = usize> {
+        self.windows.iter().flat_map(|window| window.rows.clone())
+    }
+
     pub fn has_options(&self) -> bool {
         self.data.split.has_options()
     }
@@ -182,7 +187,7 @@ impl<'a> SequenceBatch<'a> {
     }
 
     /// A column whose values for a row, of shape `step_shape`, are `of_row(row)`.
-    fn column<I>(
+    pub fn column<I>(
         &self,
         name: &'static str,
         step_shape: &[usize],

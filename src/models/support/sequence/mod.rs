@@ -8,6 +8,6 @@ mod windows;
 
 pub use batch::{SequenceBatch, SequenceData, taxon_count};
 pub use embeddings::{InteractionEmbedding, RaschEmbedding};
-pub use model::{SequenceModel, SequenceNetwork};
+pub use model::{SequenceModel, SequenceNetwork, repeated_items};
 pub use option_features::option_features;
 pub use windows::{check_history, predict, train};

@@ -40,7 +40,7 @@ pub trait SequenceNetwork {
 }
 
 /// The ids of the items that have more than one training row, in order.
-fn repeated_items(train: &Split) -> Vec<u32> {
+pub fn repeated_items(train: &Split) -> Vec<u32> {
     let mut counts = vec![0_u8; train.known.items];
     for item in train.targets().filter_map(|row| train.question(row).item) {
         counts[item.0 as usize] = counts[item.0 as usize].saturating_add(1);
@@ -84,8 +84,8 @@ impl<S: SequenceModel> Model for S {
         Ok(predictor(move |input| {
             let data = SequenceData { items: &items, ..SequenceData::new(&input.split) };
             let p_correct = windows::predict(&data, self.history(), 1, device, |batch| {
-                network.logits(batch, Phase::Evaluation).sigmoid()
-            });
+                Ok(network.logits(batch, Phase::Evaluation).sigmoid())
+            })?;
             Ok(Prediction::binary(p_correct))
         }))
     }

@@ -39,11 +39,11 @@ pub fn predict(
     history: usize,
     width: usize,
     device: Device,
-    probabilities: impl Fn(&SequenceBatch) -> Tensor,
-) -> Vec<f32> {
+    probabilities: impl Fn(&SequenceBatch) -> Result<Tensor>,
+) -> Result<Vec<f32>> {
     let mut by_row = vec![0.5; data.split.rows() * width];
     for windows in batching::for_prediction(data.split, history, PREDICTION_BATCH_ROWS) {
-        let output = layers::to_vec(&probabilities(&SequenceBatch::new(data, &windows, device)));
+        let output = layers::to_vec(&probabilities(&SequenceBatch::new(data, &windows, device))?);
         for (window, steps) in windows.iter().zip(output.chunks(output.len() / windows.len())) {
             for row in window.scored(data.split) {
                 let step = &steps[(row - window.rows.start) * width..][..width];
@@ -51,5 +51,5 @@ pub fn predict(
             }
         }
     }
-    by_row
+    Ok(by_row)
 }

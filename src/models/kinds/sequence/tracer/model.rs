@@ -224,8 +224,8 @@ impl Model for Tracer {
             )?;
             let width = input.split.layout.width.max(1);
             let values = sequence::predict(&data, self.history.0, width, device, |batch| {
-                network.forward(batch, Phase::Evaluation).probabilities(batch)
-            });
+                Ok(network.forward(batch, Phase::Evaluation).probabilities(batch))
+            })?;
             Ok(if input.split.has_options() {
                 Prediction::choice(&input.split, values)
             } else {

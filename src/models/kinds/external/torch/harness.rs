@@ -1,0 +1,130 @@
+//! The Python process that runs `harness.py`, and the requests to it.
+
+use std::cell::RefCell;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::unix::fs::FileExt;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Stdio};
+
+use anyhow::{Context, Result, anyhow, bail};
+use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::io::{FdFlags, fcntl_setfd};
+use rustix::process::{Signal, set_parent_process_death_signal};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value, json};
+use tch::{Kind, Tensor};
+
+use crate::error::bad_input;
+use crate::models::interpreter::Interpreter;
+
+const SOURCE: &str = include_str!("harness.py");
+/// Each tensor starts at a multiple of this many bytes.
+const ALIGNMENT: usize = 64;
+
+pub struct Harness {
+    process: RefCell<Child>,
+    channel: UnixStream,
+    /// A file in memory, which the process maps.
+    memory: File,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Reply<T> {
+    Ok(T),
+    ConfigError(String),
+    OutputError(String),
+    /// The user's traceback.
+    Exception(String),
+}
+
+impl Harness {
+    /// Unless `interactive`, whatever the process prints goes to stderr, which is the job's log,
+    /// and `breakpoint()` does nothing.
+    pub fn start(interpreter: &Interpreter, interactive: bool) -> Result<Self> {
+        let (channel, other_end) = UnixStream::pair()?;
+        let memory = File::from(memfd_create("cb-batch", MemfdFlags::CLOEXEC)?);
+        // An empty file cannot be mapped.
+        memory.set_len(ALIGNMENT as u64)?;
+        let shared = [other_end.as_raw_fd(), memory.as_raw_fd()];
+
+        let mut command = interpreter.command(SOURCE);
+        command.args(shared.map(|descriptor| descriptor.to_string()));
+        if !interactive {
+            command.stdin(Stdio::null()).stdout(io::stderr()).env("PYTHONBREAKPOINT", "0");
+        }
+        // SAFETY: between fork and exec this makes only system calls, on descriptors that are open.
+        unsafe {
+            command.pre_exec(move || {
+                for descriptor in shared {
+                    fcntl_setfd(BorrowedFd::borrow_raw(descriptor), FdFlags::empty())?;
+                }
+                Ok(set_parent_process_death_signal(Some(Signal::KILL))?)
+            })
+        };
+        let process = command.spawn().map_err(|error| interpreter.start_error(&error))?;
+        Ok(Self { process: process.into(), channel, memory })
+    }
+
+    /// Calls a method of the harness's `Session`, with an object of keyword arguments.
+    pub fn call<T: DeserializeOwned>(&self, method: &str, arguments: Value) -> Result<T> {
+        let (request, mut line) = (format!("{}\n", json!([method, arguments])), String::new());
+        // A reply is one line, so the buffer never holds a part of the next.
+        let received = (&self.channel)
+            .write_all(request.as_bytes())
+            .and_then(|()| BufReader::new(&self.channel).read_line(&mut line));
+        if !matches!(received, Ok(1..)) {
+            bail!("Python ended while it ran the module ({})", self.process.borrow_mut().wait()?);
+        }
+        match serde_json::from_str(&line).context("cannot read Python's reply")? {
+            Reply::Ok(value) => Ok(value),
+            Reply::ConfigError(message) => Err(bad_input!("{message}")),
+            Reply::OutputError(message) => Err(anyhow!(message)),
+            Reply::Exception(traceback) => bail!("the module raised an exception\n{traceback}\n"),
+        }
+    }
+
+    /// Like [`Self::call`], for a method that leaves bytes in the memory file.
+    pub fn call_for_bytes(&self, method: &str, arguments: Value) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; self.call(method, arguments)?];
+        self.memory.read_exact_at(&mut bytes, 0)?;
+        Ok(bytes)
+    }
+
+    /// Puts bytes at the start of the memory file, for the next call.
+    pub fn share_bytes(&self, bytes: &[u8]) -> Result<()> {
+        Ok(self.memory.write_all_at(bytes, 0)?)
+    }
+
+    /// Puts tensors in the memory file, and returns each one's NumPy type, shape and offset.
+    pub fn share_tensors(&self, tensors: Vec<(String, Tensor)>) -> Result<Value> {
+        let (mut bytes, mut layout) = (Vec::new(), Map::new());
+        for (name, tensor) in tensors {
+            let dtype = match tensor.kind() {
+                Kind::Bool => "bool",
+                Kind::Int64 => "int64",
+                Kind::Float => "float32",
+                Kind::Double => "float64",
+                other => unreachable!("no column is of type {other:?}"),
+            };
+            let (offset, size) = (bytes.len(), tensor.numel() * tensor.kind().elt_size_in_bytes());
+            bytes.resize(offset + size.next_multiple_of(ALIGNMENT), 0);
+            tensor.contiguous().copy_data_u8(&mut bytes[offset..], tensor.numel());
+            layout.insert(name, json!([dtype, tensor.size(), offset]));
+        }
+        self.share_bytes(&bytes)?;
+        Ok(layout.into())
+    }
+}
+
+impl Drop for Harness {
+    /// Python's own shutdown takes a second with PyTorch loaded, and nothing is left to save.
+    fn drop(&mut self) {
+        let process = self.process.get_mut();
+        let _ = process.kill().and_then(|()| process.wait());
+    }
+}

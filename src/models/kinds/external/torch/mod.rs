@@ -1,0 +1,6 @@
+//! `kind = "torch"`: the user's PyTorch module, trained by our loop in their own interpreter.
+
+mod columns;
+mod harness;
+mod model;
+mod network;

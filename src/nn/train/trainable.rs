@@ -1,0 +1,72 @@
+//! What the training loop needs of a network, and that of a network built on tch.
+
+use std::path::Path;
+
+use anyhow::Result;
+use tch::Tensor;
+use tch::nn::VarStore;
+
+use super::batching::MiniBatch;
+use super::optimiser::AdamW;
+use crate::nn::phase::Phase;
+
+/// A network with its optimiser, which learns from batches of `T`. A loss is a sum over answers.
+pub trait Trainable<T> {
+    /// The name of the file that [`Trainable::save_weights`] writes.
+    const WEIGHTS_FILE: &str;
+
+    /// Takes one step down the batch's loss over `mean_rows`, and returns that loss undivided.
+    /// `seed` decides all of the step's random draws.
+    fn step(&mut self, batch: &[T], seed: i64, mean_rows: f64) -> Result<f64>;
+
+    /// The loss of the averaged weights.
+    fn validation_loss(&mut self, batches: &[MiniBatch<T>]) -> Result<f64>;
+
+    /// Saves the averaged weights.
+    fn save_weights(&mut self, path: &Path) -> Result<()>;
+
+    /// Appends all that is needed to resume exactly.
+    fn save_state(&self, bytes: &mut Vec<u8>) -> Result<()>;
+
+    /// Reads that state from the front of `bytes`, and advances the slice.
+    fn restore_state(&mut self, bytes: &mut &[u8]) -> Result<()>;
+}
+
+pub(super) const SAFETENSORS_FILE: &str = "weights.safetensors";
+
+pub(super) struct TchNetwork<'a, L> {
+    pub vars: &'a VarStore,
+    pub optimiser: AdamW,
+    pub loss: L,
+}
+
+impl<T, L: Fn(Phase, &[T]) -> Tensor> Trainable<T> for TchNetwork<'_, L> {
+    const WEIGHTS_FILE: &'static str = SAFETENSORS_FILE;
+
+    fn step(&mut self, batch: &[T], seed: i64, mean_rows: f64) -> Result<f64> {
+        tch::manual_seed(seed);
+        let sum = (self.loss)(Phase::Training, batch);
+        let value = sum.double_value(&[]);
+        (sum / mean_rows).backward();
+        self.optimiser.step();
+        Ok(value)
+    }
+
+    fn validation_loss(&mut self, batches: &[MiniBatch<T>]) -> Result<f64> {
+        let sum = |batch: &MiniBatch<T>| (self.loss)(Phase::Evaluation, &batch.items).double_value(&[]);
+        Ok(self.optimiser.with_average(|| batches.iter().map(sum).sum()))
+    }
+
+    fn save_weights(&mut self, path: &Path) -> Result<()> {
+        Ok(self.optimiser.with_average(|| self.vars.save(path))?)
+    }
+
+    fn save_state(&self, bytes: &mut Vec<u8>) -> Result<()> {
+        self.optimiser.save(bytes);
+        Ok(())
+    }
+
+    fn restore_state(&mut self, bytes: &mut &[u8]) -> Result<()> {
+        self.optimiser.restore(bytes)
+    }
+}
