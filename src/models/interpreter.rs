@@ -56,14 +56,17 @@ impl Interpreter {
         command.args(["-u", "-c", code]).current_dir("/").env("PYTHONHASHSEED", "0");
         // Relative entries are meant from the folder that `cb` was started in.
         if let Some(folders) = env::var_os("PYTHONPATH") {
-            let folders = env::split_paths(&folders).filter_map(|folder| path::absolute(folder).ok());
+            let folders =
+                env::split_paths(&folders).filter_map(|folder| path::absolute(folder).ok());
             command.envs(env::join_paths(folders).map(|folders| ("PYTHONPATH", folders)));
         }
         command
     }
 
     pub fn start_error(&self, error: &io::Error) -> Error {
-        bad_input!("cannot start `{self}`: {error}; `model.python` or CB_PYTHON names the interpreter")
+        bad_input!(
+            "cannot start `{self}`: {error}; `model.python` or CB_PYTHON names the interpreter"
+        )
     }
 
     /// The versions of Python and PyTorch, which are part of a model's key.

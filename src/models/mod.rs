@@ -12,8 +12,8 @@ mod support;
 mod leaky;
 
 pub use api::{
-    Fit, FitMethod, Model, ModelInput, Needs, PredictionTarget, Predictor, Saved, SmokeTest, TRAINING_DIR,
-    predictor,
+    Fit, FitMethod, Model, ModelInput, Needs, PredictionTarget, Predictor, Saved, SmokeTest,
+    TRAINING_DIR, predictor,
 };
 pub use interpreter::Interpreter;
 pub use kinds::language::llm;

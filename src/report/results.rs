@@ -277,6 +277,9 @@ pub struct RunResult {
     pub curve: Option<Curve>,
     /// The mean wall time of one fit, measured when it was computed.
     pub fit_seconds: Option<f64>,
+    /// The versions of Python and PyTorch, for a model that ran on the user's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub interpreter: Option<String>,
     /// Every setting that had an effect, by its dotted key.
     pub config: Map<String, Value>,
 }

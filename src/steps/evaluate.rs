@@ -24,12 +24,17 @@ pub struct PredictAndAudit {
 }
 
 impl PredictAndAudit {
-    pub fn compute(&self, scratch: &Path, monitor: &dyn Monitor) -> Result<(Prediction, AuditOutcome)> {
+    pub fn compute(
+        &self,
+        scratch: &Path,
+        monitor: &dyn Monitor,
+    ) -> Result<(Prediction, AuditOutcome)> {
         let training = self.model.training_dir();
         self.model.with_predictor_in(scratch, monitor, |predictor| {
             let prediction = predictor.predict(&self.rows.open(&training)?)?;
             let scored = Some(&prediction);
-            let outcome = audit_rows(predictor, &self.rows, &training, scored, RowBudget::in_process)?;
+            let outcome =
+                audit_rows(predictor, &self.rows, &training, scored, RowBudget::in_process)?;
             Ok((prediction, outcome))
         })
     }

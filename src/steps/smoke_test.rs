@@ -56,7 +56,8 @@ impl Step for RunSmokeTest {
             (tempfile::tempdir_in(job.out)?, JobMonitor { job, initial_state: &|| None });
         let test = self.fit.model.build()?.smoke_test(&self.fit.open(folder.path(), &monitor)?)?;
         let mut outcome = SmokeTestOutcome::default();
-        if let (Some(SmokeTest { predictor, imports, warnings }), Some(val)) = (test, &self.fit.val) {
+        if let (Some(SmokeTest { predictor, imports, warnings }), Some(val)) = (test, &self.fit.val)
+        {
             outcome = SmokeTestOutcome { imports, warnings };
             let training = folder.path().join(TRAINING_DIR);
             let audit = audit_rows(&*predictor, val, &training, None, RowBudget::minimal)?;

@@ -17,7 +17,8 @@ pub fn trained_kinds() -> Vec<String> {
     let kinds = schema["properties"]["model"]["properties"]["kind"]["enum"].clone();
     let mut kinds: Vec<String> = serde_json::from_value(kinds).unwrap();
     kinds.retain(|kind| {
-        !UNTRAINED_KINDS.contains(&kind.as_str()) && !["command", "llm", "torch"].contains(&kind.as_str())
+        !UNTRAINED_KINDS.contains(&kind.as_str())
+            && !["command", "llm", "torch"].contains(&kind.as_str())
     });
     kinds
 }

@@ -27,6 +27,7 @@ fn a_module_is_trained_audited_saved_and_applied_to_a_new_file() {
     let report = project.run("--set train.epochs=30 --set train.lr=0.02");
     let run = report.run("net");
     assert_eq!(run["audit"], "causal");
+    assert_contains(run["interpreter"].as_str().unwrap(), &["Python 3.", "PyTorch 2."]);
     assert!(report.val("net", "auc") > 0.65, "{run:#}");
     assert!((3..30).contains(&run["curve"]["val_loss"].as_array().unwrap().len()), "{run:#}");
     // The smoke test, the fit, and one process for each held-out split.
@@ -38,7 +39,8 @@ fn a_module_is_trained_audited_saved_and_applied_to_a_new_file() {
     project.cb("predict --model moved --input quiz.csv --output p.parquet").expect(0);
     let again = read_predictions(&project.path("p.parquet"));
     for scored in report.predictions("net") {
-        let is_same = |row: &&Predicted| (&row.learner, row.position) == (&scored.learner, scored.position);
+        let is_same =
+            |row: &&Predicted| (&row.learner, row.position) == (&scored.learner, scored.position);
         assert!((again.iter().find(is_same).unwrap().p_correct - scored.p_correct).abs() < 1e-5);
     }
 }
@@ -136,9 +138,16 @@ fn a_batch_has_every_column_of_the_data_and_a_module_may_have_its_own_loss() {
     let row = |index: usize| {
         let (learner, step) = (index / 4, index % 4);
         let skill = ["a", "a|b"][step % 2];
-        format!("u{learner},{skill},q{step},{},{},phone,{step}.5,7\n", index % 3 % 2, 1_700_000_001 + step)
+        format!(
+            "u{learner},{skill},q{step},{},{},phone,{step}.5,7\n",
+            index % 3 % 2,
+            1_700_000_001 + step
+        )
     };
-    project.write("a.csv", "l,c,i,r,t,device,level,hints\n".to_owned() + &String::from_iter((0..80).map(row)));
+    project.write(
+        "a.csv",
+        "l,c,i,r,t,device,level,hints\n".to_owned() + &String::from_iter((0..80).map(row)),
+    );
     project.write(
         "e.toml",
         format!(
@@ -193,10 +202,12 @@ fn pykts_own_classes_pass_the_audit_through_the_adapter() {
     let project = Project::with_quiz(&[]);
     let adapter = repo_path("examples/torch/pykt_adapter.py");
     let run = |class: &str, params: &str| {
-        let model = format!("kind = 'torch', module = '{adapter}:{class}', params = {{ {params} }}");
+        let model =
+            format!("kind = 'torch', module = '{adapter}:{class}', params = {{ {params} }}");
         format!("[[run]]\nname = '{class}'\nset.model = {{ {model} }}\n")
     };
-    let runs = run("DKT", "emb_size = 8") + &run("AKT", "d_model = 16, n_blocks = 1, dropout = 0.1");
+    let runs =
+        run("DKT", "emb_size = 8") + &run("AKT", "d_model = 16, n_blocks = 1, dropout = 0.1");
     project.write("e.toml", project.read("e.toml") + &runs);
     let report = project.run("");
     assert!(report.runs().iter().all(|run| run["audit"] == "causal"));

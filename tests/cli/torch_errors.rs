@@ -67,11 +67,15 @@ fn a_wrong_shape_a_nan_and_a_crash_each_have_their_message() {
 #[test]
 #[ignore = "needs PyTorch"]
 fn probabilities_and_unlisted_data_files_are_warned_about() {
-    let edits = [("return logits", "return logits.sigmoid()"), ("class Net", "open('q.txt')\nclass Net")];
+    let edits =
+        [("return logits", "return logits.sigmoid()"), ("class Net", "open('q.txt')\nclass Net")];
     let project = gru_project(&edits);
     project.write("q.txt", "");
     let stderr = project.run("").outcome.stderr;
-    assert_contains(&stderr, &["seems to return probabilities", "reads q.txt; list it in `model.files`"]);
+    assert_contains(
+        &stderr,
+        &["seems to return probabilities", "reads q.txt; list it in `model.files`"],
+    );
     assert!(!project.run("--set model.files=['q.txt']").outcome.stderr.contains("reads q.txt"));
 }
 

@@ -53,7 +53,8 @@ impl<T, L: Fn(Phase, &[T]) -> Tensor> Trainable<T> for TchNetwork<'_, L> {
     }
 
     fn validation_loss(&mut self, batches: &[MiniBatch<T>]) -> Result<f64> {
-        let sum = |batch: &MiniBatch<T>| (self.loss)(Phase::Evaluation, &batch.items).double_value(&[]);
+        let sum =
+            |batch: &MiniBatch<T>| (self.loss)(Phase::Evaluation, &batch.items).double_value(&[]);
         Ok(self.optimiser.with_average(|| batches.iter().map(sum).sum()))
     }
 

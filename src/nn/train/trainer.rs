@@ -60,7 +60,10 @@ impl Trainer<'_> {
         batches: impl Fn(Phase, &mut Rng) -> Vec<MiniBatch<T>>,
         loss: impl Fn(Phase, &[T]) -> Tensor,
     ) -> Result<()> {
-        self.run(&mut TchNetwork { vars, optimiser: AdamW::new(vars, self.settings), loss }, batches)
+        self.run(
+            &mut TchNetwork { vars, optimiser: AdamW::new(vars, self.settings), loss },
+            batches,
+        )
     }
 
     /// Like [`Trainer::train`], for a network that has its own optimiser.

@@ -26,7 +26,8 @@ pub fn run_in_foreground(
     let step = fit::step(context, task, TrainingStage::default(), &dataset, sources)?;
     let rows = InputBuilder::for_training(engine, &dataset, config.needs)?.build(SplitName::Val)?;
 
-    let (folder, scratch, terminal) = (tempfile::tempdir()?, tempfile::tempdir()?, Terminal(engine));
+    let (folder, scratch, terminal) =
+        (tempfile::tempdir()?, tempfile::tempdir()?, Terminal(engine));
     step.fit_into(folder.path(), &terminal)?;
     let step = PredictAndAudit { model: step.into_fitted(engine.input(folder.path())?), rows };
     let (prediction, audit) = step.compute(scratch.path(), &terminal)?;

@@ -115,7 +115,10 @@ impl BatchEncoder {
         let index = |id| Embedding::row(id, split.known.options);
         [
             ("options", batch.column("padded_options", &[choices], |row| ids(row).map(index))),
-            ("option_mask", batch.column("option_mask", &[choices], |row| ids(row).map(is_present))),
+            (
+                "option_mask",
+                batch.column("option_mask", &[choices], |row| ids(row).map(is_present)),
+            ),
             ("key", batch.key()),
             ("pick", batch.pick()),
         ]
@@ -157,9 +160,8 @@ fn members(split: &Split, batch: &SequenceBatch) -> [(&'static str, Tensor); 2] 
 /// The columns that the user's mapping names, as `extra/NAME` and `after/NAME`.
 fn users_columns(split: &Split, batch: &SequenceBatch) -> Vec<(String, Tensor)> {
     let layout = &split.layout;
-    let category = |row| {
-        split.question(row).tags.iter().map(|tag| Embedding::row(tag.0, split.known.tags))
-    };
+    let category =
+        |row| split.question(row).tags.iter().map(|tag| Embedding::row(tag.0, split.known.tags));
     let numbers = |row| split.question(row).numbers.iter().copied();
     let after = |row| split.answer(row).after.iter().copied();
     let mut columns = Vec::new();

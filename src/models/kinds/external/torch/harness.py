@@ -158,9 +158,10 @@ class Session:
         self.network.to(self.device)
 
     def record_open(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and isinstance(arguments[0], (str, os.PathLike)):
-            if arguments[2] & os.O_ACCMODE == os.O_RDONLY:
-                self.opened.add(os.path.abspath(arguments[0]))
+        if event == "open":
+            path, _, flags = arguments
+            if isinstance(path, (str, os.PathLike)) and flags & os.O_ACCMODE == os.O_RDONLY:
+                self.opened.add(os.path.abspath(path))
 
     def files(self) -> dict[str, list[str]]:
         """The user's files that have been imported, and the others in this folder that were read."""
@@ -235,10 +236,12 @@ class Session:
     @functools.cached_property
     def optimiser(self) -> torch.optim.Optimizer:
         weights = self.weights()
-        matrices = {"params": [weight for weight in weights if weight.dim() > 1]}
-        others = {"params": [weight for weight in weights if weight.dim() < 2], "weight_decay": 0}
+        groups: list[dict[str, Any]] = [
+            {"params": [weight for weight in weights if weight.dim() > 1]},
+            {"params": [weight for weight in weights if weight.dim() < 2], "weight_decay": 0},
+        ]
         lr, decay = self.settings["lr"], self.settings["weight_decay"]
-        return torch.optim.AdamW([matrices, others], lr=lr, weight_decay=decay, foreach=True)
+        return torch.optim.AdamW(groups, lr=lr, weight_decay=decay, foreach=True)
 
     @functools.cached_property
     def averages(self) -> list[Tensor]:
@@ -250,8 +253,7 @@ class Session:
     @torch.no_grad()
     def set_mode(self, training: bool) -> None:
         """Gives the network its latest weights for training, and their average otherwise."""
-        if self.network.training != training:
-            self.network.train(training)
+        self.network.train(training)
         if self.steps and self.holds_average == training:
             self.holds_average = not training
             for weight, average in zip(self.weights(), self.averages):
@@ -350,7 +352,7 @@ def serve(channel: socket.socket, session: Session) -> None:
             reply = {"config_error": str(error)}
         except OutputError as error:
             reply = {"output_error": str(error)}
-        except (Exception, SystemExit) as error:
+        except (Exception, SystemExit) as error:  # noqa: BLE001 (it is the user's, and cb shows it)
             reply = {"exception": user_traceback(error)}
         channel.sendall(json.dumps(reply).encode() + b"\n")
 

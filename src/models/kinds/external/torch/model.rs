@@ -162,7 +162,8 @@ impl Model for TorchModel {
         let source_dir = fit.source_dir.expect("it has sources");
         let (UsedFiles { imported, read }, copies) =
             (network.used_files()?, Sources::in_model(fit.folder)?);
-        let listed = |file: &PathBuf| copies.names.iter().any(|name| source_dir.join(name) == *file);
+        let listed =
+            |file: &PathBuf| copies.names.iter().any(|name| source_dir.join(name) == *file);
         warnings.extend(read.iter().filter(|file| !listed(file)).map(|file| {
             let name = file.strip_prefix(source_dir).unwrap_or(file).display();
             format!(
@@ -204,7 +205,12 @@ impl Model for TorchModel {
 }
 
 /// Fails unless the model in `folder` has an exact copy of each local file that has been imported.
-fn require_copies(network: &TorchNetwork, folder: &Path, monitor: &dyn Monitor, advice: &str) -> Result<()> {
+fn require_copies(
+    network: &TorchNetwork,
+    folder: &Path,
+    monitor: &dyn Monitor,
+    advice: &str,
+) -> Result<()> {
     // In the foreground no model is kept.
     if monitor.is_interactive() {
         return Ok(());
@@ -212,7 +218,8 @@ fn require_copies(network: &TorchNetwork, folder: &Path, monitor: &dyn Monitor, 
     let copies = Sources::in_model(folder)?;
     for file in network.used_files()?.imported {
         let content = fs::read(&file)?;
-        let is_copy = |name: &PathBuf| fs::read(copies.copy_of(name)).is_ok_and(|copy| copy == content);
+        let is_copy =
+            |name: &PathBuf| fs::read(copies.copy_of(name)).is_ok_and(|copy| copy == content);
         ensure!(
             copies.names.iter().any(is_copy),
             "the module imports {}, which differs from the files that the model is keyed by; {advice}",

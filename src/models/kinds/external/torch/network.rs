@@ -12,8 +12,8 @@ use super::harness::Harness;
 use crate::dataset::Prediction;
 use crate::models::api::{ModelInput, Predictor};
 use crate::models::support::sequence::{self, SequenceBatch, SequenceData};
-use crate::nn::batching::{self, MiniBatch, Window};
 use crate::nn::Trainable;
+use crate::nn::batching::{self, MiniBatch, Window};
 
 pub const WEIGHTS_FILE: &str = "weights.pt";
 
