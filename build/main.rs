@@ -26,23 +26,22 @@ fn main() -> Result<()> {
         .with_context(|| format!("cannot create {}", native_dir.display()))?;
     let lock = File::create(native_dir.join("lock"))?;
     lock.lock()?;
-    let xgboost = link_native_libraries(&native_dir)?;
+    link_native_libraries(&native_dir)?;
     provide_duckdb(&native_dir)?;
     drop(lock);
 
     let out = PathBuf::from(env::var("OUT_DIR")?);
     embed::folder("catalogue", "toml", &out)?;
     embed::folder("mappings", "yaml", &out)?;
-    write_fingerprints(xgboost, &out)
+    write_fingerprints(&out)
 }
 
 /// Writes `fingerprints.rs`: a sorted slice of (module path, hash).
-fn write_fingerprints(xgboost: String, out: &Path) -> Result<()> {
+fn write_fingerprints(out: &Path) -> Result<()> {
     println!("cargo::rerun-if-changed=src");
     println!("cargo::rerun-if-changed=Cargo.lock");
     println!("cargo::rerun-if-changed=Cargo.toml");
     let mut libraries = [locked_versions(), declared_features()].concat();
-    libraries.push(("XGBoostVersion".into(), xgboost));
     libraries.push(("cb_with_gradient".into(), fs::read_to_string(torch::EXTENSION_SOURCE)?));
     let graph = ModuleGraph::read(Path::new("src"))?;
     for file in &graph.included {
@@ -69,8 +68,7 @@ fn locked_versions() -> Vec<(String, String)> {
     lock.split("[[package]]").skip(1).filter_map(entry).collect()
 }
 
-/// Returns an identifier of the XGBoost build: the library's file size.
-fn link_native_libraries(native_dir: &Path) -> Result<String> {
+fn link_native_libraries(native_dir: &Path) -> Result<()> {
     let libtorch_spec = format!("libtorch =={LIBTORCH_VERSION} cpu_generic*");
     let xgboost_spec = format!("libxgboost =={XGBOOST_VERSION} cpu*");
     let (custom_libtorch, custom_xgboost) = (env_path("LIBTORCH"), env_path("LIBXGBOOST"));
@@ -83,9 +81,8 @@ fn link_native_libraries(native_dir: &Path) -> Result<String> {
     let libtorch = custom_libtorch.unwrap_or_else(|| installed.clone());
     let xgboost = custom_xgboost.unwrap_or(installed);
 
-    let build = torch::link(native_dir, &libtorch)?;
+    torch::link(native_dir, &libtorch)?;
     println!("cargo::rustc-link-lib=xgboost");
-    println!("cargo::rustc-env=CB_LIBTORCH={build}");
 
     // The rpath makes LD_LIBRARY_PATH unnecessary, and selects the libstdc++ that the libraries need.
     let folders = [libtorch.join("lib"), xgboost.join("lib")];
@@ -96,10 +93,8 @@ fn link_native_libraries(native_dir: &Path) -> Result<String> {
     // Link arguments do not reach a dependent crate, which finds this in DEP_CB_NATIVE_RPATH.
     println!("cargo::metadata=rpath={}", env::join_paths(&folders)?.display());
     let library = xgboost.join("lib/libxgboost.so");
-    Ok(fs::metadata(&library)
-        .with_context(|| format!("{} is missing", library.display()))?
-        .len()
-        .to_string())
+    ensure!(library.exists(), "{} is missing", library.display());
+    Ok(())
 }
 
 /// DuckDB is a program, not a library, so it has a prefix of its own whichever libtorch is used.

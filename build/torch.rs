@@ -12,12 +12,12 @@ const TORCH_SYS_VERSION: &str = "0.26.0";
 const SOURCES: [&str; 2] = ["torch_api", "torch_api_generated"];
 pub const EXTENSION_SOURCE: &str = "build/custom_gradient.cpp";
 
-/// Links the libtorch at `root`, and returns an identifier of that build.
-pub fn link(native_dir: &Path, root: &Path) -> Result<String> {
+/// Links the libtorch at `root`.
+pub fn link(native_dir: &Path, root: &Path) -> Result<()> {
     let build = identify(root)?;
     let bindings = native_dir.join(hashed_name(
         "tch",
-        &[TORCH_SYS_VERSION.into(), build.clone(), fs::read_to_string(EXTENSION_SOURCE)?],
+        &[TORCH_SYS_VERSION.into(), build, fs::read_to_string(EXTENSION_SOURCE)?],
     ));
     if !bindings.join("libtch.a").exists() {
         compile(root, &bindings)?;
@@ -32,7 +32,7 @@ pub fn link(native_dir: &Path, root: &Path) -> Result<String> {
         // No symbol of this library is referenced, but loading it enables CUDA.
         println!("cargo::rustc-link-arg=-Wl,--push-state,--no-as-needed,-ltorch_cuda,--pop-state");
     }
-    Ok(build)
+    Ok(())
 }
 
 /// Checks the version, and returns it with the library's size, which distinguishes builds (CPU, MKL,

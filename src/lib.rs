@@ -19,6 +19,7 @@ mod files;
 mod json;
 mod llm;
 mod models;
+mod native;
 mod nn;
 mod pipeline;
 mod remote;

@@ -8,9 +8,9 @@ use tch::{Cuda, Kind, Tensor};
 
 use super::options::cache_folder;
 use super::output::print;
-use crate::data::query::duckdb_version;
+use crate::data::query::{duckdb_program, duckdb_version};
 use crate::engine::available_memory;
-use crate::nn::LIBTORCH;
+use crate::native::{LIBTORCH, XGBOOST};
 use crate::pipeline::Exit;
 use crate::remote::env_var;
 use crate::track::Destination;
@@ -33,9 +33,10 @@ pub fn run() -> Result<Exit> {
         Destination::from_environment().map(|uri| uri.map_or_else(|problem| problem, String::from));
     let mut checks = vec![
         ("cb", Ok(env!("CARGO_PKG_VERSION").into())),
-        ("libtorch", test_matmul(tch::Device::Cpu).map(|()| LIBTORCH.into())),
+        ("libtorch", test_matmul(tch::Device::Cpu).map(|()| LIBTORCH.to_string())),
         ("device", device()),
-        ("DuckDB", duckdb_version()),
+        ("XGBoost", Ok(XGBOOST.to_string())),
+        ("DuckDB", duckdb()),
         (
             "machine",
             Ok(format!("{cores} cores, {} of memory available", HumanBytes(available_memory()))),
@@ -64,13 +65,20 @@ fn test_matmul(device: tch::Device) -> Result<()> {
 
 fn device() -> Result<String> {
     if !Cuda::is_available() {
-        return Ok(
-            "CPU only; a GPU needs an NVIDIA driver, and a build with LIBTORCH set to a CUDA one"
-                .into(),
-        );
+        return Ok(match tch::utils::has_cudart() {
+            true => "CPU only; libtorch's CUDA library is loaded, but finds no GPU or driver",
+            false => {
+                "CPU only; this libtorch has no CUDA, unlike the one that pip installs with cb"
+            }
+        }
+        .into());
     }
     test_matmul(tch::Device::Cuda(0))?;
     Ok(format!("CPU, and {} CUDA GPUs", Cuda::device_count()))
+}
+
+fn duckdb() -> Result<String> {
+    Ok(format!("{}, from {}", duckdb_version()?, duckdb_program()?.display()))
 }
 
 fn cache() -> Result<String> {

@@ -26,7 +26,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::output::print;
-use crate::engine::{StepError, interrupt, unregister_openmp};
+use crate::engine::{StepError, interrupt, restore_library_path, unregister_openmp};
 use crate::models::ModelKind;
 use crate::pipeline::Exit;
 
@@ -121,6 +121,8 @@ pub fn main() -> ExitCode {
 ///
 /// Call it first thing in `main`: the program is started again for each of its workers.
 pub fn main_with(kinds: impl IntoIterator<Item = crate::Kind>) -> ExitCode {
+    // SAFETY: this is the first thing in `main`, so the program has started no thread.
+    unsafe { restore_library_path() };
     unregister_openmp();
     let added = ModelKind::add(kinds.into_iter().map(|kind| kind.0).collect());
     let exit = added.and_then(|()| Cli::parse().command.run()).unwrap_or_else(|error| {

@@ -14,7 +14,7 @@ use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use super::interrupt::{self, POLL_INTERVAL};
 use super::step::Listener;
 use super::worker::{self, WorkerRequest};
-use super::worker_env;
+use super::{launcher, worker_env};
 
 /// Returns the seconds that the step took.
 pub fn run(request: &WorkerRequest, threads: usize, log: &File, listener: Listener) -> Result<f64> {
@@ -23,6 +23,7 @@ pub fn run(request: &WorkerRequest, threads: usize, log: &File, listener: Listen
     let mut child = Command::new(program.map_or_else(env::current_exe, Ok)?)
         .arg0("cb")
         .arg("worker")
+        .envs(launcher::worker_variables())
         .envs(worker_env::for_threads(threads))
         .envs(worker_env::for_this_cpu())
         // In its own process group, it gets Ctrl-C only through this process, and its subprocesses

@@ -9,7 +9,6 @@ mod ops;
 mod phase;
 pub mod pretrained;
 mod train;
-mod version;
 
 pub use phase::Phase;
 pub use train::batching;
@@ -18,4 +17,3 @@ pub use train::monitor::{Curve, Monitor, TRAINER_STATE_FILE};
 pub use train::settings::{Device, Runtime, Train};
 pub use train::trainable::Trainable;
 pub use train::trainer::{Trainer, load_weights};
-pub use version::LIBTORCH;

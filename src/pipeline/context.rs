@@ -57,7 +57,7 @@ pub(super) fn require_device(
     resolve_device(device, interpreter).ok_or_else(|| {
         let library = match interpreter {
             Some(python) => format!("a CUDA build of PyTorch in `{python}`"),
-            None => "a cb that was built with LIBTORCH set to a CUDA build".into(),
+            None => "a libtorch with CUDA (see `cb doctor`)".into(),
         };
         settings.descend(["train", "device"]).error(format!(
             "there is no usable GPU. That needs an NVIDIA driver, and {library}; \"auto\" falls \

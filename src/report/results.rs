@@ -51,6 +51,10 @@ pub struct Provenance {
     /// The commit of the repository that holds the experiment file, if any.
     pub commit: Option<String>,
     pub libtorch: String,
+    /// Older results lack it.
+    pub xgboost: Option<String>,
+    /// `None` unless the data has a query.
+    pub duckdb: Option<String>,
 }
 
 impl Results {

@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 use crate::dataset::{ImageFeatures, Split, VocabularyPaths};
 use crate::engine::{Input, Job, Placement, Unkeyed, executable, fingerprint, worker_env};
 use crate::features::FeatureMatrix;
-use crate::models::{ModelInput, ModelSpec, Predictor, Saved, TRAINING_DIR};
-use crate::nn::{LIBTORCH, Monitor, Runtime};
+use crate::models::{FitMethod, ModelInput, ModelSpec, Predictor, Saved, TRAINING_DIR};
+use crate::native::{LIBTORCH, XGBOOST};
+use crate::nn::{Monitor, Runtime};
 
 /// The cached files of a split, and of the inputs that a model needs for it.
 #[derive(Clone, Serialize, Deserialize)]
@@ -143,13 +144,19 @@ fn in_worker(spec: &ModelSpec) -> bool {
     spec.build().is_ok_and(|model| model.needs().method.in_worker())
 }
 
+fn may_use_xgboost(spec: &ModelSpec) -> bool {
+    let method = spec.build().map(|model| model.needs().method);
+    matches!(method, Ok(FitMethod::Solver | FitMethod::Boosting))
+}
+
 /// The code fingerprints for a step in `module` that runs this model.
 pub fn code(module: &str, spec: &ModelSpec) -> Vec<&'static str> {
     let model_code = spec.kind().map(|kind| kind.module.map_or_else(executable, fingerprint));
     [fingerprint(module)]
         .into_iter()
         .chain(model_code)
-        .chain(in_worker(spec).then(|| [LIBTORCH, worker_env::code()]).into_iter().flatten())
+        .chain(in_worker(spec).then(|| [&LIBTORCH.build, worker_env::code()]).into_iter().flatten())
+        .chain(may_use_xgboost(spec).then(|| XGBOOST.build.as_str()))
         .collect()
 }
 

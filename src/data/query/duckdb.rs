@@ -12,6 +12,7 @@ use serde_json::{Map, Value};
 
 use crate::data::io::query_result::{FILE_COLUMN, ROW_COLUMN, ROWS};
 use crate::error::{bad_input, require};
+use crate::native::build_id;
 
 /// DuckDB spills to disk beyond this. It is fixed, since spilling can change the order of rows.
 pub const MEMORY_LIMIT: u64 = 2 << 30;
@@ -19,7 +20,7 @@ pub const MEMORY_LIMIT: u64 = 2 << 30;
 /// What comes before the user's query, in the one statement that contains it.
 const QUERY_PREFIX: &str = "create temp table _result as ";
 
-fn program() -> Result<PathBuf> {
+pub fn duckdb_program() -> Result<PathBuf> {
     let chosen = env::var_os("CB_DUCKDB").filter(|path| !path.is_empty());
     Ok(path::absolute(chosen.unwrap_or(env!("CB_BUILT_DUCKDB").into()))?)
 }
@@ -42,9 +43,10 @@ fn settings(files: &[String]) -> String {
     )
 }
 
-/// Such as `v1.5.1 (Variegata) 7dbb2e6`.
+/// Such as `v1.5.1 (Variegata) 7dbb2e6+3b1c2a8`, which ends in the size of this build.
 pub fn duckdb_version() -> Result<String> {
-    Ok(Session::new()?.run("--version")?.map_err(|failure| anyhow!(failure.message))?.trim().into())
+    let version = Session::new()?.run("--version")?.map_err(|failure| anyhow!(failure.message))?;
+    Ok(build_id(version.trim(), &duckdb_program()?)?)
 }
 
 /// Fails unless `query` is exactly one `SELECT` statement, which makes it safe to embed in another.
@@ -122,7 +124,7 @@ struct Session(Command);
 
 impl Session {
     fn new() -> Result<Self> {
-        let mut command = Command::new(program()?);
+        let mut command = Command::new(duckdb_program()?);
         command.args(["-init", "/dev/null", "-batch", "-bail", "-json"]);
         command.env_clear().env("TZ", "UTC").stdin(Stdio::null()).process_group(0);
         // SAFETY: the closure makes one system call, and allocates nothing.
@@ -142,7 +144,7 @@ impl Session {
         let output = self.0.arg(last_argument).output().with_context(|| {
             let program = self.0.get_program().display();
             format!(
-                "cannot start DuckDB ({program}); build cb again, or set CB_DUCKDB to the program"
+                "cannot start DuckDB ({program}); install cb again, or set CB_DUCKDB to the program"
             )
         })?;
         ensure!(output.status.code().is_some(), "DuckDB died ({})", output.status);

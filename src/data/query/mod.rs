@@ -11,7 +11,7 @@ mod row_counts;
 mod schema;
 mod staging;
 
-pub use duckdb::{MEMORY_LIMIT, check_syntax, duckdb_version};
+pub use duckdb::{MEMORY_LIMIT, check_syntax, duckdb_program, duckdb_version};
 pub use execute::{ANSWERS, QuerySource, QuerySummary, execute, result_folder};
 pub use schema::ColumnTypes;
 pub use staging::NamedFile;

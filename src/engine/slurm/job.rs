@@ -19,7 +19,7 @@ use crate::engine::layout::{CacheBucket, FILES};
 use crate::engine::step::{JobEvent, Listener};
 use crate::engine::store::BuildLock;
 use crate::engine::worker::{self, WorkerRequest, WorkerResult};
-use crate::engine::worker_env;
+use crate::engine::{launcher, worker_env};
 use crate::files;
 
 const REQUEST_FILE: &str = "request.json";
@@ -114,13 +114,18 @@ impl SlurmJob<'_> {
         };
         let program = std::env::current_exe()?;
         ensure!(program.exists(), "cb was rebuilt during this run; start it again");
-        let variables = worker_env::for_threads(self.threads);
+        let mut variables = String::new();
+        for (name, value) in launcher::worker_variables() {
+            variables += &format!("{name}={} ", quote(value.as_ref())?);
+        }
+        for (name, value) in worker_env::for_threads(self.threads) {
+            variables += &format!("{name}={value} ");
+        }
         let (blas, core_type) = worker_env::AVX512_BLAS;
         // The CPU check has to run on the compute node.
         Ok(format!(
             "grep -q avx512vl /proc/cpuinfo && export {blas}=${{{blas}:-{core_type}}}; \
-             exec env {}{} worker < {} > {}",
-            variables.map(|(name, value)| format!("{name}={value} ")).collect::<String>(),
+             exec env {variables}{} worker < {} > {}",
             quote(&program)?,
             quote(&folder.join(REQUEST_FILE))?,
             quote(&folder.join(MESSAGES_FILE))?,

@@ -1,7 +1,8 @@
-//! The command, commit and library that produced the results.
+//! The command, commit and libraries that produced the results.
 
+use crate::data::query::duckdb_version;
 use crate::experiment::Experiment;
-use crate::nn::LIBTORCH;
+use crate::native::{LIBTORCH, XGBOOST};
 use crate::pipeline::git;
 use crate::report::Provenance;
 
@@ -23,10 +24,13 @@ pub fn provenance(experiment: &Experiment) -> Provenance {
         if is_plain { word } else { shlex::try_quote(&word).map(Into::into).unwrap_or_default() }
     };
     let words: Vec<String> = std::env::args_os().skip(1).map(quote).collect();
+    let has_query = experiment.configs().any(|config| config.data.query.is_some());
     Provenance {
         command: format!("cb {}", words.join(" ")),
         commit: git::commit(&experiment.folder),
-        libtorch: LIBTORCH.into(),
+        libtorch: LIBTORCH.build.clone(),
+        xgboost: Some(XGBOOST.build.clone()),
+        duckdb: has_query.then(duckdb_version).and_then(Result::ok),
     }
 }
 

@@ -9,12 +9,13 @@ use anyhow::{Context, Result};
 use super::ffi::{
     XGBoosterCreate, XGBoosterFree, XGBoosterLoadModel, XGBoosterPredictFromDMatrix,
     XGBoosterSaveModel, XGBoosterSetParam, XGBoosterSlice, XGBoosterUpdateOneIter, XgbHandle,
-    check, version,
+    check,
 };
 use super::matrix::DMatrix;
 use crate::dataset::Prediction;
 use crate::models::api::{Fit, Predictor, Saved, predictor};
 use crate::models::support::tabular::FeatureSpec;
+use crate::native::XGBOOST;
 
 const FILE: &str = "trees.ubj";
 
@@ -41,7 +42,7 @@ impl Booster {
         cached: &[&DMatrix],
         parameters: &[(&str, &dyn ToString)],
     ) -> Result<Self> {
-        fit.monitor.log(format!("XGBoost {}", version()));
+        fit.monitor.log(format!("XGBoost {}", XGBOOST.build));
         let mut booster = Self::empty(cached)?;
         booster.set("seed", &fit.seed)?;
         booster.set("nthread", &fit.settings.threads.0)?;

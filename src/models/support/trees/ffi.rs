@@ -9,7 +9,6 @@ pub type CStrPtr = *const c_char;
 
 unsafe extern "C" {
     safe fn XGBGetLastError() -> CStrPtr;
-    pub fn XGBoostVersion(major: &mut c_int, minor: &mut c_int, patch: &mut c_int);
     pub fn XGDMatrixCreateFromMat_omp(
         data: *const f32,
         rows: u64,
@@ -66,11 +65,4 @@ pub fn check(status: c_int) -> Result<()> {
     // SAFETY: the library keeps this thread's last message as a C string.
     let message = unsafe { CStr::from_ptr(XGBGetLastError()) }.to_string_lossy();
     bail!("XGBoost: {}", message.lines().next().unwrap_or_default())
-}
-
-pub fn version() -> String {
-    let (mut major, mut minor, mut patch) = (0, 0, 0);
-    // SAFETY: it only writes the three integers.
-    unsafe { XGBoostVersion(&mut major, &mut minor, &mut patch) };
-    format!("{major}.{minor}.{patch}")
 }
