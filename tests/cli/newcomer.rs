@@ -38,7 +38,7 @@ fn doctor_lists_api_keys_without_their_values_and_detects_an_unusable_cache() {
     let words = stdout.split_whitespace().collect::<Vec<_>>().join(" ");
     assert_contains(
         &words,
-        &["libtorch", "OPENAI_API_KEY set", "DEEPSEEK_API_KEY not set", "free"],
+        &["libtorch 2.13.", "XGBoost 3.", "OPENAI_API_KEY set", "DEEPSEEK_API_KEY not set", "free"],
     );
     assert!(!stdout.contains(KEY));
 
