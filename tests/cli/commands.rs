@@ -87,7 +87,7 @@ fn predict_accepts_unseen_learners_and_concepts() {
     assert_contains(
         &project.read("p.csv"),
         &[
-            "learner,position,p_correct,correct,p_options,label,key\nzoe,0,0.25,1,0.25|0.25|0.25|0.25,1,1\n",
+            "learner,position,p_correct,correct,p_options,label,key,concept,item,row\nzoe,0,0.25,1,0.25|0.25|0.25|0.25,1,1,dodo,,1\n",
         ],
     );
 
