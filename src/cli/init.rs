@@ -15,6 +15,7 @@ macro_rules! embed {
 }
 
 const PROJECT_FILES: &[(&str, &str)] = embed![
+    "experiments/benchmark.toml",
     "experiments/paper.toml",
     "experiments/sweep.toml",
     "configs/akt.yaml",

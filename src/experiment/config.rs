@@ -100,7 +100,7 @@ impl Config {
     /// The `data` section alone.
     pub(super) fn resolve_data(layers: &[Document], owner: &Document) -> Result<DataConfig> {
         let section = config::merge(layers)?.get("data");
-        owner.require(section.is_set(), "no data is given; set `data.format`")?;
+        owner.require(section.is_set(), "no data is given; set `data.format` or `data.dataset`")?;
         DataConfig::load(&section)
     }
 

@@ -7,13 +7,16 @@ use crate::eval::Metric;
 const BINARY: [Metric; 4] = [Metric::Auc, Metric::Accuracy, Metric::Rmse, Metric::LogLoss];
 /// For data with options, if any run predicts the one picked.
 const CHOICE: [Metric; 4] = [Metric::Auc, Metric::Accuracy, Metric::LogLoss, Metric::McAccuracy];
-/// AUC, which decides the ranks, and the metrics of the CleverBirds paper.
-const BIRDS: [Metric; 5] = [
+/// The metrics of the CleverBirds paper, with AUC and the log losses.
+const BIRDS: [Metric; 8] = [
     Metric::Auc,
+    Metric::LogLoss,
     Metric::ErrorAp,
     Metric::MacroAccuracy,
     Metric::McAccuracy,
     Metric::McIncorrectAccuracy,
+    Metric::McDistractorAccuracy,
+    Metric::McLogLoss,
 ];
 const BENCHMARK: [Metric; 2] = [Metric::Auc, Metric::Accuracy];
 

@@ -345,7 +345,10 @@ fn the_columns_and_the_words_suit_the_data_unless_metrics_are_chosen() {
         &table("quiz"),
         &["| Rank | AUC | Accuracy | Log loss | Choice accuracy | Audit |"],
     );
-    assert_contains(&table("sim"), &["| AUC | Error AP | Macro accuracy | Choice accuracy |"]);
+    assert_contains(
+        &table("sim"),
+        &["| AUC | Log loss | Error AP | Macro accuracy | Choice accuracy |"],
+    );
     for word in ["Species", "First sight", "CleverBirds paper"] {
         let has_word = |folder| project.read(&format!("out/{folder}/index.html")).contains(word);
         assert_eq!(["sim", "quiz", "right-or-wrong"].map(has_word), [true, false, false], "{word}");
