@@ -40,9 +40,7 @@ impl Interpreter {
             let name = PathBuf::from(env::var_os("CB_PYTHON").filter(|name| !name.is_empty())?);
             if is_bare(&name) { Some(name) } else { path::absolute(name).ok() }
         };
-        let beside = || Some(env::current_exe().ok()?.with_file_name("python3"));
-        let default = || chosen().or_else(|| beside().filter(|python| python.exists()));
-        Self(configured.or_else(default).unwrap_or_else(|| "python3".into()))
+        Self(configured.or_else(chosen).unwrap_or_else(|| "python3".into()))
     }
 
     /// Whether `name` is relative to a folder, rather than absolute or looked for on the PATH.

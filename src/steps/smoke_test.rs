@@ -61,12 +61,9 @@ impl Step for RunSmokeTest {
             outcome = SmokeTestOutcome { imports, warnings };
             let training = folder.path().join(TRAINING_DIR);
             let audit = audit_rows(&*predictor, val, &training, None, RowBudget::minimal)?;
-            outcome.warnings.extend(audit.leak.map(|evidence| {
-                format!(
-                    "the module leaks already after one batch: {evidence}. A step's logit may use \
-                     the answers of earlier steps only, so shift them by one"
-                )
-            }));
+            let warning =
+                |evidence| format!("the module leaks already after one batch: {evidence}");
+            outcome.warnings.extend(audit.leak.map(warning));
         }
         json::write(&job.out.join(SmokeTestOutcome::FILE), &outcome)
     }

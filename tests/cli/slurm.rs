@@ -7,6 +7,7 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use crate::faults::{has_checkpoint, slow_project};
 use crate::support::*;
+use crate::torch::gru_project;
 
 const SLURM: &str = "--executor slurm";
 
@@ -96,4 +97,14 @@ fn jobs_are_cancelled_on_ctrl_c_reattached_after_a_kill_and_resubmitted_after_pr
         project.run(&locally).reproducible_parts(),
         reference.run(&locally).reproducible_parts()
     );
+}
+
+#[test]
+#[ignore = "needs a Slurm cluster and PyTorch"]
+fn a_pytorch_module_is_tried_trained_and_audited_in_jobs() {
+    let _lock = lock_queue();
+    let imported = "print('in job', bool(__import__('os').environ['SLURM_JOB_ID']))\nclass Net";
+    let project = gru_project(&[("class Net", imported)]);
+    assert_eq!(project.run(SLURM).run("net")["audit"], "causal");
+    assert_eq!(project.logs().matches("in job True").count(), 4);
 }

@@ -58,7 +58,7 @@ fn an_exception_shows_the_users_frames_and_none_of_ours() {
 #[ignore = "needs PyTorch"]
 fn a_wrong_shape_a_nan_and_a_crash_each_have_their_message() {
     let returning = |value: &str| early_failure(&[("return logits", &format!("return {value}"))]);
-    assert_contains(&returning("logits[:, 1:]"), &["shape [8, 19]", "[batch, time] = [8, 20]"]);
+    assert_contains(&returning("logits[:, 1:]"), &["shape [4, 19]", "[batch, time] = [4, 20]"]);
     assert_contains(&returning("logits, state"), &["returned a value of type tuple"]);
     assert_contains(&returning("logits.log()"), &["the training loss is NaN"]);
     assert_contains(&returning("__import__('os').abort()"), &["Python ended", "SIGABRT"]);
