@@ -1,6 +1,6 @@
 # PSLC DataShop's student-step export. The answer is the first attempt at a step, and a hint is wrong.
-# The skill model is "KC (Default)" or, without one, the first that is not DataShop's own Single-KC
-# or Unique-step. To choose another: --set 'data.columns.concept=KC (NAME)'
+# The skill model is "KC (Default)" or, if that is absent or blank, the first with values that is not
+# DataShop's own Single-KC or Unique-step. To choose another: --set 'data.columns.concept=KC (NAME)'
 learner: Anon Student Id
 item: step
 concept: skills
@@ -15,30 +15,48 @@ query: |
            row_number() over () as position
     from (describe answers) where regexp_matches(column_name, '(?i)^KC ?\(')
   ),
+  skill_cells as (
+    -- The empty column stands in where the export has no skill model.
+    from (unpivot (select _row, columns('(?i)^KC ?\(')::varchar from (select *, null as "KC ()" from answers))
+          on columns(* exclude _row) into name name value skill)
+    join skill_columns using (name)
+  ),
   chosen as (
-    select model from skill_columns
-    order by model not ilike '%(Default)', regexp_matches(model, '(?i)Single-KC|Unique-step'), position
+    select model from skill_cells group by model
+    order by model not ilike '%(Default)', regexp_matches(model, '(?i)Single-KC|Unique-step'), min(position)
     limit 1
   ),
   skills as (
     select _row, string_agg(skill, '~~' order by skill) as skills
-    from (unpivot (select _row, columns('(?i)^KC ?\(')::varchar from answers)
-          on columns(* exclude _row) into name name value skill)
-    join skill_columns using (name) join chosen using (model)
-    group by _row
+    from skill_cells join chosen using (model) group by _row
   ),
   steps as (
     select *, lower("First Attempt"::varchar) as outcome_word,
            "First Transaction Time"::varchar as written_time,
-           -- Dates with a two-digit year are in US order.
-           try_strptime(written_time, ['%m/%d/%y %H:%M', '%m/%d/%y %H:%M:%S'])::varchar as us_time
+           -- DataShop writes the month before the day.
+           try_strptime(written_time, [
+             '%m/%d/%y %H:%M', '%m/%d/%y %H:%M:%S', '%m/%d/%y %I:%M %p', '%m/%d/%y %I:%M:%S %p',
+             '%m/%d/%Y %H:%M', '%m/%d/%Y %H:%M:%S', '%m/%d/%Y %I:%M %p', '%m/%d/%Y %I:%M:%S %p'
+           ])::varchar as us_time
     from answers
     -- A study trial has no answer.
-    where outcome_word not in ('study', 'unknown', 'ungraded') and written_time is not null
+    where outcome_word not in ('study', 'unknown', 'ungraded')
+  ),
+  warnings as (
+    select concat_ws(chr(10),
+      (select case when count(*) = 0 then 'the export has no skill model: no column "KC (NAME)" has values'
+                   when any_value(model) not ilike '%(Default)' then '"KC (Default)" is absent or blank, so the skill model is "'
+                     || any_value(model) || '", unless data.columns.concept names another' end
+       from chosen),
+      (select case when count(written_time) = 0 and count(*) > 0 then error('"First Transaction Time" is blank in every row')
+                   when count(written_time) < count(*) then count(*) - count(written_time)
+                     || ' rows are left out because "First Transaction Time" is blank' end
+       from steps)) as _warning
   )
   select *, concat_ws(' / ', "Problem Name", "Step Name") as step,
-         if((select count(us_time) = count(*) from steps), us_time, written_time) as first_time,
+         if((select count(us_time) = count(written_time) from steps), us_time, written_time) as first_time,
          case when outcome_word in ('correct', 'ok', '1') then '1'
               when outcome_word in ('incorrect', 'wrong', 'error', 'bug', '0') or outcome_word like '%hint%' then '0'
               else outcome_word end as is_correct
-  from steps left join skills using (_row)
+  from steps left join skills using (_row) cross join warnings
+  where written_time is not null

@@ -1,6 +1,6 @@
 # PSLC DataShop's transaction export. Only the first attempt at each step is kept, and a hint is wrong.
-# The skill model is "KC (Default)" or, without one, the first that is not DataShop's own Single-KC
-# or Unique-step. To choose another: --set 'data.columns.concept=KC (NAME)'
+# The skill model is "KC (Default)" or, if that is absent or blank, the first with values that is not
+# DataShop's own Single-KC or Unique-step. To choose another: --set 'data.columns.concept=KC (NAME)'
 learner: Anon Student Id
 concept: skills
 correct: is_correct
@@ -14,32 +14,54 @@ query: |
            row_number() over () as position
     from (describe answers) where regexp_matches(column_name, '(?i)^KC ?\(')
   ),
+  skill_cells as (
+    -- The empty column stands in where the export has no skill model.
+    from (unpivot (select _row, columns('(?i)^KC ?\(')::varchar from (select *, null as "KC ()" from answers))
+          on columns(* exclude _row) into name name value skill)
+    join skill_columns using (name)
+  ),
   chosen as (
-    select model from skill_columns
-    order by model not ilike '%(Default)', regexp_matches(model, '(?i)Single-KC|Unique-step'), position
+    select model from skill_cells group by model
+    order by model not ilike '%(Default)', regexp_matches(model, '(?i)Single-KC|Unique-step'), min(position)
     limit 1
   ),
   skills as (
     select _row, string_agg(skill, '~~' order by skill) as skills
-    from (unpivot (select _row, columns('(?i)^KC ?\(')::varchar from answers)
-          on columns(* exclude _row) into name name value skill)
-    join skill_columns using (name) join chosen using (model)
-    group by _row
+    from skill_cells join chosen using (model) group by _row
   ),
   attempts as (
     select *, lower("Outcome"::varchar) as outcome_word, "Time"::varchar as written_time,
-           -- Dates with a two-digit year are in US order.
-           try_strptime(written_time, ['%m/%d/%y %H:%M', '%m/%d/%y %H:%M:%S'])::varchar as us_time
+           -- DataShop writes the month before the day.
+           try_strptime(written_time, [
+             '%m/%d/%y %H:%M', '%m/%d/%y %H:%M:%S', '%m/%d/%y %I:%M %p', '%m/%d/%y %I:%M:%S %p',
+             '%m/%d/%Y %H:%M', '%m/%d/%Y %H:%M:%S', '%m/%d/%Y %I:%M %p', '%m/%d/%Y %I:%M:%S %p'
+           ])::varchar as us_time
     -- The union adds the columns that an export may lack.
     from (from answers union all by name
           select null as "Problem Name", null as "Step Name", null as "Attempt At Step" where false)
     -- A study trial has no answer.
-    where outcome_word not in ('study', 'unknown', 'ungraded') and written_time is not null
-      and coalesce(try_cast("Attempt At Step" as integer), 1) = 1
+    where outcome_word not in ('study', 'unknown', 'ungraded')
+      -- A blank attempt number may be a retry's.
+      and (try_cast("Attempt At Step" as integer) = 1
+           or not exists (from (describe answers) where column_name ilike 'Attempt At Step'))
+  ),
+  warnings as (
+    select concat_ws(chr(10),
+      (select if(count(*) = 0, error('no row has an "Outcome" and 1 as its "Attempt At Step"'), null)
+       from attempts),
+      (select case when count(*) = 0 then 'the export has no skill model: no column "KC (NAME)" has values'
+                   when any_value(model) not ilike '%(Default)' then '"KC (Default)" is absent or blank, so the skill model is "'
+                     || any_value(model) || '", unless data.columns.concept names another' end
+       from chosen),
+      (select case when count(written_time) = 0 and count(*) > 0 then error('"Time" is blank in every row')
+                   when count(written_time) < count(*) then count(*) - count(written_time)
+                     || ' rows are left out because "Time" is blank' end
+       from attempts)) as _warning
   )
   select *, nullif(concat_ws(' / ', "Problem Name", "Step Name"), '') as item,
-         if((select count(us_time) = count(*) from attempts), us_time, written_time) as attempt_time,
+         if((select count(us_time) = count(written_time) from attempts), us_time, written_time) as attempt_time,
          case when outcome_word in ('correct', 'ok', '1') then '1'
               when outcome_word in ('incorrect', 'wrong', 'error', 'bug', '0') or outcome_word like '%hint%' then '0'
               else outcome_word end as is_correct
-  from attempts left join skills using (_row)
+  from attempts left join skills using (_row) cross join warnings
+  where written_time is not null

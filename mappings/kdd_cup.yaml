@@ -16,3 +16,5 @@ query: |
          models[1] as skills
   from answers
   where "Correct First Attempt" is not null and "First Transaction Time" is not null
+    and (select if(count("First Transaction Time") = 0, error('"First Transaction Time" is blank in every row'), true)
+         from answers)

@@ -1,5 +1,6 @@
 # The grades of a Moodle quiz: a row for each attempt, and a column such as "Q. 1 /2.00" for each
-# question. Only full marks are right. A question without a mark ("-") is left out.
+# question. Only full marks are right. A question without a mark ("-") is left out, and
+# a warning counts those that are still to be graded.
 # The learner is the email address if there is one, and otherwise the name.
 query: |
   with attempts as (
@@ -14,5 +15,8 @@ query: |
            replace(split_part(heading, '/', 2), ',', '.')::double as full_marks
     from (unpivot attempts on columns('^Q\.') into name heading value written_mark)
   )
-  select _row, learner, trim(split_part(heading, '/', 1)) as concept, mark >= full_marks as correct
+  select _row, learner, trim(split_part(heading, '/', 1)) as concept, mark >= full_marks as correct,
+         (select nullif(count(*), 0) || ' answers are left out because their mark is not a number, such as "'
+                 || min(written_mark) || '"'
+          from marks where mark is null and written_mark <> '-') as _warning
   from marks where mark is not null

@@ -43,13 +43,21 @@ impl Rows {
 
     /// Expects a refusal, and reads the file with the first query that it suggests.
     fn as_suggested(project: Project, keys: &str) -> Self {
+        Self::as_filled_in(project, keys, "", "")
+    }
+
+    /// The same for the first query with this placeholder, which is replaced by `value`.
+    fn as_filled_in(project: Project, keys: &str, placeholder: &str, value: &str) -> Self {
         let stderr = project.cb("run e.toml").expect(2).stderr;
-        let (_, suggestion) =
-            stderr.split_once("`data.query` to: ").unwrap_or_else(|| panic!("{stderr}"));
-        configure(
-            &project,
-            &format!("{keys}\nquery = '''{} '''", suggestion.lines().next().unwrap()),
-        );
+        let mut queries = stderr.lines().filter_map(|line| line.split_once("`data.query` to: "));
+        let (_, query) = queries
+            .find(|(_, query)| query.contains(placeholder))
+            .unwrap_or_else(|| panic!("{stderr}"));
+        configure(&project, &format!("{keys}\nquery = '''{query} '''"));
+        if !placeholder.is_empty() {
+            project.cb("run e.toml").refused(&["syntax error"]);
+            project.edit("e.toml", placeholder, value);
+        }
         Self::read(project)
     }
 
@@ -141,6 +149,45 @@ fn only_the_first_attempt_of_a_transaction_export_is_kept() {
 }
 
 #[test]
+fn a_transaction_without_an_attempt_number_is_left_out() {
+    let line =
+        |u, s: usize| format!("Stu_{u}\t2024-05-02 10:0{s}:00\t{}\tCORRECT\tk", ["1", ""][s % 2]);
+    let text = table("Anon Student Id\tTime\tAttempt At Step\tOutcome\tKC (Default)", line);
+    let rows = Rows::read(project(&text, &mapping("datashop_transactions")));
+    assert_eq!(rows.counts()[0], 100);
+    project(&text.replace("\t1\t", "\t\t"), &mapping("datashop_transactions"))
+        .cb("run e.toml")
+        .refused(&["Attempt At Step"]);
+}
+
+#[test]
+fn datashop_dates_have_the_month_first_and_a_dot_is_a_missing_duration() {
+    let line = |u, s: usize| {
+        let line = step(u, s, "correct", &format!("k\t{}", [".", "12"][s % 2]));
+        line.replace(&format!("2024-05-02 10:0{s}:00"), &format!("{}/{}/2008 9:05", 10 - s, s + 1))
+    };
+    let text = table(&format!("{STEPS}\tKC (Default)\tStep Duration (sec)"), line);
+    let keys = format!("{}\ncolumns.after = 'Step Duration (sec)'", mapping("datashop_steps"));
+    let rows = Rows::read(project(&text, &keys));
+    assert_eq!((rows.counts()[0], &*rows.column("row")[0]), (200, "9"));
+}
+
+#[test]
+fn blank_skills_and_times_of_a_datashop_export_are_named() {
+    let keys = mapping("datashop_steps");
+    let header = format!("{STEPS}\tKC (Default)\tKC (Mine)");
+    let text = table(&header, |u, s| step(u, s, "correct", &format!("\tm{}", s % 4)));
+    let rows = Rows::read(project(&text.replacen("2024-05-02 10:03:00", "", 1), &keys));
+    assert_eq!(rows.counts(), [199, 20, 4]);
+    assert_contains(&rows.warnings, &["KC (Mine)", "1 rows are left out because"]);
+
+    let no_skills = table(&format!("{STEPS}\tNote"), |u, s| step(u, s, "correct", "x"));
+    project(&no_skills, &keys).cb("run e.toml").refused(&["no row has a concept", "KC (NAME)"]);
+    let no_times = steps(|u, s| format!("Stu_{u}\tP\ts{s}\t\tcorrect\tk"));
+    project(&no_times, &keys).cb("run e.toml").refused(&["\"First Transaction Time\" is blank"]);
+}
+
+#[test]
 fn the_kdd_cup_keeps_bracketed_skills_as_written() {
     let skills = ["[Rule: a; {b, c}]", "[Rule: a; {b, c}]~~plain", "plain", "", "[0, 1]"];
     let header = STEPS.replace("\tFirst Attempt", "\tCorrect First Attempt") + "\tKC(SubSkills)";
@@ -184,9 +231,26 @@ fn lectures_and_partial_credit_are_read_as_suggested() {
             format!("{u},{s},{}", if s == 4 { odd } else { ["0", "1"][s % 2] })
         })
     };
-    assert_eq!(Rows::as_suggested(project(&text("-1"), keys), keys).counts()[0], 180);
-    let rows = Rows::as_suggested(project(&text("0.5"), keys), keys);
+    let others = "<values that are not answers>";
+    assert_eq!(Rows::as_filled_in(project(&text("-1"), keys), keys, others, "-1").counts()[0], 180);
+    let rows = Rows::as_filled_in(project(&text("0.5"), keys), keys, "<lowest right score>", "0.5");
     assert_eq!((rows.counts()[0], rows.right()), (200, 120));
+}
+
+#[test]
+fn advice_for_other_outcomes_runs_only_once_the_right_values_are_filled_in() {
+    let keys = "columns = { learner = 'user', concept = 'content', correct = 'score' }";
+    for (right, wrong, placeholder, value) in [
+        ("pass", "fail", "<right values>", "'pass'"),
+        ("1", "-1", "<right values>", "1"),
+        ("1", "2", "<right values>", "1"),
+        ("0,75", "0,25", "<lowest right score>", "0.5"),
+    ] {
+        let line = |u, s| format!("{u};{s};{}", if s < 7 { right } else { wrong });
+        let project = project(&table("user;content;score", line), keys);
+        let rows = Rows::as_filled_in(project, keys, placeholder, value);
+        assert_eq!((rows.counts()[0], rows.right()), (200, 140), "{right}");
+    }
 }
 
 #[test]
@@ -198,6 +262,9 @@ fn a_review_log_is_one_learners() {
         let keys = "columns = { concept = 'card_id', correct = 'review_rating' }";
         let project = project(&table("card_id,review_rating,review_time", line), keys);
         project.cb("run e.toml").refused(&["`learner`", "data.query", "mappings/review_log.yaml"]);
+        project.cb("run e.toml").refused(&["in place of `data.columns`", "data.tables.questions"]);
+        configure(&project, &format!("{keys}\n{}", mapping("review_log")));
+        project.cb("run e.toml").refused(&["`card_id`", "override those of `data.mapping`"]);
         configure(&project, &mapping("review_log"));
         project.cb("run e.toml").refused(&["split = \"time\""]);
         configure(&project, &format!("split = 'time'\n{}", mapping("review_log")));
@@ -237,6 +304,30 @@ fn a_wide_matrix_has_a_column_for_each_question() {
     let rows = Rows::read(project);
     assert_eq!((rows.counts(), &rows.column("concept")[..10]), ([199, 20, 10], &questions[..]));
     assert_eq!(rows.column("learner")[0], "000");
+}
+
+#[test]
+fn a_wide_matrix_may_have_an_index_and_any_name_for_its_ids() {
+    for (header, start) in [(",student", "{},s{}"), ("", "s{}"), ("position", "s{}")] {
+        let line = |u: usize| format!("{},{},1\n", start.replace("{}", &u.to_string()), u % 2);
+        let text = format!("{header},Q1,Q2\n{}", String::from_iter((0..20).map(line)));
+        let rows = Rows::read(project(&text, &mapping("wide_matrix")));
+        assert_eq!((rows.counts(), &*rows.column("learner")[0]), ([40, 20, 2], "s0"), "{header}");
+    }
+}
+
+#[test]
+fn moodles_ungraded_answers_are_counted() {
+    let line = |u: usize| {
+        format!("Lee,Kim{u},1.00,{}\n", ["Requires grading", "-", "0.00", "1.00"][u % 4])
+    };
+    let text = format!(
+        "Surname,First name,Q. 1 /1.00,Q. 2 /1.00\n{}",
+        String::from_iter((0..20).map(line))
+    );
+    let rows = Rows::read(project(&text, &mapping("moodle")));
+    assert_eq!(rows.counts()[0], 30);
+    assert_contains(&rows.warnings, &["5 answers are left out", "Requires grading"]);
 }
 
 #[test]

@@ -202,6 +202,38 @@ fn files_read_the_same_with_a_query_as_without() {
 }
 
 #[test]
+fn files_of_one_name_are_counted_and_told_apart_by_their_folder() {
+    let project = project(&ALL.replace("who as", "_file as"), "path = 'classes'");
+    for file in 0..20 {
+        project.write(&format!("classes/c{}/s{}.csv", file % 2, file / 2), "skill,ok\nk,1\nk,0\n");
+    }
+    assert_contains(&project.run("").warnings(), &["20 files share their name", "_folder"]);
+    project.edit("e.toml", "_file as", "_folder || '/' || _file as");
+    assert_eq!(project.run("").warnings(), "[]");
+    assert_eq!(predicted(&project, "classes/c1/s3.csv", "learner"), ["c1/s3"; 2]);
+}
+
+#[test]
+fn a_column_that_is_adopted_beside_explicit_columns_is_reported() {
+    let keys = "columns = { learner = 'who', concept = 'skill', correct = 'ok' }";
+    let project = project("select * from answers", keys);
+    project.write("a.csv", answers().replace('\n', ",5\n").replacen(",5", ",time", 1));
+    let is_reported = |flags| project.run(flags).warnings().contains("the file's column `time`");
+    assert!(is_reported("") && !is_reported("--set data.columns.time=time"));
+    configure(&project, "select * exclude (\"time\") from answers", keys);
+    assert!(!is_reported(""));
+    configure(&project, &ALL.replace("_row,", "_row, time,"), "");
+    assert!(!is_reported(""));
+}
+
+#[test]
+fn a_query_gives_each_of_its_own_warnings_once() {
+    let query = ALL.replace("_row,", "_row, if(ok = 0, 'check ' || skill, null) as _warning,");
+    let warnings = project(&query, "").run("").warnings();
+    assert_eq!((warnings.matches("check k1").count(), warnings.matches("check").count()), (1, 3));
+}
+
+#[test]
 fn json_lists_can_be_unnested() {
     let query = "select _row, id as learner, names[unnest(shown) + 1] as concept,
                         unnest(shown) = unnest(picked) as correct from answers, settings";

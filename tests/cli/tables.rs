@@ -54,6 +54,50 @@ fn quotation_marks_in_code_and_in_unquoted_tsv_lose_no_rows() {
 }
 
 #[test]
+fn stray_quotation_marks_anywhere_in_a_tsv_lose_no_rows() {
+    // The padding puts the marks beyond the part of the file from which its dialect is guessed.
+    for padding in [1, 60_000] {
+        let start = lines("l\tc\tsaid\tr", |l| format!("{l}\ta\t{}\t1\n", "x".repeat(padding)));
+        for (end, rows) in [
+            ("1\ta\t\"5\t0\n1\ta\t\"5\t1\n", 22),
+            ("1\ta\t\"5\t0\n\n1\ta\t6\"\t1\n", 22),
+            ("1\ta\t\"5\t0\n1\ta\tx\t1\n1\ta\tx\t1\n", 23),
+            ("1\t\"a\t\"5\t0\n", 21),
+            ("1\ta\t\"5\t0", 21),
+            ("1\ta\t\"two\n\tlines, \"\"quoted\"\"\"\t0\n", 21),
+        ] {
+            let project = table("correct = 'r'", &format!("{start}{end}"));
+            assert_eq!(total_rows(&project.run("")), rows, "{end}");
+        }
+        let bad = format!("{start}\n1\ta\t\"5\t0\n1\ta\t\"5\tmaybe\n");
+        table("correct = 'r'", &bad).cb("run e.toml").refused(&["line 24", "`maybe`"]);
+    }
+}
+
+#[test]
+fn stray_quotation_marks_that_join_two_rows_of_a_csv_are_refused() {
+    let start = lines("l,c,said,r", |l| format!("{l},a,\"x, y\nz, u, v\",1\n"));
+    assert_eq!(total_rows(&table("correct = 'r'", &start).run("")), 20);
+    let text = format!("{start}1,a,\"5,0\n1,a,\"5,1\n");
+    table("correct = 'r'", &text).cb("run e.toml").refused(&["line 42", "quotation mark"]);
+}
+
+#[test]
+fn predict_counts_the_rows_with_unseen_concepts() {
+    let project = table("correct = 'r'", &lines("l,c,r", |l| format!("{l},a,1\n{l},b,0\n")));
+    project.run("");
+    project.write("new.csv", "l,c,r\nann,b,1\nann,z,0\nann,A0,0\n");
+    let predict = |input| {
+        project.cb(&format!("predict --model out/models --input {input} --output p.csv")).expect(0)
+    };
+    assert_contains(
+        &predict("new.csv").stderr,
+        &["2 rows of 3 have a concept that the model never"],
+    );
+    assert!(!predict("t.csv").stderr.contains("never saw"));
+}
+
+#[test]
 fn a_file_without_a_header_is_told_that_it_needs_one() {
     table("correct = 'r'", "ann,a,1\nbo,a,0\n").cb("run e.toml").refused(&["a header that names"]);
 }

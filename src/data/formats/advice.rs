@@ -9,15 +9,19 @@ use crate::error::bad_input;
 
 pub const NO_LEARNER: &str = "if each file is one learner's, set `data.query` to: \
     select *, _file as learner from answers\n\
-    `data.mapping` = mappings/ednet.yaml reads EdNet, and mappings/review_log.yaml a log of \
+    Or set `data.mapping` in place of `data.columns`: mappings/ednet.yaml reads EdNet, with \
+    `data.tables.questions` set to its questions.csv, and mappings/review_log.yaml reads a log of \
     flashcard reviews (`cb init` writes both)";
 
 pub const WIDE_TABLE: &str = "if each question has a column, a `data.query` can UNPIVOT them: \
-    set `data.mapping` to mappings/wide_matrix.yaml, or to mappings/moodle.yaml for Moodle's \
-    grades (`cb init` writes both)";
+    in place of `data.columns`, set `data.mapping` to mappings/wide_matrix.yaml, or to \
+    mappings/moodle.yaml for Moodle's grades (`cb init` writes both)";
 
 pub const NO_OUTCOME: &str = "`data.query` can compute it, as in: \
-    select *, score >= 0.5 as correct from answers";
+    select *, score >= <lowest right score> as correct from answers";
+
+pub const INLINE_COLUMNS: &str = "\nInline `data.columns` override those of `data.mapping`; \
+    remove them to use the mapping's own";
 
 fn identifier(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
@@ -73,22 +77,27 @@ pub fn date_format(row: &SourceRow, column: usize, example: &str) -> String {
     format!("with the dates' own format in place of this one, {parse}")
 }
 
-/// For a cell of `correct` that is not a flag.
+/// For a cell of `correct` that is not a flag. One cell cannot show which values are right, so the
+/// queries have placeholders, which are syntax errors until they are filled in.
 pub fn bad_outcome(row: &SourceRow, column: usize) -> String {
     let cell = row.cell(column);
-    let test = match cell.number() {
-        _ if cell.is_missing() => return keep_rows(row, column, " is not null"),
-        Ok(number) if number < 0.0 => return keep_rows(row, column, " in (0, 1)"),
-        Ok(number) if number < 1.0 => " >= 0.5",
-        Ok(_) => " > 1",
-        Err(_) => "::varchar ilike 'correct'",
-    };
-    let conversion = convert(row, column, |name| format!("{name}{test}"));
-    let advice = format!("to say which values are right, {conversion}");
-    if !cell.number().is_ok_and(|number| number < 1.0) {
-        return advice;
+    if cell.is_missing() {
+        return keep_rows(row, column, " is not null");
     }
-    format!("{advice}\nOr, {}", keep_rows(row, column, " in (0, 1)"))
+    let list = convert(row, column, |name| format!("{name} in (<right values>)"));
+    let mut advice = vec![format!("to say which values are right, {list}")];
+    if cell.number().is_ok_and(|number| number > 0.0) {
+        let has_comma = cell.name().is_ok_and(|text| text.contains(','));
+        let threshold = convert(row, column, |name| match has_comma {
+            true => format!("replace({name}, ',', '.')::double >= <lowest right score>"),
+            false => format!("{name} >= <lowest right score>"),
+        });
+        advice.push(format!("Or, for scores, {threshold}"));
+    }
+    let filter = keep_rows(row, column, " not in (<values that are not answers>)");
+    advice.push(format!("Or, {filter}"));
+    advice.push("Fill in the part in <>, with text in single quotes".into());
+    advice.join("\n")
 }
 
 /// Adds the shipped mappings to an error about a DataShop export that is read without a query.

@@ -6,7 +6,8 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::mapping::Mapping;
+use super::advice;
+use super::mapping::{Mapping, WithoutConcept};
 use crate::config::{Document, Origin};
 use crate::data::io::query_result::ROW_COLUMN;
 use crate::error::{bad_input, hint, require};
@@ -16,6 +17,7 @@ const ROLES: [&str; 15] = [
     "learner", "concept", "correct", "answer", "label", "order", "item", "options", "key", "split",
     "quiz", "location", "week", "time", "feedback",
 ];
+const REQUIRED: [&str; 3] = ["learner", "concept", "correct"];
 /// The roles that one column can sensibly have several of.
 const SHAREABLE: [&str; 4] = ["concept", "item", "order", "time"];
 const LISTS: [&str; 4] = ["extra", "numeric", "categorical", "after"];
@@ -47,7 +49,8 @@ impl ResultColumns {
     }
 
     /// Gives each role that has no column the one of its own name, unless that is used otherwise.
-    pub fn fill(&self, mapping: &mut Mapping) -> Result<()> {
+    /// Returns a warning for each such column that the user may not have meant.
+    pub fn fill(&self, mapping: &mut Mapping) -> Result<Vec<String>> {
         let mut keys: Map<String, Value> =
             serde_json::from_value(serde_json::to_value(&*mapping)?)?;
         let used = used_columns(mapping)?;
@@ -56,8 +59,8 @@ impl ResultColumns {
                 column.eq_ignore_ascii_case(role)
                     && !(SHAREABLE.contains(key) && SHAREABLE.contains(&role))
             };
-            let is_required = matches!(role, "learner" | "concept" | "correct");
-            let is_present = self.filled.contains(role) || (is_required && self.has(role));
+            let is_present =
+                self.filled.contains(role) || (REQUIRED.contains(&role) && self.has(role));
             if keys[role].is_null() && is_present && !used.iter().any(conflicts) {
                 keys[role] = role.into();
             }
@@ -71,11 +74,32 @@ impl ResultColumns {
             (filled.options, filled.key) = (mapping.options.take(), mapping.key.take());
         }
         *mapping = filled;
-        Ok(())
+        Ok(self.adoption_warnings(&used, &used_columns(mapping)?))
+    }
+
+    /// A mapping that names a required column lists what to read, so it is a surprise if one more
+    /// of the file's own columns is read, only because there is a query.
+    fn adoption_warnings(&self, given: &[(&str, String)], all: &[(&str, String)]) -> Vec<String> {
+        let is_explicit = given.iter().any(|(role, _)| REQUIRED.contains(role));
+        let adopted = all.iter().filter(|used| !given.contains(used)).map(|&(role, _)| role);
+        adopted
+            .filter(|role| is_explicit && !REQUIRED.contains(role) && self.source.contains(*role))
+            .map(|role| {
+                let effect = match role {
+                    "time" | "order" => ", which can reorder each learner's answers",
+                    _ => "",
+                };
+                format!(
+                    "`data.columns` does not name the file's column `{role}`, but with a query it \
+                     is read as `{role}`{effect}; set `data.columns.{role}` to keep it, or leave \
+                     it out with: select * exclude (\"{role}\")"
+                )
+            })
+            .collect()
     }
 
     /// Fails unless the result can be read through `mapping`.
-    pub fn check(&self, mapping: &Mapping) -> Result<()> {
+    pub fn check(&self, mapping: &Mapping, has_mapping_file: bool) -> Result<()> {
         if let Some((role, advice)) = mapping.missing_role() {
             return Err(bad_input!(
                 "the result of `data.query` lacks the {role} column: select it under that name, or \
@@ -83,11 +107,18 @@ impl ResultColumns {
                 self.names.join("`, `")
             ));
         }
+        let overrides = if has_mapping_file { advice::INLINE_COLUMNS } else { "" };
         for (key, column) in used_columns(mapping)? {
             require!(
                 self.has(&column),
-                "`data.columns.{key}`: the result of `data.query` has no column `{column}`; {}",
+                "`data.columns.{key}`: the result of `data.query` has no column `{column}`; {}{overrides}",
                 hint(&column, &self.names)
+            );
+            let needs_values =
+                key == "concept" && mapping.without_concept != Some(WithoutConcept::Keep);
+            require!(
+                !needs_values || self.filled.contains(&column.to_lowercase()),
+                "no row has a concept: the column `{column}` of the query's result is empty"
             );
             // DuckDB gives this name to the second of two columns of one name.
             let second = format!("{}_1", column.to_lowercase());

@@ -52,6 +52,11 @@ impl<'a> Cell<'a> {
         }
     }
 
+    /// Where a number is expected, `.` is missing too, as DataShop, SAS and Stata write it.
+    pub fn is_missing_number(&self) -> bool {
+        self.is_missing() || matches!(self, Self::Text(text) if text == ".")
+    }
+
     /// Whether the cell is a long id that lost digits by being stored as a float.
     pub fn is_rounded(&self) -> bool {
         /// Spreadsheets write numbers of 12 digits or more as `1.23456E+11`.

@@ -1,13 +1,15 @@
 //! Reads CSV, TSV and other delimited text.
 
-use std::io::Read;
+use std::io::{Read, SeekFrom};
 use std::path::Path;
 
 use anyhow::Result;
-use csv::{ByteRecord, Position};
+use csv::{ByteRecord, Position, Reader};
 
 use super::cell::Cell;
 use super::dialect::{MAX_HEADER_DEPTH, SEPARATORS, column_names, dialect, used_width};
+use super::quotes::{has_unclosed_quote, is_unquoted_rows, uses_quotes};
+use super::rewind::Rewind;
 use super::row::{ColumnSpec, RowVisitor, Selection, SourceColumn, SourceRow, Typing, Unit};
 use super::text::{open_text, read_error};
 use crate::error::{bad_input, require};
@@ -19,7 +21,7 @@ pub fn read(path: &Path, selection: Selection, visit: RowVisitor) -> Result<()> 
         Selection::Named(specs) => find_header(&start, specs),
         Selection::All(finder) => finder.find(&start),
     };
-    let text = start.as_slice().chain(rest).chain(&b"\n"[..]);
+    let text = Rewind::new(start.as_slice().chain(rest).chain(&b"\n"[..]));
     let mut reader = dialect(separator).quoting(uses_quotes(&start, separator)).from_reader(text);
     let mut record = ByteRecord::new();
     for _ in 0..=skipped {
@@ -35,15 +37,25 @@ pub fn read(path: &Path, selection: Selection, visit: RowVisitor) -> Result<()> 
     let width = used_width(&record);
 
     while reader.read_byte_record(&mut record).map_err(read_error(path))? {
-        let number = first_line(&record, reader.position());
+        let mut number = first_line(&record, reader.position());
+        let span = record.position().map_or(0, Position::byte)..reader.position().byte();
+        reader.get_mut().release(span.start);
         if used_width(&record) == 0 {
             continue;
         }
-        require!(
-            !has_unclosed_quote(&record, separator, width),
-            "{}, line {number}: an unclosed quotation mark makes a cell span the next rows",
-            path.display(),
-        );
+        if record.len() < width || record.as_slice().contains(&b'\n') {
+            let is_stray = is_unquoted_rows(reader.get_ref().bytes(span), separator, width);
+            if is_stray && separator == b'\t' {
+                number = reread_line(&mut reader, &mut record).map_err(read_error(path))?;
+            } else {
+                require!(
+                    !is_stray && !has_unclosed_quote(&record, separator, width),
+                    "{}, line {number}: an unclosed quotation mark makes a cell span the next \
+                     rows; remove it, or quote the cell and double the mark, as in \"\"\"5\"",
+                    path.display(),
+                );
+            }
+        }
         require!(
             record.len() >= width && used_width(&record) <= header.len(),
             "{}, line {number}: found {} cells where the header has {width}",
@@ -75,25 +87,23 @@ fn first_line(record: &ByteRecord, end: &Position) -> u64 {
     earliest.max(end.line().saturating_sub(breaks + 1))
 }
 
-/// Whether a cell holds mostly what looks like more rows, as it does after a stray quotation mark.
-fn has_unclosed_quote(record: &ByteRecord, separator: u8, width: usize) -> bool {
-    let is_row =
-        |line: &&[u8]| line.iter().filter(|&&byte| byte == separator).count() + 1 >= width.max(2);
-    let has_rows = |cell: &[u8]| {
-        let lines = cell.split(|&byte| byte == b'\n').skip(1).filter(|line| !line.is_empty());
-        2 * lines.clone().filter(is_row).count() >= lines.count().max(1)
-    };
-    record.as_slice().contains(&b'\n') && record.iter().any(has_rows)
-}
+/// Replaces a TSV record by its first line, with quotation marks as ordinary text, and continues
+/// from the next line. Returns the line's number.
+fn reread_line(
+    reader: &mut Reader<Rewind<impl Read>>,
+    record: &mut ByteRecord,
+) -> csv::Result<u64> {
+    let mut position = record.position().cloned().unwrap_or_else(Position::new);
+    let text = reader.get_ref().bytes(position.byte()..reader.position().byte());
+    let blank_lines = text.iter().take_while(|&&byte| byte == b'\n').count();
+    let line = text[blank_lines..].split(|&byte| byte == b'\n').next().unwrap_or_default();
+    *record = line.split(|&byte| byte == b'\t').collect();
 
-/// Many programs write TSV without quoting, so that a quotation mark is ordinary text.
-fn uses_quotes(start: &[u8], separator: u8) -> bool {
-    let mut width = 0;
-    separator != b'\t'
-        || dialect(separator).from_reader(start).into_byte_records().flatten().all(|record| {
-            width = width.max(record.len());
-            !has_unclosed_quote(&record, separator, width)
-        })
+    let number = position.line() + blank_lines as u64;
+    let next = position.byte() + (blank_lines + line.len() + 1) as u64;
+    position.set_byte(next).set_line(number + 1);
+    reader.seek_raw(SeekFrom::Start(next), position)?;
+    Ok(number)
 }
 
 /// The separator, and the number of records above the header, that match the most columns.

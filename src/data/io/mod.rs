@@ -10,7 +10,9 @@ pub mod npz;
 mod parquet_reader;
 mod parquet_writer;
 pub mod query_result;
+mod quotes;
 mod read;
+mod rewind;
 mod row;
 mod text;
 

@@ -18,6 +18,10 @@ pub const SOURCE_MAP: &str = "source_map.json";
 pub const ROW_COLUMN: &str = "_row";
 /// The column with the name of a source row's file, without its extension.
 pub const FILE_COLUMN: &str = "_file";
+/// The column with the name of the folder that holds that file. Only a query that names it has it.
+pub const FOLDER_COLUMN: &str = "_folder";
+/// The column in which a query can give warnings, one on each line.
+pub const WARNING_COLUMN: &str = "_warning";
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct SourceMap {

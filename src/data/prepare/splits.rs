@@ -126,7 +126,9 @@ fn read(source: &SourceFiles, options: &PrepareOptions) -> Result<(RawTable, Opt
         for (_, shard) in shards {
             reader.read(shard, name, &mut table)?;
         }
-        require!(table.rows() > start, "{} holds no answers", path.display());
+        // A folder is a query's result, whose path in the cache means nothing to the user.
+        let file = if path.is_dir() { Path::new("the result of `data.query`") } else { path };
+        require!(table.rows() > start, "{} holds no answers", file.display());
         require!(table.rows() < ABSENT as usize, "there are more than {ABSENT} answers");
         let unnumbered = table.source_rows.len() - start..table.rows() - start;
         table.source_rows.extend(unnumbered.map(|number| number as u32));

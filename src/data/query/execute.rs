@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use super::duckdb;
 use super::row_counts::RowCounts;
 use super::schema::{ColumnTypes, Schema};
-use super::staging::{NamedFile, stage};
+use super::staging::{NamedFile, same_names_warning, stage};
 use crate::data::formats::ResultColumns;
-use crate::data::io::query_result::{ROWS, SOURCE_MAP};
-use crate::data::io::{HeaderFinder, mentions};
+use crate::data::io::query_result::{ROWS, SOURCE_MAP, WARNING_COLUMN};
+use crate::data::io::{Cell, ColumnSpec, HeaderFinder, mentions, read_rows};
 use crate::error::bad_input;
 use crate::json;
 
@@ -71,9 +71,31 @@ pub fn execute(source: &QuerySource, out: &Path) -> Result<QuerySummary> {
         fs::rename(scratch.path().join(ROWS), result.join(ROWS))?;
         json::write(&result.join(SOURCE_MAP), &staged.source_map)?;
         counts.add(staged.rows, &result)?;
+        warnings.extend(same_names_warning(files, query));
+        if mentions(query, WARNING_COLUMN) {
+            warnings.extend(own_warnings(&result)?);
+        }
     }
     warnings.extend(counts.warnings(query));
     Ok(QuerySummary { columns, types: schema.types(), warnings })
+}
+
+/// The first few different lines of the column `_warning`, in the folder `result`.
+fn own_warnings(result: &Path) -> Result<Vec<String>> {
+    const MAX_WARNINGS: usize = 20;
+    let mut warnings = Vec::<String>::new();
+    read_rows(result, &[ColumnSpec::optional(WARNING_COLUMN)], |row| {
+        if row.cell(0).is_empty() {
+            return Ok(());
+        }
+        for line in row.read(0, Cell::name)?.lines() {
+            if warnings.len() < MAX_WARNINGS && !warnings.iter().any(|known| known == line) {
+                warnings.push(line.to_owned());
+            }
+        }
+        Ok(())
+    })?;
+    Ok(warnings)
 }
 
 /// A warning for each column that the query names and only some of the files have.

@@ -1,29 +1,62 @@
 //! Copies the user's files into one parquet file, for DuckDB to read.
 
-use std::path::{Path, PathBuf};
+use std::collections::BTreeMap;
+use std::path::{self, Path, PathBuf};
 
 use anyhow::Result;
 
 use super::column_builder::ColumnBuilder;
 use super::column_type::{ColumnType, Scalar};
 use super::schema::Schema;
-use crate::data::io::query_result::{FILE_COLUMN, ROW_COLUMN, SourceMap};
-use crate::data::io::{Cell, HeaderFinder, ParquetWriter, read_whole_rows};
+use crate::data::io::query_result::{FILE_COLUMN, FOLDER_COLUMN, ROW_COLUMN, SourceMap};
+use crate::data::io::{Cell, HeaderFinder, ParquetWriter, mentions, read_whole_rows};
 use crate::error::require;
 
 #[derive(Clone, Copy)]
 pub struct NamedFile<'a> {
-    /// The file's own name, which unlike its path is part of the cache key.
+    /// The file's [`NamedFile::name_for`], which unlike its path is part of the cache key.
     pub name: &'a str,
     pub path: &'a Path,
 }
 
 impl NamedFile<'_> {
+    /// What `query` can know of a file's path: its name, after its folder's if it reads `_folder`.
+    pub fn name_for(query: &str, file: &Path) -> Result<String> {
+        let depth = if mentions(query, FOLDER_COLUMN) { 2 } else { 1 };
+        let file = path::absolute(file)?;
+        let parts = Vec::from_iter(file.iter().map(|part| part.to_string_lossy()));
+        Ok(parts[parts.len().saturating_sub(depth)..].join("/"))
+    }
+
+    fn folder(&self) -> Option<&str> {
+        self.name.rsplit_once('/').map(|(folder, _)| folder)
+    }
+
     /// The name without its extension: `u1` for `u1.csv` and for `u1.csv.gz`.
     fn stem(&self) -> &str {
-        let name = self.name.strip_suffix(".gz").unwrap_or(self.name);
+        let name = self.name.rsplit_once('/').map_or(self.name, |(_, name)| name);
+        let name = name.strip_suffix(".gz").unwrap_or(name);
         name.rsplit_once('.').map_or(name, |(stem, _)| stem)
     }
+}
+
+/// A warning, if the query reads `_file` and cannot tell some of the files apart.
+pub fn same_names_warning(files: &[NamedFile], query: &str) -> Option<String> {
+    let mut counts = BTreeMap::<_, usize>::new();
+    for file in files {
+        *counts.entry((file.folder(), file.stem())).or_default() += 1;
+    }
+    counts.retain(|_, count| *count > 1);
+    let (folder, example) = counts.keys().next().filter(|_| mentions(query, FILE_COLUMN))?;
+    let advice = match folder {
+        None => "select `_folder || '/' || _file` in its place",
+        Some(_) => "rename them or their folders",
+    };
+    Some(format!(
+        "{} files share their name with another, such as `{example}`, so `_file` is the same in \
+         their rows; if they are different learners', {advice}",
+        counts.values().sum::<usize>()
+    ))
 }
 
 pub struct StagedRows {
@@ -31,18 +64,23 @@ pub struct StagedRows {
     pub source_map: SourceMap,
 }
 
-/// Writes the files' rows to `to`, with the columns `_file` and `_row` after their own.
+/// Writes the files' rows to `to`, with the columns `_file` and `_row` after their own, and then
+/// `_folder` if their names have one.
 pub fn stage(
     files: &[NamedFile],
     schema: &mut Schema,
     finder: &HeaderFinder,
     to: PathBuf,
 ) -> Result<StagedRows> {
-    let mut writer = BatchWriter::new(schema, to);
+    let is_taken = schema.types().contains_key(FOLDER_COLUMN);
+    let has_folder = files[0].folder().is_some() && !is_taken;
+    let mut writer = BatchWriter::new(schema, has_folder, to);
     let mut source_map = SourceMap::default();
     source_map.repeats = schema.repeats.clone();
     for file in files {
         let mut sources = None;
+        let stem = Cell::Text(file.stem().into());
+        let folder = file.folder().filter(|_| has_folder).map(|name| Cell::Text(name.into()));
         read_whole_rows(file.path, finder, |row| {
             let sources = sources.get_or_insert_with(|| {
                 let mut sources = vec![None; schema.columns.len()];
@@ -53,7 +91,7 @@ pub fn stage(
             let number = writer.rows;
             source_map.push(number, Path::new(file.name), row);
             let cells = sources.iter().map(|source| source.map_or(&Cell::Empty, |at| row.cell(at)));
-            writer.push(cells.chain([&Cell::Text(file.stem().into()), &Cell::Int(number as i64)]))
+            writer.push(cells.chain([&stem, &Cell::Int(number as i64)]).chain(&folder))
         })?;
     }
     let rows = writer.rows;
@@ -72,9 +110,11 @@ struct BatchWriter {
 impl BatchWriter {
     const BATCH_ROWS: u64 = 8192;
 
-    fn new(schema: &Schema, to: PathBuf) -> Self {
+    fn new(schema: &Schema, has_folder: bool, to: PathBuf) -> Self {
         let own = schema.columns.iter().map(|column| (&*column.name, column.column_type()));
         let added = [(FILE_COLUMN, Scalar::Text), (ROW_COLUMN, Scalar::Int)]
+            .into_iter()
+            .chain(has_folder.then_some((FOLDER_COLUMN, Scalar::Text)))
             .map(|(name, scalar)| (name, ColumnType { scalar, depth: 0 }));
         let builder =
             |(name, column_type): (&str, _)| (name.to_owned(), ColumnBuilder::new(column_type));

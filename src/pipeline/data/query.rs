@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::location::DataLocation;
-use crate::data::query::{ColumnTypes, QuerySummary, duckdb_version, result_folder};
+use crate::data::query::{ColumnTypes, NamedFile, QuerySummary, duckdb_version, result_folder};
 use crate::data::{DataConfig, Mapping, SplitName, layout};
 use crate::engine::{Engine, Input};
+use crate::error::bad_input;
 use crate::json;
 use crate::steps::query::{self, Query, Shards};
 
@@ -17,6 +18,7 @@ type SplitInput = (Option<SplitName>, Input);
 
 pub(super) struct QueryPlan {
     query: String,
+    has_mapping_file: bool,
     /// The local files of each further table.
     pub tables: BTreeMap<String, Vec<PathBuf>>,
     /// Set if the query is a saved model's, whose `columns` are complete already.
@@ -48,7 +50,12 @@ impl QueryPlan {
             let shards = layout::shards(&location.name, &location.files)?;
             tables.insert(name.clone(), location.fetch(engine, &shards)?);
         }
-        Ok(Some(Self { query, tables, trained_types: None }))
+        Ok(Some(Self {
+            query,
+            has_mapping_file: config.mapping.is_some(),
+            tables,
+            trained_types: None,
+        }))
     }
 
     /// Runs the query on each split's files, and completes `columns` from its result.
@@ -59,8 +66,10 @@ impl QueryPlan {
         columns: &mut Mapping,
     ) -> Result<QueryOutput> {
         let groups = Vec::from_iter(answers.chunk_by(|a, b| a.0 == b.0));
-        let shards =
-            |group: &&[SplitInput]| group.iter().map(|(_, file)| named(file.clone())).collect();
+        let answer =
+            |(_, file): &SplitInput| Ok((NamedFile::name_for(&self.query, file)?, file.clone()));
+        let shards = |group: &&[SplitInput]| group.iter().map(answer).collect::<Result<Shards>>();
+        let answers = groups.iter().map(shards).collect::<Result<_>>()?;
         let table = |(name, paths): (String, Vec<PathBuf>)| {
             let shards = paths.iter().map(|path| engine.input(path).map(named));
             Ok((name, shards.collect::<Result<_>>()?))
@@ -69,16 +78,19 @@ impl QueryPlan {
         let step = Query {
             query: self.query,
             duckdb_version: duckdb_version()?,
-            answers: groups.iter().map(shards).collect(),
+            answers,
             tables: self.tables.into_iter().map(table).collect::<Result<_>>()?,
             min_types: self.trained_types.unwrap_or_default(),
         };
         let artifact = engine.run(&step, "answers")?;
-        let summary: QuerySummary = json::read(&artifact.path(query::SUMMARY))?;
+        let mut summary: QuerySummary = json::read(&artifact.path(query::SUMMARY))?;
         if !is_saved {
-            summary.columns.fill(columns)?;
+            summary.warnings.extend(summary.columns.fill(columns)?);
         }
-        summary.columns.check(columns)?;
+        summary.columns.check(columns, self.has_mapping_file).map_err(|error| {
+            let warnings = summary.warnings.iter().map(|warning| format!("\nNote: {warning}"));
+            bad_input!("{error:#}{}", String::from_iter(warnings))
+        })?;
 
         let result = |(index, group): (usize, &&[SplitInput])| {
             (group[0].0, artifact.part(&result_folder(index)))

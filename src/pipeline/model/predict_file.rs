@@ -10,9 +10,10 @@ use super::saved::{self, SavedModel};
 use super::saved_query;
 use crate::config::{self, Document, Origin};
 use crate::data::{self, DataConfig, DataSummary, PrepareOptions, SplitName, layout};
-use crate::dataset::{Prediction, Split};
+use crate::dataset::{ConceptId, Prediction, Split};
 use crate::engine::{Engine, JobOptions};
 use crate::error::{bad_input, require};
+use crate::models::TRAINING_DIR;
 use crate::nn::Train;
 use crate::pipeline::context::require_device;
 use crate::pipeline::data::{DataSource, Dataset};
@@ -61,7 +62,22 @@ impl PredictRequest<'_> {
         let mut summary = dataset.summary.clone();
         summary.warnings.extend(dataset.image_warnings(engine, trained.needs)?);
         summary.warnings.extend(dataset.members_warning(&self.model.spec.kind, trained.needs));
+        summary.warnings.extend(self.unseen_concepts_warning(&split)?);
         Ok(summary)
+    }
+
+    fn unseen_concepts_warning(&self, split: &Path) -> Result<Option<String>> {
+        let training = self.model.folder.join(TRAINING_DIR);
+        if !training.exists() {
+            return Ok(None);
+        }
+        let split = Split::align(split, &training)?;
+        let is_unseen = |concept: &ConceptId| concept.0 as usize >= split.known.concepts;
+        let unseen = split.targets().filter(|&row| split.members(row).iter().any(is_unseen));
+        let (unseen, rows) = (unseen.count(), split.targets().count());
+        Ok((unseen > 0).then(|| {
+            format!("{unseen} rows of {rows} have a concept that the model never saw in training")
+        }))
     }
 
     /// The files that it reads.

@@ -33,7 +33,7 @@ impl<'a> AfterColumns<'a> {
 
 /// A number, a flag as 1 or 0, or NaN for a missing value.
 fn parse(cell: &Cell) -> Result<f32, String> {
-    if cell.is_missing() {
+    if cell.is_missing_number() {
         return Ok(f32::NAN);
     }
     let number = cell.number().or_else(|problem| {

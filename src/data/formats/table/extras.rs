@@ -36,7 +36,11 @@ impl<'a> ExtraColumn<'a> {
         let value = if cell.is_empty() { "".into() } else { row.read(self.column, Cell::name)? };
         let id = self.values.id(&value);
         if id as usize == self.numbers.len() {
-            let number = if cell.is_missing() { Ok(f64::NAN) } else { cell.number() };
+            let is_missing = match self.column_type {
+                ColumnType::Numeric => cell.is_missing_number(),
+                _ => cell.is_missing(),
+            };
+            let number = if is_missing { Ok(f64::NAN) } else { cell.number() };
             if let (Err(problem), None) = (&number, &self.first_error) {
                 let advice = "if the column holds categories, list it under `categorical`";
                 self.first_error = Some(row.error(self.column, &format!("{problem}; {advice}")));
