@@ -27,9 +27,10 @@ const BENCHMARK_OUTPUTS: [(&str, &str); 3] = [
     ("table.md", include_str!("../../reports/benchmark.md")),
     ("table.tex", include_str!("../../reports/table.tex")),
 ];
-const INCLUDES: [(&str, &str); 4] = [
+const INCLUDES: [(&str, &str); 5] = [
     ("citations.html", include_str!("../../reports/citations.html")),
     ("grid.html", include_str!("../../reports/grid.html")),
+    ("head.html", include_str!("../../reports/head.html")),
     ("style.css", include_str!("../../reports/style.css")),
     ("page.js", include_str!("../../reports/page.js")),
 ];

@@ -96,6 +96,23 @@ fn format_1_models_reproduce_their_predictions_on_binary_and_multiple_choice_tab
     }
 }
 
+fn assert_predicts_through_its_query(kind: &str) {
+    let project = unzip("1-queries.zip");
+    project.cb(&format!("predict --model {kind} --input answers.csv --output p.parquet")).expect(0);
+    assert_same_predictions(&project, "p.parquet", &format!("{kind}.parquet"));
+}
+
+#[test]
+fn format_1_models_with_a_query_and_shared_concepts_reproduce_their_predictions() {
+    ["bkt", "logistic", "dkt"].into_iter().for_each(assert_predicts_through_its_query);
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn a_format_1_pytorch_module_reproduces_its_predictions() {
+    assert_predicts_through_its_query("torch");
+}
+
 /// These runs have `max_requests = 0`, so they fail if a built-in prompt or a request body changes.
 #[test]
 fn format_1_llm_replies_are_found_for_the_built_in_templates() {
