@@ -80,13 +80,12 @@ impl BatchEncoder {
     /// Every column that the data has, by the name that the module knows it by.
     pub fn columns(&self, data: &SequenceData, batch: &SequenceBatch) -> Vec<(String, Tensor)> {
         let split = data.split;
-        let Split { columns: source, known, .. } = split;
-        let concept = |row: usize| [Embedding::row(source.concept[row], known.concepts)];
+        let source = &split.columns;
         let mut columns = vec![
-            ("concept", batch.column("concept", &[], concept)),
+            ("concept", concept(split, batch)),
             ("item", batch.item()),
             ("correct", batch.correct()),
-            ("mask", batch.column("mask", &[], |_| [true])),
+            ("mask", mask(batch)),
             ("scored", batch.scored().gt(0)),
             ("position", batch.column("position", &[], |row| [i64::from(source.position[row])])),
         ];
@@ -147,7 +146,20 @@ fn is_present(id: u32) -> bool {
     id != ABSENT
 }
 
+fn concept(split: &Split, batch: &SequenceBatch) -> Tensor {
+    let index = |row: usize| [Embedding::row(split.columns.concept[row], split.known.concepts)];
+    batch.column("concept", &[], index)
+}
+
+fn mask(batch: &SequenceBatch) -> Tensor {
+    batch.column("mask", &[], |_| [true])
+}
+
 fn members(split: &Split, batch: &SequenceBatch) -> [(&'static str, Tensor); 2] {
+    if split.sets.is_empty() {
+        let [members, mask] = [concept(split, batch), mask(batch)].map(|ids| ids.unsqueeze(-1));
+        return [("members", members), ("member_mask", mask)];
+    }
     let most = batch.rows().map(|row| split.members(row).len()).max().unwrap_or(1);
     let ids = |row| padded(split.members(row).iter().map(|id| id.0), most);
     let index = |id| Embedding::row(id, split.known.concepts);

@@ -241,7 +241,8 @@ class Session:
             {"params": [weight for weight in weights if weight.dim() < 2], "weight_decay": 0},
         ]
         lr, decay = self.settings["lr"], self.settings["weight_decay"]
-        return torch.optim.AdamW(groups, lr=lr, weight_decay=decay, foreach=True)
+        can_fuse = torch.__version__ >= "2.4" and all(map(torch.is_floating_point, weights))
+        return torch.optim.AdamW(groups, lr=lr, weight_decay=decay, fused=can_fuse)
 
     @functools.cached_property
     def averages(self) -> list[Tensor]:
