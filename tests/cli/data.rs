@@ -61,7 +61,7 @@ fn the_same_answers_give_the_same_splits_however_the_file_is_written() {
     let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     gzip.write_all(clean.as_bytes()).unwrap();
 
-    let variants: [(&str, Vec<u8>); 8] = [
+    let variants: [(&str, Vec<u8>); 7] = [
         ("TSV", clean.replace(',', "\t").into()),
         ("Excel", format!("\u{feff}{}", clean.replace(',', ";").replace('\n', "\r\n")).into()),
         (
@@ -70,7 +70,6 @@ fn the_same_answers_give_the_same_splits_however_the_file_is_written() {
                 .into(),
         ),
         ("UTF-16", format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect()),
-        ("shuffled", shuffled.join("\n").into()),
         ("gzip", gzip.finish().unwrap()),
         ("JSON Lines", as_json_lines(&clean)),
         ("parquet", as_parquet(&clean)),
@@ -83,6 +82,12 @@ fn the_same_answers_give_the_same_splits_however_the_file_is_written() {
             "{name}: only reading should be repeated"
         );
     }
+    // Moving rows changes `row` in the prediction files, and nothing else.
+    let expected = project.run("").json["data"]["hashes"].clone();
+    project.write("quiz.csv", shuffled.join("\n"));
+    let report = project.run("");
+    assert_eq!(report.json["data"]["hashes"], expected);
+    assert!(["fit", "predict", "audit"].iter().all(|step| report.ran(step).is_empty()));
 }
 
 #[test]
