@@ -7,6 +7,9 @@ use anyhow::Error;
 use crate::data::io::SourceRow;
 use crate::error::bad_input;
 
+pub const EXAMPLE_COLUMNS: &str =
+    r#", as in { learner = "user_id", concept = "skill", correct = "is_correct" }"#;
+
 pub const NO_LEARNER: &str = "if each file is one learner's, set `data.query` to: \
     select *, _file as learner from answers\n\
     Or set `data.mapping` in place of `data.columns`: mappings/ednet.yaml reads EdNet, with \

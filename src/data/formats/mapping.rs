@@ -93,7 +93,11 @@ impl Mapping {
         }
         if let Some((role, advice)) = mapping.missing_role() {
             let setting = data.get(if file.is_some() { "mapping" } else { "columns" });
-            return Err(setting.error(format!("name the {role} column; {advice}")));
+            let example = match setting.is_set() {
+                true => "",
+                false => advice::EXAMPLE_COLUMNS,
+            };
+            return Err(setting.error(format!("name the {role} column{example}; {advice}")));
         }
         mapping.check(&merged)?;
         Ok(mapping)
