@@ -15,9 +15,9 @@ pub trait Trainable<T> {
     /// The name of the file that [`Trainable::save_weights`] writes.
     const WEIGHTS_FILE: &str;
 
-    /// Takes one step down the batch's loss over `mean_rows`, and returns that loss undivided.
-    /// `seed` decides all of the step's random draws.
-    fn step(&mut self, batch: &[T], seed: i64, mean_rows: f64) -> Result<f64>;
+    /// Takes a step on each of one or more of the first batches, and returns their losses. A step
+    /// descends its loss over `mean_rows`, and the batch's seed decides all its random draws.
+    fn steps(&mut self, batches: &[(&[T], i64)], mean_rows: f64) -> Result<Vec<f64>>;
 
     /// The loss of the averaged weights.
     fn validation_loss(&mut self, batches: &[MiniBatch<T>]) -> Result<f64>;
@@ -43,13 +43,14 @@ pub(super) struct TchNetwork<'a, L> {
 impl<T, L: Fn(Phase, &[T]) -> Tensor> Trainable<T> for TchNetwork<'_, L> {
     const WEIGHTS_FILE: &'static str = SAFETENSORS_FILE;
 
-    fn step(&mut self, batch: &[T], seed: i64, mean_rows: f64) -> Result<f64> {
+    fn steps(&mut self, batches: &[(&[T], i64)], mean_rows: f64) -> Result<Vec<f64>> {
+        let (batch, seed) = batches[0];
         tch::manual_seed(seed);
         let sum = (self.loss)(Phase::Training, batch);
         let value = sum.double_value(&[]);
         (sum / mean_rows).backward();
         self.optimiser.step();
-        Ok(value)
+        Ok(vec![value])
     }
 
     fn validation_loss(&mut self, batches: &[MiniBatch<T>]) -> Result<f64> {

@@ -84,13 +84,16 @@ impl Trainer<'_> {
             let training = batches(Phase::Training, epoch_rng);
             // Dividing each batch by its own size would overweight the answers of short histories.
             let mean_batch_rows = rows(&training) / training.len() as f64;
-            for (batch, seed) in training.iter().zip(epoch_rng.random_iter()).skip(state.batches) {
+            let items = training.iter().map(|batch| batch.items.as_slice());
+            let seeded = Vec::from_iter(items.zip(epoch_rng.random_iter()));
+            while state.batches < seeded.len() {
                 self.monitor.checkpoint(&|| self.snapshot(&state, network))?;
                 let (done, total_batches) =
                     ((epoch - 1) * training.len(), self.settings.epochs.0 * training.len());
                 self.monitor.progress(done + state.batches, total_batches);
-                state.loss += network.step(&batch.items, seed, mean_batch_rows)?;
-                state.batches += 1;
+                for loss in network.steps(&seeded[state.batches..], mean_batch_rows)? {
+                    (state.batches, state.loss) = (state.batches + 1, state.loss + loss);
+                }
                 ensure!(state.loss.is_finite(), diverged);
             }
 

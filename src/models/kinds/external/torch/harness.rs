@@ -27,7 +27,7 @@ const ALIGNMENT: usize = 64;
 
 pub struct Harness {
     process: RefCell<Child>,
-    channel: UnixStream,
+    channel: RefCell<BufReader<UnixStream>>,
     /// A file in memory, which the process maps.
     memory: File,
 }
@@ -67,17 +67,26 @@ impl Harness {
             })
         };
         let process = command.spawn().map_err(|error| interpreter.start_error(&error))?;
-        Ok(Self { process: process.into(), channel, memory })
+        Ok(Self { process: process.into(), channel: BufReader::new(channel).into(), memory })
     }
 
     /// Calls a method of the harness's `Session`, with an object of keyword arguments.
     pub fn call<T: DeserializeOwned>(&self, method: &str, arguments: Value) -> Result<T> {
-        let (request, mut line) = (format!("{}\n", json!([method, arguments])), String::new());
-        // A reply is one line, so the buffer never holds a part of the next.
-        let received = (&self.channel)
-            .write_all(request.as_bytes())
-            .and_then(|()| BufReader::new(&self.channel).read_line(&mut line));
-        if !matches!(received, Ok(1..)) {
+        self.send(method, arguments);
+        self.receive()
+    }
+
+    /// Starts a call without waiting for it. Calls run in the order that they are sent.
+    pub fn send(&self, method: &str, arguments: Value) {
+        let request = format!("{}\n", json!([method, arguments]));
+        // This fails only if the process has ended, which `receive` reports with its status.
+        let _ = self.channel.borrow_mut().get_mut().write_all(request.as_bytes());
+    }
+
+    /// Waits for the result of the oldest call that was sent.
+    pub fn receive<T: DeserializeOwned>(&self) -> Result<T> {
+        let mut line = String::new();
+        if !matches!(self.channel.borrow_mut().read_line(&mut line), Ok(1..)) {
             bail!("Python ended while it ran the module ({})", self.process.borrow_mut().wait()?);
         }
         match serde_json::from_str(&line).context("cannot read Python's reply")? {
@@ -100,9 +109,18 @@ impl Harness {
         Ok(self.memory.write_all_at(bytes, 0)?)
     }
 
-    /// Puts tensors in the memory file, and returns each one's NumPy type, shape and offset.
-    pub fn share_tensors(&self, tensors: Vec<(String, Tensor)>) -> Result<Value> {
-        let (mut bytes, mut layout) = (Vec::new(), Map::new());
+    /// Puts tensors in the memory file from `offset` on, and moves `offset` past them. Returns each
+    /// one's NumPy type, shape and offset.
+    pub fn share_tensors(
+        &self,
+        tensors: Vec<(String, Tensor)>,
+        offset: &mut usize,
+    ) -> Result<Value> {
+        let size = |tensor: &Tensor| {
+            (tensor.numel() * tensor.kind().elt_size_in_bytes()).next_multiple_of(ALIGNMENT)
+        };
+        let mut bytes = vec![0; tensors.iter().map(|(_, tensor)| size(tensor)).sum()];
+        let (start, mut layout) = (*offset, Map::new());
         for (name, tensor) in tensors {
             let dtype = match tensor.kind() {
                 Kind::Bool => "bool",
@@ -111,12 +129,11 @@ impl Harness {
                 Kind::Double => "float64",
                 other => unreachable!("no column is of type {other:?}"),
             };
-            let (offset, size) = (bytes.len(), tensor.numel() * tensor.kind().elt_size_in_bytes());
-            bytes.resize(offset + size.next_multiple_of(ALIGNMENT), 0);
-            tensor.contiguous().copy_data_u8(&mut bytes[offset..], tensor.numel());
+            tensor.contiguous().copy_data_u8(&mut bytes[*offset - start..], tensor.numel());
             layout.insert(name, json!([dtype, tensor.size(), offset]));
+            *offset += size(&tensor);
         }
-        self.share_bytes(&bytes)?;
+        self.memory.write_all_at(&bytes, start as u64)?;
         Ok(layout.into())
     }
 }

@@ -76,7 +76,7 @@ impl TorchModel {
             "seed": seed,
         });
         harness.call::<()>("start", arguments)?;
-        Ok(TorchNetwork { harness, encoder })
+        Ok(TorchNetwork::new(harness, encoder))
     }
 
     fn start_training(&self, fit: &Fit) -> Result<TorchNetwork> {
@@ -148,7 +148,7 @@ impl Model for TorchModel {
         let rng = &mut rng::stream("validation batches", 0);
         let [train, val] = [&training.train, &training.val]
             .map(|data| batching::histories(data.split, self.history.0, fit.settings, rng));
-        training.step(&train[0].items, 0, train[0].rows as f64)?;
+        training.steps(&[(&train[0].items, 0)], train[0].rows as f64)?;
         training.validation_loss(&val[..1])?;
 
         let mut warnings = Vec::new();

@@ -1,6 +1,8 @@
 //! The user's module, as a network that can be trained and can predict.
 
+use std::cell::Cell;
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
@@ -16,11 +18,17 @@ use crate::nn::Trainable;
 use crate::nn::batching::{self, MiniBatch, Window};
 
 pub const WEIGHTS_FILE: &str = "weights.pt";
+/// The work that Python is given at once. An interrupt or a checkpoint has to wait for it.
+const QUEUED_SECONDS: f64 = 0.3;
+const MAX_QUEUED_BATCHES: usize = 32;
+const MAX_QUEUED_BYTES: usize = 64 << 20;
 
 /// A module that has been built in its Python process.
 pub struct TorchNetwork {
     pub harness: Harness,
     pub encoder: BatchEncoder,
+    /// How many batches to send at once. It follows their speed, and changes no result.
+    queue_length: Cell<usize>,
 }
 
 /// What `forward` returns.
@@ -41,14 +49,42 @@ pub struct UsedFiles {
 }
 
 impl TorchNetwork {
+    pub fn new(harness: Harness, encoder: BatchEncoder) -> Self {
+        Self { harness, encoder, queue_length: Cell::new(1) }
+    }
+
     /// Shares one batch with the process, and returns the `columns` argument that describes it.
-    fn share(&self, data: &SequenceData, windows: &[Window]) -> Result<Value> {
+    fn share(&self, data: &SequenceData, windows: &[Window], offset: &mut usize) -> Result<Value> {
         let batch = SequenceBatch::new(data, windows, Device::Cpu);
-        self.harness.share_tensors(self.encoder.columns(data, &batch))
+        self.harness.share_tensors(self.encoder.columns(data, &batch), offset)
+    }
+
+    /// Calls `method` with one or more of the first batches, each with its other arguments. The next
+    /// batch is built while Python computes, and Python is slower if it has to wait between two.
+    fn losses<'w>(
+        &self,
+        method: &str,
+        data: &SequenceData,
+        batches: impl Iterator<Item = (&'w [Window], Value)>,
+    ) -> Result<Vec<Option<f64>>> {
+        let (mut offset, mut sent) = (0, 0);
+        for (windows, mut arguments) in batches.take(self.queue_length.get()) {
+            arguments["columns"] = self.share(data, windows, &mut offset)?;
+            self.harness.send(method, arguments);
+            sent += 1;
+            if offset > MAX_QUEUED_BYTES {
+                break;
+            }
+        }
+        let started = Instant::now();
+        let losses = (0..sent).map(|_| self.harness.receive()).collect();
+        let affordable = sent as f64 * QUEUED_SECONDS / started.elapsed().as_secs_f64();
+        self.queue_length.set((affordable as usize).clamp(1, MAX_QUEUED_BATCHES.min(2 * sent)));
+        losses
     }
 
     pub fn outputs(&self, data: &SequenceData, windows: &[Window]) -> Result<Outputs> {
-        self.harness.call("outputs", json!({ "columns": self.share(data, windows)? }))
+        self.harness.call("outputs", json!({ "columns": self.share(data, windows, &mut 0)? }))
     }
 
     pub fn used_files(&self) -> Result<UsedFiles> {
@@ -64,7 +100,7 @@ impl Predictor for TorchNetwork {
         let picks = self.outputs(data, &Vec::from_iter(sample))?.picks;
         let width = if picks { split.layout.width } else { 1 };
         let values = sequence::predict(data, history, width, Device::Cpu, |batch| {
-            let columns = self.harness.share_tensors(self.encoder.columns(data, batch))?;
+            let columns = self.harness.share_tensors(self.encoder.columns(data, batch), &mut 0)?;
             let bytes = self.harness.call_for_bytes("predict", json!({ "columns": columns }))?;
             let count = (bytes.len() / size_of::<f32>()) as i64;
             let all = Tensor::from_data_size(&bytes, &[count], Kind::Float);
@@ -91,22 +127,23 @@ const NAN_ADVICE: &str = "look for a log or a division of 0, an attention row wi
 impl Trainable<Window> for Training<'_> {
     const WEIGHTS_FILE: &'static str = WEIGHTS_FILE;
 
-    fn step(&mut self, windows: &[Window], seed: i64, mean_rows: f64) -> Result<f64> {
-        let columns = self.network.share(&self.train, windows)?;
-        let arguments = json!({ "columns": columns, "seed": seed, "mean_rows": mean_rows });
-        let loss: Option<f64> = self.network.harness.call("step", arguments)?;
-        loss.with_context(|| format!("the training loss is NaN or infinite: {NAN_ADVICE}"))
+    fn steps(&mut self, batches: &[(&[Window], i64)], mean_rows: f64) -> Result<Vec<f64>> {
+        let batches = (batches.iter())
+            .map(|&(windows, seed)| (windows, json!({ "seed": seed, "mean_rows": mean_rows })));
+        let losses = self.network.losses("step", &self.train, batches)?;
+        let losses: Option<_> = losses.into_iter().collect();
+        losses.with_context(|| format!("the training loss is NaN or infinite: {NAN_ADVICE}"))
     }
 
     fn validation_loss(&mut self, batches: &[MiniBatch<Window>]) -> Result<f64> {
-        let loss = |batch: &MiniBatch<Window>| {
-            let arguments = json!({ "columns": self.network.share(&self.val, &batch.items)? });
-            let loss: Option<f64> = self.network.harness.call("validate", arguments)?;
-            loss.with_context(|| format!("the validation loss is NaN or infinite: {NAN_ADVICE}"))
-        };
-        let total = batches.iter().map(loss).sum();
+        let mut losses = Vec::new();
+        while losses.len() < batches.len() {
+            let rest = batches[losses.len()..].iter().map(|batch| (&batch.items[..], json!({})));
+            losses.extend(self.network.losses("validate", &self.val, rest)?);
+        }
         (self.check_imports)()?;
-        total
+        let total: Option<f64> = losses.into_iter().sum();
+        total.with_context(|| format!("the validation loss is NaN or infinite: {NAN_ADVICE}"))
     }
 
     fn save_weights(&mut self, path: &Path) -> Result<()> {
