@@ -21,7 +21,7 @@ mod user;
 pub use compute::{compute_matrix, write_matrix};
 pub use matrix::{Feature, FeatureGroup, FeatureMatrix};
 pub use options::{ConceptMetadata, OptionFeatureGroup, OptionFeaturizer};
-pub use outcomes::OutcomeCounts;
+pub use outcomes::{OutcomeCounts, log_count};
 pub use target_stats::{EncodingMode, TargetStats};
 
 #[cfg(test)]

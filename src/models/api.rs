@@ -12,6 +12,7 @@ use crate::dataset::{ImageFeatures, Prediction, Sizes, Split, Vocabulary, Vocabu
 use crate::features::FeatureMatrix;
 use crate::nn::pretrained::Checkpoint;
 use crate::nn::{Monitor, Phase, Runtime, Train};
+use crate::rng;
 
 /// A kind of model. The implementing type holds the keys of the `model` section.
 pub trait Model {
@@ -165,6 +166,10 @@ pub struct Needs {
     pub common_names: bool,
     /// Whether it shares evidence through the members of a set of concepts.
     pub members: bool,
+    /// Whether it requires the data to have items.
+    pub items: bool,
+    /// Whether it requires the data to have times.
+    pub time: bool,
 }
 
 impl From<FitMethod> for Needs {
@@ -177,6 +182,8 @@ impl From<FitMethod> for Needs {
             images_optional: false,
             common_names: false,
             members: false,
+            items: false,
+            time: false,
         }
     }
 }
@@ -223,6 +230,12 @@ impl Fit<'_> {
 
     pub fn vocabulary(&self) -> &Vocabulary {
         self.vocabulary.as_ref().expect("the model's `FitMethod` reads training rows")
+    }
+
+    /// The target rows of `data`, or a seeded sample of `train.max_rows` of them, in order.
+    pub fn sample(&self, data: &ModelInput) -> Vec<usize> {
+        let (rows, max_rows) = (data.split.targets().collect(), self.settings.max_rows.as_usize());
+        rng::sample(rows, max_rows, &mut rng::stream("rows", self.seed))
     }
 
     /// The training rows in training, and the validation rows otherwise.

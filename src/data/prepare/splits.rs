@@ -33,6 +33,8 @@ pub struct DataSummary {
     pub options_are_concepts: bool,
     /// Whether any question has several members.
     pub has_members: bool,
+    pub has_items: bool,
+    pub has_time: bool,
     pub rows: BTreeMap<SplitName, usize>,
     pub learners: BTreeMap<SplitName, usize>,
     pub warnings: Vec<String>,
@@ -79,6 +81,8 @@ pub fn prepare(source: &SourceFiles, options: &PrepareOptions, out: &Path) -> Re
         has_options: table.layout.width > 0,
         options_are_concepts: table.layout.options_are_concepts,
         has_members: false,
+        has_items: !table.columns.item.is_empty(),
+        has_time: !table.columns.time.is_empty(),
         rows: BTreeMap::new(),
         learners: BTreeMap::new(),
         warnings: table.warnings.lines(),

@@ -6,5 +6,6 @@ pub mod language;
 pub mod network;
 pub mod ranges;
 pub mod sequence;
+pub mod sparse;
 pub mod tabular;
 pub mod trees;

@@ -12,14 +12,32 @@ use super::simd::{LANES, Lanes, accumulate, exp, load, vectorised};
 use crate::nn::mask::{lags, mask_bias};
 
 /// Which keys a query attends to, and how their scores decay with distance.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct AttentionOptions<'a> {
     /// 0 to include the query's own step, 1 for earlier steps only. With no key the output is zero.
     pub min_lag: usize,
     /// [heads]: each score is multiplied by `exp(-decay * distance)`. The distance to a key is the
     /// square root of its lag times the total attention on later keys. It has no gradient.
     pub decay: Option<&'a Tensor>,
+    pub weighting: Weighting,
 }
+
+/// How scores become attention weights.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Weighting {
+    #[default]
+    Softmax,
+    /// A softmax over the `k` highest scores. The weight of a lower score falls steeply but
+    /// continuously to zero, so that a rounding error cannot swap two keys and move the output.
+    TopK(usize),
+    /// DTransformer's MaxOut: a softmax scaled so that its largest weight is 1, by a factor of at
+    /// most [`MAX_OUT_LIMIT`]. Evidence then accumulates over keys instead of being averaged.
+    MaxOut,
+}
+
+/// A score's distance below the `k`th highest is subtracted from it this many times.
+const TOP_K_STEEPNESS: f32 = 50.0;
+const MAX_OUT_LIMIT: f32 = 5.0;
 
 /// The inputs and the output are [batch, heads, time, size].
 pub fn attend(query: &Tensor, key: &Tensor, value: &Tensor, options: AttentionOptions) -> Tensor {
@@ -43,6 +61,7 @@ pub fn attend(query: &Tensor, key: &Tensor, value: &Tensor, options: AttentionOp
         scale: (size as f32).sqrt().recip(),
         min_lag: options.min_lag as f32,
         has_decay: options.decay.is_some(),
+        weighting: options.weighting,
     };
     let mut output = CpuBuffer::zeros_like(&attention.inputs[0]);
     vectorised!(forward(&attention, output.values_mut()));
@@ -76,7 +95,20 @@ pub(super) fn reference(
         let distance = (later_attention * lags.clamp_min(0.0)).sqrt();
         scores = (distance * -decay.view([-1, 1, 1])).exp() * scores;
     }
-    (scores + mask).softmax(-1, None).matmul(&value) * has_key
+    let softmax = |scores: &Tensor| (scores + &mask).softmax(-1, None);
+    let weights = match options.weighting {
+        Weighting::Softmax => softmax(&scores),
+        Weighting::TopK(k) => {
+            let (highest, _) = (&scores + &mask).topk(time.min(k as i64), -1, true, false);
+            let shortfall = (highest.amin(-1, true) - &scores).detach().clamp_min(0.0);
+            softmax(&(scores - shortfall * f64::from(TOP_K_STEEPNESS)))
+        }
+        Weighting::MaxOut => {
+            let weights = softmax(&scores);
+            &weights / weights.amax(-1, true).clamp_min(f64::from(MAX_OUT_LIMIT.recip()))
+        }
+    };
+    weights.matmul(&value) * has_key
 }
 
 struct AttentionInputs {
@@ -87,6 +119,7 @@ struct AttentionInputs {
     scale: f32,
     min_lag: f32,
     has_decay: bool,
+    weighting: Weighting,
 }
 
 /// Up to sixteen queries of one head, and the keys up to the last of them.
@@ -215,11 +248,19 @@ struct AttentionWeights<S: Simd> {
     /// The factor by which the decay multiplies each score.
     decay_factors: Vec<Lanes<S>>,
     weights: Vec<Lanes<S>>,
+    /// For [`Weighting::TopK`]: the highest scores, in descending order.
+    highest: Vec<Lanes<S>>,
 }
 
 impl<S: Simd> AttentionWeights<S> {
     fn new() -> Self {
-        Self { scores: vec![], distances: vec![], decay_factors: vec![], weights: vec![] }
+        Self {
+            scores: vec![],
+            distances: vec![],
+            decay_factors: vec![],
+            weights: vec![],
+            highest: vec![],
+        }
     }
 
     #[inline(always)]
@@ -231,7 +272,7 @@ impl<S: Simd> AttentionWeights<S> {
         block: QueryBlock,
     ) {
         let (zero, [queries, keys, _, decays]) = (Lanes::splat(simd, 0.0), inputs);
-        let Self { scores, distances, decay_factors, weights } = self;
+        let Self { scores, distances, decay_factors, weights, highest } = self;
         scores.clear();
         for all in [&mut *scores, &mut *distances, &mut *decay_factors, &mut *weights] {
             all.resize(block.end, zero);
@@ -244,8 +285,9 @@ impl<S: Simd> AttentionWeights<S> {
             *weight = *score;
         }
         let steps = Lanes::from_fn(simd, |lane| (block.first + lane) as f32);
-        softmax(weights, steps - attention.min_lag);
+        let last = steps - attention.min_lag;
         if attention.has_decay {
+            softmax(weights, last, 1.0);
             let mut later_attention = zero;
             for key in (0..block.end).rev() {
                 distances[key] = (later_attention * (steps - key as f32).max(0.0)).sqrt();
@@ -253,14 +295,41 @@ impl<S: Simd> AttentionWeights<S> {
                 decay_factors[key] = exp(distances[key] * -decays[block.head]);
                 weights[key] = scores[key] * decay_factors[key];
             }
-            softmax(weights, steps - attention.min_lag);
+        }
+        match attention.weighting {
+            Weighting::Softmax => softmax(weights, last, 1.0),
+            Weighting::MaxOut => softmax(weights, last, MAX_OUT_LIMIT),
+            Weighting::TopK(k) => {
+                highest.clear();
+                highest.resize(k.min(block.end), zero + f32::MIN);
+                keep_highest(weights, last, highest);
+                softmax(weights, last, 1.0);
+            }
         }
     }
 }
 
-/// A masked softmax over the keys up to each lane's `last`. Later keys get exactly 0.
+/// Lowers the scores that are not among the `highest.len()` highest up to each lane's `last` key.
 #[inline(always)]
-fn softmax<S: Simd>(values: &mut [Lanes<S>], last: Lanes<S>) {
+fn keep_highest<S: Simd>(scores: &mut [Lanes<S>], last: Lanes<S>, highest: &mut [Lanes<S>]) {
+    let (lowest, mut remaining) = (Lanes::splat(last.simd, f32::MIN), last);
+    for &score in &*scores {
+        let mut candidate = remaining.simd_ge(0.0).select(score, lowest);
+        for kept in &mut *highest {
+            (*kept, candidate) = (kept.max(candidate), kept.min(candidate));
+        }
+        remaining -= 1.0;
+    }
+    let threshold = highest[highest.len() - 1];
+    for score in scores {
+        *score = (*score - threshold).min(0.0).mul_add(TOP_K_STEEPNESS, *score);
+    }
+}
+
+/// A masked softmax over the keys up to each lane's `last`. Later keys get exactly 0. The weights
+/// are scaled to sum to `limit`, or to less if the largest would then exceed 1.
+#[inline(always)]
+fn softmax<S: Simd>(values: &mut [Lanes<S>], last: Lanes<S>, limit: f32) {
     let zero = Lanes::splat(last.simd, 0.0);
     let (mut max, mut total, mut remaining) = (zero + f32::MIN, zero, last);
     for &value in &*values {
@@ -273,8 +342,7 @@ fn softmax<S: Simd>(values: &mut [Lanes<S>], last: Lanes<S>) {
         total += *value;
         remaining -= 1.0;
     }
-    // The total is at least 1 if any key is visible, so the floor only prevents 0 / 0.
-    let normaliser = total.max(0.5).recip();
+    let normaliser = total.simd_gt(limit).select(total.recip() * limit, zero + 1.0);
     for value in values {
         *value *= normaliser;
     }
@@ -307,7 +375,7 @@ fn backward<S: Simd>(
         (Lanes::splat(simd, 0.0), AttentionWeights::new(), Vec::new());
     for block in attention.blocks() {
         scratch.compute(simd, attention, inputs, block);
-        let AttentionWeights { scores, distances, decay_factors, weights } = &scratch;
+        let AttentionWeights { scores, distances, decay_factors, weights, .. } = &scratch;
         grad_scores.clear();
         grad_scores.resize(block.end, zero);
         for unit in (0..attention.sizes[3]).step_by(LANES) {
@@ -319,8 +387,17 @@ fn backward<S: Simd>(
         for (gradient, &weight) in grad_scores.iter().zip(weights) {
             mean = gradient.mul_add(weight, mean);
         }
+        // Under MaxOut, the normaliser is the largest weights if those are 1, and else the total.
+        let mut largest = zero;
+        if attention.weighting == Weighting::MaxOut {
+            for weight in weights {
+                largest += weight.simd_ge(1.0).select(zero + 1.0, zero);
+            }
+            mean /= largest.simd_gt(0.0).select(largest, zero + MAX_OUT_LIMIT);
+        }
         for (key, gradient) in grad_scores.iter_mut().enumerate() {
-            *gradient = (*gradient - mean) * weights[key];
+            let in_normaliser = largest.simd_eq(0.0) | weights[key].simd_ge(1.0);
+            *gradient = (*gradient - in_normaliser.select(mean, zero)) * weights[key];
             if attention.has_decay {
                 *gradient *= decay_factors[key];
                 grad_decay -= *gradient * scores[key] * distances[key];

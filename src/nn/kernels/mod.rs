@@ -10,14 +10,16 @@ mod autograd;
 mod dropout;
 mod lstm;
 mod memory;
+mod scan;
 mod simd;
 mod waviness;
 
 pub use adam::AdamStep;
-pub use attention::{AttentionOptions, attend};
+pub use attention::{AttentionOptions, Weighting, attend};
 pub use dropout::dropout_mask;
 pub use lstm::{LstmWeights, lstm};
 pub use memory::read_memory;
+pub use scan::linked_scan;
 pub use waviness::waviness;
 
 #[cfg(test)]

@@ -69,9 +69,15 @@ fn memory_read_matches_reference() {
 
 #[test]
 fn attention_matches_reference_across_sizes_and_options() {
-    for (time, size, min_lag, has_decay) in
-        [(1, 16, 1, true), (37, 16, 0, true), (20, 5, 1, true), (33, 32, 0, false)]
-    {
+    for (time, size, min_lag, has_decay, weighting) in [
+        (1, 16, 1, true, Weighting::Softmax),
+        (37, 16, 0, true, Weighting::Softmax),
+        (20, 5, 1, true, Weighting::Softmax),
+        (33, 32, 0, false, Weighting::Softmax),
+        (37, 16, 0, false, Weighting::TopK(5)),
+        (3, 16, 1, false, Weighting::TopK(5)),
+        (37, 16, 1, true, Weighting::MaxOut),
+    ] {
         let call = |implementation: fn(&Tensor, &Tensor, &Tensor, AttentionOptions) -> Tensor,
                     [query, key, value, decay]: &[Tensor; 4]| {
             let decay = decay.softplus();
@@ -79,7 +85,7 @@ fn attention_matches_reference_across_sizes_and_options() {
                 &(query * 4.0),
                 key,
                 value,
-                AttentionOptions { min_lag, decay: has_decay.then_some(&decay) },
+                AttentionOptions { min_lag, decay: has_decay.then_some(&decay), weighting },
             ) + decay.sum(None)
         };
         let shape = &[2, 3, time, size][..];
@@ -88,6 +94,19 @@ fn attention_matches_reference_across_sizes_and_options() {
             [&|all| call(attend, all), &|all| call(attention::reference, all)],
         );
     }
+}
+
+#[test]
+fn linked_scan_matches_reference() {
+    let previous = [None, Some(0), None, Some(1), None, Some(4), Some(5), None];
+    let call = |implementation: fn(&Tensor, &Tensor, &[Option<usize>]) -> Tensor,
+                [gates, candidates]: &[Tensor; 2]| {
+        implementation(&gates.sigmoid(), candidates, &previous)
+    };
+    assert_agree(
+        [&[2, 4, 5], &[2, 4, 5]],
+        [&|inputs| call(linked_scan, inputs), &|inputs| call(scan::reference, inputs)],
+    );
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod indexed;
 mod linear;
 mod loss;
 mod lstm;
+mod packed;
 mod readout;
 mod transformer;
 
@@ -21,6 +22,7 @@ pub use indexed::IndexedSequence;
 pub use linear::linear;
 pub use loss::{binary_losses, choice_loss};
 pub use lstm::Lstm;
+pub use packed::PackedChains;
 pub use readout::Readout;
 pub use transformer::{TransformerBlock, TransformerConfig, causal_attention};
 

@@ -11,7 +11,7 @@ use crate::nn::phase::Phase;
 
 /// Scaled dot-product attention, in which each step attends to itself and earlier steps.
 pub fn causal_attention(query: &Tensor, key: &Tensor, value: &Tensor) -> Tensor {
-    kernels::attend(query, key, value, AttentionOptions { min_lag: 0, decay: None })
+    kernels::attend(query, key, value, AttentionOptions::default())
 }
 
 #[derive(Clone, Copy)]

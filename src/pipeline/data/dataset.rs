@@ -102,6 +102,12 @@ impl Dataset {
             PredictionTarget::Recognition if !options_are_concepts => {
                 Some("it needs options that are concepts")
             }
+            _ if needs.items && !self.summary.has_items => {
+                Some("it needs items, and this data has no `item` column")
+            }
+            _ if needs.time && !self.summary.has_time => {
+                Some("it needs the time of each question, and this data has no `time` column")
+            }
             _ => None,
         }
     }

@@ -11,7 +11,7 @@ use crate::models::support::sequence::{
     RaschEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
 };
 use crate::nn::Phase;
-use crate::nn::kernels::{self, AttentionOptions};
+use crate::nn::kernels::{self, AttentionOptions, Weighting};
 use crate::nn::layers::{self, Embedding, PredictionHead, TransformerBlock, TransformerConfig};
 
 register!("akt" => Akt);
@@ -48,7 +48,7 @@ impl Default for Akt {
 }
 
 /// A block with the paper's monotonic attention.
-struct MonotonicBlock {
+pub struct MonotonicBlock {
     block: TransformerBlock,
     /// [heads, 1, 1]: each head's rate of decay, before a softplus.
     decay: Tensor,
@@ -57,7 +57,7 @@ struct MonotonicBlock {
 }
 
 impl MonotonicBlock {
-    fn new(path: nn::Path, config: TransformerConfig, min_lag: usize) -> Self {
+    pub fn new(path: nn::Path, config: TransformerConfig, min_lag: usize) -> Self {
         Self {
             decay: path.zeros("decay", &[config.heads, 1, 1]),
             block: TransformerBlock::new(path, config),
@@ -65,14 +65,16 @@ impl MonotonicBlock {
         }
     }
 
-    fn forward(&self, questions: &Tensor, values: &Tensor, phase: Phase) -> Tensor {
+    /// `questions` are both the queries and the keys.
+    pub fn forward(&self, questions: &Tensor, values: &Tensor, phase: Phase) -> Tensor {
+        self.apply([questions, questions, values], Weighting::Softmax, phase)
+    }
+
+    /// `inputs` are the queries, keys and values.
+    pub fn apply(&self, inputs: [&Tensor; 3], weighting: Weighting, phase: Phase) -> Tensor {
         let decay = self.decay.softplus().flatten(0, -1);
-        let options = AttentionOptions { min_lag: self.min_lag, decay: Some(&decay) };
-        self.block.apply(
-            [questions, questions, values],
-            |q, k, v| kernels::attend(q, k, v, options),
-            phase,
-        )
+        let options = AttentionOptions { min_lag: self.min_lag, decay: Some(&decay), weighting };
+        self.block.apply(inputs, |q, k, v| kernels::attend(q, k, v, options), phase)
     }
 }
 

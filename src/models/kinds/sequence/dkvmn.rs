@@ -18,15 +18,15 @@ register!("dkvmn" => Dkvmn);
 /// A memory of latent skills, which each question reads and each answer rewrites.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-struct Dkvmn {
+pub struct Dkvmn {
     /// The size of the embeddings and of a memory slot.
-    width: Count,
+    pub width: Count,
     /// The number of memory slots.
-    slots: Count,
+    pub slots: Count,
     /// The fraction of the summary vector dropped in training.
-    dropout: Fraction,
+    pub dropout: Fraction,
     /// The window length, in answers. Later windows overlap by half, to give each answer context.
-    history: Count,
+    pub history: Count,
 }
 
 impl Default for Dkvmn {
@@ -35,8 +35,8 @@ impl Default for Dkvmn {
     }
 }
 
-struct DkvmnNetwork {
-    concepts: Embedding,
+pub struct DkvmnNetwork {
+    pub concepts: Embedding,
     interactions: InteractionEmbedding,
     /// [slots, width] each.
     keys: Tensor,
@@ -54,10 +54,17 @@ impl SequenceModel for Dkvmn {
     }
 
     fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {
-        let width = self.width.size();
-        let slots =
-            |name| path.randn(name, &[self.slots.size(), width], 0.0, (2.0 / width as f64).sqrt());
-        Box::new(DkvmnNetwork {
+        Box::new(DkvmnNetwork::new(self, path, sizes))
+    }
+}
+
+impl DkvmnNetwork {
+    pub fn new(config: &Dkvmn, path: &nn::Path, sizes: Sizes) -> Self {
+        let width = config.width.size();
+        let slots = |name| {
+            path.randn(name, &[config.slots.size(), width], 0.0, (2.0 / width as f64).sqrt())
+        };
+        Self {
             concepts: Embedding::new(path / "concepts", sizes.concepts, width, 0.3),
             interactions: InteractionEmbedding::new(
                 path / "interactions",
@@ -71,8 +78,8 @@ impl SequenceModel for Dkvmn {
             add: linear(path / "add", width, width),
             summary: linear(path / "summary", 2 * width, width),
             output: linear(path / "output", width, 1),
-            dropout: self.dropout.0,
-        })
+            dropout: config.dropout.0,
+        }
     }
 }
 

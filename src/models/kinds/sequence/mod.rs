@@ -2,10 +2,18 @@
 
 mod akt;
 mod atkt;
+mod deep_irt;
+mod dimkt;
 mod dkt;
+mod dkt_forget;
 mod dkt_plus;
 mod dkvmn;
+mod dtransformer;
 mod kqn;
+mod lpkt;
+mod qikt;
+mod rekt;
 mod sakt;
 mod simplekt;
+mod sparsekt;
 mod tracer;

@@ -11,6 +11,7 @@ use crate::models::support::sequence::{
     RaschEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
 };
 use crate::nn::Phase;
+use crate::nn::kernels::{self, AttentionOptions, Weighting};
 use crate::nn::layers::{
     self, Embedding, PredictionHead, TransformerBlock, TransformerConfig, shift_right,
 };
@@ -20,17 +21,17 @@ register!("simplekt" => SimpleKt);
 /// Plain attention among questions, with a difficulty for each item that repeats.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-struct SimpleKt {
+pub struct SimpleKt {
     /// The size of the embeddings and of the state.
-    width: Count,
+    pub width: Count,
     /// The number of attention heads, which must divide `width`.
-    heads: Count,
+    pub heads: Count,
     /// The number of blocks.
-    layers: Count,
+    pub layers: Count,
     /// The fraction of each sublayer's output dropped in training.
-    dropout: Fraction,
+    pub dropout: Fraction,
     /// The window length, in answers. Later windows overlap by half, to give each answer context.
-    history: Count,
+    pub history: Count,
 }
 
 impl Default for SimpleKt {
@@ -45,13 +46,14 @@ impl Default for SimpleKt {
     }
 }
 
-struct SimpleKtNetwork {
+pub struct SimpleKtNetwork {
     concepts: Embedding,
     answers: Embedding,
     rasch: Option<RaschEmbedding>,
     /// [history, width]
     positions: Tensor,
     blocks: Vec<TransformerBlock>,
+    weighting: Weighting,
     head: PredictionHead,
 }
 
@@ -65,18 +67,25 @@ impl SequenceModel for SimpleKt {
     }
 
     fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {
-        let (width, heads, dropout) = (self.width.size(), self.heads.size(), self.dropout.0);
+        Box::new(SimpleKtNetwork::new(self, Weighting::Softmax, path, sizes))
+    }
+}
+
+impl SimpleKtNetwork {
+    pub fn new(model: &SimpleKt, weighting: Weighting, path: &nn::Path, sizes: Sizes) -> Self {
+        let (width, heads, dropout) = (model.width.size(), model.heads.size(), model.dropout.0);
         let config = TransformerConfig { width, heads, dropout, tied: true, feed_forward: true };
-        Box::new(SimpleKtNetwork {
+        Self {
             concepts: Embedding::new(path / "concepts", sizes.concepts, width, 0.5),
             answers: Embedding::new(path / "answers", 2, width, 0.5),
             rasch: RaschEmbedding::new(path / "rasch", sizes, width),
-            positions: sinusoids(self.history.size(), width, path.device()),
-            blocks: (0..self.layers.0)
+            positions: sinusoids(model.history.size(), width, path.device()),
+            blocks: (0..model.layers.0)
                 .map(|index| TransformerBlock::new(path / "blocks" / index, config))
                 .collect(),
+            weighting,
             head: PredictionHead::new(path / "head", width, dropout),
-        })
+        }
     }
 }
 
@@ -98,11 +107,12 @@ impl SequenceNetwork for SimpleKtNetwork {
             Some(rasch) => concept + rasch.shift(batch),
             None => concept,
         };
+        let options = AttentionOptions { weighting: self.weighting, ..Default::default() };
         // Keys and values are shifted by one step, so a question sees earlier ones only.
         let attend = |state: Tensor, block: &TransformerBlock| {
             block.apply(
                 [&state, &shift_right(&state), &interactions],
-                layers::causal_attention,
+                |query, key, value| kernels::attend(query, key, value, options),
                 phase,
             )
         };

@@ -58,7 +58,7 @@ impl Model for Forest {
     fn fit(&self, fit: &Fit) -> Result<()> {
         let spec = FeatureSpec::raw(&self.context, fit)?;
         let table = spec.table(fit.train())?;
-        let train = DMatrix::quantized(&table, &table.sample(fit), None)?;
+        let train = DMatrix::quantized(&table, &fit.sample(fit.train()), None)?;
         let mut booster = Booster::new(
             fit,
             &[&train],

@@ -52,7 +52,7 @@ impl Model for Logistic {
         fit.settings.runtime().start();
         let spec = FeatureSpec::standardised(&self.context, fit)?;
         let table = spec.table(fit.train())?;
-        let rows = table.sample(fit);
+        let rows = fit.sample(fit.train());
         // The intercept's small penalty keeps it finite where every answer is the same.
         let penalty = Tensor::from_slice(&[vec![self.l2.0; spec.width()], vec![1e-6]].concat());
         let (mut weights, mut step) = (penalty.zeros_like(), penalty.zeros_like());

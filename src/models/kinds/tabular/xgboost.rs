@@ -65,8 +65,8 @@ impl Model for XgBoost {
     fn fit(&self, fit: &Fit) -> Result<()> {
         let spec = FeatureSpec::raw(&self.context, fit)?;
         let (train_table, val_table) = (spec.table(fit.train())?, spec.table(fit.val())?);
-        let train = DMatrix::quantized(&train_table, &train_table.sample(fit), None)?;
-        let val_rows = val_table.sample(fit);
+        let train = DMatrix::quantized(&train_table, &fit.sample(fit.train()), None)?;
+        let val_rows = fit.sample(fit.val());
         let (val, labels) =
             (DMatrix::quantized(&val_table, &val_rows, Some(&train))?, val_table.labels(&val_rows));
         let mut booster = Booster::new(

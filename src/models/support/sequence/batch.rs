@@ -4,13 +4,14 @@
 //! method. If it depends on something fitted, add that to [`SequenceData`] with an empty default.
 
 use std::cell::{OnceCell, RefCell};
+use std::hash::Hash;
 use std::iter;
 
 use rustc_hash::FxHashMap;
 use tch::kind::Element;
 use tch::{Device, Tensor};
 
-use crate::dataset::{ABSENT, Column, ConceptId, Split};
+use crate::dataset::{ABSENT, Column, ConceptId, Question, Split};
 use crate::models::support::tabular::FeatureTable;
 use crate::nn::batching::Window;
 use crate::nn::layers::{self, Bags, Embedding};
@@ -58,6 +59,37 @@ impl<'a> SequenceBatch<'a> {
     /// The number of steps, including padding.
     pub fn seq_len(&self) -> i64 {
         self.windows.iter().map(|window| window.rows.len() as i64).max().unwrap_or(0)
+    }
+
+    /// The number of steps that no window pads.
+    pub fn min_len(&self) -> i64 {
+        self.windows.iter().map(|window| window.rows.len() as i64).min().unwrap_or(0)
+    }
+
+    /// For each window, the question at each of the `seq_len` steps, or `None` for padding.
+    pub fn questions(&self) -> impl Iterator<Item = impl Iterator<Item = Option<Question<'a>>>> {
+        let (split, time) = (self.data.split, self.seq_len() as usize);
+        self.windows.iter().map(move |window| {
+            let questions = window.rows.clone().map(move |row| Some(split.question(row)));
+            questions.chain(iter::repeat(None)).take(time)
+        })
+    }
+
+    /// For each step, the last earlier step of its window whose question has the same `key`, if it
+    /// has one. Steps are numbered over the flattened [batch, time].
+    pub fn previous<K: Eq + Hash>(
+        &self,
+        key: impl Fn(Question) -> Option<K>,
+    ) -> Vec<Option<usize>> {
+        let mut previous = Vec::new();
+        for window in self.questions() {
+            let mut latest = FxHashMap::default();
+            for question in window {
+                let step = previous.len();
+                previous.push(question.and_then(&key).and_then(|key| latest.insert(key, step)));
+            }
+        }
+        previous
     }
 
     /// The split's rows that are in the batch.
@@ -129,6 +161,17 @@ impl<'a> SequenceBatch<'a> {
         })
     }
 
+    /// The first of the model's features whose name `is_wanted`, if the data has one.
+    pub fn find_feature(&self, is_wanted: impl Fn(&str) -> bool) -> Option<Tensor> {
+        let index = self.data.features.as_ref()?.position(is_wanted)?;
+        Some(self.features().select(-1, index as i64))
+    }
+
+    /// A feature that the model reads, and that all data with the columns that it needs has.
+    pub fn feature(&self, name: &str) -> Tensor {
+        self.find_feature(|other| other == name).expect("the model's `Needs` imply the feature")
+    }
+
     /// 1 for a correct answer and 0 for a wrong one, as integers.
     pub fn correct(&self) -> Tensor {
         self.column("correct", &[], |row| [i64::from(self.data.split.columns.correct[row])])
@@ -140,6 +183,13 @@ impl<'a> SequenceBatch<'a> {
             let is_scored = |row| row >= window.first_scored && self.data.split.is_target(row);
             values.extend(window.rows.clone().map(|row| f32::from(is_scored(row))));
         })
+    }
+
+    /// [batch, time, width] -> [batch, time, 2 * width]: each step's input in the first half if its
+    /// answer is correct and in the second if not, with zeros in the other.
+    pub fn split_by_answer(&self, input: &Tensor) -> Tensor {
+        let correct = self.correct().to_kind(input.kind()).unsqueeze(-1);
+        Tensor::cat(&[input * &correct, input * (1.0 - correct)], -1)
     }
 
     /// [batch, time, option]: indices into an [`Embedding`] of options.

@@ -1,10 +1,13 @@
 //! Input embeddings that several sequence models use.
 
-use tch::{Tensor, nn};
+use std::f64::consts::LN_2;
+
+use tch::{Kind, Tensor, nn};
 
 use super::batch::SequenceBatch;
 use crate::dataset::Sizes;
-use crate::nn::layers::{Embedding, IndexedSequence};
+use crate::nn::Phase;
+use crate::nn::layers::{Embedding, IndexedSequence, dropout};
 
 /// Embeds a (concept, answer) pair as a vector for the pair plus a vector for the answer. An
 /// unseen concept gets only the latter, and a set gets the mean over its members.
@@ -30,6 +33,44 @@ impl InteractionEmbedding {
             })
         })
     }
+}
+
+/// A vector for each item that repeats. It starts at zero, and is added to those of the concepts.
+pub struct ItemEmbedding {
+    items: Embedding,
+    dropout: f64,
+}
+
+impl ItemEmbedding {
+    /// In training, the share `dropout` of the items count as unseen. That keeps a network from
+    /// memorising the answers to rare items, and trains it for unseen ones.
+    pub fn new(path: nn::Path, sizes: Sizes, width: i64, dropout: f64) -> Self {
+        Self { items: Embedding::new(path, sizes.items, width, 0.0), dropout }
+    }
+
+    /// [batch, time]: [`SequenceBatch::item`] after dropout.
+    pub fn rows(&self, batch: &SequenceBatch, phase: Phase) -> Tensor {
+        let rows = batch.item();
+        let is_kept = dropout(&rows.ones_like().to_kind(Kind::Float), self.dropout, phase).gt(0.0);
+        rows * is_kept
+    }
+
+    pub fn get(&self, rows: &Tensor) -> Tensor {
+        self.items.get(rows)
+    }
+
+    /// [batch, time, width]
+    pub fn forward(&self, batch: &SequenceBatch, phase: Phase) -> Tensor {
+        self.get(&self.rows(batch, phase))
+    }
+}
+
+/// The bin of each value, from 0 to `bins - 1`, given as `ln(1 + value)`. Each bin is twice as wide
+/// as the one before, and a missing value is in the first.
+pub fn log2_bins(log_values: &Tensor, bins: i64) -> Tensor {
+    // The offset keeps a power of two from being rounded into the bin below.
+    let log2 = log_values.nan_to_num(0.0, None, None) / LN_2 + 1e-4;
+    log2.clamp(0, bins - 1).to_kind(Kind::Int64)
 }
 
 /// Rasch embeddings: the concept's embedding plus the item's difficulty times a per-concept vector.

@@ -7,7 +7,7 @@ mod option_features;
 mod windows;
 
 pub use batch::{SequenceBatch, SequenceData, taxon_count};
-pub use embeddings::{InteractionEmbedding, RaschEmbedding};
-pub use model::{SequenceModel, SequenceNetwork, repeated_items};
+pub use embeddings::{InteractionEmbedding, ItemEmbedding, RaschEmbedding, log2_bins};
+pub use model::{REPEATED_ITEMS, SequenceModel, SequenceNetwork, network_needs, repeated_items};
 pub use option_features::option_features;
 pub use windows::{check_history, predict, train};

@@ -6,11 +6,12 @@ use tch::{Tensor, nn};
 use super::batch::{SequenceBatch, SequenceData};
 use super::windows;
 use crate::dataset::{Column, Prediction, Sizes, Split};
-use crate::models::api::{Fit, FitMethod, Model, Needs, Predictor, Saved, predictor};
+use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Predictor, Saved, predictor};
 use crate::models::support::network::trainer;
+use crate::models::support::tabular::FeatureSpec;
 use crate::nn::{Phase, Train, load_weights};
 
-const REPEATED_ITEMS: &str = "repeated_items";
+pub const REPEATED_ITEMS: &str = "repeated_items";
 
 /// The settings of a sequence network. Implementing this trait implements [`Model`].
 pub trait SequenceModel {
@@ -19,6 +20,15 @@ pub trait SequenceModel {
 
     /// `sizes.items` counts only the items that repeat in training.
     fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork>;
+
+    fn needs(&self) -> Needs {
+        network_needs()
+    }
+
+    /// Whether [`SequenceBatch::feature`] has a feature, if the model `needs` features.
+    fn reads_feature(&self, _name: &str) -> bool {
+        false
+    }
 
     fn train_defaults(&self) -> Train {
         Train::default()
@@ -39,6 +49,11 @@ pub trait SequenceNetwork {
     }
 }
 
+/// What every sequence network needs.
+pub fn network_needs() -> Needs {
+    Needs { members: true, ..FitMethod::Network.into() }
+}
+
 /// The ids of the items that have more than one training row, in order.
 pub fn repeated_items(train: &Split) -> Vec<u32> {
     let mut counts = vec![0_u8; train.known.items];
@@ -50,7 +65,7 @@ pub fn repeated_items(train: &Split) -> Vec<u32> {
 
 impl<S: SequenceModel> Model for S {
     fn needs(&self) -> Needs {
-        Needs { members: true, ..FitMethod::Network.into() }
+        SequenceModel::needs(self)
     }
 
     fn train_defaults(&self) -> Train {
@@ -63,13 +78,16 @@ impl<S: SequenceModel> Model for S {
     }
 
     fn fit(&self, fit: &Fit) -> Result<()> {
-        let (train, val) = (&fit.train().split, &fit.val().split);
-        let items = repeated_items(train);
-        Column::save(&items, &fit.folder.join(REPEATED_ITEMS))?;
+        let select = || FeatureSpec::raw_with(&|feature| self.reads_feature(&feature.name), fit);
+        let encoders = SequenceEncoders {
+            items: repeated_items(&fit.train().split).into(),
+            features: Model::needs(self).features.then(select).transpose()?,
+        };
+        Column::save(&encoders.items, &fit.folder.join(REPEATED_ITEMS))?;
         let vars = trainer(fit).variables();
-        let network = self.network(&vars.root(), Sizes { items: items.len(), ..train.known });
-        let data =
-            [train, val].map(|split| SequenceData { items: &items, ..SequenceData::new(split) });
+        let sizes = Sizes { items: encoders.items.len(), ..fit.train().split.known };
+        let network = self.network(&vars.root(), sizes);
+        let data = [encoders.data(fit.train())?, encoders.data(fit.val())?];
         windows::train(fit, &vars, self.history(), data, |batch, phase| match phase {
             Phase::Training => network.training_loss(batch),
             Phase::Evaluation => batch.loss(&network.logits(batch, phase)),
@@ -77,16 +95,33 @@ impl<S: SequenceModel> Model for S {
     }
 
     fn load(&self, saved: &Saved) -> Result<Box<dyn Predictor + '_>> {
-        let items = Column::<u32>::open(&saved.folder.join(REPEATED_ITEMS))?;
-        let sizes = Sizes { items: items.len(), ..saved.sizes()? };
+        let open = || FeatureSpec::load(saved.folder);
+        let encoders = SequenceEncoders {
+            items: Column::open(&saved.folder.join(REPEATED_ITEMS))?,
+            features: Model::needs(self).features.then(open).transpose()?,
+        };
+        let sizes = Sizes { items: encoders.items.len(), ..saved.sizes()? };
         let (network, device) =
             load_weights(saved.folder, saved.runtime, |path| self.network(path, sizes))?;
         Ok(predictor(move |input| {
-            let data = SequenceData { items: &items, ..SequenceData::new(&input.split) };
+            let data = encoders.data(input)?;
             let p_correct = windows::predict(&data, self.history(), 1, device, |batch| {
                 Ok(network.logits(batch, Phase::Evaluation).sigmoid())
             })?;
             Ok(Prediction::binary(p_correct))
         }))
+    }
+}
+
+/// The fitted state that turns a split into a network's inputs.
+struct SequenceEncoders {
+    items: Column<u32>,
+    features: Option<FeatureSpec>,
+}
+
+impl SequenceEncoders {
+    fn data<'a>(&'a self, input: &'a ModelInput) -> Result<SequenceData<'a>> {
+        let features = self.features.as_ref().map(|spec| spec.table(input)).transpose()?;
+        Ok(SequenceData { items: &self.items, features, ..SequenceData::new(&input.split) })
     }
 }

@@ -33,10 +33,10 @@ impl FeatureSpec {
 
     /// Selects the context's features without scaling, and saves the spec in the model's folder.
     pub fn raw(context: &FeatureContext, fit: &Fit) -> Result<Self> {
-        Self::select(&|feature| context.includes(feature.group), fit)
+        Self::raw_with(&|feature| context.includes(feature.group), fit)
     }
 
-    fn select(is_wanted: &dyn Fn(&Feature) -> bool, fit: &Fit) -> Result<Self> {
+    pub fn raw_with(is_wanted: &dyn Fn(&Feature) -> bool, fit: &Fit) -> Result<Self> {
         let ModelInput { features, images, .. } = fit.train();
         let all = features.iter().flat_map(|matrix| &matrix.features);
         let spec = Self {
@@ -56,7 +56,7 @@ impl FeatureSpec {
 
     pub fn standardised_with(is_wanted: &dyn Fn(&Feature) -> bool, fit: &Fit) -> Result<Self> {
         const SAMPLE_ROWS: usize = 50_000;
-        let mut spec = Self::select(is_wanted, fit)?;
+        let mut spec = Self::raw_with(is_wanted, fit)?;
         let rows = rng::sample(
             fit.train().split.targets().collect(),
             SAMPLE_ROWS,
@@ -75,6 +75,11 @@ impl FeatureSpec {
         spec.ranges = Some(spec.table(fit.train())?.ranges());
         json::write(&fit.folder.join(Self::FILE), &spec)?;
         Ok(spec)
+    }
+
+    /// The same features, unscaled and without the image's.
+    pub fn raw_without_images(&self) -> Self {
+        Self { features: self.features.clone(), image_width: None, scales: None, ranges: None }
     }
 
     pub fn load(folder: &Path) -> Result<Self> {
@@ -136,6 +141,11 @@ impl FeatureTable<'_> {
         self.spec.width()
     }
 
+    /// The index of the first input whose name `is_wanted`.
+    pub fn position(&self, is_wanted: impl Fn(&str) -> bool) -> Option<usize> {
+        self.spec.features.iter().position(|feature| is_wanted(&feature.name))
+    }
+
     /// The inputs of the given rows, in row-major order.
     pub fn gather(&self, rows: &[usize]) -> Vec<f32> {
         let mut values = Vec::with_capacity(rows.len() * self.width());
@@ -179,16 +189,6 @@ impl FeatureTable<'_> {
     /// Whether each of the given rows was answered correctly, as 1 or 0.
     pub fn labels(&self, rows: &[usize]) -> Vec<f32> {
         rows.iter().map(|&row| self.data.split.answer(row).correct.into()).collect()
-    }
-
-    /// The split's target rows, or a sample of `train.max_rows` of them.
-    pub fn sample(&self, fit: &Fit) -> Vec<usize> {
-        let max_rows = fit.settings.max_rows.as_usize();
-        rng::sample(
-            self.data.split.targets().collect(),
-            max_rows,
-            &mut rng::stream("rows", fit.seed),
-        )
     }
 
     /// Calls `predict` on all the rows in chunks, and concatenates the results.

@@ -1,0 +1,153 @@
+//! Difficulty Matching Knowledge Tracing (Shen et al., SIGIR 2022).
+//!
+//! Difficulties are the training learners' accuracies, out of fold for a training row, so none
+//! includes the answer that it helps to predict.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tch::{Kind, Tensor, nn};
+
+use crate::config::{Count, Fraction};
+use crate::dataset::Sizes;
+use crate::models::api::Needs;
+use crate::models::registry::register;
+use crate::models::support::sequence::{
+    ItemEmbedding, SequenceBatch, SequenceModel, SequenceNetwork, network_needs,
+};
+use crate::nn::Phase;
+use crate::nn::layers::{Embedding, dot, dropout, linear};
+
+register!("dimkt" => Dimkt);
+
+const ACCURACIES: [&str; 2] = ["item_accuracy", "concept_accuracy"];
+
+/// A recurrent state that is compared with the difficulty of each item and concept.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct Dimkt {
+    /// The size of the embeddings and of the state.
+    width: Count,
+    /// The number of levels of difficulty.
+    levels: Count,
+    /// The fraction of the subjective difficulty dropped in training.
+    dropout: Fraction,
+    /// The fraction of items that count as unseen in training.
+    item_dropout: Fraction,
+    /// The window length, in answers. Later windows overlap by half, to give each answer context.
+    history: Count,
+}
+
+impl Default for Dimkt {
+    fn default() -> Self {
+        Self {
+            width: Count(64),
+            levels: Count(20),
+            dropout: Fraction(0.2),
+            item_dropout: Fraction(0.5),
+            history: Count(200),
+        }
+    }
+}
+
+struct DimktNetwork {
+    items: ItemEmbedding,
+    concepts: Embedding,
+    /// The embeddings of the item's level of difficulty, and of the concept's.
+    difficulties: [Embedding; 2],
+    levels: i64,
+    question: nn::Linear,
+    initial_state: Tensor,
+    /// The paper's subjective difficulty feeling (SDF): a gate and a value.
+    feeling: nn::Linear,
+    /// Its personalised knowledge acquisition (PKA), likewise, and the answer's term of that.
+    acquisition: nn::Linear,
+    acquisition_by_answer: Embedding,
+    /// The terms of the gate of its knowledge state updating (KSU).
+    update: nn::Linear,
+    update_by_answer: Embedding,
+    update_by_difficulty: nn::Linear,
+    dropout: f64,
+}
+
+impl SequenceModel for Dimkt {
+    fn history(&self) -> usize {
+        self.history.0
+    }
+
+    fn needs(&self) -> Needs {
+        Needs { features: true, items: true, ..network_needs() }
+    }
+
+    fn reads_feature(&self, name: &str) -> bool {
+        ACCURACIES.contains(&name)
+    }
+
+    fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {
+        let width = self.width.size();
+        Box::new(DimktNetwork {
+            items: ItemEmbedding::new(path / "items", sizes, width, self.item_dropout.0),
+            concepts: Embedding::new(path / "concepts", sizes.concepts, width, 0.1),
+            difficulties: ACCURACIES
+                .map(|name| Embedding::new(path / name, self.levels.0, width, 0.1)),
+            levels: self.levels.size(),
+            question: linear(path / "question", 4 * width, width),
+            initial_state: path.randn("initial_state", &[width], 0.0, 0.1),
+            feeling: linear(path / "feeling", width, 2 * width),
+            acquisition: linear(path / "acquisition", width, 2 * width),
+            acquisition_by_answer: Embedding::new(
+                path / "acquisition_by_answer",
+                2,
+                2 * width,
+                1.0,
+            ),
+            update: linear(path / "update", width, width),
+            update_by_answer: Embedding::new(path / "update_by_answer", 2, width, 0.1),
+            update_by_difficulty: linear(path / "update_by_difficulty", 2 * width, width),
+            dropout: self.dropout.0,
+        })
+    }
+}
+
+impl DimktNetwork {
+    /// [batch, time, 2 * width]
+    fn embed_difficulties(&self, batch: &SequenceBatch) -> Tensor {
+        let embed = |(name, embedding): (&str, &Embedding)| {
+            let level = (batch.feature(name).sigmoid() * self.levels).to_kind(Kind::Int64);
+            embedding.get(&(level.clamp_max(self.levels - 1) + 1))
+        };
+        Tensor::cat(&Vec::from_iter(ACCURACIES.into_iter().zip(&self.difficulties).map(embed)), -1)
+    }
+}
+
+/// [batch, 2 * width] -> [batch, width]: a value, scaled by its gate.
+fn gated(input: Tensor) -> Tensor {
+    let halves = input.chunk(2, -1);
+    halves[0].sigmoid() * halves[1].tanh()
+}
+
+impl SequenceNetwork for DimktNetwork {
+    fn logits(&self, batch: &SequenceBatch, phase: Phase) -> Tensor {
+        let (difficulties, answers) = (self.embed_difficulties(batch), batch.correct() + 1);
+        let (items, concepts) =
+            (self.items.forward(batch, phase), batch.members().embed(&self.concepts));
+        let questions = Tensor::cat(&[&items, &concepts, &difficulties], -1).apply(&self.question);
+        let [question, acquisition_term, update_term, dropout_mask] = [
+            &questions,
+            &self.acquisition_by_answer.get(&answers),
+            &(self.update_by_answer.get(&answers) + difficulties.apply(&self.update_by_difficulty)),
+            &dropout(&questions.ones_like(), self.dropout, phase),
+        ]
+        .map(|sequence| sequence.unbind(1));
+
+        let mut states = vec![self.initial_state.expand_as(&question[0])];
+        for step in 0..question.len() - 1 {
+            let state = &states[step];
+            let feeling =
+                gated((&question[step] - state).apply(&self.feeling)) * &dropout_mask[step];
+            let acquired = gated(feeling.apply(&self.acquisition) + &acquisition_term[step]);
+            let kept = (state.apply(&self.update) + &update_term[step]).sigmoid();
+            states.push(acquired.lerp_tensor(state, &kept));
+        }
+        dot(&questions, &Tensor::stack(&states, 1))
+    }
+}

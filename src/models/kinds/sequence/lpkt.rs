@@ -1,0 +1,202 @@
+//! Learning Process-consistent Knowledge Tracing (Shen et al., KDD 2021).
+//!
+//! Every concept starts from one learned state, where the authors' code draws random ones on each
+//! pass. The concepts that a learner has not yet met therefore have the same state, and one slot
+//! holds it for all of them, so the cost does not grow with the number of concepts.
+
+use rustc_hash::FxHashMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tch::{Device, Tensor, nn};
+
+use crate::config::{Count, Fraction};
+use crate::dataset::Sizes;
+use crate::models::api::Needs;
+use crate::models::registry::register;
+use crate::models::support::sequence::{
+    ItemEmbedding, SequenceBatch, SequenceModel, SequenceNetwork, log2_bins, network_needs,
+};
+use crate::nn::Phase;
+use crate::nn::layers::{Embedding, dropout, linear, shift_right};
+
+register!("lpkt" => Lpkt);
+
+const INTERVAL: &str = "user_pause";
+const TIME_BINS: i64 = 24;
+
+/// Whether a feature is the value of an `after` column at the step before.
+fn is_last_answer_time(feature: &str) -> bool {
+    feature.starts_with("last_of_")
+}
+
+/// A state for each concept, which every answer raises by a learning gain and lowers by forgetting.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct Lpkt {
+    /// The size of the embeddings and of the state.
+    width: Count,
+    /// How related an item is to a concept that it does not test, where its own concepts have 1.
+    gamma: Fraction,
+    /// The fraction of the learning gain dropped in training.
+    dropout: Fraction,
+    /// The fraction of items that count as unseen in training.
+    item_dropout: Fraction,
+    /// The window length, in answers. Later windows overlap by half, to give each answer context.
+    history: Count,
+}
+
+impl Default for Lpkt {
+    fn default() -> Self {
+        Self {
+            width: Count(32),
+            gamma: Fraction(0.03),
+            dropout: Fraction(0.2),
+            item_dropout: Fraction(0.2),
+            history: Count(200),
+        }
+    }
+}
+
+struct LpktNetwork {
+    items: ItemEmbedding,
+    concepts: Embedding,
+    answers: Embedding,
+    answer_times: Embedding,
+    intervals: Embedding,
+    learning: nn::Linear,
+    initial_state: Tensor,
+    /// The terms of the learning gain and its gate.
+    gain_by_learning: nn::Linear,
+    gain_by_state: nn::Linear,
+    /// The terms of the forget gate.
+    forget_by_state: nn::Linear,
+    forget_by_gain: nn::Linear,
+    output: nn::Linear,
+    concept_count: usize,
+    gamma: f32,
+    dropout: f64,
+}
+
+impl SequenceModel for Lpkt {
+    fn history(&self) -> usize {
+        self.history.0
+    }
+
+    fn needs(&self) -> Needs {
+        Needs { features: true, items: true, ..network_needs() }
+    }
+
+    fn reads_feature(&self, name: &str) -> bool {
+        // With `user_seen`, there is a feature even where the data has no times.
+        [INTERVAL, "user_seen"].contains(&name) || is_last_answer_time(name)
+    }
+
+    fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {
+        let width = self.width.size();
+        Box::new(LpktNetwork {
+            items: ItemEmbedding::new(path / "items", sizes, width, self.item_dropout.0),
+            concepts: Embedding::new(path / "concepts", sizes.concepts, width, 0.3),
+            answers: Embedding::new(path / "answers", 2, width, 1.0),
+            answer_times: Embedding::new(path / "answer_times", TIME_BINS as usize, width, 0.0),
+            intervals: Embedding::new(path / "intervals", TIME_BINS as usize, width, 0.0),
+            learning: linear(path / "learning", 3 * width, width),
+            initial_state: path.zeros("initial_state", &[width]),
+            gain_by_learning: linear(path / "gain_by_learning", 3 * width, 2 * width),
+            gain_by_state: linear(path / "gain_by_state", width, 2 * width),
+            forget_by_state: linear(path / "forget_by_state", width, width),
+            forget_by_gain: linear(path / "forget_by_gain", 2 * width, width),
+            output: linear(path / "output", 2 * width, width),
+            concept_count: sizes.concepts,
+            gamma: self.gamma.0 as f32,
+            dropout: self.dropout.0,
+        })
+    }
+}
+
+/// One step's rows of the paper's Q-matrix, over slots: first the one for the concepts not yet met,
+/// and then one for each concept in the order that its learner met them.
+struct SlotWeights {
+    /// [batch, 1, slots]: each slot's share of the knowledge that the question reads.
+    read: Tensor,
+    /// [batch, slots, 1]: how much of the learning gain each slot gets.
+    write: Tensor,
+}
+
+impl LpktNetwork {
+    fn slot_weights(&self, batch: &SequenceBatch, device: Device) -> Vec<SlotWeights> {
+        let mut windows =
+            Vec::from_iter(batch.questions().map(|steps| (steps, FxHashMap::default())));
+        let mut next_step = || {
+            let asked = Vec::from_iter(windows.iter_mut().map(|(steps, slots)| {
+                let members = steps.next().flatten().map_or(&[][..], |question| question.members);
+                let slot = |&member| {
+                    let unused = slots.len() + 1;
+                    *slots.entry(member).or_insert(unused)
+                };
+                (Vec::from_iter(members.iter().map(slot)), slots.len())
+            }));
+            let size = 1 + asked.iter().map(|&(_, met)| met).max().unwrap_or(0);
+            let (mut reads, mut writes) = (Vec::new(), Vec::new());
+            for (slots, met) in asked {
+                let mut write = vec![self.gamma; size];
+                slots.iter().for_each(|&slot| write[slot] = 1.0);
+                let mut read = write.clone();
+                read[0] *= self.concept_count.saturating_sub(met) as f32;
+                read[met + 1..].fill(0.0);
+                let total = read.iter().sum::<f32>().max(1.0);
+                reads.extend(read.iter().map(|weight| weight / total));
+                writes.extend(write);
+            }
+            let [read, write] = [reads, writes]
+                .map(|values| Tensor::from_slice(&values).view([-1, size as i64]).to(device));
+            SlotWeights { read: read.unsqueeze(1), write: write.unsqueeze(2) }
+        };
+        (0..batch.seq_len()).map(|_| next_step()).collect()
+    }
+}
+
+impl SequenceNetwork for LpktNetwork {
+    fn logits(&self, batch: &SequenceBatch, phase: Phase) -> Tensor {
+        let questions = self.items.forward(batch, phase) + batch.members().embed(&self.concepts);
+        let embed_time = |time: Option<Tensor>, embedding: &Embedding| match time {
+            Some(time) => embedding.get(&(log2_bins(&time, TIME_BINS) + 1)),
+            None => questions.zeros_like(),
+        };
+        // A step's answer time is a feature of the next step, and only later steps depend on it.
+        let answer_times = batch.find_feature(is_last_answer_time).map(|times| times.roll(-1, 1));
+        let answer_times = embed_time(answer_times, &self.answer_times);
+        let intervals = embed_time(batch.find_feature(|name| name == INTERVAL), &self.intervals);
+        let answers = self.answers.get(&(batch.correct() + 1));
+        let learning =
+            Tensor::cat(&[&questions, &answer_times, &answers], -1).apply(&self.learning);
+        let [gain_term, interval, dropout_mask] = [
+            &Tensor::cat(&[&shift_right(&learning), &intervals, &learning], -1)
+                .apply(&self.gain_by_learning),
+            &intervals,
+            &dropout(&questions.ones_like(), self.dropout, phase),
+        ]
+        .map(|sequence| sequence.unbind(1));
+
+        // [batch, slots, width]
+        let mut states = self.initial_state.expand_as(&interval[0]).unsqueeze(1);
+        let mut reads = Vec::new();
+        for (step, slots) in self.slot_weights(batch, questions.device()).iter().enumerate() {
+            let new_slots = slots.read.size()[2] - states.size()[1];
+            if new_slots > 0 {
+                let unmet = states.narrow(1, 0, 1).expand([-1, new_slots, -1], false);
+                states = Tensor::cat(&[states, unmet], 1);
+            }
+            let read = slots.read.bmm(&states).squeeze_dim(1);
+            let halves = (read.apply(&self.gain_by_state) + &gain_term[step]).chunk(2, -1);
+            let gain = halves[0].sigmoid() * (halves[1].tanh() + 1.0) / 2.0;
+            let forget_term =
+                Tensor::cat(&[&gain, &interval[step]], -1).apply(&self.forget_by_gain);
+            let kept = (states.apply(&self.forget_by_state) + forget_term.unsqueeze(1)).sigmoid();
+            states = kept * states + &slots.write * (gain * &dropout_mask[step]).unsqueeze(1);
+            reads.push(read);
+        }
+        // As in the authors' code, the probability is the mean of `width` outputs.
+        let outputs = Tensor::cat(&[questions, Tensor::stack(&reads, 1)], -1).apply(&self.output);
+        outputs.sigmoid().mean_dim(-1, false, None).logit(1e-6)
+    }
+}

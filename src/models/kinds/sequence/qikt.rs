@@ -1,0 +1,135 @@
+//! QIKT (Chen et al., 2023): <https://arxiv.org/abs/2302.06885>
+//!
+//! As in the authors' code, the two knowledge scores are the outputs for the item and the concepts
+//! asked. No other output is computed, so memory does not grow with items times steps.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tch::{Tensor, nn};
+
+use crate::config::{Count, Fraction, NonNegative};
+use crate::dataset::Sizes;
+use crate::models::api::Needs;
+use crate::models::registry::register;
+use crate::models::support::sequence::{
+    ItemEmbedding, SequenceBatch, SequenceModel, SequenceNetwork, network_needs,
+};
+use crate::nn::Phase;
+use crate::nn::layers::{Embedding, Lstm, PredictionHead, Readout, dropout, linear, shift_right};
+
+register!("qikt" => Qikt);
+
+/// The sum of three scores: knowledge of the item, knowledge of its concepts, and problem solving.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct Qikt {
+    /// The size of the embeddings and of the state.
+    width: Count,
+    /// The fraction of hidden units dropped in training.
+    dropout: Fraction,
+    /// The fraction of items that count as unseen in training.
+    item_dropout: Fraction,
+    /// The weight of each score's own loss.
+    score_loss: NonNegative,
+    /// The window length, in answers. Later windows overlap by half, to give each answer context.
+    history: Count,
+}
+
+impl Default for Qikt {
+    fn default() -> Self {
+        Self {
+            width: Count(64),
+            dropout: Fraction(0.4),
+            item_dropout: Fraction(0.2),
+            score_loss: NonNegative(0.5),
+            history: Count(200),
+        }
+    }
+}
+
+/// An LSTM over the answers, with a hidden layer and an output for each item or concept.
+struct KnowledgeModule {
+    lstm: Lstm,
+    hidden: nn::Linear,
+    readout: Readout,
+}
+
+impl KnowledgeModule {
+    fn new(path: nn::Path, outputs: usize, width: i64) -> Self {
+        Self {
+            lstm: Lstm::new(&path / "lstm", 2 * width, width),
+            hidden: linear(&path / "hidden", width, width),
+            readout: Readout::new(&path / "readout", outputs, width),
+        }
+    }
+
+    /// [batch, time, width]: the state before each step.
+    fn states(&self, questions: &Tensor, batch: &SequenceBatch) -> Tensor {
+        shift_right(&self.lstm.forward(&batch.split_by_answer(questions)))
+    }
+}
+
+struct QiktNetwork {
+    items: ItemEmbedding,
+    concepts: Embedding,
+    acquisition: KnowledgeModule,
+    mastery: KnowledgeModule,
+    problem_solving: PredictionHead,
+    dropout: f64,
+    score_loss: f64,
+}
+
+impl SequenceModel for Qikt {
+    fn history(&self) -> usize {
+        self.history.0
+    }
+
+    fn needs(&self) -> Needs {
+        Needs { items: true, ..network_needs() }
+    }
+
+    fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {
+        let width = self.width.size();
+        Box::new(QiktNetwork {
+            items: ItemEmbedding::new(path / "items", sizes, width, self.item_dropout.0),
+            concepts: Embedding::new(path / "concepts", sizes.concepts, width, 0.3),
+            acquisition: KnowledgeModule::new(path / "acquisition", sizes.items, width),
+            mastery: KnowledgeModule::new(path / "mastery", sizes.concepts, width),
+            problem_solving: PredictionHead::new(path / "problem_solving", width, self.dropout.0),
+            dropout: self.dropout.0,
+            score_loss: self.score_loss.0,
+        })
+    }
+}
+
+impl QiktNetwork {
+    /// The paper's three scores, each [batch, time].
+    fn scores(&self, batch: &SequenceBatch, phase: Phase) -> [Tensor; 3] {
+        let items = self.items.rows(batch, phase);
+        let concepts = batch.members().embed(&self.concepts);
+        let questions = self.items.get(&items) + &concepts;
+        let hidden = |states: &Tensor, module: &KnowledgeModule| {
+            dropout(&states.apply(&module.hidden).relu(), self.dropout, phase)
+        };
+        let Self { acquisition, mastery, .. } = self;
+        let (acquired, mastered) =
+            (acquisition.states(&questions, batch), mastery.states(&concepts, batch));
+        [
+            acquisition.readout.forward(&hidden(&acquired, acquisition), &items),
+            mastery.readout.forward_mean(&hidden(&mastered, mastery), batch.members()),
+            self.problem_solving.logits(&mastered, &questions, phase),
+        ]
+    }
+}
+
+impl SequenceNetwork for QiktNetwork {
+    fn logits(&self, batch: &SequenceBatch, phase: Phase) -> Tensor {
+        self.scores(batch, phase).iter().sum()
+    }
+
+    fn training_loss(&self, batch: &SequenceBatch) -> Tensor {
+        let scores = self.scores(batch, Phase::Training);
+        let own_losses: Tensor = scores.iter().map(|score| batch.loss(score)).sum();
+        batch.loss(&scores.iter().sum()) + own_losses * self.score_loss
+    }
+}

@@ -1,0 +1,141 @@
+//! ReKT (Shen et al., ACM Multimedia 2024).
+
+use std::iter::zip;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tch::{Tensor, nn};
+
+use crate::config::{Count, Fraction};
+use crate::dataset::Sizes;
+use crate::models::registry::register;
+use crate::models::support::sequence::{
+    ItemEmbedding, RaschEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
+};
+use crate::nn::Phase;
+use crate::nn::layers::{Embedding, PackedChains, dropout, linear};
+
+register!("rekt" => Rekt);
+
+/// A recurrent state for each item, one for each concept, and one for the whole domain.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct Rekt {
+    /// The size of the embeddings and of the state.
+    width: Count,
+    /// The fraction of inputs and hidden units dropped in training.
+    dropout: Fraction,
+    /// The fraction of items that count as unseen in training.
+    item_dropout: Fraction,
+    /// The window length, in answers. Later windows overlap by half, to give each answer context.
+    history: Count,
+}
+
+impl Default for Rekt {
+    fn default() -> Self {
+        Self {
+            width: Count(64),
+            dropout: Fraction(0.3),
+            item_dropout: Fraction(0.3),
+            history: Count(200),
+        }
+    }
+}
+
+/// The paper's FRU, which forgets, responds and updates.
+struct ForgetResponseUpdate {
+    initial_state: Tensor,
+    forget: nn::Linear,
+    /// The forget gate's term for each number of steps since the state was last updated.
+    forget_by_gap: Embedding,
+    update: nn::Linear,
+    update_by_answer: nn::Linear,
+}
+
+impl ForgetResponseUpdate {
+    fn new(path: nn::Path, width: i64, history: usize) -> Self {
+        Self {
+            initial_state: path.zeros("initial_state", &[1, width]),
+            forget: linear(&path / "forget", width, width),
+            forget_by_gap: Embedding::new(&path / "forget_by_gap", history, width, 0.0),
+            update: linear(&path / "update", width, width),
+            update_by_answer: linear(&path / "update_by_answer", width, width),
+        }
+    }
+
+    /// [batch, time, width]: the state with which each step responds. It continues from the state
+    /// that its `previous` step updated.
+    fn responses(&self, interactions: &Tensor, previous: &[Option<usize>]) -> Tensor {
+        let (device, shape) = (interactions.device(), interactions.size());
+        let gaps = previous.iter().enumerate();
+        let gaps = gaps.map(|(step, previous)| (step - previous.unwrap_or(step)) as i64);
+        let gaps = Tensor::from_slice(&Vec::from_iter(gaps)).view(&shape[..2]).to(device);
+        let chains = PackedChains::new(previous, device);
+        let forget_terms = chains.pack(&self.forget_by_gap.get(&gaps));
+        let update_terms = chains.pack(&interactions.apply(&self.update_by_answer));
+
+        let mut state = self.initial_state.expand_as(&forget_terms[0]);
+        let mut responses = Vec::new();
+        for (forget_term, update_term) in zip(forget_terms, update_terms) {
+            let continued = state.narrow(0, 0, forget_term.size()[0]);
+            let response = (continued.apply(&self.forget) + forget_term).sigmoid() * continued;
+            state = (response.apply(&self.update) + update_term).tanh() + &response;
+            responses.push(response);
+        }
+        chains.unpack(&responses).view_as(interactions)
+    }
+}
+
+struct RektNetwork {
+    items: ItemEmbedding,
+    concepts: Embedding,
+    rasch: Option<RaschEmbedding>,
+    answers: Embedding,
+    /// The units for the domain, the concepts and, if any repeat, the items.
+    units: Vec<ForgetResponseUpdate>,
+    hidden: nn::Linear,
+    output: nn::Linear,
+    dropout: f64,
+}
+
+impl SequenceModel for Rekt {
+    fn history(&self) -> usize {
+        self.history.0
+    }
+
+    fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {
+        let (width, units) = (self.width.size(), 2 + i64::from(sizes.items > 0));
+        let unit = |index| ForgetResponseUpdate::new(path / "units" / index, width, self.history.0);
+        Box::new(RektNetwork {
+            items: ItemEmbedding::new(path / "items", sizes, width, self.item_dropout.0),
+            concepts: Embedding::new(path / "concepts", sizes.concepts, width, 0.3),
+            rasch: RaschEmbedding::new(path / "rasch", sizes, width),
+            answers: Embedding::new(path / "answers", 2, width, 0.5),
+            units: (0..units).map(unit).collect(),
+            hidden: linear(path / "hidden", (units + 1) * width, width),
+            output: linear(path / "output", width, 1),
+            dropout: self.dropout.0,
+        })
+    }
+}
+
+impl SequenceNetwork for RektNetwork {
+    fn logits(&self, batch: &SequenceBatch, phase: Phase) -> Tensor {
+        let with_dropout = |input: Tensor| dropout(&input, self.dropout, phase);
+        let mut questions =
+            self.items.forward(batch, phase) + batch.members().embed(&self.concepts);
+        if let Some(rasch) = &self.rasch {
+            questions += rasch.shift(batch);
+        }
+        let interactions = with_dropout(&questions + self.answers.get(&(batch.correct() + 1)));
+        let links = [
+            batch.previous(|_| Some(())),
+            batch.previous(|question| Some(question.concept)),
+            batch.previous(|question| question.item),
+        ];
+        let responses = zip(&self.units, links)
+            .map(|(unit, previous)| unit.responses(&interactions, &previous));
+        let inputs = with_dropout(Tensor::cat(&Vec::from_iter(responses.chain([questions])), -1));
+        with_dropout(inputs.apply(&self.hidden).relu()).apply(&self.output).squeeze_dim(-1)
+    }
+}

@@ -1,0 +1,9 @@
+//! Logistic regression on sparse inputs.
+
+mod matrix;
+mod model;
+mod solver;
+
+pub use matrix::SparseMatrix;
+pub use model::{HistoryEncoder, SparseRow, fit, load, memory};
+pub use solver::solve;

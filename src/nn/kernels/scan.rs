@@ -1,0 +1,58 @@
+//! A gated linear recurrence in which each step continues from an earlier step of its choice.
+
+use tch::{Device, Tensor};
+
+use super::autograd::{CpuBuffer, with_gradient};
+use crate::nn::ops::lookup;
+
+/// The state that each step finds: zero if it has no `previous` step, and otherwise the state that
+/// this step found, moved the share `gates` of the way to its `candidates`.
+///
+/// The tensors are [batch, time, width]. `previous` indexes their first two axes, flattened.
+pub fn linked_scan(gates: &Tensor, candidates: &Tensor, previous: &[Option<usize>]) -> Tensor {
+    if gates.device() != Device::Cpu {
+        return reference(gates, candidates, previous);
+    }
+    let width = gates.size()[2] as usize;
+    let links = previous.iter().enumerate();
+    let links = Vec::from_iter(links.filter_map(|(to, from)| Some(((*from)? * width, to * width))));
+    let inputs = [gates, candidates].map(CpuBuffer::of);
+    let mut found = CpuBuffer::zeros_like(&inputs[0]);
+    let ([gate, candidate], state) = (inputs.each_ref().map(CpuBuffer::values), found.values_mut());
+    for &(start, to) in &links {
+        for (from, to) in (start..start + width).zip(to..) {
+            state[to] = state[from] + gate[from] * (candidate[from] - state[from]);
+        }
+    }
+    with_gradient(&found.tensor().copy(), [gates, candidates], move |grad_output| {
+        let [gate, candidate] = inputs.each_ref().map(CpuBuffer::values);
+        let (state, mut grad_state) = (found.values(), grad_output.values().to_vec());
+        let mut gradients = inputs.each_ref().map(CpuBuffer::zeros_like);
+        let [grad_gate, grad_candidate] = gradients.each_mut().map(CpuBuffer::values_mut);
+        for &(start, to) in links.iter().rev() {
+            for (from, to) in (start..start + width).zip(to..) {
+                let gradient = grad_state[to];
+                grad_gate[from] += gradient * (candidate[from] - state[from]);
+                grad_candidate[from] += gradient * gate[from];
+                grad_state[from] += gradient * (1.0 - gate[from]);
+            }
+        }
+        gradients.map(CpuBuffer::into_tensor)
+    })
+}
+
+/// Composes the steps' affine maps by pointer jumping, in a logarithmic number of rounds.
+pub(super) fn reference(gates: &Tensor, candidates: &Tensor, previous: &[Option<usize>]) -> Tensor {
+    // An extra row of zeros is the step before every first step, and before itself.
+    let links = previous.iter().chain([&None]).map(|from| from.unwrap_or(previous.len()) as i64);
+    let mut links = Tensor::from_slice(&Vec::from_iter(links)).to(gates.device());
+    let of_previous =
+        |steps: Tensor| lookup(&steps.flatten(0, 1).constant_pad_nd([0, 0, 0, 1]), &links);
+    let (mut scale, mut state) = (of_previous(1.0 - gates), of_previous(gates * candidates));
+    for _ in 0..=gates.size()[1].ilog2() {
+        state = &scale * lookup(&state, &links) + state;
+        scale = lookup(&scale, &links) * scale;
+        links = links.take(&links);
+    }
+    state.slice(0, 0, -1, 1).view_as(gates)
+}
