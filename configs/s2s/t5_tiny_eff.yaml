@@ -4,7 +4,6 @@ model:
   width: 32
   layers: 1
   heads: 2
-  history: 8
+  history: 1
 train:
-  epochs: 6
-  max_rows: 30000
+  epochs: 4

@@ -5,6 +5,8 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::after::AfterHistory;
+use super::forgetting::PracticeHistory;
+use super::items::ItemHistory;
 use super::learner_state::LearnerState;
 use super::matrix::{Feature, FeatureMatrix};
 use super::parallel::map_histories;
@@ -63,6 +65,7 @@ fn emit_history(
     let encoder = stats.encoder(mode, history.learner);
     let (mut state, mut residuals) = (LearnerState::default(), Residuals::default());
     let mut after = AfterHistory::new(&split.layout.after);
+    let (mut items, mut practice) = (ItemHistory::default(), PracticeHistory::default());
     let mut members = Vec::new();
     for (question, answer) in history.iter() {
         members.clear();
@@ -77,7 +80,14 @@ fn emit_history(
             residuals.emit(concept, expected, sink);
             after.emit(concept, sink);
         });
+        practice.emit(&question, columns.has_items, sink);
+        if columns.has_items {
+            let statistics = items.statistics(&question, &state, &encoder);
+            items.emit(&question, &statistics, sink);
+            items.observe(&question, &statistics, answer.correct);
+        }
 
+        practice.observe(&question, answer.correct);
         residuals.observe(&members, answer);
         after.observe(&question, answer);
         state.observe(&question, answer);

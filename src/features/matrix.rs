@@ -22,6 +22,10 @@ pub enum FeatureGroup {
     Species,
     /// The learner's history combined with the training learners' statistics.
     Both,
+    /// The attempts at the item, of the learner and of the training learners.
+    Items,
+    /// The spacing of the learner's practice over time.
+    Forgetting,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -6,6 +6,8 @@
 
 mod after;
 mod compute;
+mod forgetting;
+mod items;
 mod learner_state;
 mod matrix;
 mod options;
@@ -21,7 +23,7 @@ mod user;
 pub use compute::{compute_matrix, write_matrix};
 pub use matrix::{Feature, FeatureGroup, FeatureMatrix};
 pub use options::{ConceptMetadata, OptionFeatureGroup, OptionFeaturizer};
-pub use outcomes::{OutcomeCounts, log_count};
+pub use outcomes::{OutcomeCounts, log_count, logit, sigmoid};
 pub use target_stats::{EncodingMode, TargetStats};
 
 #[cfg(test)]

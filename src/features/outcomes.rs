@@ -84,6 +84,11 @@ impl OutcomeHistory {
         self.lagged(1) * length.min(self.counts.seen) as f32
     }
 
+    /// The counts of the last eight outcomes.
+    pub fn recent(&self) -> OutcomeCounts {
+        OutcomeCounts { seen: self.counts.seen.min(8), hits: (self.bits as u8).count_ones() }
+    }
+
     /// The last three outcomes (or all, if there are fewer) as bits, below a leading 1 bit.
     pub fn pattern(&self) -> u32 {
         let marker = 1 << self.counts.seen.min(3);
@@ -97,6 +102,10 @@ fn sign(correct: bool) -> f32 {
 
 pub fn log_count(count: u32) -> f32 {
     (count as f32).ln_1p()
+}
+
+pub fn sigmoid(logit: f32) -> f32 {
+    1.0 / (1.0 + (-logit).exp())
 }
 
 pub fn logit(probability: f32) -> f32 {

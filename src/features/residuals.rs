@@ -4,7 +4,7 @@
 use rustc_hash::FxHashMap;
 
 use super::matrix::FeatureGroup::Both;
-use super::outcomes::{MovingAverages, logit};
+use super::outcomes::{MovingAverages, logit, sigmoid};
 use super::sink::{Sink, put};
 use super::target_stats::ExpectedAccuracy;
 use crate::dataset::{Answer, ConceptId};
@@ -21,7 +21,7 @@ impl AbilityEstimate {
     const PRIOR_PRECISION: f32 = 2.0;
 
     fn observe(&mut self, baseline: f32, correct: bool) {
-        let expected = 1.0 / (1.0 + (-baseline - self.logit).exp());
+        let expected = sigmoid(baseline + self.logit);
         self.information += expected * (1.0 - expected);
         self.logit += (f32::from(correct) - expected) / (Self::PRIOR_PRECISION + self.information);
     }

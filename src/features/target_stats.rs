@@ -3,6 +3,7 @@
 //! A training row is encoded from the folds other than its learner's. Leave-one-out encoding would
 //! leak the answer: the mean of the remaining learners is lowest where this learner was correct.
 
+use std::iter;
 use std::path::Path;
 
 use anyhow::Result;
@@ -11,7 +12,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::outcomes::{OutcomeCounts, OutcomeHistory};
-use crate::dataset::{Column, ConceptId, ItemId, OptionId, Question, Split, TagId};
+use crate::dataset::{Column, ConceptId, History, ItemId, OptionId, Question, Split, TagId};
 use crate::rng::stable_hash;
 
 const FOLDS: usize = 5;
@@ -32,17 +33,50 @@ pub enum StatKey {
     /// Answers on a concept that follow a given [`OutcomeHistory::pattern`] on it.
     Pattern(ConceptId, u32),
     Distractor(ConceptId, OptionId),
+    /// Answers in an [`AttemptContext`], on an item or on all items.
+    InContext(Option<ItemId>, AttemptContext),
+    /// The [`OutcomeHistory::recent`] answers that came before each first attempt at an item.
+    BeforeItem(ItemId),
+}
+
+/// What preceded an attempt at an item.
+#[derive(Clone, Copy)]
+pub enum AttemptContext {
+    /// The learner's [`OutcomeHistory::pattern`] on the item, which is 1 for a first attempt.
+    OnItem(u32),
+    /// Whether it is a first attempt, and whether the learner's last answer was correct.
+    LastAnswer { is_first: bool, correct: bool },
+}
+
+impl AttemptContext {
+    pub const FIRST_ATTEMPT: Self = Self::OnItem(1);
+
+    /// Both contexts, given the learner's outcomes on the item and on all items.
+    pub fn all(on_item: &OutcomeHistory, overall: &OutcomeHistory) -> [Self; 2] {
+        let (is_first, correct) = (on_item.counts.seen == 0, overall.lagged(1) >= 0.0);
+        [Self::OnItem(on_item.pattern()), Self::LastAnswer { is_first, correct }]
+    }
+
+    /// From 1 to 19.
+    fn code(self) -> u32 {
+        match self {
+            Self::OnItem(pattern) => pattern,
+            Self::LastAnswer { is_first, correct } => {
+                16 + 2 * u32::from(is_first) + u32::from(correct)
+            }
+        }
+    }
 }
 
 impl StatKey {
-    const VARIANTS: usize = 7;
+    const TABLES: usize = 7;
 
     /// From 8 attempts on, the count is rounded down to a power of two, and capped at 64.
     pub fn attempt(concept: ConceptId, earlier: u32) -> Self {
         Self::Attempt(concept, if earlier < 8 { earlier } else { 1 << earlier.min(64).ilog2() })
     }
 
-    /// The stored form: the index of the variant, and two ids.
+    /// The stored form: the index of a table, and two ids.
     fn code(self) -> [u32; 3] {
         match self {
             Self::All => [0, 0, 0],
@@ -52,6 +86,9 @@ impl StatKey {
             Self::Attempt(concept, earlier) => [4, concept.0, earlier],
             Self::Pattern(concept, pattern) => [5, concept.0, pattern],
             Self::Distractor(concept, option) => [6, concept.0, option.0],
+            Self::InContext(None, context) => [0, 0, context.code()],
+            Self::InContext(Some(item), context) => [2, item.0, context.code()],
+            Self::BeforeItem(item) => [2, item.0, u32::MAX],
         }
     }
 }
@@ -72,10 +109,10 @@ pub enum EncodingMode {
     HeldOut,
 }
 
-/// Counts per key and fold. Each variant of [`StatKey`] has its own table, so that millions of
+/// Counts per key and fold. Keys are divided among tables by their subject, so that millions of
 /// items do not evict the other counts from the CPU cache.
 #[derive(Default)]
-pub struct TargetStats([FxHashMap<[u32; 2], [OutcomeCounts; FOLDS]>; StatKey::VARIANTS]);
+pub struct TargetStats([FxHashMap<[u32; 2], [OutcomeCounts; FOLDS]>; StatKey::TABLES]);
 
 fn fold_of(learner: &str) -> usize {
     (stable_hash("fold", learner) % FOLDS as u64) as usize
@@ -112,8 +149,33 @@ impl TargetStats {
                     outcomes.observe(answer.correct);
                 }
             }
+            stats.count_item_contexts(&history, &item_answers);
         }
         stats
+    }
+
+    fn count_item_contexts(&mut self, history: &History, item_answers: &[u32]) {
+        let fold = fold_of(history.learner);
+        let mut overall = OutcomeHistory::default();
+        let mut by_item: FxHashMap<ItemId, OutcomeHistory> = FxHashMap::default();
+        for (question, answer) in history.iter() {
+            if let Some(item) = question.item {
+                let on_item = by_item.entry(item).or_default();
+                let is_frequent = item_answers[item.0 as usize] >= MIN_ITEM_ANSWERS;
+                for context in AttemptContext::all(on_item, &overall) {
+                    for subject in iter::once(None).chain(is_frequent.then_some(Some(item))) {
+                        let key = StatKey::InContext(subject, context);
+                        self.folds(key.code())[fold].observe(answer.correct);
+                    }
+                }
+                if is_frequent && on_item.counts.seen == 0 {
+                    let counts = &mut self.folds(StatKey::BeforeItem(item).code())[fold];
+                    *counts = *counts + overall.recent();
+                }
+                on_item.observe(answer.correct);
+            }
+            overall.observe(answer.correct);
+        }
     }
 
     fn folds(&mut self, [variant, ids @ ..]: [u32; 3]) -> &mut [OutcomeCounts; FOLDS] {
@@ -177,7 +239,13 @@ impl TargetEncoder<'_> {
         let all = folds.iter().fold(OutcomeCounts::default(), |sum, &fold| sum + fold);
         let included =
             all - self.excluded_fold.map_or_else(OutcomeCounts::default, |fold| folds[fold]);
-        let too_rare = matches!(key, StatKey::Item(_)) && included.seen < MIN_ITEM_ANSWERS;
+        let too_rare = match key {
+            StatKey::Item(_) => included.seen < MIN_ITEM_ANSWERS,
+            StatKey::InContext(Some(item), _) | StatKey::BeforeItem(item) => {
+                self.counts(StatKey::Item(item)).seen == 0
+            }
+            _ => false,
+        };
         if too_rare { OutcomeCounts::default() } else { included }
     }
 

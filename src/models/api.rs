@@ -170,6 +170,8 @@ pub struct Needs {
     pub items: bool,
     /// Whether it requires the data to have times.
     pub time: bool,
+    /// Whether it calls XGBoost.
+    pub xgboost: bool,
 }
 
 impl From<FitMethod> for Needs {
@@ -184,6 +186,7 @@ impl From<FitMethod> for Needs {
             members: false,
             items: false,
             time: false,
+            xgboost: false,
         }
     }
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::dataset::{ImageFeatures, Split, VocabularyPaths};
 use crate::engine::{Input, Job, Placement, Unkeyed, executable, fingerprint, worker_env};
 use crate::features::FeatureMatrix;
-use crate::models::{FitMethod, ModelInput, ModelSpec, Predictor, Saved, TRAINING_DIR};
+use crate::models::{ModelInput, ModelSpec, Predictor, Saved, TRAINING_DIR};
 use crate::native::{LIBTORCH, XGBOOST};
 use crate::nn::{Monitor, Runtime};
 
@@ -144,9 +144,8 @@ fn in_worker(spec: &ModelSpec) -> bool {
     spec.build().is_ok_and(|model| model.needs().method.in_worker())
 }
 
-fn may_use_xgboost(spec: &ModelSpec) -> bool {
-    let method = spec.build().map(|model| model.needs().method);
-    matches!(method, Ok(FitMethod::Solver | FitMethod::Boosting))
+fn uses_xgboost(spec: &ModelSpec) -> bool {
+    spec.build().is_ok_and(|model| model.needs().xgboost)
 }
 
 /// The code fingerprints for a step in `module` that runs this model.
@@ -156,7 +155,7 @@ pub fn code(module: &str, spec: &ModelSpec) -> Vec<&'static str> {
         .into_iter()
         .chain(model_code)
         .chain(in_worker(spec).then(|| [&LIBTORCH.build, worker_env::code()]).into_iter().flatten())
-        .chain(may_use_xgboost(spec).then(|| XGBOOST.build.as_str()))
+        .chain(uses_xgboost(spec).then(|| XGBOOST.build.as_str()))
         .collect()
 }
 

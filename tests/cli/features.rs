@@ -73,6 +73,12 @@ fn features_match_worked_examples() {
         ("user_reverse_confusions", [0.0, 0.0, 1.0, 0.0].map(f32::ln_1p)),
         ("earlier_run_length", [0.0, 0.0, 2.0, 1.0].map(f32::ln_1p)),
         ("concept_accuracy", [a, a, b, a]),
+        ("user_item_back_1", [0.0, 0.0, 1.0, -1.0]),
+        ("user_item_gap", [0.0, 0.0, 1.0, 3.0].map(f32::ln_1p)),
+        ("user_item_pause", [0.0, 0.0, 60.0, 240.0].map(f32::ln_1p)),
+        ("user_concept_last_spacing", [0.0, 0.0, 0.0, 60.0].map(f32::ln_1p)),
+        // The only wrong answer is the first, and it decays with a time constant of five minutes.
+        ("user_wrong_in_minutes", [f32::INFINITY, 1.0, 2.0, 4.0].map(|t| (-t / 5.0).exp().ln_1p())),
         ("value_of_y", [3.0, 4.0, 5.0, 6.0]),
         // z is 3, 15, missing and 99, and the mean of ln 4 and ln 16 is ln 8.
         ("last_of_z", [f32::NAN, 4.0, 16.0, f32::NAN].map(f32::ln)),
@@ -96,11 +102,17 @@ fn target_encoding_of_a_training_row_excludes_its_own_learner() {
 #[test]
 fn every_feature_is_documented() {
     let manual = fs::read_to_string(repo_path("docs/features.md")).unwrap();
+    let expand = |text: String, (placeholder, values): (&str, [&str; 3])| {
+        values.map(|value| text.replace(placeholder, value)).concat()
+    };
+    let placeholders =
+        [("SCOPE", ["user", "user_concept", "user_item"]), ("SCALE", ["minutes", "hour", "week"])];
+    let manual = placeholders.into_iter().fold(manual, expand);
     for name in features(&with_every_column(), 4).keys() {
         let words = name.split('_').map(|word| {
             if ["location", "week", "x", "y", "z"].contains(&word) { "COLUMN" } else { word }
         });
-        let name = words.collect::<Vec<_>>().join("_");
-        assert!(manual.contains(&format!("`{name}`")), "{name}");
+        let names = [name, &words.collect::<Vec<_>>().join("_")];
+        assert!(names.iter().any(|name| manual.contains(&format!("`{name}`"))), "{name}");
     }
 }

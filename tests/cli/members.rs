@@ -9,6 +9,8 @@ use crate::support::*;
 const SKILLS: usize = 8;
 const SHARED: &str = "--set data.multi_concept=shared";
 const WITHOUT_MEMBERS: [&str; 3] = ["confusion_prior", "lm_mcc", "lm_seq2seq"];
+/// The kinds that keep no record of the learner on each concept.
+const NO_CONCEPT_HISTORY: [&str; 2] = ["concept_mean", "irt"];
 const TABLE: &str = "set.data = { format = 'table', path = 't.csv', columns = { learner = 'who', \
                      concept = 'skills', correct = 'right', split = 'part' } }\n";
 
@@ -54,6 +56,15 @@ fn opposite_learners() -> String {
     text
 }
 
+/// Adds a `step` column that numbers the rows, and an `item` column that carries no evidence.
+fn with_steps_and_items(table: &str) -> String {
+    let extend = |(step, line)| match step {
+        0 => format!("step,item,{line}\n"),
+        _ => format!("{step},{},{line}\n", step % 13),
+    };
+    table.lines().enumerate().map(extend).collect()
+}
+
 fn project(table: &str, runs: &str) -> Project {
     let project = Project::new();
     project.write("t.csv", table);
@@ -73,22 +84,24 @@ fn probabilities(rows: &[Predicted]) -> Vec<f32> {
 fn every_kind_predicts_unseen_sets_from_their_members_and_reloads() {
     let kinds = kinds_with_members();
     let train = "set.train = { epochs = 8, patience = 8, batch_size = 8, averaging = 0.9 }\n";
+    let columns = "--set data.columns.item=item --set data.columns.time=step";
     let run = |kind: &String| {
         runs(&[kind]) + if kind == "mlp" { "set.train.batch_size = 256\n" } else { "" }
     };
-    let table = answers();
+    let table = with_steps_and_items(&answers());
     let project = project(&table, &format!("{train}{}", String::from_iter(kinds.iter().map(run))));
-    let joint = project.run("--only concept_mean --only bkt --only pfa --only dkt");
+    let joint =
+        project.run(&format!("{columns} --only concept_mean --only bkt --only pfa --only dkt"));
     for run in joint.runs() {
         assert!(run["test"]["auc"]["mean"].as_f64().unwrap() < 0.6, "{run:#}");
     }
 
-    let shared = project.run(SHARED);
+    let shared = project.run(&format!("{columns} {SHARED}"));
     assert_eq!(shared.rows(), joint.rows());
     assert!(!shared.warnings().contains("members"), "{}", shared.warnings());
     let held_out = table.lines().filter(|line| line.ends_with("part") || line.ends_with("test"));
     project.write("new.csv", Vec::from_iter(held_out).join("\n"));
-    project.write("opposites.csv", opposite_learners());
+    project.write("opposites.csv", with_steps_and_items(&opposite_learners()));
     for kind in &kinds {
         let auc = shared.test(kind, "auc");
         assert!(auc > 0.6, "{kind}: {auc}");
@@ -105,7 +118,10 @@ fn every_kind_predicts_unseen_sets_from_their_members_and_reloads() {
         let rows = predict("opposites.csv");
         let last = |name: &str| rows.iter().rfind(|row| row.learner == name).unwrap().p_correct;
         let transfer = last("low_low") - last("high_low") + last("high_high") - last("low_high");
-        assert!(kind == "concept_mean" || transfer > 0.1, "{kind}: {transfer}");
+        assert!(
+            NO_CONCEPT_HISTORY.contains(&kind.as_str()) || transfer > 0.1,
+            "{kind}: {transfer}"
+        );
     }
 }
 

@@ -9,8 +9,11 @@ use crate::support::*;
 
 /// The kinds that do not learn from answers.
 const UNTRAINED_KINDS: [&str; 4] = ["always_correct", "random", "oracle", "species_classifier"];
-const KT_KINDS: [&str; 11] =
-    ["dkt", "dkt_plus", "dkvmn", "sakt", "akt", "atkt", "kqn", "simplekt", "bkt", "elo", "pfa"];
+const SEQUENCE_KINDS: &str = "dkt dkt_plus dkt_forget dkvmn deep_irt sakt akt atkt kqn simplekt \
+                              sparsekt dimkt lpkt qikt rekt dtransformer";
+const CLASSICAL_KINDS: &str = "bkt elo pfa irt best_lr das3h";
+/// Some kinds need items or times. This takes them from the columns `bird` and `step`.
+const ITEMS_AND_TIMES: &str = "--set data.columns.item=bird --set data.columns.time=step";
 
 pub fn trained_kinds() -> Vec<String> {
     let schema: Value = serde_json::from_str(&Project::new().cb("schema config").stdout).unwrap();
@@ -26,7 +29,7 @@ pub fn trained_kinds() -> Vec<String> {
 #[test]
 fn every_kind_passes_the_audit_learns_signal_but_not_noise_and_reloads() {
     let kinds = trained_kinds();
-    assert!(kinds.len() >= 19, "{kinds:?}");
+    assert!(kinds.len() >= 30, "{kinds:?}");
     let short = |kind: &str| if kind.starts_with("lm_") { "set.model.history = 2\n" } else { "" };
     let runs: String = kinds.iter().map(|kind| runs(&[kind]) + short(kind)).collect();
     let project = Project::new();
@@ -34,9 +37,9 @@ fn every_kind_passes_the_audit_learns_signal_but_not_noise_and_reloads() {
 
     // With 1,200 test rows, an AUC of 0.5 has a standard error of 0.017.
     project.write("quiz.csv", quiz(200, 30, false));
-    let noise = project.run("--set train.max_rows=1200");
+    let noise = project.run(&format!("{ITEMS_AND_TIMES} --set train.max_rows=1200"));
     project.write("quiz.csv", quiz(200, 30, true));
-    let signal = project.run("");
+    let signal = project.run(ITEMS_AND_TIMES);
 
     let text = project.read("quiz.csv");
     let held_out = text.lines().filter(|line| !line.ends_with("train") && !line.ends_with("val"));
@@ -70,7 +73,7 @@ fn every_kind_passes_the_audit_learns_signal_but_not_noise_and_reloads() {
 /// new concepts. `year` is constant in training and `dose` nearly so, and both then jump.
 fn fixed_order_test() -> String {
     let mut rng = rng(5);
-    let mut text = String::from("who,bird,shown,picked,year,dose\n");
+    let mut text = String::from("who,step,bird,shown,picked,year,dose\n");
     for learner in 0..60 {
         let accuracy = rng.random_range(0.2..0.8);
         for bird in 0..20 {
@@ -78,7 +81,7 @@ fn fixed_order_test() -> String {
             let picked = if rng.random_bool(accuracy) { &right } else { &wrong };
             let (year, dose) =
                 if bird < 14 { (0, rng.random_range(1.0..1.001)) } else { (2024, 9.0) };
-            text += &format!("u{learner},{right},{right}|{wrong},{picked},{year},{dose}\n");
+            text += &format!("u{learner},{bird},{right},{right}|{wrong},{picked},{year},{dose}\n");
         }
     }
     text
@@ -95,7 +98,7 @@ fn no_kind_saturates_on_unseen_concepts_or_on_features_that_were_constant_in_tra
     let project = Project::new();
     project.write("t.csv", fixed_order_test());
     project.write("e.toml", format!("set.data = {{ {data} }}\nset.train.epochs = 3\n{runs}"));
-    let report = project.run("");
+    let report = project.run(ITEMS_AND_TIMES);
     let losses = kinds.iter().map(|kind| (kind, report.test(kind, "log_loss")));
     let saturated: Vec<_> = losses.filter(|&(_, loss)| loss >= 0.8).collect();
     assert!(saturated.is_empty(), "{saturated:?}");
@@ -105,39 +108,35 @@ fn no_kind_saturates_on_unseen_concepts_or_on_features_that_were_constant_in_tra
 fn kt_models_handle_ten_thousand_concepts_and_a_history_of_twenty_thousand_answers() {
     // Every learner alternates between high and low accuracy, so only recent context predicts.
     let mut rng = rng(3);
-    let mut text = String::from("l,c,i,r,s\n");
+    let mut text = String::from("l,t,c,i,r,s\n");
     let mut concepts = (0..10_779).cycle();
     let histories = (0..110).map(|_| (200, "train")).chain([(400, "val"), (20_000, "test")]);
     for (learner, (length, split)) in histories.enumerate() {
         let mut good = learner % 2 == 0;
-        for _ in 0..length {
+        for time in 0..length {
             good ^= rng.random_bool(0.004);
             let (concept, right) =
                 (concepts.next().unwrap(), rng.random_bool(if good { 0.9 } else { 0.1 }));
-            text += &format!("{learner},{concept},{},{},{split}\n", concept % 50, u8::from(right));
+            let (item, right) = (concept % 50, u8::from(right));
+            text += &format!("{learner},{time},{concept},{item},{right},{split}\n");
         }
     }
     let project = Project::new();
     project.write("t.csv", text);
-    let data = "format = 'table', path = 't.csv', columns = { learner = 'l', concept = 'c', item = 'i', correct = 'r', split = 's' }";
-    let small = |kind: &str| {
-        if KT_KINDS[..8].contains(&kind) {
-            "set.model.width = 16\nset.model.history = 40\n"
-        } else {
-            ""
-        }
-    };
-    let runs: String = KT_KINDS.iter().map(|kind| runs(&[kind]) + small(kind)).collect();
+    let data = "format = 'table', path = 't.csv', columns = { learner = 'l', time = 't', concept = 'c', item = 'i', correct = 'r', split = 's' }";
+    let small = |kind| runs(&[kind]) + "set.model.width = 16\nset.model.history = 40\n";
+    let runs = String::from_iter(SEQUENCE_KINDS.split(' ').map(small))
+        + &runs(&Vec::from_iter(CLASSICAL_KINDS.split(' ')));
     project.write("e.toml", format!("set.data = {{ {data} }}\nset.train = {{ epochs = 1, batch_size = 8, lr = 0.01 }}\n{runs}"));
 
     let report = project.run("");
-    for kind in KT_KINDS {
+    for kind in SEQUENCE_KINDS.split(' ').chain(CLASSICAL_KINDS.split(' ')) {
         assert_eq!(
             (&report.run(kind)["audit"], &report.run(kind)["test"]["rows"]),
             (&"causal".into(), &20_000.into())
         );
     }
-    for kind in &KT_KINDS[..8] {
+    for kind in SEQUENCE_KINDS.split(' ') {
         let late = &report.predictions(kind)[15_000..];
         let hits = late.iter().filter(|row| (row.p_correct >= 0.5) == row.correct).count();
         assert!(hits > 3500, "{kind} is right on {hits} of the last 5,000");
@@ -176,6 +175,12 @@ fn a_kind_that_does_not_fit_the_data_is_skipped_with_the_reason() {
         "oracle",
         "species_classifier",
         "always_correct",
+        "best_lr",
+        "das3h",
+        "dimkt",
+        "lpkt",
+        "qikt",
+        "dkt_forget",
         "mlp",
     ]);
     project.write("e.toml", format!("set.data = {{ format = 'sequences', path = 't.txt' }}\n{kinds}set.model.context = 'image'\n"));
@@ -186,6 +191,12 @@ fn a_kind_that_does_not_fit_the_data_is_skipped_with_the_reason() {
         ("oracle", "simulated"),
         ("species_classifier", "image features"),
         ("mlp", "image features"),
+        ("best_lr", "no `item` column"),
+        ("das3h", "no `item` column"),
+        ("dimkt", "no `item` column"),
+        ("lpkt", "no `item` column"),
+        ("qikt", "no `item` column"),
+        ("dkt_forget", "no `time` column"),
     ];
     for (run, reason) in reasons {
         assert_eq!(report.run(run)["status"], "skipped");

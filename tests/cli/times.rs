@@ -1,5 +1,7 @@
 //! The order of a learner's answers, and the dates that give it.
 
+use rand::RngExt;
+
 use crate::support::*;
 use crate::tables::{first_history, lines, table};
 
@@ -43,4 +45,22 @@ fn a_column_shows_whether_its_dates_start_with_the_day_or_the_month() {
 fn long_integers_order_exactly() {
     let orders = ["10000000000000000003", "10000000000000000002", "10000000000000000001"];
     assert_eq!(first_history(&answered_at("order = 't'", orders).run("")), [false, false, true]);
+}
+
+#[test]
+fn times_of_answering_get_a_warning_and_times_of_showing_do_not() {
+    let mut rng = rng(2);
+    let mut text = String::from("l,c,r,shown,answered\n");
+    for learner in 0..40 {
+        let mut shown = 0;
+        for _ in 0..50 {
+            let right = rng.random_bool(0.6);
+            let answered = shown + rng.random_range(if right { 2..20 } else { 5..40 });
+            text += &format!("{learner},a,{},{shown},{answered}\n", u8::from(right));
+            shown = answered + rng.random_range(1..10);
+        }
+    }
+    let project = table("correct = 'r', time = 'answered'", &text);
+    assert_contains(&project.run("").warnings(), &["when each question was answered"]);
+    assert!(!project.run("--set data.columns.time=shown").warnings().contains("`time`"));
 }

@@ -1,5 +1,6 @@
 //! From source files to the training, validation and test splits on disk.
 
+mod answer_times;
 mod assign;
 mod histories;
 mod leaky_columns;

@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::answer_times;
 use super::assign;
 use super::histories::{self, LearnerRows};
 use super::leaky_columns;
@@ -107,7 +108,10 @@ pub fn prepare(source: &SourceFiles, options: &PrepareOptions, out: &Path) -> Re
         );
         split.save(&vocabulary, &out.join(name.name()))?;
         match name {
-            SplitName::Train => summary.warnings.extend(leaky_columns::warnings(&split)),
+            SplitName::Train => {
+                summary.warnings.extend(leaky_columns::warnings(&split));
+                summary.warnings.extend(answer_times::warning(&split));
+            }
             SplitName::Val => {}
             SplitName::Test => {
                 let numbers = rows.iter().map(|&row| table.source_rows[row as usize]);

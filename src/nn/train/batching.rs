@@ -6,6 +6,7 @@ use rand::seq::SliceRandom;
 
 use super::settings::Train;
 use crate::dataset::Split;
+use crate::nn::phase::Phase;
 use crate::rng::{self, Rng};
 
 /// Rows or windows that are computed together.
@@ -49,13 +50,18 @@ impl Window {
 /// Windows of up to `length` rows that score each row once, after at least `length / 2` earlier
 /// rows where the history has them. A row's window depends on its position, never on later rows.
 pub fn windows(split: &Split, length: usize) -> Vec<Window> {
+    strided_windows(split, length, length.div_ceil(2))
+}
+
+/// Windows of up to `length` rows that start every `stride` rows, and score each row once.
+fn strided_windows(split: &Split, length: usize, stride: usize) -> Vec<Window> {
     let mut windows = Vec::new();
     for rows in split.histories().map(|history| history.rows) {
         let (mut start, mut first_scored) = (rows.start, rows.start);
         while first_scored < rows.end {
             let end = rows.end.min(start + length);
             windows.push(Window { rows: start..end, first_scored });
-            (start, first_scored) = (start + length.div_ceil(2), end);
+            (start, first_scored) = (start + stride, end);
         }
     }
     windows.retain(|window| window.scored(split).next().is_some());
@@ -67,9 +73,14 @@ pub fn histories(
     split: &Split,
     length: usize,
     settings: &Train,
+    phase: Phase,
     rng: &mut Rng,
 ) -> Vec<MiniBatch<Window>> {
-    let mut windows = windows(split, length);
+    let mut windows = if phase.is_training() && !settings.overlap {
+        strided_windows(split, length, length)
+    } else {
+        windows(split, length)
+    };
     windows.shuffle(rng);
     let mut remaining = settings.max_rows.as_usize();
     windows.retain(|window| {

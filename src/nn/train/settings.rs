@@ -51,6 +51,9 @@ pub struct Train {
     pub averaging: Fraction,
     /// Train on a seeded sample of this many rows, which a network resamples each epoch.
     pub max_rows: Limit,
+    /// Whether a sequence model's training windows overlap by half, which doubles the time spent
+    /// on long histories. Validation and test windows always do.
+    pub overlap: bool,
     /// Where networks run. Other models always use the CPU.
     pub device: Device,
     /// Threads per job. This affects floating-point rounding, so it is part of the cache key.
@@ -67,6 +70,7 @@ impl Default for Train {
             patience: Count(2),
             averaging: Fraction(0.995),
             max_rows: Limit::All,
+            overlap: true,
             device: Device::Cpu,
             threads: Count(1),
         }

@@ -98,7 +98,7 @@ impl Model for Irt {
         let mut penalties = vec![0.01];
         penalties.resize(first_learner, self.l2.0);
         penalties.resize(first_learner + split.learners.len(), self.ability_std.0.powi(-2));
-        let weights = sparse::solve(&inputs, &labels, &penalties, fit.monitor);
+        let weights = sparse::solve(&inputs, &labels, &penalties, |line| fit.monitor.log(line));
 
         Column::save(&weights[first_item..first_learner], &fit.folder.join(ITEMS_FILE))?;
         let concepts = weights[1..first_item].iter().map(|concept| weights[0] + concept);

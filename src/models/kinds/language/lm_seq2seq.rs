@@ -1,7 +1,7 @@
 //! The paper's LM Seq2seq (Bossemeyer et al., 2025): T5 generates the species that will be picked.
 //!
 //! The decoder is prompted with the right option, and one step of it gives a probability for
-//! every token. "None of the Above" gets the probability of all tokens that are not listed.
+//! every token.
 
 use std::iter::zip;
 
@@ -23,7 +23,7 @@ use crate::nn::{Phase, Train};
 register!("lm_seq2seq" => LmSeq2seq);
 
 /// A T5 encoder-decoder over species tokens that generates the pick.
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct LmSeq2seq {
     /// The size of a token's state.
@@ -40,6 +40,18 @@ struct LmSeq2seq {
     history: Count,
     /// A T5 to start from: a folder, or a name on the Hugging Face Hub. Overrides the sizes.
     checkpoint: Option<String>,
+    /// What gives the probability of "None of the Above": its own `token`, or the `unlisted` ones.
+    none_of_the_above: NotaScore,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum NotaScore {
+    /// Its own token, like any other option.
+    Token,
+    /// All the tokens that are not listed, as in the paper. They have nearly all the probability
+    /// until the decoder has learned to copy the options, which takes much data.
+    Unlisted,
 }
 
 impl Default for LmSeq2seq {
@@ -52,6 +64,7 @@ impl Default for LmSeq2seq {
             dropout: Fraction(0.0),
             history: Count(16),
             checkpoint: None,
+            none_of_the_above: NotaScore::Token,
         }
     }
 }
@@ -80,11 +93,15 @@ impl LanguageModel for LmSeq2seq {
         architecture: &T5Config,
         tokens: usize,
     ) -> Box<dyn OptionScorer> {
-        Box::new(T5Scorer(T5::new(path, architecture, tokens, self.dropout.0)))
+        let t5 = T5::new(path, architecture, tokens, self.dropout.0);
+        Box::new(T5Scorer { t5, nota: self.none_of_the_above })
     }
 }
 
-struct T5Scorer(T5);
+struct T5Scorer {
+    t5: T5,
+    nota: NotaScore,
+}
 
 impl OptionScorer for T5Scorer {
     fn logits(
@@ -92,22 +109,28 @@ impl OptionScorer for T5Scorer {
         TokenBatch { tokens, options, is_nota, .. }: &TokenBatch,
         phase: Phase,
     ) -> Tensor {
-        let Self(t5) = self;
+        let Self { t5, nota } = self;
         let encoded = t5.encode(tokens, &tokens.ne(PADDING), phase);
         let prompt = tokens.narrow(1, TokenBatch::KEY_POSITION, 1);
         // [rows, tokens]
         let logits = t5.logits(&t5.decode(&prompt, &encoded, phase).squeeze_dim(1));
 
-        // Appending a padding token excludes it even in rows whose options are not padded.
-        let listed = options.masked_fill(is_nota, PADDING).constant_pad_nd([0, 1]);
-        let outside = logits.scatter_value(1, &listed, f64::NEG_INFINITY).logsumexp(1, true);
         // Options not seen in training all map to one token, and share its probability.
         let duplicates = options.unsqueeze(1).eq_tensor(&options.unsqueeze(2)).sum_dim_intlist(
             2,
             false,
             Kind::Float,
         );
-        outside.where_self(is_nota, &(logits.gather(1, options, false) - duplicates.log()))
+        let option_logits = logits.gather(1, options, false) - duplicates.log();
+        match nota {
+            NotaScore::Token => option_logits,
+            NotaScore::Unlisted => {
+                // Appending a padding token excludes it even in rows whose options are not padded.
+                let listed = options.masked_fill(is_nota, PADDING).constant_pad_nd([0, 1]);
+                let unlisted = logits.scatter_value(1, &listed, f64::NEG_INFINITY);
+                unlisted.logsumexp(1, true).where_self(is_nota, &option_logits)
+            }
+        }
     }
 }
 
@@ -135,9 +158,10 @@ fn guess_unseen_options(split: &Split, mut prediction: Prediction) -> Prediction
 }
 
 impl Model for LmSeq2seq {
-    /// Format 1 takes the decoder's probability for an unseen option too.
+    /// Format 1 takes the decoder's probability for an unseen option too. Formats 1 and 2 have no
+    /// `none_of_the_above` setting, and use [`NotaScore::Unlisted`].
     fn format(&self) -> u32 {
-        2
+        3
     }
 
     fn needs(&self) -> Needs {
@@ -157,8 +181,11 @@ impl Model for LmSeq2seq {
     }
 
     fn load(&self, saved: &Saved) -> Result<Box<dyn Predictor + '_>> {
-        let decoder = language::load(self, saved)?;
-        if ModelManifest::kind_format(saved.folder)? == 1 {
+        let format = ModelManifest::kind_format(saved.folder)?;
+        let none_of_the_above =
+            if format < 3 { NotaScore::Unlisted } else { self.none_of_the_above };
+        let decoder = language::load(&Self { none_of_the_above, ..self.clone() }, saved)?;
+        if format == 1 {
             return Ok(decoder);
         }
         Ok(predictor(move |data| Ok(guess_unseen_options(&data.split, decoder.predict(data)?))))

@@ -8,7 +8,7 @@ use crate::config::{Count, Fraction, NonNegative};
 use crate::dataset::Sizes;
 use crate::models::registry::register;
 use crate::models::support::sequence::{
-    RaschEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
+    ItemEmbedding, RaschEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
 };
 use crate::nn::Phase;
 use crate::nn::kernels::{self, AttentionOptions, Weighting};
@@ -41,7 +41,7 @@ impl Default for Akt {
             heads: Count(4),
             layers: Count(1),
             dropout: Fraction(0.1),
-            difficulty_l2: NonNegative(0.01),
+            difficulty_l2: NonNegative(30.0),
             history: Count(200),
         }
     }
@@ -87,7 +87,6 @@ struct AktNetwork {
     /// The question encoder's blocks, each followed by one of the retriever's.
     retriever: Vec<[MonotonicBlock; 2]>,
     head: PredictionHead,
-    difficulty_l2: f64,
 }
 
 impl SequenceModel for Akt {
@@ -109,7 +108,7 @@ impl SequenceModel for Akt {
         Box::new(AktNetwork {
             concepts: Embedding::new(path / "concepts", sizes.concepts, width, 0.5),
             answers: Embedding::new(path / "answers", 2, width, 0.5),
-            rasch: RaschEmbedding::new(path / "rasch", sizes, width)
+            rasch: RaschEmbedding::new(path / "rasch", sizes, width, self.difficulty_l2.0)
                 .map(|rasch| (rasch, Embedding::new(path / "answer_shifts", 2, width, 0.5))),
             knowledge_encoder: layers
                 .clone()
@@ -121,19 +120,23 @@ impl SequenceModel for Akt {
                 })
                 .collect(),
             head: PredictionHead::new(path / "head", width, dropout),
-            difficulty_l2: self.difficulty_l2.0,
         })
     }
 }
 
 impl SequenceNetwork for AktNetwork {
+    fn item_embeddings(&self) -> Vec<&ItemEmbedding> {
+        self.rasch.iter().map(|(rasch, _)| &rasch.difficulties).collect()
+    }
+
     fn logits(&self, batch: &SequenceBatch, phase: Phase) -> Tensor {
         let answer = batch.correct() + 1;
         let mut question = batch.members().embed(&self.concepts);
         let mut knowledge = &question + self.answers.get(&answer);
         if let Some((rasch, answer_shifts)) = &self.rasch {
             let shift = rasch.shift(batch);
-            knowledge = knowledge + &shift + rasch.difficulty(batch) * answer_shifts.get(&answer);
+            knowledge =
+                knowledge + &shift + rasch.difficulties.forward(batch) * answer_shifts.get(&answer);
             question = shift + question;
         }
         for encoder in &self.knowledge_encoder {
@@ -144,12 +147,5 @@ impl SequenceNetwork for AktNetwork {
             state = retriever.forward(&encoder.forward(&state, &state, phase), &knowledge, phase);
         }
         self.head.logits(&state, &question, phase)
-    }
-
-    fn training_loss(&self, batch: &SequenceBatch) -> Tensor {
-        let loss = batch.loss(&self.logits(batch, Phase::Training));
-        let Some((rasch, _)) = &self.rasch else { return loss };
-        let squares = rasch.difficulty(batch).squeeze_dim(-1).square();
-        loss + (squares * batch.scored()).sum(None) * self.difficulty_l2
     }
 }

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tch::{Kind, Tensor, nn};
 
-use crate::config::{Count, Fraction};
+use crate::config::{Count, Fraction, NonNegative};
 use crate::dataset::Sizes;
 use crate::models::api::Needs;
 use crate::models::registry::register;
@@ -31,8 +31,8 @@ struct Dimkt {
     levels: Count,
     /// The fraction of the subjective difficulty dropped in training.
     dropout: Fraction,
-    /// The fraction of items that count as unseen in training.
-    item_dropout: Fraction,
+    /// The penalty, for each answer, on the squared norm of its item's embedding.
+    item_l2: NonNegative,
     /// The window length, in answers. Later windows overlap by half, to give each answer context.
     history: Count,
 }
@@ -43,7 +43,7 @@ impl Default for Dimkt {
             width: Count(64),
             levels: Count(20),
             dropout: Fraction(0.2),
-            item_dropout: Fraction(0.5),
+            item_l2: NonNegative(1.0),
             history: Count(200),
         }
     }
@@ -85,7 +85,7 @@ impl SequenceModel for Dimkt {
     fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {
         let width = self.width.size();
         Box::new(DimktNetwork {
-            items: ItemEmbedding::new(path / "items", sizes, width, self.item_dropout.0),
+            items: ItemEmbedding::new(path / "items", sizes.items, width, self.item_l2.0),
             concepts: Embedding::new(path / "concepts", sizes.concepts, width, 0.1),
             difficulties: ACCURACIES
                 .map(|name| Embedding::new(path / name, self.levels.0, width, 0.1)),
@@ -126,10 +126,13 @@ fn gated(input: Tensor) -> Tensor {
 }
 
 impl SequenceNetwork for DimktNetwork {
+    fn item_embeddings(&self) -> Vec<&ItemEmbedding> {
+        vec![&self.items]
+    }
+
     fn logits(&self, batch: &SequenceBatch, phase: Phase) -> Tensor {
         let (difficulties, answers) = (self.embed_difficulties(batch), batch.correct() + 1);
-        let (items, concepts) =
-            (self.items.forward(batch, phase), batch.members().embed(&self.concepts));
+        let (items, concepts) = (self.items.forward(batch), batch.members().embed(&self.concepts));
         let questions = Tensor::cat(&[&items, &concepts, &difficulties], -1).apply(&self.question);
         let [question, acquisition_term, update_term, dropout_mask] = [
             &questions,

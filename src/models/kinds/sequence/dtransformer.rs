@@ -9,7 +9,7 @@ use crate::config::{Count, Fraction, NonNegative};
 use crate::dataset::Sizes;
 use crate::models::registry::register;
 use crate::models::support::sequence::{
-    RaschEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
+    ItemEmbedding, RaschEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
 };
 use crate::nn::Phase;
 use crate::nn::kernels::Weighting;
@@ -37,6 +37,8 @@ struct DTransformer {
     dropout: Fraction,
     /// The weight of the contrastive loss.
     contrastive_loss: NonNegative,
+    /// The penalty, for each answer, on its item's squared difficulty.
+    difficulty_l2: NonNegative,
     /// The window length, in answers. Later windows overlap by half, to give each answer context.
     history: Count,
 }
@@ -49,6 +51,7 @@ impl Default for DTransformer {
             skills: Count(4),
             dropout: Fraction(0.1),
             contrastive_loss: NonNegative(0.01),
+            difficulty_l2: NonNegative(30.0),
             history: Count(200),
         }
     }
@@ -86,7 +89,7 @@ impl SequenceModel for DTransformer {
         Box::new(DTransformerNetwork {
             concepts: Embedding::new(path / "concepts", sizes.concepts, width, 0.5),
             answers: Embedding::new(path / "answers", 2, width, 0.5),
-            rasch: RaschEmbedding::new(path / "rasch", sizes, width),
+            rasch: RaschEmbedding::new(path / "rasch", sizes, width, self.difficulty_l2.0),
             question_encoder: block("question_encoder", true, 0),
             answer_encoder: block("answer_encoder", true, 0),
             mastery_encoder: block("mastery_encoder", true, 0),
@@ -140,6 +143,10 @@ impl DTransformerNetwork {
 }
 
 impl SequenceNetwork for DTransformerNetwork {
+    fn item_embeddings(&self) -> Vec<&ItemEmbedding> {
+        self.rasch.iter().map(|rasch| &rasch.difficulties).collect()
+    }
+
     fn logits(&self, batch: &SequenceBatch, phase: Phase) -> Tensor {
         let questions = self.embed_questions(batch);
         let relevance = questions.matmul(&self.skills.tr()).softmax(-1, None).transpose(1, 2);

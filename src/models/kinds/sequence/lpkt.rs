@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tch::{Device, Tensor, nn};
 
-use crate::config::{Count, Fraction};
+use crate::config::{Count, Fraction, NonNegative};
 use crate::dataset::Sizes;
 use crate::models::api::Needs;
 use crate::models::registry::register;
@@ -39,8 +39,8 @@ struct Lpkt {
     gamma: Fraction,
     /// The fraction of the learning gain dropped in training.
     dropout: Fraction,
-    /// The fraction of items that count as unseen in training.
-    item_dropout: Fraction,
+    /// The penalty, for each answer, on the squared norm of its item's embedding.
+    item_l2: NonNegative,
     /// The window length, in answers. Later windows overlap by half, to give each answer context.
     history: Count,
 }
@@ -51,7 +51,7 @@ impl Default for Lpkt {
             width: Count(32),
             gamma: Fraction(0.03),
             dropout: Fraction(0.2),
-            item_dropout: Fraction(0.2),
+            item_l2: NonNegative(1.0),
             history: Count(200),
         }
     }
@@ -94,7 +94,7 @@ impl SequenceModel for Lpkt {
     fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {
         let width = self.width.size();
         Box::new(LpktNetwork {
-            items: ItemEmbedding::new(path / "items", sizes, width, self.item_dropout.0),
+            items: ItemEmbedding::new(path / "items", sizes.items, width, self.item_l2.0),
             concepts: Embedding::new(path / "concepts", sizes.concepts, width, 0.3),
             answers: Embedding::new(path / "answers", 2, width, 1.0),
             answer_times: Embedding::new(path / "answer_times", TIME_BINS as usize, width, 0.0),
@@ -156,8 +156,12 @@ impl LpktNetwork {
 }
 
 impl SequenceNetwork for LpktNetwork {
+    fn item_embeddings(&self) -> Vec<&ItemEmbedding> {
+        vec![&self.items]
+    }
+
     fn logits(&self, batch: &SequenceBatch, phase: Phase) -> Tensor {
-        let questions = self.items.forward(batch, phase) + batch.members().embed(&self.concepts);
+        let questions = self.items.forward(batch) + batch.members().embed(&self.concepts);
         let embed_time = |time: Option<Tensor>, embedding: &Embedding| match time {
             Some(time) => embedding.get(&(log2_bins(&time, TIME_BINS) + 1)),
             None => questions.zeros_like(),

@@ -27,8 +27,8 @@ struct Qikt {
     width: Count,
     /// The fraction of hidden units dropped in training.
     dropout: Fraction,
-    /// The fraction of items that count as unseen in training.
-    item_dropout: Fraction,
+    /// The penalty, for each answer, on the squared norm of its item's embedding.
+    item_l2: NonNegative,
     /// The weight of each score's own loss.
     score_loss: NonNegative,
     /// The window length, in answers. Later windows overlap by half, to give each answer context.
@@ -40,7 +40,7 @@ impl Default for Qikt {
         Self {
             width: Count(64),
             dropout: Fraction(0.4),
-            item_dropout: Fraction(0.2),
+            item_l2: NonNegative(1.0),
             score_loss: NonNegative(0.5),
             history: Count(200),
         }
@@ -51,15 +51,13 @@ impl Default for Qikt {
 struct KnowledgeModule {
     lstm: Lstm,
     hidden: nn::Linear,
-    readout: Readout,
 }
 
 impl KnowledgeModule {
-    fn new(path: nn::Path, outputs: usize, width: i64) -> Self {
+    fn new(path: nn::Path, width: i64) -> Self {
         Self {
             lstm: Lstm::new(&path / "lstm", 2 * width, width),
             hidden: linear(&path / "hidden", width, width),
-            readout: Readout::new(&path / "readout", outputs, width),
         }
     }
 
@@ -73,6 +71,10 @@ struct QiktNetwork {
     items: ItemEmbedding,
     concepts: Embedding,
     acquisition: KnowledgeModule,
+    item_output: nn::Linear,
+    item_weights: ItemEmbedding,
+    item_biases: ItemEmbedding,
+    readout: Readout,
     mastery: KnowledgeModule,
     problem_solving: PredictionHead,
     dropout: f64,
@@ -91,10 +93,24 @@ impl SequenceModel for Qikt {
     fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {
         let width = self.width.size();
         Box::new(QiktNetwork {
-            items: ItemEmbedding::new(path / "items", sizes, width, self.item_dropout.0),
+            items: ItemEmbedding::new(path / "items", sizes.items, width, self.item_l2.0),
             concepts: Embedding::new(path / "concepts", sizes.concepts, width, 0.3),
-            acquisition: KnowledgeModule::new(path / "acquisition", sizes.items, width),
-            mastery: KnowledgeModule::new(path / "mastery", sizes.concepts, width),
+            acquisition: KnowledgeModule::new(path / "acquisition", width),
+            item_output: linear(path / "item_output", width, 1),
+            item_weights: ItemEmbedding::new(
+                path / "item_weights",
+                sizes.items,
+                width,
+                crate::nn::layers::knob("WL2", 1.0) * self.item_l2.0,
+            ),
+            item_biases: ItemEmbedding::new(
+                path / "item_biases",
+                sizes.items,
+                1,
+                crate::nn::layers::knob("BL2", 1.0),
+            ),
+            readout: Readout::new(path / "readout", sizes.concepts, width),
+            mastery: KnowledgeModule::new(path / "mastery", width),
             problem_solving: PredictionHead::new(path / "problem_solving", width, self.dropout.0),
             dropout: self.dropout.0,
             score_loss: self.score_loss.0,
@@ -105,9 +121,8 @@ impl SequenceModel for Qikt {
 impl QiktNetwork {
     /// The paper's three scores, each [batch, time].
     fn scores(&self, batch: &SequenceBatch, phase: Phase) -> [Tensor; 3] {
-        let items = self.items.rows(batch, phase);
         let concepts = batch.members().embed(&self.concepts);
-        let questions = self.items.get(&items) + &concepts;
+        let questions = self.items.forward(batch) + &concepts;
         let hidden = |states: &Tensor, module: &KnowledgeModule| {
             dropout(&states.apply(&module.hidden).relu(), self.dropout, phase)
         };
@@ -115,14 +130,22 @@ impl QiktNetwork {
         let (acquired, mastered) =
             (acquisition.states(&questions, batch), mastery.states(&concepts, batch));
         [
-            acquisition.readout.forward(&hidden(&acquired, acquisition), &items),
-            mastery.readout.forward_mean(&hidden(&mastered, mastery), batch.members()),
+            {
+                let h = hidden(&acquired, acquisition);
+                (h.apply(&self.item_output) + self.item_biases.forward(batch)).squeeze_dim(-1)
+                    + crate::nn::layers::dot(&h, &self.item_weights.forward(batch))
+            },
+            self.readout.forward_mean(&hidden(&mastered, mastery), batch.members()),
             self.problem_solving.logits(&mastered, &questions, phase),
         ]
     }
 }
 
 impl SequenceNetwork for QiktNetwork {
+    fn item_embeddings(&self) -> Vec<&ItemEmbedding> {
+        vec![&self.items, &self.item_weights, &self.item_biases]
+    }
+
     fn logits(&self, batch: &SequenceBatch, phase: Phase) -> Tensor {
         self.scores(batch, phase).iter().sum()
     }

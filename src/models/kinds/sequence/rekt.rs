@@ -6,13 +6,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tch::{Tensor, nn};
 
-use crate::config::{Count, Fraction};
+use crate::config::{Count, Fraction, NonNegative};
 use crate::dataset::Sizes;
 use crate::models::registry::register;
 use crate::models::support::sequence::{
     ItemEmbedding, RaschEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
 };
 use crate::nn::Phase;
+use crate::nn::layers::knob as layers_knob;
 use crate::nn::layers::{Embedding, PackedChains, dropout, linear};
 
 register!("rekt" => Rekt);
@@ -25,8 +26,8 @@ struct Rekt {
     width: Count,
     /// The fraction of inputs and hidden units dropped in training.
     dropout: Fraction,
-    /// The fraction of items that count as unseen in training.
-    item_dropout: Fraction,
+    /// The penalty, for each answer, on the squared norm of its item's embedding.
+    item_l2: NonNegative,
     /// The window length, in answers. Later windows overlap by half, to give each answer context.
     history: Count,
 }
@@ -36,7 +37,7 @@ impl Default for Rekt {
         Self {
             width: Count(64),
             dropout: Fraction(0.3),
-            item_dropout: Fraction(0.3),
+            item_l2: NonNegative(1.0),
             history: Count(200),
         }
     }
@@ -52,13 +53,24 @@ struct ForgetResponseUpdate {
     update_by_answer: nn::Linear,
 }
 
+/// The state is unbounded, and with random recurrent weights it grows until training diverges.
+fn zero_linear(path: nn::Path, width: i64) -> nn::Linear {
+    let zero = nn::Init::Const(0.0);
+    nn::linear(
+        path,
+        width,
+        width,
+        nn::LinearConfig { ws_init: zero, bs_init: Some(zero), bias: true },
+    )
+}
+
 impl ForgetResponseUpdate {
     fn new(path: nn::Path, width: i64, history: usize) -> Self {
         Self {
             initial_state: path.zeros("initial_state", &[1, width]),
-            forget: linear(&path / "forget", width, width),
+            forget: zero_linear(&path / "forget", width),
             forget_by_gap: Embedding::new(&path / "forget_by_gap", history, width, 0.0),
-            update: linear(&path / "update", width, width),
+            update: zero_linear(&path / "update", width),
             update_by_answer: linear(&path / "update_by_answer", width, width),
         }
     }
@@ -82,7 +94,10 @@ impl ForgetResponseUpdate {
             state = (response.apply(&self.update) + update_term).tanh() + &response;
             responses.push(response);
         }
-        chains.unpack(&responses).view_as(interactions)
+        {
+            let r = chains.unpack(&responses).view_as(interactions);
+            if crate::nn::layers::knob("RK", 0.0) > 0.0 { r.asinh() } else { r }
+        }
     }
 }
 
@@ -107,9 +122,9 @@ impl SequenceModel for Rekt {
         let (width, units) = (self.width.size(), 2 + i64::from(sizes.items > 0));
         let unit = |index| ForgetResponseUpdate::new(path / "units" / index, width, self.history.0);
         Box::new(RektNetwork {
-            items: ItemEmbedding::new(path / "items", sizes, width, self.item_dropout.0),
+            items: ItemEmbedding::new(path / "items", sizes.items, width, self.item_l2.0),
             concepts: Embedding::new(path / "concepts", sizes.concepts, width, 0.3),
-            rasch: RaschEmbedding::new(path / "rasch", sizes, width),
+            rasch: RaschEmbedding::new(path / "rasch", sizes, width, layers_knob("RL2", 30.0)),
             answers: Embedding::new(path / "answers", 2, width, 0.5),
             units: (0..units).map(unit).collect(),
             hidden: linear(path / "hidden", (units + 1) * width, width),
@@ -120,10 +135,13 @@ impl SequenceModel for Rekt {
 }
 
 impl SequenceNetwork for RektNetwork {
+    fn item_embeddings(&self) -> Vec<&ItemEmbedding> {
+        self.rasch.iter().map(|rasch| &rasch.difficulties).chain([&self.items]).collect()
+    }
+
     fn logits(&self, batch: &SequenceBatch, phase: Phase) -> Tensor {
         let with_dropout = |input: Tensor| dropout(&input, self.dropout, phase);
-        let mut questions =
-            self.items.forward(batch, phase) + batch.members().embed(&self.concepts);
+        let mut questions = self.items.forward(batch) + batch.members().embed(&self.concepts);
         if let Some(rasch) = &self.rasch {
             questions += rasch.shift(batch);
         }

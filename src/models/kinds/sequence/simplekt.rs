@@ -4,11 +4,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tch::{Device, Kind, Tensor, nn};
 
-use crate::config::{Count, Fraction};
+use crate::config::{Count, Fraction, NonNegative};
 use crate::dataset::Sizes;
 use crate::models::registry::register;
 use crate::models::support::sequence::{
-    RaschEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
+    ItemEmbedding, RaschEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
 };
 use crate::nn::Phase;
 use crate::nn::kernels::{self, AttentionOptions, Weighting};
@@ -30,6 +30,8 @@ pub struct SimpleKt {
     pub layers: Count,
     /// The fraction of each sublayer's output dropped in training.
     pub dropout: Fraction,
+    /// The penalty, for each answer, on its item's squared difficulty.
+    pub difficulty_l2: NonNegative,
     /// The window length, in answers. Later windows overlap by half, to give each answer context.
     pub history: Count,
 }
@@ -41,6 +43,7 @@ impl Default for SimpleKt {
             heads: Count(4),
             layers: Count(2),
             dropout: Fraction(0.1),
+            difficulty_l2: NonNegative(30.0),
             history: Count(200),
         }
     }
@@ -78,7 +81,7 @@ impl SimpleKtNetwork {
         Self {
             concepts: Embedding::new(path / "concepts", sizes.concepts, width, 0.5),
             answers: Embedding::new(path / "answers", 2, width, 0.5),
-            rasch: RaschEmbedding::new(path / "rasch", sizes, width),
+            rasch: RaschEmbedding::new(path / "rasch", sizes, width, model.difficulty_l2.0),
             positions: sinusoids(model.history.size(), width, path.device()),
             blocks: (0..model.layers.0)
                 .map(|index| TransformerBlock::new(path / "blocks" / index, config))
@@ -98,6 +101,10 @@ fn sinusoids(time: i64, width: i64, device: Device) -> Tensor {
 }
 
 impl SequenceNetwork for SimpleKtNetwork {
+    fn item_embeddings(&self) -> Vec<&ItemEmbedding> {
+        self.rasch.iter().map(|rasch| &rasch.difficulties).collect()
+    }
+
     fn logits(&self, batch: &SequenceBatch, phase: Phase) -> Tensor {
         let positions = self.positions.narrow(0, 0, batch.seq_len());
         let concept = batch.members().embed(&self.concepts);

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use tch::nn;
 
 use super::simplekt::{SimpleKt, SimpleKtNetwork};
-use crate::config::{Count, Fraction};
+use crate::config::{Count, Fraction, NonNegative};
 use crate::dataset::Sizes;
 use crate::models::registry::register;
 use crate::models::support::sequence::{SequenceModel, SequenceNetwork};
@@ -31,14 +31,17 @@ struct SparseKt {
     top_k: Count,
     /// The fraction of each sublayer's output dropped in training.
     dropout: Fraction,
+    /// The penalty, for each answer, on its item's squared difficulty.
+    difficulty_l2: NonNegative,
     /// The window length, in answers. Later windows overlap by half, to give each answer context.
     history: Count,
 }
 
 impl Default for SparseKt {
     fn default() -> Self {
-        let SimpleKt { width, heads, layers, dropout, history } = SimpleKt::default();
-        Self { width, heads, layers, top_k: Count(10), dropout, history }
+        let SimpleKt { width, heads, layers, dropout, difficulty_l2, history } =
+            SimpleKt::default();
+        Self { width, heads, layers, top_k: Count(10), dropout, difficulty_l2, history }
     }
 }
 
@@ -56,8 +59,8 @@ impl SequenceModel for SparseKt {
     }
 
     fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {
-        let &Self { width, heads, layers, top_k, dropout, history } = self;
-        let dense = SimpleKt { width, heads, layers, dropout, history };
+        let &Self { width, heads, layers, top_k, dropout, difficulty_l2, history } = self;
+        let dense = SimpleKt { width, heads, layers, dropout, difficulty_l2, history };
         Box::new(SimpleKtNetwork::new(&dense, Weighting::TopK(top_k.0), path, sizes))
     }
 }

@@ -48,7 +48,7 @@ impl Default for Forest {
 
 impl Model for Forest {
     fn needs(&self) -> Needs {
-        self.context.needs(FitMethod::Solver)
+        Needs { xgboost: true, ..self.context.needs(FitMethod::Solver) }
     }
 
     fn memory(&self, rows: usize, inputs: usize) -> usize {

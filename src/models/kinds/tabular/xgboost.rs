@@ -8,8 +8,8 @@ use crate::config::{Count, NonNegative, Share};
 use crate::models::api::{Fit, FitMethod, Model, Needs, Predictor, Saved};
 use crate::models::registry::register;
 use crate::models::support::tabular::{FeatureContext, FeatureSpec};
-use crate::models::support::trees::{self, Booster, DMatrix};
-use crate::nn::{Curve, EarlyStopping, StoppingDecision};
+use crate::models::support::trees::{self, Boosting};
+use crate::nn::Curve;
 
 register!("xgboost" => XgBoost);
 
@@ -55,7 +55,7 @@ impl Default for XgBoost {
 
 impl Model for XgBoost {
     fn needs(&self) -> Needs {
-        self.context.needs(FitMethod::Boosting)
+        Needs { xgboost: true, ..self.context.needs(FitMethod::Boosting) }
     }
 
     fn memory(&self, rows: usize, inputs: usize) -> usize {
@@ -64,44 +64,23 @@ impl Model for XgBoost {
 
     fn fit(&self, fit: &Fit) -> Result<()> {
         let spec = FeatureSpec::raw(&self.context, fit)?;
-        let (train_table, val_table) = (spec.table(fit.train())?, spec.table(fit.val())?);
-        let train = DMatrix::quantized(&train_table, &fit.sample(fit.train()), None)?;
-        let val_rows = fit.sample(fit.val());
-        let (val, labels) =
-            (DMatrix::quantized(&val_table, &val_rows, Some(&train))?, val_table.labels(&val_rows));
-        let mut booster = Booster::new(
-            fit,
-            &[&train, &val],
-            &[
-                ("objective", &"binary:logistic"),
-                ("eta", &self.eta.0),
-                ("lambda", &self.l2.0),
-                ("max_depth", &self.depth.0),
-                ("min_child_weight", &self.min_child_weight.0),
-                ("subsample", &self.row_share.0),
-                ("colsample_bytree", &self.feature_share.0),
-            ],
-        )?;
-
-        let mut stopping = EarlyStopping::new(self.patience.0);
-        let (mut best, mut curve) = (1, Curve::default());
-        for trees in 1..=self.trees.0 {
-            fit.monitor.progress(trees, self.trees.0);
-            booster.update(trees - 1, &train)?;
-            let pairs = booster.probabilities(&val)?.into_iter().zip(&labels);
-            let loss: f64 =
-                pairs.map(|(p, y)| -f64::from(1.0 - (p - y).abs()).max(1e-7).ln()).sum();
-            let mean = loss / labels.len() as f64;
-            fit.monitor.log(format!("tree {trees}: val loss {mean:.5}"));
-            curve.push(None, mean, fit.monitor);
-            match stopping.update(loss) {
-                StoppingDecision::Best => best = trees,
-                StoppingDecision::Continue => {}
-                StoppingDecision::Stop => break,
-            }
-        }
-        curve.save(fit.folder)?;
-        booster.save(best, fit.folder)
+        let boosting = Boosting {
+            trees: self.trees.0,
+            depth: self.depth.0,
+            eta: self.eta.0,
+            min_child_weight: self.min_child_weight.0,
+            l2: self.l2.0,
+            row_share: self.row_share.0,
+            feature_share: self.feature_share.0,
+            patience: self.patience.0,
+        };
+        let rows = [fit.train(), fit.val()].map(|data| fit.sample(data));
+        let mut curve = Curve::default();
+        boosting.fit(fit, &spec, rows.each_ref().map(Vec::as_slice), |trees, loss| {
+            fit.monitor.log(format!("tree {trees}: val loss {loss:.5}"));
+            curve.push(None, loss, fit.monitor);
+        })?;
+        curve.save(fit.folder)
     }
 
     fn load(&self, saved: &Saved) -> Result<Box<dyn Predictor + '_>> {

@@ -88,18 +88,19 @@ pub fn fit<L: LanguageModel>(model: &L, fit: &Fit) -> Result<()> {
     )
 }
 
-pub fn load<'a>(model: &'a impl LanguageModel, saved: &Saved) -> Result<Box<dyn Predictor + 'a>> {
+pub fn load(model: &impl LanguageModel, saved: &Saved) -> Result<Box<dyn Predictor>> {
     let architecture = json::read(&saved.folder.join(ARCHITECTURE_FILE))?;
     let tokens = tokeniser::saved_token_count(saved.folder)?;
     let build = |path: &nn::Path| model.scorer(path, &architecture, tokens);
     let (scorer, device) = load_weights(saved.folder, saved.runtime, build)?;
+    let history = model.history();
     Ok(predictor(move |data| {
         let (split, width) = (&data.split, data.split.layout.width);
         require!(
             tokeniser::token_count(split) == tokens,
             "the options are concepts in only one of this data and the model's training data"
         );
-        let tokeniser = Tokeniser::new(split, model.history(), scorer.max_tokens())?;
+        let tokeniser = Tokeniser::new(split, history, scorer.max_tokens())?;
         let mut p_options = vec![0.0; split.rows() * width];
         for rows in split.targets().collect::<Vec<_>>().chunks(32) {
             let logits = masked_logits(&*scorer, &tokeniser.batch(rows, device), Phase::Evaluation);

@@ -6,8 +6,7 @@ use tch::{Kind, Tensor, nn};
 
 use super::batch::SequenceBatch;
 use crate::dataset::Sizes;
-use crate::nn::Phase;
-use crate::nn::layers::{Embedding, IndexedSequence, dropout};
+use crate::nn::layers::{Embedding, IndexedSequence};
 
 /// Embeds a (concept, answer) pair as a vector for the pair plus a vector for the answer. An
 /// unseen concept gets only the latter, and a set gets the mean over its members.
@@ -35,33 +34,28 @@ impl InteractionEmbedding {
     }
 }
 
-/// A vector for each item that repeats. It starts at zero, and is added to those of the concepts.
+/// A vector for each item that repeats, which starts at zero.
+///
+/// Most items have few answers, which a network soon memorises. The penalty applies at each answer,
+/// so a vector mostly reflects the item's latest answers, and not the one that it now predicts.
 pub struct ItemEmbedding {
     items: Embedding,
-    dropout: f64,
+    l2: f64,
 }
 
 impl ItemEmbedding {
-    /// In training, the share `dropout` of the items count as unseen. That keeps a network from
-    /// memorising the answers to rare items, and trains it for unseen ones.
-    pub fn new(path: nn::Path, sizes: Sizes, width: i64, dropout: f64) -> Self {
-        Self { items: Embedding::new(path, sizes.items, width, 0.0), dropout }
-    }
-
-    /// [batch, time]: [`SequenceBatch::item`] after dropout.
-    pub fn rows(&self, batch: &SequenceBatch, phase: Phase) -> Tensor {
-        let rows = batch.item();
-        let is_kept = dropout(&rows.ones_like().to_kind(Kind::Float), self.dropout, phase).gt(0.0);
-        rows * is_kept
-    }
-
-    pub fn get(&self, rows: &Tensor) -> Tensor {
-        self.items.get(rows)
+    pub fn new(path: nn::Path, items: usize, width: i64, l2: f64) -> Self {
+        Self { items: Embedding::new(path, items, width, 0.0), l2 }
     }
 
     /// [batch, time, width]
-    pub fn forward(&self, batch: &SequenceBatch, phase: Phase) -> Tensor {
-        self.get(&self.rows(batch, phase))
+    pub fn forward(&self, batch: &SequenceBatch) -> Tensor {
+        self.items.get(&batch.item())
+    }
+
+    /// `l2` times the squared norm of each scored step's vector, summed.
+    pub fn penalty(&self, batch: &SequenceBatch) -> Tensor {
+        (self.forward(batch).square() * batch.scored().unsqueeze(-1)).sum(None) * self.l2
     }
 }
 
@@ -75,26 +69,21 @@ pub fn log2_bins(log_values: &Tensor, bins: i64) -> Tensor {
 
 /// Rasch embeddings: the concept's embedding plus the item's difficulty times a per-concept vector.
 pub struct RaschEmbedding {
-    difficulties: Embedding,
+    pub difficulties: ItemEmbedding,
     directions: Embedding,
 }
 
 impl RaschEmbedding {
-    /// `None` unless some items repeat.
-    pub fn new(path: nn::Path, sizes: Sizes, width: i64) -> Option<Self> {
+    /// `None` unless some items repeat. `l2` is the penalty on the difficulties.
+    pub fn new(path: nn::Path, sizes: Sizes, width: i64, l2: f64) -> Option<Self> {
         (sizes.items > 0).then(|| Self {
-            difficulties: Embedding::new(&path / "difficulties", sizes.items, 1, 0.0),
+            difficulties: ItemEmbedding::new(&path / "difficulties", sizes.items, 1, l2),
             directions: Embedding::new(&path / "directions", sizes.concepts, width, 1.0),
         })
     }
 
-    /// [batch, time, 1]
-    pub fn difficulty(&self, batch: &SequenceBatch) -> Tensor {
-        self.difficulties.get(&batch.item())
-    }
-
     /// [batch, time, width]
     pub fn shift(&self, batch: &SequenceBatch) -> Tensor {
-        self.difficulty(batch) * batch.members().embed(&self.directions)
+        self.difficulties.forward(batch) * batch.members().embed(&self.directions)
     }
 }

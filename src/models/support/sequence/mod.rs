@@ -8,6 +8,6 @@ mod windows;
 
 pub use batch::{SequenceBatch, SequenceData, taxon_count};
 pub use embeddings::{InteractionEmbedding, ItemEmbedding, RaschEmbedding, log2_bins};
-pub use model::{REPEATED_ITEMS, SequenceModel, SequenceNetwork, network_needs, repeated_items};
+pub use model::{SequenceModel, SequenceNetwork, frequent_items, network_needs, repeated_items};
 pub use option_features::option_features;
 pub use windows::{check_history, predict, train};

@@ -1,9 +1,12 @@
 //! The [`Model`] implementation for networks that output one logit per step.
 
+use std::cmp::Reverse;
+
 use anyhow::Result;
 use tch::{Tensor, nn};
 
 use super::batch::{SequenceBatch, SequenceData};
+use super::embeddings::ItemEmbedding;
 use super::windows;
 use crate::dataset::{Column, Prediction, Sizes, Split};
 use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Predictor, Saved, predictor};
@@ -11,7 +14,7 @@ use crate::models::support::network::trainer;
 use crate::models::support::tabular::FeatureSpec;
 use crate::nn::{Phase, Train, load_weights};
 
-pub const REPEATED_ITEMS: &str = "repeated_items";
+const REPEATED_ITEMS: &str = "repeated_items";
 
 /// The settings of a sequence network. Implementing this trait implements [`Model`].
 pub trait SequenceModel {
@@ -43,6 +46,11 @@ pub trait SequenceNetwork {
     /// [batch, time]: the logit of each step's answer, from its question and the steps before it.
     fn logits(&self, batch: &SequenceBatch, phase: Phase) -> Tensor;
 
+    /// The embeddings whose penalties are added to the training loss.
+    fn item_embeddings(&self) -> Vec<&ItemEmbedding> {
+        Vec::new()
+    }
+
     /// The training objective, summed over the scored steps.
     fn training_loss(&self, batch: &SequenceBatch) -> Tensor {
         batch.loss(&self.logits(batch, Phase::Training))
@@ -56,11 +64,21 @@ pub fn network_needs() -> Needs {
 
 /// The ids of the items that have more than one training row, in order.
 pub fn repeated_items(train: &Split) -> Vec<u32> {
-    let mut counts = vec![0_u8; train.known.items];
+    frequent_items(train, 2, usize::MAX)
+}
+
+/// The ids, in order, of the `limit` most frequent items that have `min_rows` training rows or more.
+pub fn frequent_items(train: &Split, min_rows: u32, limit: usize) -> Vec<u32> {
+    let mut counts = vec![0_u32; train.known.items];
     for item in train.targets().filter_map(|row| train.question(row).item) {
-        counts[item.0 as usize] = counts[item.0 as usize].saturating_add(1);
+        counts[item.0 as usize] += 1;
     }
-    (0..).zip(counts).filter(|&(_, count)| count > 1).map(|(item, _)| item).collect()
+    let count = |item: &u32| counts[*item as usize];
+    let mut items = Vec::from_iter((0..counts.len() as u32).filter(|item| count(item) >= min_rows));
+    items.sort_by_key(|item| Reverse(count(item)));
+    items.truncate(limit);
+    items.sort_unstable();
+    items
 }
 
 impl<S: SequenceModel> Model for S {
@@ -88,8 +106,12 @@ impl<S: SequenceModel> Model for S {
         let sizes = Sizes { items: encoders.items.len(), ..fit.train().split.known };
         let network = self.network(&vars.root(), sizes);
         let data = [encoders.data(fit.train())?, encoders.data(fit.val())?];
-        windows::train(fit, &vars, self.history(), data, |batch, phase| match phase {
-            Phase::Training => network.training_loss(batch),
+        windows::train(fit, &vars, self.history(), data.each_ref(), |batch, phase| match phase {
+            Phase::Training => {
+                let penalties =
+                    network.item_embeddings().into_iter().map(|items| items.penalty(batch));
+                penalties.fold(network.training_loss(batch), |loss, penalty| loss + penalty)
+            }
             Phase::Evaluation => batch.loss(&network.logits(batch, phase)),
         })
     }

@@ -21,29 +21,29 @@ pub fn train(
     fit: &Fit,
     vars: &VarStore,
     history: usize,
-    [train, val]: [SequenceData; 2],
+    [train, val]: [&SequenceData; 2],
     loss: impl Fn(&SequenceBatch, Phase) -> Tensor,
 ) -> Result<()> {
-    let data = |phase: Phase| if phase.is_training() { &train } else { &val };
+    let data = |phase: Phase| if phase.is_training() { train } else { val };
     trainer(fit).train(
         vars,
-        |phase, rng| batching::histories(data(phase).split, history, fit.settings, rng),
+        |phase, rng| batching::histories(data(phase).split, history, fit.settings, phase, rng),
         |phase, windows| loss(&SequenceBatch::new(data(phase), windows, vars.device()), phase),
     )
 }
 
-/// Returns `width` probabilities for each row, given `probabilities` of shape [batch, time, width].
+/// Returns `width` values for each row, given `outputs` of shape [batch, time, width].
 /// Rows that are not targets get 0.5.
 pub fn predict(
     data: &SequenceData,
     history: usize,
     width: usize,
     device: Device,
-    probabilities: impl Fn(&SequenceBatch) -> Result<Tensor>,
+    outputs: impl Fn(&SequenceBatch) -> Result<Tensor>,
 ) -> Result<Vec<f32>> {
     let mut by_row = vec![0.5; data.split.rows() * width];
     for windows in batching::for_prediction(data.split, history, PREDICTION_BATCH_ROWS) {
-        let output = layers::to_vec(&probabilities(&SequenceBatch::new(data, &windows, device))?);
+        let output = layers::to_vec(&outputs(&SequenceBatch::new(data, &windows, device))?);
         for (window, steps) in windows.iter().zip(output.chunks(output.len() / windows.len())) {
             for row in window.scored(data.split) {
                 let step = &steps[(row - window.rows.start) * width..][..width];

@@ -105,7 +105,10 @@ pub fn fit<E: HistoryEncoder>(fit: &Fit, l2: f64) -> Result<()> {
     let layout = SparseRow::new::<E>(split.known);
     let mut penalties = vec![SHARED_L2; layout.first_of_concept(0)];
     penalties.resize(layout.first_item() + split.known.items, l2);
-    Column::save(&solve(&matrix, &labels, &penalties, fit.monitor), &fit.folder.join(WEIGHTS_FILE))
+    Column::save(
+        &solve(&matrix, &labels, &penalties, |line| fit.monitor.log(line)),
+        &fit.folder.join(WEIGHTS_FILE),
+    )
 }
 
 pub fn load<E: HistoryEncoder>(saved: &Saved) -> Result<Box<dyn Predictor>> {

@@ -5,7 +5,6 @@ use std::iter::zip;
 
 use super::matrix::{SparseMatrix, sparse_dot};
 use crate::models::support::classical::sigmoid;
-use crate::nn::Monitor;
 
 const MAX_NEWTON_STEPS: usize = 100;
 const MAX_CONJUGATE_GRADIENT_STEPS: usize = 200;
@@ -17,7 +16,7 @@ pub fn solve(
     inputs: &SparseMatrix,
     labels: &[bool],
     penalties: &[f64],
-    monitor: &dyn Monitor,
+    log: impl Fn(String),
 ) -> Vec<f64> {
     let (problem, rows) = (Problem { inputs, labels, penalties }, labels.len() as f64);
     let mut point = problem.evaluate(vec![0.0; penalties.len()]);
@@ -33,7 +32,7 @@ pub fn solve(
         });
         let Some(better) = candidates.find(|candidate| candidate.loss < point.loss) else { break };
         point = better;
-        monitor.log(format!("step {iteration}: loss {:.6}", point.loss / rows));
+        log(format!("step {iteration}: loss {:.6}", point.loss / rows));
     }
     point.weights
 }
@@ -115,4 +114,34 @@ fn product(left: &[f64], right: &[f64]) -> Vec<f64> {
 
 fn add_scaled(target: &mut [f64], scale: f64, source: &[f64]) {
     zip(target, source).for_each(|(target, source)| *target += scale * source);
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use super::*;
+    use crate::rng;
+
+    #[test]
+    fn the_gradient_vanishes_at_the_solution_even_for_a_column_that_separates_the_labels() {
+        let mut rng = rng::stream("test", 0);
+        let (mut inputs, mut labels) = (SparseMatrix::default(), Vec::new());
+        for _ in 0..2000 {
+            let (column, value) = (rng.random_range(2..50), rng.random_range(-100.0..100.0));
+            inputs.push([(0, 1.0), (1, value), (column, 1.0)]);
+            labels.push(column == 2 || rng.random_bool(sigmoid(0.02 * f64::from(value))));
+        }
+        let penalties = [0.5; 50];
+        let weights = solve(&inputs, &labels, &penalties, drop);
+
+        let mut gradient = product(&penalties, &weights);
+        for (row, &label) in zip(inputs.rows(), &labels) {
+            let residual = sigmoid(sparse_dot(row.clone(), &weights)) - f64::from(label);
+            row.for_each(|(column, value)| gradient[column] += residual * value);
+        }
+        gradient[1] /= 100.0;
+        assert!(dot(&gradient, &gradient) < 1e-2, "{gradient:?}");
+        assert!((weights[1] - 0.02).abs() < 0.003 && weights[2] > 2.0, "{weights:?}");
+    }
 }

@@ -18,6 +18,10 @@ enum FeatureSource {
     Species,
     /// Img: the image's features.
     Image,
+    /// Attempts at the item: the learner's, and the training learners' in the same circumstances.
+    Items,
+    /// The spacing of the learner's practice over time.
+    Forgetting,
 }
 
 /// Which features a model reads.
@@ -35,7 +39,9 @@ impl<'de> Deserialize<'de> for FeatureContext {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let OneOrMany(mut sources) = OneOrMany::deserialize(deserializer)?;
         if sources.is_empty() {
-            return Err(D::Error::custom("expected one or more of `user`, `species`, `image`"));
+            return Err(D::Error::custom(
+                "expected one or more of `user`, `species`, `image`, `items`, `forgetting`",
+            ));
         }
         sources.sort();
         sources.dedup();
@@ -54,6 +60,8 @@ impl FeatureContext {
             FeatureGroup::User => self.has(FeatureSource::User),
             FeatureGroup::Species => self.has(FeatureSource::Species),
             FeatureGroup::Both => self.has(FeatureSource::User) && self.has(FeatureSource::Species),
+            FeatureGroup::Items => self.has(FeatureSource::Items),
+            FeatureGroup::Forgetting => self.has(FeatureSource::Forgetting),
         }
     }
 

@@ -14,7 +14,7 @@ use super::ffi::{
 use super::matrix::DMatrix;
 use crate::dataset::Prediction;
 use crate::models::api::{Fit, Predictor, Saved, predictor};
-use crate::models::support::tabular::FeatureSpec;
+use crate::models::support::tabular::{FeatureSpec, FeatureTable};
 use crate::native::XGBOOST;
 
 const FILE: &str = "trees.ubj";
@@ -35,6 +35,15 @@ impl Booster {
         // SAFETY: the handles are live, and the library holds them by shared pointer.
         check(unsafe { XGBoosterCreate(handles.as_ptr(), handles.len() as u64, &mut booster) })?;
         Ok(Self(booster))
+    }
+
+    /// Reads the trees that [`Booster::save`] wrote.
+    pub fn open(folder: &Path, threads: usize) -> Result<Self> {
+        let (mut booster, path) = (Self::empty(&[])?, c_path(folder)?);
+        // SAFETY: the handle is live, and the path outlasts the call.
+        check(unsafe { XGBoosterLoadModel(booster.0, path.as_ptr()) })?;
+        booster.set("nthread", &threads)?;
+        Ok(booster)
     }
 
     pub fn new(
@@ -80,6 +89,11 @@ impl Booster {
         Ok(values.iter().map(|p| p.clamp(0.0, 1.0)).collect())
     }
 
+    /// The probability of a correct answer for each row of the table.
+    pub fn predict(&self, table: &FeatureTable) -> Result<Vec<f32>> {
+        table.predict(|rows| self.probabilities(&DMatrix::new(table, rows)?))
+    }
+
     /// Saves the trees of the first `rounds` rounds.
     pub fn save(&self, rounds: usize, folder: &Path) -> Result<()> {
         let mut handle = ptr::null_mut();
@@ -100,15 +114,7 @@ impl Drop for Booster {
 
 /// Loads saved trees.
 pub fn load(saved: &Saved) -> Result<Box<dyn Predictor>> {
-    let (mut booster, path) = (Booster::empty(&[])?, c_path(saved.folder)?);
-    // SAFETY: the handle is live, and the path outlasts the call.
-    check(unsafe { XGBoosterLoadModel(booster.0, path.as_ptr()) })?;
-    booster.set("nthread", &saved.runtime.threads)?;
+    let booster = Booster::open(saved.folder, saved.runtime.threads)?;
     let spec = FeatureSpec::load(saved.folder)?;
-    Ok(predictor(move |data| {
-        let table = spec.table(data)?;
-        let p_correct =
-            table.predict(|rows| booster.probabilities(&DMatrix::new(&table, rows)?))?;
-        Ok(Prediction::binary(p_correct))
-    }))
+    Ok(predictor(move |data| Ok(Prediction::binary(booster.predict(&spec.table(data)?)?))))
 }

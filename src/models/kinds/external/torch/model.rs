@@ -18,7 +18,7 @@ use crate::models::registry::register;
 use crate::models::sources::Sources;
 use crate::models::support::network::trainer;
 use crate::models::support::sequence;
-use crate::nn::{Monitor, Train, Trainable, batching};
+use crate::nn::{Monitor, Phase, Train, Trainable, batching};
 use crate::rng;
 
 register!("torch" => TorchModel);
@@ -146,8 +146,9 @@ impl Model for TorchModel {
         let mut training =
             Training { network: &network, train: train?, val: val?, check_imports: &|| Ok(()) };
         let rng = &mut rng::stream("validation batches", 0);
-        let [train, val] = [&training.train, &training.val]
-            .map(|data| batching::histories(data.split, self.history.0, fit.settings, rng));
+        let [train, val] = [&training.train, &training.val].map(|data| {
+            batching::histories(data.split, self.history.0, fit.settings, Phase::Evaluation, rng)
+        });
         training.steps(&[(&train[0].items, 0)], train[0].rows as f64)?;
         training.validation_loss(&val[..1])?;
 
@@ -183,7 +184,7 @@ impl Model for TorchModel {
         let [train, val] = [fit.train(), fit.val()].map(|input| network.encoder.data(input));
         let mut training = Training { network, train: train?, val: val?, check_imports };
         trainer(fit).run(&mut training, |phase, rng| {
-            batching::histories(&fit.data(phase).split, self.history.0, fit.settings, rng)
+            batching::histories(&fit.data(phase).split, self.history.0, fit.settings, phase, rng)
         })
     }
 

@@ -1,24 +1,27 @@
 //! `tracer`'s network and loss.
 
+use std::iter;
+
 use tch::{Kind, Tensor, nn};
 
+use super::settings::{Tracer, TracerComponent};
+use super::states::KeyedStates;
 use crate::dataset::Sizes;
-use crate::models::support::sequence::SequenceBatch;
+use crate::models::support::sequence::{ItemEmbedding, SequenceBatch};
 use crate::nn::Phase;
 use crate::nn::layers::{self, Embedding, Lstm, Readout, dot, dropout, linear, shift_right};
 
 /// The logit of a masked option. Unlike negative infinity, it can be multiplied by zero.
 const MASKED_LOGIT: f64 = -1e4;
 
-pub struct TracerConfig {
-    pub width: i64,
-    pub dropout: f64,
-    pub has_lstm: bool,
+#[derive(Clone, Copy)]
+pub struct TracerSizes {
     /// The number of features per row.
     pub features: i64,
     /// The number of features per option.
     pub option_features: i64,
     pub taxa: usize,
+    pub embedded_items: usize,
     pub vocabulary: Sizes,
 }
 
@@ -26,6 +29,8 @@ pub struct TracerNetwork {
     features: nn::Linear,
     taxa: Embedding,
     lstm: Option<Lstm>,
+    items: Option<ItemEmbedding>,
+    states: Option<KeyedStates>,
     hidden: nn::Linear,
     correct: Readout,
     /// A linear skip connection from the features to the logit, which needs little data to learn.
@@ -54,14 +59,23 @@ pub struct TracerOutput {
 }
 
 impl TracerNetwork {
-    pub fn new(path: &nn::Path, config: &TracerConfig) -> Self {
-        let &TracerConfig { width, features, option_features, vocabulary, .. } = config;
+    pub fn new(path: &nn::Path, settings: &Tracer, sizes: TracerSizes) -> Self {
+        let TracerSizes { features, option_features, taxa, embedded_items, vocabulary } = sizes;
+        let width = settings.width.size();
         let half = (width + 1) / 2;
+        let items =
+            || ItemEmbedding::new(path / "items", embedded_items, width, settings.item_l2.0);
+        let lstm = || Lstm::new(path / "memory", 2 * width, width);
+        let states = || KeyedStates::new(path / "states", 2 * width, half, vocabulary.items > 0);
+        let states = settings.has(TracerComponent::States).then(states);
+        let state_outputs = states.as_ref().map_or(0, KeyedStates::outputs);
         Self {
             features: linear(path / "features", features, width),
-            taxa: Embedding::new(path / "taxa", config.taxa, width, 0.1),
-            lstm: config.has_lstm.then(|| Lstm::new(path / "memory", 2 * width, width)),
-            hidden: linear(path / "hidden", 3 * width, width),
+            taxa: Embedding::new(path / "taxa", taxa, width, 0.1),
+            items: (embedded_items > 0).then(items),
+            lstm: settings.has(TracerComponent::Memory).then(lstm),
+            states,
+            hidden: linear(path / "hidden", 3 * width + state_outputs, width),
             correct: Readout::new(path / "right", vocabulary.concepts, width),
             skip: linear(path / "direct", features, 1),
             distractors: DistractorHead {
@@ -72,26 +86,38 @@ impl TracerNetwork {
                 options: Readout::new(path / "options", vocabulary.options, half),
                 pooled: linear(path / "pooled", half + 1, 1),
             },
-            dropout: config.dropout,
+            dropout: settings.dropout.0,
         }
+    }
+
+    /// The loss, summed over the scored steps.
+    pub fn loss(&self, batch: &SequenceBatch, phase: Phase) -> Tensor {
+        let loss = self.forward(batch, phase).loss(batch);
+        let items = self.items.iter().filter(|_| phase.is_training());
+        items.fold(loss, |loss, items| loss + items.penalty(batch))
     }
 
     pub fn forward(&self, batch: &SequenceBatch, phase: Phase) -> TracerOutput {
         let features = batch.features();
         let embed_taxa =
             |member: &Tensor| self.taxa.get(&batch.taxa(member)).sum_dim_intlist(-2, false, None);
-        let taxon = batch.members().mean(embed_taxa);
-        let question = (features.apply(&self.features) + &taxon).gelu("none");
-        let past = self.lstm.as_ref().map_or_else(
+        let mut identity = batch.members().mean(embed_taxa);
+        if let Some(items) = &self.items {
+            identity += items.forward(batch);
+        }
+        let question = (features.apply(&self.features) + &identity).gelu("none");
+        let input = &question + identity;
+        let after = self.lstm.as_ref().map_or_else(
             || question.zeros_like(),
-            |lstm| {
-                let input = &question + &taxon;
-                let correct = batch.correct().to_kind(Kind::Float).unsqueeze(-1);
-                let interactions = Tensor::cat(&[&input * &correct, input * (1.0 - correct)], -1);
-                shift_right(&lstm.forward(&interactions))
-            },
+            |lstm| lstm.forward(&batch.split_by_answer(&input)),
         );
-        let combined = Tensor::cat(&[&past * &question, past, question], -1);
+        let past = shift_right(&after);
+        let mut combined = vec![&past * &question, past, question];
+        if let Some(states) = &self.states {
+            let sign = (batch.correct() * 2_i64 - 1_i64).unsqueeze(-1);
+            combined.extend(states.forward(&Tensor::cat(&[after, input * sign], -1), batch));
+        }
+        let combined = Tensor::cat(&combined, -1);
         let hidden = dropout(&combined, self.dropout, phase).apply(&self.hidden).gelu("none");
         let correct_logit = self.correct.forward_mean(&hidden, batch.members())
             + features.apply(&self.skip).squeeze_dim(-1);
@@ -129,7 +155,7 @@ impl DistractorHead {
 
 impl TracerOutput {
     /// The cross-entropy of the answers, summed over the scored steps.
-    pub fn loss(&self, batch: &SequenceBatch) -> Tensor {
+    fn loss(&self, batch: &SequenceBatch) -> Tensor {
         let correct = batch.correct().to_kind(Kind::Float);
         let mut losses = layers::binary_losses(&self.correct_logit, &correct);
         if let Some(log_probs) = &self.distractor_log_probs {
@@ -139,12 +165,11 @@ impl TracerOutput {
         (losses * batch.scored()).sum(None)
     }
 
-    /// [batch, time, option], or [batch, time] on binary data.
-    pub fn probabilities(&self, batch: &SequenceBatch) -> Tensor {
-        let Some(log_probs) = &self.distractor_log_probs else {
-            return self.correct_logit.sigmoid();
-        };
-        let (logit, key) = (self.correct_logit.unsqueeze(-1), batch.key().unsqueeze(-1));
-        (log_probs.exp() * (-&logit).sigmoid()).scatter(-1, &key, &logit.sigmoid())
+    /// [batch, time, 1 + option]: the logit of a correct answer, and then each option's probability
+    /// given a wrong answer.
+    pub fn concatenated(&self) -> Tensor {
+        let distractors = self.distractor_log_probs.iter().map(Tensor::exp);
+        let outputs = iter::once(self.correct_logit.unsqueeze(-1)).chain(distractors);
+        Tensor::cat(&Vec::from_iter(outputs), -1)
     }
 }

@@ -1,0 +1,115 @@
+//! The fitted state that turns a split into the inputs of `tracer`'s network.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::network::TracerSizes;
+use super::settings::{Tracer, TracerComponent};
+use crate::dataset::{Column, Sizes};
+use crate::features::{ConceptMetadata, EncodingMode, OptionFeaturizer, TargetStats};
+use crate::json;
+use crate::models::api::{Fit, ModelInput, TRAINING_DIR};
+use crate::models::support::ranges::InputRanges;
+use crate::models::support::sequence::{self, SequenceData};
+use crate::models::support::tabular::FeatureSpec;
+
+const OPTION_RANGES_FILE: &str = "option_ranges.json";
+const ITEMS_FILE: &str = "embedded_items";
+/// An item with fewer training rows has no embedding: its count features say all that is known.
+const MIN_ITEM_ROWS: u32 = 10;
+/// Every training step updates every embedding, so their number is bounded.
+const MAX_ITEMS: usize = 20_000;
+
+pub struct TracerEncoders {
+    settings: Tracer,
+    pub spec: FeatureSpec,
+    stats: TargetStats,
+    metadata: ConceptMetadata,
+    /// The items that have an embedding.
+    items: Column<u32>,
+}
+
+impl TracerEncoders {
+    /// Fits the encoders, and saves them in the model's folder.
+    pub fn fit(settings: &Tracer, fit: &Fit) -> Result<Self> {
+        let ModelInput { split, images, .. } = fit.train();
+        // A tag is spelled `column=value`, and an empty value is no taxon.
+        let is_taxon = |tag: u32| {
+            settings.has(TracerComponent::Taxonomy)
+                && !fit.vocabulary().tags.get(tag as usize).ends_with('=')
+        };
+        FeatureSpec::standardised_with(&|feature| settings.reads_feature(feature), fit)?;
+        ConceptMetadata::fit(split, images.as_ref(), is_taxon).save(fit.folder)?;
+        if settings.has(TracerComponent::Items) {
+            let items = sequence::frequent_items(split, MIN_ITEM_ROWS, MAX_ITEMS);
+            Column::save(&items, &fit.folder.join(ITEMS_FILE))?;
+        }
+        Self::open(settings.clone(), fit.folder)
+    }
+
+    pub fn open(settings: Tracer, folder: &Path) -> Result<Self> {
+        Ok(Self {
+            settings,
+            spec: FeatureSpec::load(folder)?,
+            stats: TargetStats::open(&folder.join(TRAINING_DIR))?,
+            metadata: ConceptMetadata::open(folder)?,
+            items: Column::open_or_empty(&folder.join(ITEMS_FILE))?,
+        })
+    }
+
+    pub fn sizes(&self, vocabulary: Sizes) -> TracerSizes {
+        TracerSizes {
+            features: self.spec.width() as i64,
+            option_features: self.metadata.feature_groups().len() as i64,
+            taxa: sequence::taxon_count(&self.metadata.lineages),
+            embedded_items: self.items.len(),
+            vocabulary,
+        }
+    }
+
+    /// The inputs of the training rows. It saves their options' ranges for [`Self::held_out_data`].
+    pub fn training_data<'a>(&'a self, fit: &'a Fit) -> Result<SequenceData<'a>> {
+        let data = self.data(fit.train(), EncodingMode::Training, None, fit.folder)?;
+        let mut ranges = InputRanges::new(self.metadata.feature_groups().len());
+        ranges.include(data.option_features.as_deref().unwrap_or_default());
+        json::write(&fit.folder.join(OPTION_RANGES_FILE), &ranges)?;
+        Ok(data)
+    }
+
+    /// The inputs of other rows, for the model in `folder`.
+    pub fn held_out_data<'a>(
+        &'a self,
+        input: &'a ModelInput,
+        folder: &Path,
+        scratch: &Path,
+    ) -> Result<SequenceData<'a>> {
+        self.spec.require_same_answer_type(input)?;
+        let file = folder.join(OPTION_RANGES_FILE);
+        let ranges = file.exists().then(|| json::read(&file)).transpose()?;
+        self.data(input, EncodingMode::HeldOut, ranges.as_ref(), scratch)
+    }
+
+    fn data<'a>(
+        &'a self,
+        input: &'a ModelInput,
+        mode: EncodingMode,
+        option_ranges: Option<&InputRanges>,
+        scratch: &Path,
+    ) -> Result<SequenceData<'a>> {
+        let (Self { settings, spec, stats, metadata, items }, split) = (self, &input.split);
+        let option_features = || {
+            let featurizer =
+                OptionFeaturizer { split, images: input.images.as_ref(), stats, mode, metadata };
+            let is_enabled = |group| settings.reads_option_group(group);
+            sequence::option_features(&featurizer, is_enabled, option_ranges, scratch)
+        };
+        Ok(SequenceData {
+            split,
+            items,
+            lineages: &metadata.lineages,
+            features: Some(spec.table(input)?),
+            option_features: split.has_options().then(option_features).transpose()?,
+        })
+    }
+}

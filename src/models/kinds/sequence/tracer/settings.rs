@@ -1,0 +1,95 @@
+//! `tracer`'s settings, and which inputs they select.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::config::{Count, Fraction, NonNegative};
+use crate::features::{Feature, FeatureGroup, OptionFeatureGroup};
+
+/// Scores each option from learner and population statistics, recurrent states and image features.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Tracer {
+    /// The size of the embeddings and of the state.
+    pub width: Count,
+    /// The fraction of hidden units dropped in training.
+    pub dropout: Fraction,
+    /// The penalty, for each answer, on the squared norm of its item's embedding.
+    pub item_l2: NonNegative,
+    /// The window length of the recurrent states, in answers. Count features cover the whole history.
+    pub history: Count,
+    /// What to leave out: `record`, `confusions`, `population`, `taxonomy`, `memory`, `photo`,
+    /// `items`, `forgetting`, `states` or `trees`.
+    pub without: Vec<TracerComponent>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(rename = "Part")]
+pub enum TracerComponent {
+    /// The learner's counts, trends and time gaps.
+    Record,
+    /// The learner's own wrong picks.
+    Confusions,
+    /// The training learners' statistics.
+    Population,
+    /// Genus and family.
+    Taxonomy,
+    /// The LSTM.
+    Memory,
+    /// The photo's features, and which options it resembles.
+    Photo,
+    /// The item's embedding, and the features of attempts at it.
+    Items,
+    /// The spacing of the learner's practice over time.
+    Forgetting,
+    /// The recurrent state of each concept and item.
+    States,
+    /// The boosted trees.
+    Trees,
+}
+
+impl Default for Tracer {
+    fn default() -> Self {
+        Self {
+            width: Count(64),
+            dropout: Fraction(0.1),
+            item_l2: NonNegative(1.0),
+            history: Count(200),
+            without: Vec::new(),
+        }
+    }
+}
+
+impl Tracer {
+    pub fn has(&self, component: TracerComponent) -> bool {
+        !self.without.contains(&component)
+    }
+
+    pub fn reads_feature(&self, Feature { name, group }: &Feature) -> bool {
+        use TracerComponent::{Confusions, Forgetting, Items, Population, Record, Taxonomy};
+        let components = match group {
+            FeatureGroup::Question => &[][..],
+            FeatureGroup::User if name.contains("confusion") => &[Confusions],
+            FeatureGroup::User => &[Record],
+            FeatureGroup::Species => &[Population],
+            FeatureGroup::Both => &[Record, Population],
+            FeatureGroup::Items => &[Record, Population, Items],
+            FeatureGroup::Forgetting => &[Record, Forgetting],
+        };
+        let is_taxonomic = name.contains("genus") || name.contains("family");
+        components.iter().all(|&component| self.has(component))
+            && (self.has(Taxonomy) || !is_taxonomic)
+    }
+
+    pub fn reads_option_group(&self, group: OptionFeatureGroup) -> bool {
+        match group {
+            OptionFeatureGroup::Question => true,
+            OptionFeatureGroup::TargetStats => self.has(TracerComponent::Population),
+            OptionFeatureGroup::History => self.has(TracerComponent::Record),
+            OptionFeatureGroup::Confusions => self.has(TracerComponent::Confusions),
+            OptionFeatureGroup::Taxonomy => self.has(TracerComponent::Taxonomy),
+            OptionFeatureGroup::Photo => self.has(TracerComponent::Photo),
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! Gradient boosting with early stopping.
+
+use anyhow::Result;
+
+use super::booster::Booster;
+use super::matrix::DMatrix;
+use crate::models::api::Fit;
+use crate::models::support::tabular::FeatureSpec;
+use crate::nn::{EarlyStopping, StoppingDecision};
+
+/// The settings of a fit. `xgboost`'s keys of the same names describe them.
+pub struct Boosting {
+    pub trees: usize,
+    pub depth: usize,
+    pub eta: f64,
+    pub min_child_weight: f64,
+    pub l2: f64,
+    pub row_share: f64,
+    pub feature_share: f64,
+    pub patience: usize,
+}
+
+impl Boosting {
+    /// Fits trees to `train_rows`, and saves those up to the lowest loss on `val_rows`. `on_tree`
+    /// gets the number of trees and their mean validation loss.
+    pub fn fit(
+        &self,
+        fit: &Fit,
+        spec: &FeatureSpec,
+        [train_rows, val_rows]: [&[usize]; 2],
+        mut on_tree: impl FnMut(usize, f64),
+    ) -> Result<()> {
+        let (train_table, val_table) = (spec.table(fit.train())?, spec.table(fit.val())?);
+        let train = DMatrix::quantized(&train_table, train_rows, None)?;
+        let val = DMatrix::quantized(&val_table, val_rows, Some(&train))?;
+        let labels = val_table.labels(val_rows);
+        let mut booster = Booster::new(
+            fit,
+            &[&train, &val],
+            &[
+                ("objective", &"binary:logistic"),
+                ("eta", &self.eta),
+                ("lambda", &self.l2),
+                ("max_depth", &self.depth),
+                ("min_child_weight", &self.min_child_weight),
+                ("subsample", &self.row_share),
+                ("colsample_bytree", &self.feature_share),
+            ],
+        )?;
+
+        let (mut stopping, mut best) = (EarlyStopping::new(self.patience), 1);
+        for trees in 1..=self.trees {
+            fit.monitor.progress(trees, self.trees);
+            booster.update(trees - 1, &train)?;
+            let pairs = booster.probabilities(&val)?.into_iter().zip(&labels);
+            let loss: f64 =
+                pairs.map(|(p, y)| -f64::from(1.0 - (p - y).abs()).max(1e-7).ln()).sum();
+            on_tree(trees, loss / labels.len() as f64);
+            match stopping.update(loss) {
+                StoppingDecision::Best => best = trees,
+                StoppingDecision::Continue => {}
+                StoppingDecision::Stop => break,
+            }
+        }
+        booster.save(best, fit.folder)
+    }
+}
