@@ -23,6 +23,8 @@ from full_size import SPECIES, measure, report
 
 HERE = Path(__file__).parent
 MODELS = ["dkt", "dkt_plus", "dkvmn", "sakt", "akt", "atkt", "kqn"]
+# Where cb's default sizes are not those of pykt_epoch.py.
+SIZES = {"akt": "set.model.width = 64\nset.model.heads = 4\n"}
 WINDOW = 200
 ONE_THREAD = {f"{pool}_NUM_THREADS": "1" for pool in ("OMP", "MKL", "OPENBLAS")}
 
@@ -59,7 +61,7 @@ class Bench:
             f"set.data = {{ format = 'sequences', train = '{data}/train_valid.csv', "
             f"test = '{data}/test.csv', fold = 0 }}\n"
             "set.train = { batch_size = 64, patience = 9 }\n"
-            f"[[run]]\nset.model.kind = '{kind}'\n"
+            f"[[run]]\nset.model.kind = '{kind}'\n{SIZES.get(kind, '')}"
         )
         return [self.cb, "run", file, "--out", self.scratch / "out", *flags]
 

@@ -25,7 +25,7 @@ from pykt.models.train_model import model_forward
 from torch.utils.data import default_collate
 
 BATCH, WIDTH, HEADS = 64, 64, 4
-# The sizes are cb's defaults.
+# The sizes are those that peers.py gives cb's models.
 MODELS: dict[str, Callable[[int], Any]] = {
     "dkt": lambda concepts: DKT(concepts, WIDTH, 0.2),
     "dkt_plus": lambda concepts: DKTPlus(concepts, WIDTH, 0.01, 0.003, 1.0, 0.2),

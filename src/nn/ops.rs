@@ -18,10 +18,6 @@ pub fn shift_right(sequence: &Tensor) -> Tensor {
     sequence.constant_pad_nd([0, 0, 1, -1])
 }
 
-pub fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}
-
 /// Copies a tensor's values to the CPU as a flat vector.
 pub fn to_vec(tensor: &Tensor) -> Vec<f32> {
     let flat = tensor.flatten(0, -1).to_kind(Kind::Float).to_device(tch::Device::Cpu);

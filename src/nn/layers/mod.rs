@@ -27,4 +27,4 @@ pub use readout::Readout;
 pub use transformer::{TransformerBlock, TransformerConfig, causal_attention};
 
 pub use super::mask::{lags, mask_bias};
-pub use super::ops::{dot, knob, lookup, shift_right, to_vec};
+pub use super::ops::{dot, lookup, shift_right, to_vec};

@@ -10,9 +10,9 @@ use crate::models::registry::register;
 use crate::models::support::sequence::{
     ItemEmbedding, RaschEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
 };
-use crate::nn::Phase;
 use crate::nn::kernels::{self, AttentionOptions, Weighting};
 use crate::nn::layers::{self, Embedding, PredictionHead, TransformerBlock, TransformerConfig};
+use crate::nn::{Phase, Train};
 
 register!("akt" => Akt);
 
@@ -37,8 +37,8 @@ struct Akt {
 impl Default for Akt {
     fn default() -> Self {
         Self {
-            width: Count(64),
-            heads: Count(4),
+            width: Count(32),
+            heads: Count(2),
             layers: Count(1),
             dropout: Fraction(0.1),
             difficulty_l2: NonNegative(30.0),
@@ -92,6 +92,10 @@ struct AktNetwork {
 impl SequenceModel for Akt {
     fn history(&self) -> usize {
         self.history.0
+    }
+
+    fn train_defaults(&self) -> Train {
+        Train { overlap: false, ..Train::default() }
     }
 
     fn check(&self) -> Result<(), (&'static str, String)> {

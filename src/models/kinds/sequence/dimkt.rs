@@ -14,8 +14,8 @@ use crate::models::registry::register;
 use crate::models::support::sequence::{
     ItemEmbedding, SequenceBatch, SequenceModel, SequenceNetwork, network_needs,
 };
-use crate::nn::Phase;
 use crate::nn::layers::{Embedding, dot, dropout, linear};
+use crate::nn::{Phase, Train};
 
 register!("dimkt" => Dimkt);
 
@@ -40,10 +40,10 @@ struct Dimkt {
 impl Default for Dimkt {
     fn default() -> Self {
         Self {
-            width: Count(64),
+            width: Count(32),
             levels: Count(20),
             dropout: Fraction(0.2),
-            item_l2: NonNegative(1.0),
+            item_l2: NonNegative(30.0),
             history: Count(200),
         }
     }
@@ -72,6 +72,10 @@ struct DimktNetwork {
 impl SequenceModel for Dimkt {
     fn history(&self) -> usize {
         self.history.0
+    }
+
+    fn train_defaults(&self) -> Train {
+        Train { overlap: false, ..Train::default() }
     }
 
     fn needs(&self) -> Needs {

@@ -11,9 +11,9 @@ use crate::models::registry::register;
 use crate::models::support::sequence::{
     ItemEmbedding, RaschEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
 };
-use crate::nn::Phase;
 use crate::nn::kernels::Weighting;
 use crate::nn::layers::{self, Embedding, PredictionHead, TransformerConfig, choice_loss};
+use crate::nn::{Phase, Train};
 
 register!("dtransformer" => DTransformer);
 
@@ -74,6 +74,10 @@ struct DTransformerNetwork {
 impl SequenceModel for DTransformer {
     fn history(&self) -> usize {
         self.history.0
+    }
+
+    fn train_defaults(&self) -> Train {
+        Train { overlap: false, ..Train::default() }
     }
 
     fn check(&self) -> Result<(), (&'static str, String)> {

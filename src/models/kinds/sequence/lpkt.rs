@@ -16,8 +16,8 @@ use crate::models::registry::register;
 use crate::models::support::sequence::{
     ItemEmbedding, SequenceBatch, SequenceModel, SequenceNetwork, log2_bins, network_needs,
 };
-use crate::nn::Phase;
 use crate::nn::layers::{Embedding, dropout, linear, shift_right};
+use crate::nn::{Phase, Train};
 
 register!("lpkt" => Lpkt);
 
@@ -51,7 +51,7 @@ impl Default for Lpkt {
             width: Count(32),
             gamma: Fraction(0.03),
             dropout: Fraction(0.2),
-            item_l2: NonNegative(1.0),
+            item_l2: NonNegative(0.1),
             history: Count(200),
         }
     }
@@ -80,6 +80,10 @@ struct LpktNetwork {
 impl SequenceModel for Lpkt {
     fn history(&self) -> usize {
         self.history.0
+    }
+
+    fn train_defaults(&self) -> Train {
+        Train { overlap: false, ..Train::default() }
     }
 
     fn needs(&self) -> Needs {

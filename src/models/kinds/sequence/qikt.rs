@@ -14,8 +14,10 @@ use crate::models::registry::register;
 use crate::models::support::sequence::{
     ItemEmbedding, SequenceBatch, SequenceModel, SequenceNetwork, network_needs,
 };
-use crate::nn::Phase;
-use crate::nn::layers::{Embedding, Lstm, PredictionHead, Readout, dropout, linear, shift_right};
+use crate::nn::layers::{
+    Embedding, Lstm, PredictionHead, Readout, dot, dropout, linear, shift_right,
+};
+use crate::nn::{Phase, Train};
 
 register!("qikt" => Qikt);
 
@@ -27,7 +29,7 @@ struct Qikt {
     width: Count,
     /// The fraction of hidden units dropped in training.
     dropout: Fraction,
-    /// The penalty, for each answer, on the squared norm of its item's embedding.
+    /// The penalty, for each answer, on the squared norms of its item's embedding and weights.
     item_l2: NonNegative,
     /// The weight of each score's own loss.
     score_loss: NonNegative,
@@ -38,10 +40,10 @@ struct Qikt {
 impl Default for Qikt {
     fn default() -> Self {
         Self {
-            width: Count(64),
+            width: Count(32),
             dropout: Fraction(0.4),
-            item_l2: NonNegative(1.0),
-            score_loss: NonNegative(0.5),
+            item_l2: NonNegative(30.0),
+            score_loss: NonNegative(0.0),
             history: Count(200),
         }
     }
@@ -86,29 +88,25 @@ impl SequenceModel for Qikt {
         self.history.0
     }
 
+    fn train_defaults(&self) -> Train {
+        Train { overlap: false, ..Train::default() }
+    }
+
     fn needs(&self) -> Needs {
         Needs { items: true, ..network_needs() }
     }
 
     fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {
         let width = self.width.size();
+        let per_item =
+            |name: &str, width, l2| ItemEmbedding::new(path / name, sizes.items, width, l2);
         Box::new(QiktNetwork {
-            items: ItemEmbedding::new(path / "items", sizes.items, width, self.item_l2.0),
+            items: per_item("items", width, self.item_l2.0),
             concepts: Embedding::new(path / "concepts", sizes.concepts, width, 0.3),
             acquisition: KnowledgeModule::new(path / "acquisition", width),
             item_output: linear(path / "item_output", width, 1),
-            item_weights: ItemEmbedding::new(
-                path / "item_weights",
-                sizes.items,
-                width,
-                crate::nn::layers::knob("WL2", 1.0) * self.item_l2.0,
-            ),
-            item_biases: ItemEmbedding::new(
-                path / "item_biases",
-                sizes.items,
-                1,
-                crate::nn::layers::knob("BL2", 1.0),
-            ),
+            item_weights: per_item("item_weights", width, self.item_l2.0),
+            item_biases: per_item("item_biases", 1, 0.0),
             readout: Readout::new(path / "readout", sizes.concepts, width),
             mastery: KnowledgeModule::new(path / "mastery", width),
             problem_solving: PredictionHead::new(path / "problem_solving", width, self.dropout.0),
@@ -129,12 +127,10 @@ impl QiktNetwork {
         let Self { acquisition, mastery, .. } = self;
         let (acquired, mastered) =
             (acquisition.states(&questions, batch), mastery.states(&concepts, batch));
+        let acquired = hidden(&acquired, acquisition);
+        let linear_terms = acquired.apply(&self.item_output) + self.item_biases.forward(batch);
         [
-            {
-                let h = hidden(&acquired, acquisition);
-                (h.apply(&self.item_output) + self.item_biases.forward(batch)).squeeze_dim(-1)
-                    + crate::nn::layers::dot(&h, &self.item_weights.forward(batch))
-            },
+            linear_terms.squeeze_dim(-1) + dot(&acquired, &self.item_weights.forward(batch)),
             self.readout.forward_mean(&hidden(&mastered, mastery), batch.members()),
             self.problem_solving.logits(&mastered, &questions, phase),
         ]
@@ -143,7 +139,7 @@ impl QiktNetwork {
 
 impl SequenceNetwork for QiktNetwork {
     fn item_embeddings(&self) -> Vec<&ItemEmbedding> {
-        vec![&self.items, &self.item_weights, &self.item_biases]
+        vec![&self.items, &self.item_weights]
     }
 
     fn logits(&self, batch: &SequenceBatch, phase: Phase) -> Tensor {

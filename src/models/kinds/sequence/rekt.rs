@@ -6,17 +6,19 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tch::{Tensor, nn};
 
-use crate::config::{Count, Fraction, NonNegative};
+use crate::config::{Count, Fraction, NonNegative, Positive};
 use crate::dataset::Sizes;
 use crate::models::registry::register;
 use crate::models::support::sequence::{
     ItemEmbedding, RaschEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
 };
-use crate::nn::Phase;
-use crate::nn::layers::knob as layers_knob;
 use crate::nn::layers::{Embedding, PackedChains, dropout, linear};
+use crate::nn::{Phase, Train};
 
 register!("rekt" => Rekt);
+
+/// The penalty, for each answer, on its item's squared difficulty.
+const DIFFICULTY_L2: f64 = 30.0;
 
 /// A recurrent state for each item, one for each concept, and one for the whole domain.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -35,9 +37,9 @@ struct Rekt {
 impl Default for Rekt {
     fn default() -> Self {
         Self {
-            width: Count(64),
+            width: Count(32),
             dropout: Fraction(0.3),
-            item_l2: NonNegative(1.0),
+            item_l2: NonNegative(10.0),
             history: Count(200),
         }
     }
@@ -94,10 +96,7 @@ impl ForgetResponseUpdate {
             state = (response.apply(&self.update) + update_term).tanh() + &response;
             responses.push(response);
         }
-        {
-            let r = chains.unpack(&responses).view_as(interactions);
-            if crate::nn::layers::knob("RK", 0.0) > 0.0 { r.asinh() } else { r }
-        }
+        chains.unpack(&responses).view_as(interactions)
     }
 }
 
@@ -118,13 +117,17 @@ impl SequenceModel for Rekt {
         self.history.0
     }
 
+    fn train_defaults(&self) -> Train {
+        Train { lr: Positive(1e-3), overlap: false, ..Train::default() }
+    }
+
     fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {
         let (width, units) = (self.width.size(), 2 + i64::from(sizes.items > 0));
         let unit = |index| ForgetResponseUpdate::new(path / "units" / index, width, self.history.0);
         Box::new(RektNetwork {
             items: ItemEmbedding::new(path / "items", sizes.items, width, self.item_l2.0),
             concepts: Embedding::new(path / "concepts", sizes.concepts, width, 0.3),
-            rasch: RaschEmbedding::new(path / "rasch", sizes, width, layers_knob("RL2", 30.0)),
+            rasch: RaschEmbedding::new(path / "rasch", sizes, width, DIFFICULTY_L2),
             answers: Embedding::new(path / "answers", 2, width, 0.5),
             units: (0..units).map(unit).collect(),
             hidden: linear(path / "hidden", (units + 1) * width, width),

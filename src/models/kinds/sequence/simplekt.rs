@@ -10,11 +10,11 @@ use crate::models::registry::register;
 use crate::models::support::sequence::{
     ItemEmbedding, RaschEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
 };
-use crate::nn::Phase;
 use crate::nn::kernels::{self, AttentionOptions, Weighting};
 use crate::nn::layers::{
     self, Embedding, PredictionHead, TransformerBlock, TransformerConfig, shift_right,
 };
+use crate::nn::{Phase, Train};
 
 register!("simplekt" => SimpleKt);
 
@@ -39,9 +39,9 @@ pub struct SimpleKt {
 impl Default for SimpleKt {
     fn default() -> Self {
         Self {
-            width: Count(64),
-            heads: Count(4),
-            layers: Count(2),
+            width: Count(32),
+            heads: Count(2),
+            layers: Count(1),
             dropout: Fraction(0.1),
             difficulty_l2: NonNegative(30.0),
             history: Count(200),
@@ -63,6 +63,10 @@ pub struct SimpleKtNetwork {
 impl SequenceModel for SimpleKt {
     fn history(&self) -> usize {
         self.history.0
+    }
+
+    fn train_defaults(&self) -> Train {
+        Train { overlap: false, ..Train::default() }
     }
 
     fn check(&self) -> Result<(), (&'static str, String)> {
