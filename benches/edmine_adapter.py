@@ -86,6 +86,8 @@ class QIKT(Adapter):
         return super().sequences(batch)
 
     def loss(self, batch: Any) -> Tensor:
+        if batch.correct.shape[1] == 1:
+            return self.forward(batch).sum()
         loss: Tensor = self.model.get_predict_loss(self.sequences(batch))["total_loss"]
         return loss
 

@@ -28,7 +28,7 @@ struct Akt {
     layers: Count,
     /// The fraction of each sublayer's output dropped in training.
     dropout: Fraction,
-    /// The penalty, for each answer, on its item's squared difficulty.
+    /// The penalty on each item's squared difficulty, relative to the loss summed over all answers.
     difficulty_l2: NonNegative,
     /// The window length, in answers. Later windows overlap by half, to give each answer context.
     history: Count,
@@ -41,7 +41,7 @@ impl Default for Akt {
             heads: Count(2),
             layers: Count(1),
             dropout: Fraction(0.1),
-            difficulty_l2: NonNegative(30.0),
+            difficulty_l2: NonNegative(200.0),
             history: Count(200),
         }
     }

@@ -31,7 +31,7 @@ struct Dimkt {
     levels: Count,
     /// The fraction of the subjective difficulty dropped in training.
     dropout: Fraction,
-    /// The penalty, for each answer, on the squared norm of its item's embedding.
+    /// The penalty on each item's squared embedding, relative to the loss summed over all answers.
     item_l2: NonNegative,
     /// The window length, in answers. Later windows overlap by half, to give each answer context.
     history: Count,
@@ -43,7 +43,7 @@ impl Default for Dimkt {
             width: Count(32),
             levels: Count(20),
             dropout: Fraction(0.2),
-            item_l2: NonNegative(30.0),
+            item_l2: NonNegative(300.0),
             history: Count(200),
         }
     }

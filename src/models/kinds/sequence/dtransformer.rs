@@ -37,7 +37,7 @@ struct DTransformer {
     dropout: Fraction,
     /// The weight of the contrastive loss.
     contrastive_loss: NonNegative,
-    /// The penalty, for each answer, on its item's squared difficulty.
+    /// The penalty on each item's squared difficulty, relative to the loss summed over all answers.
     difficulty_l2: NonNegative,
     /// The window length, in answers. Later windows overlap by half, to give each answer context.
     history: Count,
@@ -51,7 +51,7 @@ impl Default for DTransformer {
             skills: Count(4),
             dropout: Fraction(0.1),
             contrastive_loss: NonNegative(0.01),
-            difficulty_l2: NonNegative(30.0),
+            difficulty_l2: NonNegative(200.0),
             history: Count(200),
         }
     }

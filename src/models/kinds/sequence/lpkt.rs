@@ -39,7 +39,7 @@ struct Lpkt {
     gamma: Fraction,
     /// The fraction of the learning gain dropped in training.
     dropout: Fraction,
-    /// The penalty, for each answer, on the squared norm of its item's embedding.
+    /// The penalty on each item's squared embedding, relative to the loss summed over all answers.
     item_l2: NonNegative,
     /// The window length, in answers. Later windows overlap by half, to give each answer context.
     history: Count,
@@ -51,7 +51,7 @@ impl Default for Lpkt {
             width: Count(32),
             gamma: Fraction(0.03),
             dropout: Fraction(0.2),
-            item_l2: NonNegative(0.1),
+            item_l2: NonNegative(1.0),
             history: Count(200),
         }
     }

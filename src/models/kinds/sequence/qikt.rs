@@ -29,7 +29,7 @@ struct Qikt {
     width: Count,
     /// The fraction of hidden units dropped in training.
     dropout: Fraction,
-    /// The penalty, for each answer, on the squared norms of its item's embedding and weights.
+    /// The penalty on each item's squared embedding and weights, relative to the summed loss.
     item_l2: NonNegative,
     /// The weight of each score's own loss.
     score_loss: NonNegative,
@@ -42,7 +42,7 @@ impl Default for Qikt {
         Self {
             width: Count(32),
             dropout: Fraction(0.4),
-            item_l2: NonNegative(30.0),
+            item_l2: NonNegative(100.0),
             score_loss: NonNegative(0.0),
             history: Count(200),
         }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tch::{Tensor, nn};
 
-use crate::config::{Count, Fraction, NonNegative, Positive};
+use crate::config::{Count, Fraction, NonNegative};
 use crate::dataset::Sizes;
 use crate::models::registry::register;
 use crate::models::support::sequence::{
@@ -17,8 +17,8 @@ use crate::nn::{Phase, Train};
 
 register!("rekt" => Rekt);
 
-/// The penalty, for each answer, on its item's squared difficulty.
-const DIFFICULTY_L2: f64 = 30.0;
+/// The penalty on each item's squared difficulty, relative to the loss summed over all answers.
+const DIFFICULTY_L2: f64 = 200.0;
 
 /// A recurrent state for each item, one for each concept, and one for the whole domain.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -28,7 +28,7 @@ struct Rekt {
     width: Count,
     /// The fraction of inputs and hidden units dropped in training.
     dropout: Fraction,
-    /// The penalty, for each answer, on the squared norm of its item's embedding.
+    /// The penalty on each item's squared embedding, relative to the loss summed over all answers.
     item_l2: NonNegative,
     /// The window length, in answers. Later windows overlap by half, to give each answer context.
     history: Count,
@@ -39,7 +39,7 @@ impl Default for Rekt {
         Self {
             width: Count(32),
             dropout: Fraction(0.3),
-            item_l2: NonNegative(10.0),
+            item_l2: NonNegative(20.0),
             history: Count(200),
         }
     }
@@ -118,7 +118,7 @@ impl SequenceModel for Rekt {
     }
 
     fn train_defaults(&self) -> Train {
-        Train { lr: Positive(1e-3), overlap: false, ..Train::default() }
+        Train { overlap: false, ..Train::default() }
     }
 
     fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {

@@ -30,7 +30,7 @@ pub struct SimpleKt {
     pub layers: Count,
     /// The fraction of each sublayer's output dropped in training.
     pub dropout: Fraction,
-    /// The penalty, for each answer, on its item's squared difficulty.
+    /// The penalty on each item's squared difficulty, relative to the loss summed over all answers.
     pub difficulty_l2: NonNegative,
     /// The window length, in answers. Later windows overlap by half, to give each answer context.
     pub history: Count,
@@ -43,7 +43,7 @@ impl Default for SimpleKt {
             heads: Count(2),
             layers: Count(1),
             dropout: Fraction(0.1),
-            difficulty_l2: NonNegative(30.0),
+            difficulty_l2: NonNegative(200.0),
             history: Count(200),
         }
     }

@@ -31,7 +31,7 @@ struct SparseKt {
     top_k: Count,
     /// The fraction of each sublayer's output dropped in training.
     dropout: Fraction,
-    /// The penalty, for each answer, on its item's squared difficulty.
+    /// The penalty on each item's squared difficulty, relative to the loss summed over all answers.
     difficulty_l2: NonNegative,
     /// The window length, in answers. Later windows overlap by half, to give each answer context.
     history: Count,

@@ -5,6 +5,7 @@ use std::f64::consts::LN_2;
 use tch::{Kind, Tensor, nn};
 
 use super::batch::SequenceBatch;
+use super::items::ItemEmbedding;
 use crate::dataset::Sizes;
 use crate::nn::layers::{Embedding, IndexedSequence};
 
@@ -31,31 +32,6 @@ impl InteractionEmbedding {
                     + self.answers.get(&(correct + 1))
             })
         })
-    }
-}
-
-/// A vector for each item that repeats, which starts at zero.
-///
-/// Most items have few answers, which a network soon memorises. The penalty applies at each answer,
-/// so a vector mostly reflects the item's latest answers, and not the one that it now predicts.
-pub struct ItemEmbedding {
-    items: Embedding,
-    l2: f64,
-}
-
-impl ItemEmbedding {
-    pub fn new(path: nn::Path, items: usize, width: i64, l2: f64) -> Self {
-        Self { items: Embedding::new(path, items, width, 0.0), l2 }
-    }
-
-    /// [batch, time, width]
-    pub fn forward(&self, batch: &SequenceBatch) -> Tensor {
-        self.items.get(&batch.item())
-    }
-
-    /// `l2` times the squared norm of each scored step's vector, summed.
-    pub fn penalty(&self, batch: &SequenceBatch) -> Tensor {
-        (self.forward(batch).square() * batch.scored().unsqueeze(-1)).sum(None) * self.l2
     }
 }
 

@@ -2,12 +2,14 @@
 
 mod batch;
 mod embeddings;
+mod items;
 mod model;
 mod option_features;
 mod windows;
 
 pub use batch::{SequenceBatch, SequenceData, taxon_count};
-pub use embeddings::{InteractionEmbedding, ItemEmbedding, RaschEmbedding, log2_bins};
-pub use model::{SequenceModel, SequenceNetwork, frequent_items, network_needs, repeated_items};
+pub use embeddings::{InteractionEmbedding, RaschEmbedding, log2_bins};
+pub use items::{ItemEmbedding, ItemPenalty, frequent_items, repeated_items};
+pub use model::{SequenceModel, SequenceNetwork, network_needs};
 pub use option_features::option_features;
 pub use windows::{check_history, predict, train};

@@ -1,14 +1,12 @@
 //! The [`Model`] implementation for networks that output one logit per step.
 
-use std::cmp::Reverse;
-
 use anyhow::Result;
 use tch::{Tensor, nn};
 
 use super::batch::{SequenceBatch, SequenceData};
-use super::embeddings::ItemEmbedding;
+use super::items::{ItemEmbedding, ItemPenalty, repeated_items};
 use super::windows;
-use crate::dataset::{Column, Prediction, Sizes, Split};
+use crate::dataset::{Column, Prediction, Sizes};
 use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Predictor, Saved, predictor};
 use crate::models::support::network::trainer;
 use crate::models::support::tabular::FeatureSpec;
@@ -62,25 +60,6 @@ pub fn network_needs() -> Needs {
     Needs { members: true, ..FitMethod::Network.into() }
 }
 
-/// The ids of the items that have more than one training row, in order.
-pub fn repeated_items(train: &Split) -> Vec<u32> {
-    frequent_items(train, 2, usize::MAX)
-}
-
-/// The ids, in order, of the `limit` most frequent items that have `min_rows` training rows or more.
-pub fn frequent_items(train: &Split, min_rows: u32, limit: usize) -> Vec<u32> {
-    let mut counts = vec![0_u32; train.known.items];
-    for item in train.targets().filter_map(|row| train.question(row).item) {
-        counts[item.0 as usize] += 1;
-    }
-    let count = |item: &u32| counts[*item as usize];
-    let mut items = Vec::from_iter((0..counts.len() as u32).filter(|item| count(item) >= min_rows));
-    items.sort_by_key(|item| Reverse(count(item)));
-    items.truncate(limit);
-    items.sort_unstable();
-    items
-}
-
 impl<S: SequenceModel> Model for S {
     fn needs(&self) -> Needs {
         SequenceModel::needs(self)
@@ -106,11 +85,10 @@ impl<S: SequenceModel> Model for S {
         let sizes = Sizes { items: encoders.items.len(), ..fit.train().split.known };
         let network = self.network(&vars.root(), sizes);
         let data = [encoders.data(fit.train())?, encoders.data(fit.val())?];
+        let penalty = ItemPenalty::new(&fit.train().split, &encoders.items, vars.device());
         windows::train(fit, &vars, self.history(), data.each_ref(), |batch, phase| match phase {
             Phase::Training => {
-                let penalties =
-                    network.item_embeddings().into_iter().map(|items| items.penalty(batch));
-                penalties.fold(network.training_loss(batch), |loss, penalty| loss + penalty)
+                penalty.add_to(network.training_loss(batch), network.item_embeddings(), batch)
             }
             Phase::Evaluation => batch.loss(&network.logits(batch, phase)),
         })

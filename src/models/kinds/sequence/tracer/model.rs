@@ -14,7 +14,7 @@ use crate::models::api::{Fit, FitMethod, Model, Needs, Predictor, Saved, predict
 use crate::models::manifest::ModelManifest;
 use crate::models::registry::register;
 use crate::models::support::network::trainer;
-use crate::models::support::sequence::{self, SequenceData};
+use crate::models::support::sequence::{self, ItemPenalty, SequenceData};
 use crate::nn::{Phase, Train, load_weights};
 
 register!("tracer" => Tracer);
@@ -109,8 +109,9 @@ impl Model for Tracer {
         let val = encoders.held_out_data(fit.val(), fit.folder, fit.folder)?;
         let vars = trainer(fit).variables();
         let network = TracerNetwork::new(&vars.root(), self, sizes);
+        let penalty = ItemPenalty::new(train.split, train.items, vars.device());
         sequence::train(fit, &vars, self.history.0, [&train, &val], |batch, phase| {
-            network.loss(batch, phase)
+            network.loss(batch, &penalty, phase)
         })?;
         if self.has(TracerComponent::Trees) {
             let (best, device) = load_weights(fit.folder, fit.settings.runtime(), |path| {

@@ -7,7 +7,7 @@ use tch::{Kind, Tensor, nn};
 use super::settings::{Tracer, TracerComponent};
 use super::states::KeyedStates;
 use crate::dataset::Sizes;
-use crate::models::support::sequence::{ItemEmbedding, SequenceBatch};
+use crate::models::support::sequence::{ItemEmbedding, ItemPenalty, SequenceBatch};
 use crate::nn::Phase;
 use crate::nn::layers::{self, Embedding, Lstm, Readout, dot, dropout, linear, shift_right};
 
@@ -91,10 +91,9 @@ impl TracerNetwork {
     }
 
     /// The loss, summed over the scored steps.
-    pub fn loss(&self, batch: &SequenceBatch, phase: Phase) -> Tensor {
+    pub fn loss(&self, batch: &SequenceBatch, penalty: &ItemPenalty, phase: Phase) -> Tensor {
         let loss = self.forward(batch, phase).loss(batch);
-        let items = self.items.iter().filter(|_| phase.is_training());
-        items.fold(loss, |loss, items| loss + items.penalty(batch))
+        if phase.is_training() { penalty.add_to(loss, &self.items, batch) } else { loss }
     }
 
     pub fn forward(&self, batch: &SequenceBatch, phase: Phase) -> TracerOutput {

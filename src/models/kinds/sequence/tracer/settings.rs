@@ -14,7 +14,7 @@ pub struct Tracer {
     pub width: Count,
     /// The fraction of hidden units dropped in training.
     pub dropout: Fraction,
-    /// The penalty, for each answer, on the squared norm of its item's embedding.
+    /// The penalty on each item's squared embedding, relative to the loss summed over all answers.
     pub item_l2: NonNegative,
     /// The window length of the recurrent states, in answers. Count features cover the whole history.
     pub history: Count,
@@ -54,7 +54,7 @@ impl Default for Tracer {
         Self {
             width: Count(64),
             dropout: Fraction(0.1),
-            item_l2: NonNegative(1.0),
+            item_l2: NonNegative(10.0),
             history: Count(200),
             without: Vec::new(),
         }
