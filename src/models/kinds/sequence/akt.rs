@@ -29,6 +29,8 @@ struct Akt {
     /// The fraction of each sublayer's output dropped in training.
     dropout: Fraction,
     /// The penalty on each item's squared difficulty, relative to the loss summed over all answers.
+    item_l2: NonNegative,
+    /// A further penalty, for each answer, on its item's squared difficulty.
     difficulty_l2: NonNegative,
     /// The window length, in answers. Later windows overlap by half, to give each answer context.
     history: Count,
@@ -41,7 +43,8 @@ impl Default for Akt {
             heads: Count(2),
             layers: Count(1),
             dropout: Fraction(0.1),
-            difficulty_l2: NonNegative(200.0),
+            item_l2: NonNegative(200.0),
+            difficulty_l2: NonNegative(0.0),
             history: Count(200),
         }
     }
@@ -87,6 +90,7 @@ struct AktNetwork {
     /// The question encoder's blocks, each followed by one of the retriever's.
     retriever: Vec<[MonotonicBlock; 2]>,
     head: PredictionHead,
+    difficulty_l2: f64,
 }
 
 impl SequenceModel for Akt {
@@ -112,7 +116,7 @@ impl SequenceModel for Akt {
         Box::new(AktNetwork {
             concepts: Embedding::new(path / "concepts", sizes.concepts, width, 0.5),
             answers: Embedding::new(path / "answers", 2, width, 0.5),
-            rasch: RaschEmbedding::new(path / "rasch", sizes, width, self.difficulty_l2.0)
+            rasch: RaschEmbedding::new(path / "rasch", sizes, width, self.item_l2.0)
                 .map(|rasch| (rasch, Embedding::new(path / "answer_shifts", 2, width, 0.5))),
             knowledge_encoder: layers
                 .clone()
@@ -124,6 +128,7 @@ impl SequenceModel for Akt {
                 })
                 .collect(),
             head: PredictionHead::new(path / "head", width, dropout),
+            difficulty_l2: self.difficulty_l2.0,
         })
     }
 }
@@ -151,5 +156,12 @@ impl SequenceNetwork for AktNetwork {
             state = retriever.forward(&encoder.forward(&state, &state, phase), &knowledge, phase);
         }
         self.head.logits(&state, &question, phase)
+    }
+
+    fn training_loss(&self, batch: &SequenceBatch) -> Tensor {
+        let loss = batch.loss(&self.logits(batch, Phase::Training));
+        let Some((rasch, _)) = &self.rasch else { return loss };
+        let squares = rasch.difficulties.forward(batch).squeeze_dim(-1).square();
+        loss + (squares * batch.scored()).sum(None) * self.difficulty_l2
     }
 }

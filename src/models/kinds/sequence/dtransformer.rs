@@ -38,7 +38,7 @@ struct DTransformer {
     /// The weight of the contrastive loss.
     contrastive_loss: NonNegative,
     /// The penalty on each item's squared difficulty, relative to the loss summed over all answers.
-    difficulty_l2: NonNegative,
+    item_l2: NonNegative,
     /// The window length, in answers. Later windows overlap by half, to give each answer context.
     history: Count,
 }
@@ -51,7 +51,7 @@ impl Default for DTransformer {
             skills: Count(4),
             dropout: Fraction(0.1),
             contrastive_loss: NonNegative(0.01),
-            difficulty_l2: NonNegative(200.0),
+            item_l2: NonNegative(200.0),
             history: Count(200),
         }
     }
@@ -93,7 +93,7 @@ impl SequenceModel for DTransformer {
         Box::new(DTransformerNetwork {
             concepts: Embedding::new(path / "concepts", sizes.concepts, width, 0.5),
             answers: Embedding::new(path / "answers", 2, width, 0.5),
-            rasch: RaschEmbedding::new(path / "rasch", sizes, width, self.difficulty_l2.0),
+            rasch: RaschEmbedding::new(path / "rasch", sizes, width, self.item_l2.0),
             question_encoder: block("question_encoder", true, 0),
             answer_encoder: block("answer_encoder", true, 0),
             mastery_encoder: block("mastery_encoder", true, 0),

@@ -8,7 +8,7 @@ use crate::config::{Count, Fraction, NonNegative};
 use crate::dataset::Sizes;
 use crate::models::registry::register;
 use crate::models::support::sequence::{
-    ItemEmbedding, RaschEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
+    Difficulty, ItemEmbedding, RaschEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
 };
 use crate::nn::kernels::{self, AttentionOptions, Weighting};
 use crate::nn::layers::{
@@ -30,8 +30,10 @@ pub struct SimpleKt {
     pub layers: Count,
     /// The fraction of each sublayer's output dropped in training.
     pub dropout: Fraction,
+    /// Whether an item's difficulty is a `scalar` or a `vector`.
+    pub difficulty: Difficulty,
     /// The penalty on each item's squared difficulty, relative to the loss summed over all answers.
-    pub difficulty_l2: NonNegative,
+    pub item_l2: NonNegative,
     /// The window length, in answers. Later windows overlap by half, to give each answer context.
     pub history: Count,
 }
@@ -43,7 +45,8 @@ impl Default for SimpleKt {
             heads: Count(2),
             layers: Count(1),
             dropout: Fraction(0.1),
-            difficulty_l2: NonNegative(200.0),
+            difficulty: Difficulty::Scalar,
+            item_l2: NonNegative(200.0),
             history: Count(200),
         }
     }
@@ -85,7 +88,13 @@ impl SimpleKtNetwork {
         Self {
             concepts: Embedding::new(path / "concepts", sizes.concepts, width, 0.5),
             answers: Embedding::new(path / "answers", 2, width, 0.5),
-            rasch: RaschEmbedding::new(path / "rasch", sizes, width, model.difficulty_l2.0),
+            rasch: RaschEmbedding::with_difficulty(
+                model.difficulty,
+                path / "rasch",
+                sizes,
+                width,
+                model.item_l2.0,
+            ),
             positions: sinusoids(model.history.size(), width, path.device()),
             blocks: (0..model.layers.0)
                 .map(|index| TransformerBlock::new(path / "blocks" / index, config))

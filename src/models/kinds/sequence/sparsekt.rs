@@ -11,7 +11,7 @@ use super::simplekt::{SimpleKt, SimpleKtNetwork};
 use crate::config::{Count, Fraction, NonNegative};
 use crate::dataset::Sizes;
 use crate::models::registry::register;
-use crate::models::support::sequence::{SequenceModel, SequenceNetwork};
+use crate::models::support::sequence::{Difficulty, SequenceModel, SequenceNetwork};
 use crate::nn::kernels::Weighting;
 use crate::nn::{Train, layers};
 
@@ -31,17 +31,19 @@ struct SparseKt {
     top_k: Count,
     /// The fraction of each sublayer's output dropped in training.
     dropout: Fraction,
+    /// Whether an item's difficulty is a `scalar` or a `vector`.
+    difficulty: Difficulty,
     /// The penalty on each item's squared difficulty, relative to the loss summed over all answers.
-    difficulty_l2: NonNegative,
+    item_l2: NonNegative,
     /// The window length, in answers. Later windows overlap by half, to give each answer context.
     history: Count,
 }
 
 impl Default for SparseKt {
     fn default() -> Self {
-        let SimpleKt { width, heads, layers, dropout, difficulty_l2, history } =
+        let SimpleKt { width, heads, layers, dropout, difficulty, item_l2, history } =
             SimpleKt::default();
-        Self { width, heads, layers, top_k: Count(10), dropout, difficulty_l2, history }
+        Self { width, heads, layers, top_k: Count(10), dropout, difficulty, item_l2, history }
     }
 }
 
@@ -59,8 +61,8 @@ impl SequenceModel for SparseKt {
     }
 
     fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {
-        let &Self { width, heads, layers, top_k, dropout, difficulty_l2, history } = self;
-        let dense = SimpleKt { width, heads, layers, dropout, difficulty_l2, history };
+        let &Self { width, heads, layers, top_k, dropout, difficulty, item_l2, history } = self;
+        let dense = SimpleKt { width, heads, layers, dropout, difficulty, item_l2, history };
         Box::new(SimpleKtNetwork::new(&dense, Weighting::TopK(top_k.0), path, sizes))
     }
 }

@@ -2,6 +2,8 @@
 
 use std::f64::consts::LN_2;
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use tch::{Kind, Tensor, nn};
 
 use super::batch::SequenceBatch;
@@ -43,6 +45,16 @@ pub fn log2_bins(log_values: &Tensor, bins: i64) -> Tensor {
     log2.clamp(0, bins - 1).to_kind(Kind::Int64)
 }
 
+/// What an item's difficulty is in a Rasch embedding.
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Difficulty {
+    /// One number.
+    Scalar,
+    /// A number for each dimension, with which attention can find earlier attempts at the item.
+    Vector,
+}
+
 /// Rasch embeddings: the concept's embedding plus the item's difficulty times a per-concept vector.
 pub struct RaschEmbedding {
     pub difficulties: ItemEmbedding,
@@ -52,8 +64,22 @@ pub struct RaschEmbedding {
 impl RaschEmbedding {
     /// `None` unless some items repeat. `l2` is the penalty on the difficulties.
     pub fn new(path: nn::Path, sizes: Sizes, width: i64, l2: f64) -> Option<Self> {
+        Self::with_difficulty(Difficulty::Scalar, path, sizes, width, l2)
+    }
+
+    pub fn with_difficulty(
+        difficulty: Difficulty,
+        path: nn::Path,
+        sizes: Sizes,
+        width: i64,
+        l2: f64,
+    ) -> Option<Self> {
+        let values = match difficulty {
+            Difficulty::Scalar => 1,
+            Difficulty::Vector => width,
+        };
         (sizes.items > 0).then(|| Self {
-            difficulties: ItemEmbedding::new(&path / "difficulties", sizes.items, 1, l2),
+            difficulties: ItemEmbedding::new(&path / "difficulties", sizes.items, values, l2),
             directions: Embedding::new(&path / "directions", sizes.concepts, width, 1.0),
         })
     }

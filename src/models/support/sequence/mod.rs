@@ -8,7 +8,7 @@ mod option_features;
 mod windows;
 
 pub use batch::{SequenceBatch, SequenceData, taxon_count};
-pub use embeddings::{InteractionEmbedding, RaschEmbedding, log2_bins};
+pub use embeddings::{Difficulty, InteractionEmbedding, RaschEmbedding, log2_bins};
 pub use items::{ItemEmbedding, ItemPenalty, frequent_items, repeated_items};
 pub use model::{SequenceModel, SequenceNetwork, network_needs};
 pub use option_features::option_features;
