@@ -9,8 +9,8 @@ use crate::support::*;
 const SKILLS: usize = 8;
 const SHARED: &str = "--set data.multi_concept=shared";
 const WITHOUT_MEMBERS: [&str; 3] = ["confusion_prior", "lm_mcc", "lm_seq2seq"];
-/// The kinds that keep no record of the learner on each concept.
-const NO_CONCEPT_HISTORY: [&str; 2] = ["concept_mean", "irt"];
+/// The kinds that keep no record of the learner on each member. ReKT's is for the whole set.
+const NO_MEMBER_HISTORY: [&str; 3] = ["concept_mean", "irt", "rekt"];
 const TABLE: &str = "set.data = { format = 'table', path = 't.csv', columns = { learner = 'who', \
                      concept = 'skills', correct = 'right', split = 'part' } }\n";
 
@@ -86,7 +86,14 @@ fn every_kind_predicts_unseen_sets_from_their_members_and_reloads() {
     let train = "set.train = { epochs = 8, patience = 8, batch_size = 8, averaging = 0.9 }\n";
     let columns = "--set data.columns.item=item --set data.columns.time=step";
     let run = |kind: &String| {
-        runs(&[kind]) + if kind == "mlp" { "set.train.batch_size = 256\n" } else { "" }
+        let settings = match kind.as_str() {
+            "mlp" => "set.train.batch_size = 256\n",
+            "dimkt" | "dtransformer" => "set.train.epochs = 20\n",
+            // The learners all have the same overall ability.
+            "irt" => "set.model.ability_std = 0.01\n",
+            _ => "",
+        };
+        runs(&[kind]) + settings
     };
     let table = with_steps_and_items(&answers());
     let project = project(&table, &format!("{train}{}", String::from_iter(kinds.iter().map(run))));
@@ -118,10 +125,7 @@ fn every_kind_predicts_unseen_sets_from_their_members_and_reloads() {
         let rows = predict("opposites.csv");
         let last = |name: &str| rows.iter().rfind(|row| row.learner == name).unwrap().p_correct;
         let transfer = last("low_low") - last("high_low") + last("high_high") - last("low_high");
-        assert!(
-            NO_CONCEPT_HISTORY.contains(&kind.as_str()) || transfer > 0.1,
-            "{kind}: {transfer}"
-        );
+        assert!(NO_MEMBER_HISTORY.contains(&kind.as_str()) || transfer > 0.1, "{kind}: {transfer}");
     }
 }
 

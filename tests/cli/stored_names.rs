@@ -13,9 +13,11 @@ use crate::support::*;
 /// JSON objects whose keys are file names or settings, rather than fields.
 const MAPS: [&str; 5] = ["files", "config", "model", "params", "selected"];
 
-/// The stored experiments, less the binary runs that would add no name.
-const RUNS: [(&str, &str); 3] = [
+/// The stored experiments, less the binary runs that would add no name. The stored `simplekt` has
+/// more layers than the default.
+const RUNS: [(&str, &str); 4] = [
     ("choice", ""),
+    ("choice", "--only simplekt --set model.layers=2"),
     ("images", ""),
     ("binary", "--only concept_mean --only mlp --only tracer --only command"),
 ];

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use super::components::{Components, TracerComponent};
 use super::network::TracerSizes;
-use super::settings::{Tracer, TracerComponent};
 use crate::dataset::{Column, Sizes};
 use crate::features::{ConceptMetadata, EncodingMode, OptionFeaturizer, TargetStats};
 use crate::json;
@@ -22,7 +22,7 @@ const MIN_ITEM_ROWS: u32 = 10;
 const MAX_ITEMS: usize = 20_000;
 
 pub struct TracerEncoders {
-    settings: Tracer,
+    pub components: Components,
     pub spec: FeatureSpec,
     stats: TargetStats,
     metadata: ConceptMetadata,
@@ -32,25 +32,25 @@ pub struct TracerEncoders {
 
 impl TracerEncoders {
     /// Fits the encoders, and saves them in the model's folder.
-    pub fn fit(settings: &Tracer, fit: &Fit) -> Result<Self> {
+    pub fn fit(components: Components, fit: &Fit) -> Result<Self> {
         let ModelInput { split, images, .. } = fit.train();
         // A tag is spelled `column=value`, and an empty value is no taxon.
         let is_taxon = |tag: u32| {
-            settings.has(TracerComponent::Taxonomy)
+            components.has(TracerComponent::Taxonomy)
                 && !fit.vocabulary().tags.get(tag as usize).ends_with('=')
         };
-        FeatureSpec::standardised_with(&|feature| settings.reads_feature(feature), fit)?;
+        FeatureSpec::standardised_with(&|feature| components.reads_feature(feature), fit)?;
         ConceptMetadata::fit(split, images.as_ref(), is_taxon).save(fit.folder)?;
-        if settings.has(TracerComponent::Items) {
+        if components.has(TracerComponent::Items) {
             let items = sequence::frequent_items(split, MIN_ITEM_ROWS, MAX_ITEMS);
             Column::save(&items, &fit.folder.join(ITEMS_FILE))?;
         }
-        Self::open(settings.clone(), fit.folder)
+        Self::open(components, fit.folder)
     }
 
-    pub fn open(settings: Tracer, folder: &Path) -> Result<Self> {
+    pub fn open(components: Components, folder: &Path) -> Result<Self> {
         Ok(Self {
-            settings,
+            components,
             spec: FeatureSpec::load(folder)?,
             stats: TargetStats::open(&folder.join(TRAINING_DIR))?,
             metadata: ConceptMetadata::open(folder)?,
@@ -97,11 +97,11 @@ impl TracerEncoders {
         option_ranges: Option<&InputRanges>,
         scratch: &Path,
     ) -> Result<SequenceData<'a>> {
-        let (Self { settings, spec, stats, metadata, items }, split) = (self, &input.split);
+        let (Self { components, spec, stats, metadata, items }, split) = (self, &input.split);
         let option_features = || {
             let featurizer =
                 OptionFeaturizer { split, images: input.images.as_ref(), stats, mode, metadata };
-            let is_enabled = |group| settings.reads_option_group(group);
+            let is_enabled = |group| components.reads_option_group(group);
             sequence::option_features(&featurizer, is_enabled, option_ranges, scratch)
         };
         Ok(SequenceData {

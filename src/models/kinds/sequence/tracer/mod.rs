@@ -6,9 +6,9 @@
 //! features, and the pooled scores also feed the prediction of correctness. Boosted trees on the same
 //! features make other errors than the network, so the two are blended.
 
+mod components;
 mod inputs;
 mod model;
 mod network;
-mod settings;
 mod states;
 mod trees;

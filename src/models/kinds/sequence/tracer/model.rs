@@ -1,14 +1,16 @@
-//! `tracer`'s training and prediction.
+//! `tracer`'s settings, training and prediction.
 
 use anyhow::Result;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use tch::Device;
 
+use super::components::{Components, TracerComponent};
 use super::inputs::TracerEncoders;
-use super::network::TracerNetwork;
-use super::settings::{Tracer, TracerComponent};
+use super::network::{TracerConfig, TracerNetwork};
 use super::trees::{self, BlendedTrees};
-use crate::config::{Count, NonNegative, Positive};
-use crate::dataset::{Prediction, Split};
+use crate::config::{Count, Fraction, NonNegative, Positive};
+use crate::dataset::{Prediction, Sizes, Split};
 use crate::features::sigmoid;
 use crate::models::api::{Fit, FitMethod, Model, Needs, Predictor, Saved, predictor};
 use crate::models::manifest::ModelManifest;
@@ -18,6 +20,55 @@ use crate::models::support::sequence::{self, ItemPenalty, SequenceData};
 use crate::nn::{Phase, Train, load_weights};
 
 register!("tracer" => Tracer);
+
+/// Scores each option from learner and population statistics, recurrent states and image features.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct Tracer {
+    /// The size of the embeddings and of the state.
+    width: Count,
+    /// The fraction of hidden units dropped in training.
+    dropout: Fraction,
+    /// The penalty on each item's squared embedding, relative to the loss summed over all answers.
+    item_l2: NonNegative,
+    /// The window length of the recurrent states, in answers. Count features cover the whole history.
+    history: Count,
+    /// What to leave out: `record`, `confusions`, `population`, `taxonomy`, `memory`, `photo`,
+    /// `items`, `forgetting`, `states` or `trees`.
+    without: Vec<TracerComponent>,
+}
+
+impl Default for Tracer {
+    fn default() -> Self {
+        Self {
+            width: Count(64),
+            dropout: Fraction(0.1),
+            item_l2: NonNegative(10.0),
+            history: Count(200),
+            without: Vec::new(),
+        }
+    }
+}
+
+impl Tracer {
+    fn components(&self) -> Components {
+        Components { without: self.without.clone() }
+    }
+
+    fn has(&self, component: TracerComponent) -> bool {
+        self.components().has(component)
+    }
+
+    fn network_config(&self, encoders: &TracerEncoders, vocabulary: Sizes) -> TracerConfig {
+        TracerConfig {
+            width: self.width.size(),
+            dropout: self.dropout.0,
+            item_l2: self.item_l2.0,
+            components: encoders.components.clone(),
+            sizes: encoders.sizes(vocabulary),
+        }
+    }
+}
 
 /// What a model of format 1 or 2 lacks, although its `without` does not say so.
 const ADDED_IN_FORMAT_3: [TracerComponent; 4] = [
@@ -103,19 +154,19 @@ impl Model for Tracer {
     }
 
     fn fit(&self, fit: &Fit) -> Result<()> {
-        let encoders = TracerEncoders::fit(self, fit)?;
-        let sizes = encoders.sizes(fit.train().split.known);
+        let encoders = TracerEncoders::fit(self.components(), fit)?;
+        let config = self.network_config(&encoders, fit.train().split.known);
         let train = encoders.training_data(fit)?;
         let val = encoders.held_out_data(fit.val(), fit.folder, fit.folder)?;
         let vars = trainer(fit).variables();
-        let network = TracerNetwork::new(&vars.root(), self, sizes);
+        let network = TracerNetwork::new(&vars.root(), &config);
         let penalty = ItemPenalty::new(train.split, train.items, vars.device());
         sequence::train(fit, &vars, self.history.0, [&train, &val], |batch, phase| {
             network.loss(batch, &penalty, phase)
         })?;
         if self.has(TracerComponent::Trees) {
             let (best, device) = load_weights(fit.folder, fit.settings.runtime(), |path| {
-                TracerNetwork::new(path, self, sizes)
+                TracerNetwork::new(path, &config)
             })?;
             let outputs = HeadOutputs::compute(&best, &val, self.history.0, device)?;
             BlendedTrees::fit(fit, &encoders.spec, &outputs.correct_logits)?;
@@ -124,17 +175,16 @@ impl Model for Tracer {
     }
 
     fn load<'a>(&'a self, saved: &'a Saved) -> Result<Box<dyn Predictor + 'a>> {
-        let mut settings = self.clone();
+        let mut components = self.components();
         if ModelManifest::kind_format(saved.folder)? < 3 {
-            settings.without.extend(ADDED_IN_FORMAT_3);
+            components.without.extend(ADDED_IN_FORMAT_3);
         }
-        let encoders = TracerEncoders::open(settings.clone(), saved.folder)?;
-        let sizes = encoders.sizes(saved.sizes()?);
-        let (network, device) = load_weights(saved.folder, saved.runtime, |path| {
-            TracerNetwork::new(path, &settings, sizes)
-        })?;
+        let encoders = TracerEncoders::open(components, saved.folder)?;
+        let config = self.network_config(&encoders, saved.sizes()?);
+        let (network, device) =
+            load_weights(saved.folder, saved.runtime, |path| TracerNetwork::new(path, &config))?;
         let open_trees = || BlendedTrees::open(saved, &encoders.spec);
-        let trees = settings.has(TracerComponent::Trees).then(open_trees).transpose()?;
+        let trees = config.components.has(TracerComponent::Trees).then(open_trees).transpose()?;
         Ok(predictor(move |input| {
             let data = encoders.held_out_data(input, saved.folder, saved.scratch)?;
             let mut outputs = HeadOutputs::compute(&network, &data, self.history.0, device)?;

@@ -4,7 +4,7 @@ use std::iter;
 
 use tch::{Kind, Tensor, nn};
 
-use super::settings::{Tracer, TracerComponent};
+use super::components::{Components, TracerComponent};
 use super::states::KeyedStates;
 use crate::dataset::Sizes;
 use crate::models::support::sequence::{ItemEmbedding, ItemPenalty, SequenceBatch};
@@ -23,6 +23,14 @@ pub struct TracerSizes {
     pub taxa: usize,
     pub embedded_items: usize,
     pub vocabulary: Sizes,
+}
+
+pub struct TracerConfig {
+    pub width: i64,
+    pub dropout: f64,
+    pub item_l2: f64,
+    pub components: Components,
+    pub sizes: TracerSizes,
 }
 
 pub struct TracerNetwork {
@@ -59,21 +67,20 @@ pub struct TracerOutput {
 }
 
 impl TracerNetwork {
-    pub fn new(path: &nn::Path, settings: &Tracer, sizes: TracerSizes) -> Self {
+    pub fn new(path: &nn::Path, config: &TracerConfig) -> Self {
+        let &TracerConfig { width, dropout, item_l2, ref components, sizes } = config;
         let TracerSizes { features, option_features, taxa, embedded_items, vocabulary } = sizes;
-        let width = settings.width.size();
         let half = (width + 1) / 2;
-        let items =
-            || ItemEmbedding::new(path / "items", embedded_items, width, settings.item_l2.0);
+        let items = || ItemEmbedding::new(path / "items", embedded_items, width, item_l2);
         let lstm = || Lstm::new(path / "memory", 2 * width, width);
         let states = || KeyedStates::new(path / "states", 2 * width, half, vocabulary.items > 0);
-        let states = settings.has(TracerComponent::States).then(states);
+        let states = components.has(TracerComponent::States).then(states);
         let state_outputs = states.as_ref().map_or(0, KeyedStates::outputs);
         Self {
             features: linear(path / "features", features, width),
             taxa: Embedding::new(path / "taxa", taxa, width, 0.1),
             items: (embedded_items > 0).then(items),
-            lstm: settings.has(TracerComponent::Memory).then(lstm),
+            lstm: components.has(TracerComponent::Memory).then(lstm),
             states,
             hidden: linear(path / "hidden", 3 * width + state_outputs, width),
             correct: Readout::new(path / "right", vocabulary.concepts, width),
@@ -86,7 +93,7 @@ impl TracerNetwork {
                 options: Readout::new(path / "options", vocabulary.options, half),
                 pooled: linear(path / "pooled", half + 1, 1),
             },
-            dropout: settings.dropout.0,
+            dropout,
         }
     }
 

@@ -1,27 +1,9 @@
-//! `tracer`'s settings, and which inputs they select.
+//! `tracer`'s components, and which inputs each reads.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::config::{Count, Fraction, NonNegative};
 use crate::features::{Feature, FeatureGroup, OptionFeatureGroup};
-
-/// Scores each option from learner and population statistics, recurrent states and image features.
-#[derive(Clone, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Tracer {
-    /// The size of the embeddings and of the state.
-    pub width: Count,
-    /// The fraction of hidden units dropped in training.
-    pub dropout: Fraction,
-    /// The penalty on each item's squared embedding, relative to the loss summed over all answers.
-    pub item_l2: NonNegative,
-    /// The window length of the recurrent states, in answers. Count features cover the whole history.
-    pub history: Count,
-    /// What to leave out: `record`, `confusions`, `population`, `taxonomy`, `memory`, `photo`,
-    /// `items`, `forgetting`, `states` or `trees`.
-    pub without: Vec<TracerComponent>,
-}
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -49,19 +31,13 @@ pub enum TracerComponent {
     Trees,
 }
 
-impl Default for Tracer {
-    fn default() -> Self {
-        Self {
-            width: Count(64),
-            dropout: Fraction(0.1),
-            item_l2: NonNegative(10.0),
-            history: Count(200),
-            without: Vec::new(),
-        }
-    }
+/// The components that a model has.
+#[derive(Clone)]
+pub struct Components {
+    pub without: Vec<TracerComponent>,
 }
 
-impl Tracer {
+impl Components {
     pub fn has(&self, component: TracerComponent) -> bool {
         !self.without.contains(&component)
     }
