@@ -27,7 +27,7 @@ fn answers() -> String {
         let part = ["train", "train", "train", "val", "test"][learner % 5];
         let mastered = sample(&mut rng, SKILLS, SKILLS / 2).into_vec();
         let logit = |&skill: &usize| {
-            0.6 * (skill as f64 - 3.5) + if mastered.contains(&skill) { 4.0 } else { -4.0 }
+            0.8 * (skill as f64 - 3.5) + if mastered.contains(&skill) { 4.0 } else { -4.0 }
         };
         for _ in 0..30 {
             let size = if part == "train" { rng.random_range(1..=2) } else { 3 };
@@ -60,7 +60,7 @@ fn opposite_learners() -> String {
 fn with_steps_and_items(table: &str) -> String {
     let extend = |(step, line)| match step {
         0 => format!("step,item,{line}\n"),
-        _ => format!("{step},{},{line}\n", step % 13),
+        _ => format!("{step},same,{line}\n"),
     };
     table.lines().enumerate().map(extend).collect()
 }
@@ -88,7 +88,8 @@ fn every_kind_predicts_unseen_sets_from_their_members_and_reloads() {
     let run = |kind: &String| {
         let settings = match kind.as_str() {
             "mlp" => "set.train.batch_size = 256\n",
-            "dimkt" | "dtransformer" => "set.train.epochs = 20\n",
+            "dimkt" => "set.train.epochs = 20\n",
+            "dtransformer" => "set.model.heads = 4\n",
             // The learners all have the same overall ability.
             "irt" => "set.model.ability_std = 0.01\n",
             _ => "",

@@ -117,8 +117,9 @@ impl SequenceModel for Rekt {
         self.history.0
     }
 
+    /// The loss sometimes jumps, and takes a few epochs to recover.
     fn train_defaults(&self) -> Train {
-        Train { overlap: false, ..Train::default() }
+        Train { patience: Count(4), overlap: false, ..Train::default() }
     }
 
     fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {
