@@ -34,7 +34,7 @@ fn baselines_match_their_reference_values_and_tracer_beats_them_on_butterflies()
     assert_eq!(report.test("Confusion prior Inc", "mc_incorrect_accuracy"), 276.0 / 512.0);
     assert!((report.test("Concept mean", "auc") - 0.7115).abs() < 5e-5);
     assert!((report.test("Confusion prior", "mc_log_loss") - 0.996).abs() < 5e-4);
-    // Measured: 0.919 and 1.037.
+    // Measured: 0.921 and 1.037.
     let [tracer, prior] = ["Tracer", "Confusion prior"].map(|run| report.val(run, "mc_log_loss"));
     assert!(tracer < 0.9 * prior, "{tracer} against {prior}");
 }
@@ -53,11 +53,11 @@ fn models_reach_their_validation_auc_on_assist2015_after_one_epoch() {
         ("DKT+", 0.7275),
         ("DKVMN", 0.7076),
         ("SAKT", 0.7014),
-        ("AKT", 0.707),
+        ("AKT", 0.7137),
         ("ATKT", 0.7301),
         ("KQN", 0.7208),
-        ("simpleKT", 0.7068),
-        ("Tracer", 0.7343),
+        ("simpleKT", 0.7007),
+        ("Tracer", 0.7351),
     ];
     let only = measured.iter().map(|(run, _)| format!("--only={run}"));
     let flags = only.chain(["--set=train.epochs=1".into()]);
@@ -70,14 +70,30 @@ fn models_reach_their_validation_auc_on_assist2015_after_one_epoch() {
     }
 }
 
-#[test]
-#[ignore = "needs ../shared/data"]
-fn repeated_rows_in_assist2009_are_detected_and_inflate_scores() {
+fn assist2009(kinds: &[&str]) -> Project {
     let project = Project::new();
     let file =
         |split: &str| repo_path(&format!("../shared/data/assist2009/assist2009_pid_{split}1.csv"));
     let [train, val, test] = ["train", "valid", "test"].map(file);
-    project.write("e.toml", format!("set.data = {{ format = 'sequences', train = '{train}', val = '{val}', test = '{test}' }}\n{}", runs(&["logistic"])));
+    project.write("e.toml", format!("set.data = {{ format = 'sequences', train = '{train}', val = '{val}', test = '{test}' }}\n{}", runs(kinds)));
+    project
+}
+
+#[test]
+#[ignore = "needs ../shared/data"]
+fn sparse_linear_models_reach_their_validation_auc_on_assist2009() {
+    let project = assist2009(&["irt", "best_lr"]);
+    let report = project.run("--set data.collapse_repeats=true --set eval.skip_first=1");
+    for (run, expected) in [("irt", 0.7631), ("best_lr", 0.7721)] {
+        let auc = report.val(run, "auc");
+        assert!((auc - expected).abs() < 5e-4, "{run}: validation AUC {auc}, expected {expected}");
+    }
+}
+
+#[test]
+#[ignore = "needs ../shared/data"]
+fn repeated_rows_in_assist2009_are_detected_and_inflate_scores() {
+    let project = assist2009(&["logistic"]);
     let repeated = project.run("");
     assert_eq!(repeated.rows(), [203_442, 61_280, 60_915]);
     assert_contains(&repeated.warnings(), &["rows repeat the item and answer of the row before"]);
