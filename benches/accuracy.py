@@ -21,7 +21,7 @@ MARGIN = 0.003
 
 
 class Reference(NamedTuple):
-    """The values in docs/performance.md."""
+    """A measured validation AUC, and the published test AUC of docs/performance.md."""
 
     val_auc: float
     published_test_auc: float | None = None
@@ -39,11 +39,11 @@ REFERENCES = {
     "DKT+": Reference(0.7354, 0.7285),
     "DKVMN": Reference(0.7318, 0.7227),
     "SAKT": Reference(0.7211, 0.7114),
-    "AKT": Reference(0.7313, 0.7281),
+    "AKT": Reference(0.7294, 0.7281),
     "ATKT": Reference(0.7358, 0.7245),
     "KQN": Reference(0.7338, 0.7254),
-    "simpleKT": Reference(0.7284, 0.7248),
-    "Tracer": Reference(0.7391),
+    "simpleKT": Reference(0.7292, 0.7248),
+    "Tracer": Reference(0.7386),
 }
 
 

@@ -20,6 +20,7 @@ const PROJECT_FILES: &[(&str, &str)] = embed![
     "experiments/sweep.toml",
     "experiments/tuning.toml",
     "configs/akt.yaml",
+    "configs/assist2009/pfa.yaml",
     "configs/assist2017/simplekt.yaml",
     "configs/assist2017/sparsekt.yaml",
     "configs/atkt.yaml",

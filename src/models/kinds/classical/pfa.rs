@@ -24,19 +24,25 @@ const MAX_ITERATIONS: usize = 500;
 struct Pfa {
     /// The penalty on a concept's squared distance from the pooled weights.
     l2: Positive,
+    /// Read each count as `ln(1 + count)`, so that further attempts add less and less.
+    log_counts: bool,
 }
 
 impl Default for Pfa {
     fn default() -> Self {
-        Self { l2: Positive(10.0) }
+        Self { l2: Positive(10.0), log_counts: false }
     }
 }
 
 /// The concept's easiness, and the weights of an earlier success and failure.
 type PfaWeights = [f64; 3];
 
-fn factors(past: OutcomeCounts) -> [f64; 3] {
-    [1.0, past.hits.into(), past.misses().into()]
+impl Pfa {
+    fn factors(&self, past: OutcomeCounts) -> [f64; 3] {
+        let scale =
+            |count: u32| if self.log_counts { f64::from(count).ln_1p() } else { count.into() };
+        [1.0, scale(past.hits), scale(past.misses())]
+    }
 }
 
 fn logit(weights: &PfaWeights, factors: [f64; 3]) -> f64 {
@@ -45,6 +51,7 @@ fn logit(weights: &PfaWeights, factors: [f64; 3]) -> f64 {
 
 /// Minimises the penalised log loss by coordinate descent with Newton steps.
 fn solve<'a>(
+    model: &Pfa,
     sequences: impl Iterator<Item = &'a Vec<bool>>,
     prior: PfaWeights,
     l2: f64,
@@ -64,7 +71,7 @@ fn solve<'a>(
         for index in 0..weights.len() {
             let (mut gradient, mut curvature) = (l2 * (weights[index] - prior[index]), l2);
             for (&(seen, hits), outcomes) in &groups {
-                let factors = factors(OutcomeCounts { seen, hits });
+                let factors = model.factors(OutcomeCounts { seen, hits });
                 let (p, count) = (sigmoid(logit(&weights, factors)), f64::from(outcomes.seen));
                 gradient += factors[index] * (count * p - f64::from(outcomes.hits));
                 curvature += factors[index].powi(2) * count * p * (1.0 - p);
@@ -88,9 +95,9 @@ impl Model for Pfa {
 
     fn fit(&self, fit: &Fit) -> Result<()> {
         let sequences = attempts_by_concept(&fit.train().split);
-        let pooled = solve(sequences.iter().flatten(), [0.0; 3], 1.0);
+        let pooled = solve(self, sequences.iter().flatten(), [0.0; 3], 1.0);
         ConceptParameters::save(
-            sequences.iter().map(|concept| solve(concept.iter(), pooled, self.l2.0)),
+            sequences.iter().map(|concept| solve(self, concept.iter(), pooled, self.l2.0)),
             pooled,
             fit.folder,
         )
@@ -106,7 +113,7 @@ impl Model for Pfa {
                 for (question, answer) in history.iter() {
                     let mean_logit = question.mean_over_members(|member| {
                         let past = counts_by_concept.get(&member).copied().unwrap_or_default();
-                        logit(weights.get(member), factors(past))
+                        logit(weights.get(member), self.factors(past))
                     });
                     p_correct.push(sigmoid(mean_logit) as f32);
                     for &member in question.members {
