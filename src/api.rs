@@ -188,7 +188,7 @@ const FITTED_FILE: &str = "fitted.json";
 
 impl<M: Model> models::Model for ModelAdapter<M> {
     fn needs(&self) -> Needs {
-        Needs { members: true, ..FitMethod::Program.into() }
+        Needs { members: true, candidates: true, ..FitMethod::Program.into() }
     }
 
     fn fit(&self, fit: &Fit) -> Result<()> {
@@ -208,9 +208,9 @@ impl<M: Model> ModelAdapter<M> {
     fn predict(&self, fitted: &M::Fitted, data: &ModelInput) -> Result<Prediction> {
         let named = NamedSplit::new(data)?;
         let (mut p_correct, mut weights) = (Vec::new(), Vec::new());
-        for answers in named.histories() {
+        for history in data.split.histories() {
             let mut memory = M::Memory::default();
-            for answer in answers {
+            for (row, answer) in history.rows.clone().zip(named.answers(&history)) {
                 match self.0.predict(fitted, &memory, answer.question) {
                     Forecast::Correct(p) => p_correct.push(p),
                     Forecast::Options(forecast) => {
@@ -219,7 +219,9 @@ impl<M: Model> ModelAdapter<M> {
                         weights.extend(forecast);
                     }
                 }
-                self.0.observe(fitted, &mut memory, answer);
+                if !data.split.is_candidate(row) {
+                    self.0.observe(fitted, &mut memory, answer);
+                }
             }
         }
         if weights.is_empty() {

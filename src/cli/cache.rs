@@ -9,6 +9,7 @@ use indicatif::{HumanBytes, HumanDuration};
 
 use super::options::cache_folder;
 use super::output::print;
+use crate::data::images::FEATURE_CACHE;
 use crate::engine::gc::{Cache, CacheEntry, GcReport};
 use crate::llm::REPLIES;
 use crate::pipeline::Exit;
@@ -85,6 +86,7 @@ fn summarise(cache: &Cache, folder: &Path) -> Result<()> {
         ("unfinished work", cache.unfinished()?),
         ("logs", cache.logs()?),
         ("downloads", entries_in(DOWNLOADS)),
+        ("encoded images", entries_in(FEATURE_CACHE)),
         ("LLM replies", entries_in(REPLIES)),
         ("event logs", entries_in(EVENTS)),
     ];
@@ -124,7 +126,8 @@ fn verify(cache: &Cache) -> Result<Exit> {
 impl GcArgs {
     fn run(self, cache: &Cache, folder: &Path) -> Result<()> {
         let days = if self.all { 0 } else { self.older_than };
-        let named = [(self.downloads, DOWNLOADS), (self.replies, REPLIES)];
+        let named =
+            [(self.all, FEATURE_CACHE), (self.downloads, DOWNLOADS), (self.replies, REPLIES)];
         let folders: Vec<_> =
             named.iter().filter(|(wanted, _)| *wanted).map(|(_, name)| folder.join(name)).collect();
         let GcReport { deleted, kept } =

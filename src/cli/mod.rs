@@ -10,12 +10,15 @@ mod doctor;
 mod eval;
 mod execute;
 mod init;
+mod inspect;
 mod options;
 mod output;
 mod predict;
 mod report;
 mod run;
+mod saved_model;
 mod schema;
+mod trace;
 mod track;
 mod train;
 
@@ -57,8 +60,12 @@ enum Command {
     Train(train::Args),
     /// Score one model without training a network.
     Eval(eval::Args),
-    /// Apply a saved model to a new file of histories.
+    /// Apply a saved model to a new file of histories, or to candidates for the next question.
     Predict(predict::Args),
+    /// Show a learner's chance of a right answer on each concept after each step.
+    Trace(trace::Args),
+    /// Write a saved model's parameters by concept, item or feature.
+    Inspect(inspect::Args),
     /// Rebuild a report from saved results, or compare several.
     Report(report::Args),
     /// Fetch, prepare, describe or simulate data.
@@ -95,6 +102,8 @@ impl Command {
             Self::Train(args) => args.run(),
             Self::Eval(args) => args.run(),
             Self::Predict(args) => args.run(),
+            Self::Trace(args) => args.run(),
+            Self::Inspect(args) => args.run(),
             Self::Data(command) => command.run(),
             Self::Cache(command) => command.run(),
             Self::Track(command) => command.run(),

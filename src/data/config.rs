@@ -17,6 +17,8 @@ use crate::config::{Count, Document, Limit, OneOrMany};
 use crate::dataset::Precision;
 use crate::remote::Address;
 
+const DEFAULT_ENCODER: &str = "facebook/dinov2-base";
+
 /// Where the answers come from, and how they are split.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -67,6 +69,12 @@ pub struct DataConfig {
     pub taxonomy: Option<PathBuf>,
     /// A folder of NPZ files with features for the items; for `cleverbirds`, those under `path`.
     pub image_features: Option<PathBuf>,
+    /// A folder of JPEG, PNG or WebP files to compute image features from. A file belongs to the
+    /// item that has its name, with or without its extension.
+    pub images: Option<PathBuf>,
+    /// The Hub name or the folder of the DINOv2 or ResNet that encodes `images`;
+    /// `facebook/dinov2-base` unless set.
+    pub encoder: Option<PathBuf>,
     /// Which image features to use if there are several: a substring of their files' path, or of
     /// their array's name.
     pub backbone: Option<String>,
@@ -117,6 +125,7 @@ impl DataConfig {
                 )?;
             }
         }
+        config.load_images(section)?;
         if config.format == Format::Simulated {
             let Simulation { rows, learners, species, image_width, seed } = config.simulation();
             section.require(rows >= learners, "there are more `learners` than `rows`")?;
@@ -134,6 +143,26 @@ impl DataConfig {
             config.columns = Some(Mapping::load(defaults, file.as_ref(), section, has_query)?);
         }
         Ok(config)
+    }
+
+    fn load_images(&mut self, section: &Document) -> Result<()> {
+        let (images, encoder) = (section.get("images"), section.get("encoder"));
+        if !images.is_set() {
+            return encoder.require(!encoder.is_set(), "has no effect without `images`");
+        }
+        images
+            .require(self.images.insert(images.existing_path()?).is_dir(), "expected a folder")?;
+        for key in ["image_features", "backbone"].map(|key| section.get(key)) {
+            key.require(
+                !key.is_set(),
+                "applies to NPZ files, and `images` is set too; keep one of the two",
+            )?;
+        }
+        self.encoder = Some(match encoder.is_set() {
+            true => pretrained_model(&encoder)?,
+            false => format!("{}{DEFAULT_ENCODER}", Address::SCHEME).into(),
+        });
+        Ok(())
     }
 
     /// Takes `query` and each of `tables` from the section, or else from the mapping file.
@@ -245,6 +274,15 @@ impl DataConfig {
             test_only: false,
         }
     }
+}
+
+/// The folder that a setting names if there is one, and otherwise the `hf://` address of that name.
+pub fn pretrained_model(setting: &Document) -> Result<PathBuf> {
+    let text = setting.value().as_str().unwrap_or_default();
+    setting.existing_path().or_else(|missing| {
+        let name = Address::parse(text).map(|_| text.trim_start_matches(Address::SCHEME));
+        name.map(|name| format!("{}{name}", Address::SCHEME).into()).ok_or(missing)
+    })
 }
 
 /// A setting's address, or else its path, which must exist.

@@ -17,12 +17,13 @@ mod raw;
 pub mod simulator;
 
 pub use catalogue::CatalogueEntry;
-pub use config::DataConfig;
+pub use config::{DataConfig, pretrained_model};
 pub use describe::DataStatistics;
-pub use export::{exchange, write_predictions};
+pub use export::{escape_formula, exchange, write_predictions};
 pub use formats::{Format, Mapping, check_columns};
 pub use io::{layout, query_result};
 pub use options::{MultiConcept, SplitName};
 pub use prepare::{
-    COMMON_NAMES, DataSummary, PrepareOptions, SOURCE_ROWS, SourceFiles, Taxonomy, prepare,
+    COMMON_NAMES, DataSummary, PrepareOptions, SOURCE_ROWS, SourceFiles, TAXONOMIC_RANKS, Taxonomy,
+    prepare,
 };

@@ -3,6 +3,7 @@
 //! Each row has its own vector, in the rows' order, even if an image is shown again. That costs
 //! about 20% more disk, and makes a pass over consecutive rows a sequential read.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -13,6 +14,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::column::Column;
+use super::question::ABSENT;
 use crate::json;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -60,7 +62,7 @@ impl ImageFeatures {
     }
 
     pub fn has(&self, row: usize) -> bool {
-        self.present[self.stored(row)] == 1
+        self.present.get(self.stored(row)) == Some(&1)
     }
 
     /// Appends a row's features to `values`, or NaNs if it has none.
@@ -80,10 +82,13 @@ impl ImageFeatures {
         }
     }
 
-    /// A row's features as they are stored.
-    pub fn bytes(&self, row: usize) -> &[u8] {
+    /// A row's features as they are stored, or zeros if it has none.
+    pub fn bytes(&self, row: usize) -> Cow<'_, [u8]> {
         let length = self.vectors.len() / self.present.len();
-        &self.vectors[self.stored(row) * length..][..length]
+        match self.has(row) {
+            true => self.vectors[self.stored(row) * length..][..length].into(),
+            false => vec![0; length].into(),
+        }
     }
 
     /// The file of vectors, unless these rows are a subset of it.
@@ -91,9 +96,11 @@ impl ImageFeatures {
         self.rows.is_none().then_some(&self.file)
     }
 
-    /// A view of the given rows.
+    /// A view of the given rows. [`ABSENT`] gives a row without an image.
     pub fn gather(&self, rows: &[u32]) -> Self {
-        let rows = Some(rows.iter().map(|&row| self.stored(row as usize) as u32).collect());
+        let stored =
+            |&row: &u32| if row == ABSENT { row } else { self.stored(row as usize) as u32 };
+        let rows = Some(rows.iter().map(stored).collect());
         Self {
             shape: self.shape,
             present: self.present.clone(),

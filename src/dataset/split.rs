@@ -80,6 +80,10 @@ pub struct Layout {
     /// The names of the numeric columns that are known only after the answer.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub after: Vec<String>,
+    /// Whether the target rows are candidates: questions without an answer. Each is predicted as
+    /// the next question after the answers before it, and no other row depends on it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub candidates: bool,
 }
 
 #[derive(Debug)]
@@ -151,6 +155,39 @@ impl Split {
         (0..self.rows()).filter(|&row| self.is_target(row))
     }
 
+    pub fn is_candidate(&self, row: usize) -> bool {
+        self.layout.candidates && self.is_target(row)
+    }
+
+    /// Makes the target rows candidates: erases their answers, and numbers each as a next question.
+    pub fn make_candidates(&mut self) {
+        self.layout.candidates = true;
+        let histories = Vec::from_iter(self.histories().map(|history| history.rows));
+        let (columns, after_width) = (&mut self.columns, self.layout.after.len());
+        for rows in histories {
+            let mut last_answer: Option<usize> = None;
+            for row in rows {
+                if columns.target[row] == 0 {
+                    last_answer = Some(row);
+                    continue;
+                }
+                let next = |column: &[u32]| last_answer.map_or(0, |last| column[last] + 1);
+                columns.position.to_mut()[row] = next(&columns.position);
+                if !columns.quiz.is_empty() {
+                    columns.quiz.to_mut()[row] = next(&columns.quiz).min(columns.quiz[row]);
+                }
+                columns.correct.to_mut()[row] = 1;
+                if let Some(label) = columns.label.to_mut().get_mut(row) {
+                    *label = columns.key[row];
+                }
+                if let Some(feedback) = columns.feedback.to_mut().get_mut(row) {
+                    *feedback = 1;
+                }
+                columns.after.to_mut()[row * after_width..][..after_width].fill(f32::NAN);
+            }
+        }
+    }
+
     pub fn has_options(&self) -> bool {
         self.layout.width > 0
     }
@@ -205,20 +242,30 @@ impl Split {
 
     /// A split with the first N rows of each `(learner, N)`, and those rows' original indices.
     pub fn excerpt(&self, prefixes: &[(usize, usize)]) -> (Self, Vec<u32>) {
-        let (mut rows, mut ends) = (Vec::new(), Vec::new());
-        for &(learner, length) in prefixes {
-            rows.extend(self.history(learner).rows.take(length).map(|row| row as u32));
+        let prefix = |&(learner, length)| (learner, self.history(learner).rows.take(length));
+        self.select(prefixes.iter().map(prefix))
+    }
+
+    /// A split with a history for each `(learner, rows)`, and those rows' original indices.
+    pub fn select(
+        &self,
+        histories: impl IntoIterator<Item = (usize, impl IntoIterator<Item = usize>)>,
+    ) -> (Self, Vec<u32>) {
+        let (mut rows, mut ends, mut learners) = (Vec::new(), Vec::new(), Vec::new());
+        for (learner, chosen) in histories {
+            rows.extend(chosen.into_iter().map(|row| row as u32));
             ends.push(rows.len() as u32);
+            learners.push(self.learners.get(learner));
         }
-        let excerpt = Self {
+        let selection = Self {
             layout: self.layout.clone(),
-            learners: prefixes.iter().map(|&(learner, _)| self.learners.get(learner)).collect(),
+            learners: learners.into_iter().collect(),
             ends: ends.into(),
             columns: self.columns.gather(&rows),
             sets: self.sets.clone(),
             known: self.known,
         };
-        (excerpt, rows)
+        (selection, rows)
     }
 }
 
@@ -239,5 +286,18 @@ impl<'a> History<'a> {
     pub fn iter(&self) -> impl Iterator<Item = (Question<'a>, Answer<'a>)> + use<'a> {
         let split = self.split;
         self.rows.clone().map(move |row| (split.question(row), split.answer(row)))
+    }
+
+    /// Like [`Self::iter`], for rows that may be candidates, which have no answer.
+    pub fn steps(&self) -> impl Iterator<Item = (Question<'a>, Option<Answer<'a>>)> + use<'a> {
+        let split = self.split;
+        let answer = move |row| (!split.is_candidate(row)).then(|| split.answer(row));
+        self.rows.clone().map(move |row| (split.question(row), answer(row)))
+    }
+
+    /// The rows before `row` that have an answer.
+    pub fn answered_before(&self, row: usize) -> impl DoubleEndedIterator<Item = usize> + use<'a> {
+        let split = self.split;
+        (self.rows.start..row).filter(move |&row| !split.is_candidate(row))
     }
 }

@@ -195,6 +195,10 @@ impl Engine {
         self.queue.list().map(drop).map_err(|error| bad_input!("--executor slurm: {error:#}"))
     }
 
+    pub fn jobs(&self) -> usize {
+        self.options.jobs
+    }
+
     pub fn cache(&self) -> &Path {
         &self.options.cache
     }

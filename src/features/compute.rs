@@ -52,7 +52,7 @@ fn blocks(
     })
 }
 
-/// Emits the features of each row of a history, updating the running state after each row.
+/// Emits the features of each row of a history, updating the running state after each answer.
 /// A question with several members gets the mean of their features.
 fn emit_history(
     split: &Split,
@@ -67,7 +67,7 @@ fn emit_history(
     let mut after = AfterHistory::new(&split.layout.after);
     let (mut items, mut practice) = (ItemHistory::default(), PracticeHistory::default());
     let mut members = Vec::new();
-    for (question, answer) in history.iter() {
+    for (question, answer) in history.steps() {
         members.clear();
         members.extend(question.members.iter().map(|&concept| {
             let past = state.concept(concept).outcomes;
@@ -81,12 +81,15 @@ fn emit_history(
             after.emit(concept, sink);
         });
         practice.emit(&question, columns.has_items, sink);
-        if columns.has_items {
-            let statistics = items.statistics(&question, &state, &encoder);
-            items.emit(&question, &statistics, sink);
-            items.observe(&question, &statistics, answer.correct);
+        let statistics = columns.has_items.then(|| items.statistics(&question, &state, &encoder));
+        if let Some(statistics) = &statistics {
+            items.emit(&question, statistics, sink);
         }
 
+        let Some(answer) = answer else { continue };
+        if let Some(statistics) = &statistics {
+            items.observe(&question, statistics, answer.correct);
+        }
         practice.observe(&question, answer.correct);
         residuals.observe(&members, answer);
         after.observe(&question, answer);

@@ -61,6 +61,12 @@ impl FeatureMatrix {
         Ok(Self { features, values: Column::open(&folder.join(VALUES_FILE))? })
     }
 
+    /// A copy of the given rows.
+    pub fn gather(&self, rows: &[u32]) -> Self {
+        let values = self.values.gather(rows, self.values.len() / self.features.len());
+        Self { features: self.features.clone(), values }
+    }
+
     pub fn row(&self, row: usize) -> &[f32] {
         &self.values[row * self.features.len()..][..self.features.len()]
     }

@@ -27,6 +27,7 @@ fn multiple_choice() -> Split {
     let binary = binary();
     Split {
         layout: Layout {
+            candidates: false,
             width: 2,
             options_are_concepts: true,
             tags: ["location", "x"].map(String::from).into(),

@@ -89,7 +89,8 @@ impl PromptRenderer {
 
     pub fn prompt(&self, source: &PromptContext, row: usize) -> Result<Prompt> {
         let split = source.split;
-        let first = split.history(split.learner_of(row)).rows.start;
+        let earlier = split.history(split.learner_of(row)).answered_before(row);
+        let latest_first = Vec::from_iter(earlier.rev().take(self.history));
         let past = |row| {
             let (question, answer) = (split.question(row), split.answer(row));
             let options = source.options(&question);
@@ -111,7 +112,7 @@ impl PromptRenderer {
         let labelled = |(index, name)| json!({ "label": label(index), "name": name });
         let mut context = json!({
             "binary": !split.has_options(),
-            "history": Vec::from_iter((row.saturating_sub(self.history).max(first)..row).map(past)),
+            "history": Vec::from_iter(latest_first.into_iter().rev().map(past)),
             "question": {
                 "position": question.position,
                 "item": source.item(&question),

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::interpreter::Interpreter;
+use super::parameters::Parameters;
 use super::sources::Sources;
 use crate::config::Document;
 use crate::dataset::{ImageFeatures, Prediction, Sizes, Split, Vocabulary, VocabularyPaths};
-use crate::features::FeatureMatrix;
+use crate::features::{FeatureMatrix, TargetStats, compute_matrix};
 use crate::nn::pretrained::Checkpoint;
 use crate::nn::{Monitor, Phase, Runtime, Train};
 use crate::rng;
@@ -61,6 +62,11 @@ pub trait Model {
 
     /// Reads a fitted model, once for any number of predictions.
     fn load<'a>(&'a self, saved: &'a Saved) -> Result<Box<dyn Predictor + 'a>>;
+
+    /// The fitted parameters that have a meaning by name, for `cb inspect`.
+    fn parameters(&self, _saved: &Saved) -> Result<Parameters> {
+        Ok(Parameters::default())
+    }
 }
 
 /// A model after one batch of training.
@@ -166,6 +172,9 @@ pub struct Needs {
     pub common_names: bool,
     /// Whether it shares evidence through the members of a set of concepts.
     pub members: bool,
+    /// Whether its predictor handles candidates. Otherwise it gets each one as the last row of a
+    /// copy of its history.
+    pub candidates: bool,
     /// Whether it requires the data to have items.
     pub items: bool,
     /// Whether it requires the data to have times.
@@ -184,6 +193,7 @@ impl From<FitMethod> for Needs {
             images_optional: false,
             common_names: false,
             members: false,
+            candidates: false,
             items: false,
             time: false,
             xgboost: false,
@@ -201,6 +211,20 @@ pub struct ModelInput {
     pub vocabulary: VocabularyPaths,
     pub features: Option<FeatureMatrix>,
     pub images: Option<ImageFeatures>,
+}
+
+impl ModelInput {
+    /// The inputs of a held-out `split` that was made from this one, computed as these were.
+    /// `image_rows` has the row of this split whose image each row shows.
+    pub fn derive(&self, split: Split, image_rows: &[u32], training_dir: &Path) -> Result<Self> {
+        let stats = self.features.as_ref().map(|_| TargetStats::open(training_dir)).transpose()?;
+        Ok(Self {
+            vocabulary: self.vocabulary.clone(),
+            features: stats.map(|stats| compute_matrix(&split, &stats)),
+            images: self.images.as_ref().map(|images| images.gather(image_rows)),
+            split,
+        })
+    }
 }
 
 /// The arguments of [`Model::fit`].
@@ -262,6 +286,10 @@ pub struct Saved<'a> {
 impl Saved<'_> {
     /// The sizes of the training vocabulary, for a model that was fitted on training rows.
     pub fn sizes(&self) -> Result<Sizes> {
-        Ok(Vocabulary::open(&self.folder.join(TRAINING_DIR))?.sizes())
+        Ok(self.vocabulary()?.sizes())
+    }
+
+    pub fn vocabulary(&self) -> Result<Vocabulary> {
+        Vocabulary::open(&self.folder.join(TRAINING_DIR))
     }
 }

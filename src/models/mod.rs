@@ -1,9 +1,11 @@
 //! The models: the trait that they implement, the registry, and the built-in kinds.
 
 mod api;
+pub mod candidates;
 mod interpreter;
 mod kinds;
 pub mod manifest;
+mod parameters;
 mod registry;
 mod sources;
 mod support;
@@ -17,6 +19,7 @@ pub use api::{
 };
 pub use interpreter::Interpreter;
 pub use kinds::language::llm;
+pub use parameters::Parameters;
 pub use registry::{ModelKind, ModelSpec};
 pub use sources::Sources;
 pub use support::language::TOKENS_FILE;

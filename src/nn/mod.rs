@@ -1,4 +1,4 @@
-//! Neural network components: pretrained architectures, training, layers and SIMD kernels.
+//! Neural network components: image encoders, pretrained language models, training, layers and SIMD kernels.
 //!
 //! Imports run in that order, and then to the single files of this folder.
 
@@ -9,11 +9,12 @@ mod ops;
 mod phase;
 pub mod pretrained;
 mod train;
+pub mod vision;
 
 pub use phase::Phase;
 pub use train::batching;
 pub use train::early_stopping::{EarlyStopping, StoppingDecision};
 pub use train::monitor::{Curve, Monitor, TRAINER_STATE_FILE};
 pub use train::settings::{Device, Runtime, Train};
-pub use train::trainable::Trainable;
+pub use train::trainable::{SAFETENSORS_FILE, Trainable};
 pub use train::trainer::{Trainer, load_weights};

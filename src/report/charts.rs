@@ -99,7 +99,7 @@ pub fn format_number(value: f64) -> String {
 }
 
 /// Shortens text to `max_chars`, and replaces control characters, which XML cannot hold.
-fn truncate(text: &str, max_chars: usize) -> String {
+pub(super) fn truncate(text: &str, max_chars: usize) -> String {
     let mut chars = text.chars().map(|c| if c.is_control() { ' ' } else { c });
     let kept: String = chars.by_ref().take(max_chars).collect();
     if chars.next().is_some() { kept + "…" } else { kept }
@@ -112,7 +112,7 @@ fn font(align: HPos) -> TextStyle<'static> {
 /// Draws the charts of one report.
 pub struct ChartRenderer {
     /// A note to print at the bottom of every chart.
-    pub footnote: Option<&'static str>,
+    pub footnote: Option<String>,
     /// Every chart drawn so far.
     pub charts: Vec<Chart>,
 }
@@ -126,14 +126,14 @@ impl ChartRenderer {
         height: u32,
         draw: impl FnOnce(&SvgArea) -> Result<()>,
     ) -> Result<Chart> {
-        let footer_height = self.footnote.map_or(0, |_| LINE_HEIGHT);
+        let footer_height = self.footnote.as_ref().map_or(0, |_| LINE_HEIGHT);
         let (mut svg, total) = (String::new(), 28 + height + footer_height);
         {
             let canvas = SVGBackend::with_string(&mut svg, (WIDTH, total)).into_drawing_area();
             canvas.fill(&BACKGROUND)?;
             let bold = ("sans-serif", 17, FontStyle::Bold).into_font().color(&FOREGROUND);
             canvas.draw_text(&truncate(title, 54), &bold, (2, 4))?;
-            if let Some(note) = self.footnote {
+            if let Some(note) = &self.footnote {
                 let style = font(HPos::Right).color(&GREY);
                 canvas.draw_text(
                     note,

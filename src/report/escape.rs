@@ -1,4 +1,4 @@
-//! Escapes users' text for Markdown, LaTeX, spreadsheets and links.
+//! Escapes users' text for Markdown, XML, LaTeX, spreadsheets and links.
 
 pub fn markdown(text: &str) -> String {
     let escape = |c: char| match c {
@@ -7,6 +7,10 @@ pub fn markdown(text: &str) -> String {
         c => c.into(),
     };
     text.chars().map(escape).collect()
+}
+
+pub fn xml(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }
 
 pub fn latex(text: &str) -> String {

@@ -4,6 +4,7 @@ mod benchmark;
 mod charts;
 mod combine;
 mod escape;
+mod heat_map;
 mod manifest;
 mod metrics;
 mod names;
@@ -18,6 +19,7 @@ mod view;
 
 pub use benchmark::{Benchmark, Column};
 pub use combine::combine;
+pub use heat_map::heat_map;
 pub use manifest::Manifest;
 pub use names::UniqueNames;
 pub use output::{Templates, write, write_benchmark};

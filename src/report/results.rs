@@ -271,12 +271,21 @@ pub struct RunResult {
     pub comparisons: RunComparisons<String>,
     /// Whether `eval.max_rows` left some test rows unscored.
     pub sample: bool,
+    /// `eval.observed`: the share of each held-out history that the model was shown.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed: Option<f64>,
     /// For a language model, how its replies were parsed.
     pub replies: Option<llm::ReplyCounts>,
     /// Paths relative to the output folder, in the order of each metric's `values`.
     pub predictions: Vec<String>,
     pub models: Vec<String>,
     pub analysis: Option<String>,
+    /// A file with the traces of a few test learners. Only the best run has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub traces: Option<String>,
+    /// A file with the test images that learners got wrong most. Only the best run has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub confused_images: Option<String>,
     /// The training curve of the first seed and fold.
     pub curve: Option<Curve>,
     /// The mean wall time of one fit, measured when it was computed.
@@ -291,6 +300,11 @@ pub struct RunResult {
 impl RunResult {
     pub fn set_scores(&mut self, Analysis { test_set, rows, scores, .. }: Analysis) {
         (self.test_set, self.test) = (Some(test_set), Some(SplitScores::new(rows, scores)));
+    }
+
+    /// What its scores are labelled with under `eval.observed`.
+    pub fn protocol(&self) -> Option<String> {
+        self.observed.map(|share| format!("{}% observed", (share * 1e6).round() / 1e4))
     }
 
     pub fn test_score(&self, metric: Metric) -> Option<&ReplicateStats> {

@@ -61,8 +61,12 @@ impl SavedResults {
         if !self.is_in(out) {
             let absolute = self.folder.canonicalize()?;
             for run in &mut self.results.runs {
-                for path in
-                    run.predictions.iter_mut().chain(&mut run.models).chain(&mut run.analysis)
+                let files = [&mut run.analysis, &mut run.traces, &mut run.confused_images];
+                for path in run
+                    .predictions
+                    .iter_mut()
+                    .chain(&mut run.models)
+                    .chain(files.into_iter().flatten())
                 {
                     *path = absolute.join(&path).display().to_string();
                 }

@@ -38,7 +38,12 @@ fn header() -> Vec<String> {
     let scores = Metric::ALL.into_iter().flat_map(|metric| {
         ["", "_std", "_low", "_high"].map(|suffix| metric.name().to_owned() + suffix)
     });
-    fields.into_iter().map(String::from).chain(scores).chain(["test_set".into()]).collect()
+    fields
+        .into_iter()
+        .map(String::from)
+        .chain(scores)
+        .chain(["test_set".into(), "observed".into()])
+        .collect()
 }
 
 fn record(results: &Results, run: &RunResult) -> Vec<String> {
@@ -61,7 +66,7 @@ fn record(results: &Results, run: &RunResult) -> Vec<String> {
     fields
         .into_iter()
         .chain(scores.map(or_empty))
-        .chain([or_empty(run.test_set.as_ref())])
+        .chain([or_empty(run.test_set.as_ref()), or_empty(run.observed)])
         .collect()
 }
 

@@ -50,6 +50,11 @@ impl Step for Analyse {
         } else {
             Diagnostics::default()
         };
-        Analysis::new(&split, &rows, &estimates, diagnostics).save(job.out)
+        let mut analysis = Analysis::new(&split, &rows, &estimates, diagnostics);
+        // Runs that were shown different answers are not comparable, even on the same rows.
+        if let Some(observed) = self.selection.observed {
+            analysis.test_set += &format!("-{}", observed.0);
+        }
+        analysis.save(job.out)
     }
 }

@@ -8,10 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::inputs::{self, FittedModel, SplitInputs};
 use crate::dataset::{Prediction, Split};
 use crate::engine::{Input, Job, Placement, Step};
-use crate::eval::audit::{AuditOutcome, RowBudget, audit};
-use crate::features::{TargetStats, compute_matrix};
+use crate::eval::audit::{AuditOutcome, RowBudget, audit, audit_hidden};
 use crate::json;
-use crate::models::{FitMethod, ModelInput, Predictor};
+use crate::models::{FitMethod, Predictor};
 
 /// The file that holds the audit's outcome.
 pub const OUTCOME_FILE: &str = "finding.json";
@@ -61,16 +60,12 @@ pub fn audit_rows(
     budget: fn(&Split) -> RowBudget,
 ) -> Result<AuditOutcome> {
     let held_out = rows.open(training_dir)?;
-    let target_stats =
-        held_out.features.as_ref().map(|_| TargetStats::open(training_dir)).transpose()?;
     let predict = |split: Split, source: &[u32]| {
-        let data = ModelInput {
-            vocabulary: held_out.vocabulary.clone(),
-            features: target_stats.as_ref().map(|stats| compute_matrix(&split, stats)),
-            images: held_out.images.as_ref().map(|images| images.gather(source)),
-            split,
-        };
-        predictor.predict(&data)
+        predictor.predict(&held_out.derive(split, source, training_dir)?)
     };
-    audit(&held_out.split, scored, budget(&held_out.split), &predict)
+    let (split, budget) = (&held_out.split, budget(&held_out.split));
+    match split.layout.candidates {
+        true => audit_hidden(split, budget, &predict),
+        false => audit(split, scored, budget, &predict),
+    }
 }

@@ -1,26 +1,46 @@
-//! Stores each split's image features.
+//! Stores each split's image features from NPZ files.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::data::SplitName;
-use crate::data::images::{self, FeatureFiles, SplitItems};
+use crate::data::images::{self, FeatureFiles, ImageStores, SplitItems};
 use crate::dataset::{Column, Precision, StringTable};
 use crate::engine::{Input, Job, Step, fingerprint};
 use crate::json;
 
 pub const WARNINGS: &str = "warnings.json";
 
-/// It reads only which image each row shows, so editing an answer does not rerun it.
+/// Which image each row shows, so that editing an answer reruns no step on images.
+#[derive(Serialize, Deserialize)]
+pub struct ImageRows {
+    pub precision: Precision,
+    /// Each split's item column and vocabulary folder.
+    pub splits: BTreeMap<SplitName, (Input, Input)>,
+}
+
+impl ImageRows {
+    pub fn create_stores(&self, out: &Path) -> Result<ImageStores> {
+        let items_of = |(split, (rows, vocabulary)): (&SplitName, &(Input, Input))| {
+            let (rows, items) =
+                (Column::open_or_empty(rows)?, StringTable::open(&vocabulary.join("items"))?);
+            Ok(SplitItems { rows, items, out: out.join(split.name()) })
+        };
+        ImageStores::create(
+            self.splits.iter().map(items_of).collect::<Result<_>>()?,
+            self.precision,
+        )
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct StoreImages {
     pub files: Vec<Input>,
     pub array: Option<String>,
-    pub precision: Precision,
-    /// Each split's item column and vocabulary folder.
-    pub splits: BTreeMap<SplitName, (Input, Input)>,
+    pub rows: ImageRows,
 }
 
 impl Step for StoreImages {
@@ -31,17 +51,10 @@ impl Step for StoreImages {
     }
 
     fn run(&self, job: &Job) -> Result<()> {
-        let items_of = |(split, (rows, vocabulary)): (&SplitName, &(Input, Input))| {
-            let (rows, items) =
-                (Column::open_or_empty(rows)?, StringTable::open(&vocabulary.join("items"))?);
-            Ok(SplitItems { rows, items, out: job.out.join(split.name()) })
-        };
-        let splits = self.splits.iter().map(items_of).collect::<Result<_>>()?;
         let files = self.files.iter().map(|file| &**file).collect();
-        let source =
-            FeatureFiles { files, array: self.array.as_deref(), precision: self.precision };
-        let warnings =
-            images::import(&source, splits, |done| job.progress(done, self.files.len()))?;
+        let source = FeatureFiles { files, array: self.array.as_deref() };
+        let progress = |done| job.progress(done, self.files.len());
+        let warnings = images::import(&source, self.rows.create_stores(job.out)?, progress)?;
         json::write(&job.out.join(WARNINGS), &warnings)
     }
 }

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::dataset::{ImageFeatures, Split, VocabularyPaths};
 use crate::engine::{Input, Job, Placement, Unkeyed, executable, fingerprint, worker_env};
 use crate::features::FeatureMatrix;
-use crate::models::{ModelInput, ModelSpec, Predictor, Saved, TRAINING_DIR};
+use crate::models::candidates::predict_in_copies;
+use crate::models::{FitMethod, ModelInput, ModelSpec, Predictor, Saved, TRAINING_DIR};
 use crate::native::{LIBTORCH, XGBOOST};
 use crate::nn::{Monitor, Runtime};
 
@@ -102,9 +103,13 @@ impl FittedModel {
             monitor,
         };
         let model = self.spec.build()?;
-        let predictor = model.load(&saved)?;
+        let (predictor, needs) = (model.load(&saved)?, model.needs());
         body(&|data: &ModelInput| {
-            let prediction = predictor.predict(data)?;
+            let prediction = if data.split.layout.candidates && !needs.candidates {
+                predict_in_copies(&*predictor, data, needs.method == FitMethod::Program)
+            } else {
+                predictor.predict(data)
+            }?;
             prediction.validate(&data.split)?;
             Ok(prediction)
         })

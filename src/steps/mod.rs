@@ -4,9 +4,11 @@ pub mod analyse;
 pub mod ask;
 pub mod audit;
 pub mod compare;
+pub mod encode;
 pub mod evaluate;
 pub mod features;
 pub mod fit;
+pub mod hide;
 pub mod images;
 pub mod inputs;
 pub mod predict;
@@ -18,6 +20,8 @@ pub mod simulate;
 pub mod smoke_test;
 pub mod stratify;
 pub mod target_stats;
+pub mod thumbnails;
+pub mod trace;
 
 use anyhow::{Result, bail};
 
@@ -32,6 +36,8 @@ pub fn serve() -> Result<()> {
         audit::AuditModel::KIND => request.serve::<audit::AuditModel>(),
         evaluate::PredictAndAudit::KIND => request.serve::<evaluate::PredictAndAudit>(),
         smoke_test::RunSmokeTest::KIND => request.serve::<smoke_test::RunSmokeTest>(),
+        trace::TraceLearners::KIND => request.serve::<trace::TraceLearners>(),
+        encode::EncodeImages::KIND => request.serve::<encode::EncodeImages>(),
         other => bail!("a worker does not run `{other}` steps"),
     }
 }

@@ -15,6 +15,7 @@ pub const SUMMARY: &str = "summary.json";
 #[derive(Serialize, Deserialize)]
 pub struct Prepare {
     pub files: Vec<(Option<SplitName>, Input)>,
+    pub candidates: Option<Input>,
     pub taxonomy: Option<Input>,
     pub options: PrepareOptions,
 }
@@ -40,7 +41,11 @@ impl Step for Prepare {
 
     fn run(&self, job: &Job) -> Result<()> {
         let files = self.files.iter().map(|(split, file)| (*split, &**file)).collect();
-        let source = SourceFiles { files, taxonomy: self.taxonomy.as_deref() };
+        let source = SourceFiles {
+            files,
+            candidates: self.candidates.as_deref(),
+            taxonomy: self.taxonomy.as_deref(),
+        };
         json::write(&job.out.join(SUMMARY), &data::prepare(&source, &self.options, job.out)?)
     }
 }

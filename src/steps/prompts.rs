@@ -6,7 +6,8 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::inputs::{self, FittedModel, SplitInputs};
-use crate::engine::{Job, Step};
+use crate::dataset::Split;
+use crate::engine::{Input, Job, Step};
 use crate::eval::RowSelection;
 use crate::llm::Prompt;
 use crate::{json, models};
@@ -17,6 +18,8 @@ const PROMPTS: &str = "prompts.json";
 pub struct RenderPrompts {
     pub model: FittedModel,
     pub rows: SplitInputs,
+    /// The split as it is scored, which `selection` applies to. `rows` may hide its answers.
+    pub scored_split: Input,
     pub selection: RowSelection,
 }
 
@@ -36,7 +39,7 @@ impl Step for RenderPrompts {
     fn run(&self, job: &Job) -> Result<()> {
         let settings = &models::llm::settings(&self.model.spec)?.context("not an LLM")?;
         let data = self.rows.open(&self.model.training_dir())?;
-        let rows = self.selection.rows(&data.split);
+        let rows = self.selection.rows(&Split::open(&self.scored_split)?);
         let prompts = models::llm::prompts(settings, &self.model.folder, &data, &rows)?;
         json::write(&job.out.join(PROMPTS), &prompts)
     }

@@ -19,6 +19,7 @@ pub struct Query {
     pub query: String,
     pub duckdb_version: String,
     pub answers: Vec<Shards>,
+    pub has_candidates: bool,
     pub tables: BTreeMap<String, Shards>,
     pub min_types: ColumnTypes,
 }
@@ -40,6 +41,7 @@ impl Step for Query {
         let source = QuerySource {
             query: &self.query,
             answers: self.answers.iter().map(named).collect(),
+            has_candidates: self.has_candidates,
             tables: self.tables.iter().map(|(name, files)| (&**name, named(files))).collect(),
             min_types: &self.min_types,
         };

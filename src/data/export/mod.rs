@@ -5,3 +5,4 @@ mod predictions;
 mod writer;
 
 pub use predictions::write_predictions;
+pub use writer::escape_formula;

@@ -91,7 +91,7 @@ impl<'a> OutputColumn<'a> {
 
 /// Puts an apostrophe before text that a spreadsheet would evaluate. Ids such as `-1` and `@ann`
 /// compute nothing, and stay as they are so that they still join with the source.
-fn escape_formula(text: &str) -> String {
+pub fn escape_formula(text: &str) -> String {
     let is_id = |rest: &str| rest.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c));
     let is_formula = text.starts_with('=')
         || text.strip_prefix(['+', '-', '@']).is_some_and(|rest| !is_id(rest));

@@ -39,6 +39,10 @@ impl<'a> FormatReader<'a> for CleverBirdsReader<'a> {
         self.0.read(path, split, table)
     }
 
+    fn read_candidates(&mut self, path: &Path, table: &mut RawTable) -> Result<()> {
+        self.0.read_candidates(path, table)
+    }
+
     fn finish(self: Box<Self>, table: &mut RawTable) -> Result<Option<Mapping>> {
         Box::new(self.0).finish(table)
     }

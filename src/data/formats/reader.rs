@@ -28,6 +28,10 @@ pub trait FormatReader<'a> {
     /// Appends one file's rows to `table`. `split` is the split that the file was given for.
     fn read(&mut self, path: &Path, split: Option<SplitName>, table: &mut RawTable) -> Result<()>;
 
+    /// Appends a table of questions without answers, after every file has been read. Each gets the
+    /// right answer as a placeholder, and no `order`.
+    fn read_candidates(&mut self, path: &Path, table: &mut RawTable) -> Result<()>;
+
     /// Completes the columns that depend on all the rows. Returns the mapping with everything that
     /// was inferred made explicit, so that `cb predict` reads new files in the same way.
     fn finish(self: Box<Self>, _table: &mut RawTable) -> Result<Option<Mapping>> {

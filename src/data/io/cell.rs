@@ -39,6 +39,18 @@ impl<'a> Cell<'a> {
         if number.is_nan() { Self::Empty } else { Self::Float(number) }
     }
 
+    pub fn to_static(&self) -> Cell<'static> {
+        match *self {
+            Self::NoColumn => Cell::NoColumn,
+            Self::Empty => Cell::Empty,
+            Self::Bool(flag) => Cell::Bool(flag),
+            Self::Int(number) => Cell::Int(number),
+            Self::Float(number) => Cell::Float(number),
+            Self::Text(ref text) => Cell::Text(text.to_string().into()),
+            Self::List(ref cells) => Cell::List(cells.iter().map(Cell::to_static).collect()),
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         matches!(self, Self::NoColumn | Self::Empty)
     }

@@ -2,6 +2,7 @@
 
 mod answer_times;
 mod assign;
+mod candidates;
 mod histories;
 mod leaky_columns;
 mod members;
@@ -14,4 +15,4 @@ mod tests;
 
 pub use options::PrepareOptions;
 pub use splits::{DataSummary, SOURCE_ROWS, SourceFiles, prepare};
-pub use taxonomy::{COMMON_NAMES, Taxonomy};
+pub use taxonomy::{COMMON_NAMES, TAXONOMIC_RANKS, Taxonomy};

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::answer_times;
 use super::assign;
+use super::candidates::CandidateRows;
 use super::histories::{self, LearnerRows};
 use super::leaky_columns;
 use super::members;
@@ -24,6 +25,8 @@ use crate::json;
 pub struct SourceFiles<'a> {
     /// Each file, with the split that it was given for, if any.
     pub files: Vec<(Option<SplitName>, &'a Path)>,
+    /// Questions without answers. With these, they are the only target rows.
+    pub candidates: Option<&'a Path>,
     pub taxonomy: Option<&'a Path>,
 }
 
@@ -50,6 +53,8 @@ pub const SOURCE_ROWS: &str = "source_rows";
 /// Writes `train/`, `val/` and `test/` into `out`.
 pub fn prepare(source: &SourceFiles, options: &PrepareOptions, out: &Path) -> Result<DataSummary> {
     let (mut table, mapping) = read(source, options)?;
+    let answers = table.file_ends.last().copied().unwrap_or(0);
+    let candidates = source.candidates.map(|_| CandidateRows::detach(&mut table, answers));
     let mut histories = histories::group_by_learner(&table);
     histories::check_times(&mut table, &histories);
     repeats::find_duplicates(
@@ -60,7 +65,12 @@ pub fn prepare(source: &SourceFiles, options: &PrepareOptions, out: &Path) -> Re
     repeats::merge_repeats(&mut table, &mut histories, options.collapse_repeats);
     repeats::check_simultaneous(&mut table, &histories);
     members::select(&mut table, options);
-    let (row_splits, split_names) = if options.test_only {
+    let (row_splits, split_names) = if let Some(candidates) = candidates {
+        histories = candidates.attach(&mut table, histories);
+        let mut row_splits = vec![SplitName::Val; answers];
+        row_splits.resize(table.rows(), SplitName::Test);
+        (row_splits, &[SplitName::Test][..])
+    } else if options.test_only {
         (vec![SplitName::Test; table.rows()], &[SplitName::Test][..])
     } else {
         (assign::assign_splits(&mut table, &histories, options)?, &SplitName::ALL[..])
@@ -93,7 +103,10 @@ pub fn prepare(source: &SourceFiles, options: &PrepareOptions, out: &Path) -> Re
         let included = (histories.iter()).filter(|history| {
             name != SplitName::Train || train_learners.contains(&history.learner)
         });
-        let (split, vocabulary, rows) = build_split(&table, included, &row_splits, name);
+        let (mut split, vocabulary, rows) = build_split(&table, included, &row_splits, name);
+        if source.candidates.is_some() {
+            split.make_candidates();
+        }
         let advice = match options.split {
             Splitting::Learner if histories.len() < SplitName::ALL.len() => {
                 "; data.split = \"time\" holds out each learner's last answers instead"
@@ -136,7 +149,8 @@ fn read(source: &SourceFiles, options: &PrepareOptions) -> Result<(RawTable, Opt
         }
         // A folder is a query's result, whose path in the cache means nothing to the user.
         let file = if path.is_dir() { Path::new("the result of `data.query`") } else { path };
-        require!(table.rows() > start, "{} holds no answers", file.display());
+        let may_be_empty = source.candidates.is_some();
+        require!(table.rows() > start || may_be_empty, "{} holds no answers", file.display());
         require!(table.rows() < ABSENT as usize, "there are more than {ABSENT} answers");
         let unnumbered = table.source_rows.len() - start..table.rows() - start;
         table.source_rows.extend(unnumbered.map(|number| number as u32));
@@ -153,6 +167,11 @@ fn read(source: &SourceFiles, options: &PrepareOptions) -> Result<(RawTable, Opt
             hints.fill(SplitHint::Named(name));
         }
         table.file_ends.push(table.rows());
+    }
+    if let Some(path) = source.candidates {
+        let answers = table.rows();
+        reader.read_candidates(path, &mut table)?;
+        require!(table.rows() > answers, "{} holds no candidates", path.display());
     }
     let mapping = reader.finish(&mut table)?;
     Ok((table, mapping))
@@ -188,7 +207,8 @@ fn build_split<'a>(
         .target
         .to_mut()
         .extend(rows.iter().map(|&row| u8::from(row_splits[row as usize] == name)));
-    number_quizzes(columns.quiz.to_mut(), &ends);
+    let answers = table.file_ends.last().copied().unwrap_or(0);
+    number_quizzes(columns.quiz.to_mut(), &ends, |index| rows[index] as usize >= answers);
     let option_count = |options: &[u32]| options.iter().filter(|&&option| option != ABSENT).count();
     let width =
         columns.options.chunks(table.layout.width.max(1)).map(option_count).max().unwrap_or(0);
@@ -217,11 +237,19 @@ fn build_split<'a>(
 }
 
 /// Replaces each quiz id by the number of earlier quizzes in the learner's history.
-fn number_quizzes(quizzes: &mut [u32], ends: &[u32]) {
+fn number_quizzes(quizzes: &mut [u32], ends: &[u32], is_candidate: impl Fn(usize) -> bool) {
     let mut start = 0;
     for &end in ends {
-        let history = quizzes.get_mut(start..end as usize).unwrap_or_default();
-        (0..).zip(history.chunk_by_mut(|a, b| a == b)).for_each(|(number, quiz)| quiz.fill(number));
-        start = end as usize;
+        let end = quizzes.len().min(end as usize);
+        // The id and the number of the last answer's quiz.
+        let mut last = None;
+        for (row, quiz) in (start..).zip(&mut quizzes[start..end]) {
+            let number = last.map_or(0, |(id, number)| number + u32::from(id != *quiz));
+            if !is_candidate(row) {
+                last = Some((*quiz, number));
+            }
+            *quiz = number;
+        }
+        start = end;
     }
 }

@@ -52,7 +52,11 @@ fn read_back(format: Format, content: &[u8]) -> Result<Vec<Vec<TestAnswer>>> {
         max_learners,
         test_only: true,
     };
-    prepare(&SourceFiles { files: vec![(None, &file)], taxonomy: None }, &options, folder.path())?;
+    prepare(
+        &SourceFiles { files: vec![(None, &file)], candidates: None, taxonomy: None },
+        &options,
+        folder.path(),
+    )?;
     let (split, names) =
         (Split::open(&folder.path().join("test"))?, Vocabulary::open(&folder.path().join("test"))?);
     let answers = |history: crate::dataset::History| {

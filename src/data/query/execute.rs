@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::duckdb;
 use super::row_counts::RowCounts;
 use super::schema::{ColumnTypes, Schema};
-use super::staging::{NamedFile, same_names_warning, stage};
+use super::staging::{AbsentColumns, NamedFile, same_names_warning, stage};
 use crate::data::formats::ResultColumns;
 use crate::data::io::query_result::{ROWS, SOURCE_MAP, WARNING_COLUMN};
 use crate::data::io::{Cell, ColumnSpec, HeaderFinder, mentions, read_rows};
@@ -23,6 +23,8 @@ pub struct QuerySource<'a> {
     pub query: &'a str,
     /// The files of `path`, or those of each of `train`, `val` and `test`.
     pub answers: Vec<Vec<NamedFile<'a>>>,
+    /// Whether the last of `answers` holds candidates, which lack the columns of the answer.
+    pub has_candidates: bool,
     pub tables: Vec<(&'a str, Vec<NamedFile<'a>>)>,
     /// The types that the answers' columns have at least: those that a model was trained with.
     pub min_types: &'a ColumnTypes,
@@ -52,18 +54,25 @@ pub fn execute(source: &QuerySource, out: &Path) -> Result<QuerySummary> {
     for (name, files) in &source.tables {
         let paths = files.iter().map(|file| file.path);
         let mut schema = Schema::infer(paths, &finder, ColumnTypes::new())?;
-        stage(files, &mut schema, &finder, view_path(views.len()))?;
+        stage(files, &mut schema, &finder, AbsentColumns::Null, view_path(views.len()))?;
         warnings.extend(absent_columns(&schema, query));
         views.push(name);
     }
     let paths = source.answers.iter().flatten().map(|file| file.path);
     let mut schema = Schema::infer(paths, &finder, source.min_types.clone())?;
-    warnings.extend(absent_columns(&schema, query));
+    if !source.has_candidates {
+        warnings.extend(absent_columns(&schema, query));
+    }
 
     let mut columns = ResultColumns::new(schema.columns.iter().map(|column| &*column.name));
     let mut counts = RowCounts::default();
     for (group, files) in source.answers.iter().enumerate() {
-        let staged = stage(files, &mut schema, &finder, view_path(0))?;
+        let are_candidates = source.has_candidates && group + 1 == source.answers.len();
+        let absent = if are_candidates { AbsentColumns::Example } else { AbsentColumns::Null };
+        let staged = stage(files, &mut schema, &finder, absent, view_path(0))?;
+        if are_candidates {
+            warnings.extend(candidate_warnings(query, &staged.filled));
+        }
         let outcome = duckdb::run_query(query, &views, scratch.path());
         columns.add(outcome.map_err(|error| explain_types(error, &schema))?);
         let result = out.join(result_folder(group));
@@ -78,6 +87,25 @@ pub fn execute(source: &QuerySource, out: &Path) -> Result<QuerySummary> {
     }
     warnings.extend(counts.warnings(query));
     Ok(QuerySummary { columns, types: schema.types(), warnings })
+}
+
+/// What a query may do differently to candidates, whose columns `filled` hold placeholders.
+fn candidate_warnings(query: &str, filled: &[String]) -> impl Iterator<Item = String> + use<> {
+    let read = Vec::from_iter(filled.iter().filter(|name| mentions(query, name)).cloned());
+    let placeholders = (!read.is_empty()).then(|| {
+        format!(
+            "the candidates lack `{}`, so `data.query` reads a value from the input there; that is \
+             harmless only in a column of the answer",
+            read.join("`, `")
+        )
+    });
+    let across_rows = ["over", "group", "distinct"].into_iter().find(|word| mentions(query, word));
+    placeholders.into_iter().chain(across_rows.map(|word| {
+        format!(
+            "`data.query` runs on the candidates apart from the input, so what its `{word}` \
+             computes across rows may differ from a next question's"
+        )
+    }))
 }
 
 /// The first few different lines of the column `_warning`, in the folder `result`.

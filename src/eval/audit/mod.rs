@@ -8,6 +8,7 @@ mod agreement;
 mod auditor;
 mod budget;
 mod cause;
+mod hidden;
 mod lookup;
 mod outcome;
 mod probes;
@@ -20,4 +21,5 @@ mod variant;
 
 pub use auditor::audit;
 pub use budget::RowBudget;
+pub use hidden::audit_hidden;
 pub use outcome::AuditOutcome;

@@ -30,7 +30,7 @@ impl OptionFeaturizer<'_> {
         let (mut state, mut errors) = (LearnerState::default(), ErrorStats::default());
         let row_length = self.split.layout.width * self.metadata.feature_groups().len();
         let mut values: Vec<f32> = Vec::new();
-        for (offset, (question, answer)) in history.iter().enumerate() {
+        for (offset, (question, answer)) in history.steps().enumerate() {
             let distances = self.distances(history.rows.start + offset, question.concept);
             for (index, &option) in question.options.iter().enumerate() {
                 values.put_mean(question.members, |&member, values| {
@@ -45,6 +45,7 @@ impl OptionFeaturizer<'_> {
                 }
             }
             values.resize((offset + 1) * row_length, 0.0);
+            let Some(answer) = answer else { continue };
             state.observe(&question, answer);
             errors.observe(&question, answer, |option| self.shared_ranks(question.concept, option));
         }

@@ -6,7 +6,9 @@ use std::path::Path;
 use anyhow::Result;
 use bytemuck::Pod;
 
-use crate::dataset::{Column, ConceptId, Split};
+use crate::dataset::{Column, ConceptId, NONE_OF_THE_ABOVE, Split, Vocabulary};
+use crate::models::api::Saved;
+use crate::models::parameters::{Parameters, Subject};
 
 /// For each concept, each learner's outcomes in order on the questions that it is a member of.
 pub fn attempts_by_concept(train: &Split) -> Vec<Vec<Vec<bool>>> {
@@ -39,9 +41,27 @@ impl<T: Pod> ConceptParameters<T> {
         Column::open(&folder.join(Self::FILE)).map(Self)
     }
 
+    /// The name and the parameters of each concept that was seen in training.
+    pub fn named<'a>(&'a self, names: &'a Vocabulary) -> impl Iterator<Item = (&'a str, &'a T)> {
+        names.concepts.iter().zip(self.0.iter()).filter(|&(name, _)| name != NONE_OF_THE_ABOVE)
+    }
+
     pub fn get(&self, concept: ConceptId) -> &T {
         &self.0[(concept.0 as usize).min(self.0.len() - 1)]
     }
+}
+
+/// The difficulty of each concept, and what each item adds to it, from their saved easiness.
+pub fn difficulties(saved: &Saved, items: impl Iterator<Item = f64>) -> Result<Parameters> {
+    let (concepts, names) = (ConceptParameters::<f64>::open(saved.folder)?, saved.vocabulary()?);
+    let concepts = concepts.named(&names).map(|(name, easiness)| (name, [-easiness]));
+    let items = names.items.iter().zip(items.map(|easiness| [-easiness]));
+    let columns = ["difficulty"];
+    Ok(Parameters::default().with(Subject::Concept, columns, concepts).with(
+        Subject::Item,
+        columns,
+        items,
+    ))
 }
 
 pub fn sigmoid(logit: f64) -> f64 {

@@ -1,6 +1,7 @@
 //! Code that the kinds of one family share.
 
 pub mod classical;
+pub mod embedding_tables;
 pub mod imports;
 pub mod language;
 pub mod network;

@@ -53,6 +53,12 @@ pub fn windows(split: &Split, length: usize) -> Vec<Window> {
     strided_windows(split, length, length.div_ceil(2))
 }
 
+/// Where the window of [`windows`] that scores the row at `position` of a history starts.
+pub fn window_start(position: usize, length: usize) -> usize {
+    let stride = length.div_ceil(2);
+    position.checked_sub(length).map_or(0, |beyond| (beyond / stride + 1) * stride)
+}
+
 /// Windows of up to `length` rows that start every `stride` rows, and score each row once.
 fn strided_windows(split: &Split, length: usize, stride: usize) -> Vec<Window> {
     let mut windows = Vec::new();
@@ -148,6 +154,7 @@ mod tests {
                 long.iter()
                     .all(|&(row, context)| context >= row.min(length / 2) && context < length)
             );
+            assert!(long.iter().all(|&(row, context)| window_start(row, length) == row - context));
             assert_eq!(contexts(333, length), long[..333]);
         }
     }

@@ -32,7 +32,7 @@ pub trait Trainable<T> {
     fn restore_state(&mut self, bytes: &mut &[u8]) -> Result<()>;
 }
 
-pub(super) const SAFETENSORS_FILE: &str = "weights.safetensors";
+pub const SAFETENSORS_FILE: &str = "weights.safetensors";
 
 pub(super) struct TchNetwork<'a, L> {
     pub vars: &'a VarStore,

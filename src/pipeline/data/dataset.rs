@@ -2,16 +2,19 @@
 
 use anyhow::Result;
 
+use super::images::{EncoderFiles, ImageSource};
 use super::query::QueryInputs;
-use super::source::{DataSource, ImageSource};
+use super::source::DataSource;
 use crate::data::{
     COMMON_NAMES, DataStatistics, DataSummary, PrepareOptions, SOURCE_ROWS, SplitName,
 };
 use crate::engine::{Artifact, Engine, Input};
+use crate::error::require;
 use crate::json;
 use crate::models::{Needs, PredictionTarget};
-use crate::steps::images::{self, StoreImages};
+use crate::steps::images;
 use crate::steps::prepare::{self, Prepare};
+use crate::steps::thumbnails::Thumbnails;
 
 pub struct Dataset {
     pub summary: DataSummary,
@@ -29,15 +32,18 @@ impl Dataset {
         source: DataSource,
         mut options: PrepareOptions,
     ) -> Result<Self> {
-        let DataSource { answers, partitioned, query, taxonomy, images } = source;
+        let DataSource { answers, candidates, partitioned, query, taxonomy, images } = source;
         options.columns.split.take_if(|_| partitioned);
         let label = options.fold.map_or("answers".into(), |fold| format!("answers, fold {fold}"));
         let answers = answers.into_iter().map(|(split, path)| Ok((split, engine.input(&path)?)));
         let answers: Vec<_> = answers.collect::<Result<_>>()?;
-        let queried = query.map(|query| query.run(engine, &answers, &mut options.columns));
+        let candidates = candidates.map(|path| engine.input(&path)).transpose()?;
+        let queried = query
+            .map(|query| query.run(engine, &answers, candidates.as_ref(), &mut options.columns));
         let queried = queried.transpose()?;
         let step = Prepare {
             files: queried.as_ref().map_or(answers, |queried| queried.results.clone()),
+            candidates: queried.as_ref().map_or(candidates, |queried| queried.candidates.clone()),
             taxonomy: taxonomy.map(|path| engine.input(&path)).transpose()?,
             options,
         };
@@ -125,18 +131,32 @@ impl Dataset {
     /// The image features, with a subfolder for each split, if the model reads any and there are any.
     pub fn image_store(&self, engine: &Engine, needs: Needs) -> Result<Option<Artifact>> {
         let Some(source) = self.images.as_ref().filter(|_| needs.images) else { return Ok(None) };
-        let (files, array) = source.fetch(engine)?;
+        require!(
+            self.summary.has_items,
+            "images are matched to items, and this data has no `item` column"
+        );
         let items = |&split: &SplitName| {
             let part = |name: &str| self.splits.part(&format!("{split}/{name}"));
             (split, (part("item"), part("vocabulary")))
         };
-        let step = StoreImages {
-            files: files.iter().map(|file| engine.input(file)).collect::<Result<_>>()?,
-            array,
-            precision: source.precision,
-            splits: self.summary.rows.keys().map(items).collect(),
+        source.store(engine, self.summary.rows.keys().map(items).collect()).map(Some)
+    }
+
+    /// The encoder that computes the image features, if they come from image files.
+    pub fn encoder(&self, engine: &Engine) -> Result<Option<EncoderFiles>> {
+        self.images.as_ref().map_or(Ok(None), |source| source.encoder(engine))
+    }
+
+    /// The test images that learners get wrong most, if there are image files.
+    pub fn thumbnails(&self, engine: &Engine) -> Result<Option<Artifact>> {
+        let Some(folder) = self.images.as_ref().and_then(ImageSource::folder) else {
+            return Ok(None);
         };
-        Ok(Some(engine.run(&step, "image features")?))
+        let (split, common_names) = (self.split(SplitName::Test), self.common_names());
+        Ok(Some(engine.run(
+            &Thumbnails { split, images: engine.input(folder)?, common_names },
+            "test images",
+        )?))
     }
 
     /// The warnings from building [`Dataset::image_store`].

@@ -3,11 +3,13 @@
 use anyhow::Result;
 
 use super::dataset::Dataset;
+use crate::config::Fraction;
 use crate::data::SplitName;
 use crate::engine::{Engine, Input};
 use crate::features::EncodingMode;
 use crate::models::Needs;
 use crate::steps::features::ComputeFeatures;
+use crate::steps::hide::HideAnswers;
 use crate::steps::inputs::SplitInputs;
 use crate::steps::target_stats::ComputeTargetStats;
 
@@ -29,8 +31,21 @@ impl<'a> InputBuilder<'a> {
     }
 
     pub fn build(&self, name: SplitName) -> Result<SplitInputs> {
+        self.build_observed(name, None)
+    }
+
+    /// The inputs of a split whose answers after the `observed` share of each history are hidden.
+    pub fn build_observed(
+        &self,
+        name: SplitName,
+        observed: Option<Fraction>,
+    ) -> Result<SplitInputs> {
         let Self { engine, dataset, needs, .. } = *self;
-        let split = dataset.split(name);
+        let mut split = dataset.split(name);
+        if let Some(observed) = observed {
+            split =
+                engine.run(&HideAnswers { split, observed }, &format!("{name} rows"))?.as_input();
+        }
         let mode = match name {
             SplitName::Train => EncodingMode::Training,
             SplitName::Val | SplitName::Test => EncodingMode::HeldOut,

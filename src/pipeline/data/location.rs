@@ -53,6 +53,16 @@ impl DataLocation {
         Ok(Self { name: path.display().to_string(), files, root, store })
     }
 
+    /// What names the same files from any folder and at any later time.
+    pub fn permanent_name(&self) -> Result<PathBuf> {
+        Ok(match &self.store {
+            Store::Hub(snapshot) => {
+                Path::new(&format!("{}@{}", snapshot.address, snapshot.commit())).join(&self.root)
+            }
+            Store::Local | Store::Catalogue(_) => std::path::absolute(&self.root)?,
+        })
+    }
+
     /// The local paths of some of its files, which are downloaded first if necessary.
     pub fn fetch(&self, engine: &Engine, files: &[PathBuf]) -> Result<Vec<PathBuf>> {
         let paths: Vec<PathBuf> =

@@ -2,6 +2,7 @@
 
 mod dataset;
 mod datasets;
+mod images;
 mod inputs;
 mod location;
 mod query;

@@ -27,6 +27,7 @@ pub(super) struct QueryPlan {
 
 pub(super) struct QueryOutput {
     pub results: Vec<SplitInput>,
+    pub candidates: Option<Input>,
     pub warnings: Vec<String>,
     /// All that the query read, for the results' provenance.
     pub files: Vec<Input>,
@@ -63,9 +64,12 @@ impl QueryPlan {
         self,
         engine: &Engine,
         answers: &[SplitInput],
+        candidates: Option<&Input>,
         columns: &mut Mapping,
     ) -> Result<QueryOutput> {
-        let groups = Vec::from_iter(answers.chunk_by(|a, b| a.0 == b.0));
+        let candidates = candidates.map(|file| [(None, file.clone())]);
+        let mut groups = Vec::from_iter(answers.chunk_by(|a, b| a.0 == b.0));
+        groups.extend(candidates.as_ref().map(|group| group.as_slice()));
         let answer =
             |(_, file): &SplitInput| Ok((NamedFile::name_for(&self.query, file)?, file.clone()));
         let shards = |group: &&[SplitInput]| group.iter().map(answer).collect::<Result<Shards>>();
@@ -79,6 +83,7 @@ impl QueryPlan {
             query: self.query,
             duckdb_version: duckdb_version()?,
             answers,
+            has_candidates: candidates.is_some(),
             tables: self.tables.into_iter().map(table).collect::<Result<_>>()?,
             min_types: self.trained_types.unwrap_or_default(),
         };
@@ -99,8 +104,10 @@ impl QueryPlan {
         for shards in step.answers.iter().chain(step.tables.values()) {
             files.extend(provenance(engine, shards)?);
         }
+        let mut results = Vec::from_iter(groups.iter().enumerate().map(result));
         Ok(QueryOutput {
-            results: groups.iter().enumerate().map(result).collect(),
+            candidates: candidates.as_ref().and_then(|_| results.pop()).map(|(_, result)| result),
+            results,
             warnings: summary.warnings,
             files,
             inputs: QueryInputs { query: step.query, tables: step.tables, types: summary.types },

@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::images::ImageSource;
 use super::location::DataLocation;
 use super::query::QueryPlan;
 use crate::data::query::ColumnTypes;
 use crate::data::simulator::{self, Simulation};
 use crate::data::{DataConfig, Format, SplitName, layout};
-use crate::dataset::Precision;
 use crate::engine::{Artifact, Engine};
 use crate::steps::simulate::Simulate;
 
@@ -17,18 +17,13 @@ use crate::steps::simulate::Simulate;
 pub struct DataSource {
     /// Local files of answers, each with its split if the config gives one.
     pub(super) answers: Vec<(Option<SplitName>, PathBuf)>,
+    /// The questions that `cb predict` is to score after the answers.
+    pub candidates: Option<PathBuf>,
     /// Whether the `split` column is in the folders' names instead of in the files.
     pub(super) partitioned: bool,
     pub(super) query: Option<QueryPlan>,
     pub(super) taxonomy: Option<PathBuf>,
     pub(super) images: Option<ImageSource>,
-}
-
-/// Image features are large, so they are downloaded and read only for a model that needs them.
-pub(super) struct ImageSource {
-    location: DataLocation,
-    backbone: Option<String>,
-    pub precision: Precision,
 }
 
 impl DataSource {
@@ -72,17 +67,9 @@ impl DataSource {
             }
         }
 
-        let images = match &config.image_features {
-            Some(path) => Some(DataLocation::list(engine, path)?),
-            None => root.filter(|root| root.files.iter().any(|file| layout::is_npz(file))),
-        };
-        let images = images.map(|location| ImageSource {
-            location,
-            backbone: config.backbone.clone(),
-            precision: config.image_precision.unwrap_or_default(),
-        });
+        let images = ImageSource::locate(engine, config, root)?;
         let query = QueryPlan::locate(engine, config)?;
-        Ok(Self { answers, partitioned, query, taxonomy, images })
+        Ok(Self { answers, candidates: None, partitioned, query, taxonomy, images })
     }
 
     /// Makes the query read these files as it read a model's training data, which had these types.
@@ -97,19 +84,9 @@ impl DataSource {
         let mut files = Vec::from_iter(self.answers.into_iter().map(|(_, file)| file));
         files.extend(self.query.into_iter().flat_map(|query| query.tables.into_values().flatten()));
         if let Some(images) = self.images.filter(|_| with_images) {
-            files.extend(images.fetch(engine)?.0);
+            files.extend(images.files(engine)?);
         }
         Ok(files)
-    }
-}
-
-impl ImageSource {
-    /// The chosen backbone's files, and the name of its array if they hold several backbones.
-    pub fn fetch(&self, engine: &Engine) -> Result<(Vec<PathBuf>, Option<String>)> {
-        let Self { location, backbone, .. } = self;
-        let (files, array) =
-            layout::image_features(&location.name, &location.files, backbone.as_deref())?;
-        Ok((location.fetch(engine, &files)?, array))
     }
 }
 

@@ -6,12 +6,11 @@ use anyhow::Result;
 
 use super::fit;
 use super::task::{Task, TrainingStage};
+use super::terminal::Terminal;
 use crate::data::SplitName;
 use crate::dataset::Split;
-use crate::engine::Engine;
 use crate::eval::audit::AuditOutcome;
-use crate::eval::{self, Metric};
-use crate::nn::Monitor;
+use crate::eval::{self, Metric, RowSelection};
 use crate::pipeline::data::{Datasets, InputBuilder};
 use crate::steps::evaluate::PredictAndAudit;
 
@@ -26,38 +25,17 @@ pub fn run_in_foreground(
     let step = fit::step(context, task, TrainingStage::default(), &dataset, sources)?;
     let rows = InputBuilder::for_training(engine, &dataset, config.needs)?.build(SplitName::Val)?;
 
-    let (folder, scratch, terminal) =
-        (tempfile::tempdir()?, tempfile::tempdir()?, Terminal(engine));
+    let log = |line: &str| engine.log(line);
+    let (folder, scratch, terminal) = (tempfile::tempdir()?, tempfile::tempdir()?, Terminal(&log));
     step.fit_into(folder.path(), &terminal)?;
     let step = PredictAndAudit { model: step.into_fitted(engine.input(folder.path())?), rows };
     let (prediction, audit) = step.compute(scratch.path(), &terminal)?;
 
     let split = Split::open(&step.rows.split)?;
-    let scores = eval::score(&split, &prediction, &config.eval.rows(&split));
+    if config.eval.observed.is_some() {
+        engine.log("warning: `cb debug` ignores eval.observed, and predicts one step ahead");
+    }
+    let rows = RowSelection { observed: None, ..config.eval.clone() }.rows(&split);
+    let scores = eval::score(&split, &prediction, &rows);
     Ok((scores.into_iter().map(|(metric, estimate)| (metric, estimate.value)).collect(), audit))
-}
-
-/// Prints the log, and keeps no checkpoints.
-struct Terminal<'a>(&'a Engine);
-
-impl Monitor for Terminal<'_> {
-    fn progress(&self, _: usize, _: usize) {}
-
-    fn log(&self, line: String) {
-        self.0.log(&line);
-    }
-
-    fn log_metric(&self, _: &str, _: usize, _: f64) {}
-
-    fn is_interactive(&self) -> bool {
-        true
-    }
-
-    fn resume(&self) -> Option<Vec<u8>> {
-        None
-    }
-
-    fn checkpoint(&self, _: &dyn Fn() -> Result<Vec<u8>>) -> Result<()> {
-        Ok(())
-    }
 }

@@ -36,7 +36,8 @@ impl<'a> SplitPrompts<'a> {
         let Evaluator { engine, trained, dataset, .. } = *evaluator;
         let step = RenderPrompts {
             model: trained.model.clone(),
-            rows: trained.inputs(engine, dataset).build(split)?,
+            rows: evaluator.inputs(split)?,
+            scored_split: dataset.split(split),
             selection: task.config.eval.clone(),
         };
         let label = format!("{}, {split}", task.label());

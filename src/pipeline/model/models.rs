@@ -12,6 +12,7 @@ use super::task::{Task, TrainingStage};
 use super::trained::{TrainedModel, ValidatedModel};
 use crate::data::SplitName;
 use crate::engine::{Artifact, Engine, Input, JobOptions};
+use crate::eval::trace::{Trace, TraceRequest};
 use crate::experiment::{Config, Plan, Run};
 use crate::models::{FitMethod, PredictionTarget};
 use crate::pipeline::Context;
@@ -57,7 +58,13 @@ impl<'a> Models<'a> {
         let (engine, options) = (context.engine, context.job_options(config, &label));
         let dataset = self.datasets.get(&config.data, task.fold)?;
         let trained = self.fit(task, stage, &dataset, options)?;
-        let evaluator = Evaluator { engine, trained: &trained, dataset: &dataset, options };
+        let evaluator = Evaluator {
+            engine,
+            trained: &trained,
+            dataset: &dataset,
+            observed: config.eval.observed,
+            options,
+        };
         let predict = || self.predict(&evaluator, task, SplitName::Val);
 
         // An LLM's prompts are audited before any is paid for.
@@ -84,7 +91,8 @@ impl<'a> Models<'a> {
         let (ValidatedModel { dataset, trained, audit, .. }, label) = (model, task.label());
         let (context, config) = (self.context(), task.config);
         let (engine, options) = (context.engine, context.job_options(config, &label));
-        let evaluator = Evaluator { engine, trained, dataset, options };
+        let evaluator =
+            Evaluator { engine, trained, dataset, observed: config.eval.observed, options };
         let predict = || self.predict(&evaluator, task, SplitName::Test);
 
         // An LLM's prompts are audited before any is paid for.
@@ -95,6 +103,20 @@ impl<'a> Models<'a> {
         let prediction = prediction.map_or_else(predict, Ok)?;
         let scores = score(engine, dataset, SplitName::Test, &prediction, &config.eval, &label)?;
         Ok((prediction, scores))
+    }
+
+    /// Traces what a run's model expects of some of its test learners.
+    pub fn trace(
+        &self,
+        config: &Config,
+        model: &ValidatedModel,
+        label: &str,
+        request: TraceRequest,
+    ) -> Result<Vec<Trace>> {
+        let (context, ValidatedModel { dataset, trained, .. }) = (self.context(), model);
+        let options = context.job_options(config, label);
+        Evaluator { engine: context.engine, trained, dataset, observed: None, options }
+            .trace(request)
     }
 
     /// Everything that determines a task's scores.
@@ -128,7 +150,8 @@ impl<'a> Models<'a> {
                 let task = &Task::new(run, config, fold, 0);
                 let dataset = &self.datasets.get(&config.data, fold)?;
                 let trained = &self.fit(task, TrainingStage::default(), dataset, options)?;
-                let evaluator = Evaluator { engine, trained, dataset, options };
+                let evaluator =
+                    Evaluator { engine, trained, dataset, observed: config.eval.observed, options };
                 let prompts = SplitPrompts::render(&evaluator, task, split)?;
                 estimate.get_or_insert_with(CostEstimate::new).add(&prompts, settings)?;
             }
@@ -161,6 +184,7 @@ impl<'a> Models<'a> {
     ) -> Result<TrainedModel> {
         let (config, context) = (task.config, self.context());
         if let ModelSource::Saved(saved) = &self.source {
+            saved.require_same_encoder(context.engine, dataset)?;
             return saved.as_trained(
                 context.engine,
                 context.device(config),

@@ -7,34 +7,77 @@ use serde_json::json;
 
 use super::evaluate::Evaluator;
 use super::saved::{self, SavedModel};
+use super::saved_encoder::SavedEncoder;
 use super::saved_query;
 use crate::config::{self, Document, Origin};
-use crate::data::{self, DataConfig, DataSummary, PrepareOptions, SplitName, layout};
+use crate::data::{self, DataConfig, DataSummary, MultiConcept, PrepareOptions, SplitName, layout};
 use crate::dataset::{ConceptId, Prediction, Split};
 use crate::engine::{Engine, JobOptions};
 use crate::error::{bad_input, require};
-use crate::models::TRAINING_DIR;
+use crate::eval::trace::{Trace, TraceRequest, TracedConcepts};
+use crate::models::{PredictionTarget, TRAINING_DIR};
 use crate::nn::Train;
 use crate::pipeline::context::require_device;
 use crate::pipeline::data::{DataSource, Dataset};
 
-/// The arguments of `cb predict`.
-pub struct PredictRequest<'a> {
+/// The arguments that `cb predict` and `cb trace` share.
+pub struct ModelRequest<'a> {
     pub model: &'a SavedModel,
     pub input: &'a Path,
+    /// Questions to score after the input's answers, in place of the input's own rows.
+    pub candidates: Option<&'a Path>,
     /// A folder of NPZ files; by default, the `image_features/` beside the input's folder.
     pub image_features: Option<&'a Path>,
+    /// A folder of image files; by default, that of the training images.
+    pub images: Option<&'a Path>,
     /// Each `KEY=VALUE`, overriding the settings that the training data was read with.
     pub assignments: &'a [String],
-    pub output: &'a Path,
 }
 
-impl PredictRequest<'_> {
-    /// Predicts every row of the input, and returns a summary of what was read.
-    pub fn run(&self, engine: &Engine) -> Result<DataSummary> {
+impl ModelRequest<'_> {
+    /// Writes a prediction for every row or candidate, and returns a summary of what was read.
+    pub fn predict(&self, engine: &Engine, output: &Path) -> Result<DataSummary> {
+        let write = |evaluator: Evaluator| {
+            let prediction = Prediction::open(&evaluator.predict(SplitName::Test)?)?;
+            let (split, source_rows) =
+                (evaluator.dataset.split(SplitName::Test), evaluator.dataset.source_rows());
+            let rows = Vec::from_iter(Split::open(&split)?.targets());
+            data::write_predictions(&split, &source_rows, &prediction, &rows, output)
+        };
+        Ok(self.with_evaluator(engine, write)?.1)
+    }
+
+    /// One learner's trace, and a summary of what was read.
+    pub fn trace(
+        &self,
+        engine: &Engine,
+        learner: &str,
+        concepts: TracedConcepts,
+    ) -> Result<(Trace, DataSummary)> {
+        require!(
+            self.model.spec.build()?.needs().target != PredictionTarget::Oracle,
+            "an `oracle` knows only the questions that were asked"
+        );
+        let members_only = self.settings()?.0.multi_concept == MultiConcept::Shared;
+        let request = TraceRequest {
+            learners: vec![learner.into()],
+            concepts,
+            max_steps: None,
+            members_only,
+        };
+        self.with_evaluator(engine, |evaluator| Ok(evaluator.trace(request)?.remove(0)))
+    }
+
+    /// Reads the input as test rows, and calls `body` with the model on them.
+    fn with_evaluator<T>(
+        &self,
+        engine: &Engine,
+        body: impl FnOnce(Evaluator) -> Result<T>,
+    ) -> Result<(T, DataSummary)> {
         let (config, train) = self.settings()?;
         let options = PrepareOptions { test_only: true, ..config.prepare_options(None) };
         let mut source = DataSource::locate(engine, &config)?;
+        source.candidates = self.candidates.map(Path::to_owned);
         if let Some(types) = saved_query::column_types(&self.model.folder, &config)? {
             source.read_as_trained(types);
         }
@@ -51,19 +94,16 @@ impl PredictRequest<'_> {
                 self.input.display()
             ));
         }
+        self.model.require_same_encoder(engine, dataset)?;
 
         let options = JobOptions::new(&self.model.spec.kind);
-        let prediction =
-            Evaluator { engine, trained, dataset, options }.predict(SplitName::Test)?;
-        let (split, prediction) = (dataset.split(SplitName::Test), Prediction::open(&prediction)?);
-        let rows = Vec::from_iter(Split::open(&split)?.targets());
-        data::write_predictions(&split, &dataset.source_rows(), &prediction, &rows, self.output)?;
+        let result = body(Evaluator { engine, trained, dataset, observed: None, options })?;
 
         let mut summary = dataset.summary.clone();
         summary.warnings.extend(dataset.image_warnings(engine, trained.needs)?);
         summary.warnings.extend(dataset.members_warning(&self.model.spec.kind, trained.needs));
-        summary.warnings.extend(self.unseen_concepts_warning(&split)?);
-        Ok(summary)
+        summary.warnings.extend(self.unseen_concepts_warning(&dataset.split(SplitName::Test))?);
+        Ok((result, summary))
     }
 
     fn unseen_concepts_warning(&self, split: &Path) -> Result<Option<String>> {
@@ -86,6 +126,7 @@ impl PredictRequest<'_> {
         let with_images = self.model.spec.build()?.needs().images;
         let mut files = DataSource::locate(engine, &config)?.fetch(engine, with_images)?;
         files.extend(config.mapping.into_iter().chain(config.taxonomy));
+        files.extend(self.candidates.map(Path::to_owned));
         files.extend(self.model.files.iter().cloned());
         Ok(files)
     }
@@ -101,6 +142,7 @@ impl PredictRequest<'_> {
             json!({ "data": { "train": self.input.to_string_lossy() } }),
             Origin::Flag(format!("--input {}", self.input.display())),
         ));
+        layers.extend(self.image_settings(&config::merge(&layers)?.get("data"))?);
         let merged = config::merge(&layers)?;
         for (key, section) in merged.entries() {
             let applies = key == "data" || key == "train";
@@ -119,5 +161,50 @@ impl PredictRequest<'_> {
         let mut train: Train = merged.get("train").extract()?;
         train.device = require_device(&merged, train.device, self.model.interpreter()?.as_ref())?;
         Ok((data, train))
+    }
+
+    /// The layers that make new images pass through the model's own encoder. `data` is the section
+    /// so far.
+    fn image_settings(&self, data: &Document) -> Result<Vec<Document>> {
+        let layer = |key: &str, path: &Path, origin: String| {
+            Document::literal(
+                json!({ "data": { key: path.to_string_lossy() } }),
+                Origin::Flag(origin),
+            )
+        };
+        let mut layers = Vec::from_iter(
+            self.images
+                .map(|folder| layer("images", folder, format!("--images {}", folder.display()))),
+        );
+        let has_images = self.images.is_some() || data.get("images").is_set();
+        let has_features = self.image_features.is_some() || data.get("image_features").is_set();
+        let Some(saved) = SavedEncoder::read(&self.model.folder)? else {
+            require!(
+                !has_images
+                    || data.get("encoder").is_set()
+                    || !self.model.spec.build()?.needs().images,
+                "the model was not trained on image files; name the encoder of its features with --set data.encoder=NAME"
+            );
+            return Ok(layers);
+        };
+        if has_features && !has_images {
+            return Ok(layers);
+        }
+        if !has_images {
+            require!(
+                saved.images.is_dir(),
+                "the model reads images, and its training images are no longer in {}: give their folder as --images DIR",
+                saved.images.display()
+            );
+            layers.push(layer("images", &saved.images, "the model's training images".into()));
+        }
+        if !data.get("encoder").is_set() {
+            layers.push(layer(
+                "encoder",
+                &saved.encoder,
+                "the model's encoder (--set data.encoder=DIR moves it)".into(),
+            ));
+        }
+        Ok(layers)
     }
 }

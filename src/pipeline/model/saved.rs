@@ -7,7 +7,9 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde_json::json;
 
+use super::saved_encoder::SavedEncoder;
 use super::saved_query;
+use super::terminal::Terminal;
 use super::trained::{TrainedModel, ValidatedModel};
 use crate::config::Document;
 use crate::data::{DataConfig, Format, MultiConcept};
@@ -17,8 +19,9 @@ use crate::error::{bad_input, require};
 use crate::experiment::{Experiment, Plan};
 use crate::json;
 use crate::models::manifest::{ModelManifest, TrainLearners};
-use crate::models::{self, FitMethod, Interpreter, ModelSpec, TRAINING_DIR};
+use crate::models::{self, FitMethod, Interpreter, ModelSpec, Parameters, Saved, TRAINING_DIR};
 use crate::nn::{Device, Runtime};
+use crate::pipeline::data::Dataset;
 use crate::steps::inputs::FittedModel;
 
 /// The `data` settings that the training data was read with.
@@ -60,6 +63,7 @@ impl SavedModel {
         if data.multi_concept != MultiConcept::Joint {
             settings["multi_concept"] = json!(data.multi_concept);
         }
+        SavedEncoder::export(engine, dataset, data, trained.needs.images, to)?;
         saved_query::remove(to)?;
         if let Some(inputs) = &dataset.query {
             settings["query"] = json!(data.query);
@@ -94,8 +98,14 @@ impl SavedModel {
             folder.display()
         );
         let names = files.into_keys().chain(
-            [ModelManifest::FILE, DATA_SETTINGS, TAXONOMY, saved_query::COLUMN_TYPES]
-                .map(Into::into),
+            [
+                ModelManifest::FILE,
+                DATA_SETTINGS,
+                TAXONOMY,
+                SavedEncoder::FILE,
+                saved_query::COLUMN_TYPES,
+            ]
+            .map(Into::into),
         );
         let files = names.map(|name| folder.join(name)).collect();
         Ok(Self { folder: folder.clone(), spec: model, simulated, files })
@@ -151,6 +161,23 @@ impl SavedModel {
                 "{learners} test learners have the names of learners that the model was trained on"
             )
         }))
+    }
+
+    pub(super) fn require_same_encoder(&self, engine: &Engine, dataset: &Dataset) -> Result<()> {
+        SavedEncoder::read(&self.folder)?
+            .map_or(Ok(()), |saved| saved.require_same(engine, dataset))
+    }
+
+    /// The fitted parameters that have a meaning by name.
+    pub fn parameters(&self) -> Result<Parameters> {
+        let scratch = tempfile::tempdir()?;
+        self.spec.build()?.parameters(&Saved {
+            folder: &self.folder,
+            runtime: Runtime { device: Device::Cpu, threads: 1 },
+            source_dir: None,
+            scratch: scratch.path(),
+            monitor: &Terminal(&|line| eprintln!("{line}")),
+        })
     }
 
     pub(super) fn interpreter(&self) -> Result<Option<Interpreter>> {

@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::comparison::{compare, compare_on_samples};
 use super::data_info::data_info;
 use super::export::export_run;
+use super::illustrations::illustrate;
 use super::provenance::provenance;
 use crate::engine::{StepCounts, StepError};
 use crate::eval::Metric;
@@ -50,10 +51,13 @@ pub fn export(
         Vec::new()
     });
 
-    let StepCounts { ran, cached, failed } = engine.step_counts();
-    let steps = StepTotals { ran, cached, failed };
-    let mut results = Results { data, steps, runs, samples, ..empty_results(experiment) };
+    let mut results = Results { data, runs, samples, ..empty_results(experiment) };
     results.rank();
+    if let Err(error) = illustrate(models, experiment, outcomes, &mut results, out) {
+        results.data.warn(format!("the report has no traces: {error:#}"));
+    }
+    let StepCounts { ran, cached, failed } = engine.step_counts();
+    results.steps = StepTotals { ran, cached, failed };
     Ok((results, exit))
 }
 

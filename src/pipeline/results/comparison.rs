@@ -51,6 +51,7 @@ pub fn compare_on_samples(
         // An LLM has predictions for its own sample only.
         peers.retain(|(run, _)| {
             (has_selection(run) || run.config.llm.is_none())
+                && run.config.eval.observed == selection.observed
                 && test_split(run).same_content(&test_split(sampled))
         });
         let rescored =
@@ -67,7 +68,7 @@ pub fn compare_on_samples(
 fn rescore(
     engine: &Engine,
     run: &FinishedRun,
-    RunResult { name, kind, audit, .. }: &RunResult,
+    RunResult { name, kind, audit, observed, .. }: &RunResult,
     selection: &RowSelection,
 ) -> Result<(RunResult, Input)> {
     let analysis = analyse(engine, &run.replicates, selection, &format!("{name}, sample"))?;
@@ -75,6 +76,7 @@ fn rescore(
         name: name.clone(),
         kind: kind.clone(),
         audit: *audit,
+        observed: *observed,
         sample: true,
         ..RunResult::default()
     };

@@ -50,7 +50,8 @@ pub fn data_info(
         if let ModelSource::Saved(saved) = &models.source {
             warnings.extend(saved.overlap_warning(&Split::open(&test)?)?);
         }
-        let scored_rows = (run.dataset().test_rows_hash(), run.config.eval.skip_first);
+        let scored_rows =
+            (run.dataset().test_rows_hash(), run.config.eval.skip_first, run.config.eval.observed);
         if *first.get_or_insert_with(|| scored_rows.clone()) != scored_rows {
             warnings.push(
                 "the runs differ in their test data or `eval` settings, so each is ranked only among \

@@ -19,7 +19,7 @@ use crate::report::{AuditStatus, RunResult, RunStatus, SplitScores, TrialResult}
 use crate::steps::ask::REPLY_COUNTS;
 use crate::steps::score::{PREDICTIONS, Scores};
 
-const ANALYSIS_DIR: &str = "analysis";
+pub(super) const ANALYSIS_DIR: &str = "analysis";
 const PREDICTIONS_DIR: &str = "predictions";
 const MODELS_DIR: &str = "models";
 
@@ -75,6 +75,7 @@ fn summarise(run: &FinishedRun, result: &mut RunResult) -> Result<()> {
     result.replies = config.llm.is_some().then(reply_counts).transpose()?;
     result.sample = config.eval.max_rows != Limit::All
         && config.eval.is_sampled(&Split::open(&run.dataset().split(SplitName::Test))?);
+    result.observed = config.eval.observed.map(|share| share.0);
     let seconds: Option<f64> = models().map(|model| model.trained.fit_seconds).sum();
     result.fit_seconds = seconds.map(|total| total / replicates.len() as f64);
     result.curve = first.model.trained.curve();

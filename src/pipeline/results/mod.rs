@@ -4,6 +4,7 @@ mod collect;
 mod comparison;
 mod data_info;
 mod export;
+mod illustrations;
 mod provenance;
 mod tracking;
 

@@ -6,12 +6,12 @@ use serde::Serialize;
 
 use super::format::with_separators;
 use super::latex::{self, LatexRow, LatexTable};
-use super::scores::ScoreCell;
+use super::scores::{ScoreCell, protocol_suffix};
 use super::summary::{RunProblem, SummarySections};
 use crate::eval::{Direction, Metric};
 use crate::report::benchmark::{Benchmark, Column, MeanRank};
 use crate::report::names::distinct;
-use crate::report::results::{AuditStatus, Citation, RunStatus};
+use crate::report::results::{AuditStatus, Citation, RunResult, RunStatus};
 use crate::report::{escape, metrics};
 
 #[derive(Serialize)]
@@ -121,14 +121,24 @@ impl DatasetSummary {
 
 impl Matrix {
     fn new(benchmark: &Benchmark, metric: Metric, with_ranks: bool) -> Self {
+        let runs = benchmark.columns.iter().flat_map(|column| &column.results.runs);
+        let suffix = protocol_suffix(runs.filter(|run| run.test.is_some()));
         let row = |name: &str| {
-            let scores = benchmark.columns.iter().map(|column| score_cell(column, name, metric));
+            let scores = benchmark.columns.iter().map(|column| {
+                let cell = score_cell(column, name, metric);
+                match column.run(name).and_then(RunResult::protocol) {
+                    Some(protocol) if suffix.is_empty() && !cell.mean.is_empty() => {
+                        cell.with_note(protocol)
+                    }
+                    _ => cell,
+                }
+            });
             let rank = with_ranks.then(|| rank_cell(benchmark, name));
             MatrixRow { name: name.into(), cells: scores.chain(rank).collect() }
         };
         let names = benchmark.columns.iter().map(|column| column.name.clone());
         Self {
-            caption: format!("{} on the test set", metric.heading()),
+            caption: format!("{} on the test set{suffix}", metric.heading()),
             description: metric.descriptor().description,
             is_loss: metric.descriptor().direction == Direction::LowerIsBetter,
             headings: names.chain(with_ranks.then(|| "Mean rank".into())).collect(),

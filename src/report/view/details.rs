@@ -4,14 +4,20 @@ use std::path::Path;
 
 use anyhow::Result;
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::figures;
 use super::format::key_value_list;
+use super::scores::protocol_suffix;
 use super::tables::{DetailTable, confusions, differences, published_comparison, slices, trials};
 use crate::eval::Analysis;
+use crate::eval::confused_items::ConfusedImage;
 use crate::eval::diagnostics::{Diagnostics, Slice};
+use crate::eval::trace::Trace;
+use crate::json;
 use crate::report::charts::{Chart, ChartRenderer, PALETTE_SIZE};
+use crate::report::heat_map::heat_map;
 use crate::report::metrics;
 use crate::report::names::distinct;
 use crate::report::results::{AuditStatus, Results, RunResult};
@@ -24,11 +30,22 @@ pub struct SweepSection {
 }
 
 #[derive(Serialize)]
+struct TraceSection {
+    run: String,
+    /// As SVG.
+    heat_maps: Vec<String>,
+}
+
+#[derive(Serialize)]
 pub struct DetailSections {
     #[serde(rename = "panels")]
     score_charts: Vec<Chart>,
     /// Whether the data is CleverBirds or its simulation.
     birds: bool,
+    /// What headings end with under `eval.observed`.
+    protocol: String,
+    traces: Option<TraceSection>,
+    confused_images: Option<Vec<ConfusedImage>>,
     published: Option<DetailTable>,
     differences: Vec<DetailTable>,
     slices: Vec<DetailTable>,
@@ -81,8 +98,12 @@ impl DetailSections {
             );
         }
 
+        let simulated = results.data.simulated.then(|| "simulated data".to_owned());
+        let notes = Vec::from_iter(
+            simulated.into_iter().chain(runs.first().and_then(|run| run.protocol())),
+        );
         let renderer = &mut ChartRenderer {
-            footnote: results.data.simulated.then_some("simulated data"),
+            footnote: (!notes.is_empty()).then(|| notes.join(", ")),
             charts: Vec::new(),
         };
         let sweep = |run: &RunResult| {
@@ -102,6 +123,10 @@ impl DetailSections {
         let (shared_settings, run_settings) = settings(results);
         Ok(Self {
             score_charts: figures::score_charts(renderer, &runs, results)?,
+            protocol: protocol_suffix(runs.iter().copied()),
+            traces: traces(&runs, results.data.simulated, out)?,
+            confused_images: read_first(&runs, |run| &run.confused_images, out)?
+                .map(|(_, images)| images),
             birds: results.is_about_birds(),
             published: results.data.cleverbirds.then(|| published_comparison(&runs)),
             differences: metrics::for_differences(results)
@@ -122,6 +147,24 @@ impl DetailSections {
             charts: std::mem::take(&mut renderer.charts),
         })
     }
+}
+
+fn traces(runs: &[&RunResult], simulated: bool, out: &Path) -> Result<Option<TraceSection>> {
+    let traces = read_first::<Vec<Trace>>(runs, |run| &run.traces, out)?;
+    Ok(traces.map(|(run, traces)| TraceSection {
+        run: run.name.clone(),
+        heat_maps: traces.iter().map(|trace| heat_map(trace, simulated)).collect(),
+    }))
+}
+
+/// The first of the runs that has a certain file, and the file's content.
+fn read_first<'a, T: DeserializeOwned>(
+    runs: &[&'a RunResult],
+    file: fn(&RunResult) -> &Option<String>,
+    out: &Path,
+) -> Result<Option<(&'a RunResult, T)>> {
+    let found = runs.iter().find_map(|&run| Some((run, file(run).as_ref()?)));
+    found.map(|(run, file)| Ok((run, json::read(&out.join(file))?))).transpose()
 }
 
 /// Stored analyses keep the names that their slices have on CleverBirds.

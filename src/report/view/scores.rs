@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::format::with_separators;
 use crate::eval::{Direction, Metric, ReplicateStats};
 use crate::report::metrics;
+use crate::report::names::distinct;
 use crate::report::results::{AuditStatus, Results, RunResult, SampleResults};
 
 #[derive(Serialize)]
@@ -156,8 +157,9 @@ fn score_table(
         .collect();
     let mut by_rank = Vec::from_iter(0..rows.len());
     by_rank.sort_by_key(|&index| rows[index].rank.parse().unwrap_or(usize::MAX));
+    let is_multi_step = metrics.iter().any(|metric| !metric.is_for_classifiers());
     (!rows.is_empty()).then(|| ScoreTable {
-        caption,
+        caption: caption + &protocol_suffix(runs.iter().copied().filter(|_| is_multi_step)),
         headings: metrics.iter().copied().map(Metric::heading).collect(),
         is_loss: metrics
             .iter()
@@ -166,6 +168,14 @@ fn score_table(
         rows,
         by_rank,
     })
+}
+
+/// What a caption ends with, if all these runs have the same `eval.observed`.
+pub(super) fn protocol_suffix<'a>(runs: impl Iterator<Item = &'a RunResult>) -> String {
+    match distinct(runs.map(RunResult::protocol)).as_slice() {
+        [Some(protocol)] => format!(" (multi-step, {protocol})"),
+        _ => String::new(),
+    }
 }
 
 fn duration(seconds: f64) -> String {

@@ -14,6 +14,9 @@ use crate::report::results::{AuditStatus, Citation, Results, RunResult, RunStatu
 const SIMULATED_NOTICE: &str =
     "The data is simulated. These scores say nothing about real learners.";
 
+const MULTI_STEP_NOTE: &str = "Multi-step: the model sees only the observed share of each held-out \
+                               history, and predicts every later question from that alone";
+
 /// The score tables and the notes on them, shown in every output format.
 #[derive(Serialize)]
 pub struct SummarySections {
@@ -104,6 +107,9 @@ impl SummarySections {
             problems: runs.iter().flat_map(problems).collect(),
             notes: few_learners_note
                 .into_iter()
+                .chain(
+                    runs.iter().any(|run| run.observed.is_some()).then(|| MULTI_STEP_NOTE.into()),
+                )
                 .chain(runs.iter().filter_map(selection_note))
                 .chain(runs.iter().filter_map(reply_note))
                 .collect(),

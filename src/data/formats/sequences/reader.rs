@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::Read;
+use std::mem;
 use std::path::Path;
 
 use anyhow::Result;
@@ -10,6 +11,7 @@ use rustc_hash::FxHashSet;
 use super::{edudata, lines, pyedmine, pykt};
 use crate::data::formats::mapping::Mapping;
 use crate::data::formats::reader::FormatReader;
+use crate::data::formats::table::TableReader;
 use crate::data::io::{open_text, read_error};
 use crate::data::options::SplitName;
 use crate::data::raw::RawTable;
@@ -47,6 +49,25 @@ impl FormatReader<'_> for SequenceReader {
             let consistent = length == 0 || length == table.rows();
             require!(consistent, "{}: some histories have {name} and others none", path.display());
         }
+        Ok(())
+    }
+
+    /// Sequence files have no columns, so candidates are a table with `cb`'s own names.
+    fn read_candidates(&mut self, path: &Path, table: &mut RawTable) -> Result<()> {
+        let column = |name: &str, is_used: bool| is_used.then(|| name.to_owned());
+        let mapping = Mapping {
+            learner: column("learner", true),
+            concept: column("concept", true),
+            correct: column("correct", true),
+            item: column("item", !table.columns.item.is_empty()),
+            time: column("time", !table.columns.time.is_empty()),
+            ..Mapping::default()
+        };
+        let (mut reader, order) =
+            (Box::new(TableReader::new(&mapping)), mem::take(&mut table.order));
+        reader.read_candidates(path, table)?;
+        reader.finish(table)?;
+        table.order = order;
         Ok(())
     }
 }

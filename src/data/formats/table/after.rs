@@ -1,5 +1,7 @@
 //! Columns that are known only after the answer.
 
+use std::ops::Range;
+
 use anyhow::Result;
 
 use crate::data::io::{Cell, ColumnSpec, SourceRow};
@@ -19,8 +21,12 @@ impl<'a> AfterColumns<'a> {
         Self { names, first }
     }
 
+    pub fn indices(&self) -> Range<usize> {
+        self.first..self.first + self.names.len()
+    }
+
     pub fn push(&self, row: &SourceRow, table: &mut RawTable) -> Result<()> {
-        for column in self.first..self.first + self.names.len() {
+        for column in self.indices() {
             table.columns.after.to_mut().push(row.read(column, parse)?);
         }
         Ok(())

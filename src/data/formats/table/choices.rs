@@ -52,13 +52,17 @@ impl ChoiceReader {
         self.has_non_concept_key |=
             key.is_some_and(|key| key != concept && table.labels.name(key) != NONE_OF_THE_ABOVE);
         let Some(options_column) = indices.options else {
-            let (answer, column) = answer.zip(indices.answer).expect("the mapping was checked");
-            let (key, name) = (key.unwrap_or(concept), table.labels.name(answer));
+            let key = key.unwrap_or(concept);
+            // A candidate has no answer. Its key must not add an option to the other questions.
+            let (answer, column) =
+                answer.zip(indices.answer).unwrap_or((key, indices.key.unwrap_or(indices.concept)));
+            let (name, may_be_new) =
+                (table.labels.name(answer), answer == key && indices.answer.is_some());
             // Adding an option only because it was picked would leak the answer.
             if let Some(all) = self
                 .all_options
                 .as_ref()
-                .filter(|all| answer != key && !all.iter().any(|option| option == name))
+                .filter(|all| !may_be_new && !all.iter().any(|option| option == name))
             {
                 return Err(row.error(
                     column,
@@ -89,18 +93,19 @@ impl ChoiceReader {
                     not_listed(indices.concept, concept, &advice)
                 })?,
         };
-        let pick = match answer.zip(indices.answer) {
-            Some((answer, column)) => index_of(answer).ok_or_else(|| {
+        let pick = match (answer.zip(indices.answer), indices.label) {
+            (Some((answer, column)), _) => index_of(answer).ok_or_else(|| {
                 let filter = advice::keep_rows(row, column, " is not null");
                 let also =
                     if row.cell(column).is_missing() { format!("; {filter}") } else { "".into() };
                 not_listed(column, answer, &also)
             })?,
-            None => row.read(indices.label.expect("the mapping was checked"), |cell| {
+            (None, Some(column)) => row.read(column, |cell| {
                 let (index, count) = (cell.integer()?, options.len());
                 let valid = usize::try_from(index).ok().filter(|&index| index < count);
                 valid.ok_or_else(|| format!("expected an index below {count}, found {index}"))
             })?,
+            (None, None) => key,
         };
         push_question(table, &options, key, pick);
 

@@ -1,6 +1,7 @@
 //! The position of each mapped column among a row's cells.
 
 /// `None` for a column that the mapping does not name.
+#[derive(Clone, Copy)]
 pub struct ColumnIndices {
     pub learner: usize,
     pub concept: usize,
@@ -19,6 +20,12 @@ pub struct ColumnIndices {
 }
 
 impl ColumnIndices {
+    /// Removes and returns the columns that a question has only once it is answered.
+    pub fn take_answer_columns(&mut self) -> impl Iterator<Item = usize> + use<> {
+        let Self { correct, answer, label, order, split, feedback, .. } = self;
+        [correct, answer, label, order, split, feedback].map(Option::take).into_iter().flatten()
+    }
+
     /// The column that says how the question was answered.
     pub fn outcome(&self) -> usize {
         self.correct.or(self.answer).or(self.label).expect("the mapping was checked")

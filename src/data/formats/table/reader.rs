@@ -35,6 +35,7 @@ pub struct TableReader<'a> {
     quizzes: Interner,
     /// The number of rows read so far from each source, including those left out.
     rows_read: BTreeMap<Option<SplitName>, u32>,
+    has_candidates: bool,
     mapping: &'a Mapping,
 }
 
@@ -99,6 +100,7 @@ impl<'a> TableReader<'a> {
             choices,
             quizzes: Interner::default(),
             rows_read: BTreeMap::new(),
+            has_candidates: false,
             mapping,
         }
     }
@@ -143,8 +145,19 @@ impl<'a> TableReader<'a> {
         if let Some(choices) = &mut self.choices {
             choices.push(row, indices, concept, table)?;
         }
-        self.after.push(row, table)?;
+        if self.has_candidates {
+            self.push_placeholders(table);
+        } else {
+            self.after.push(row, table)?;
+        }
         self.extras.iter_mut().try_for_each(|extra| extra.push(row))
+    }
+
+    /// Fills the columns of a candidate that only an answer has.
+    fn push_placeholders(&self, RawTable { columns, .. }: &mut RawTable) {
+        columns.correct.to_mut().extend(self.mapping.correct.as_ref().map(|_| 1));
+        columns.feedback.to_mut().extend(self.mapping.feedback.as_ref().map(|_| 1));
+        columns.after.to_mut().extend(self.after.indices().map(|_| f32::NAN));
     }
 }
 
@@ -172,11 +185,25 @@ impl<'a> FormatReader<'a> for TableReader<'a> {
             .map_err(|error| advice::suggest_datashop(error, path, self.mapping.learner.as_deref()))
     }
 
+    fn read_candidates(&mut self, path: &Path, table: &mut RawTable) -> Result<()> {
+        self.has_candidates = true;
+        let mut specs = self.specs.clone();
+        for column in self.indices.take_answer_columns().chain(self.after.indices()) {
+            specs[column].required = false;
+        }
+        let mut number = 0;
+        read_rows(path, &specs, |row| {
+            let source_row = row.queried.map_or(number, |row| row.source_row.unwrap_or(ABSENT));
+            number += 1;
+            self.push(row, source_row, table)
+        })
+    }
+
     fn finish(self: Box<Self>, table: &mut RawTable) -> Result<Option<Mapping>> {
         let (order, time) = (self.order.finish()?, self.time.finish()?);
         table.order =
             if order.is_empty() { time.iter().map(|&time| time.into()).collect() } else { order };
-        table.columns.time = time.into();
+        table.columns.time.to_mut().extend(time);
         let separator = self.concepts.finish(table);
         let mut mapping = Mapping { split: None, separator, ..self.mapping.clone() };
         if let Some(choices) = self.choices {
@@ -192,9 +219,13 @@ impl<'a> FormatReader<'a> for TableReader<'a> {
             };
             list.get_or_insert(OneOrMany(Vec::new())).0.push(name);
         }
-        let truths = table.columns.truth.len();
+        let (truths, options) = (table.columns.truth.len(), table.columns.options.len());
+        if self.has_candidates && truths > 0 && truths != options {
+            table.columns.truth = vec![f32::NAN; options].into();
+            return Ok(Some(mapping));
+        }
         require!(
-            truths == 0 || truths == table.columns.options.len(),
+            truths == 0 || truths == options,
             "simulated and real answers are mixed: only some rows have `{TRUE_PROBABILITIES}`"
         );
         Ok(Some(mapping))

@@ -17,7 +17,7 @@ struct AlwaysCorrect {}
 
 impl Model for AlwaysCorrect {
     fn needs(&self) -> Needs {
-        FitMethod::Untrained.into()
+        Needs { candidates: true, ..FitMethod::Untrained.into() }
     }
 
     fn fit(&self, _: &Fit) -> Result<()> {

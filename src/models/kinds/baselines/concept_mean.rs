@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::dataset::{Column, ConceptId, Prediction};
 use crate::features::OutcomeCounts;
 use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Predictor, Saved, predictor};
+use crate::models::parameters::{Parameters, Subject};
 use crate::models::registry::register;
 
 register!("concept_mean" => ConceptMean);
@@ -20,7 +21,7 @@ struct ConceptMean {}
 
 impl Model for ConceptMean {
     fn needs(&self) -> Needs {
-        Needs { members: true, ..FitMethod::Statistics.into() }
+        Needs { members: true, candidates: true, ..FitMethod::Statistics.into() }
     }
 
     fn fit(&self, fit: &Fit) -> Result<()> {
@@ -45,5 +46,13 @@ impl Model for ConceptMean {
             let mean = |row| split.question(row).mean_over_members(accuracy) as f32;
             Ok(Prediction::binary((0..split.rows()).map(mean).collect()))
         }))
+    }
+
+    fn parameters(&self, saved: &Saved) -> Result<Parameters> {
+        let counts = Column::<OutcomeCounts>::open(&saved.folder.join(COUNTS_FILE))?;
+        let names = saved.vocabulary()?;
+        let asked = names.concepts.iter().zip(counts.iter()).filter(|(_, count)| count.seen > 0);
+        let rows = asked.map(|(name, count)| (name, [count.smoothed_rate(0.0, 0.0).into()]));
+        Ok(Parameters::default().with(Subject::Concept, ["accuracy"], rows))
     }
 }

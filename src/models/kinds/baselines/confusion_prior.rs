@@ -42,7 +42,7 @@ fn count_key(question: &Question, index: usize, options_are_concepts: bool) -> [
 
 impl Model for ConfusionPrior {
     fn needs(&self) -> Needs {
-        Needs { target: PredictionTarget::Choice, ..FitMethod::Statistics.into() }
+        Needs { target: PredictionTarget::Choice, candidates: true, ..FitMethod::Statistics.into() }
     }
 
     fn fit(&self, fit: &Fit) -> Result<()> {

@@ -19,7 +19,7 @@ struct Oracle {}
 
 impl Model for Oracle {
     fn needs(&self) -> Needs {
-        Needs { target: PredictionTarget::Oracle, ..FitMethod::Untrained.into() }
+        Needs { target: PredictionTarget::Oracle, candidates: true, ..FitMethod::Untrained.into() }
     }
 
     fn fit(&self, _: &Fit) -> Result<()> {

@@ -42,7 +42,7 @@ impl Model for Random {
         } else {
             PredictionTarget::Answer
         };
-        Needs { target, ..FitMethod::SeedOnly.into() }
+        Needs { target, candidates: true, ..FitMethod::SeedOnly.into() }
     }
 
     fn fit(&self, fit: &Fit) -> Result<()> {
@@ -56,9 +56,13 @@ impl Model for Random {
             // A stream for each learner, so that a row's draw does not depend on other learners.
             let mut draws = split.histories().flat_map(|history| {
                 let mut stream = rng::named_stream("guess", seed, history.learner);
-                let count = |row| if is_choice { split.question(row).options.len() } else { 1 };
-                (0..history.rows.map(count).sum())
-                    .map(move |_: usize| stream.sample::<f32, _>(Open01))
+                history.steps().flat_map(move |(question, answer)| {
+                    let count = if is_choice { question.options.len() } else { 1 };
+                    // A candidate gets the next draws, and leaves them for the next row too.
+                    let mut copy = stream.clone();
+                    let stream = if answer.is_some() { &mut stream } else { &mut copy };
+                    Vec::from_iter((0..count).map(|_| stream.sample::<f32, _>(Open01)))
+                })
             });
             Ok(if is_choice {
                 Prediction::from_weights(split, |_, weights| {

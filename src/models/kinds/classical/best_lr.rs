@@ -9,6 +9,7 @@ use crate::config::Positive;
 use crate::dataset::{ConceptId, ItemId, Question};
 use crate::features::{OutcomeCounts, log_count};
 use crate::models::api::{Fit, FitMethod, Model, Needs, Predictor, Saved};
+use crate::models::parameters::Parameters;
 use crate::models::registry::register;
 use crate::models::support::sparse::{self, HistoryEncoder, SparseRow};
 
@@ -40,8 +41,8 @@ fn log_counts(counts: Option<&OutcomeCounts>) -> [f32; 2] {
 }
 
 impl HistoryEncoder for PastCounts {
-    const GLOBAL_INPUTS: usize = 4;
-    const CONCEPT_INPUTS: usize = 3;
+    const GLOBAL_INPUTS: &[&str] = &["successes", "failures", "item_successes", "item_failures"];
+    const CONCEPT_INPUTS: &[&str] = &["weight", "successes", "failures"];
 
     fn encode(&self, question: &Question, row: &mut SparseRow) {
         let on_item = question.item.and_then(|item| self.items.get(&item));
@@ -66,7 +67,7 @@ impl HistoryEncoder for PastCounts {
 
 impl Model for BestLr {
     fn needs(&self) -> Needs {
-        Needs { members: true, items: true, ..FitMethod::Solver.into() }
+        Needs { members: true, candidates: true, items: true, ..FitMethod::Solver.into() }
     }
 
     fn memory(&self, rows: usize, _inputs: usize) -> usize {
@@ -79,5 +80,9 @@ impl Model for BestLr {
 
     fn load(&self, saved: &Saved) -> Result<Box<dyn Predictor + '_>> {
         sparse::load::<PastCounts>(saved)
+    }
+
+    fn parameters(&self, saved: &Saved) -> Result<Parameters> {
+        sparse::parameters::<PastCounts>(saved)
     }
 }

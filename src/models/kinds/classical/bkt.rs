@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::config::{Count, Positive};
 use crate::dataset::Prediction;
 use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Predictor, Saved, predictor};
+use crate::models::parameters::{Parameters, Subject};
 use crate::models::registry::register;
 use crate::models::support::classical::{ConceptParameters, attempts_by_concept};
 
@@ -106,7 +107,7 @@ impl BktParameters {
 
 impl Model for Bkt {
     fn needs(&self) -> Needs {
-        Needs { members: true, ..FitMethod::Statistics.into() }
+        Needs { members: true, candidates: true, ..FitMethod::Statistics.into() }
     }
 
     fn fit(&self, fit: &Fit) -> Result<()> {
@@ -136,12 +137,13 @@ impl Model for Bkt {
             let mut p_correct = Vec::with_capacity(split.rows());
             for history in split.histories() {
                 let mut beliefs = FxHashMap::default();
-                for (question, answer) in history.iter() {
+                for (question, answer) in history.steps() {
                     p_correct.push(question.mean_over_members(|member| {
                         let concept = parameters.get(member);
                         let known = beliefs.get(&member).unwrap_or(&concept.p_init);
                         marginalise(*known, concept.p_correct)
                     }) as f32);
+                    let Some(answer) = answer else { continue };
                     for &member in question.members {
                         let concept = parameters.get(member);
                         let known = beliefs.entry(member).or_insert(concept.p_init);
@@ -154,6 +156,19 @@ impl Model for Bkt {
             }
             Ok(Prediction::binary(p_correct))
         }))
+    }
+
+    fn parameters(&self, saved: &Saved) -> Result<Parameters> {
+        let (fitted, names) = (ConceptParameters::open(saved.folder)?, saved.vocabulary()?);
+        let rows = fitted.named(&names).map(|(name, concept)| {
+            let &BktParameters { p_init, p_correct, p_known_next } = concept;
+            (
+                name,
+                [p_init, p_known_next[0], p_correct[0], 1.0 - p_correct[1], 1.0 - p_known_next[1]],
+            )
+        });
+        let columns = ["prior", "learn", "guess", "slip", "forget"];
+        Ok(Parameters::default().with(Subject::Concept, columns, rows))
     }
 }
 

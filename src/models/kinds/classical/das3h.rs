@@ -11,6 +11,7 @@ use crate::config::Positive;
 use crate::dataset::{ConceptId, Question};
 use crate::features::log_count;
 use crate::models::api::{Fit, FitMethod, Model, Needs, Predictor, Saved};
+use crate::models::parameters::Parameters;
 use crate::models::registry::register;
 use crate::models::support::sparse::{self, HistoryEncoder, SparseRow};
 
@@ -39,8 +40,20 @@ impl Default for Das3h {
 struct PastTimes(FxHashMap<ConceptId, [Vec<f64>; 2]>);
 
 impl HistoryEncoder for PastTimes {
-    const GLOBAL_INPUTS: usize = 0;
-    const CONCEPT_INPUTS: usize = 1 + 2 * WINDOWS.len();
+    const GLOBAL_INPUTS: &[&str] = &[];
+    const CONCEPT_INPUTS: &[&str] = &[
+        "weight",
+        "attempts_hour",
+        "attempts_day",
+        "attempts_week",
+        "attempts_month",
+        "attempts_ever",
+        "successes_hour",
+        "successes_day",
+        "successes_week",
+        "successes_month",
+        "successes_ever",
+    ];
 
     fn encode(&self, question: &Question, row: &mut SparseRow) {
         let now = question.time.unwrap_or_default();
@@ -74,7 +87,13 @@ impl HistoryEncoder for PastTimes {
 
 impl Model for Das3h {
     fn needs(&self) -> Needs {
-        Needs { members: true, items: true, time: true, ..FitMethod::Solver.into() }
+        Needs {
+            members: true,
+            candidates: true,
+            items: true,
+            time: true,
+            ..FitMethod::Solver.into()
+        }
     }
 
     fn memory(&self, rows: usize, _inputs: usize) -> usize {
@@ -87,5 +106,9 @@ impl Model for Das3h {
 
     fn load(&self, saved: &Saved) -> Result<Box<dyn Predictor + '_>> {
         sparse::load::<PastTimes>(saved)
+    }
+
+    fn parameters(&self, saved: &Saved) -> Result<Parameters> {
+        sparse::parameters::<PastTimes>(saved)
     }
 }

@@ -11,8 +11,9 @@ use serde::{Deserialize, Serialize};
 use crate::config::{NonNegative, Positive};
 use crate::dataset::{Column, ConceptId, Prediction, Question};
 use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Predictor, Saved, predictor};
+use crate::models::parameters::Parameters;
 use crate::models::registry::register;
-use crate::models::support::classical::{ConceptParameters, sigmoid};
+use crate::models::support::classical::{ConceptParameters, difficulties, sigmoid};
 
 register!("elo" => Elo);
 
@@ -53,18 +54,19 @@ impl Elo {
         rating.answers += 1;
     }
 
-    /// Returns the prediction for an answer, and then updates the learner's ratings with it.
+    /// Returns the prediction for an answer, and then updates the learner's ratings with it, if given.
     fn predict_and_update(
         &self,
         learner: &mut LearnerRatings,
         question: &Question,
         easiness: f64,
-        correct: bool,
+        correct: Option<bool>,
     ) -> f64 {
         let on_concept = question.mean_over_members(|member| {
             learner.concepts.get(&member).map_or(0.0, |rating| rating.value)
         });
         let expected = sigmoid(learner.overall.value + on_concept + easiness);
+        let Some(correct) = correct else { return expected };
         let residual = f64::from(correct) - expected;
         for &member in question.members {
             self.update(learner.concepts.entry(member).or_default(), residual);
@@ -76,7 +78,7 @@ impl Elo {
 
 impl Model for Elo {
     fn needs(&self) -> Needs {
-        Needs { members: true, ..FitMethod::Statistics.into() }
+        Needs { members: true, candidates: true, ..FitMethod::Statistics.into() }
     }
 
     fn fit(&self, fit: &Fit) -> Result<()> {
@@ -91,8 +93,12 @@ impl Model for Elo {
                 let easiness = global.value
                     + question.mean_over_members(|member| concepts[member.0 as usize].value)
                     + item.as_ref().map_or(0.0, |item| item.value);
-                let expected =
-                    self.predict_and_update(&mut learner, &question, easiness, answer.correct);
+                let expected = self.predict_and_update(
+                    &mut learner,
+                    &question,
+                    easiness,
+                    Some(answer.correct),
+                );
                 let residual = f64::from(answer.correct) - expected;
                 for rating in item.into_iter().chain([&mut global]) {
                     self.update(rating, residual);
@@ -118,7 +124,7 @@ impl Model for Elo {
             let mut p_correct = Vec::with_capacity(split.rows());
             for history in split.histories() {
                 let mut learner = LearnerRatings::default();
-                for (question, answer) in history.iter() {
+                for (question, answer) in history.steps() {
                     let item = question.item.and_then(|item| items.get(item.0 as usize));
                     let easiness = question.mean_over_members(|member| *concepts.get(member))
                         + item.map_or(0.0, |&item| item.into());
@@ -126,11 +132,16 @@ impl Model for Elo {
                         &mut learner,
                         &question,
                         easiness,
-                        answer.correct,
+                        answer.map(|answer| answer.correct),
                     ) as f32);
                 }
             }
             Ok(Prediction::binary(p_correct))
         }))
+    }
+
+    fn parameters(&self, saved: &Saved) -> Result<Parameters> {
+        let items = Column::<f32>::open(&saved.folder.join(ITEMS_FILE))?;
+        difficulties(saved, items.iter().map(|&item| item.into()))
     }
 }

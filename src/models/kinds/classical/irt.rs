@@ -13,8 +13,9 @@ use serde::{Deserialize, Serialize};
 use crate::config::Positive;
 use crate::dataset::{Column, Prediction};
 use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Predictor, Saved, predictor};
+use crate::models::parameters::Parameters;
 use crate::models::registry::register;
-use crate::models::support::classical::{ConceptParameters, sigmoid};
+use crate::models::support::classical::{ConceptParameters, difficulties, sigmoid};
 use crate::models::support::sparse::{self, SparseMatrix};
 
 register!("irt" => Irt);
@@ -58,22 +59,22 @@ impl AbilityPosterior {
         self.0.iter_mut().for_each(|(_, weight)| *weight = (*weight / total).max(1e-200));
     }
 
-    /// Returns the probability of a right answer, and then conditions on the answer given.
-    fn predict_and_update(&mut self, easiness: f64, correct: bool) -> f64 {
-        let mut p_correct = 0.0;
+    fn p_correct(&self, easiness: f64) -> f64 {
+        self.0.iter().map(|(ability, weight)| weight * sigmoid(ability + easiness)).sum()
+    }
+
+    fn observe(&mut self, easiness: f64, correct: bool) {
         for (ability, weight) in &mut self.0 {
             let p = sigmoid(*ability + easiness);
-            p_correct += *weight * p;
             *weight *= if correct { p } else { 1.0 - p };
         }
         self.normalise();
-        p_correct
     }
 }
 
 impl Model for Irt {
     fn needs(&self) -> Needs {
-        Needs { members: true, ..FitMethod::Solver.into() }
+        Needs { members: true, candidates: true, ..FitMethod::Solver.into() }
     }
 
     fn memory(&self, rows: usize, _inputs: usize) -> usize {
@@ -112,14 +113,21 @@ impl Model for Irt {
             let mut p_correct = Vec::with_capacity(split.rows());
             for history in split.histories() {
                 let mut ability = AbilityPosterior::prior(self.ability_std.0);
-                for (question, answer) in history.iter() {
+                for (question, answer) in history.steps() {
                     let item = question.item.and_then(|item| items.get(item.0 as usize));
                     let easiness = question.mean_over_members(|member| *concepts.get(member))
                         + item.unwrap_or(&0.0);
-                    p_correct.push(ability.predict_and_update(easiness, answer.correct) as f32);
+                    p_correct.push(ability.p_correct(easiness) as f32);
+                    if let Some(answer) = answer {
+                        ability.observe(easiness, answer.correct);
+                    }
                 }
             }
             Ok(Prediction::binary(p_correct))
         }))
+    }
+
+    fn parameters(&self, saved: &Saved) -> Result<Parameters> {
+        difficulties(saved, Column::<f64>::open(&saved.folder.join(ITEMS_FILE))?.iter().copied())
     }
 }

@@ -11,6 +11,7 @@ use crate::config::Positive;
 use crate::dataset::{ConceptId, Prediction};
 use crate::features::OutcomeCounts;
 use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Predictor, Saved, predictor};
+use crate::models::parameters::{Parameters, Subject};
 use crate::models::registry::register;
 use crate::models::support::classical::{ConceptParameters, attempts_by_concept, sigmoid};
 
@@ -90,7 +91,7 @@ fn solve<'a>(
 
 impl Model for Pfa {
     fn needs(&self) -> Needs {
-        Needs { members: true, ..FitMethod::Statistics.into() }
+        Needs { members: true, candidates: true, ..FitMethod::Statistics.into() }
     }
 
     fn fit(&self, fit: &Fit) -> Result<()> {
@@ -110,12 +111,13 @@ impl Model for Pfa {
             for history in split.histories() {
                 let mut counts_by_concept: FxHashMap<ConceptId, OutcomeCounts> =
                     FxHashMap::default();
-                for (question, answer) in history.iter() {
+                for (question, answer) in history.steps() {
                     let mean_logit = question.mean_over_members(|member| {
                         let past = counts_by_concept.get(&member).copied().unwrap_or_default();
                         logit(weights.get(member), self.factors(past))
                     });
                     p_correct.push(sigmoid(mean_logit) as f32);
+                    let Some(answer) = answer else { continue };
                     for &member in question.members {
                         counts_by_concept.entry(member).or_default().observe(answer.correct);
                     }
@@ -123,5 +125,16 @@ impl Model for Pfa {
             }
             Ok(Prediction::binary(p_correct))
         }))
+    }
+
+    fn parameters(&self, saved: &Saved) -> Result<Parameters> {
+        let (weights, names) =
+            (ConceptParameters::<PfaWeights>::open(saved.folder)?, saved.vocabulary()?);
+        let rows = weights.named(&names).map(|(name, weights)| (name, *weights));
+        Ok(Parameters::default().with(
+            Subject::Concept,
+            ["easiness", "successes", "failures"],
+            rows,
+        ))
     }
 }

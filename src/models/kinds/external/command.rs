@@ -191,7 +191,7 @@ fn export_extra_inputs(
         let copy = scratch.join(format!("{table}-photos"));
         if images.file().is_none() {
             let mut file = BufWriter::new(File::create(&copy)?);
-            (0..data.split.rows()).try_for_each(|row| file.write_all(images.bytes(row)))?;
+            (0..data.split.rows()).try_for_each(|row| file.write_all(&images.bytes(row)))?;
             file.flush()?;
         }
         let dtype = if images.shape.precision == Precision::F16 { "float16" } else { "float32" };

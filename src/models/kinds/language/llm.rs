@@ -28,7 +28,7 @@ impl Model for Llm {
     fn needs(&self) -> Needs {
         let features = self.0.template != "readable";
         let method = if features { FitMethod::Statistics } else { FitMethod::Untrained };
-        Needs { features, common_names: true, members: features, ..method.into() }
+        Needs { features, common_names: true, candidates: true, members: features, ..method.into() }
     }
 
     fn check(&self) -> Result<(), (&'static str, String)> {

@@ -10,9 +10,9 @@ use tch::{Kind, Tensor, nn};
 use crate::config::{Count, Fraction, NonNegative};
 use crate::dataset::Sizes;
 use crate::models::registry::register;
-use crate::models::support::sequence::{SequenceBatch, SequenceModel, SequenceNetwork};
+use crate::models::support::sequence::{Candidates, SequenceBatch, SequenceModel, SequenceNetwork};
 use crate::nn::Phase;
-use crate::nn::layers::{self, Embedding, Lstm, Readout, dropout, linear, shift_right};
+use crate::nn::layers::{self, Embedding, Lstm, Readout, dropout, linear};
 
 register!("atkt" => Atkt);
 
@@ -58,6 +58,10 @@ impl SequenceModel for Atkt {
         self.history.0
     }
 
+    fn candidates(&self) -> Candidates {
+        Candidates::ShareWindow
+    }
+
     fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {
         let width = self.width.size();
         let half = (width + 1) / 2;
@@ -93,7 +97,7 @@ impl AtktNetwork {
         let causal_mask = layers::lags(batch.seq_len(), states.device()).ge(0).to_kind(Kind::Float);
         let causal_mask = causal_mask.expand([states.size()[0], -1, -1], false);
         let summary = causal_mask.bmm(&(&states * &weights)) * weights.cumsum(1, None).reciprocal();
-        let knowledge = shift_right(&Tensor::cat(&[summary, states], -1));
+        let knowledge = batch.states_before(&Tensor::cat(&[summary, states], -1));
         self.readout
             .forward_mean(&dropout(&knowledge, self.config.dropout.0, phase), batch.members())
     }

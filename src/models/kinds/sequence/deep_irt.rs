@@ -8,7 +8,7 @@ use super::dkvmn::{Dkvmn, DkvmnNetwork};
 use crate::config::{Count, Fraction};
 use crate::dataset::Sizes;
 use crate::models::registry::register;
-use crate::models::support::sequence::{SequenceBatch, SequenceModel, SequenceNetwork};
+use crate::models::support::sequence::{Candidates, SequenceBatch, SequenceModel, SequenceNetwork};
 use crate::nn::Phase;
 use crate::nn::layers::linear;
 
@@ -46,6 +46,10 @@ struct DeepIrtNetwork {
 impl SequenceModel for DeepIrt {
     fn history(&self) -> usize {
         self.history.0
+    }
+
+    fn candidates(&self) -> Candidates {
+        Candidates::ShareWindow
     }
 
     fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {

@@ -12,7 +12,7 @@ use crate::dataset::Sizes;
 use crate::models::api::Needs;
 use crate::models::registry::register;
 use crate::models::support::sequence::{
-    ItemEmbedding, SequenceBatch, SequenceModel, SequenceNetwork, network_needs,
+    Candidates, ItemEmbedding, SequenceBatch, SequenceModel, SequenceNetwork, network_needs,
 };
 use crate::nn::layers::{Embedding, dot, dropout, linear};
 use crate::nn::{Phase, Train};
@@ -72,6 +72,10 @@ struct DimktNetwork {
 impl SequenceModel for Dimkt {
     fn history(&self) -> usize {
         self.history.0
+    }
+
+    fn candidates(&self) -> Candidates {
+        Candidates::ShareWindow
     }
 
     fn train_defaults(&self) -> Train {
@@ -147,7 +151,7 @@ impl SequenceNetwork for DimktNetwork {
         .map(|sequence| sequence.unbind(1));
 
         let mut states = vec![self.initial_state.expand_as(&question[0])];
-        for step in 0..question.len() - 1 {
+        for step in 0..(question.len() - 1).min(batch.answered_len() as usize) {
             let state = &states[step];
             let feeling =
                 gated((&question[step] - state).apply(&self.feeling)) * &dropout_mask[step];
@@ -155,6 +159,6 @@ impl SequenceNetwork for DimktNetwork {
             let kept = (state.apply(&self.update) + &update_term[step]).sigmoid();
             states.push(acquired.lerp_tensor(state, &kept));
         }
-        dot(&questions, &Tensor::stack(&states, 1))
+        dot(&questions, &batch.repeat_for_candidates(Tensor::stack(&states, 1)))
     }
 }

@@ -8,10 +8,10 @@ use crate::config::{Count, Fraction};
 use crate::dataset::Sizes;
 use crate::models::registry::register;
 use crate::models::support::sequence::{
-    InteractionEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
+    Candidates, InteractionEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
 };
 use crate::nn::Phase;
-use crate::nn::layers::{Lstm, Readout, dropout, shift_right};
+use crate::nn::layers::{Lstm, Readout, dropout};
 
 register!("dkt" => Dkt);
 
@@ -45,6 +45,10 @@ impl SequenceModel for Dkt {
         self.history.0
     }
 
+    fn candidates(&self) -> Candidates {
+        Candidates::ShareWindow
+    }
+
     fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {
         Box::new(DktNetwork::new(self, path, sizes))
     }
@@ -76,6 +80,7 @@ impl DktNetwork {
 
 impl SequenceNetwork for DktNetwork {
     fn logits(&self, batch: &SequenceBatch, phase: Phase) -> Tensor {
-        self.readout.forward_mean(&shift_right(&self.states(batch, phase).1), batch.members())
+        self.readout
+            .forward_mean(&batch.states_before(&self.states(batch, phase).1), batch.members())
     }
 }

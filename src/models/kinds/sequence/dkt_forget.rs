@@ -9,10 +9,11 @@ use crate::dataset::Sizes;
 use crate::models::api::Needs;
 use crate::models::registry::register;
 use crate::models::support::sequence::{
-    InteractionEmbedding, SequenceBatch, SequenceModel, SequenceNetwork, log2_bins, network_needs,
+    Candidates, InteractionEmbedding, SequenceBatch, SequenceModel, SequenceNetwork, log2_bins,
+    network_needs,
 };
 use crate::nn::Phase;
-use crate::nn::layers::{Lstm, Readout, dropout, linear, shift_right};
+use crate::nn::layers::{Lstm, Readout, dropout, linear};
 
 register!("dkt_forget" => DktForget);
 
@@ -55,6 +56,10 @@ impl SequenceModel for DktForget {
         self.history.0
     }
 
+    fn candidates(&self) -> Candidates {
+        Candidates::ShareWindow
+    }
+
     fn needs(&self) -> Needs {
         Needs { features: true, time: true, ..network_needs() }
     }
@@ -92,7 +97,7 @@ impl SequenceNetwork for DktForgetNetwork {
             Tensor::cat(&[&(vector * (forgetting.apply(scales) + 1.0)), &forgetting], -1)
         };
         let inputs = integrate(self.interactions.forward(batch).gather(), &self.input_scales);
-        let past = shift_right(&dropout(&self.lstm.forward(&inputs), self.dropout, phase));
+        let past = batch.states_before(&dropout(&self.lstm.forward(&inputs), self.dropout, phase));
         self.readout.forward_mean(&integrate(past, &self.output_scales), batch.members())
     }
 }

@@ -8,7 +8,7 @@ use super::dkt::{Dkt, DktNetwork};
 use crate::config::{Count, Fraction, NonNegative};
 use crate::dataset::Sizes;
 use crate::models::registry::register;
-use crate::models::support::sequence::{SequenceBatch, SequenceModel, SequenceNetwork};
+use crate::models::support::sequence::{Candidates, SequenceBatch, SequenceModel, SequenceNetwork};
 use crate::nn::layers::shift_right;
 use crate::nn::{Phase, kernels};
 
@@ -57,6 +57,10 @@ struct DktPlusNetwork {
 impl SequenceModel for DktPlus {
     fn history(&self) -> usize {
         self.history.0
+    }
+
+    fn candidates(&self) -> Candidates {
+        Candidates::ShareWindow
     }
 
     fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {

@@ -8,7 +8,7 @@ use crate::config::{Count, Fraction};
 use crate::dataset::Sizes;
 use crate::models::registry::register;
 use crate::models::support::sequence::{
-    InteractionEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
+    Candidates, InteractionEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
 };
 use crate::nn::layers::{Embedding, dropout, linear};
 use crate::nn::{Phase, kernels};
@@ -53,6 +53,10 @@ impl SequenceModel for Dkvmn {
         self.history.0
     }
 
+    fn candidates(&self) -> Candidates {
+        Candidates::ShareWindow
+    }
+
     fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {
         Box::new(DkvmnNetwork::new(self, path, sizes))
     }
@@ -90,8 +94,10 @@ impl SequenceNetwork for DkvmnNetwork {
         let reads = kernels::read_memory(
             &self.initial_values,
             &questions.map(|question| question.matmul(&self.keys.tr()).softmax(-1, None)).gather(),
-            &answers.map(|answer| answer.apply(&self.erase).sigmoid()).gather(),
-            &answers.map(|answer| answer.apply(&self.add).tanh()).gather(),
+            &batch.mask_candidates(
+                answers.map(|answer| answer.apply(&self.erase).sigmoid()).gather(),
+            ),
+            &batch.mask_candidates(answers.map(|answer| answer.apply(&self.add).tanh()).gather()),
         );
         let summary = Tensor::cat(&[reads, questions.gather()], -1).apply(&self.summary).tanh();
         dropout(&summary, self.dropout, phase).apply(&self.output).squeeze_dim(-1)

@@ -8,10 +8,10 @@ use crate::config::{Count, Fraction};
 use crate::dataset::Sizes;
 use crate::models::registry::register;
 use crate::models::support::sequence::{
-    InteractionEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
+    Candidates, InteractionEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
 };
 use crate::nn::Phase;
-use crate::nn::layers::{Embedding, Lstm, dot, dropout, linear, shift_right};
+use crate::nn::layers::{Embedding, Lstm, dot, dropout, linear};
 
 register!("kqn" => Kqn);
 
@@ -48,6 +48,10 @@ impl SequenceModel for Kqn {
         self.history.0
     }
 
+    fn candidates(&self) -> Candidates {
+        Candidates::ShareWindow
+    }
+
     fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {
         let width = self.width.size();
         Box::new(KqnNetwork {
@@ -68,7 +72,8 @@ impl SequenceModel for Kqn {
 
 impl SequenceNetwork for KqnNetwork {
     fn logits(&self, batch: &SequenceBatch, phase: Phase) -> Tensor {
-        let states = shift_right(&self.lstm.forward_indexed(&self.interactions.forward(batch)));
+        let states =
+            batch.states_before(&self.lstm.forward_indexed(&self.interactions.forward(batch)));
         let knowledge = dropout(&states.apply(&self.knowledge), self.dropout, phase);
         let skills = batch.members().embed_indexed(&self.concepts).map(|concept| {
             let skill = concept.relu().apply(&self.skill).relu();

@@ -10,11 +10,12 @@ use serde::{Deserialize, Serialize};
 use tch::{Device, Tensor, nn};
 
 use crate::config::{Count, Fraction, NonNegative};
-use crate::dataset::Sizes;
+use crate::dataset::{Question, Sizes};
 use crate::models::api::Needs;
 use crate::models::registry::register;
 use crate::models::support::sequence::{
-    ItemEmbedding, SequenceBatch, SequenceModel, SequenceNetwork, log2_bins, network_needs,
+    Candidates, ItemEmbedding, SequenceBatch, SequenceModel, SequenceNetwork, log2_bins,
+    network_needs,
 };
 use crate::nn::layers::{Embedding, dropout, linear, shift_right};
 use crate::nn::{Phase, Train};
@@ -82,6 +83,10 @@ impl SequenceModel for Lpkt {
         self.history.0
     }
 
+    fn candidates(&self) -> Candidates {
+        Candidates::ShareWindow
+    }
+
     fn train_defaults(&self) -> Train {
         Train { overlap: false, ..Train::default() }
     }
@@ -127,35 +132,72 @@ struct SlotWeights {
 }
 
 impl LpktNetwork {
-    fn slot_weights(&self, batch: &SequenceBatch, device: Device) -> Vec<SlotWeights> {
+    /// The weights of each answered step and, as [batch, candidates, slots], the candidates' reads.
+    fn slot_weights(
+        &self,
+        batch: &SequenceBatch,
+        device: Device,
+    ) -> (Vec<SlotWeights>, Option<Tensor>) {
         let mut windows =
             Vec::from_iter(batch.questions().map(|steps| (steps, FxHashMap::default())));
+        let members = |question: Option<Question<'_>>| {
+            question.map_or(Vec::new(), |question| question.members.to_vec())
+        };
+        let matrix = |values: Vec<f32>, size: usize| {
+            Tensor::from_slice(&values).view([-1, size as i64]).to(device)
+        };
+        let mut size = 1;
         let mut next_step = || {
             let asked = Vec::from_iter(windows.iter_mut().map(|(steps, slots)| {
-                let members = steps.next().flatten().map_or(&[][..], |question| question.members);
-                let slot = |&member| {
+                let slot = |member| {
                     let unused = slots.len() + 1;
                     *slots.entry(member).or_insert(unused)
                 };
-                (Vec::from_iter(members.iter().map(slot)), slots.len())
+                (Vec::from_iter(members(steps.next().flatten()).into_iter().map(slot)), slots.len())
             }));
-            let size = 1 + asked.iter().map(|&(_, met)| met).max().unwrap_or(0);
+            size = 1 + asked.iter().map(|&(_, met)| met).max().unwrap_or(0);
             let (mut reads, mut writes) = (Vec::new(), Vec::new());
             for (slots, met) in asked {
-                let mut write = vec![self.gamma; size];
-                slots.iter().for_each(|&slot| write[slot] = 1.0);
-                let mut read = write.clone();
-                read[0] *= self.concept_count.saturating_sub(met) as f32;
-                read[met + 1..].fill(0.0);
-                let total = read.iter().sum::<f32>().max(1.0);
-                reads.extend(read.iter().map(|weight| weight / total));
-                writes.extend(write);
+                reads.extend(self.read_weights(&slots, met, size));
+                writes.extend(
+                    (0..size).map(|slot| if slots.contains(&slot) { 1.0 } else { self.gamma }),
+                );
             }
-            let [read, write] = [reads, writes]
-                .map(|values| Tensor::from_slice(&values).view([-1, size as i64]).to(device));
-            SlotWeights { read: read.unsqueeze(1), write: write.unsqueeze(2) }
+            SlotWeights {
+                read: matrix(reads, size).unsqueeze(1),
+                write: matrix(writes, size).unsqueeze(2),
+            }
         };
-        (0..batch.seq_len()).map(|_| next_step()).collect()
+        let answered = Vec::from_iter((0..batch.answered_len()).map(|_| next_step()));
+
+        let (batch_size, mut reads) = (windows.len() as i64, Vec::new());
+        for (candidates, slots) in windows {
+            for question in candidates {
+                let asked = members(question)
+                    .into_iter()
+                    .map(|member| slots.get(&member).copied().unwrap_or(0));
+                reads.extend(self.read_weights(&Vec::from_iter(asked), slots.len(), size));
+            }
+        }
+        let by_window = || matrix(reads, size).view([batch_size, -1, size as i64]);
+        (answered, batch.has_candidates().then(by_window))
+    }
+
+    /// Each of `size` slots' share of what a question on the `asked` slots reads, when `met`
+    /// concepts have a slot of their own. Slot 0 is asked once for each concept that has none.
+    fn read_weights(
+        &self,
+        asked: &[usize],
+        met: usize,
+        size: usize,
+    ) -> impl Iterator<Item = f32> + use<> {
+        let mut weights = vec![self.gamma; met + 1];
+        asked.iter().for_each(|&slot| weights[slot] = 1.0);
+        let new = asked.iter().filter(|&&slot| slot == 0).count();
+        weights[0] = self.gamma * self.concept_count.saturating_sub(met + new) as f32 + new as f32;
+        weights.resize(size, 0.0);
+        let total = weights.iter().sum::<f32>().max(1.0);
+        weights.into_iter().map(move |weight| weight / total)
     }
 }
 
@@ -188,7 +230,8 @@ impl SequenceNetwork for LpktNetwork {
         // [batch, slots, width]
         let mut states = self.initial_state.expand_as(&interval[0]).unsqueeze(1);
         let mut reads = Vec::new();
-        for (step, slots) in self.slot_weights(batch, questions.device()).iter().enumerate() {
+        let (answered, candidates) = self.slot_weights(batch, questions.device());
+        for (step, slots) in answered.iter().enumerate() {
             let new_slots = slots.read.size()[2] - states.size()[1];
             if new_slots > 0 {
                 let unmet = states.narrow(1, 0, 1).expand([-1, new_slots, -1], false);
@@ -201,10 +244,11 @@ impl SequenceNetwork for LpktNetwork {
                 Tensor::cat(&[&gain, &interval[step]], -1).apply(&self.forget_by_gain);
             let kept = (states.apply(&self.forget_by_state) + forget_term.unsqueeze(1)).sigmoid();
             states = kept * states + &slots.write * (gain * &dropout_mask[step]).unsqueeze(1);
-            reads.push(read);
+            reads.push(read.unsqueeze(1));
         }
+        reads.extend(candidates.map(|weights| weights.bmm(&states)));
         // As in the authors' code, the probability is the mean of `width` outputs.
-        let outputs = Tensor::cat(&[questions, Tensor::stack(&reads, 1)], -1).apply(&self.output);
+        let outputs = Tensor::cat(&[questions, Tensor::cat(&reads, 1)], -1).apply(&self.output);
         outputs.sigmoid().mean_dim(-1, false, None).logit(1e-6)
     }
 }

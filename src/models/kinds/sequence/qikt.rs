@@ -12,11 +12,9 @@ use crate::dataset::Sizes;
 use crate::models::api::Needs;
 use crate::models::registry::register;
 use crate::models::support::sequence::{
-    ItemEmbedding, SequenceBatch, SequenceModel, SequenceNetwork, network_needs,
+    Candidates, ItemEmbedding, SequenceBatch, SequenceModel, SequenceNetwork, network_needs,
 };
-use crate::nn::layers::{
-    Embedding, Lstm, PredictionHead, Readout, dot, dropout, linear, shift_right,
-};
+use crate::nn::layers::{Embedding, Lstm, PredictionHead, Readout, dot, dropout, linear};
 use crate::nn::{Phase, Train};
 
 register!("qikt" => Qikt);
@@ -65,7 +63,7 @@ impl KnowledgeModule {
 
     /// [batch, time, width]: the state before each step.
     fn states(&self, questions: &Tensor, batch: &SequenceBatch) -> Tensor {
-        shift_right(&self.lstm.forward(&batch.split_by_answer(questions)))
+        batch.states_before(&self.lstm.forward(&batch.split_by_answer(questions)))
     }
 }
 
@@ -86,6 +84,10 @@ struct QiktNetwork {
 impl SequenceModel for Qikt {
     fn history(&self) -> usize {
         self.history.0
+    }
+
+    fn candidates(&self) -> Candidates {
+        Candidates::ShareWindow
     }
 
     fn train_defaults(&self) -> Train {

@@ -10,9 +10,9 @@ use crate::config::{Count, Fraction, NonNegative};
 use crate::dataset::Sizes;
 use crate::models::registry::register;
 use crate::models::support::sequence::{
-    ItemEmbedding, RaschEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
+    Candidates, ItemEmbedding, RaschEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
 };
-use crate::nn::layers::{Embedding, PackedChains, dropout, linear};
+use crate::nn::layers::{Embedding, PackedChains, dropout, linear, lookup};
 use crate::nn::{Phase, Train};
 
 register!("rekt" => Rekt);
@@ -79,24 +79,44 @@ impl ForgetResponseUpdate {
 
     /// [batch, time, width]: the state with which each step responds. It continues from the state
     /// that its `previous` step updated.
-    fn responses(&self, interactions: &Tensor, previous: &[Option<usize>]) -> Tensor {
+    fn responses(
+        &self,
+        interactions: &Tensor,
+        previous: &[Option<usize>],
+        batch: &SequenceBatch,
+    ) -> Tensor {
         let (device, shape) = (interactions.device(), interactions.size());
-        let gaps = previous.iter().enumerate();
-        let gaps = gaps.map(|(step, previous)| (step - previous.unwrap_or(step)) as i64);
-        let gaps = Tensor::from_slice(&Vec::from_iter(gaps)).view(&shape[..2]).to(device);
-        let chains = PackedChains::new(previous, device);
-        let forget_terms = chains.pack(&self.forget_by_gap.get(&gaps));
-        let update_terms = chains.pack(&interactions.apply(&self.update_by_answer));
+        let (time, answered) = (shape[1] as usize, batch.answered_len() as usize);
+        let gap = |(step, previous): (usize, &Option<usize>)| {
+            previous.map_or(0, |previous| ((step % time).min(answered) - previous % time) as i64)
+        };
+        let gaps = Vec::from_iter(previous.iter().enumerate().map(gap));
+        let by_gap =
+            self.forget_by_gap.get(&Tensor::from_slice(&gaps).view(&shape[..2]).to(device));
+        let respond =
+            |state: Tensor, term: &Tensor| (state.apply(&self.forget) + term).sigmoid() * state;
 
-        let mut state = self.initial_state.expand_as(&forget_terms[0]);
+        // Several candidates may continue one state, so they are in no chain.
+        let links =
+            previous.iter().enumerate().map(|(step, link)| link.filter(|_| step % time < answered));
+        let chains = PackedChains::new(&Vec::from_iter(links), device);
+        let forget_terms = chains.pack(&by_gap);
+        let update_terms = chains.pack(&interactions.apply(&self.update_by_answer));
+        let mut states = vec![self.initial_state.expand_as(&forget_terms[0])];
         let mut responses = Vec::new();
         for (forget_term, update_term) in zip(forget_terms, update_terms) {
-            let continued = state.narrow(0, 0, forget_term.size()[0]);
-            let response = (continued.apply(&self.forget) + forget_term).sigmoid() * continued;
-            state = (response.apply(&self.update) + update_term).tanh() + &response;
+            let continued = states[responses.len()].narrow(0, 0, forget_term.size()[0]);
+            let response = respond(continued, &forget_term);
+            states.push((response.apply(&self.update) + update_term).tanh() + &response);
             responses.push(response);
         }
-        chains.unpack(&responses).view_as(interactions)
+        if !batch.has_candidates() {
+            return chains.unpack(&responses).view_as(interactions);
+        }
+        let states = Tensor::cat(&[&self.initial_state, &chains.unpack(&states[1..])], 0);
+        let rows =
+            Vec::from_iter(previous.iter().map(|link| link.map_or(0, |step| step as i64 + 1)));
+        respond(lookup(&states, &Tensor::from_slice(&rows).view(&shape[..2]).to(device)), &by_gap)
     }
 }
 
@@ -115,6 +135,10 @@ struct RektNetwork {
 impl SequenceModel for Rekt {
     fn history(&self) -> usize {
         self.history.0
+    }
+
+    fn candidates(&self) -> Candidates {
+        Candidates::ShareWindow
     }
 
     /// The loss sometimes jumps, and takes a few epochs to recover.
@@ -156,7 +180,7 @@ impl SequenceNetwork for RektNetwork {
             batch.previous(|question| question.item),
         ];
         let responses = zip(&self.units, links)
-            .map(|(unit, previous)| unit.responses(&interactions, &previous));
+            .map(|(unit, previous)| unit.responses(&interactions, &previous, batch));
         let inputs = with_dropout(Tensor::cat(&Vec::from_iter(responses.chain([questions])), -1));
         with_dropout(inputs.apply(&self.hidden).relu()).apply(&self.output).squeeze_dim(-1)
     }

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::{Count, Share};
 use crate::models::api::{Fit, FitMethod, Model, Needs, Predictor, Saved};
+use crate::models::parameters::Parameters;
 use crate::models::registry::register;
 use crate::models::support::tabular::{FeatureContext, FeatureSpec};
 use crate::models::support::trees::{self, Booster, DMatrix};
@@ -80,5 +81,9 @@ impl Model for Forest {
 
     fn load(&self, saved: &Saved) -> Result<Box<dyn Predictor + '_>> {
         trees::load(saved)
+    }
+
+    fn parameters(&self, saved: &Saved) -> Result<Parameters> {
+        trees::importances(saved)
     }
 }

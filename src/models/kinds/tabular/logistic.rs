@@ -8,6 +8,7 @@ use tch::{Kind, Tensor};
 use crate::config::Positive;
 use crate::dataset::{Column, Prediction};
 use crate::models::api::{Fit, FitMethod, Model, Needs, Predictor, Saved, predictor};
+use crate::models::parameters::{Parameters, Subject};
 use crate::models::registry::register;
 use crate::models::support::tabular::{FeatureContext, FeatureSpec, FeatureTable};
 use crate::nn::layers::{binary_losses, to_vec};
@@ -94,5 +95,20 @@ impl Model for Logistic {
                 .predict(|rows| Ok(to_vec(&design_matrix(&table, rows).mv(&weights).sigmoid())))?;
             Ok(Prediction::binary(p_correct))
         }))
+    }
+
+    fn parameters(&self, saved: &Saved) -> Result<Parameters> {
+        let weights = Column::<f64>::open(&saved.folder.join(WEIGHTS_FILE))?;
+        let spec = FeatureSpec::load(saved.folder)?;
+        let values = weights.iter().zip(spec.scales());
+        let values = values.map(|(&weight, &(mean, std))| [weight, mean.into(), std.into()]);
+        let names = spec.names();
+        Ok(Parameters::default()
+            .with(
+                Subject::Feature,
+                ["weight", "mean", "std"],
+                names.iter().map(String::as_str).zip(values),
+            )
+            .with(Subject::Feature, ["weight"], [("intercept", [weights[spec.width()]])]))
     }
 }

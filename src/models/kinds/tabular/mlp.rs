@@ -11,7 +11,9 @@ use tch::{Device, Tensor, nn};
 use crate::config::{Count, Fraction, NonNegative, Positive};
 use crate::dataset::{ABSENT, Prediction, Sizes};
 use crate::models::api::{Fit, FitMethod, Model, Needs, Predictor, Saved, predictor};
+use crate::models::parameters::Parameters;
 use crate::models::registry::register;
+use crate::models::support::embedding_tables::add_embeddings;
 use crate::models::support::network::trainer;
 use crate::models::support::tabular::{FeatureContext, FeatureSpec, FeatureTable};
 use crate::nn::layers::{self, Bags, Embedding, Readout, linear};
@@ -160,5 +162,9 @@ impl Model for Mlp {
                 )
             })
         }))
+    }
+
+    fn parameters(&self, saved: &Saved) -> Result<Parameters> {
+        add_embeddings(Parameters::default(), saved, &[])
     }
 }

@@ -112,7 +112,12 @@ impl Model for SpeciesClassifier {
     }
 
     fn needs(&self) -> Needs {
-        Needs { target: PredictionTarget::Recognition, images: true, ..FitMethod::Network.into() }
+        Needs {
+            target: PredictionTarget::Recognition,
+            candidates: true,
+            images: true,
+            ..FitMethod::Network.into()
+        }
     }
 
     fn train_defaults(&self) -> Train {

@@ -9,8 +9,9 @@ use std::iter;
 
 use rustc_hash::FxHashMap;
 use tch::kind::Element;
-use tch::{Device, Tensor};
+use tch::{Device, Kind, Tensor};
 
+use super::candidates::CandidateBatch;
 use crate::dataset::{ABSENT, Column, ConceptId, Question, Split};
 use crate::models::support::tabular::FeatureTable;
 use crate::nn::batching::Window;
@@ -41,10 +42,18 @@ pub fn taxon_count(lineages: &[[u32; 2]]) -> usize {
     lineages.len() + tags.max().map_or(0, |&last| last as usize + 1)
 }
 
+struct BatchWindow {
+    rows: Vec<usize>,
+    /// The rows before this one are context.
+    first_scored: usize,
+}
+
 /// A batch of windows, padded at the end with zeros. A column is [batch, time] unless stated.
 pub struct SequenceBatch<'a> {
     data: &'a SequenceData<'a>,
-    windows: &'a [Window],
+    windows: Vec<BatchWindow>,
+    /// The number of steps before the candidates, if there are any.
+    answered: Option<i64>,
     device: Device,
     /// The columns built so far, by name.
     columns: RefCell<FxHashMap<&'static str, Tensor>>,
@@ -52,8 +61,68 @@ pub struct SequenceBatch<'a> {
 }
 
 impl<'a> SequenceBatch<'a> {
-    pub fn new(data: &'a SequenceData<'a>, windows: &'a [Window], device: Device) -> Self {
-        Self { data, windows, device, columns: RefCell::default(), members: OnceCell::new() }
+    pub fn new(data: &'a SequenceData<'a>, windows: &[Window], device: Device) -> Self {
+        let window = |&Window { ref rows, first_scored }| BatchWindow {
+            rows: rows.clone().collect(),
+            first_scored,
+        };
+        let (windows, answered) = (windows.iter().map(window).collect(), None);
+        Self {
+            data,
+            windows,
+            answered,
+            device,
+            columns: RefCell::default(),
+            members: OnceCell::new(),
+        }
+    }
+
+    pub(super) fn of_candidates(
+        data: &'a SequenceData<'a>,
+        batch: CandidateBatch,
+        device: Device,
+    ) -> Self {
+        let window = |rows: Vec<usize>| BatchWindow { first_scored: rows[batch.answered], rows };
+        let windows = batch.windows.into_iter().map(window).collect();
+        Self { windows, answered: Some(batch.answered as i64), ..Self::new(data, &[], device) }
+    }
+
+    /// The number of steps that later steps may depend on. Any steps after them are candidates.
+    pub fn answered_len(&self) -> i64 {
+        self.answered.unwrap_or_else(|| self.seq_len())
+    }
+
+    pub fn has_candidates(&self) -> bool {
+        self.answered.is_some()
+    }
+
+    /// [batch, time, width]: the state before each step, given the state after each.
+    pub fn states_before(&self, after: &Tensor) -> Tensor {
+        self.repeat_for_candidates(layers::shift_right(after))
+    }
+
+    /// Gives every candidate the state before the first, given the states up to that one.
+    pub fn repeat_for_candidates(&self, before: Tensor) -> Tensor {
+        let Some(answered) = self.answered else { return before };
+        let steps = Tensor::arange(self.seq_len(), (Kind::Int64, self.device));
+        before.index_select(1, &steps.clamp_max(answered))
+    }
+
+    /// Sets [batch, time, width] to zero at the candidates.
+    pub fn mask_candidates(&self, values: Tensor) -> Tensor {
+        let Some(answered) = self.answered else { return values };
+        values.narrow(1, 0, answered).constant_pad_nd([0, 0, 0, self.seq_len() - answered])
+    }
+
+    /// Each step that is predicted, over the flattened [batch, time], and its row.
+    pub(super) fn scored_steps(&self) -> impl Iterator<Item = (usize, usize)> {
+        let starts = (0..).step_by(self.seq_len() as usize);
+        self.windows.iter().zip(starts).flat_map(move |(window, start)| {
+            let steps = (start..).zip(window.rows.iter().copied());
+            steps.filter(move |&(_, row)| {
+                row >= window.first_scored && self.data.split.is_target(row)
+            })
+        })
     }
 
     /// The number of steps, including padding.
@@ -70,23 +139,26 @@ impl<'a> SequenceBatch<'a> {
     pub fn questions(&self) -> impl Iterator<Item = impl Iterator<Item = Option<Question<'a>>>> {
         let (split, time) = (self.data.split, self.seq_len() as usize);
         self.windows.iter().map(move |window| {
-            let questions = window.rows.clone().map(move |row| Some(split.question(row)));
+            let questions = window.rows.iter().map(move |&row| Some(split.question(row)));
             questions.chain(iter::repeat(None)).take(time)
         })
     }
 
-    /// For each step, the last earlier step of its window whose question has the same `key`, if it
+    /// For each step, the last earlier answer of its window whose question has the same `key`, if it
     /// has one. Steps are numbered over the flattened [batch, time].
     pub fn previous<K: Eq + Hash>(
         &self,
         key: impl Fn(Question) -> Option<K>,
     ) -> Vec<Option<usize>> {
-        let mut previous = Vec::new();
+        let (mut previous, answered) = (Vec::new(), self.answered_len());
         for window in self.questions() {
             let mut latest = FxHashMap::default();
-            for question in window {
+            for (time, question) in (0..).zip(window) {
                 let step = previous.len();
-                previous.push(question.and_then(&key).and_then(|key| latest.insert(key, step)));
+                previous.push(question.and_then(&key).and_then(|key| match time < answered {
+                    true => latest.insert(key, step),
+                    false => latest.get(&key).copied(),
+                }));
             }
         }
         previous
@@ -94,7 +166,7 @@ impl<'a> SequenceBatch<'a> {
 
     /// The split's rows that are in the batch.
     pub fn rows(&self) -> impl Iterator<Item = usize> {
-        self.windows.iter().flat_map(|window| window.rows.clone())
+        self.windows.iter().flat_map(|window| window.rows.iter().copied())
     }
 
     pub fn has_options(&self) -> bool {
@@ -110,12 +182,12 @@ impl<'a> SequenceBatch<'a> {
     pub fn members(&self) -> &Bags {
         self.members.get_or_init(|| {
             let (split, time) = (self.data.split, self.seq_len());
-            let padded = |window: &Window| {
-                let members = window.rows.clone().map(|row| split.members(row));
+            let padded = self.windows.iter().flat_map(|window| {
+                let members = window.rows.iter().map(|&row| split.members(row));
                 members.chain(iter::repeat(&[][..])).take(time as usize)
-            };
+            });
             Bags::new(
-                &Vec::from_iter(self.windows.iter().flat_map(padded)),
+                &Vec::from_iter(padded),
                 |member| Embedding::row(member.0, split.known.concepts),
                 &[self.windows.len() as i64, time],
                 self.device,
@@ -157,7 +229,7 @@ impl<'a> SequenceBatch<'a> {
     pub fn features(&self) -> Tensor {
         let table = self.data.features.as_ref().expect("the model sets `SequenceData::features`");
         self.column_by_window("features", &[table.width()], |window, values| {
-            values.extend(table.gather(&Vec::from_iter(window.rows.clone())));
+            values.extend(table.gather(&window.rows));
         })
     }
 
@@ -181,7 +253,7 @@ impl<'a> SequenceBatch<'a> {
     pub fn scored(&self) -> Tensor {
         self.column_by_window("scored", &[], |window, values| {
             let is_scored = |row| row >= window.first_scored && self.data.split.is_target(row);
-            values.extend(window.rows.clone().map(|row| f32::from(is_scored(row))));
+            values.extend(window.rows.iter().map(|&row| f32::from(is_scored(row))));
         })
     }
 
@@ -216,8 +288,8 @@ impl<'a> SequenceBatch<'a> {
         let all = option_features.as_ref().expect("the model sets `SequenceData::option_features`");
         let per_row = all.len() / split.rows();
         let shape = [split.layout.width, per_row / split.layout.width];
-        self.column_by_window("option_features", &shape, |Window { rows, .. }, values| {
-            values.extend_from_slice(&all[rows.start * per_row..rows.end * per_row]);
+        self.column("option_features", &shape, |row| {
+            all[row * per_row..][..per_row].iter().copied()
         })
     }
 
@@ -247,7 +319,7 @@ impl<'a> SequenceBatch<'a> {
         I: IntoIterator<Item: Element>,
     {
         self.column_by_window(name, step_shape, |window, values| {
-            window.rows.clone().for_each(|row| values.extend(of_row(row)));
+            window.rows.iter().for_each(|&row| values.extend(of_row(row)));
         })
     }
 
@@ -256,7 +328,7 @@ impl<'a> SequenceBatch<'a> {
         &self,
         name: &'static str,
         step_shape: &[usize],
-        append: impl Fn(&Window, &mut Vec<T>),
+        append: impl Fn(&BatchWindow, &mut Vec<T>),
     ) -> Tensor {
         let build = || {
             let shape = [&[self.windows.len(), self.seq_len() as usize], step_shape].concat();

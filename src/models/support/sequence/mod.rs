@@ -1,6 +1,7 @@
 //! What the sequence models share: batches, the loops over them, and embeddings.
 
 mod batch;
+mod candidates;
 mod embeddings;
 mod items;
 mod model;
@@ -8,6 +9,7 @@ mod option_features;
 mod windows;
 
 pub use batch::{SequenceBatch, SequenceData, taxon_count};
+pub use candidates::Candidates;
 pub use embeddings::{Difficulty, InteractionEmbedding, RaschEmbedding, log2_bins};
 pub use items::{ItemEmbedding, ItemPenalty, frequent_items, repeated_items};
 pub use model::{SequenceModel, SequenceNetwork, network_needs};

@@ -4,10 +4,13 @@ use anyhow::Result;
 use tch::{Tensor, nn};
 
 use super::batch::{SequenceBatch, SequenceData};
+use super::candidates::Candidates;
 use super::items::{ItemEmbedding, ItemPenalty, repeated_items};
 use super::windows;
 use crate::dataset::{Column, Prediction, Sizes};
 use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Predictor, Saved, predictor};
+use crate::models::parameters::Parameters;
+use crate::models::support::embedding_tables::add_embeddings;
 use crate::models::support::network::trainer;
 use crate::models::support::tabular::FeatureSpec;
 use crate::nn::{Phase, Train, load_weights};
@@ -24,6 +27,10 @@ pub trait SequenceModel {
 
     fn needs(&self) -> Needs {
         network_needs()
+    }
+
+    fn candidates(&self) -> Candidates {
+        Candidates::CopyWindow
     }
 
     /// Whether [`SequenceBatch::feature`] has a feature, if the model `needs` features.
@@ -57,7 +64,7 @@ pub trait SequenceNetwork {
 
 /// What every sequence network needs.
 pub fn network_needs() -> Needs {
-    Needs { members: true, ..FitMethod::Network.into() }
+    Needs { members: true, candidates: true, ..FitMethod::Network.into() }
 }
 
 impl<S: SequenceModel> Model for S {
@@ -105,11 +112,17 @@ impl<S: SequenceModel> Model for S {
             load_weights(saved.folder, saved.runtime, |path| self.network(path, sizes))?;
         Ok(predictor(move |input| {
             let data = encoders.data(input)?;
-            let p_correct = windows::predict(&data, self.history(), 1, device, |batch| {
-                Ok(network.logits(batch, Phase::Evaluation).sigmoid())
-            })?;
+            let p_correct =
+                windows::predict(&data, self.history(), self.candidates(), 1, device, |batch| {
+                    Ok(network.logits(batch, Phase::Evaluation).sigmoid())
+                })?;
             Ok(Prediction::binary(p_correct))
         }))
+    }
+
+    fn parameters(&self, saved: &Saved) -> Result<Parameters> {
+        let items = Column::<u32>::open(&saved.folder.join(REPEATED_ITEMS))?;
+        add_embeddings(Parameters::default(), saved, &items)
     }
 }
 

@@ -5,6 +5,7 @@ use tch::nn::VarStore;
 use tch::{Device, Tensor};
 
 use super::batch::{SequenceBatch, SequenceData};
+use super::candidates::{self, Candidates};
 use crate::models::api::Fit;
 use crate::models::support::network::trainer;
 use crate::nn::{Phase, batching, layers};
@@ -37,18 +38,26 @@ pub fn train(
 pub fn predict(
     data: &SequenceData,
     history: usize,
+    candidates: Candidates,
     width: usize,
     device: Device,
     outputs: impl Fn(&SequenceBatch) -> Result<Tensor>,
 ) -> Result<Vec<f32>> {
     let mut by_row = vec![0.5; data.split.rows() * width];
-    for windows in batching::for_prediction(data.split, history, PREDICTION_BATCH_ROWS) {
-        let output = layers::to_vec(&outputs(&SequenceBatch::new(data, &windows, device))?);
-        for (window, steps) in windows.iter().zip(output.chunks(output.len() / windows.len())) {
-            for row in window.scored(data.split) {
-                let step = &steps[(row - window.rows.start) * width..][..width];
-                by_row[row * width..][..width].copy_from_slice(step);
-            }
+    let mut predict = |batch: SequenceBatch| {
+        let output = layers::to_vec(&outputs(&batch)?);
+        for (step, row) in batch.scored_steps() {
+            by_row[row * width..][..width].copy_from_slice(&output[step * width..][..width]);
+        }
+        anyhow::Ok(())
+    };
+    if data.split.layout.candidates {
+        for batch in candidates::batches(data.split, history, candidates, PREDICTION_BATCH_ROWS) {
+            predict(SequenceBatch::of_candidates(data, batch, device))?;
+        }
+    } else {
+        for windows in batching::for_prediction(data.split, history, PREDICTION_BATCH_ROWS) {
+            predict(SequenceBatch::new(data, &windows, device))?;
         }
     }
     Ok(by_row)

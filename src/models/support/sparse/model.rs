@@ -6,6 +6,7 @@ use super::matrix::SparseMatrix;
 use super::solver::solve;
 use crate::dataset::{Column, ConceptId, ItemId, Prediction, Question, Sizes, Split};
 use crate::models::api::{Fit, Predictor, Saved, predictor};
+use crate::models::parameters::{Parameters, Subject};
 use crate::models::support::classical::sigmoid;
 
 const WEIGHTS_FILE: &str = "weights";
@@ -14,10 +15,10 @@ const SHARED_L2: f64 = 0.01;
 
 /// What a model remembers of one learner, and how it turns that into a question's inputs.
 pub trait HistoryEncoder: Default {
-    /// The number of inputs that have one weight.
-    const GLOBAL_INPUTS: usize;
-    /// The number of inputs that have a weight for each concept.
-    const CONCEPT_INPUTS: usize;
+    /// The names of the inputs that have one weight.
+    const GLOBAL_INPUTS: &[&str];
+    /// The names of the inputs that have a weight for each concept.
+    const CONCEPT_INPUTS: &[&str];
 
     fn encode(&self, question: &Question, row: &mut SparseRow);
 
@@ -38,7 +39,7 @@ pub struct SparseRow {
 
 impl SparseRow {
     fn new<E: HistoryEncoder>(known: Sizes) -> Self {
-        let (global_inputs, concept_inputs) = (E::GLOBAL_INPUTS, E::CONCEPT_INPUTS);
+        let (global_inputs, concept_inputs) = (E::GLOBAL_INPUTS.len(), E::CONCEPT_INPUTS.len());
         Self { known, global_inputs, concept_inputs, entries: Vec::new() }
     }
 
@@ -77,19 +78,21 @@ fn for_each_row<E: HistoryEncoder>(split: &Split, mut visit: impl FnMut(usize, &
     let mut inputs = SparseRow::new::<E>(split.known);
     for history in split.histories() {
         let mut encoder = E::default();
-        for (row, (question, answer)) in history.rows.clone().zip(history.iter()) {
+        for (row, (question, answer)) in history.rows.clone().zip(history.steps()) {
             inputs.entries.clear();
             inputs.entries.push((0, 1.0));
             encoder.encode(&question, &mut inputs);
             visit(row, &inputs.entries);
-            encoder.observe(&question, answer.correct);
+            if let Some(answer) = answer {
+                encoder.observe(&question, answer.correct);
+            }
         }
     }
 }
 
 /// The memory of a fit in bytes, where questions have one concept.
 pub fn memory<E: HistoryEncoder>(rows: usize) -> usize {
-    rows * (8 * (E::GLOBAL_INPUTS + 2 * E::CONCEPT_INPUTS) + 56)
+    rows * (8 * (E::GLOBAL_INPUTS.len() + 2 * E::CONCEPT_INPUTS.len()) + 56)
 }
 
 /// `l2` is the penalty on the squared weights of the concepts and items.
@@ -121,4 +124,25 @@ pub fn load<E: HistoryEncoder>(saved: &Saved) -> Result<Box<dyn Predictor>> {
         });
         Ok(Prediction::binary(p_correct))
     }))
+}
+
+/// Each concept's weights include the pooled ones.
+pub fn parameters<E: HistoryEncoder>(saved: &Saved) -> Result<Parameters> {
+    let (weights, names) =
+        (Column::<f64>::open(&saved.folder.join(WEIGHTS_FILE))?, saved.vocabulary()?);
+    let layout = SparseRow::new::<E>(names.sizes());
+    let each = |first: usize| weights[first..].iter().map(|&weight| [weight]);
+    let of_concept = |concept| {
+        let pooled = weights[layout.first_pooled()..].iter().take(layout.concept_inputs);
+        pooled.zip(&weights[layout.first_of_concept(concept)..]).map(|(pooled, own)| pooled + own)
+    };
+    let global = ["intercept"].iter().chain(E::GLOBAL_INPUTS).copied();
+    Ok(Parameters::default()
+        .with(Subject::Feature, ["weight"], global.zip(each(0)))
+        .with(
+            Subject::Concept,
+            E::CONCEPT_INPUTS.iter().copied(),
+            names.concepts.iter().zip((0..).map(of_concept)),
+        )
+        .with(Subject::Item, ["weight"], names.items.iter().zip(each(layout.first_item()))))
 }

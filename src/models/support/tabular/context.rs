@@ -67,6 +67,6 @@ impl FeatureContext {
 
     pub fn needs(&self, method: FitMethod) -> Needs {
         let images = self.has(FeatureSource::Image);
-        Needs { features: true, images, members: true, ..method.into() }
+        Needs { features: true, images, members: true, candidates: true, ..method.into() }
     }
 }

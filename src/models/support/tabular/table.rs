@@ -91,6 +91,19 @@ impl FeatureSpec {
         self.features.len() + self.image_width.map_or(0, |width| width + 1)
     }
 
+    /// The name of each input.
+    pub fn names(&self) -> Vec<String> {
+        let image = self.image_width.into_iter().flat_map(|width| {
+            (0..width).map(|index| format!("image_{index}")).chain(["has_image".into()])
+        });
+        self.features.iter().map(|feature| feature.name.clone()).chain(image).collect()
+    }
+
+    /// Each input's training mean and standard deviation; empty unless they are standardised.
+    pub fn scales(&self) -> &[(f32, f32)] {
+        self.scales.as_deref().unwrap_or_default()
+    }
+
     /// Fails unless `data` has options if and only if the training data had.
     pub fn require_same_answer_type(&self, data: &ModelInput) -> Result<()> {
         let is_multiple_choice = self.features.iter().any(|feature| feature.name == "options");

@@ -1,19 +1,20 @@
 //! Training, saving and loading XGBoost models.
 
-use std::ffi::{CString, c_int};
+use std::ffi::{CStr, CString, c_int};
 use std::path::Path;
 use std::{ptr, slice};
 
 use anyhow::{Context, Result};
 
 use super::ffi::{
-    XGBoosterCreate, XGBoosterFree, XGBoosterLoadModel, XGBoosterPredictFromDMatrix,
-    XGBoosterSaveModel, XGBoosterSetParam, XGBoosterSlice, XGBoosterUpdateOneIter, XgbHandle,
-    check,
+    XGBoosterCreate, XGBoosterFeatureScore, XGBoosterFree, XGBoosterLoadModel,
+    XGBoosterPredictFromDMatrix, XGBoosterSaveModel, XGBoosterSetParam, XGBoosterSlice,
+    XGBoosterUpdateOneIter, XgbHandle, check,
 };
 use super::matrix::DMatrix;
 use crate::dataset::Prediction;
 use crate::models::api::{Fit, Predictor, Saved, predictor};
+use crate::models::parameters::{Parameters, Subject};
 use crate::models::support::tabular::{FeatureSpec, FeatureTable};
 use crate::native::XGBOOST;
 
@@ -94,6 +95,41 @@ impl Booster {
         table.predict(|rows| self.probabilities(&DMatrix::new(table, rows)?))
     }
 
+    /// Each input's share of the total gain of the splits, the largest first.
+    pub fn importances(&self, spec: &FeatureSpec) -> Result<Parameters> {
+        let (names, gains) = (spec.names(), self.total_gains(spec.width())?);
+        let total = gains.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+        let shares = gains.iter().map(|gain| [gain / total]);
+        let mut rows = Vec::from_iter(names.iter().map(String::as_str).zip(shares));
+        rows.sort_by(|(_, [a]), (_, [b])| b.total_cmp(a));
+        Ok(Parameters::default().with(Subject::Feature, ["importance"], rows))
+    }
+
+    /// For each of the `inputs` inputs, the total gain of the splits on it.
+    fn total_gains(&self, inputs: usize) -> Result<Vec<f64>> {
+        let config = cr#"{"importance_type": "total_gain", "feature_map": ""}"#;
+        let (mut count, mut names, mut scores) = (0, ptr::null(), ptr::null());
+        // SAFETY: the handle is live, and the config outlasts the call.
+        check(unsafe {
+            XGBoosterFeatureScore(
+                self.0,
+                config.as_ptr(),
+                &mut count,
+                &mut names,
+                &mut 0,
+                &mut ptr::null(),
+                &mut scores,
+            )
+        })?;
+        let mut gains = vec![0.0; inputs];
+        for index in 0..count as usize {
+            // SAFETY: both arrays have `count` entries, and stay valid until this thread's next call.
+            let (name, score) = unsafe { (CStr::from_ptr(*names.add(index)), *scores.add(index)) };
+            gains[name.to_str()?.trim_start_matches('f').parse::<usize>()?] = score.into();
+        }
+        Ok(gains)
+    }
+
     /// Saves the trees of the first `rounds` rounds.
     pub fn save(&self, rounds: usize, folder: &Path) -> Result<()> {
         let mut handle = ptr::null_mut();
@@ -117,4 +153,8 @@ pub fn load(saved: &Saved) -> Result<Box<dyn Predictor>> {
     let booster = Booster::open(saved.folder, saved.runtime.threads)?;
     let spec = FeatureSpec::load(saved.folder)?;
     Ok(predictor(move |data| Ok(Prediction::binary(booster.predict(&spec.table(data)?)?))))
+}
+
+pub fn importances(saved: &Saved) -> Result<Parameters> {
+    Booster::open(saved.folder, 1)?.importances(&FeatureSpec::load(saved.folder)?)
 }

@@ -48,6 +48,15 @@ unsafe extern "C" {
     ) -> c_int;
     pub fn XGBoosterSaveModel(booster: XgbHandle, path: CStrPtr) -> c_int;
     pub fn XGBoosterLoadModel(booster: XgbHandle, path: CStrPtr) -> c_int;
+    pub fn XGBoosterFeatureScore(
+        booster: XgbHandle,
+        config: CStrPtr,
+        count: &mut u64,
+        features: &mut *const CStrPtr,
+        dimensions: &mut u64,
+        shape: &mut *const u64,
+        scores: &mut *const f32,
+    ) -> c_int;
     pub fn XGBoosterPredictFromDMatrix(
         booster: XgbHandle,
         matrix: XgbHandle,

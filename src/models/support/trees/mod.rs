@@ -5,6 +5,6 @@ mod boosting;
 mod ffi;
 mod matrix;
 
-pub use booster::{Booster, load};
+pub use booster::{Booster, importances, load};
 pub use boosting::Boosting;
 pub use matrix::{DMatrix, memory};

@@ -13,7 +13,7 @@ use super::columns::BatchEncoder;
 use super::harness::Harness;
 use crate::dataset::Prediction;
 use crate::models::api::{ModelInput, Predictor};
-use crate::models::support::sequence::{self, SequenceBatch, SequenceData};
+use crate::models::support::sequence::{self, Candidates, SequenceBatch, SequenceData};
 use crate::nn::Trainable;
 use crate::nn::batching::{self, MiniBatch, Window};
 
@@ -99,14 +99,23 @@ impl Predictor for TorchNetwork {
         let sample = batching::windows(split, history).into_iter().take(2);
         let picks = self.outputs(data, &Vec::from_iter(sample))?.picks;
         let width = if picks { split.layout.width } else { 1 };
-        let values = sequence::predict(data, history, width, Device::Cpu, |batch| {
-            let columns = self.harness.share_tensors(self.encoder.columns(data, batch), &mut 0)?;
-            let bytes = self.harness.call_for_bytes("predict", json!({ "columns": columns }))?;
-            let count = (bytes.len() / size_of::<f32>()) as i64;
-            let all = Tensor::from_data_size(&bytes, &[count], Kind::Float);
-            let per_step = if picks { self.encoder.choices(split) } else { 1 };
-            Ok(all.view([-1, per_step as i64]).narrow(1, 0, width as i64).contiguous())
-        })?;
+        let values = sequence::predict(
+            data,
+            history,
+            Candidates::CopyWindow,
+            width,
+            Device::Cpu,
+            |batch| {
+                let columns =
+                    self.harness.share_tensors(self.encoder.columns(data, batch), &mut 0)?;
+                let bytes =
+                    self.harness.call_for_bytes("predict", json!({ "columns": columns }))?;
+                let count = (bytes.len() / size_of::<f32>()) as i64;
+                let all = Tensor::from_data_size(&bytes, &[count], Kind::Float);
+                let per_step = if picks { self.encoder.choices(split) } else { 1 };
+                Ok(all.view([-1, per_step as i64]).narrow(1, 0, width as i64).contiguous())
+            },
+        )?;
         Ok(if picks { Prediction::choice(split, values) } else { Prediction::binary(values) })
     }
 }

@@ -27,7 +27,7 @@ pub struct TracerEncoders {
     stats: TargetStats,
     metadata: ConceptMetadata,
     /// The items that have an embedding.
-    items: Column<u32>,
+    pub items: Column<u32>,
 }
 
 impl TracerEncoders {

@@ -14,9 +14,11 @@ use crate::dataset::{Prediction, Sizes, Split};
 use crate::features::sigmoid;
 use crate::models::api::{Fit, FitMethod, Model, Needs, Predictor, Saved, predictor};
 use crate::models::manifest::ModelManifest;
+use crate::models::parameters::Parameters;
 use crate::models::registry::register;
+use crate::models::support::embedding_tables::add_embeddings;
 use crate::models::support::network::trainer;
-use crate::models::support::sequence::{self, ItemPenalty, SequenceData};
+use crate::models::support::sequence::{self, Candidates, ItemPenalty, SequenceData};
 use crate::nn::{Phase, Train, load_weights};
 
 register!("tracer" => Tracer);
@@ -53,6 +55,14 @@ impl Default for Tracer {
 impl Tracer {
     fn components(&self) -> Components {
         Components { without: self.without.clone() }
+    }
+
+    fn saved_components(&self, saved: &Saved) -> Result<Components> {
+        let mut components = self.components();
+        if ModelManifest::kind_format(saved.folder)? < 3 {
+            components.without.extend(ADDED_IN_FORMAT_3);
+        }
+        Ok(components)
     }
 
     fn has(&self, component: TracerComponent) -> bool {
@@ -94,9 +104,10 @@ impl HeadOutputs {
         device: Device,
     ) -> Result<Self> {
         let width = 1 + data.split.layout.width;
-        let values = sequence::predict(data, history, width, device, |batch| {
-            Ok(network.forward(batch, Phase::Evaluation).concatenated())
-        })?;
+        let values =
+            sequence::predict(data, history, Candidates::ShareWindow, width, device, |batch| {
+                Ok(network.forward(batch, Phase::Evaluation).concatenated())
+            })?;
         Ok(Self {
             correct_logits: values.chunks(width).map(|row| row[0]).collect(),
             distractors: values.chunks(width).flat_map(|row| &row[1..]).copied().collect(),
@@ -129,6 +140,7 @@ impl Model for Tracer {
             images: self.has(TracerComponent::Photo),
             images_optional: true,
             members: true,
+            candidates: true,
             xgboost: self.has(TracerComponent::Trees),
             ..FitMethod::Network.into()
         }
@@ -175,11 +187,7 @@ impl Model for Tracer {
     }
 
     fn load<'a>(&'a self, saved: &'a Saved) -> Result<Box<dyn Predictor + 'a>> {
-        let mut components = self.components();
-        if ModelManifest::kind_format(saved.folder)? < 3 {
-            components.without.extend(ADDED_IN_FORMAT_3);
-        }
-        let encoders = TracerEncoders::open(components, saved.folder)?;
+        let encoders = TracerEncoders::open(self.saved_components(saved)?, saved.folder)?;
         let config = self.network_config(&encoders, saved.sizes()?);
         let (network, device) =
             load_weights(saved.folder, saved.runtime, |path| TracerNetwork::new(path, &config))?;
@@ -193,5 +201,12 @@ impl Model for Tracer {
             }
             Ok(outputs.into_prediction(&input.split))
         }))
+    }
+
+    fn parameters(&self, saved: &Saved) -> Result<Parameters> {
+        let encoders = TracerEncoders::open(self.saved_components(saved)?, saved.folder)?;
+        let has_trees = encoders.components.has(TracerComponent::Trees);
+        let importances = has_trees.then(|| BlendedTrees::importances(saved, &encoders.spec));
+        add_embeddings(importances.transpose()?.unwrap_or_default(), saved, &encoders.items)
     }
 }

@@ -9,7 +9,7 @@ use super::states::KeyedStates;
 use crate::dataset::Sizes;
 use crate::models::support::sequence::{ItemEmbedding, ItemPenalty, SequenceBatch};
 use crate::nn::Phase;
-use crate::nn::layers::{self, Embedding, Lstm, Readout, dot, dropout, linear, shift_right};
+use crate::nn::layers::{self, Embedding, Lstm, Readout, dot, dropout, linear};
 
 /// The logit of a masked option. Unlike negative infinity, it can be multiplied by zero.
 const MASKED_LOGIT: f64 = -1e4;
@@ -117,7 +117,7 @@ impl TracerNetwork {
             || question.zeros_like(),
             |lstm| lstm.forward(&batch.split_by_answer(&input)),
         );
-        let past = shift_right(&after);
+        let past = batch.states_before(&after);
         let mut combined = vec![&past * &question, past, question];
         if let Some(states) = &self.states {
             let sign = (batch.correct() * 2_i64 - 1_i64).unsqueeze(-1);

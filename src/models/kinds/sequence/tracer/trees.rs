@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::features::{logit, sigmoid};
 use crate::models::api::{Fit, ModelInput, Saved};
+use crate::models::parameters::Parameters;
 use crate::models::support::tabular::FeatureSpec;
 use crate::models::support::trees::{self, Booster, Boosting};
 use crate::{json, rng};
@@ -78,6 +79,10 @@ impl BlendedTrees {
             booster: Booster::open(saved.folder, saved.runtime.threads)?,
             blend: json::read(&saved.folder.join(BLEND_FILE))?,
         })
+    }
+
+    pub fn importances(saved: &Saved, spec: &FeatureSpec) -> Result<Parameters> {
+        Booster::open(saved.folder, 1)?.importances(&spec.raw_without_images())
     }
 
     /// Blends the trees into the network's logit of a correct answer for each row of `input`.

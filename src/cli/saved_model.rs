@@ -1,0 +1,77 @@
+//! What the commands that use a saved model share.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::options::{EngineArgs, Overrides};
+use crate::data::DataSummary;
+use crate::engine::Engine;
+use crate::error::{bad_input, require};
+use crate::pipeline::model::{ModelRequest, SavedModel};
+
+/// A saved model, and the histories to apply it to.
+#[derive(clap::Args)]
+pub struct ModelArgs {
+    /// A saved model's folder.
+    #[arg(long, value_name = "DIR")]
+    pub model: PathBuf,
+    /// Histories, laid out as the training data was unless --set data.* says otherwise.
+    #[arg(long, value_name = "FILE")]
+    input: PathBuf,
+    /// A folder of NPZ image features [default: image_features/ beside the input's folder].
+    #[arg(long, value_name = "DIR")]
+    image_features: Option<PathBuf>,
+    /// A folder of image files, for the model's own encoder [default: the training images].
+    #[arg(long, value_name = "DIR", conflicts_with = "image_features")]
+    images: Option<PathBuf>,
+    #[command(flatten)]
+    overrides: Overrides,
+    #[command(flatten)]
+    pub engine: EngineArgs,
+}
+
+impl ModelArgs {
+    pub fn request<'a>(&'a self, model: &'a SavedModel) -> ModelRequest<'a> {
+        ModelRequest {
+            model,
+            input: &self.input,
+            candidates: None,
+            image_features: self.image_features.as_deref(),
+            images: self.images.as_deref(),
+            assignments: &self.overrides.assignments,
+        }
+    }
+}
+
+pub fn log_warnings(engine: &Engine, model: &SavedModel, summary: &DataSummary) {
+    summary.warnings.iter().for_each(|warning| engine.log(&format!("warning: {warning}")));
+    if model.simulated {
+        engine.log("The model was trained on simulated data.");
+    }
+}
+
+/// Calls `write` with a temporary file of the same name, which replaces `output` if it succeeds.
+pub fn write_output<T>(output: &Path, write: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
+    require!(!output.is_dir(), "--output {} is a folder", output.display());
+    let folder = output.parent().filter(|folder| !folder.as_os_str().is_empty());
+    let folder = folder.unwrap_or(Path::new("."));
+    let scratch = fs::create_dir_all(folder).and_then(|()| tempfile::tempdir_in(folder));
+    let scratch =
+        scratch.map_err(|error| bad_input!("cannot write to {}: {error}", folder.display()))?;
+    let partial = scratch.path().join(output.file_name().unwrap_or_default());
+    let result = write(&partial)?;
+    fs::rename(partial, output)?;
+    Ok(result)
+}
+
+pub fn has_extension(file: &Path, extension: &str) -> bool {
+    file.extension().is_some_and(|end| end.eq_ignore_ascii_case(extension))
+}
+
+pub fn write_csv(file: &Path, mut records: impl Iterator<Item = Vec<String>>) -> Result<()> {
+    let mut writer = csv::Writer::from_path(file)?;
+    records.try_for_each(|record| writer.write_record(record))?;
+    Ok(writer.flush()?)
+}

@@ -1,0 +1,53 @@
+//! Traces what a fitted model expects of some learners.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::inputs::{self, FittedModel, SplitInputs};
+use crate::dataset::Split;
+use crate::engine::{Job, Placement, Step};
+use crate::eval::trace::{TraceRequest, TraceSource};
+use crate::json;
+
+pub const TRACES: &str = "traces.json";
+
+#[derive(Serialize, Deserialize)]
+pub struct TraceLearners {
+    pub model: FittedModel,
+    pub rows: SplitInputs,
+    pub request: TraceRequest,
+}
+
+impl Step for TraceLearners {
+    const KIND: &str = "trace";
+
+    fn code(&self) -> Vec<&'static str> {
+        inputs::code(module_path!(), &self.model.spec)
+    }
+
+    fn placement(&self) -> Placement {
+        inputs::placement(&self.model.spec, self.model.runtime)
+    }
+
+    fn memory(&self) -> u64 {
+        inputs::memory(&self.model.spec, self.rows.dimensions().unwrap_or_default().0)
+    }
+
+    fn run(&self, job: &Job) -> Result<()> {
+        let training = self.model.training_dir();
+        let data = self.rows.open(&training)?;
+        let traces = self.model.with_predictor(job, |predictor| {
+            let predict = |split: Split, images: &[u32]| {
+                predictor.predict(&data.derive(split, images, &training)?)
+            };
+            let source = TraceSource {
+                split: &data.split,
+                names: &data.vocabulary.open()?,
+                predict: &predict,
+            };
+            let learners = self.request.learners.iter();
+            learners.map(|learner| source.trace(learner, &self.request)).collect::<Result<Vec<_>>>()
+        })?;
+        json::write(&job.out.join(TRACES), &traces)
+    }
+}
