@@ -7,7 +7,6 @@ from pathlib import Path
 import pandas as pd
 
 from ._arguments import Settings, StrPath, Table, command_line
-from ._errors import CbError
 from ._process import execute
 from ._snapshot import Snapshot
 
@@ -31,6 +30,7 @@ class Model:
         *,
         set: Settings | None = None,
         image_features: StrPath | None = None,
+        images: StrPath | None = None,
         jobs: int | None = None,
         progress: bool = False,
     ) -> pd.DataFrame:
@@ -52,26 +52,20 @@ class Model:
                 arguments.option("candidates", arguments.file("candidates", candidates))
             if image_features is not None:
                 arguments.option("image-features", os.fspath(image_features))
+            if images is not None:
+                arguments.option("images", os.fspath(images))
             if isinstance(history, pd.DataFrame):
                 arguments.settings(self._table_settings(history))
             arguments.settings(set)
             arguments.option("jobs", jobs)
             outcome = execute(arguments.words, progress=progress)
-            if "unexpected argument '--candidates'" in outcome.log:
-                raise CbError(
-                    "this version of `cb predict` has no --candidates. Append a candidate to its "
-                    "learner's history with any answer: a row's own answer cannot affect its "
-                    "prediction",
-                    outcome.status,
-                )
             if outcome.status != 0:
                 raise outcome.error()
             predictions = pd.read_parquet(output)
 
-        if isinstance(candidates, pd.DataFrame):
-            return predictions.set_axis(_labels(candidates))
-        if candidates is None and isinstance(history, pd.DataFrame):
-            return predictions.set_axis(_labels(history).take(predictions["row"].to_numpy()))
+        source = history if candidates is None else candidates
+        if isinstance(source, pd.DataFrame) and predictions["row"].notna().all():
+            return predictions.set_axis(_labels(source).take(predictions["row"].to_numpy()))
         return predictions
 
     def _table_settings(self, history: pd.DataFrame) -> Settings:

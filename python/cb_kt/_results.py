@@ -57,10 +57,15 @@ class Results:
     def scores(self) -> pd.DataFrame:
         """Test scores: `dataset`, `run`, `fold`, `seed`, each metric that a run has, and `audit`.
 
-        A run that failed or was skipped has no rows.
+        A run that failed or was skipped has no rows. With `eval.observed`, there is `observed` too.
         """
         rows = [
-            {**replicate.key, "run": run.name, "audit": run.entry["audit"], **replicate.metrics()}
+            {
+                **replicate.key,
+                "run": run.name,
+                **replicate.metrics(),
+                **{key: run.entry[key] for key in ("observed", "audit") if key in run.entry},
+            }
             for run in self._runs
             for replicate in run.replicates
         ]

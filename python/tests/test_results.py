@@ -106,14 +106,15 @@ def test_a_model_names_a_missing_column(results, answers):
         results.model(NAME, dataset="Few", seed=3).predict(answers.drop(columns="skill"))
 
 
-def test_candidates_are_scored_or_clearly_refused(results, answers):
-    model, candidates = results.model(NAME, dataset="Few", seed=3), answers.tail(3)
-    try:
-        scored = model.predict(answers.head(400), candidates.drop(columns="right"))
-    except cb_kt.CbError as error:
-        assert "has no --candidates" in str(error)
-    else:
-        assert list(scored.index) == list(candidates.index)
+def test_a_candidate_is_scored_as_if_appended_alone(results, answers):
+    model, history = results.model(NAME, dataset="Few", seed=3), answers.head(400)
+    candidates = answers.iloc[[402, 401, 400]]
+    scored = model.predict(history, candidates.drop(columns="right"))
+    assert list(scored.index) == list(candidates.index)
+    appended = model.predict(answers.head(401))
+    assert scored.p_correct.iloc[-1] == pytest.approx(
+        appended.p_correct[answers.index[400]], abs=1e-4
+    )
 
 
 def test_a_later_format_and_an_empty_folder_are_refused():

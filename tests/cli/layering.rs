@@ -14,8 +14,11 @@ const LAYERS: [(&str, &str); 5] = [
          engine sweep remote config error files json native rng",
     ),
     ("pipeline", "results run model data"),
-    ("models", "kinds support manifest registry api interpreter sources"),
-    ("nn", "pretrained train layers kernels"),
+    (
+        "models",
+        "kinds support candidates manifest registry api footprint interpreter parameters sources",
+    ),
+    ("nn", "vision pretrained train layers kernels"),
     (
         "data",
         "config describe catalogue query prepare formats images export simulator raw io options",

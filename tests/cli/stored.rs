@@ -5,8 +5,11 @@ use std::fs::File;
 use std::path::Path;
 use std::process::Command;
 
+use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use serde_json::Value;
 
+use crate::candidates::assert_close;
 use crate::support::*;
 
 /// The folders of `1-experiments.tar.gz` that contain results.
@@ -196,5 +199,30 @@ fn includes(actual: &Value, stored: &Value) -> bool {
             Some((a, b)) => (a - b).abs() < 1e-5,
             None => actual == stored,
         },
+    }
+}
+
+#[test]
+fn format_1_models_score_a_candidate_as_they_scored_that_answer() {
+    let project = unzip("1.zip");
+    let rows = read_predictions(&project.path("models/dkt/expected.parquet"));
+    let learner = &rows[0].learner;
+    let last = rows.iter().filter(|row| row.learner == *learner).count() - 1;
+    let answers = ParquetRecordBatchReaderBuilder::try_new(
+        File::open(project.path("answers.parquet")).unwrap(),
+    );
+    let answers = answers.unwrap().build().unwrap().next().unwrap().unwrap();
+    for (name, part) in [("history", answers.slice(0, last)), ("next", answers.slice(last, 1))] {
+        let file = File::create(project.path(format!("{name}.parquet"))).unwrap();
+        let mut writer = ArrowWriter::try_new(file, part.schema(), None).unwrap();
+        writer.write(&part).unwrap();
+        writer.close().unwrap();
+    }
+    for entry in project.path("models").read_dir().unwrap() {
+        let kind = entry.unwrap().file_name().into_string().unwrap();
+        let flags = "--input history.parquet --candidates next.parquet --image-features photos.npz";
+        project.cb(&format!("predict --model models/{kind} {flags} --output p.parquet")).expect(0);
+        let stored = read_predictions(&project.path(format!("models/{kind}/expected.parquet")));
+        assert_close(&read_predictions(&project.path("p.parquet"))[0], &stored[last], &kind);
     }
 }

@@ -274,7 +274,7 @@ pub fn read_predictions(path: &Path) -> Vec<Predicted> {
             learner: batch["learner"].as_string::<i32>().value(row).to_owned(),
             position: integer("position", row),
             p_correct: batch["p_correct"].as_primitive::<Float32Type>().value(row),
-            correct: integer("correct", row) == 1,
+            correct: batch.column_by_name("correct").is_some() && integer("correct", row) == 1,
             p_options: options.map_or(vec![], |lists| {
                 lists.value(row).as_primitive::<Float32Type>().values().to_vec()
             }),
