@@ -1,6 +1,7 @@
-// Lets Rust attach a custom backward function to a tensor, which tch's bindings do not support.
-// The Rust side is src/nn/kernels/autograd.rs.
+// What tch's bindings lack: custom backward functions (src/nn/kernels/autograd.rs), and turning
+// off TF32 (src/nn/train/settings.rs).
 
+#include <ATen/Context.h>
 #include <torch/csrc/autograd/custom_function.h>
 
 using at::Tensor;
@@ -55,3 +56,5 @@ extern "C" Tensor* cb_with_gradient(const Tensor* output, const Tensor* const* i
   auto closure = c10::make_intrusive<Closure>(data, call, release, count);
   return new Tensor(Fused::apply(at::TensorList(list), output, std::move(closure)));
 }
+
+extern "C" void cb_disable_tf32() noexcept { at::globalContext().setAllowTF32CuDNN(false); }

@@ -28,10 +28,6 @@ pub fn link(native_dir: &Path, root: &Path) -> Result<()> {
     for library in ["torch_cpu", "torch", "c10", "stdc++"] {
         println!("cargo::rustc-link-lib={library}");
     }
-    if root.join("lib/libtorch_cuda.so").exists() {
-        // No symbol of this library is referenced, but loading it enables CUDA.
-        println!("cargo::rustc-link-arg=-Wl,--push-state,--no-as-needed,-ltorch_cuda,--pop-state");
-    }
     Ok(())
 }
 

@@ -1,6 +1,6 @@
 //! The native libraries that this process has loaded, which need not be those of its build.
 
-use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::ffi::{CStr, CString, OsStr, c_int, c_void};
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -47,6 +47,23 @@ impl Library {
 impl fmt::Display for Library {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         write!(formatter, "{}, from {}", self.build, self.path.display())
+    }
+}
+
+/// Loads libtorch's CUDA library, if it has one and the linker has not. No symbol of that library is
+/// referenced, but loading it enables CUDA, provided that nothing has asked for a GPU yet.
+pub fn load_cuda() -> Result<(), String> {
+    let file = LIBTORCH.path.with_file_name("libtorch_cuda.so");
+    let Some(path) = CString::new(file.as_os_str().as_bytes()).ok().filter(|_| file.exists())
+    else {
+        return Ok(());
+    };
+    // SAFETY: the path is a C string, and after a failure `dlerror` returns one.
+    unsafe {
+        match libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_GLOBAL).is_null() {
+            true => Err(CStr::from_ptr(libc::dlerror()).to_string_lossy().into_owned()),
+            false => Ok(()),
+        }
     }
 }
 

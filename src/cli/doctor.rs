@@ -6,11 +6,14 @@ use anyhow::Result;
 use indicatif::HumanBytes;
 use tch::{Cuda, Kind, Tensor};
 
-use super::options::cache_folder;
+use super::doctor_models;
+use super::options::{EngineArgs, cache_folder};
 use super::output::print;
 use crate::data::query::{duckdb_program, duckdb_version};
 use crate::engine::available_memory;
+use crate::error::bad_input;
 use crate::native::{LIBTORCH, XGBOOST};
+use crate::nn::Device;
 use crate::pipeline::Exit;
 use crate::remote::env_var;
 use crate::track::Destination;
@@ -24,8 +27,34 @@ const KEYS: [&str; 6] = [
     "MLFLOW_TRACKING_PASSWORD",
 ];
 
+#[derive(clap::Args)]
+pub struct Args {
+    /// Also train every network briefly, audit it, and compare it with the CPU.
+    #[arg(long)]
+    models: bool,
+    /// Where --models trains. The CPU then uses the operations that a GPU would.
+    #[arg(long, default_value = "auto", requires = "models")]
+    device: Device,
+    #[command(flatten)]
+    engine: EngineArgs,
+}
+
+impl Args {
+    pub fn run(self) -> Result<Exit> {
+        let exit = check_machine()?;
+        if !self.models {
+            return Ok(exit);
+        }
+        let device = self
+            .device
+            .resolve()
+            .ok_or_else(|| bad_input!("--device cuda: there is no usable GPU"))?;
+        Ok(exit.max(doctor_models::run(device, &self.engine)?))
+    }
+}
+
 /// Reports on this machine. It contacts no server, and prints no secret.
-pub fn run() -> Result<Exit> {
+fn check_machine() -> Result<Exit> {
     let cores = thread::available_parallelism().map_or(1, usize::from);
     let has_slurm = env::split_paths(&env::var_os("PATH").unwrap_or_default())
         .any(|folder| folder.join("sbatch").is_file());

@@ -7,6 +7,7 @@ mod data;
 mod datasets;
 mod debug;
 mod doctor;
+mod doctor_models;
 mod eval;
 mod execute;
 mod init;
@@ -80,7 +81,7 @@ enum Command {
     /// Print the JSON Schema of experiment files or of config files.
     Schema(schema::Args),
     /// Check libtorch and the cache, and show the available devices and API keys.
-    Doctor,
+    Doctor(doctor::Args),
     /// Print a shell's completions.
     #[command(
         after_help = "Example:\n  cb completions bash > ~/.local/share/bash-completion/completions/cb"
@@ -109,7 +110,7 @@ impl Command {
             Self::Track(command) => command.run(),
             Self::Init(args) => args.run(),
             Self::Report(args) => args.run(),
-            Self::Doctor => doctor::run(),
+            Self::Doctor(args) => args.run(),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "cb", &mut script);
@@ -132,7 +133,12 @@ pub fn main() -> ExitCode {
 pub fn main_with(kinds: impl IntoIterator<Item = crate::Kind>) -> ExitCode {
     // SAFETY: this is the first thing in `main`, so the program has started no thread.
     unsafe { restore_library_path() };
-    unregister_openmp();
+    unregister_openmp(rustix::process::getpid());
+    if let Err(problem) = crate::native::load_cuda() {
+        eprintln!(
+            "warning: no GPU can be used, since libtorch's CUDA library cannot be loaded: {problem}"
+        );
+    }
     let added = ModelKind::add(kinds.into_iter().map(|kind| kind.0).collect());
     let exit = added.and_then(|()| Cli::parse().command.run()).unwrap_or_else(|error| {
         if interrupt::check().is_err() {

@@ -85,6 +85,9 @@ pub struct EngineArgs {
     /// The memory budget that jobs share [default: what is available].
     #[arg(long, value_name = "GB")]
     memory: Option<NonZeroU32>,
+    /// The most jobs that share one GPU [default: 2].
+    #[arg(long, value_name = "N")]
+    jobs_per_gpu: Option<NonZeroUsize>,
     /// Start no new job after one has failed.
     #[arg(long)]
     pub fail_fast: bool,
@@ -92,10 +95,15 @@ pub struct EngineArgs {
 
 impl EngineArgs {
     pub fn open(&self, dry_run: bool) -> Result<Engine> {
+        self.open_at(cache_folder()?, dry_run)
+    }
+
+    pub fn open_at(&self, cache: PathBuf, dry_run: bool) -> Result<Engine> {
         Engine::open(EngineOptions {
-            cache: cache_folder()?,
+            cache,
             jobs: self.jobs.or(thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get),
             memory: self.memory.map(|gigabytes| u64::from(gigabytes.get()) * 1_000_000_000),
+            jobs_per_gpu: self.jobs_per_gpu.map_or(2, NonZeroUsize::get),
             fail_fast: self.fail_fast,
             dry_run,
         })

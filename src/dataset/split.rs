@@ -207,6 +207,18 @@ impl Split {
         self.ends.partition_point(|&end| end as usize <= row)
     }
 
+    /// Divides ascending rows by learner, and gives each learner's index.
+    pub fn by_learner<'a>(
+        &self,
+        mut rows: &'a [usize],
+    ) -> impl Iterator<Item = (usize, &'a [usize])> {
+        std::iter::from_fn(move || {
+            let learner = self.learner_of(*rows.first()?);
+            let count = rows.partition_point(|&row| row < self.ends[learner] as usize);
+            Some((learner, rows.split_off(..count)?))
+        })
+    }
+
     pub fn question(&self, row: usize) -> Question<'_> {
         let Self { columns, layout, .. } = self;
         let padded = slice(&columns.options, row, layout.width);

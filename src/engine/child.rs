@@ -1,64 +1,137 @@
-//! Runs a step in a worker process on this machine.
+//! Runs steps in worker processes on this machine.
 
-use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Mutex, OnceLock};
 use std::{env, thread};
 
 use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
+use super::gpus::VISIBLE_DEVICES;
 use super::interrupt::{self, POLL_INTERVAL};
 use super::step::Listener;
-use super::worker::{self, WorkerRequest};
+use super::worker::{WorkerMessage, WorkerRequest, WorkerResult, unregister_openmp};
 use super::{launcher, worker_env};
 
-/// Returns the seconds that the step took.
-pub fn run(request: &WorkerRequest, threads: usize, log: &File, listener: Listener) -> Result<f64> {
-    // On Linux this link still leads to the running program after a rebuild has replaced its file.
-    let program = Some(PathBuf::from("/proc/self/exe")).filter(|link| link.exists());
-    let mut child = Command::new(program.map_or_else(env::current_exe, Ok)?)
-        .arg0("cb")
-        .arg("worker")
-        .envs(launcher::worker_variables())
-        .envs(worker_env::for_threads(threads))
-        .envs(worker_env::for_this_cpu())
-        // In its own process group, it gets Ctrl-C only through this process, and its subprocesses
-        // can be killed with it.
-        .process_group(0)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(log.try_clone()?)
-        .spawn()
-        .context("cannot start a worker process")?;
-    let pid = Pid::from_child(&child);
-    // The child exits when this pipe closes, so it cannot outlive this process.
-    let mut stdin = child.stdin.take().expect("stdin is piped");
-    // If the child is dead already, its exit status says more than this error would.
-    let _ = writeln!(stdin, "{}", serde_json::to_string(request)?);
+/// What a worker's libraries read from the environment when they are loaded.
+#[derive(PartialEq)]
+pub struct WorkerSetup {
+    pub threads: usize,
+    pub gpu: Option<String>,
+}
 
-    let lines = BufReader::new(child.stdout.take().expect("stdout is piped")).split(b'\n');
-    let (done_sender, done_receiver) = mpsc::channel::<()>();
-    let result = thread::scope(|scope| {
-        scope.spawn(move || {
-            while done_receiver.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
-                if interrupt::check().is_err() {
-                    let _ = kill_process(pid, Signal::TERM);
-                    break;
+/// The fork servers that have no job at present.
+#[derive(Default)]
+pub struct WorkerPool(Mutex<Vec<ForkServer>>);
+
+impl WorkerPool {
+    /// Returns the seconds that the step took.
+    pub fn run(
+        &self,
+        request: &WorkerRequest,
+        setup: WorkerSetup,
+        listener: Listener,
+    ) -> Result<f64> {
+        let mut server = self.take(&setup).map_or_else(|| ForkServer::start(setup), Ok)?;
+        let (result, status) = server.run(request, listener)?;
+        if interrupt::check().is_err() {
+            self.0.lock().unwrap().clear();
+        } else if status.is_some() {
+            self.0.lock().unwrap().push(server);
+        }
+        let result = result.or_else(|| interrupt::check().err().map(Err));
+        let status = status.unwrap_or_else(|| "its parent was killed".into());
+        Ok(result.with_context(|| format!("the worker process died ({status})"))??)
+    }
+
+    fn take(&self, setup: &WorkerSetup) -> Option<ForkServer> {
+        let mut idle = self.0.lock().unwrap();
+        idle.retain_mut(|server| matches!(server.process.try_wait(), Ok(None)));
+        let index = idle.iter().position(|server| server.setup == *setup)?;
+        Some(idle.swap_remove(index))
+    }
+}
+
+/// A `cb worker` process, which forks a worker for each request. It exits when its stdin closes.
+struct ForkServer {
+    setup: WorkerSetup,
+    process: Child,
+    messages: BufReader<ChildStdout>,
+}
+
+impl ForkServer {
+    fn start(setup: WorkerSetup) -> Result<Self> {
+        // On Linux this link still leads to the running program after a rebuild has replaced its file.
+        let program = Some(PathBuf::from("/proc/self/exe")).filter(|link| link.exists());
+        let mut process = Command::new(program.map_or_else(env::current_exe, Ok)?)
+            .arg0("cb")
+            .arg("worker")
+            .envs(launcher::worker_variables())
+            .envs(worker_env::for_threads(setup.threads))
+            .envs(worker_env::for_this_cpu())
+            .envs(setup.gpu.as_ref().map(|gpu| (VISIBLE_DEVICES, gpu)))
+            // In its own process group, it gets no Ctrl-C.
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .context("cannot start a worker process")?;
+        let messages = BufReader::new(process.stdout.take().expect("stdout is piped"));
+        Ok(Self { setup, process, messages })
+    }
+
+    /// The worker's result, and its exit status unless the server has died.
+    fn run(
+        &mut self,
+        request: &WorkerRequest,
+        listener: Listener,
+    ) -> Result<(Option<WorkerResult>, Option<String>)> {
+        let line = serde_json::to_string(request)? + "\n";
+        // If the server is dead already, the end of its output says so.
+        let _ = self.process.stdin.as_mut().expect("stdin is piped").write_all(line.as_bytes());
+
+        let (worker, mut result, mut status) = (&OnceLock::new(), None, None);
+        let (done_sender, done_receiver) = mpsc::channel::<()>();
+        thread::scope(|scope| {
+            scope.spawn(move || {
+                while done_receiver.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+                    if let (Err(_), Some(&worker)) = (interrupt::check(), worker.get()) {
+                        let _ = kill_process(worker, Signal::TERM);
+                        break;
+                    }
+                }
+            });
+            let mut lines = (&mut self.messages).split(b'\n').map_while(Result::ok);
+            while status.is_none()
+                && let Some(line) = lines.next()
+            {
+                match WorkerMessage::parse(&line) {
+                    Some(WorkerMessage::Started(pid)) => {
+                        _ = Pid::from_raw(pid).map(|pid| worker.set(pid))
+                    }
+                    Some(WorkerMessage::Event(event)) => listener(event),
+                    Some(WorkerMessage::Finished(outcome)) => result = Some(outcome),
+                    Some(WorkerMessage::Exited(text)) => status = Some(text),
+                    None => {}
                 }
             }
+            drop(done_sender);
         });
-        let result =
-            lines.map_while(Result::ok).find_map(|line| worker::handle_message(&line, listener));
-        drop(done_sender);
-        result
-    });
-    // The pid cannot be reused before `wait`, so this kills the right group.
-    let _ = kill_process_group(pid, Signal::KILL);
-    let status = child.wait()?;
-    let result = result.or_else(|| interrupt::check().err().map(Err));
-    Ok(result.with_context(|| format!("the worker process died ({status})"))??)
+        if let (None, Some(&worker)) = (&status, worker.get()) {
+            let _ = kill_process_group(worker, Signal::KILL);
+            unregister_openmp(worker);
+        }
+        Ok((result, status))
+    }
+}
+
+impl Drop for ForkServer {
+    fn drop(&mut self) {
+        // `wait` closes its stdin first.
+        let _ = self.process.wait();
+    }
 }

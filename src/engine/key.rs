@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::step::Step;
+use crate::files;
 
 /// The hash of a file's or a folder's content.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -107,6 +108,15 @@ pub struct Input {
 impl Input {
     pub(super) fn new(path: PathBuf, content: Digest) -> Self {
         Self { content, path: path.into() }
+    }
+
+    /// A folder that a running step has written, and passes to code that expects an input.
+    pub fn of_folder(folder: &Path) -> Result<Self> {
+        let names = files::list_recursive(folder)?;
+        let digests = names
+            .iter()
+            .map(|name| Ok((name.as_path(), Digest::of_file(&File::open(folder.join(name))?)?)));
+        Ok(Self::new(folder.into(), Digest::of_folder(digests.collect::<Result<Vec<_>>>()?)))
     }
 
     /// Every input among a step's fields.

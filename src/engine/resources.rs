@@ -70,10 +70,19 @@ impl Drop for ResourcePermit<'_> {
 
 /// The system's available memory in bytes, or this process's cgroup limit if that is lower.
 pub fn available_memory() -> u64 {
+    within_cgroup("MemAvailable:")
+}
+
+/// Like [`available_memory`], but including what is in use.
+pub fn total_memory() -> u64 {
+    within_cgroup("MemTotal:")
+}
+
+fn within_cgroup(meminfo_field: &str) -> u64 {
     let system = || {
         let text = fs::read_to_string("/proc/meminfo").ok()?;
         let kibibytes: u64 =
-            text.split_once("MemAvailable:")?.1.split_whitespace().next()?.parse().ok()?;
+            text.split_once(meminfo_field)?.1.split_whitespace().next()?.parse().ok()?;
         Some(kibibytes << 10)
     };
     let group = || {
@@ -94,7 +103,7 @@ pub fn available_memory() -> u64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::engine::fan_out;
+    use crate::engine::fan_out::fan_out;
 
     /// The peak resources held at once by `jobs`, each given as threads and memory.
     fn peak(total: Resources, jobs: &[(usize, u64)]) -> Resources {

@@ -1,12 +1,10 @@
 //! Looks steps up in the cache, and runs the missing ones when resources are free.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
-use std::io::Write;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, OnceLock};
-use std::thread;
 use std::time::Instant;
 
 use anyhow::Result;
@@ -14,10 +12,13 @@ use indicatif::HumanBytes;
 use serde::Serialize;
 
 use super::artifact::Artifact;
-use super::child;
+use super::child::{WorkerPool, WorkerSetup};
 use super::error::StepError;
 use super::external::ExternalInputs;
+use super::fan_out::allow_waiting_threads;
+use super::gpus::GpuPool;
 use super::interrupt::{self, InterruptGuard};
+use super::job_log::JobLog;
 use super::key::{Input, Key};
 use super::layout::CacheBucket;
 use super::panic::catch_panics;
@@ -30,12 +31,17 @@ use super::worker::WorkerRequest;
 use crate::error::bad_input;
 use crate::files;
 
+/// Enough threads wait for each of `--jobs` that one is ready whenever a job ends.
+const WAITING_THREADS_PER_JOB: usize = 8;
+
 pub struct EngineOptions {
     pub cache: PathBuf,
     /// The maximum number of busy threads.
     pub jobs: usize,
     /// The memory limit for all jobs together, in bytes. Defaults to the available memory.
     pub memory: Option<u64>,
+    /// The most jobs that share one GPU.
+    pub jobs_per_gpu: usize,
     /// Start nothing after a step has failed.
     pub fail_fast: bool,
     /// Run nothing: a step that is not cached gives [`StepError::NotCached`].
@@ -72,8 +78,12 @@ pub struct Engine {
     store: ArtifactStore,
     external: ExternalInputs,
     local_pool: ResourcePool,
-    /// Limits the steps that wait for another machine, since each keeps files open.
+    /// Limits the steps that wait for a cluster, since each keeps files open.
     remote_pool: ResourcePool,
+    /// Limits the steps that call a server, since each has threads for its requests.
+    request_pool: ResourcePool,
+    gpus: GpuPool,
+    workers: WorkerPool,
     queue: SlurmQueue,
     progress: Progress,
     results: Mutex<HashMap<Key, Arc<OnceLock<StepResult>>>>,
@@ -88,7 +98,11 @@ impl Engine {
             let cache = options.cache.display();
             bad_input!("cannot use {cache} as the cache: {error:#}; CB_CACHE_DIR moves it")
         })?;
+        allow_waiting_threads(options.jobs.saturating_mul(WAITING_THREADS_PER_JOB));
         Ok(Self {
+            request_pool: ResourcePool::new(Resources { threads: options.jobs.max(2), memory: 0 }),
+            gpus: GpuPool::of_this_machine(options.jobs_per_gpu),
+            workers: WorkerPool::default(),
             remote_pool: ResourcePool::new(Resources { threads: 256, memory: 0 }),
             queue: SlurmQueue::of(&store.layout.root),
             store,
@@ -229,11 +243,15 @@ impl Engine {
         if self.options.dry_run {
             return Err(StepError::NotCached(S::KIND.into()));
         }
+        let needs_gpu = matches!(
+            (step.placement(), options.slurm),
+            (Placement::Worker { gpu: true, .. }, None)
+        );
+        let gpu = needs_gpu.then(|| self.gpus.acquire());
         let permit = match (step.placement(), options.slurm) {
-            (Placement::Worker { .. }, Some(_)) | (Placement::Waiting, _) => {
-                self.remote_pool.acquire(1..=1, 0)
-            }
-            (Placement::Worker { threads }, None) => {
+            (Placement::Worker { .. }, Some(_)) => self.remote_pool.acquire(1..=1, 0),
+            (Placement::Waiting, _) => self.request_pool.acquire(1..=1, 0),
+            (Placement::Worker { threads, .. }, None) => {
                 self.local_pool.acquire(threads..=threads, step.memory())
             }
             (Placement::Inline, _) => self.local_pool.acquire(1..=1, step.memory()),
@@ -241,7 +259,8 @@ impl Engine {
         };
         self.check_cancelled()?;
         let label = format!("{:<8} {}", S::KIND, options.subject);
-        self.build(step, key, options, &label, permit.granted.threads).map_err(|error| {
+        let gpu_id = gpu.as_ref().and_then(|gpu| gpu.id());
+        self.build(step, key, options, &label, permit.granted.threads, gpu_id).map_err(|error| {
             let error = StepError::from(error);
             if !error.is_inconclusive() {
                 self.counts.lock().unwrap().failed += 1;
@@ -265,6 +284,7 @@ impl Engine {
         options: JobOptions,
         label: &str,
         threads: usize,
+        gpu: Option<&str>,
     ) -> Result<Artifact> {
         let bar = self.progress.start(label);
         let build_lock = self.store.lock(key)?;
@@ -276,19 +296,19 @@ impl Engine {
         let _guard = matches!(step.placement(), Placement::Worker { .. }).then(InterruptGuard::new);
 
         let log_path = self.store.layout.log(S::KIND, key);
-        let log = File::options().create(true).append(true).open(&log_path)?;
-        writeln!(&log, "{label}\n{}", serde_json::to_string(step)?)?;
+        let log = JobLog::open(&log_path)?;
+        log.write_line(&format!("{label}\n{}", serde_json::to_string(step)?))?;
         let listener = |event: JobEvent| {
             if let JobEvent::Note(line) = &event {
                 // A log that cannot be written must not fail the job.
-                let _ = writeln!(&log, "{line}");
+                let _ = log.write_line(line);
             }
             (options.listener)(event.clone());
             bar.show(event);
         };
         let checkpoint = build_lock.entry_path(CacheBucket::Checkpoints);
         let run = || match (step.placement(), options.slurm) {
-            (Placement::Worker { threads }, Some(settings)) => {
+            (Placement::Worker { threads, .. }, Some(settings)) => {
                 let job = slurm::SlurmJob {
                     queue: &self.queue,
                     settings,
@@ -299,12 +319,15 @@ impl Engine {
                     check_cancelled: &|| self.check_cancelled(),
                 };
                 let out = slurm::output_folder(&build_lock);
-                Ok((job.run(WorkerRequest::new(step, &out, checkpoint)?)?, out))
+                Ok((job.run(WorkerRequest::new(step, &out, checkpoint, &log_path)?)?, out))
             }
-            (Placement::Worker { threads }, None) => {
+            (Placement::Worker { threads, .. }, None) => {
                 let out = build_lock.create_output_folder()?;
-                let request = WorkerRequest::new(step, &out, checkpoint)?;
-                Ok((child::run(&request, threads, &log, &listener)?, out))
+                let request = WorkerRequest::new(step, &out, checkpoint, &log_path)?;
+                let setup = WorkerSetup { threads, gpu: gpu.map(str::to_owned) };
+                let seconds = self.workers.run(&request, setup, &listener);
+                let _ = log.trim();
+                Ok((seconds?, out))
             }
             (Placement::Inline | Placement::Parallel | Placement::Waiting, _) => {
                 let out = build_lock.create_output_folder()?;
@@ -343,22 +366,4 @@ impl Drop for Engine {
             self.log(&format!("warning: {error:#}"));
         }
     }
-}
-
-/// Applies `work` to all items at once, on threads that mostly wait in [`Engine::run`].
-pub fn fan_out<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
-    const MAX_THREADS: usize = 128;
-    let next = AtomicUsize::new(0);
-    let results: Vec<Mutex<Option<R>>> = items.iter().map(|_| Mutex::default()).collect();
-    thread::scope(|scope| {
-        for _ in 0..items.len().min(MAX_THREADS) {
-            scope.spawn(|| {
-                let indices = std::iter::repeat_with(|| next.fetch_add(1, SeqCst));
-                for index in indices.take_while(|&index| index < items.len()) {
-                    *results[index].lock().unwrap() = Some(work(&items[index]));
-                }
-            });
-        }
-    });
-    results.into_iter().filter_map(|result| result.into_inner().unwrap()).collect()
 }

@@ -40,7 +40,7 @@ pub enum Placement {
     /// In this process, and outside `--jobs`, since it only waits for other machines.
     Waiting,
     /// In a worker process, which isolates crashes and process-wide seeds.
-    Worker { threads: usize },
+    Worker { threads: usize, gpu: bool },
 }
 
 /// A report from a running step to the engine.

@@ -1,21 +1,23 @@
-//! `cb worker`, which runs one step in a process of its own.
+//! A worker, which runs one step in a process of its own.
 //!
-//! It reads one [`WorkerRequest`] from stdin, writes [`WorkerMessage`] lines to stdout, and logs to
-//! stderr. These are pipes locally, and files under Slurm. It never opens the index. The `cb`
-//! process that started it is its coordinator.
+//! Its [`WorkerRequest`] comes from stdin, and its [`WorkerMessage`] lines go to stdout. These are
+//! pipes locally, and files under Slurm. Its stderr is the job's log. It never opens the index. The
+//! `cb` process that sent the request is its coordinator.
 
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::{fs, process, thread};
 
-use anyhow::{Context, Result, ensure};
-use rustix::process::{Signal, getpgrp, getpid, getuid, kill_current_process_group};
+use anyhow::{Result, ensure};
+use rustix::process::{Pid, Signal, getpgrp, getpid, getuid, kill_current_process_group};
 use serde::{Deserialize, Serialize};
 
 use super::error::StepError;
 use super::interrupt;
+use super::job_log::JobLog;
 use super::panic::catch_panics;
-use super::step::{Job, JobEvent, Listener, Step};
+use super::step::{Job, JobEvent, Step};
 
 #[derive(Serialize, Deserialize)]
 pub struct WorkerRequest {
@@ -24,69 +26,87 @@ pub struct WorkerRequest {
     code: Vec<String>,
     pub(super) out: PathBuf,
     checkpoint: PathBuf,
+    log: PathBuf,
     /// Whether the worker keeps running after its coordinator exits, as a Slurm job does.
     pub(super) detached: bool,
 }
 
 #[derive(Serialize, Deserialize)]
-enum WorkerMessage {
+pub(super) enum WorkerMessage {
+    /// Holds the worker's process id.
+    Started(i32),
     Event(JobEvent),
     Finished(WorkerResult),
+    /// From the process that forked the worker. Holds the worker's exit status.
+    Exited(String),
 }
 
 /// The seconds that the step took, or why it stopped.
 pub type WorkerResult = Result<f64, StepError>;
 
-/// Handles one line of a worker's output. Returns the result if the line is the final message.
-pub fn handle_message(line: &[u8], listener: Listener) -> Option<WorkerResult> {
-    match serde_json::from_slice(line) {
-        Ok(WorkerMessage::Finished(result)) => return Some(result),
-        Ok(WorkerMessage::Event(event)) => listener(event),
-        Err(_) => listener(JobEvent::Note(String::from_utf8_lossy(line).into_owned())),
+impl WorkerMessage {
+    /// Any other text that is not blank is a note.
+    pub fn parse(line: &[u8]) -> Option<Self> {
+        let note = || Self::Event(JobEvent::Note(String::from_utf8_lossy(line).into_owned()));
+        (!line.is_empty()).then(|| serde_json::from_slice(line).unwrap_or_else(|_| note()))
     }
-    None
+
+    pub fn send(&self) {
+        let line = serde_json::to_string(self).expect("messages are plain data");
+        // Without a reader there is no coordinator, and the closed stdin ends this process.
+        let _ = writeln!(io::stdout(), "{line}");
+    }
 }
 
 impl WorkerRequest {
-    pub(super) fn new<S: Step>(step: &S, out: &Path, checkpoint: PathBuf) -> Result<Self> {
+    pub(super) fn new<S: Step>(
+        step: &S,
+        out: &Path,
+        checkpoint: PathBuf,
+        log: &Path,
+    ) -> Result<Self> {
         Ok(Self {
             kind: S::KIND.to_owned(),
             step: serde_json::to_value(step)?,
             code: step.code().into_iter().map(str::to_owned).collect(),
             out: out.to_owned(),
             checkpoint,
+            log: log.to_owned(),
             detached: false,
         })
     }
 
-    /// Reads the request from stdin. Unless it is detached, the process then exits when stdin
-    /// closes.
-    pub fn receive() -> Result<Self> {
-        let mut line = String::new();
-        io::stdin().read_line(&mut line)?;
-        let request: Self =
-            serde_json::from_str(&line).context("`cb worker` is for cb's own use")?;
+    /// Sends stderr to the log, and watches for signals. Unless it is detached, the process then
+    /// exits when stdin closes.
+    fn set_up_process(&self) -> Result<()> {
+        rustix::stdio::dup2_stderr(File::options().append(true).open(&self.log)?)?;
+        let log = JobLog::open(&self.log)?;
+        thread::spawn(move || {
+            loop {
+                thread::sleep(interrupt::POLL_INTERVAL);
+                let _ = log.trim();
+            }
+        });
         interrupt::watch(abort)?;
-        if !request.detached {
+        if !self.detached {
             thread::spawn(|| {
                 let _ = io::copy(&mut io::stdin(), &mut io::sink());
                 abort()
             });
         }
-        Ok(request)
+        Ok(())
     }
 
     /// Runs the request as a step of type `S`.
     pub fn serve<S: Step>(self) -> Result<()> {
-        let send = |message: WorkerMessage| {
-            let line = serde_json::to_string(&message).expect("messages are plain data");
-            // Without a reader there is no coordinator, and the closed stdin ends this process.
-            let _ = writeln!(io::stdout(), "{line}");
-        };
+        self.set_up_process()?;
         let listener = |event| match event {
-            // Per-batch progress would flood a file on a shared disk.
+            // On a cluster, messages go to a file that nothing trims.
             JobEvent::Progress { .. } if self.detached => {}
-            event => send(WorkerMessage::Event(event)),
+            JobEvent::Note(line) if self.detached => {
+                _ = io::stderr().write_all(format!("{line}\n").as_bytes())
+            }
+            event => WorkerMessage::Event(event).send(),
         };
         let job = Job::new(&self.out, self.checkpoint, &listener);
         let outcome = catch_panics(|| {
@@ -96,7 +116,7 @@ impl WorkerRequest {
         });
         // The signal may have reached a program that the step started, and made it fail.
         let result = outcome.map_err(|error| interrupt::check().err().unwrap_or(error.into()));
-        send(WorkerMessage::Finished(result.map(|()| job.seconds())));
+        WorkerMessage::Finished(result.map(|()| job.seconds())).send();
         Ok(())
     }
 }
@@ -109,10 +129,11 @@ fn abort() -> ! {
     process::exit(1)
 }
 
-/// Deletes this process's LLVM OpenMP registration file. OpenMP deletes it only on a clean exit,
+/// Deletes a process's LLVM OpenMP registration file. OpenMP deletes it only on a clean exit,
 /// which workers skip, so the files would fill `/dev/shm`.
-pub fn unregister_openmp() {
-    let file = format!("/dev/shm/__KMP_REGISTERED_LIB_{}_{}", process::id(), getuid().as_raw());
+pub fn unregister_openmp(process: Pid) {
+    let file =
+        format!("/dev/shm/__KMP_REGISTERED_LIB_{}_{}", process.as_raw_pid(), getuid().as_raw());
     // Other OpenMP runtimes create no such file.
     let _ = fs::remove_file(file);
 }

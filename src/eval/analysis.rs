@@ -43,10 +43,10 @@ impl Analysis {
     ) -> Self {
         let mut hasher = blake3::Hasher::new();
         let mut learners = 0;
-        for rows in rows.chunk_by(|&a, &b| split.learner_of(a) == split.learner_of(b)) {
+        for (learner, rows) in split.by_learner(rows) {
             let answer =
                 |&row: &usize| [split.columns.position[row], split.columns.correct[row].into()];
-            hasher.update(split.learners.get(split.learner_of(rows[0])).as_bytes()).update(&[0]);
+            hasher.update(split.learners.get(learner).as_bytes()).update(&[0]);
             hasher.update(bytemuck::cast_slice(&rows.iter().map(answer).collect::<Vec<_>>()));
             learners += 1;
         }

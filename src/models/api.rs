@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::footprint::Footprint;
 use super::interpreter::Interpreter;
 use super::parameters::Parameters;
 use super::sources::Sources;
@@ -55,6 +56,11 @@ pub trait Model {
     /// The peak memory of a fit in bytes, for a model that copies all its training rows.
     fn memory(&self, _rows: usize, _inputs: usize) -> usize {
         0
+    }
+
+    /// The sizes of a network that `cb` builds.
+    fn footprint(&self) -> Option<Footprint> {
+        None
     }
 
     /// Trains the model, and writes it to `fit.folder`.

@@ -21,8 +21,7 @@ pub fn predict_in_copies(
 ) -> Result<Prediction> {
     let (copies, split) = (Copies { predictor, data }, &data.split);
     let all = Vec::from_iter(split.targets());
-    let by_learner =
-        Vec::from_iter(all.chunk_by(|&a, &b| split.learner_of(a) == split.learner_of(b)));
+    let by_learner = Vec::from_iter(split.by_learner(&all).map(|(_, rows)| rows));
     let round =
         |index| Vec::from_iter(by_learner.iter().filter_map(|rows| rows.get(index).copied()));
 

@@ -12,6 +12,7 @@ use super::support::sequence::{
 };
 use crate::dataset::{Prediction, Sizes};
 use crate::features::OutcomeCounts;
+use crate::models::footprint::Footprint;
 use crate::nn::Phase;
 use crate::nn::layers::{Embedding, linear, shift_right};
 
@@ -78,6 +79,10 @@ struct Unmasked(Embedding, InteractionEmbedding, nn::Linear);
 impl SequenceModel for Attention {
     fn history(&self) -> usize {
         50
+    }
+
+    fn footprint(&self) -> Footprint {
+        Footprint::default()
     }
 
     fn network(&self, path: &nn::Path, Sizes { concepts, .. }: Sizes) -> Box<dyn SequenceNetwork> {

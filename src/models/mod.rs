@@ -2,6 +2,7 @@
 
 mod api;
 pub mod candidates;
+mod footprint;
 mod interpreter;
 mod kinds;
 pub mod manifest;
@@ -17,6 +18,7 @@ pub use api::{
     Fit, FitMethod, Model, ModelInput, Needs, PredictionTarget, Predictor, Saved, SmokeTest,
     TRAINING_DIR, predictor,
 };
+pub use footprint::TrainingSizes;
 pub use interpreter::Interpreter;
 pub use kinds::language::llm;
 pub use parameters::Parameters;

@@ -11,6 +11,7 @@ pub mod pretrained;
 mod train;
 pub mod vision;
 
+pub use ops::Upload;
 pub use phase::Phase;
 pub use train::batching;
 pub use train::early_stopping::{EarlyStopping, StoppingDecision};

@@ -1,6 +1,6 @@
 //! Small tensor operations.
 
-use tch::{Kind, Tensor};
+use tch::{Device, Kind, Tensor};
 
 /// Selects rows of a table: [ids, width] and [...] -> [..., width].
 pub fn lookup(table: &Tensor, rows: &Tensor) -> Tensor {
@@ -20,6 +20,17 @@ pub fn shift_right(sequence: &Tensor) -> Tensor {
 
 /// Copies a tensor's values to the CPU as a flat vector.
 pub fn to_vec(tensor: &Tensor) -> Vec<f32> {
-    let flat = tensor.flatten(0, -1).to_kind(Kind::Float).to_device(tch::Device::Cpu);
+    let flat = tensor.flatten(0, -1).to_kind(Kind::Float).to_device(Device::Cpu);
     flat.try_into().expect("a flat tensor of floats")
+}
+
+pub trait Upload {
+    /// Copies it to a device, without waiting for the work that is queued there.
+    fn upload(&self, device: Device) -> Tensor;
+}
+
+impl Upload for Tensor {
+    fn upload(&self, device: Device) -> Tensor {
+        self.to_device_(device, self.kind(), true, false)
+    }
 }

@@ -21,6 +21,7 @@ fn run(model: &str) -> (Exit, RunResult, RunResult) {
         cache: folder.path().join("cache"),
         jobs: 1,
         memory: None,
+        jobs_per_gpu: 1,
         fail_fast: false,
         dry_run: false,
     };

@@ -40,7 +40,7 @@ impl Step for EncodeImages {
     }
 
     fn placement(&self) -> Placement {
-        Placement::Worker { threads: self.threads.value }
+        Placement::Worker { threads: self.threads.value, gpu: false }
     }
 
     fn memory(&self) -> u64 {

@@ -8,8 +8,9 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::inputs::{self, FittedModel, JobMonitor, SplitInputs};
-use crate::dataset::Vocabulary;
-use crate::engine::{Input, Job, Placement, Step, Unkeyed};
+use super::network_memory::{NetworkMemory, explain_out_of_memory};
+use crate::dataset::{Split, Vocabulary};
+use crate::engine::{Input, Job, Placement, Step, Unkeyed, catch_panics, total_memory};
 use crate::files;
 use crate::models::manifest::{ModelManifest, TrainLearners};
 use crate::models::{Fit, ModelSpec, Sources, TRAINING_DIR};
@@ -85,7 +86,10 @@ impl Step for FitModel {
             .model
             .build()
             .map_or(0, |model| model.memory(train.min(max_rows) + val.min(max_rows), inputs));
-        inputs::memory(&self.model, train + val) + model_bytes as u64
+        let network = self.with_network_memory(|network| network.bytes()).unwrap_or_default();
+        // One that cannot fit is refused as soon as it starts, so it need not wait for the others.
+        let network = if network > total_memory() { 0 } else { network };
+        inputs::memory(&self.model, train + val) + model_bytes as u64 + network
     }
 
     fn run(&self, job: &Job) -> Result<()> {
@@ -93,11 +97,18 @@ impl Step for FitModel {
             let ResumePoint { model, seconds } = self.resume_from.value.as_ref()?;
             fs::read(model.join(TRAINER_STATE_FILE)).ok().inspect(|_| job.inherit_seconds(*seconds))
         };
-        self.fit_into(job.out, &JobMonitor { job, initial_state: &resumed_state })
+        self.with_network_memory(|network| network.require_fit()).transpose()?;
+        catch_panics(|| self.fit_into(job.out, &JobMonitor { job, initial_state: &resumed_state }))
+            .map_err(|error| explain_out_of_memory(error, &self.settings))
     }
 }
 
 impl FitModel {
+    fn with_network_memory<T>(&self, action: impl FnOnce(NetworkMemory) -> T) -> Option<T> {
+        let train = Split::open(&self.train.as_ref()?.split).ok()?;
+        Some(action(NetworkMemory { model: &self.model, settings: &self.settings, train: &train }))
+    }
+
     pub fn fit_into(&self, folder: &Path, monitor: &dyn Monitor) -> Result<()> {
         let fit = self.open(folder, monitor)?;
         self.model.build()?.fit(&fit)?;

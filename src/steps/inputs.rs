@@ -11,7 +11,7 @@ use crate::features::FeatureMatrix;
 use crate::models::candidates::predict_in_copies;
 use crate::models::{FitMethod, ModelInput, ModelSpec, Predictor, Saved, TRAINING_DIR};
 use crate::native::{LIBTORCH, XGBOOST};
-use crate::nn::{Monitor, Runtime};
+use crate::nn::{Device, Monitor, Runtime};
 
 /// The cached files of a split, and of the inputs that a model needs for it.
 #[derive(Clone, Serialize, Deserialize)]
@@ -172,7 +172,7 @@ pub fn memory(spec: &ModelSpec, rows: usize) -> u64 {
 pub fn placement(spec: &ModelSpec, runtime: Runtime) -> Placement {
     // A unit-test binary cannot be started as `cb worker`.
     if in_worker(spec) && !cfg!(test) {
-        Placement::Worker { threads: runtime.threads }
+        Placement::Worker { threads: runtime.threads, gpu: runtime.device == Device::Cuda }
     } else {
         Placement::Inline
     }

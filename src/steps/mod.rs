@@ -3,6 +3,7 @@
 pub mod analyse;
 pub mod ask;
 pub mod audit;
+pub mod check_network;
 pub mod compare;
 pub mod encode;
 pub mod evaluate;
@@ -11,6 +12,7 @@ pub mod fit;
 pub mod hide;
 pub mod images;
 pub mod inputs;
+mod network_memory;
 pub mod predict;
 pub mod prepare;
 pub mod prompts;
@@ -25,11 +27,14 @@ pub mod trace;
 
 use anyhow::{Result, bail};
 
-use crate::engine::{Step, WorkerRequest};
+use crate::engine::{Step, WorkerRequest, serve_forks};
 
 /// The body of `cb worker`.
 pub fn serve() -> Result<()> {
-    let request = WorkerRequest::receive()?;
+    serve_forks(serve_request)
+}
+
+fn serve_request(request: WorkerRequest) -> Result<()> {
     match request.kind.as_str() {
         fit::FitModel::KIND => request.serve::<fit::FitModel>(),
         predict::Predict::KIND => request.serve::<predict::Predict>(),
@@ -38,6 +43,7 @@ pub fn serve() -> Result<()> {
         smoke_test::RunSmokeTest::KIND => request.serve::<smoke_test::RunSmokeTest>(),
         trace::TraceLearners::KIND => request.serve::<trace::TraceLearners>(),
         encode::EncodeImages::KIND => request.serve::<encode::EncodeImages>(),
+        check_network::CheckNetwork::KIND => request.serve::<check_network::CheckNetwork>(),
         other => bail!("a worker does not run `{other}` steps"),
     }
 }

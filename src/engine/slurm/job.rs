@@ -18,7 +18,7 @@ use crate::engine::interrupt;
 use crate::engine::layout::{CacheBucket, FILES};
 use crate::engine::step::{JobEvent, Listener};
 use crate::engine::store::BuildLock;
-use crate::engine::worker::{self, WorkerRequest, WorkerResult};
+use crate::engine::worker::{WorkerMessage, WorkerRequest, WorkerResult};
 use crate::engine::{launcher, worker_env};
 use crate::files;
 
@@ -147,7 +147,11 @@ impl SlurmJob<'_> {
                 }
             };
             for line in new_lines(&messages, &mut offset).split_inclusive(|&byte| byte == b'\n') {
-                result = worker::handle_message(line.trim_ascii_end(), self.listener).or(result);
+                match WorkerMessage::parse(line.trim_ascii_end()) {
+                    Some(WorkerMessage::Event(event)) => (self.listener)(event),
+                    Some(WorkerMessage::Finished(outcome)) => result = Some(outcome),
+                    _ => {}
+                }
             }
             if !queued || matches!(result, Some(Ok(_))) {
                 self.queue.record_change();

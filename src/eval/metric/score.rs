@@ -10,8 +10,7 @@ use crate::eval::estimate::Estimate;
 
 /// Every metric that is defined on `rows`, which must be in ascending order.
 pub fn score(split: &Split, prediction: &Prediction, rows: &[usize]) -> BTreeMap<Metric, Estimate> {
-    let by_learner: Vec<_> =
-        rows.chunk_by(|&a, &b| split.learner_of(a) == split.learner_of(b)).collect();
+    let by_learner = Vec::from_iter(split.by_learner(rows).map(|(_, rows)| rows));
     let rows = (by_learner.iter().enumerate())
         .flat_map(|(learner, rows)| rows.iter().map(move |&row| (learner, row)));
     if prediction.concept_rank.is_empty() {

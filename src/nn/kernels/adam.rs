@@ -1,9 +1,10 @@
 //! A fused AdamW update, in a scalar loop that the compiler vectorises.
 
 use fearless_simd::Simd;
-use tch::{Device, Tensor};
+use tch::Tensor;
 
 use super::autograd::CpuBuffer;
+use super::selection::is_fused;
 use super::simd::vectorised;
 
 /// One step of AdamW and of the weights' moving average.
@@ -44,7 +45,7 @@ impl AdamStep {
                 *gradient = 0.0;
             }
         }
-        if tensors.iter().any(|tensor| tensor.device() != Device::Cpu || !tensor.is_contiguous()) {
+        if tensors.iter().any(|tensor| !is_fused(tensor) || !tensor.is_contiguous()) {
             return self.reference(tensors);
         }
         vectorised!(run(self, tensors.map(CpuBuffer::of).each_mut().map(CpuBuffer::values_mut)));

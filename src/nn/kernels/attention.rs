@@ -8,7 +8,8 @@ use fearless_simd::prelude::*;
 use tch::{Device, Kind, Tensor};
 
 use super::autograd::{CpuBuffer, with_gradient};
-use super::simd::{LANES, Lanes, accumulate, exp, load, vectorised};
+use super::selection::is_fused;
+use super::simd::{LANES, Lanes, accumulate, exp, load, pad_to_lanes, remove_padding, vectorised};
 use crate::nn::mask::{lags, mask_bias};
 
 /// Which keys a query attends to, and how their scores decay with distance.
@@ -41,15 +42,11 @@ const MAX_OUT_LIMIT: f32 = 5.0;
 
 /// The inputs and the output are [batch, heads, time, size].
 pub fn attend(query: &Tensor, key: &Tensor, value: &Tensor, options: AttentionOptions) -> Tensor {
-    if query.device() != Device::Cpu {
+    if !is_fused(query) {
         return reference(query, key, value, options);
     }
     let (batch, heads, time, size) = query.size4().expect("heads have four axes");
-    let padding = (size as usize).next_multiple_of(LANES) as i64 - size;
-    let transpose_and_pad = |input: &Tensor| match padding {
-        0 => input.transpose(1, 2),
-        _ => input.transpose(1, 2).constant_pad_nd([0, padding]),
-    };
+    let transpose_and_pad = |input: &Tensor| pad_to_lanes(&input.transpose(1, 2));
     let decay = options
         .decay
         .map_or_else(|| Tensor::zeros([heads], (Kind::Float, Device::Cpu)), Tensor::shallow_clone);
@@ -57,7 +54,7 @@ pub fn attend(query: &Tensor, key: &Tensor, value: &Tensor, options: AttentionOp
         [transpose_and_pad(query), transpose_and_pad(key), transpose_and_pad(value), decay];
     let attention = AttentionInputs {
         inputs: tensors.each_ref().map(CpuBuffer::of),
-        sizes: [batch, time, heads, size + padding].map(|size| size as usize),
+        sizes: [batch, time, heads, tensors[0].size()[3]].map(|size| size as usize),
         scale: (size as f32).sqrt().recip(),
         min_lag: options.min_lag as f32,
         has_decay: options.decay.is_some(),
@@ -70,7 +67,7 @@ pub fn attend(query: &Tensor, key: &Tensor, value: &Tensor, options: AttentionOp
         vectorised!(backward(&attention, grad_output.values(), &mut gradients));
         gradients.map(CpuBuffer::into_tensor)
     });
-    if padding == 0 { output } else { output.narrow(3, 0, size) }.transpose(1, 2)
+    remove_padding(output, size).transpose(1, 2)
 }
 
 pub(super) fn reference(
@@ -80,6 +77,22 @@ pub(super) fn reference(
     options: AttentionOptions,
 ) -> Tensor {
     let (.., time, size) = query.size4().expect("heads have four axes");
+    if options.min_lag == 0 && options.decay.is_none() && options.weighting == Weighting::Softmax {
+        // A GPU's fused kernels need aligned head sizes.
+        let ([query, key, value], scale) =
+            ([query, key, value].map(pad_to_lanes), (size as f64).sqrt().recip());
+        let output = Tensor::scaled_dot_product_attention(
+            &query,
+            &key,
+            &value,
+            None::<Tensor>,
+            0.0,
+            true,
+            scale,
+            false,
+        );
+        return remove_padding(output, size);
+    }
     // With the keys reversed, the attention on later keys is a cumulative sum. Computing it as one
     // minus the rest would leave rounding errors, which the square root magnifies.
     let (key, value, lags) = (key.flip(2), value.flip(2), lags(time, query.device()).flip(1));

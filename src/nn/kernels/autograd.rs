@@ -20,6 +20,11 @@ impl CpuBuffer {
         Self(Tensor::zeros(shape, (Kind::Float, Device::Cpu)))
     }
 
+    /// For a buffer of which every value is written before it is read.
+    pub fn empty(shape: &[i64]) -> Self {
+        Self(Tensor::empty(shape, (Kind::Float, Device::Cpu)))
+    }
+
     pub fn zeros_like(other: &Self) -> Self {
         Self::zeros(&other.0.size())
     }

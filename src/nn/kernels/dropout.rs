@@ -21,7 +21,7 @@ pub fn dropout_mask(shape: &[i64], rate: f64) -> Tensor {
         }
     }
     let seed = Tensor::randint(i64::MAX, [], (Kind::Int64, Device::Cpu)).int64_value(&[]) as u64;
-    let mut mask = CpuBuffer::zeros(shape);
+    let mut mask = CpuBuffer::empty(shape);
     vectorised!(fill(mask.values_mut(), seed, rate));
     mask.into_tensor()
 }

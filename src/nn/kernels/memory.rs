@@ -1,46 +1,78 @@
 //! DKVMN's value memory, scanned one history at a time so that it stays in the CPU cache.
 
+use std::iter;
+
 use fearless_simd::prelude::*;
 use tch::Tensor;
 
 use super::autograd::{CpuBuffer, with_gradient};
-use super::simd::{LANES, Lanes, accumulate, fills_lanes, load, store, vectorised};
+use super::selection::is_fused;
+use super::simd::{
+    LANES, Lanes, accumulate, load, pad_to_lanes, remove_padding, store, vectorised,
+};
 
 /// Returns what each step reads from the memory before writing to it: [batch, time, width].
 ///
 /// `initial` is [slots, width] and `weights` [batch, time, slots]. A step turns the memory M into
 /// M (1 - w e) + w a, where `erase` and `add` are [batch, time, width].
 pub fn read_memory(initial: &Tensor, weights: &Tensor, erase: &Tensor, add: &Tensor) -> Tensor {
-    if !fills_lanes(initial) {
+    if !is_fused(initial) {
         return reference(initial, weights, erase, add);
     }
-    let tensors = [initial, weights, erase, add];
+    let (width, [initial, erase, add]) =
+        (initial.size()[1], [initial, erase, add].map(pad_to_lanes));
+    let tensors = [&initial, weights, &erase, &add];
     let inputs = tensors.map(CpuBuffer::of);
     let mut reads = CpuBuffer::zeros_like(&inputs[3]);
     vectorised!(forward(&inputs, reads.values_mut()));
-    with_gradient(reads.tensor(), tensors, move |grad_reads| {
+    let reads = with_gradient(reads.tensor(), tensors, move |grad_reads| {
         let mut gradients = inputs.each_ref().map(CpuBuffer::zeros_like);
         vectorised!(backward(&inputs, grad_reads.values(), &mut gradients));
         gradients.map(CpuBuffer::into_tensor)
-    })
+    });
+    remove_padding(reads, width)
 }
 
+/// Scans within chunks of about `sqrt(time)` steps, all chunks at once, and then across the chunks.
+/// That takes far fewer operations than one step at a time, and a GPU pays for each launch.
 pub(super) fn reference(
     initial: &Tensor,
     weights: &Tensor,
     erase: &Tensor,
     add: &Tensor,
 ) -> Tensor {
-    let mut memory = initial.expand([weights.size()[0], -1, -1], false);
-    let mut reads = Vec::new();
-    // Each is [batch, 1, slots] or [batch, 1, width].
-    for ((weight, erase), add) in
-        weights.split(1, 1).iter().zip(erase.split(1, 1)).zip(add.split(1, 1))
-    {
-        reads.push(weight.bmm(&memory));
-        memory = memory.addcmul(&weight.transpose(1, 2), &(add - &memory * erase));
+    let (batch, time, _) = weights.size3().expect("weights have three axes");
+    let length = time.isqrt();
+    let padding = (length - time % length) % length;
+    // For each place in a chunk: [batch, chunks, 1, slots or width].
+    let by_place = |steps: &Tensor| {
+        steps.constant_pad_nd([0, 0, 0, padding]).unflatten(1, [-1, length]).split(1, 2)
+    };
+    let [weights, erase, add] = [weights, erase, add].map(by_place);
+
+    // The memory after some steps of a chunk is `scale * start + shift`.
+    let mut maps: Vec<[Tensor; 2]> = Vec::new();
+    for ((weight, erase), add) in weights.iter().zip(erase).zip(add) {
+        let weight = weight.transpose(2, 3);
+        let (scale, shift): (Tensor, Tensor) = (1.0 - &weight * erase, weight * add);
+        maps.push(match maps.last() {
+            Some([earlier_scale, earlier_shift]) => {
+                [&scale * earlier_scale, shift.addcmul(&scale, earlier_shift)]
+            }
+            None => [scale, shift],
+        });
     }
-    Tensor::cat(&reads, 1)
+    let [scales, shifts] = maps.pop().expect("a chunk has a step").map(|whole| whole.unbind(1));
+    let mut starts = vec![initial.expand([batch, -1, -1], false)];
+    for chunk in 0..scales.len() - 1 {
+        starts.push(shifts[chunk].addcmul(&scales[chunk], &starts[chunk]));
+    }
+    let start = Tensor::stack(&starts, 1);
+    let memories = iter::once(start.shallow_clone())
+        .chain(maps.iter().map(|[scale, shift]| shift.addcmul(scale, &start)));
+    let reads =
+        Vec::from_iter(weights.iter().zip(memories).map(|(weight, memory)| weight.matmul(&memory)));
+    Tensor::cat(&reads, 2).flatten(1, 2).narrow(1, 0, time)
 }
 
 /// The batch size, time steps, memory slots and width.

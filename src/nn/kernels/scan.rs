@@ -1,8 +1,10 @@
 //! A gated linear recurrence in which each step continues from an earlier step of its choice.
 
-use tch::{Device, Tensor};
+use tch::Tensor;
 
 use super::autograd::{CpuBuffer, with_gradient};
+use super::selection::is_fused;
+use crate::nn::ops::Upload;
 use crate::nn::ops::lookup;
 
 /// The state that each step finds: zero if it has no `previous` step, and otherwise the state that
@@ -10,7 +12,7 @@ use crate::nn::ops::lookup;
 ///
 /// The tensors are [batch, time, width]. `previous` indexes their first two axes, flattened.
 pub fn linked_scan(gates: &Tensor, candidates: &Tensor, previous: &[Option<usize>]) -> Tensor {
-    if gates.device() != Device::Cpu {
+    if !is_fused(gates) {
         return reference(gates, candidates, previous);
     }
     let width = gates.size()[2] as usize;
@@ -45,7 +47,7 @@ pub fn linked_scan(gates: &Tensor, candidates: &Tensor, previous: &[Option<usize
 pub(super) fn reference(gates: &Tensor, candidates: &Tensor, previous: &[Option<usize>]) -> Tensor {
     // An extra row of zeros is the step before every first step, and before itself.
     let links = previous.iter().chain([&None]).map(|from| from.unwrap_or(previous.len()) as i64);
-    let mut links = Tensor::from_slice(&Vec::from_iter(links)).to(gates.device());
+    let mut links = Tensor::from_slice(&Vec::from_iter(links)).upload(gates.device());
     let of_previous =
         |steps: Tensor| lookup(&steps.flatten(0, 1).constant_pad_nd([0, 0, 0, 1]), &links);
     let (mut scale, mut state) = (of_previous(1.0 - gates), of_previous(gates * candidates));

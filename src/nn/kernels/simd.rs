@@ -3,7 +3,7 @@
 //! Every function is inlined, so that it is compiled with the caller's target features.
 
 use fearless_simd::prelude::*;
-use tch::{Device, Tensor};
+use tch::Tensor;
 
 pub type Lanes<S> = fearless_simd::f32x16<S>;
 pub const LANES: usize = 16;
@@ -16,10 +16,18 @@ macro_rules! vectorised {
 }
 pub(super) use vectorised;
 
-/// Whether the tensor is on the CPU and its last axis is a multiple of [`LANES`].
-pub fn fills_lanes(tensor: &Tensor) -> bool {
-    let is_multiple = |&width: &i64| (width as usize).is_multiple_of(LANES);
-    tensor.device() == Device::Cpu && tensor.size().last().is_some_and(is_multiple)
+/// Pads the last axis with zeros, to a multiple of [`LANES`].
+pub fn pad_to_lanes(tensor: &Tensor) -> Tensor {
+    let width = tensor.size()[tensor.dim() - 1] as usize;
+    match width.next_multiple_of(LANES) - width {
+        0 => tensor.shallow_clone(),
+        padding => tensor.constant_pad_nd([0, padding as i64]),
+    }
+}
+
+/// Keeps the first `width` values of the last axis.
+pub fn remove_padding(tensor: Tensor, width: i64) -> Tensor {
+    if tensor.size()[tensor.dim() - 1] == width { tensor } else { tensor.narrow(-1, 0, width) }
 }
 
 #[inline(always)]

@@ -40,13 +40,15 @@ fn assert_agree<const N: usize>(shapes: [&[i64]; N], implementations: [Implement
 
 #[test]
 fn lstm_matches_libtorch() {
-    for time in [1, 7] {
-        let rows = Tensor::arange(3 * time, tch::kind::INT64_CPU).remainder(5).view([3, time]);
+    for (batch, time, width) in [(3, 1, 32), (3, 7, 32), (1, 4, 5), (100, 7, 20), (11, 3, 100)] {
+        let rows =
+            Tensor::arange(batch * time, tch::kind::INT64_CPU).remainder(5).view([batch, time]);
         let call = |implementation: fn(&Tensor, &Tensor, &LstmWeights) -> Tensor,
                     [table, weights @ ..]: &[Tensor; 5]| {
             implementation(table, &rows, &weights.each_ref().map(|weight| weight * 0.5))
         };
-        let shapes = [&[5, 6][..], &[128, 6], &[128, 32], &[128], &[128]];
+        let shapes =
+            [&[5, 6][..], &[4 * width, 6], &[4 * width, width], &[4 * width], &[4 * width]];
         assert_agree(
             shapes,
             [&|inputs| call(lstm, inputs), &|inputs| call(lstm::reference, inputs)],
@@ -60,11 +62,13 @@ fn memory_read_matches_reference() {
                 [first, weights, erase, add]: &[Tensor; 4]| {
         implementation(first, &weights.softmax(-1, None), &erase.sigmoid(), add)
     };
-    let shapes = [&[5, 32][..], &[2, 9, 5], &[2, 9, 32], &[2, 9, 32]];
-    assert_agree(
-        shapes,
-        [&|inputs| call(read_memory, inputs), &|inputs| call(memory::reference, inputs)],
-    );
+    for (time, width) in [(9, 32), (2, 16), (11, 20)] {
+        let shapes = [&[5, width][..], &[2, time, 5], &[2, time, width], &[2, time, width]];
+        assert_agree(
+            shapes,
+            [&|inputs| call(read_memory, inputs), &|inputs| call(memory::reference, inputs)],
+        );
+    }
 }
 
 #[test]
@@ -74,6 +78,7 @@ fn attention_matches_reference_across_sizes_and_options() {
         (37, 16, 0, true, Weighting::Softmax),
         (20, 5, 1, true, Weighting::Softmax),
         (33, 32, 0, false, Weighting::Softmax),
+        (9, 5, 0, false, Weighting::Softmax),
         (37, 16, 0, false, Weighting::TopK(5)),
         (3, 16, 1, false, Weighting::TopK(5)),
         (37, 16, 1, true, Weighting::MaxOut),

@@ -1,9 +1,10 @@
 //! The waviness regulariser of DKT+ (Yeung and Yeung, 2018).
 
 use fearless_simd::Simd;
-use tch::{Device, Tensor};
+use tch::Tensor;
 
 use super::autograd::{CpuBuffer, with_gradient};
+use super::selection::is_fused;
 use super::simd::vectorised;
 
 /// DKT+'s penalty on the change of [batch, time, outputs] from each step to the next: the mean over
@@ -37,7 +38,7 @@ pub fn waviness(outputs: &Tensor, scored: &Tensor, penalties: [f64; 2]) -> Tenso
             }
         }
     }
-    if outputs.device() != Device::Cpu {
+    if !is_fused(outputs) {
         return reference(outputs, scored, penalties);
     }
     let inputs = [outputs, scored].map(CpuBuffer::of);

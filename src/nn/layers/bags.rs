@@ -1,5 +1,6 @@
 //! Mean pooling over sets of embedding rows.
 
+use crate::nn::ops::Upload;
 use tch::{Device, Tensor};
 
 use super::embedding::Embedding;
@@ -30,7 +31,7 @@ impl Bags {
             }
         }
         let shape = if size > 1 { &[&[size as i64], shape].concat() } else { shape };
-        let shaped = |flat: Tensor| flat.view(shape).to(device);
+        let shaped = |flat: Tensor| flat.view(shape).upload(device);
         Self {
             rows: shaped(Tensor::from_slice(&rows)),
             weights: (size > 1).then(|| shaped(Tensor::from_slice(&weights))),

@@ -2,6 +2,7 @@
 
 use tch::{Kind, Tensor};
 
+use crate::nn::kernels::is_fused;
 use crate::nn::ops::lookup;
 
 /// A [batch, time, width] tensor stored as indices into a table, so that a row-wise operation runs
@@ -16,6 +17,10 @@ pub struct IndexedSequence {
 impl IndexedSequence {
     /// Deduplicates [batch, time] ids. The table holds the distinct ids.
     pub fn distinct(ids: &Tensor) -> Self {
+        // The number of distinct ids would have to be read back from a GPU.
+        if !is_fused(ids) {
+            return Self::dense(ids);
+        }
         let (table, rows) = ids.internal_unique(true, true);
         Self { table, rows }
     }

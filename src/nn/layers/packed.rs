@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use tch::{Device, Tensor};
 
+use crate::nn::ops::Upload;
 use crate::nn::ops::lookup;
 
 /// The steps of a batch, regrouped by their place in a chain, as in PyTorch's `PackedSequence`: the
@@ -29,7 +30,8 @@ impl PackedChains {
         let group = |place: usize| chains.iter().map_while(move |chain| chain.get(place).copied());
         let places = 0..chains[0].len();
         Self {
-            order: Tensor::from_slice(&Vec::from_iter(places.clone().flat_map(group))).to(device),
+            order: Tensor::from_slice(&Vec::from_iter(places.clone().flat_map(group)))
+                .upload(device),
             group_sizes: places.map(|place| group(place).count() as i64).collect(),
         }
     }

@@ -10,6 +10,7 @@ use super::load::Architecture;
 use crate::nn::layers::{
     biased_attention, dropout, lags, lookup, mask_bias, merge_heads, split_heads,
 };
+use crate::nn::ops::Upload;
 use crate::nn::phase::Phase;
 
 /// The fields of a `config.json` that determine the architecture. The defaults are t5-small's.
@@ -139,7 +140,7 @@ impl T5Stack {
             (1 - time..time).map(|offset| config.bucket(offset, !self.is_decoder)).collect();
         let lags = lags(time, device);
         let by_pair = Tensor::from_slice(&buckets)
-            .to(device)
+            .upload(device)
             .take(&(time - 1 - &lags).to_kind(tch::Kind::Int64));
         let bias = lookup(&self.position_biases, &by_pair).permute([2, 0, 1]).unsqueeze(0);
         if self.is_decoder { bias + mask_bias(&lags.ge(0)) } else { bias }

@@ -4,7 +4,7 @@
 
 use anyhow::{Context, Result};
 use tch::nn::VarStore;
-use tch::{Kind, Tensor};
+use tch::{Device, Kind, Tensor};
 
 use super::settings::Train;
 use crate::nn::kernels::AdamStep;
@@ -14,29 +14,56 @@ const BETA_1: f64 = 0.9;
 const BETA_2: f64 = 0.999;
 const EPSILON: f64 = 1e-8;
 
-struct Parameter {
+/// Each variable starts at a multiple of this many values, for aligned access.
+const ALIGNMENT: usize = 64;
+
+/// Variables whose values and gradients are views of two flat tensors, so that one step of a few
+/// operations updates them all.
+struct ParameterGroup {
     weight: Tensor,
+    gradient: Tensor,
     average: Tensor,
     momentum: Tensor,
     variance: Tensor,
+    has_decay: bool,
+}
+
+impl ParameterGroup {
+    fn new(variables: Vec<Tensor>, has_decay: bool, device: Device) -> Self {
+        let padded = |variable: &Tensor| variable.numel().next_multiple_of(ALIGNMENT) as i64;
+        let size: i64 = variables.iter().map(padded).sum();
+        let [weight, gradient, momentum, variance] =
+            [(); 4].map(|()| Tensor::zeros([size], (Kind::Float, device)));
+        let mut offset = 0;
+        for mut variable in variables {
+            let part = |flat: &Tensor| {
+                flat.narrow(0, offset, variable.numel() as i64).view_as(&variable).detach()
+            };
+            let (mut own_weight, own_gradient) = (part(&weight), part(&gradient));
+            own_weight.copy_(&variable.detach());
+            variable.set_data(&own_weight);
+            // This creates the gradient, which later backward passes add to in place.
+            variable.sum(None).backward();
+            variable.grad().set_data(&own_gradient);
+            offset += padded(&variable);
+        }
+        Self { average: weight.copy(), weight, gradient, momentum, variance, has_decay }
+    }
 }
 
 pub struct AdamW {
-    parameters: Vec<Parameter>,
+    groups: [ParameterGroup; 2],
     settings: Train,
     steps: i32,
 }
 
 impl AdamW {
     pub fn new(vars: &VarStore, settings: &Train) -> Self {
-        let parameter = |weight: Tensor| Parameter {
-            average: weight.detach().copy(),
-            momentum: weight.zeros_like(),
-            variance: weight.zeros_like(),
-            weight,
-        };
-        let parameters = vars.trainable_variables().into_iter().map(parameter).collect();
-        Self { parameters, settings: settings.clone(), steps: 0 }
+        let (matrices, vectors) =
+            vars.trainable_variables().into_iter().partition(|variable| variable.dim() > 1);
+        let groups = [(matrices, true), (vectors, false)]
+            .map(|(variables, has_decay)| ParameterGroup::new(variables, has_decay, vars.device()));
+        Self { groups, settings: settings.clone(), steps: 0 }
     }
 
     /// Applies the gradients, and clears them.
@@ -49,14 +76,12 @@ impl AdamW {
         // The decay warms up, so that the random initial weights do not linger in the average.
         let average_decay = averaging.0.min(f64::from(self.steps) / f64::from(self.steps + 9));
         let rates = [1.0 - BETA_1, 1.0 - BETA_2, 1.0 - average_decay];
-        for Parameter { weight, average, momentum, variance } in &self.parameters {
-            // Treat an undefined gradient as zero, because a checkpoint does not record which of
-            // the two an unused weight had.
-            let gradient = Some(weight.grad()).filter(Tensor::defined);
-            let gradient = gradient.unwrap_or_else(|| weight.zeros_like());
-            let decay_factor = if weight.dim() > 1 { 1.0 - lr.0 * weight_decay.0 } else { 1.0 };
+        for ParameterGroup { weight, gradient, average, momentum, variance, has_decay } in
+            &self.groups
+        {
+            let decay_factor = if *has_decay { 1.0 - lr.0 * weight_decay.0 } else { 1.0 };
             let step = AdamStep { rates, decay_factor, step_size, epsilon: EPSILON };
-            step.apply([weight, &gradient, momentum, variance, average]);
+            step.apply([weight, gradient, momentum, variance, average]);
         }
     }
 
@@ -70,9 +95,9 @@ impl AdamW {
     }
 
     fn tensors(&self) -> impl Iterator<Item = &Tensor> {
-        (self.parameters.iter()).flat_map(|parameter| {
-            [&parameter.weight, &parameter.average, &parameter.momentum, &parameter.variance]
-        })
+        self.groups
+            .iter()
+            .flat_map(|group| [&group.weight, &group.average, &group.momentum, &group.variance])
     }
 
     /// Appends the step count, the weights, their averages and the moment estimates.
@@ -95,7 +120,7 @@ impl AdamW {
     }
 
     fn swap_with_average(&mut self) {
-        for Parameter { weight, average, .. } in &mut self.parameters {
+        for ParameterGroup { weight, average, .. } in &mut self.groups {
             let current = weight.copy();
             weight.copy_(average);
             *average = current;
@@ -113,7 +138,7 @@ mod tests {
     #[test]
     fn steps_match_libtorch_adamw() {
         let start = || {
-            let vars = VarStore::new(tch::Device::Cpu);
+            let vars = VarStore::new(Device::Cpu);
             let weight = vars.root().var("w", &[1, 3], Init::Const(1.0));
             (vars, weight)
         };

@@ -6,13 +6,20 @@ use serde::{Deserialize, Serialize};
 use crate::config::{Count, Fraction, Limit, NonNegative, Positive};
 use crate::error::require;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+// In build/custom_gradient.cpp.
+unsafe extern "C" {
+    safe fn cb_disable_tf32();
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Device {
     Cpu,
-    /// The first GPU. It is an error if there is none.
+    /// A GPU. It is an error if there is none.
     Cuda,
-    /// The first GPU if there is one, and otherwise the CPU.
+    /// A GPU if there is one, and otherwise the CPU.
     Auto,
 }
 
@@ -100,6 +107,8 @@ impl Runtime {
     /// Sets libtorch's thread count, and returns the device for tensors.
     pub fn start(self) -> tch::Device {
         tch::set_num_threads(self.threads as i32);
+        // cuDNN's default precision moves an LSTM's probabilities by about 2e-4.
+        cb_disable_tf32();
         if self.device == Device::Cuda { tch::Device::Cuda(0) } else { tch::Device::Cpu }
     }
 }

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use anyhow::Result;
-use tch::Tensor;
 use tch::nn::VarStore;
+use tch::{Device, Kind, Tensor};
 
 use super::batching::MiniBatch;
 use super::optimiser::AdamW;
@@ -34,6 +34,16 @@ pub trait Trainable<T> {
 
 pub const SAFETENSORS_FILE: &str = "weights.safetensors";
 
+/// Reading a loss waits for the GPU, so it is done once for this many steps.
+const GPU_STEPS_PER_READ: usize = 32;
+
+fn read_losses(losses: impl Iterator<Item = Tensor>) -> Result<Vec<f64>> {
+    Ok(Tensor::stack(&Vec::from_iter(losses), 0)
+        .to_kind(Kind::Double)
+        .to(Device::Cpu)
+        .try_into()?)
+}
+
 pub(super) struct TchNetwork<'a, L> {
     pub vars: &'a VarStore,
     pub optimiser: AdamW,
@@ -44,19 +54,20 @@ impl<T, L: Fn(Phase, &[T]) -> Tensor> Trainable<T> for TchNetwork<'_, L> {
     const WEIGHTS_FILE: &'static str = SAFETENSORS_FILE;
 
     fn steps(&mut self, batches: &[(&[T], i64)], mean_rows: f64) -> Result<Vec<f64>> {
-        let (batch, seed) = batches[0];
-        tch::manual_seed(seed);
-        let sum = (self.loss)(Phase::Training, batch);
-        let value = sum.double_value(&[]);
-        (sum / mean_rows).backward();
-        self.optimiser.step();
-        Ok(vec![value])
+        let count = if self.vars.device().is_cuda() { GPU_STEPS_PER_READ } else { 1 };
+        let step = |&(batch, seed): &(&[T], i64)| {
+            tch::manual_seed(seed);
+            let sum = (self.loss)(Phase::Training, batch);
+            (&sum / mean_rows).backward();
+            self.optimiser.step();
+            sum.detach()
+        };
+        read_losses(batches.iter().take(count).map(step))
     }
 
     fn validation_loss(&mut self, batches: &[MiniBatch<T>]) -> Result<f64> {
-        let sum =
-            |batch: &MiniBatch<T>| (self.loss)(Phase::Evaluation, &batch.items).double_value(&[]);
-        Ok(self.optimiser.with_average(|| batches.iter().map(sum).sum()))
+        let sums = batches.iter().map(|batch| (self.loss)(Phase::Evaluation, &batch.items));
+        Ok(self.optimiser.with_average(|| read_losses(sums))?.iter().sum())
     }
 
     fn save_weights(&mut self, path: &Path) -> Result<()> {

@@ -14,9 +14,11 @@ use crate::data::SplitName;
 use crate::engine::{Artifact, Engine, Input, JobOptions};
 use crate::eval::trace::{Trace, TraceRequest};
 use crate::experiment::{Config, Plan, Run};
+use crate::json;
 use crate::models::{FitMethod, PredictionTarget};
 use crate::pipeline::Context;
 use crate::pipeline::data::{Dataset, Datasets};
+use crate::steps::check_network::{CHECK, CheckNetwork, NetworkCheck};
 use crate::steps::fit::FitModel;
 use crate::steps::score::Scores;
 
@@ -117,6 +119,15 @@ impl<'a> Models<'a> {
         let options = context.job_options(config, label);
         Evaluator { engine: context.engine, trained, dataset, observed: None, options }
             .trace(request)
+    }
+
+    /// Trains a task's network with the operations that a GPU uses, and checks it on validation rows.
+    pub fn check_network(&self, task: &Task) -> Result<NetworkCheck> {
+        let (engine, dataset) =
+            (self.context().engine, self.datasets.get(&task.config.data, task.fold)?);
+        let fit = self.fit_step(task, TrainingStage::default(), &dataset)?;
+        let rows = fit.val.clone().expect("a network reads validation rows");
+        json::read(&engine.run(&CheckNetwork { fit, rows }, &task.label())?.path(CHECK))
     }
 
     /// Everything that determines a task's scores.

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::data::check_columns;
 use crate::data::query::check_syntax;
-use crate::engine::{Engine, StepError};
+use crate::engine::{Engine, StepError, allow_waiting_threads};
 use crate::error::bad_input;
 use crate::experiment::{Config, Experiment, Run, checkpoint};
 use crate::nn::Device;
@@ -24,6 +24,7 @@ pub fn check(models: &Models, experiment: &Experiment) -> Result<()> {
     let Context { engine, executor } = datasets.context;
     if executor == Executor::Slurm {
         engine.require_slurm()?;
+        experiment.configs().for_each(|config| allow_waiting_threads(config.slurm.max_jobs.0));
     }
     for config in experiment.configs() {
         if executor == Executor::Local {

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, BufWriter, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -29,6 +29,8 @@ register!("command" => CommandModel);
 
 /// The subfolder of the model that the program writes to, passed as `CB_MODEL_DIR`.
 const PROGRAM_DIR: &str = "program";
+/// A longer line of output is logged in parts.
+const MAX_LINE_BYTES: u64 = 1 << 16;
 const SEED_FILE: &str = "seed.json";
 const TABLES: [(&str, &str); 2] = [("CB_TRAIN", "train.parquet"), ("CB_VAL", "val.parquet")];
 /// The number of final output lines included in the error for a failed program.
@@ -225,8 +227,11 @@ fn run(
     drop(command);
 
     let mut last_lines = VecDeque::new();
-    for line in BufReader::new(output).split(b'\n') {
-        let line = String::from_utf8_lossy(&line?).into_owned();
+    let (mut output, mut bytes) = (BufReader::new(output), Vec::new());
+    while (&mut output).take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes)? > 0 {
+        let line =
+            String::from_utf8_lossy(bytes.strip_suffix(b"\n").unwrap_or(&bytes)).into_owned();
+        bytes.clear();
         last_lines.push_back(format!("\n    {line:.200}"));
         last_lines.drain(..last_lines.len().saturating_sub(ERROR_CONTEXT_LINES));
         monitor.log(line);

@@ -10,6 +10,7 @@ use tch::{Kind, Tensor, nn};
 
 use crate::config::{Count, Fraction};
 use crate::models::api::{Fit, Model, Needs, Predictor, Saved};
+use crate::models::footprint::Footprint;
 use crate::models::registry::register;
 use crate::models::support::language::{
     self, HEAD, LanguageModel, OptionScorer, PADDING, TokenBatch,
@@ -135,6 +136,14 @@ impl Model for LmMcc {
 
     fn check(&self) -> Result<(), (&'static str, String)> {
         layers::check_heads(self.width.0, self.heads.0)
+    }
+
+    fn footprint(&self) -> Option<Footprint> {
+        // Each option is read after the history's tokens.
+        Some(
+            Footprint::new(self.width, 8.0, 60.0 * (self.history.0 as f64 + 1.0), Count(1))
+                .with_layers(self.layers),
+        )
     }
 
     fn fit(&self, fit: &Fit) -> Result<()> {

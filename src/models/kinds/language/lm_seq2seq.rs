@@ -13,6 +13,7 @@ use tch::{Kind, Tensor, nn};
 use crate::config::{Count, Fraction, Positive};
 use crate::dataset::{OptionId, Prediction, Split};
 use crate::models::api::{Fit, Model, Needs, Predictor, Saved, predictor};
+use crate::models::footprint::Footprint;
 use crate::models::manifest::ModelManifest;
 use crate::models::registry::register;
 use crate::models::support::language::{self, LanguageModel, OptionScorer, PADDING, TokenBatch};
@@ -174,6 +175,14 @@ impl Model for LmSeq2seq {
 
     fn check(&self) -> Result<(), (&'static str, String)> {
         layers::check_heads(self.width.0, self.heads.0)
+    }
+
+    fn footprint(&self) -> Option<Footprint> {
+        // An answer has several tokens.
+        Some(
+            Footprint::new(self.width, 20.0, 60.0 * (self.history.0 as f64 + 1.0), Count(1))
+                .with_layers(self.layers),
+        )
     }
 
     fn fit(&self, fit: &Fit) -> Result<()> {

@@ -6,6 +6,7 @@ use tch::{Tensor, nn};
 
 use crate::config::{Count, Fraction, NonNegative};
 use crate::dataset::Sizes;
+use crate::models::footprint::Footprint;
 use crate::models::registry::register;
 use crate::models::support::sequence::{
     ItemEmbedding, RaschEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
@@ -96,6 +97,10 @@ struct AktNetwork {
 impl SequenceModel for Akt {
     fn history(&self) -> usize {
         self.history.0
+    }
+
+    fn footprint(&self) -> Footprint {
+        Footprint::new(self.width, 14.0, 48.0, self.history).with_layers(self.layers)
     }
 
     fn train_defaults(&self) -> Train {

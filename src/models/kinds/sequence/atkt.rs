@@ -9,6 +9,7 @@ use tch::{Kind, Tensor, nn};
 
 use crate::config::{Count, Fraction, NonNegative};
 use crate::dataset::Sizes;
+use crate::models::footprint::Footprint;
 use crate::models::registry::register;
 use crate::models::support::sequence::{Candidates, SequenceBatch, SequenceModel, SequenceNetwork};
 use crate::nn::Phase;
@@ -56,6 +57,10 @@ struct AtktNetwork {
 impl SequenceModel for Atkt {
     fn history(&self) -> usize {
         self.history.0
+    }
+
+    fn footprint(&self) -> Footprint {
+        Footprint::new(self.width, 11.0, 50.0, self.history)
     }
 
     fn candidates(&self) -> Candidates {

@@ -7,6 +7,7 @@ use tch::{Tensor, nn};
 use super::dkvmn::{Dkvmn, DkvmnNetwork};
 use crate::config::{Count, Fraction};
 use crate::dataset::Sizes;
+use crate::models::footprint::Footprint;
 use crate::models::registry::register;
 use crate::models::support::sequence::{Candidates, SequenceBatch, SequenceModel, SequenceNetwork};
 use crate::nn::Phase;
@@ -46,6 +47,16 @@ struct DeepIrtNetwork {
 impl SequenceModel for DeepIrt {
     fn history(&self) -> usize {
         self.history.0
+    }
+
+    fn footprint(&self) -> Footprint {
+        let footprint = Footprint::new(self.width, 4.0, 12.0, self.history);
+        let slots = self.slots.0 as f64;
+        Footprint {
+            weights: footprint.weights + slots * footprint.per_concept,
+            activations: footprint.activations + 3.0 * slots,
+            ..footprint
+        }
     }
 
     fn candidates(&self) -> Candidates {

@@ -10,6 +10,7 @@ use tch::{Kind, Tensor, nn};
 use crate::config::{Count, Fraction, NonNegative};
 use crate::dataset::Sizes;
 use crate::models::api::Needs;
+use crate::models::footprint::Footprint;
 use crate::models::registry::register;
 use crate::models::support::sequence::{
     Candidates, ItemEmbedding, SequenceBatch, SequenceModel, SequenceNetwork, network_needs,
@@ -72,6 +73,10 @@ struct DimktNetwork {
 impl SequenceModel for Dimkt {
     fn history(&self) -> usize {
         self.history.0
+    }
+
+    fn footprint(&self) -> Footprint {
+        Footprint::new(self.width, 11.0, 30.0, self.history).with_items()
     }
 
     fn candidates(&self) -> Candidates {

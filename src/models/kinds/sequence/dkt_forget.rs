@@ -7,6 +7,7 @@ use tch::{Kind, Tensor, nn};
 use crate::config::{Count, Fraction};
 use crate::dataset::Sizes;
 use crate::models::api::Needs;
+use crate::models::footprint::Footprint;
 use crate::models::registry::register;
 use crate::models::support::sequence::{
     Candidates, InteractionEmbedding, SequenceBatch, SequenceModel, SequenceNetwork, log2_bins,
@@ -54,6 +55,10 @@ struct DktForgetNetwork {
 impl SequenceModel for DktForget {
     fn history(&self) -> usize {
         self.history.0
+    }
+
+    fn footprint(&self) -> Footprint {
+        Footprint::new(self.width, 8.0, 24.0, self.history)
     }
 
     fn candidates(&self) -> Candidates {

@@ -7,6 +7,7 @@ use tch::{Kind, Tensor, nn};
 use super::dkt::{Dkt, DktNetwork};
 use crate::config::{Count, Fraction, NonNegative};
 use crate::dataset::Sizes;
+use crate::models::footprint::Footprint;
 use crate::models::registry::register;
 use crate::models::support::sequence::{Candidates, SequenceBatch, SequenceModel, SequenceNetwork};
 use crate::nn::layers::shift_right;
@@ -57,6 +58,10 @@ struct DktPlusNetwork {
 impl SequenceModel for DktPlus {
     fn history(&self) -> usize {
         self.history.0
+    }
+
+    fn footprint(&self) -> Footprint {
+        Footprint::new(self.width, 8.0, 20.0, self.history)
     }
 
     fn candidates(&self) -> Candidates {

@@ -6,6 +6,7 @@ use tch::{Tensor, nn};
 
 use crate::config::{Count, Fraction};
 use crate::dataset::Sizes;
+use crate::models::footprint::Footprint;
 use crate::models::registry::register;
 use crate::models::support::sequence::{
     Candidates, InteractionEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
@@ -51,6 +52,16 @@ pub struct DkvmnNetwork {
 impl SequenceModel for Dkvmn {
     fn history(&self) -> usize {
         self.history.0
+    }
+
+    fn footprint(&self) -> Footprint {
+        let footprint = Footprint::new(self.width, 4.0, 12.0, self.history);
+        let slots = self.slots.0 as f64;
+        Footprint {
+            weights: footprint.weights + slots * footprint.per_concept,
+            activations: footprint.activations + 3.0 * slots,
+            ..footprint
+        }
     }
 
     fn candidates(&self) -> Candidates {

@@ -7,6 +7,7 @@ use tch::{Kind, Tensor, nn};
 use super::akt::MonotonicBlock;
 use crate::config::{Count, Fraction, NonNegative};
 use crate::dataset::Sizes;
+use crate::models::footprint::Footprint;
 use crate::models::registry::register;
 use crate::models::support::sequence::{
     ItemEmbedding, RaschEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
@@ -74,6 +75,10 @@ struct DTransformerNetwork {
 impl SequenceModel for DTransformer {
     fn history(&self) -> usize {
         self.history.0
+    }
+
+    fn footprint(&self) -> Footprint {
+        Footprint::new(self.width, 24.0, 100.0, self.history)
     }
 
     fn train_defaults(&self) -> Train {

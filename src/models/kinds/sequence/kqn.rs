@@ -6,6 +6,7 @@ use tch::{Tensor, nn};
 
 use crate::config::{Count, Fraction};
 use crate::dataset::Sizes;
+use crate::models::footprint::Footprint;
 use crate::models::registry::register;
 use crate::models::support::sequence::{
     Candidates, InteractionEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
@@ -46,6 +47,10 @@ struct KqnNetwork {
 impl SequenceModel for Kqn {
     fn history(&self) -> usize {
         self.history.0
+    }
+
+    fn footprint(&self) -> Footprint {
+        Footprint::new(self.width, 10.0, 16.0, self.history)
     }
 
     fn candidates(&self) -> Candidates {

@@ -12,11 +12,13 @@ use tch::{Device, Tensor, nn};
 use crate::config::{Count, Fraction, NonNegative};
 use crate::dataset::{Question, Sizes};
 use crate::models::api::Needs;
+use crate::models::footprint::Footprint;
 use crate::models::registry::register;
 use crate::models::support::sequence::{
     Candidates, ItemEmbedding, SequenceBatch, SequenceModel, SequenceNetwork, log2_bins,
     network_needs,
 };
+use crate::nn::Upload;
 use crate::nn::layers::{Embedding, dropout, linear, shift_right};
 use crate::nn::{Phase, Train};
 
@@ -83,6 +85,10 @@ impl SequenceModel for Lpkt {
         self.history.0
     }
 
+    fn footprint(&self) -> Footprint {
+        Footprint::new(self.width, 16.0, 100.0, self.history).with_items()
+    }
+
     fn candidates(&self) -> Candidates {
         Candidates::ShareWindow
     }
@@ -144,7 +150,7 @@ impl LpktNetwork {
             question.map_or(Vec::new(), |question| question.members.to_vec())
         };
         let matrix = |values: Vec<f32>, size: usize| {
-            Tensor::from_slice(&values).view([-1, size as i64]).to(device)
+            Tensor::from_slice(&values).view([-1, size as i64]).upload(device)
         };
         let mut size = 1;
         let mut next_step = || {

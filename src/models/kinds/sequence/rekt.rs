@@ -8,10 +8,12 @@ use tch::{Tensor, nn};
 
 use crate::config::{Count, Fraction, NonNegative};
 use crate::dataset::Sizes;
+use crate::models::footprint::Footprint;
 use crate::models::registry::register;
 use crate::models::support::sequence::{
     Candidates, ItemEmbedding, RaschEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
 };
+use crate::nn::Upload;
 use crate::nn::layers::{Embedding, PackedChains, dropout, linear, lookup};
 use crate::nn::{Phase, Train};
 
@@ -92,7 +94,7 @@ impl ForgetResponseUpdate {
         };
         let gaps = Vec::from_iter(previous.iter().enumerate().map(gap));
         let by_gap =
-            self.forget_by_gap.get(&Tensor::from_slice(&gaps).view(&shape[..2]).to(device));
+            self.forget_by_gap.get(&Tensor::from_slice(&gaps).view(&shape[..2]).upload(device));
         let respond =
             |state: Tensor, term: &Tensor| (state.apply(&self.forget) + term).sigmoid() * state;
 
@@ -116,7 +118,10 @@ impl ForgetResponseUpdate {
         let states = Tensor::cat(&[&self.initial_state, &chains.unpack(&states[1..])], 0);
         let rows =
             Vec::from_iter(previous.iter().map(|link| link.map_or(0, |step| step as i64 + 1)));
-        respond(lookup(&states, &Tensor::from_slice(&rows).view(&shape[..2]).to(device)), &by_gap)
+        respond(
+            lookup(&states, &Tensor::from_slice(&rows).view(&shape[..2]).upload(device)),
+            &by_gap,
+        )
     }
 }
 
@@ -135,6 +140,10 @@ struct RektNetwork {
 impl SequenceModel for Rekt {
     fn history(&self) -> usize {
         self.history.0
+    }
+
+    fn footprint(&self) -> Footprint {
+        Footprint::new(self.width, 13.0, 45.0, self.history).with_items()
     }
 
     fn candidates(&self) -> Candidates {

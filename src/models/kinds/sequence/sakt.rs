@@ -6,6 +6,7 @@ use tch::{Tensor, nn};
 
 use crate::config::{Count, Fraction};
 use crate::dataset::Sizes;
+use crate::models::footprint::Footprint;
 use crate::models::registry::register;
 use crate::models::support::sequence::{
     InteractionEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
@@ -57,6 +58,10 @@ struct SaktNetwork {
 impl SequenceModel for Sakt {
     fn history(&self) -> usize {
         self.history.0
+    }
+
+    fn footprint(&self) -> Footprint {
+        Footprint::new(self.width, 6.0, 20.0, self.history).with_layers(self.layers)
     }
 
     fn check(&self) -> Result<(), (&'static str, String)> {

@@ -6,6 +6,7 @@ use tch::{Device, Kind, Tensor, nn};
 
 use crate::config::{Count, Fraction, NonNegative};
 use crate::dataset::Sizes;
+use crate::models::footprint::Footprint;
 use crate::models::registry::register;
 use crate::models::support::sequence::{
     Difficulty, ItemEmbedding, RaschEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
@@ -66,6 +67,10 @@ pub struct SimpleKtNetwork {
 impl SequenceModel for SimpleKt {
     fn history(&self) -> usize {
         self.history.0
+    }
+
+    fn footprint(&self) -> Footprint {
+        Footprint::new(self.width, 8.0, 24.0, self.history).with_layers(self.layers)
     }
 
     fn train_defaults(&self) -> Train {

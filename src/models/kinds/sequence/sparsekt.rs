@@ -10,6 +10,7 @@ use tch::nn;
 use super::simplekt::{SimpleKt, SimpleKtNetwork};
 use crate::config::{Count, Fraction, NonNegative};
 use crate::dataset::Sizes;
+use crate::models::footprint::Footprint;
 use crate::models::registry::register;
 use crate::models::support::sequence::{Difficulty, SequenceModel, SequenceNetwork};
 use crate::nn::kernels::Weighting;
@@ -50,6 +51,10 @@ impl Default for SparseKt {
 impl SequenceModel for SparseKt {
     fn history(&self) -> usize {
         self.history.0
+    }
+
+    fn footprint(&self) -> Footprint {
+        Footprint::new(self.width, 8.0, 24.0, self.history).with_layers(self.layers)
     }
 
     fn train_defaults(&self) -> Train {

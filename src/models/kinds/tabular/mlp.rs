@@ -11,11 +11,13 @@ use tch::{Device, Tensor, nn};
 use crate::config::{Count, Fraction, NonNegative, Positive};
 use crate::dataset::{ABSENT, Prediction, Sizes};
 use crate::models::api::{Fit, FitMethod, Model, Needs, Predictor, Saved, predictor};
+use crate::models::footprint::Footprint;
 use crate::models::parameters::Parameters;
 use crate::models::registry::register;
 use crate::models::support::embedding_tables::add_embeddings;
 use crate::models::support::network::trainer;
 use crate::models::support::tabular::{FeatureContext, FeatureSpec, FeatureTable};
+use crate::nn::Upload;
 use crate::nn::layers::{self, Bags, Embedding, Readout, linear};
 use crate::nn::{Phase, Train, batching, load_weights};
 
@@ -71,7 +73,7 @@ impl MlpNetwork {
         let split = &table.data.split;
         let (batch_size, width) = (rows.len() as i64, split.layout.width);
         let matrix =
-            |values: Vec<i64>| Tensor::from_slice(&values).view([batch_size, -1]).to(device);
+            |values: Vec<i64>| Tensor::from_slice(&values).view([batch_size, -1]).upload(device);
         let questions = || rows.iter().map(|&row| split.question(row));
 
         let members = Bags::new(
@@ -81,7 +83,7 @@ impl MlpNetwork {
             device,
         );
         let concept = members.embed(&self.concept);
-        let context = table.tensor(rows).to(device);
+        let context = table.tensor(rows).upload(device);
         let hidden = Tensor::cat(&[concept, context], 1).apply(&self.hidden).relu();
         let hidden = layers::dropout(&hidden, self.dropout, phase);
         let correct = hidden.apply(&self.correct);
@@ -118,6 +120,18 @@ impl Model for Mlp {
         }
     }
 
+    fn footprint(&self) -> Option<Footprint> {
+        let (width, embedding) = (self.width.0 as f64, self.embedding.0 as f64);
+        let both = width + embedding;
+        Some(Footprint {
+            weights: width * embedding,
+            per_concept: both,
+            activations: 6.0 * both,
+            steps: 1,
+            per_item: 0.0,
+        })
+    }
+
     fn fit(&self, fit: &Fit) -> Result<()> {
         let spec = FeatureSpec::standardised(&self.context, fit)?;
         let (train, val) = (spec.table(fit.train())?, spec.table(fit.val())?);
@@ -134,7 +148,7 @@ impl Model for Mlp {
                 let answers = rows.iter().map(|&row| table.data.split.answer(row));
                 let labels =
                     answers.map(|answer| answer.pick.unwrap_or(answer.correct.into()) as i64);
-                let labels = Tensor::from_slice(&labels.collect::<Vec<_>>()).to(vars.device());
+                let labels = Tensor::from_slice(&labels.collect::<Vec<_>>()).upload(vars.device());
                 if table.data.split.has_options() {
                     layers::choice_loss(&logits, &labels)
                 } else {

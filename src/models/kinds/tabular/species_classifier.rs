@@ -11,9 +11,11 @@ use crate::error::require;
 use crate::models::api::{
     Fit, FitMethod, Model, ModelInput, Needs, PredictionTarget, Predictor, Saved, predictor,
 };
+use crate::models::footprint::Footprint;
 use crate::models::registry::register;
 use crate::models::support::network::trainer;
 use crate::models::support::tabular::{FeatureContext, FeatureSpec, FeatureTable};
+use crate::nn::Upload;
 use crate::nn::layers::{self, linear};
 use crate::nn::{Phase, Train, batching, load_weights};
 
@@ -52,7 +54,7 @@ impl ClassifierNetwork {
 
     /// [rows, concepts]
     fn logits(&self, table: &FeatureTable, rows: &[usize], device: Device, phase: Phase) -> Tensor {
-        let hidden = table.tensor(rows).to(device).apply(&self.hidden).relu();
+        let hidden = table.tensor(rows).upload(device).apply(&self.hidden).relu();
         layers::dropout(&hidden, self.dropout, phase).apply(&self.output)
     }
 
@@ -124,6 +126,12 @@ impl Model for SpeciesClassifier {
         Train { batch_size: Count(512), ..Train::default() }
     }
 
+    fn footprint(&self) -> Option<Footprint> {
+        let footprint = Footprint::new(self.width, 0.0, 4.0, Count(1));
+        // An image has hundreds of features.
+        Some(Footprint { weights: 256.0 * self.width.0 as f64, ..footprint })
+    }
+
     fn fit(&self, fit: &Fit) -> Result<()> {
         let spec = FeatureSpec::standardised(&FeatureContext::default(), fit)?;
         let (train, val) = (spec.table(fit.train())?, spec.table(fit.val())?);
@@ -146,7 +154,7 @@ impl Model for SpeciesClassifier {
                 let species: Vec<i64> =
                     rows.iter().map(|&row| table.data.split.columns.concept[row].into()).collect();
                 let logits = network.logits(table, rows, vars.device(), phase);
-                layers::choice_loss(&logits, &Tensor::from_slice(&species).to(vars.device()))
+                layers::choice_loss(&logits, &Tensor::from_slice(&species).upload(vars.device()))
             },
         )
     }

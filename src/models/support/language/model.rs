@@ -10,6 +10,7 @@ use crate::error::require;
 use crate::json;
 use crate::models::api::{Fit, FitMethod, Needs, PredictionTarget, Predictor, Saved, predictor};
 use crate::models::support::network::trainer;
+use crate::nn::Upload;
 use crate::nn::pretrained::{Architecture, initialise, read_config};
 use crate::nn::{Phase, Train, batching, layers, load_weights};
 
@@ -83,7 +84,7 @@ pub fn fit<L: LanguageModel>(model: &L, fit: &Fit) -> Result<()> {
             let labels = &fit.data(phase).split.columns.label;
             let picks: Vec<i64> = rows.iter().map(|&row| labels[row].into()).collect();
             let logits = masked_logits(&*scorer, &tokeniser.batch(rows, vars.device()), phase);
-            layers::choice_loss(&logits, &Tensor::from_slice(&picks).to(vars.device()))
+            layers::choice_loss(&logits, &Tensor::from_slice(&picks).upload(vars.device()))
         },
     )
 }

@@ -17,6 +17,7 @@ use tch::{Device, Tensor};
 
 use crate::dataset::{OptionId, Question, Split, Vocabulary};
 use crate::error::require;
+use crate::nn::Upload;
 
 pub const PADDING: i64 = 0;
 const START: i64 = 1;
@@ -102,7 +103,7 @@ impl<'a> Tokeniser<'a> {
     pub fn batch(&self, rows: &[usize], device: Device) -> TokenBatch {
         let padded = |mut lines: Vec<Vec<i64>>, width: usize| {
             lines.iter_mut().for_each(|line| line.resize(width, PADDING));
-            Tensor::from_slice2(&lines).to(device)
+            Tensor::from_slice2(&lines).upload(device)
         };
         let for_options = |value: &dyn Fn(&Question, usize) -> i64| {
             let line = |question: Question| {

@@ -14,6 +14,7 @@ use tch::{Device, Kind, Tensor};
 use super::candidates::CandidateBatch;
 use crate::dataset::{ABSENT, Column, ConceptId, Question, Split};
 use crate::models::support::tabular::FeatureTable;
+use crate::nn::Upload;
 use crate::nn::batching::Window;
 use crate::nn::layers::{self, Bags, Embedding};
 
@@ -200,7 +201,7 @@ impl<'a> SequenceBatch<'a> {
         let Split { sets, known, .. } = self.data.split;
         let ids = (0..known.concepts as u32).filter(|&id| sets.members(ConceptId(id)).is_none());
         let rows = Vec::from_iter(ids.map(|id| Embedding::row(id, known.concepts)));
-        Tensor::from_slice(&rows).to(self.device)
+        Tensor::from_slice(&rows).upload(self.device)
     }
 
     /// Indices into an [`Embedding`] of [`SequenceData::items`].
@@ -339,7 +340,7 @@ impl<'a> SequenceBatch<'a> {
                 values.resize((index + 1) * per_window, T::ZERO);
             }
             let shape: Vec<i64> = shape.into_iter().map(|size| size as i64).collect();
-            Tensor::from_slice(&values).view(shape.as_slice()).to(self.device)
+            Tensor::from_slice(&values).view(shape.as_slice()).upload(self.device)
         };
         self.columns.borrow_mut().entry(name).or_insert_with(build).shallow_clone()
     }

@@ -9,6 +9,7 @@ use super::items::{ItemEmbedding, ItemPenalty, repeated_items};
 use super::windows;
 use crate::dataset::{Column, Prediction, Sizes};
 use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Predictor, Saved, predictor};
+use crate::models::footprint::Footprint;
 use crate::models::parameters::Parameters;
 use crate::models::support::embedding_tables::add_embeddings;
 use crate::models::support::network::trainer;
@@ -21,6 +22,8 @@ const REPEATED_ITEMS: &str = "repeated_items";
 pub trait SequenceModel {
     /// The window length: the maximum number of rows that the network reads at once.
     fn history(&self) -> usize;
+
+    fn footprint(&self) -> Footprint;
 
     /// `sizes.items` counts only the items that repeat in training.
     fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork>;
@@ -74,6 +77,10 @@ impl<S: SequenceModel> Model for S {
 
     fn train_defaults(&self) -> Train {
         SequenceModel::train_defaults(self)
+    }
+
+    fn footprint(&self) -> Option<Footprint> {
+        Some(SequenceModel::footprint(self))
     }
 
     fn check(&self) -> Result<(), (&'static str, String)> {

@@ -13,6 +13,7 @@ use crate::config::{Count, Fraction, NonNegative, Positive};
 use crate::dataset::{Prediction, Sizes, Split};
 use crate::features::sigmoid;
 use crate::models::api::{Fit, FitMethod, Model, Needs, Predictor, Saved, predictor};
+use crate::models::footprint::Footprint;
 use crate::models::manifest::ModelManifest;
 use crate::models::parameters::Parameters;
 use crate::models::registry::register;
@@ -163,6 +164,10 @@ impl Model for Tracer {
 
     fn memory(&self, rows: usize, inputs: usize) -> usize {
         if self.has(TracerComponent::Trees) { trees::memory(rows, inputs) } else { 0 }
+    }
+
+    fn footprint(&self) -> Option<Footprint> {
+        Some(Footprint::new(self.width, 20.0, 40.0, self.history))
     }
 
     fn fit(&self, fit: &Fit) -> Result<()> {

@@ -1,0 +1,88 @@
+//! Trains a network as a GPU does, audits it, and compares it with the CPU's fused kernels.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::audit::audit_rows;
+use super::fit::FitModel;
+use super::inputs::{self, FittedModel, JobMonitor, SplitInputs};
+use crate::engine::{Input, Job, Placement, Step};
+use crate::eval::audit::{AuditOutcome, RowBudget};
+use crate::json;
+use crate::models::PredictionTarget;
+use crate::nn::kernels::with_references;
+use crate::nn::{Curve, Device, Runtime};
+
+pub const CHECK: &str = "check.json";
+
+#[derive(Serialize, Deserialize)]
+pub struct CheckNetwork {
+    pub fit: FitModel,
+    pub rows: SplitInputs,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct NetworkCheck {
+    pub curve: Curve,
+    /// `None` for a network that does not predict from answers.
+    pub audit: Option<AuditOutcome>,
+    /// The largest difference in a probability, with the same weights.
+    pub difference: f32,
+}
+
+impl Step for CheckNetwork {
+    const KIND: &str = "check";
+
+    fn code(&self) -> Vec<&'static str> {
+        inputs::code(module_path!(), &self.fit.model)
+    }
+
+    fn placement(&self) -> Placement {
+        self.fit.placement()
+    }
+
+    fn memory(&self) -> u64 {
+        self.fit.memory()
+    }
+
+    fn run(&self, job: &Job) -> Result<()> {
+        let folder = tempfile::tempdir_in(job.out)?;
+        with_references(|| {
+            self.fit.fit_into(folder.path(), &JobMonitor { job, initial_state: &|| None })
+        })?;
+        let on_device = FittedModel {
+            spec: self.fit.model.clone(),
+            folder: Input::of_folder(folder.path())?,
+            runtime: self.fit.settings.runtime(),
+            interpreter: None,
+            source_dir: None.into(),
+        };
+        let on_cpu = FittedModel {
+            runtime: Runtime { device: Device::Cpu, ..on_device.runtime },
+            ..on_device.clone()
+        };
+        let training = on_device.training_dir();
+        let data = self.rows.open(&training)?;
+        let is_audited = self.fit.model.build()?.needs().target != PredictionTarget::Recognition;
+        let (found, audit) = with_references(|| {
+            on_device.with_predictor(job, |predictor| {
+                let found = predictor.predict(&data)?;
+                let audit = || {
+                    audit_rows(predictor, &self.rows, &training, Some(&found), RowBudget::minimal)
+                };
+                let audit = is_audited.then(audit).transpose()?;
+                Ok((found, audit))
+            })
+        })?;
+        let expected = on_cpu.with_predictor(job, |predictor| predictor.predict(&data))?;
+        let pairs = found
+            .p_correct
+            .iter()
+            .zip(&*expected.p_correct)
+            .chain(found.p_options.iter().zip(&*expected.p_options));
+        let difference =
+            pairs.map(|(found, expected)| (found - expected).abs()).fold(0.0, f32::max);
+        let curve = Curve::open(folder.path()).unwrap_or_default();
+        json::write(&job.out.join(CHECK), &NetworkCheck { curve, audit, difference })
+    }
+}
