@@ -1,7 +1,7 @@
 """Compares cb with pyKT and DVC, with equal data, sizes and threads. See docs/performance.md.
 
 pip install -r benches/requirements.txt torch pykt-toolkit dvc
-python benches/peers.py FOLDER_OF_assist2015 [epochs] [wide] [jobs] [cached]
+python benches/peers.py FOLDER_OF_assist2015 [epochs] [small] [wide] [jobs] [trials] [cached]
 """
 
 import argparse
@@ -22,9 +22,20 @@ from pathlib import Path
 from full_size import SPECIES, measure, report
 
 HERE = Path(__file__).parent
-MODELS = ["dkt", "dkt_plus", "dkvmn", "sakt", "akt", "atkt", "kqn"]
-# Where cb's default sizes are not those of pykt_epoch.py.
-SIZES = {"akt": "set.model.width = 64\nset.model.heads = 4\n"}
+Sizes = dict[str, int]
+# From configs/kt_config.json in pyKT's repository.
+PYKT_SIZES: dict[str, Sizes] = {
+    "dkt": {"width": 200},
+    "dkt_plus": {"width": 200},
+    "dkvmn": {"width": 200, "slots": 50},
+    "deep_irt": {"width": 200, "slots": 50},
+    "sakt": {"width": 256, "heads": 8},
+    "akt": {"width": 256, "heads": 8},
+    "atkt": {"width": 80},
+    "kqn": {"width": 128},
+}
+# cb's defaults, except that AKT's are half of these.
+SMALL_SIZES: Sizes = {"width": 64, "heads": 4, "slots": 16}
 WINDOW = 200
 ONE_THREAD = {f"{pool}_NUM_THREADS": "1" for pool in ("OMP", "MKL", "OPENBLAS")}
 
@@ -61,39 +72,49 @@ class Bench:
             f"set.data = {{ format = 'sequences', train = '{data}/train_valid.csv', "
             f"test = '{data}/test.csv', fold = 0 }}\n"
             "set.train = { batch_size = 64, patience = 9 }\n"
-            f"[[run]]\nset.model.kind = '{kind}'\n{SIZES.get(kind, '')}"
+            f"[[run]]\nset.model.kind = '{kind}'\n"
         )
         return [self.cb, "run", file, "--out", self.scratch / "out", *flags]
 
-    def cb_epoch(self, data: Path, kind: str) -> tuple[float, float]:
-        """CPU seconds per epoch, from runs of 1 and 4 epochs, and the peak private memory in GB."""
+    def cb_epoch(self, data: Path, kind: str, sizes: Sizes) -> tuple[float, float]:
+        """CPU seconds per epoch, from runs of 1 and 3 epochs, and the peak private memory in GB."""
         measure(self.command(data, "concept_mean"), self.cache)
         cpu_times = [children_cpu()]
-        for epochs in (1, 4):
-            command = self.command(data, kind, "--jobs=1", f"--set=train.epochs={epochs}")
+        flags = ["--jobs=1", *(f"--set=model.{key}={size}" for key, size in sizes.items())]
+        for epochs in (1, 3):
+            command = self.command(data, kind, *flags, f"--set=train.epochs={epochs}")
             usage = measure(command, self.cache)
             cpu_times.append(children_cpu())
-        return (cpu_times[2] - 2 * cpu_times[1] + cpu_times[0]) / 3, usage.gigabytes
+        return (cpu_times[2] - 2 * cpu_times[1] + cpu_times[0]) / 2, usage.gigabytes
 
-    def pykt_epoch(self, padded: Path, kind: str, concepts: int, order: str) -> float:
-        command = [self.python, HERE / "pykt_epoch.py", padded, kind, str(concepts), order, "4"]
+    def pykt_epoch(self, padded: Path, kind: str, sizes: Sizes, concepts: int, order: str) -> float:
+        arguments = [kind, json.dumps(sizes), str(concepts), order, "4"]
+        command = [self.python, HERE / "pykt_epoch.py", padded, *arguments]
         return float(subprocess.check_output(command, env=os.environ | ONE_THREAD))
 
     def epochs(self) -> None:
+        self.compare({kind: PYKT_SIZES[kind] for kind in self.models})
+        report("targets: 15 (9.5 for dkt), and 2 with none under 1")
+
+    def small(self) -> None:
+        self.compare(
+            {kind: {key: SMALL_SIZES[key] for key in PYKT_SIZES[kind]} for kind in self.models}
+        )
+
+    def compare(self, models: dict[str, Sizes]) -> None:
         padded, ratios = self.scratch / "padded.csv", []
         rewrite(self.data / "train_valid.csv", padded, lambda _, name: name, pad=True)
         report("| Model | pyKT | sorted | cb | against pyKT | against sorted |")
-        for kind in self.models:
-            peers = [self.pykt_epoch(padded, kind, 100, order) for order in ("default", "sorted")]
-            ours, _ = self.cb_epoch(self.data, kind)
+        for kind, sizes in models.items():
+            peers = [
+                self.pykt_epoch(padded, kind, sizes, 100, order) for order in ("default", "sorted")
+            ]
+            ours, _ = self.cb_epoch(self.data, kind, sizes)
             ratios.append([peer / ours for peer in peers])
             times = " | ".join(f"{seconds:.2f}" for seconds in [*peers, ours])
             report(f"| {kind} | {times} | {ratios[-1][0]:.1f} | {ratios[-1][1]:.2f} |")
         default, by_length = (statistics.geometric_mean(column) for column in zip(*ratios))
-        report(
-            f"geometric means: {default:.1f} (target: 10, none under 5), "
-            f"{by_length:.2f} (target: 1.3)"
-        )
+        report(f"geometric means: {default:.1f} and {by_length:.2f}")
 
     def wide(self) -> None:
         def spread(learner: int, concept: str) -> str:
@@ -104,8 +125,8 @@ class Bench:
         for name in ("train_valid.csv", "test.csv"):
             rewrite(self.data / name, folder / name, spread, pad=False)
         rewrite(self.data / "train_valid.csv", padded, spread, pad=True)
-        peer = self.pykt_epoch(padded, "dkt", SPECIES, "default")
-        ours, gigabytes = self.cb_epoch(folder, "dkt")
+        peer = self.pykt_epoch(padded, "dkt", {"width": 64}, SPECIES, "default")
+        ours, gigabytes = self.cb_epoch(folder, "dkt", {"width": 64})
         report(f"DKT at {SPECIES} concepts: pyKT {peer:.0f} s, cb {ours:.2f} s")
         report(
             f"  ratio {peer / ours:.0f} (target: 100), in {gigabytes:.2f} GB private (target: 1.5)"
@@ -123,6 +144,26 @@ class Bench:
             f"two DKT seeds: {one:.1f} s serial, {two:.1f} s parallel; "
             f"{one / two:.2f} (target: 1.8)"
         )
+
+    def trials(self) -> None:
+        """What a tiny trial adds to a sweep, as a share of a whole run of that one model."""
+        file = self.scratch / "tiny.toml"
+
+        def cpu_seconds(sweep: str) -> float:
+            shutil.rmtree(self.cache, ignore_errors=True)
+            file.write_text(
+                "set.data = { format = 'simulated', rows = 600, learners = 20, species = 8 }\n"
+                f"[[run]]\nset = {{ model.kind = 'dkt', train.epochs = 1 }}\n{sweep}"
+            )
+            before = children_cpu()
+            measure([self.cb, "run", file, "--out", self.scratch / "out", "--jobs=1"], self.cache)
+            return children_cpu() - before
+
+        def sweep(trials: int) -> str:
+            return f"sweep.params.'train.lr' = {[1e-4 * (n + 1) for n in range(trials)]}"
+
+        whole, trial = cpu_seconds(""), (cpu_seconds(sweep(42)) - cpu_seconds(sweep(2))) / 40
+        report(f"a trial: {trial:.3f} s of {whole:.2f} s; {trial / whole:.2f} (target: under 0.15)")
 
     def rerun(self, command: Sequence[str | Path], folder: Path) -> float:
         """The median wall time of a command that has run before."""
@@ -165,14 +206,14 @@ class Bench:
 
 
 def main() -> None:
-    parts = ["epochs", "wide", "jobs", "cached"]
+    parts = ["epochs", "small", "wide", "jobs", "trials", "cached"]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", default=parts, help=", ".join(parts))
     parser.add_argument("--cb", type=Path, default=HERE.parent.resolve() / "target/release/cb")
     parser.add_argument("--python", default=sys.executable, help="an interpreter that has pyKT")
     parser.add_argument("--dvc", default="dvc")
-    parser.add_argument("--models", nargs="+", default=MODELS)
+    parser.add_argument("--models", nargs="+", default=list(PYKT_SIZES))
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(arguments, Path(scratch))

@@ -1,11 +1,12 @@
 """Prints the CPU seconds of one pyKT epoch, training and validation, from a sample of its batches.
 
-    pykt_epoch.py PADDED.csv MODEL CONCEPTS default|sorted SECONDS
+    pykt_epoch.py PADDED.csv MODEL SIZES_AS_JSON CONCEPTS default|sorted SECONDS
 
 `sorted` runs the same PyTorch model on length-sorted batches, padded to their longest history.
 """
 
 import contextlib
+import json
 import random
 import sys
 import time
@@ -16,6 +17,7 @@ import torch
 from pykt.datasets import data_loader
 from pykt.models.akt import AKT
 from pykt.models.atkt import ATKT
+from pykt.models.deep_irt import DeepIRT
 from pykt.models.dkt import DKT
 from pykt.models.dkt_plus import DKTPlus
 from pykt.models.dkvmn import DKVMN
@@ -24,19 +26,24 @@ from pykt.models.sakt import SAKT
 from pykt.models.train_model import model_forward
 from torch.utils.data import default_collate
 
-BATCH, WIDTH, HEADS = 64, 64, 4
-# The sizes are those that peers.py gives cb's models.
-MODELS: dict[str, Callable[[int], Any]] = {
-    "dkt": lambda concepts: DKT(concepts, WIDTH, 0.2),
-    "dkt_plus": lambda concepts: DKTPlus(concepts, WIDTH, 0.01, 0.003, 1.0, 0.2),
-    "dkvmn": lambda concepts: DKVMN(concepts, WIDTH, 16, 0.1),
-    "sakt": lambda concepts: SAKT(concepts, 200, WIDTH, HEADS, 0.2, num_en=1),
-    "akt": lambda concepts: AKT(
-        concepts, 0, WIDTH, 1, 0.1, d_ff=WIDTH, final_fc_dim=2 * WIDTH, num_attn_heads=HEADS
-    ),
-    "atkt": lambda concepts: ATKT(concepts, WIDTH, WIDTH // 2, WIDTH, WIDTH, 2.0, 0.2, 0.2),
-    "kqn": lambda concepts: KQN(concepts, WIDTH, WIDTH, WIDTH, 0.2),
-}
+BATCH = 64
+
+
+def build(name: str, concepts: int, width: int, heads: int = 0, slots: int = 0) -> Any:
+    """pyKT's model with the sizes that these settings give cb's."""
+    models: dict[str, Callable[[], Any]] = {
+        "dkt": lambda: DKT(concepts, width, 0.2),
+        "dkt_plus": lambda: DKTPlus(concepts, width, 0.01, 0.003, 1.0, 0.2),
+        "dkvmn": lambda: DKVMN(concepts, width, slots, 0.1),
+        "deep_irt": lambda: DeepIRT(concepts, width, slots, 0.1),
+        "sakt": lambda: SAKT(concepts, 200, width, heads, 0.2, num_en=1),
+        "akt": lambda: AKT(
+            concepts, 0, width, 1, 0.1, d_ff=width, final_fc_dim=2 * width, num_attn_heads=heads
+        ),
+        "atkt": lambda: ATKT(concepts, width, width // 2, width, width, 2.0, 0.2, 0.2),
+        "kqn": lambda: KQN(concepts, width, width, width, 0.2),
+    }
+    return models[name]()
 
 
 def batches(data: Any, by_length: bool) -> list[list[int]]:
@@ -78,14 +85,14 @@ def one_pass(
 
 
 def main() -> None:
-    file, name, concepts, order, budget = sys.argv[1:]
+    file, name, sizes, concepts, order, budget = sys.argv[1:]
     torch.set_num_threads(1)
     # By default, pyKT's loader makes CUDA tensors even where there is no GPU.
     data_loader.LongTensor, data_loader.FloatTensor = torch.LongTensor, torch.FloatTensor
     with contextlib.redirect_stdout(sys.stderr):
         train = data_loader.KTDataset(file, ["concepts"], {1, 2, 3, 4})
         val = data_loader.KTDataset(file, ["concepts"], {0})
-        model = MODELS[name](int(concepts))
+        model = build(name, int(concepts), **json.loads(sizes))
     optimiser = torch.optim.Adam(model.parameters(), 3e-3)
 
     def train_step(batch: dict[str, Any]) -> None:

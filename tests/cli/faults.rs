@@ -70,7 +70,13 @@ fn after_ctrl_c_or_a_killed_worker_training_resumes_from_its_checkpoint() {
 
     let mut coordinator = project.start("");
     eventually("more epochs", || project.logs().contains("epoch 5:"));
-    let worker = project.processes("worker")[0];
+    // A worker is forked from the process that has loaded the libraries.
+    let processes = project.processes("worker");
+    let is_forked = |pid: &&Pid| {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", pid.as_raw_nonzero()));
+        !status.unwrap().contains(&format!("PPid:\t{}\n", coordinator.id()))
+    };
+    let worker = *processes.iter().find(is_forked).unwrap();
     kill_process(worker, Signal::KILL).unwrap();
     assert_eq!(coordinator.wait().unwrap().code(), Some(1));
     assert_contains(&project.read("stderr.txt"), &["the worker process died"]);

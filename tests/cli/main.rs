@@ -35,6 +35,7 @@ mod queries;
 mod real_data;
 mod repeats;
 mod report;
+mod resources;
 mod sequences;
 mod slurm;
 #[path = "../../build/source/mod.rs"]

@@ -3,8 +3,6 @@
 //! BLAS packs both factors in every call, which for one step of a recurrence takes nearly as long
 //! as the arithmetic.
 
-use std::array;
-
 use fearless_simd::prelude::*;
 
 use super::autograd::CpuBuffer;
@@ -91,6 +89,7 @@ fn rows_of_panel<S: Simd, const VECTORS: usize>(
 
 /// If `left` has fewer than `ROWS` rows, its last is multiplied again and not stored.
 #[inline(always)]
+#[expect(clippy::needless_range_loop, reason = "constant ranges are unrolled at any optimisation level")]
 fn tile<S: Simd, const ROWS: usize, const VECTORS: usize>(
     simd: S,
     left: &[f32],
@@ -98,21 +97,30 @@ fn tile<S: Simd, const ROWS: usize, const VECTORS: usize>(
     output: &mut [f32],
     stride: usize,
 ) {
-    let depth = panel.len() / (VECTORS * LANES);
+    let panel: &[[[f32; LANES]; VECTORS]] = panel.as_chunks().0.as_chunks().0;
+    let depth = panel.len();
     let count = left.len() / depth;
-    let rows: [&[f32]; ROWS] = array::from_fn(|row| &left[row.min(count - 1) * depth..][..depth]);
+    let mut rows = [&left[..depth]; ROWS];
+    for row in 0..ROWS {
+        rows[row] = &left[row.min(count - 1) * depth..][..depth];
+    }
     let mut sums = [[Lanes::splat(simd, 0.0); VECTORS]; ROWS];
-    for (index, factors) in (0..depth).zip(panel.chunks_exact(VECTORS * LANES)) {
-        for (sums, row) in sums.iter_mut().zip(rows) {
-            for (vector, sum) in sums.iter_mut().enumerate() {
-                *sum = load(simd, factors, vector * LANES).mul_add(row[index], *sum);
+    for index in 0..depth {
+        let mut factors = [Lanes::splat(simd, 0.0); VECTORS];
+        for vector in 0..VECTORS {
+            factors[vector] = load(simd, &panel[index][vector], 0);
+        }
+        for row in 0..ROWS {
+            let value = Lanes::splat(simd, rows[row][index]);
+            for vector in 0..VECTORS {
+                sums[row][vector] = factors[vector].mul_add(value, sums[row][vector]);
             }
         }
     }
-    for (row, sums) in sums.iter().enumerate() {
-        for (vector, &sum) in sums.iter().enumerate() {
+    for row in 0..ROWS {
+        for vector in 0..VECTORS {
             if row < count {
-                store(sum, output, row * stride + vector * LANES);
+                store(sums[row][vector], output, row * stride + vector * LANES);
             }
         }
     }
