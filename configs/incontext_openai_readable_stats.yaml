@@ -4,7 +4,8 @@
 model:
   kind: llm
   provider: openai
-  name: gpt-4.1-mini
+  name: gpt-6-luna
+  reasoning_effort: none
   template: readable_stats
   history: 20
   max_requests: 1200

@@ -82,6 +82,9 @@ fn description(models: &Models, experiment: &Experiment) -> Result<String> {
         }
         if let Some(estimate) = estimates.next().flatten() {
             describe_requests(&estimate, &mut text)?;
+            text.extend(
+                preflight::llm_destinations(run.configs()).iter().map(|line| format!("  {line}\n")),
+            );
         }
         text.push('\n');
     }

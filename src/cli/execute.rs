@@ -86,7 +86,10 @@ pub fn log_totals(engine: &Engine, out: &Path) {
 
 pub fn close_tracker(engine: &Engine, tracker: &Tracker) {
     match tracker.close() {
-        Ok(Some(url)) => engine.log(&format!("Tracked at {url}")),
+        Ok(Some((url, refusals))) => {
+            refusals.iter().for_each(|refusal| engine.log(&format!("warning: MLflow: {refusal}")));
+            engine.log(&format!("Tracked at {url}"));
+        }
         Ok(None) => {}
         Err(error) => engine.log(&format!("warning: {error:#}. `cb track sync` sends the rest.")),
     }

@@ -54,7 +54,8 @@ impl Command {
             let outcome = track::sync_log(folder, server.as_ref(), is_explicit);
             has_pending |= !matches!(outcome, Ok(SyncOutcome::UpToDate | SyncOutcome::NoServer));
             match outcome {
-                Ok(SyncOutcome::Sent { experiment, runs, to }) => {
+                Ok(SyncOutcome::Sent { experiment, runs, to, refusals }) => {
+                    refusals.iter().for_each(|refusal| eprintln!("warning: {refusal}"));
                     print(format!("{experiment}: {runs} runs are up to date at {to}"))?;
                 }
                 Ok(SyncOutcome::Busy) => {

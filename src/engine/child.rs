@@ -116,7 +116,7 @@ impl ForkServer {
                     Some(WorkerMessage::Event(event)) => listener(event),
                     Some(WorkerMessage::Finished(outcome)) => result = Some(outcome),
                     Some(WorkerMessage::Exited(text)) => status = Some(text),
-                    None => {}
+                    Some(WorkerMessage::Wrote(_)) | None => {}
                 }
             }
             drop(done_sender);

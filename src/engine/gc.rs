@@ -12,7 +12,7 @@ use super::index::CacheIndex;
 use super::key::Digest;
 use super::layout::{CacheBucket, CacheLayout, FILES, MANIFEST};
 use super::lease::LiveKeys;
-use super::slurm::SlurmQueue;
+use super::slurm;
 use super::store::{file_identity, manifest_index_key};
 use crate::{files, json};
 
@@ -162,9 +162,8 @@ impl Cache {
     }
 
     fn live_keys(&self) -> Result<LiveKeys> {
-        let has_jobs = || !SlurmQueue::of(&self.0.root).list().is_ok_and(|names| names.is_empty());
-        let submitted = self.0.bucket(CacheBucket::Slurm).read_dir()?.next().is_some();
-        Ok(LiveKeys::scan(&self.0, submitted && has_jobs())?)
+        let has_jobs = slurm::has_jobs(&self.0.root, &self.0.bucket(CacheBucket::Slurm))?;
+        Ok(LiveKeys::scan(&self.0, has_jobs)?)
     }
 }
 

@@ -24,7 +24,7 @@ use super::layout::CacheBucket;
 use super::panic::catch_panics;
 use super::progress::Progress;
 use super::resources::{ResourcePool, Resources, available_memory};
-use super::slurm::{self, Slurm, SlurmQueue};
+use super::slurm::{self, Slurm, SlurmQueues};
 use super::step::{Job, JobEvent, Listener, Placement, Step};
 use super::store::ArtifactStore;
 use super::worker::WorkerRequest;
@@ -84,7 +84,7 @@ pub struct Engine {
     request_pool: ResourcePool,
     gpus: GpuPool,
     workers: WorkerPool,
-    queue: SlurmQueue,
+    queues: SlurmQueues,
     progress: Progress,
     results: Mutex<HashMap<Key, Arc<OnceLock<StepResult>>>>,
     counts: Mutex<StepCounts>,
@@ -104,7 +104,7 @@ impl Engine {
             gpus: GpuPool::of_this_machine(options.jobs_per_gpu),
             workers: WorkerPool::default(),
             remote_pool: ResourcePool::new(Resources { threads: 256, memory: 0 }),
-            queue: SlurmQueue::of(&store.layout.root),
+            queues: SlurmQueues::default(),
             store,
             external: ExternalInputs::default(),
             local_pool: ResourcePool::new(Resources {
@@ -205,8 +205,11 @@ impl Engine {
     }
 
     /// Fails unless Slurm's controller answers.
-    pub fn require_slurm(&self) -> Result<()> {
-        self.queue.list().map(drop).map_err(|error| bad_input!("--executor slurm: {error:#}"))
+    pub fn require_slurm(&self, settings: &Slurm) -> Result<()> {
+        self.queues
+            .get(&self.store.layout.root, settings.clusters())
+            .require_controller()
+            .map_err(|error| bad_input!("--executor slurm: {error:#}"))
     }
 
     pub fn jobs(&self) -> usize {
@@ -310,7 +313,8 @@ impl Engine {
         let run = || match (step.placement(), options.slurm) {
             (Placement::Worker { threads, .. }, Some(settings)) => {
                 let job = slurm::SlurmJob {
-                    queue: &self.queue,
+                    queue: &self.queues.get(&self.store.layout.root, settings.clusters()),
+                    warn: &|problem| self.log(&format!("warning: {problem}")),
                     settings,
                     build_lock: &build_lock,
                     threads,

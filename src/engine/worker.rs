@@ -18,6 +18,7 @@ use super::interrupt;
 use super::job_log::JobLog;
 use super::panic::catch_panics;
 use super::step::{Job, JobEvent, Step};
+use crate::files;
 
 #[derive(Serialize, Deserialize)]
 pub struct WorkerRequest {
@@ -36,6 +37,8 @@ pub(super) enum WorkerMessage {
     /// Holds the worker's process id.
     Started(i32),
     Event(JobEvent),
+    /// The files that a detached worker wrote, with their sizes. Another machine may see them late.
+    Wrote(Vec<(PathBuf, u64)>),
     Finished(WorkerResult),
     /// From the process that forked the worker. Holds the worker's exit status.
     Exited(String),
@@ -112,7 +115,15 @@ impl WorkerRequest {
         let outcome = catch_panics(|| {
             let step: S = serde_json::from_value(self.step)?;
             ensure!(step.code() == self.code, "cb was rebuilt during this run; start it again");
-            step.run(&job)
+            step.run(&job)?;
+            if self.detached {
+                let size = |name: PathBuf| {
+                    self.out.join(&name).metadata().map(|file| (self.out.join(name), file.len()))
+                };
+                let files = files::list_recursive(&self.out)?.into_iter().map(size);
+                WorkerMessage::Wrote(files.collect::<io::Result<_>>()?).send();
+            }
+            Ok(())
         });
         // The signal may have reached a program that the step started, and made it fail.
         let result = outcome.map_err(|error| interrupt::check().err().unwrap_or(error.into()));

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::metric::{CALIBRATION_BINS, Metric, ScoredRow, calibration_bin};
+use super::metric::{CALIBRATION_BINS, Metric, RunningScores, ScoredRow, calibration_bin};
 use super::strata::Strata;
 use crate::dataset::{Prediction, Split};
 
@@ -87,9 +87,7 @@ impl Diagnostics {
         for prediction in predictions {
             let scored = |&row: &usize| (row, ScoredRow::new(split, prediction, 0, row));
             let mut sorted: Vec<(usize, ScoredRow)> = rows.iter().map(scored).collect();
-            sorted.sort_unstable_by(|a, b| {
-                a.1.p_correct.total_cmp(&b.1.p_correct).then(a.0.cmp(&b.0))
-            });
+            sorted.sort_unstable_by_key(|(_, row)| row.p_correct.abs().to_bits());
             diagnostics.add(&sorted, strata, 1.0 / predictions.len() as f64);
         }
         diagnostics.slices.iter_mut().for_each(|slice| slice.groups.retain(|group| group.rows > 0));
@@ -99,18 +97,27 @@ impl Diagnostics {
 
     /// Adds one prediction's rows, sorted by `p_correct`, to the weighted means.
     fn add(&mut self, sorted: &[(usize, ScoredRow)], strata: &Strata, weight: f64) {
-        for (dimension, slice) in self.slices.iter_mut().enumerate() {
-            let mut grouped_rows: Vec<_> =
-                slice.groups.iter().map(|group| Vec::with_capacity(group.rows)).collect();
-            let groups = strata.groups(dimension);
-            sorted
-                .iter()
-                .for_each(|&(row, scored)| grouped_rows[usize::from(groups[row])].push(scored));
-            for (group, rows) in slice.groups.iter_mut().zip(grouped_rows) {
-                for metric in SLICE_METRICS {
-                    let Some(estimate) = metric.estimate(&rows, 1) else { continue };
-                    *group.metrics.entry(metric).or_default() += weight * estimate.value;
-                }
+        // Each row's groups are adjacent, since the rows are visited in no order.
+        let (dimensions, rows) = (self.slices.len(), strata.prior_attempts.len());
+        let (mut groups, mut count) = (vec![0_u16; rows * dimensions], 0);
+        for (dimension, slice) in self.slices.iter().enumerate() {
+            for (groups, &group) in
+                groups.chunks_exact_mut(dimensions).zip(strata.groups(dimension))
+            {
+                groups[dimension] = count + u16::from(group);
+            }
+            count += slice.groups.len() as u16;
+        }
+        let mut scores = vec![RunningScores::default(); count.into()];
+        for (row, scored) in sorted {
+            let groups = groups[row * dimensions..][..dimensions].iter().map(|&group| group.into());
+            RunningScores::add_to(&mut scores, groups, scored);
+        }
+        for (group, scores) in
+            self.slices.iter_mut().flat_map(|slice| &mut slice.groups).zip(scores)
+        {
+            for (metric, value) in scores.finish() {
+                *group.metrics.entry(metric).or_default() += weight * value;
             }
         }
         for &(row, ScoredRow { p_correct, correct, .. }) in sorted {
@@ -151,10 +158,11 @@ fn unscored_slice(split: &Split, rows: &[usize], strata: &Strata, dimension: usi
         metrics: BTreeMap::new(),
     };
     let mut groups: Vec<SliceGroup> = labels.groups.iter().map(group).collect();
+    let correct = &*split.columns.correct;
     for &row in rows {
         let group = &mut groups[usize::from(membership[row])];
         group.rows += 1;
-        group.correct_rate += f64::from(split.columns.correct[row]);
+        group.correct_rate += f64::from(correct[row]);
     }
     groups.iter_mut().for_each(|group| group.correct_rate /= group.rows.max(1) as f64);
     Slice { name: labels.name.clone(), groups }
@@ -170,15 +178,16 @@ fn confusions(
         return Vec::new();
     }
     let mut counts: FxHashMap<(u32, u32), usize> = FxHashMap::default();
-    for &row in rows {
-        let (question, answer) = (split.question(row), split.answer(row));
-        let picked = answer.pick.filter(|_| !answer.correct).map(|pick| question.options[pick]);
+    for &row in rows.iter().filter(|&&row| !split.answer(row).correct) {
+        let question = split.question(row);
+        let picked = split.answer(row).pick.map(|pick| question.options[pick]);
         if let Some(picked) = picked.filter(|&picked| Some(picked) != split.known.nota) {
             *counts.entry((question.concept.0, picked.0)).or_default() += 1;
         }
     }
     let mut pairs = Vec::from_iter(counts);
     pairs.sort_by_key(|&(pair, times)| (std::cmp::Reverse(times), pair));
+    let concepts = &*split.columns.concept;
     let describe = |((concept, picked), times): ((u32, u32), usize)| {
         let locate = |&row: &usize| {
             let question = split.question(row);
@@ -187,7 +196,7 @@ fn confusions(
                 .find(|(_, option)| option.0 == picked)
                 .map(|(index, _)| (row, index))
         };
-        let concept_rows = rows.iter().filter(|&&row| split.columns.concept[row] == concept);
+        let concept_rows = rows.iter().filter(|&&row| concepts[row] == concept);
         let shown: Vec<(usize, usize)> = concept_rows.filter_map(locate).collect();
         let probabilities = predictions.iter().flat_map(|prediction| {
             shown

@@ -2,19 +2,20 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
-use std::sync::{Mutex, OnceLock};
+use std::sync::Mutex;
 use std::thread;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::budget::Budget;
-use super::completion::{Completion, Usage};
 use super::dispatcher::Dispatcher;
-use super::parse::{self, ReplyAnswer};
+use super::parse::ReplyAnswer;
 use super::prompt::Prompt;
-use super::response_cache::{self, ResponseCache};
-use super::settings::{LlmSettings, RequestParams};
+use super::reply_set::{ParsedResponse, ReplySet};
+use super::request::RequestParams;
+use super::response_cache::ResponseCache;
+use super::settings::LlmSettings;
 use crate::dataset::{Prediction, Split};
 use crate::engine::interrupt::{self, InterruptGuard};
 use crate::error::require;
@@ -46,6 +47,9 @@ pub struct ReplyCounts {
     pub output_tokens: usize,
     /// The models that answered, as the server named them.
     pub models: BTreeSet<String>,
+    /// What was changed in the requests because the server refused it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub adjustments: Vec<String>,
 }
 
 /// The estimated usage of the requests that have no cached reply.
@@ -56,62 +60,13 @@ pub struct UsageEstimate {
     pub max_output_tokens: usize,
 }
 
-struct ParsedResponse {
-    answer: ReplyAnswer,
-    usage: Usage,
-    model: Option<String>,
-}
-
-impl ParsedResponse {
-    fn new(reply: &Completion, prompt: &Prompt) -> Self {
-        let answer = parse::parse_answer(&reply.choices[0], &prompt.options);
-        Self { answer, usage: reply.usage.unwrap_or_default(), model: reply.model.clone() }
-    }
-}
-
-/// The parsed reply to each prompt, once it is available.
-struct ReplySet {
-    parsed: Vec<OnceLock<ParsedResponse>>,
-    /// The prompt indices of each request key. Identical prompts share a key, and are sent once.
-    by_key: HashMap<String, Vec<usize>>,
-}
-
-impl ReplySet {
-    fn insert(&self, key: &str, reply: &Completion, prompts: &[Prompt]) {
-        for &index in self.by_key.get(key).into_iter().flatten() {
-            self.parsed[index].get_or_init(|| ParsedResponse::new(reply, &prompts[index]));
-        }
-    }
-
-    /// Each key that has no reply, with its first prompt, in the prompts' order.
-    fn missing(&self) -> Vec<(usize, &str)> {
-        let firsts = self.by_key.iter().map(|(key, indices)| (indices[0], key.as_str()));
-        let missing = firsts.filter(|&(index, _)| self.parsed[index].get().is_none());
-        missing.collect::<BTreeSet<_>>().into_iter().collect()
-    }
-}
-
 impl BatchCompletion<'_> {
-    fn load_cached(&self) -> Result<ReplySet> {
-        let mut by_key: HashMap<String, Vec<usize>> = HashMap::new();
-        for (index, prompt) in self.prompts.iter().enumerate() {
-            by_key.entry(self.params.key(&prompt.text)).or_default().push(index);
-        }
-        let replies =
-            ReplySet { parsed: self.prompts.iter().map(|_| OnceLock::new()).collect(), by_key };
-        response_cache::for_each_reply(self.cache, self.params, |key, reply| {
-            replies.insert(key, reply, self.prompts)
-        })?;
-        Ok(replies)
-    }
-
     /// Estimates usage, skipping the request keys in `planned` and adding the new ones to it.
     pub fn estimate(&self, planned: &mut HashSet<String>) -> Result<UsageEstimate> {
-        let replies = self.load_cached()?;
+        let (replies, _) = ReplySet::load(self.cache, self.settings, self.params, self.prompts)?;
         let mut missing = replies.missing();
-        missing.retain(|(_, key)| planned.insert(key.to_string()));
-        let tokens =
-            |&(index, _): &(usize, _)| self.prompts[index].text.len().div_ceil(BYTES_PER_TOKEN);
+        missing.retain(|(key, _)| planned.insert(key.to_string()));
+        let tokens = |(_, prompt): &(_, &Prompt)| prompt.text.len().div_ceil(BYTES_PER_TOKEN);
         Ok(UsageEstimate {
             requests: missing.len(),
             input_tokens: missing.iter().map(tokens).sum(),
@@ -128,7 +83,8 @@ impl BatchCompletion<'_> {
         progress: &(dyn Fn(usize, usize) + Sync),
     ) -> Result<(Prediction, ReplyCounts)> {
         let response_cache = ResponseCache::lock(self.cache, self.params)?;
-        let replies = self.load_cached()?;
+        let (replies, adjustments) =
+            ReplySet::load(self.cache, self.settings, self.params, self.prompts)?;
         let missing = replies.missing();
         let is_capped = self.settings.max_requests.is_some() || self.settings.max_cost.is_some();
         require!(
@@ -137,14 +93,14 @@ impl BatchCompletion<'_> {
              model.max_requests or model.max_cost",
             missing.len()
         );
-        let dispatcher = Dispatcher::new(self.settings, self.params, budget, response_cache)?;
+        let dispatcher =
+            Dispatcher::new(self.settings, self.params, adjustments, budget, response_cache)?;
         let queue = Mutex::new(missing.iter().enumerate());
         let next = || queue.lock().unwrap().next();
-        let send = |(done, &(index, key)): (usize, &(usize, &str))| {
+        let send = |(done, &(key, prompt)): (usize, &(&str, &Prompt))| {
             progress(done, missing.len());
-            dispatcher
-                .request(key, &self.prompts[index].text)
-                .map(|reply| replies.insert(key, &reply, self.prompts))
+            replies.require_mostly_usable().ok()?;
+            dispatcher.request(key, &prompt.text).map(|reply| replies.insert(key, &reply))
         };
         // Requests in flight are billed, so Ctrl-C waits for their replies.
         let guard = InterruptGuard::new();
@@ -157,14 +113,23 @@ impl BatchCompletion<'_> {
         });
         drop(guard);
         interrupt::check()?;
-        if let Some(failure) = dispatcher.into_failure() {
-            let (remaining, all) = (replies.missing().len(), replies.by_key.len());
-            let stored = all - remaining;
-            return Err(anyhow!(
-                "{failure:#}; {stored} of {all} replies are stored, and a rerun requests the rest"
-            ));
-        }
-        Ok(self.to_prediction(split, replies.parsed.into_iter().filter_map(OnceLock::into_inner)))
+        replies.require_mostly_usable()?;
+        let (remaining, all) = (replies.missing().len(), replies.requests());
+        let adjustments = dispatcher.finish().map_err(|failure| {
+            anyhow!(
+                "{failure:#}; {} of {all} replies are stored, and a rerun requests the rest",
+                all - remaining
+            )
+        })?;
+        // The replies in flight may have brought the share of unusable ones back under the limit.
+        ensure!(
+            remaining == 0,
+            "about three quarters of the first replies have no answer; a rerun requests the rest"
+        );
+        let (prediction, mut counts) = self.to_prediction(split, replies.into_parsed());
+        counts.adjustments =
+            adjustments.iter().map(|change| format!("the server refuses {change}")).collect();
+        Ok((prediction, counts))
     }
 
     fn to_prediction(

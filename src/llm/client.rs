@@ -10,14 +10,31 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::completion::Completion;
-use super::settings::{LlmSettings, RequestParams};
-use crate::remote::client_builder;
+use super::request::{Adjustment, RequestParams};
+use super::settings::{LlmSettings, Provider};
+use crate::remote::{client_builder, env_var};
 
 /// A longer `Retry-After` fails the run, which can be resumed later.
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(120);
 /// Substrings of an error's type or code that mean that the quota or balance is exhausted.
 const QUOTA_ERRORS: [&str; 4] =
     ["insufficient_quota", "credit_balance", "spend_limit", "usage_limit"];
+
+/// Parts of an error's type, code or message that mean that the prompt itself is the cause.
+const PROMPT_ERRORS: [&str; 12] = [
+    "context_length",
+    "context length",
+    "context size",
+    "context window",
+    "too long",
+    "string_above_max_length",
+    "content_filter",
+    "content_policy",
+    "content management policy",
+    "content exists risk",
+    "invalid_prompt",
+    "input length",
+];
 
 pub struct RequestError {
     pub message: String,
@@ -31,31 +48,47 @@ pub struct RequestError {
 #[derive(Debug, PartialEq)]
 pub enum Retry {
     Never,
+    /// This prompt is refused for its content or length, and others may succeed.
+    NextPrompt,
+    Adjusted(Adjustment),
     Backoff,
     After(Duration),
 }
 
 pub struct ChatClient<'a> {
     http: reqwest::blocking::Client,
-    params: &'a RequestParams,
+    /// The headers that are sent besides `Authorization`.
+    headers: Vec<(&'static str, String)>,
     api_key: String,
     api_key_variable: &'a str,
 }
 
 impl<'a> ChatClient<'a> {
-    pub fn new(settings: &'a LlmSettings, params: &'a RequestParams) -> Result<Self> {
+    pub fn new(settings: &'a LlmSettings) -> Result<Self> {
         let builder = client_builder(Duration::from_secs_f64(settings.timeout.0));
         let http = builder.redirect(Policy::none()).build()?;
+        let api_key = settings.api_key()?;
+        let headers = [
+            ("OpenAI-Organization", env_var("OPENAI_ORG_ID")),
+            ("OpenAI-Project", env_var("OPENAI_PROJECT_ID")),
+            // Azure's classic route.
+            ("api-key", settings.endpoint().contains("api-version=").then(|| api_key.clone())),
+        ];
+        let headers = headers.into_iter().filter(|_| settings.provider == Provider::Openai);
         Ok(Self {
             http,
-            params,
-            api_key: settings.api_key()?,
+            headers: headers.filter_map(|(name, value)| Some((name, value?))).collect(),
+            api_key,
             api_key_variable: settings.api_key_variable(),
         })
     }
 
     /// Returns the raw response body and its parsed form.
-    pub fn send(&self, prompt: &str) -> Result<(Value, Completion), RequestError> {
+    pub fn send(
+        &self,
+        params: &RequestParams,
+        prompt: &str,
+    ) -> Result<(Value, Completion), RequestError> {
         let transient = |message, may_be_billed| RequestError {
             message,
             retry: Retry::Backoff,
@@ -66,15 +99,19 @@ impl<'a> ChatClient<'a> {
             let may_be_billed = !error.is_connect();
             transient(format!("{:#}", anyhow::Error::new(error)), may_be_billed)
         };
-        let request = self.http.post(&self.params.endpoint).bearer_auth(&self.api_key);
+        let request = self.http.post(&params.endpoint).bearer_auth(&self.api_key);
         let request = request.header(CONTENT_TYPE, "application/json");
+        let request = self
+            .headers
+            .iter()
+            .fold(request, |request, (name, value)| request.header(*name, value));
         let response =
-            request.body(self.params.body(prompt).to_string()).send().map_err(network_error)?;
+            request.body(params.body(prompt).to_string()).send().map_err(network_error)?;
         let (status, headers) = (response.status(), response.headers().clone());
         let text = self.redact(&String::from_utf8_lossy(&response.bytes().map_err(network_error)?));
         let body: Value = serde_json::from_str(&text).unwrap_or_default();
         if !status.is_success() {
-            return Err(self.http_error(status.as_u16(), &headers, &body, &text));
+            return Err(self.http_error(params, status.as_u16(), &headers, &body, &text));
         }
         let completion = Completion::deserialize(&body).map_err(|_| {
             transient(format!("the reply is not a chat completion: {:.200}", text.trim()), true)
@@ -99,6 +136,7 @@ impl<'a> ChatClient<'a> {
 
     fn http_error(
         &self,
+        params: &RequestParams,
         status: u16,
         headers: &HeaderMap,
         body: &Value,
@@ -127,13 +165,25 @@ impl<'a> ChatClient<'a> {
             None => matches!(status, 408 | 409 | 429 | 500..),
         };
         let (retry, wait) = match retry_after(headers, Timestamp::now()) {
+            _ if !is_transient && !is_out_of_quota && matches!(status, 400 | 413 | 422) => {
+                let description = format!("{error_kind} {reason}").to_lowercase();
+                let retry = match status == 413
+                    || PROMPT_ERRORS.iter().any(|words| description.contains(words))
+                {
+                    true => Retry::NextPrompt,
+                    false => params
+                        .adjustment_for(error["param"].as_str(), reason)
+                        .map_or(Retry::Never, Retry::Adjusted),
+                };
+                (retry, String::new())
+            }
             _ if !is_transient => (Retry::Never, String::new()),
             Some(wait) if wait > MAX_RETRY_AFTER => {
                 (Retry::Never, format!("; the server asks to wait {} s", wait.as_secs()))
             }
             wait => (wait.map_or(Retry::Backoff, Retry::After), String::new()),
         };
-        let message = format!("{} answered {status}: {detail}{wait}", self.params.endpoint);
+        let message = format!("{} answered {status}: {detail}{wait}", params.endpoint);
         RequestError {
             message,
             retry,

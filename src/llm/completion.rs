@@ -20,6 +20,18 @@ pub struct Completion {
     pub usage: Option<Usage>,
 }
 
+impl Completion {
+    /// Stands for a prompt that the server refused with an error.
+    pub fn refusal(reason: String) -> Self {
+        let message = ChatMessage { content: None, refusal: Some(reason) };
+        Self {
+            model: None,
+            choices: [CompletionChoice { message, finish_reason: None, logprobs: None }],
+            usage: None,
+        }
+    }
+}
+
 #[derive(Debug, Deserialize)]
 pub struct CompletionChoice {
     pub message: ChatMessage,

@@ -9,8 +9,9 @@ use rand::RngExt;
 use super::budget::Budget;
 use super::client::{ChatClient, Retry};
 use super::completion::Completion;
+use super::request::{Adjustment, RequestParams};
 use super::response_cache::ResponseCache;
-use super::settings::{LlmSettings, RequestParams};
+use super::settings::LlmSettings;
 use crate::engine::interrupt;
 use crate::rng;
 
@@ -18,6 +19,9 @@ use crate::rng;
 pub struct Dispatcher<'a> {
     client: ChatClient<'a>,
     settings: &'a LlmSettings,
+    params: RequestParams,
+    /// The adjustments with which a request last succeeded.
+    adjustments: Mutex<Vec<Adjustment>>,
     budget: &'a Budget,
     cache: ResponseCache,
     /// A `Retry-After` pauses all threads, not only the one that received it.
@@ -29,16 +33,32 @@ pub struct Dispatcher<'a> {
 impl<'a> Dispatcher<'a> {
     pub fn new(
         settings: &'a LlmSettings,
-        params: &'a RequestParams,
+        params: &RequestParams,
+        adjustments: Vec<Adjustment>,
         budget: &'a Budget,
         cache: ResponseCache,
     ) -> Result<Self> {
-        let (client, paused_until) = (ChatClient::new(settings, params)?, Instant::now().into());
-        Ok(Self { client, settings, budget, cache, paused_until, failure: Mutex::default() })
+        let (client, paused_until) = (ChatClient::new(settings)?, Instant::now().into());
+        let params = if settings.may_need_max_tokens() {
+            params.clone().with_max_tokens()
+        } else {
+            params.clone()
+        };
+        Ok(Self {
+            client,
+            settings,
+            params,
+            adjustments: adjustments.into(),
+            budget,
+            cache,
+            paused_until,
+            failure: Mutex::default(),
+        })
     }
 
-    pub fn into_failure(self) -> Option<anyhow::Error> {
-        self.failure.into_inner().unwrap()
+    /// The adjustments that the server needed, or the first failure.
+    pub fn finish(self) -> Result<Vec<Adjustment>> {
+        self.failure.into_inner().unwrap().map_or(Ok(self.adjustments.into_inner().unwrap()), Err)
     }
 
     /// Requests and stores a reply. Returns `None` once any request has failed.
@@ -51,7 +71,8 @@ impl<'a> Dispatcher<'a> {
 
     fn send_with_retries(&self, key: &str, prompt: &str) -> Result<Completion> {
         let mut jitter = rng::named_stream("backoff", 0, key);
-        for attempt in 0.. {
+        let (mut adjustments, mut attempt) = (self.adjustments.lock().unwrap().clone(), 0);
+        loop {
             let remaining_pause =
                 || self.paused_until.lock().unwrap().checked_duration_since(Instant::now());
             while let Some(wait) = remaining_pause() {
@@ -60,12 +81,13 @@ impl<'a> Dispatcher<'a> {
             let permit = self.budget.acquire(self.settings, prompt)?;
             interrupt::check()?;
             ensure!(self.failure.lock().unwrap().is_none(), "another request failed");
-            let error = match self.client.send(prompt) {
+            let error = match self.client.send(&self.params.adjusted(&adjustments), prompt) {
                 Ok((body, reply)) => {
                     if let Some((price, usage)) = self.settings.price.zip(reply.usage) {
                         permit.settle(price.of(usage.prompt_tokens, usage.completion_tokens));
                     }
-                    return self.cache.store(key, &body).map(|()| reply);
+                    self.cache.store(key, &body)?;
+                    return self.remember(adjustments).map(|()| reply);
                 }
                 Err(error) => error,
             };
@@ -75,7 +97,13 @@ impl<'a> Dispatcher<'a> {
                 permit.settle(0.0)
             }
             match error.retry {
-                Retry::Never => {
+                // It is not stored: it cost nothing, and the server's limits may change.
+                Retry::NextPrompt => return Ok(Completion::refusal(error.message)),
+                Retry::Adjusted(adjustment) if !adjustments.contains(&adjustment) => {
+                    adjustments.push(adjustment);
+                    continue;
+                }
+                Retry::Never | Retry::Adjusted(_) => {
                     if error.is_fatal {
                         self.budget.close(&error.message);
                     }
@@ -93,7 +121,16 @@ impl<'a> Dispatcher<'a> {
                     interrupt::sleep(backoff.mul_f64(jitter.random_range(0.75..1.0)))?;
                 }
             }
+            attempt += 1;
         }
-        unreachable!("the last attempt returns")
+    }
+
+    fn remember(&self, adjustments: Vec<Adjustment>) -> Result<()> {
+        let mut known = self.adjustments.lock().unwrap();
+        if adjustments.len() > known.len() {
+            known.clone_from(&adjustments);
+            self.cache.remember(&self.params, adjustments)?;
+        }
+        Ok(())
     }
 }

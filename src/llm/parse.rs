@@ -24,8 +24,14 @@ pub enum ReplyAnswer {
     Unparsed,
 }
 
+impl ReplyAnswer {
+    pub fn is_usable(&self) -> bool {
+        matches!(self, Self::Logprobs(_) | Self::Text(_))
+    }
+}
+
 pub fn parse_answer(choice: &CompletionChoice, options: &[String]) -> ReplyAnswer {
-    let text = choice.message.content.as_deref().unwrap_or_default().trim();
+    let (reasoning, text) = split_reasoning(choice.message.content.as_deref().unwrap_or_default());
     let finish_reason = choice.finish_reason.as_deref().unwrap_or_default();
     let lowercase = text.to_lowercase().replace('’', "'");
     let starts_with_refusal = REFUSAL_PREFIXES.iter().any(|prefix| lowercase.starts_with(prefix));
@@ -43,8 +49,10 @@ pub fn parse_answer(choice: &CompletionChoice, options: &[String]) -> ReplyAnswe
     match stated_option(text, options).or_else(mentioned) {
         Some(index) => {
             let tokens = choice.logprobs.as_ref().and_then(|logprobs| logprobs.content.as_deref());
-            let weights =
-                tokens.and_then(|tokens| label_probabilities(tokens, index, options.len()));
+            // A label in the reasoning would be taken for the answer's.
+            let weights = tokens
+                .filter(|_| reasoning.is_empty())
+                .and_then(|tokens| label_probabilities(tokens, index, options.len()));
             weights.map_or(ReplyAnswer::Text(index), ReplyAnswer::Logprobs)
         }
         None if starts_with_refusal => ReplyAnswer::Refused,
@@ -52,6 +60,15 @@ pub fn parse_answer(choice: &CompletionChoice, options: &[String]) -> ReplyAnswe
         None if text.is_empty() => ReplyAnswer::Empty,
         None => ReplyAnswer::Unparsed,
     }
+}
+
+/// The reasoning that some servers leave in `<think>` tags, and the text after it.
+fn split_reasoning(content: &str) -> (&str, &str) {
+    let opened = content.trim_start().strip_prefix("<think>");
+    let unclosed = || opened.map_or(("", content), |reasoning| (reasoning, ""));
+    let (reasoning, text) =
+        opened.unwrap_or(content).rsplit_once("</think>").unwrap_or_else(unclosed);
+    (reasoning.trim(), text.trim())
 }
 
 /// The option that the text states as its answer.

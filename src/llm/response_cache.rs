@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::completion::Completion;
-use super::settings::RequestParams;
+use super::request::{Adjustment, RequestParams};
 use crate::engine::interrupt::{self, POLL_INTERVAL};
 
 /// The cache folder for replies. A new format gets a new folder.
@@ -23,28 +23,41 @@ struct CachedReply<T> {
     reply: T,
 }
 
+/// A line that says what a server needs changed. What a model refuses depends on its reasoning effort.
+#[derive(Serialize, Deserialize)]
+struct CachedAdjustments {
+    reasoning_effort: Option<String>,
+    adjustments: Vec<Adjustment>,
+}
+
 fn path(cache: &Path, params: &RequestParams) -> PathBuf {
     let name = blake3::hash(format!("{}\n{}", params.endpoint, params.model()).as_bytes()).to_hex();
     cache.join(REPLIES).join(format!("{}.jsonl", &name[..16]))
 }
 
-/// Calls `visit` with each stored reply, skipping lines that a crash truncated.
+/// Calls `visit` with each stored reply, skipping lines that a crash truncated. Returns the
+/// adjustments that these parameters last needed.
 pub fn for_each_reply(
     cache: &Path,
     params: &RequestParams,
     mut visit: impl FnMut(&str, &Completion),
-) -> Result<()> {
-    let path = path(cache, params);
+) -> Result<Vec<Adjustment>> {
+    let (path, mut adjustments) = (path(cache, params), Vec::new());
     if !path.exists() {
-        return Ok(());
+        return Ok(adjustments);
     }
     let file = File::open(&path).with_context(|| format!("cannot read {}", path.display()))?;
     for line in BufReader::new(file).split(b'\n') {
-        if let Ok(CachedReply { key, reply }) = serde_json::from_slice(&line?) {
+        let line = line?;
+        if let Ok(CachedReply { key, reply }) = serde_json::from_slice(&line) {
             visit(&key, &reply);
+        } else if let Ok(cached) = serde_json::from_slice::<CachedAdjustments>(&line)
+            && cached.reasoning_effort.as_deref() == params.reasoning_effort()
+        {
+            adjustments = cached.adjustments;
         }
     }
-    Ok(())
+    Ok(adjustments)
 }
 
 /// One model's reply file, locked exclusively so that two runs cannot both pay for the same prompt.
@@ -67,7 +80,18 @@ impl ResponseCache {
     }
 
     pub fn store(&self, key: &str, reply: &Value) -> Result<()> {
-        let line = serde_json::to_string(&CachedReply { key: key.to_owned(), reply })? + "\n";
+        self.append(&CachedReply { key: key.to_owned(), reply })
+    }
+
+    pub fn remember(&self, params: &RequestParams, adjustments: Vec<Adjustment>) -> Result<()> {
+        self.append(&CachedAdjustments {
+            reasoning_effort: params.reasoning_effort().map(Into::into),
+            adjustments,
+        })
+    }
+
+    fn append(&self, record: &impl Serialize) -> Result<()> {
+        let line = serde_json::to_string(record)? + "\n";
         let mut file = self.0.lock().unwrap();
         file.write_all(line.as_bytes())
             .and_then(|()| file.sync_data())

@@ -6,8 +6,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use url::Url;
 
+use super::request::RequestParams;
 use crate::config::{Count, NonNegative, Positive};
 use crate::error::{bad_input, require};
+use crate::remote::env_var;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -42,9 +44,9 @@ pub struct LlmSettings {
     pub provider: Provider,
     /// The model's name at the provider. It has no default.
     pub name: String,
-    /// The URL before `/chat/completions`; the provider's own unless set.
+    /// The URL before `/chat/completions`. Unless set, it is `OPENAI_BASE_URL` for `openai`, or else the provider's own.
     pub base_url: Option<String>,
-    /// The sampling temperature. It is not sent to reasoning models, which reject or ignore it.
+    /// The sampling temperature. It is not sent to the providers' reasoning models, which reject or ignore it.
     pub temperature: NonNegative,
     /// The reasoning effort, as the provider names it; `"none"` disables reasoning where possible.
     pub reasoning_effort: Option<String>,
@@ -91,34 +93,9 @@ impl Default for LlmSettings {
             max_requests: None,
             price: None,
             max_cost: None,
-            timeout: Positive(120.0),
+            timeout: Positive(600.0),
             retries: 5,
         }
-    }
-}
-
-/// A request's endpoint and body, except for the prompt.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct RequestParams {
-    pub endpoint: String,
-    parameters: Map<String, Value>,
-}
-
-impl RequestParams {
-    pub fn body(&self, prompt: &str) -> Value {
-        let mut body = Value::from(self.parameters.clone());
-        body["messages"] = json!([{ "role": "user", "content": prompt }]);
-        body.sort_all_objects();
-        body
-    }
-
-    /// The key of this prompt's reply in the response cache.
-    pub fn key(&self, prompt: &str) -> String {
-        blake3::hash(json!([self.endpoint, self.body(prompt)]).to_string().as_bytes()).to_string()
-    }
-
-    pub fn model(&self) -> &str {
-        self.parameters["model"].as_str().unwrap_or_default()
     }
 }
 
@@ -129,8 +106,13 @@ impl LlmSettings {
 
     pub fn check(&self) -> Result<(), (&'static str, String)> {
         let is_valid_url = |url: Url| {
-            let has_no_credentials = url.username().is_empty() && url.password().is_none();
-            matches!(url.scheme(), "http" | "https") && has_no_credentials && url.query().is_none()
+            let is_secret = |name: &str| {
+                ["key", "token", "secret", "sig"].iter().any(|word| name.contains(word))
+            };
+            let has_secret = !url.username().is_empty()
+                || url.password().is_some()
+                || url.query_pairs().any(|(name, _)| is_secret(&name.to_lowercase()));
+            matches!(url.scheme(), "http" | "https") && !has_secret
         };
         let is_variable = |name: &String| {
             !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
@@ -138,7 +120,15 @@ impl LlmSettings {
         let (key, problem) = if self.name.trim().is_empty() {
             ("name", "expected the name of the provider's model")
         } else if !Url::parse(&self.endpoint()).is_ok_and(is_valid_url) {
-            ("base_url", "expected an http or https address, with no password or query in it")
+            match self.base_url {
+                Some(_) => {
+                    ("base_url", "expected an http or https address, with no password or key in it")
+                }
+                None => (
+                    "base_url",
+                    "OPENAI_BASE_URL must be an http or https address, with no password or key in it",
+                ),
+            }
         } else if !self.api_key_env.iter().all(is_variable) {
             ("api_key_env", "expected the name of a variable, not the key itself")
         } else if self.temperature.0 > 2.0 {
@@ -153,58 +143,94 @@ impl LlmSettings {
         Err((key, problem.into()))
     }
 
-    fn endpoint(&self) -> String {
-        let base = self.base_url.as_deref().unwrap_or(match self.provider {
-            Provider::Openai => "https://api.openai.com/v1",
-            Provider::Deepseek => "https://api.deepseek.com",
-        });
+    /// Where the prompts and the API key are sent.
+    pub fn endpoint(&self) -> String {
+        let default = || match self.provider {
+            Provider::Openai => {
+                env_var("OPENAI_BASE_URL").unwrap_or("https://api.openai.com/v1".into())
+            }
+            Provider::Deepseek => "https://api.deepseek.com".into(),
+        };
+        let base = self.base_url.clone().unwrap_or_else(default);
+        let (base, query) = base.split_at(base.find('?').unwrap_or(base.len()));
         let base = base.trim_end_matches('/').trim_end_matches("/chat/completions");
-        format!("{base}/chat/completions")
+        format!("{base}/chat/completions{query}")
     }
 
-    /// Without `reasoning_effort`, this is inferred from the name: OpenAI's `o` series, GPT-5 and
-    /// later, and DeepSeek's `reasoner`.
+    /// The name without a gateway's prefix, such as `openai/`.
+    fn bare_name(&self) -> String {
+        self.name.rsplit('/').next().unwrap_or_default().to_lowercase()
+    }
+
+    /// Without `reasoning_effort`, this is inferred from the name.
     fn is_reasoning_model(&self) -> bool {
-        let series = |prefix| self.name.strip_prefix(prefix)?.chars().next()?.to_digit(10);
+        let name = self.bare_name();
+        self.reasons_if_named(&name) || (self.reasoning_effort.is_none() && is_open_reasoner(&name))
+    }
+
+    fn reasons_if_named(&self, name: &str) -> bool {
         match (&self.reasoning_effort, self.provider) {
             (Some(effort), _) => effort != "none",
-            (None, Provider::Openai) => series("o").is_some() || series("gpt-") >= Some(5),
-            (None, Provider::Deepseek) => self.name.contains("reasoner"),
+            (None, Provider::Openai) => is_openai_reasoner(name),
+            (None, Provider::Deepseek) => name.contains("reasoner"),
         }
+    }
+
+    /// Whether the server may be one that ignores `max_completion_tokens`, as Ollama does.
+    pub fn may_need_max_tokens(&self) -> bool {
+        let is_hosted = |url: Url| {
+            url.domain()
+                .is_some_and(|host| host == "api.openai.com" || host.ends_with(".azure.com"))
+        };
+        !Url::parse(&self.endpoint()).is_ok_and(is_hosted) && !is_openai_reasoner(&self.bare_name())
     }
 
     pub fn token_limit(&self) -> usize {
-        self.max_tokens.map_or(if self.is_reasoning_model() { 4096 } else { 32 }, |count| count.0)
+        self.token_limit_if(self.is_reasoning_model())
+    }
+
+    fn token_limit_if(&self, reasons: bool) -> usize {
+        self.max_tokens.map_or(if reasons { 4096 } else { 32 }, |count| count.0)
     }
 
     pub fn request_params(&self) -> RequestParams {
+        let reasons = self.is_reasoning_model();
+        let is_open = self.reasoning_effort.is_none() && is_open_reasoner(&self.bare_name());
+        self.params_for(reasons, !reasons || is_open)
+    }
+
+    /// The parameters under which replies were stored by releases that knew only the providers' own
+    /// names for reasoning models, if they differ.
+    pub fn earlier_params(&self) -> Option<RequestParams> {
+        let reasons = self.reasons_if_named(&self.name);
+        (reasons != self.is_reasoning_model()).then(|| self.params_for(reasons, !reasons))
+    }
+
+    fn params_for(&self, reasons: bool, takes_temperature: bool) -> RequestParams {
         let mut parameters = Map::new();
         let mut set = |key: &str, value: Value| drop(parameters.insert(key.into(), value));
         set("model", json!(self.name));
-        let effort = self.reasoning_effort.as_ref();
+        let (effort, limit) = (self.reasoning_effort.as_ref(), json!(self.token_limit_if(reasons)));
         let effort = match self.provider {
             Provider::Openai => {
-                set("max_completion_tokens", json!(self.token_limit()));
+                set("max_completion_tokens", limit);
                 effort
             }
             Provider::Deepseek => {
-                set("max_tokens", json!(self.token_limit()));
-                set(
-                    "thinking",
-                    json!({ "type": if self.is_reasoning_model() { "enabled" } else { "disabled" } }),
-                );
-                effort.filter(|_| self.is_reasoning_model())
+                set("max_tokens", limit);
+                set("thinking", json!({ "type": if reasons { "enabled" } else { "disabled" } }));
+                effort.filter(|_| reasons)
             }
         };
         effort.into_iter().for_each(|effort| set("reasoning_effort", json!(effort)));
-        if !self.is_reasoning_model() {
+        if takes_temperature {
             set("temperature", json!(self.temperature));
-            if self.logprobs {
-                set("logprobs", json!(true));
-                set("top_logprobs", json!(20));
-            }
         }
-        RequestParams { endpoint: self.endpoint(), parameters }
+        if self.logprobs && !reasons {
+            set("logprobs", json!(true));
+            set("top_logprobs", json!(20));
+        }
+        RequestParams::new(self.endpoint(), parameters)
     }
 
     pub fn api_key_variable(&self) -> &str {
@@ -226,4 +252,17 @@ impl LlmSettings {
         );
         Ok(key)
     }
+}
+
+/// OpenAI's `o` series, and GPT-5 and later.
+fn is_openai_reasoner(name: &str) -> bool {
+    let series = |prefix| name.strip_prefix(prefix)?.chars().next()?.to_digit(10);
+    series("o").is_some() || series("gpt-") >= Some(5)
+}
+
+/// Models with open weights that reason unless told not to.
+fn is_open_reasoner(name: &str) -> bool {
+    let has_any = |words: &[&str]| words.iter().any(|word| name.contains(word));
+    has_any(&["gpt-oss", "qwq", "deepseek-r1", "thinking"])
+        || (name.contains("qwen3") && !has_any(&["instruct", "coder"]))
 }

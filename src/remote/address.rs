@@ -1,4 +1,4 @@
-//! `hf://[datasets/]owner/name[@revision][/path]`
+//! `hf://[datasets/|models/]owner/name[@revision][/path]`
 
 use std::fmt;
 use std::path::{Component, Path, PathBuf};
@@ -27,22 +27,30 @@ impl Address {
     pub fn parse(text: &str) -> Option<Self> {
         let text = text.strip_prefix(Self::SCHEME).unwrap_or(text);
         let dataset = text.strip_prefix("datasets/");
-        let mut parts = dataset.unwrap_or(text).splitn(3, '/');
+        let mut parts = dataset.or(text.strip_prefix("models/")).unwrap_or(text).splitn(3, '/');
         let (owner, versioned) = (parts.next()?, parts.next()?);
         let (name, revision) = versioned.split_once('@').unwrap_or((versioned, "main"));
-        let path = PathBuf::from(parts.next().unwrap_or_default());
+        let rest = parts.next().unwrap_or_default();
+        // The Hub's own revisions, such as `refs/convert/parquet` and `refs/pr/1`, need no escapes.
+        let mut steps = rest.splitn(3, '/');
+        let (revision, path) = match (revision, steps.next(), steps.next()) {
+            ("refs", Some(kind @ ("convert" | "pr")), Some(last)) => {
+                (format!("refs%2F{kind}%2F{last}"), PathBuf::from(steps.next().unwrap_or_default()))
+            }
+            _ => (revision.to_owned(), PathBuf::from(rest)),
+        };
         let is_identifier = |word: &str| {
             word.starts_with(|c: char| c.is_ascii_alphanumeric())
                 && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_.%".contains(c))
         };
-        ([owner, name, revision].into_iter().all(is_identifier) && is_contained(&path)).then(|| {
-            Self {
+        ([owner, name, &revision].into_iter().all(is_identifier) && is_contained(&path)).then(
+            || Self {
                 is_dataset: dataset.is_some(),
                 name: format!("{owner}/{name}"),
-                revision: revision.to_owned(),
+                revision,
                 path,
-            }
-        })
+            },
+        )
     }
 
     /// The repository type, as the Hub's API routes spell it.

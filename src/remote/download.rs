@@ -32,6 +32,14 @@ pub enum Checksum {
     GitSha1(String),
 }
 
+impl Checksum {
+    /// `None` if it is unknown. A gated repository lists asterisks until access is granted.
+    pub fn hex(&self) -> Option<&str> {
+        let (Self::Sha256(hex) | Self::GitSha1(hex)) = self;
+        (!hex.is_empty() && hex.chars().all(|c| c.is_ascii_hexdigit())).then_some(hex)
+    }
+}
+
 /// Where the bytes of an unfinished download of `target` are.
 pub fn partial_path(target: &Path) -> PathBuf {
     target.with_added_extension("part")
@@ -88,15 +96,16 @@ impl RemoteFile {
         Ok(fs::rename(&partial, target)?)
     }
 
-    /// Whether a local file has this file's content.
+    /// Whether a local file has this file's content, or its size if the checksum is unknown.
     pub fn matches(&self, path: &Path) -> io::Result<bool> {
         if path.metadata()?.len() != self.size {
             return Ok(false);
         }
-        let (algorithm, header, expected) = match &self.checksum {
-            Checksum::Sha256(hex) => (&digest::SHA256, String::new(), hex),
-            Checksum::GitSha1(hex) => {
-                (&digest::SHA1_FOR_LEGACY_USE_ONLY, format!("blob {}\0", self.size), hex)
+        let Some(expected) = self.checksum.hex() else { return Ok(true) };
+        let (algorithm, header) = match &self.checksum {
+            Checksum::Sha256(_) => (&digest::SHA256, String::new()),
+            Checksum::GitSha1(_) => {
+                (&digest::SHA1_FOR_LEGACY_USE_ONLY, format!("blob {}\0", self.size))
             }
         };
         let mut content = header.as_bytes().chain(File::open(path)?);

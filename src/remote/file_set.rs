@@ -74,7 +74,7 @@ impl FileSet {
         let (url, target) = (self.url(file)?, self.folder(cache).join(name(file)));
         let client = http::client(Duration::from_secs(60))?;
         let open = |offset| {
-            let response = http::get(&client, &url, offset, None)?;
+            let response = http::get(&client, &url, offset, None, 2)?;
             ensure!(response.status().is_success(), "the server answered {}", response.status());
             Ok(response)
         };

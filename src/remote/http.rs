@@ -7,7 +7,8 @@ use anyhow::Result;
 use reqwest::blocking::{Client, ClientBuilder, Response};
 use reqwest::{StatusCode, Url, header};
 
-const MAX_ATTEMPTS: u32 = 4;
+/// The waits between attempts, as in the Hub's own client.
+const RETRY_SECONDS: [u64; 5] = [1, 2, 4, 8, 8];
 const MAX_RETRY_AFTER_SECONDS: u64 = 300;
 
 /// A client builder with TLS and the user agent set up. `timeout` limits the wait for a response's
@@ -29,18 +30,18 @@ pub(super) fn header<'a>(response: &'a Response, name: &str) -> Option<&'a str> 
 }
 
 /// Requests `url` from byte `offset`, and retries transient errors. The last response is returned
-/// whatever its status.
+/// whatever its status. There are at most `retries` retries, and never more than five.
 pub(super) fn get(
     client: &Client,
     url: &Url,
     offset: u64,
     token: Option<&str>,
+    retries: usize,
 ) -> reqwest::Result<Response> {
     let is_transient =
         |status: StatusCode| status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS;
-    let mut attempt = 0;
+    let mut waits = RETRY_SECONDS.into_iter().take(retries);
     loop {
-        attempt += 1;
         let mut request = client.get(url.clone()).header(header::ACCEPT_ENCODING, "identity");
         if offset > 0 {
             request = request.header(header::RANGE, format!("bytes={offset}-"));
@@ -51,18 +52,22 @@ pub(super) fn get(
         // CDN URLs are signed, so they are kept out of error messages.
         let outcome = request.send().map_err(reqwest::Error::without_url);
         let is_final = outcome.as_ref().is_ok_and(|response| !is_transient(response.status()));
-        if is_final || attempt == MAX_ATTEMPTS {
-            return outcome;
-        }
-        let requested = outcome.ok().as_ref().and_then(requested_wait);
-        let wait = requested.filter(|&wait| wait <= MAX_RETRY_AFTER_SECONDS);
-        thread::sleep(wait.map_or(Duration::from_millis(100 << attempt), Duration::from_secs));
+        let Some(backoff) = waits.next().filter(|_| !is_final) else { return outcome };
+        let requested = outcome.as_ref().ok().and_then(requested_wait);
+        let wait = requested.filter(|&wait| wait <= MAX_RETRY_AFTER_SECONDS).unwrap_or(backoff);
+        let problem = outcome
+            .map_or("did not answer".into(), |response| format!("answered {}", response.status()));
+        eprintln!("{} {problem}; retrying in {wait} s", url.host_str().unwrap_or_default());
+        thread::sleep(Duration::from_secs(wait));
     }
 }
 
-/// The seconds in `RateLimit: "api";r=0;t=12`, or in `Retry-After`.
+/// The seconds in `RateLimit: "api";r=0;t=12`, or in `Retry-After`. The Hub sends the first with
+/// every response, but it is a reason to wait only with a 429.
 fn requested_wait(response: &Response) -> Option<u64> {
     let limit = header(response, "ratelimit")
-        .and_then(|text| text.split(';').find_map(|part| part.trim().strip_prefix("t=")));
+        .filter(|_| response.status() == StatusCode::TOO_MANY_REQUESTS);
+    let limit =
+        limit.and_then(|text| text.split(';').find_map(|part| part.trim().strip_prefix("t=")));
     limit.or(header(response, "retry-after"))?.parse().ok()
 }

@@ -1,4 +1,8 @@
 //! A client for the Hugging Face Hub's HTTP API.
+//!
+//! The `hf-hub` crate (1.0) is not used: its HTTP downloads neither resume nor check a hash, and the
+//! files here reach many gigabytes. Resuming on top of its byte ranges would replace little of this
+//! module, and add its Xet client and an async API to the build.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,8 +15,9 @@ use serde::Deserialize;
 
 use super::address::{Address, is_contained};
 use super::download::{Checksum, RemoteFile};
-use super::env::env_var;
+use super::env::{env_flag, env_var};
 use super::http::{self, client, header};
+use super::hub_cache::home;
 use crate::error::{bad_input, require};
 
 pub struct HubClient<'a> {
@@ -23,11 +28,6 @@ pub struct HubClient<'a> {
 }
 
 fn token() -> Option<String> {
-    let home = || {
-        env_var("HF_HOME")
-            .map(PathBuf::from)
-            .or_else(|| Some(dirs::cache_dir()?.join("huggingface")))
-    };
     let file =
         || env_var("HF_TOKEN_PATH").map(PathBuf::from).or_else(|| Some(home()?.join("token")));
     let token = env_var("HF_TOKEN").or_else(|| fs::read_to_string(file()?).ok())?;
@@ -36,10 +36,8 @@ fn token() -> Option<String> {
 
 impl<'a> HubClient<'a> {
     pub fn connect(address: &'a Address) -> Result<Self> {
-        let is_on =
-            |value: String| ["1", "on", "yes", "true"].contains(&value.to_lowercase().as_str());
         require!(
-            !env_var("HF_HUB_OFFLINE").is_some_and(is_on),
+            !env_flag("HF_HUB_OFFLINE"),
             "the required files of {address} are not in the cache, and HF_HUB_OFFLINE is set"
         );
         let endpoint = env_var("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
@@ -136,7 +134,7 @@ impl<'a> HubClient<'a> {
     fn get(&self, url: Url, offset: u64) -> Result<Response> {
         // reqwest also drops the token when a redirect leaves this origin, as one to a CDN does.
         let token = self.token.as_deref().filter(|_| url.origin() == self.endpoint.origin());
-        let response = http::get(&self.client, &url, offset, token)
+        let response = http::get(&self.client, &url, offset, token, usize::MAX)
             .with_context(|| format!("cannot reach {} to fetch {}", self.endpoint, self.address))?;
         if response.status().is_success() { Ok(response) } else { Err(self.http_error(&response)) }
     }

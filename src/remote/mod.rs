@@ -7,11 +7,12 @@ mod env;
 mod file_set;
 mod http;
 mod hub;
+mod hub_cache;
 mod snapshot;
 
 pub use address::Address;
 pub use download::DOWNLOADS;
-pub use env::env_var;
+pub use env::{env_flag, env_var};
 pub use file_set::FileSet;
 pub use http::client_builder;
 pub use snapshot::Snapshot;

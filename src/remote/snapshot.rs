@@ -13,7 +13,9 @@ use serde::{Deserialize, Serialize};
 
 use super::address::Address;
 use super::download::{DOWNLOADS, RemoteFile, lock, partial_path};
+use super::env::env_flag;
 use super::hub::HubClient;
+use super::hub_cache::{self, CachedRepo};
 use crate::error::bad_input;
 use crate::{files, json};
 
@@ -47,6 +49,18 @@ impl Snapshot {
     pub fn pinned(cache: &Path, address: &Address) -> Option<Self> {
         let pin = json::read(&pin_file(cache, address)).ok()?;
         Some(Self { address: address.clone(), repo_folder: repo_folder(cache, address), pin })
+    }
+
+    /// Under `HF_HUB_OFFLINE`, the files that the Hub's own clients have cached. They may be only
+    /// some of the repository's, so the revision is not pinned.
+    pub fn offline(cache: &Path, address: &Address) -> Option<Self> {
+        let cached = CachedRepo::of(address).filter(|_| env_flag("HF_HUB_OFFLINE"))?;
+        let (commit, entries) = cached.listing(&address.revision)?;
+        Some(Self {
+            address: address.clone(),
+            repo_folder: repo_folder(cache, address),
+            pin: PinnedRevision { commit, entries },
+        })
     }
 
     /// Pins the revision to the commit that it names now, unless it is pinned already.
@@ -89,9 +103,33 @@ impl Snapshot {
         Ok(self.missing(wanted)?.is_empty())
     }
 
+    /// The smallest of these files.
+    pub fn smallest(&self, files: &[PathBuf]) -> Option<PathBuf> {
+        let entries = self.pin.entries.iter().filter(|entry| files.contains(&entry.path));
+        Some(entries.min_by_key(|entry| entry.size)?.path.clone())
+    }
+
     /// Downloads the missing files of `wanted`. `progress` receives the bytes done and the total.
     pub fn fetch(&self, wanted: &[PathBuf], progress: &dyn Fn(usize, usize)) -> Result<()> {
         let _lock = lock(&self.repo_folder)?;
+        let cached = CachedRepo::of(&self.address);
+        for entry in self.missing(wanted)? {
+            if let Some(copy) =
+                cached.as_ref().and_then(|cached| cached.find(&self.pin.commit, entry))
+            {
+                hub_cache::link(&copy, &self.local(&entry.path))?;
+            }
+        }
+        if self.missing(wanted)?.iter().all(|entry| entry.checksum.hex().is_some()) {
+            return self.download(wanted, progress);
+        }
+        // The user may have been granted access since the files were listed.
+        let entries = HubClient::connect(&self.address)?.list(&self.pin.commit)?;
+        Self { pin: PinnedRevision { commit: self.pin.commit.clone(), entries }, ..self.clone() }
+            .download(wanted, progress)
+    }
+
+    fn download(&self, wanted: &[PathBuf], progress: &dyn Fn(usize, usize)) -> Result<()> {
         let missing = self.missing(wanted)?;
         let total: u64 = missing.iter().map(|entry| entry.size).sum();
         let downloaded: u64 = missing

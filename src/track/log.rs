@@ -33,6 +33,9 @@ pub enum LogEvent {
     /// A command began. The first run to be declared is the parent of the others.
     Launch {
         experiment: String,
+        /// The experiment's id on the server, which replaces its name.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        experiment_id: Option<String>,
         server: Option<Destination>,
     },
     Declare {
@@ -90,6 +93,7 @@ pub struct TrackedRun {
 pub struct LogState {
     /// The experiment's name on the server.
     pub experiment: String,
+    pub experiment_id: Option<String>,
     pub server: Option<Destination>,
     pub runs: Vec<TrackedRun>,
     /// The hash of each artifact, by file name.
@@ -142,7 +146,8 @@ impl LogState {
                 (run.status, run.changed) = (status, if is_new { time } else { run.changed });
                 is_new
             }),
-            LogEvent::Launch { experiment, server } => {
+            LogEvent::Launch { experiment, experiment_id, server } => {
+                self.experiment_id = experiment_id;
                 (self.experiment, self.server) = (experiment, server.or(self.server.take()));
                 true
             }

@@ -2,18 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Mutex;
-use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
-use reqwest::blocking::{Client, RequestBuilder};
+use anyhow::{Context, Result, ensure};
 use reqwest::header::CONTENT_TYPE;
-use reqwest::{Method, StatusCode, Url};
+use reqwest::{Method, Url};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::connection::{Connection, Refusal};
 use super::log::{StringMap, TrackedRun, TrackedStatus};
 use super::settings::Destination;
-use crate::remote::{client_builder, env_var};
 
 /// The tags that link a run on the server to its id in a log, and to that log's parent run.
 const ID_TAG: &str = "cb.id";
@@ -60,59 +58,38 @@ pub fn key(name: &str) -> String {
     key.chars().take(250).collect::<String>().trim_end_matches('/').to_owned()
 }
 
+/// Cuts a param or a tag to what a current server stores.
+pub fn shorten(value: &str) -> String {
+    format!("{value:.6000}")
+}
+
 pub struct MlflowClient {
-    http: Client,
-    destination: Destination,
+    connection: Connection,
+    /// What the server would not take, and why.
+    pub refusals: BTreeSet<String>,
 }
 
 impl MlflowClient {
-    pub fn new(destination: Destination, timeout: Duration) -> Result<Self> {
-        Ok(Self { http: client_builder(timeout).build()?, destination })
+    pub fn new(destination: Destination) -> Result<Self> {
+        Ok(Self { connection: Connection::new(destination)?, refusals: BTreeSet::new() })
     }
 
-    /// Builds an authenticated request. Credentials in the URL take precedence, then a username and
-    /// password, then a token.
-    fn request(&self, method: Method, route: &str) -> Result<RequestBuilder> {
-        let mut url: Url = self.destination.0.clone();
-        let (path, query) =
-            route.split_once('?').map_or((route, None), |(path, query)| (path, Some(query)));
-        url.set_path(&format!("{}/api/2.0/{path}", url.path().trim_end_matches('/')));
-        url.set_query(query);
-        let has_credentials = !url.username().is_empty();
-        let request = self.http.request(method, url);
-        let [user, password, token] = ["USERNAME", "PASSWORD", "TOKEN"]
-            .map(|name| env_var(&format!("MLFLOW_TRACKING_{name}")));
-        Ok(match (user.zip(password), token) {
-            _ if has_credentials => request,
-            (Some((user, password)), _) => request.basic_auth(user, Some(password)),
-            (None, Some(token)) => request.bearer_auth(token),
-            (None, None) => request,
-        })
-    }
-
-    /// The body of the response; null if what was asked for does not exist.
-    fn send(&self, request: RequestBuilder) -> Result<Value> {
-        let response = request.send().map_err(reqwest::Error::without_url)?;
-        let (status, text) = (response.status(), response.text()?);
-        let body: Value = serde_json::from_str(&text).unwrap_or_default();
-        match status {
-            StatusCode::UNAUTHORIZED => bail!(
-                "the server requires MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, or MLFLOW_TRACKING_TOKEN"
-            ),
-            _ if status.is_success() && body.is_object() => Ok(body),
-            _ if status.is_success() && text.is_empty() => Ok(json!({})),
-            _ if body["error_code"] == "RESOURCE_DOES_NOT_EXIST" => Ok(Value::Null),
-            _ => bail!(
-                "the server answered {status}: {:.200}",
-                body["message"].as_str().unwrap_or(&text).trim()
-            ),
+    /// Notes a refusal of `subject`, which must not keep the rest from being sent.
+    fn tolerate_refusal(&mut self, subject: &str, outcome: Result<Value>) -> Result<()> {
+        match outcome {
+            Err(error) if error.is::<Refusal>() => {
+                _ = self.refusals.insert(format!("{subject} is left out: {error}"))
+            }
+            outcome => _ = outcome?,
         }
+        Ok(())
     }
 
     fn post(&self, route: &str, body: Value) -> Result<Value> {
-        let request = self.request(Method::POST, &format!("mlflow/{route}"))?;
-        let response =
-            self.send(request.header(CONTENT_TYPE, "application/json").body(body.to_string()))?;
+        let request = self.connection.request(Method::POST, &format!("mlflow/{route}"))?;
+        let response = self
+            .connection
+            .send(request.header(CONTENT_TYPE, "application/json").body(body.to_string()))?;
         ensure!(!response.is_null(), "a run or an experiment was deleted from the server");
         Ok(response)
     }
@@ -122,10 +99,11 @@ impl MlflowClient {
         // Each data set of a benchmark has its own sender, and only one may create the experiment.
         static CREATION: Mutex<()> = Mutex::new(());
         let _guard = CREATION.lock().unwrap();
-        let mut query = self.destination.0.clone();
-        query.query_pairs_mut().clear().append_pair("experiment_name", name);
-        let route = format!("mlflow/experiments/get-by-name?{}", query.query().unwrap_or_default());
-        let found = match self.send(self.request(Method::GET, &route)?)? {
+        let route = format!(
+            "mlflow/experiments/get-by-name?experiment_name={}",
+            String::from_iter(url::form_urlencoded::byte_serialize(name.as_bytes()))
+        );
+        let found = match self.connection.send(self.connection.request(Method::GET, &route)?)? {
             Value::Null => self.post("experiments/create", json!({ "name": name }))?,
             found => found["experiment"].clone(),
         };
@@ -169,7 +147,7 @@ impl MlflowClient {
 
     /// Adds params, tags and metrics, in batches within the server's limits.
     pub fn log(
-        &self,
+        &mut self,
         run: &RemoteRun,
         params: &[Value],
         tags: &[Value],
@@ -185,8 +163,32 @@ impl MlflowClient {
             }
             let batch =
                 json!({ "run_id": run.id, "params": params, "tags": tags, "metrics": metrics });
-            self.post("runs/log-batch", batch)?;
+            match self.post("runs/log-batch", batch) {
+                // One value fails its whole batch.
+                Err(error) if error.is::<Refusal>() => {
+                    for (field, entries) in ["params", "tags", "metrics"].into_iter().zip(parts) {
+                        for same_key in entries.chunk_by(|a, b| a["key"] == b["key"]) {
+                            let outcome = self.post(
+                                "runs/log-batch",
+                                json!({ "run_id": run.id, field: same_key }),
+                            );
+                            self.tolerate_refusal(&same_key[0]["key"].to_string(), outcome)?;
+                        }
+                    }
+                }
+                outcome => _ = outcome?,
+            }
         }
+    }
+
+    /// Names the run's data set, by which the server's pages can filter and group runs.
+    pub fn log_dataset(&mut self, run: &RemoteRun, name: &str, digest: &str) -> Result<()> {
+        let dataset = json!({ "name": name, "digest": digest, "source_type": "code", "source": r#"{"tags": {}}"# });
+        let outcome = self.post(
+            "runs/log-inputs",
+            json!({ "run_id": run.id, "datasets": [{ "dataset": dataset }] }),
+        );
+        self.tolerate_refusal("the data set", outcome)
     }
 
     pub fn set_status(&self, remote: &RemoteRun, run: &TrackedRun) -> Result<()> {
@@ -195,16 +197,19 @@ impl MlflowClient {
         self.post("runs/update", update).map(drop)
     }
 
-    /// Uploads an artifact. Returns false if the server does not proxy its artifact store, such as
-    /// S3.
-    pub fn upload(&self, run: &RemoteRun, name: &str, content: Vec<u8>) -> Result<bool> {
+    /// Uploads an artifact. That needs a server that proxies its artifact store.
+    pub fn upload(&mut self, run: &RemoteRun, name: &str, content: Vec<u8>) -> Result<()> {
         let Some(uri) =
             Url::parse(&run.artifact_uri).ok().filter(|uri| uri.scheme() == "mlflow-artifacts")
         else {
-            return Ok(false);
+            self.refusals
+                .insert("the server accepts no uploads, so the report was not sent".into());
+            return Ok(());
         };
         let route = format!("mlflow-artifacts/artifacts{}/{name}", uri.path());
-        self.send(self.request(Method::PUT, &route)?.body(content)).map(|_| true)
+        let outcome =
+            self.connection.send(self.connection.request(Method::PUT, &route)?.body(content));
+        self.tolerate_refusal(name, outcome)
     }
 }
 

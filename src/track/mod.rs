@@ -3,6 +3,7 @@
 //! The log is the source of truth. A sync compares it with the server's state and sends what is
 //! missing, so it can be interrupted and restarted at any point.
 
+mod connection;
 mod log;
 mod mlflow;
 mod sender;

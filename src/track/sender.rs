@@ -1,6 +1,8 @@
 //! Syncs a log to a server from a background thread, so that training never waits for it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -12,17 +14,18 @@ use super::sync::{self, SyncSession};
 use super::writer::LogWriter;
 use crate::engine::interrupt::{self, InterruptGuard, POLL_INTERVAL};
 
-/// The timeout for one response.
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
-/// The timeout for the final sync, after the results are written.
-const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(20);
+/// How long the final sync may take, after the results are written.
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(120);
+/// The same for a server that has not answered yet.
+const SILENT_SERVER_TIMEOUT: Duration = Duration::from_secs(20);
 const SYNC_INTERVAL: Duration = Duration::from_secs(1);
 const RETRY_INTERVAL: Duration = Duration::from_secs(10);
 
 pub struct BackgroundSender {
     /// Dropping this triggers the final sync.
     stop_sender: Sender<()>,
-    outcome: Receiver<Result<()>>,
+    outcome: Receiver<Result<BTreeSet<String>>>,
+    has_answered: Arc<AtomicBool>,
 }
 
 impl BackgroundSender {
@@ -30,9 +33,17 @@ impl BackgroundSender {
         let ((stop_sender, stop_receiver), (outcome_sender, outcome)) =
             (mpsc::channel(), mpsc::channel());
         let guard = InterruptGuard::new();
+        let has_answered = Arc::<AtomicBool>::default();
+        let mut incremental = IncrementalSync {
+            writer,
+            destination,
+            has_answered: has_answered.clone(),
+            lock: None,
+            session: None,
+            sent: None,
+            refusals: BTreeSet::new(),
+        };
         thread::spawn(move || {
-            let mut incremental =
-                IncrementalSync { writer, destination, lock: None, session: None, sent: None };
             let mut due = Instant::now();
             while stop_receiver.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout)
                 && interrupt::check().is_ok()
@@ -43,16 +54,21 @@ impl BackgroundSender {
                 }
             }
             incremental.writer.mark_unfinished_killed();
-            let _ = outcome_sender.send(incremental.send());
+            let _ = outcome_sender.send(incremental.send().map(|()| incremental.refusals));
             drop(guard);
         });
-        Self { stop_sender, outcome }
+        Self { stop_sender, outcome, has_answered }
     }
 
-    pub fn finish(self) -> Result<()> {
+    /// Returns what the server would not take.
+    pub fn finish(self) -> Result<BTreeSet<String>> {
         drop(self.stop_sender);
         self.outcome
-            .recv_timeout(SHUTDOWN_TIMEOUT)
+            .recv_timeout(SILENT_SERVER_TIMEOUT)
+            .or_else(|error| match self.has_answered.load(SeqCst) {
+                true => self.outcome.recv_timeout(SHUTDOWN_TIMEOUT - SILENT_SERVER_TIMEOUT),
+                false => Err(error),
+            })
             .unwrap_or_else(|_| Err(anyhow!("the sync timed out")))
     }
 }
@@ -60,6 +76,8 @@ impl BackgroundSender {
 struct IncrementalSync {
     writer: Arc<LogWriter>,
     destination: Destination,
+    has_answered: Arc<AtomicBool>,
+    refusals: BTreeSet<String>,
     lock: Option<std::fs::File>,
     session: Option<SyncSession>,
     /// The sync marker of the last successful sync.
@@ -77,16 +95,13 @@ impl IncrementalSync {
             return Ok(());
         }
         let state = self.writer.state();
-        let open = || SyncSession::open(&self.destination, REQUEST_TIMEOUT, folder, &state);
+        let open = || SyncSession::open(&self.destination, folder, &state);
         let mut session = self.session.take().map_or_else(open, Ok)?;
+        self.has_answered.store(true, SeqCst);
         session.push(&state)?;
         sync::write_marker(folder, &marker)?;
-        let rejects_uploads = session.rejects_uploads;
+        self.refusals.extend(session.refusals().iter().cloned());
         (self.session, self.sent) = (Some(session), Some(marker));
-        anyhow::ensure!(
-            !rejects_uploads,
-            "the server accepts no uploads, so the report was not sent"
-        );
         Ok(())
     }
 }

@@ -19,8 +19,8 @@ pub struct Mlflow {
     /// The server's address; `MLFLOW_TRACKING_URI` unless set.
     #[schemars(with = "Option<String>")]
     pub uri: Option<Destination>,
-    /// The experiment's name on the server; `MLFLOW_EXPERIMENT_NAME` unless set, or else its name
-    /// in `cb`.
+    /// The experiment's name on the server; `MLFLOW_EXPERIMENT_NAME` or `MLFLOW_EXPERIMENT_ID` unless
+    /// set, or else its name in `cb`.
     pub experiment: Option<String>,
 }
 
@@ -38,12 +38,20 @@ impl Destination {
 }
 
 impl TryFrom<String> for Destination {
-    type Error = &'static str;
+    type Error = String;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
         let url =
             Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        url.map(Self).ok_or("expected the http or https address of an MLflow server")
+        url.map(Self).ok_or_else(|| {
+            // Another database's address may hold a password.
+            let is_local = ["sqlite:", "file:"].iter().any(|scheme| text.starts_with(scheme)) || !text.contains(':');
+            let store = shlex::try_quote(text.trim()).ok().filter(|_| is_local).unwrap_or("STORE".into());
+            format!(
+                "expected the http or https address of an MLflow server. To serve this store, run \
+                 `mlflow server --backend-store-uri {store} --port 5000`, and use http://127.0.0.1:5000"
+            )
+        })
     }
 }
 

@@ -1,9 +1,8 @@
 //! Syncs an event log to an MLflow server.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
@@ -23,8 +22,6 @@ pub struct SyncSession {
     folder: PathBuf,
     experiment: String,
     runs: HashMap<String, RemoteRun>,
-    /// Whether the server cannot accept the report as an upload.
-    pub rejects_uploads: bool,
 }
 
 /// Locks a log for syncing. `None` if another process holds the lock.
@@ -43,16 +40,17 @@ pub fn write_marker(folder: &Path, marker: &str) -> Result<()> {
 }
 
 impl SyncSession {
-    pub fn open(
-        destination: &Destination,
-        timeout: Duration,
-        folder: &Path,
-        state: &LogState,
-    ) -> Result<Self> {
-        let client = MlflowClient::new(destination.clone(), timeout)?;
-        let experiment = client.experiment(&state.experiment)?;
+    pub fn open(destination: &Destination, folder: &Path, state: &LogState) -> Result<Self> {
+        let client = MlflowClient::new(destination.clone())?;
+        let experiment =
+            state.experiment_id.clone().map_or_else(|| client.experiment(&state.experiment), Ok)?;
         let runs = client.runs(&experiment, &state.runs.first().context("the log is empty")?.id)?;
-        Ok(Self { client, folder: folder.to_owned(), experiment, runs, rejects_uploads: false })
+        Ok(Self { client, folder: folder.to_owned(), experiment, runs })
+    }
+
+    /// What the server would not take, and why.
+    pub fn refusals(&self) -> &BTreeSet<String> {
+        &self.client.refusals
     }
 
     /// Sends what is missing. The parent's status goes last, so a finished parent has all its
@@ -70,7 +68,7 @@ impl SyncSession {
             if remote.tags.get(&tag) != Some(hash) {
                 let content = fs::read(self.folder.join(name))
                     .with_context(|| format!("cannot read {name}"))?;
-                self.rejects_uploads |= !self.client.upload(remote, name, content)?;
+                self.client.upload(remote, name, content)?;
                 self.push_run(parent, &parent.id, StringMap::from([(tag, hash.clone())]))?;
             }
         }
@@ -82,9 +80,16 @@ impl SyncSession {
             self.runs.insert(run.id.clone(), self.client.create(&self.experiment, group, run)?);
         }
         let remote = self.runs.get_mut(&run.id).expect("it was just created");
-        let pair = |key: &str, value: &str| json!({ "key": key, "value": value });
+        let pair = |key: &str, value: &str| json!({ "key": key, "value": mlflow::shorten(value) });
+        let dataset = run.tags.get("cb.dataset");
+        if let Some((name, digest)) =
+            dataset.zip(run.tags.get("cb.data_hash")).filter(|_| !remote.params.contains("dataset"))
+        {
+            self.client.log_dataset(remote, name, digest)?;
+        }
         // MLflow params are immutable, and an attempt to change one fails the whole batch.
         let params = run.params.iter().map(|(name, value)| (mlflow::key(name), value));
+        let params = params.chain(dataset.map(|name| ("dataset".into(), name)));
         let params = params.filter(|(key, _)| remote.params.insert(key.clone()));
         let params: Vec<Value> = params.map(|(key, value)| pair(&key, value)).collect();
         tags.extend(run.tags.clone());
@@ -124,6 +129,7 @@ pub enum SyncOutcome {
         experiment: String,
         runs: usize,
         to: Destination,
+        refusals: BTreeSet<String>,
     },
     UpToDate,
     /// A running command is sending it.
@@ -153,8 +159,11 @@ pub fn sync_log(
         let unfinished = state.runs.iter_mut().filter(|run| run.status == TrackedStatus::Running);
         unfinished.for_each(|run| run.status = TrackedStatus::Killed);
     }
-    let send = || SyncSession::open(&to, Duration::from_secs(60), folder, &state)?.push(&state);
-    send().with_context(|| format!("cannot send `{}` to {to}", state.experiment))?;
+    let send = || {
+        let mut session = SyncSession::open(&to, folder, &state)?;
+        session.push(&state).map(|()| session.refusals().clone())
+    };
+    let refusals = send().with_context(|| format!("cannot send `{}` to {to}", state.experiment))?;
     write_marker(folder, &marker)?;
-    Ok(SyncOutcome::Sent { experiment: state.experiment, runs: state.runs.len(), to })
+    Ok(SyncOutcome::Sent { experiment: state.experiment, runs: state.runs.len(), to, refusals })
 }

@@ -1,5 +1,6 @@
 //! Tracks a running command: writes its event log and syncs it. Tracking errors never fail a run.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
@@ -56,14 +57,15 @@ impl Tracker {
         files::write(&out.join(FILE), fs::read(self.writer.folder.join(FILE))?)
     }
 
-    /// Waits for the final sync, up to a timeout, and returns the server if there is one.
-    pub fn close(&self) -> Result<Option<Destination>> {
+    /// Waits for the final sync, up to a timeout, and returns the server if there is one, with what it would not take.
+    pub fn close(&self) -> Result<Option<(Destination, BTreeSet<String>)>> {
         let Some((sender, destination)) = self.sender.lock().unwrap().take() else {
             self.writer.mark_unfinished_killed();
             return Ok(None);
         };
-        sender.finish().with_context(|| format!("MLflow at {destination} is behind"))?;
-        Ok(Some(destination))
+        let refusals =
+            sender.finish().with_context(|| format!("MLflow at {destination} is behind"))?;
+        Ok(Some((destination, refusals)))
     }
 }
 

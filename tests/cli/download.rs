@@ -12,7 +12,7 @@ use crate::support::*;
 
 /// The failures that the mock Hub injects.
 #[derive(Default)]
-struct Faults {
+pub struct Faults {
     /// The CDN closes the connection after this many bytes of each response.
     cut: Option<usize>,
     /// The CDN sends nothing from this offset on.
@@ -20,6 +20,8 @@ struct Faults {
     ignores_ranges: bool,
     corrupts: bool,
     rate_limits: usize,
+    /// How many requests get a 503.
+    pub outages: usize,
     /// Every file is listed with this size.
     listed_size: Option<u64>,
 }
@@ -28,11 +30,11 @@ struct Faults {
 /// large ones from a CDN on another origin.
 pub struct Hub {
     pub hub: Server,
-    cdn: Server,
-    faults: Arc<Mutex<Faults>>,
+    pub cdn: Server,
+    pub faults: Arc<Mutex<Faults>>,
 }
 
-fn hex(algorithm: &'static digest::Algorithm, bytes: &[u8]) -> String {
+pub fn hex(algorithm: &'static digest::Algorithm, bytes: &[u8]) -> String {
     digest::digest(algorithm, bytes).as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
@@ -60,12 +62,17 @@ impl Hub {
         let (cdn_url, shared_faults) = (cdn.url.clone(), faults.clone());
         let hub = Server::start(move |Request { route, headers, .. }| {
             let mut faults = shared_faults.lock().unwrap();
+            let has_access =
+                headers.get("authorization").is_some_and(|token| token == "Bearer secret");
             let api = route.strip_prefix(&format!("/api/{repo_type}/lab/quiz/"));
             let resolve = format!("/{repo_type}/lab/quiz/resolve/abc/").replace("/models", "");
             if faults.rate_limits > 0 {
                 faults.rate_limits -= 1;
                 Reply::new(429, "").with("RateLimit", "\"api\";r=0;t=0")
-            } else if api == Some("revision/main") {
+            } else if faults.outages > 0 {
+                faults.outages -= 1;
+                Reply::new(503, "").with("RateLimit", "\"api\";r=99;t=250")
+            } else if let Some("revision/main" | "revision/refs%2Fconvert%2Fparquet") = api {
                 Reply::new(200, r#"{"sha": "abc"}"#)
             } else if let Some(page) =
                 api.and_then(|api| api.strip_prefix("tree/abc?recursive=true"))
@@ -73,7 +80,7 @@ impl Hub {
                 let page: usize = page.trim_start_matches("&page=").parse().unwrap_or(0);
                 let entry = |(path, bytes): (&String, &Vec<u8>)| {
                     let blob = [format!("blob {}\0", bytes.len()).as_bytes(), bytes].concat();
-                    let lfs = is_lfs(path).then(|| json!({ "oid": hex(&digest::SHA256, bytes) }));
+                    let lfs = is_lfs(path).then(|| json!({ "oid": if has_access { hex(&digest::SHA256, bytes) } else { "*".repeat(64) } }));
                     let size = faults.listed_size.unwrap_or(bytes.len() as u64);
                     json!({ "type": "file", "path": path, "size": size, "oid": hex(&digest::SHA1_FOR_LEGACY_USE_ONLY, &blob), "lfs": lfs })
                 };
@@ -92,13 +99,7 @@ impl Hub {
             } else {
                 match route.strip_prefix(&resolve) {
                     None => Reply::new(404, "").with("X-Error-Code", "RepoNotFound"),
-                    Some(_)
-                        if headers
-                            .get("authorization")
-                            .is_none_or(|token| token != "Bearer secret") =>
-                    {
-                        Reply::new(401, "").with("X-Error-Code", "GatedRepo")
-                    }
+                    Some(_) if !has_access => Reply::new(401, "").with("X-Error-Code", "GatedRepo"),
                     Some(path) if is_lfs(path) => {
                         Reply::new(302, "").with("Location", format!("{cdn_url}/{path}"))
                     }
@@ -125,10 +126,10 @@ impl Hub {
     }
 }
 
-const ADDRESS: &str = "hf://datasets/lab/quiz";
+pub const ADDRESS: &str = "hf://datasets/lab/quiz";
 
 /// A simulated quiz in `quiz/`, and a Hub that has it with its files under other paths.
-fn project_and_hub() -> (Project, Hub) {
+pub fn project_and_hub() -> (Project, Hub) {
     let project = Project::new();
     project.cb("data simulate --out quiz --rows 600 --learners 20 --species 8").expect(0);
     let files = [
@@ -152,7 +153,7 @@ fn project_and_hub() -> (Project, Hub) {
     (project, hub)
 }
 
-fn routes(server: &Server) -> Vec<String> {
+pub fn routes(server: &Server) -> Vec<String> {
     server.take().into_iter().map(|request| request.route).collect()
 }
 
@@ -275,7 +276,11 @@ fn a_table_can_be_one_file_of_a_repository() {
 fn the_taxonomy_comes_from_ebirds_api_and_names_the_confused_pairs() {
     let api = Server::start(|request| {
         match request.headers.get("x-ebirdapitoken").map(String::as_str) {
-            Some("key") if request.route == "/v2/ref/taxonomy/ebird?fmt=csv" => {
+            Some("key") if request.route == "/v2/ref/taxonomy/versions" => Reply::new(
+                200,
+                r#"[{"authorityVer":2024.0,"latest":false},{"authorityVer":2025.0,"latest":true}]"#,
+            ),
+            Some("key") if request.route == "/v2/ref/taxonomy/ebird?fmt=csv&version=2025" => {
                 let header = "SCIENTIFIC_NAME,COMMON_NAME,SPECIES_CODE,CATEGORY,TAXON_ORDER,ORDER,FAMILY_COM_NAME,FAMILY_SCI_NAME\n";
                 let taxon =
                     |n| format!("Avis n{n},Test Bird {n},b{n},species,{n}.5,Aves,Birds,Avidae\n");
@@ -297,7 +302,8 @@ fn the_taxonomy_comes_from_ebirds_api_and_names_the_confused_pairs() {
         )
     };
     fetch("").refused(&["EBIRD_API_KEY"]);
-    assert_contains(&fetch("key").expect(0).stdout, &["5 taxa"]);
+    assert_contains(&fetch("key").expect(0).stdout, &["5 taxa, of version 2025"]);
+    assert_eq!(project.read("mappings/ebird_taxonomy.csv.version"), "2025\n");
     assert_contains(&fetch("busy").expect(1).stderr, &["did not send a taxonomy"]);
 
     let described = project

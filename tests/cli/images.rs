@@ -106,6 +106,11 @@ fn every_layout_that_numpy_writes_gives_the_same_store() {
             array("x", ">f8", "(60, 2)", all_features().flat_map(|x| f64::from(x).to_be_bytes())),
         ],
         vec![ids("ids"), matrix("fortran", by_column), array("species", "<i8", "(60,)", [0; 480])],
+        vec![
+            ids("asset_id"),
+            array("paths", "|O", "(60,)", *b"\x80\x04."),
+            array("x", "<f4", "(60, 1, 2)", all_features().flat_map(f32::to_le_bytes)),
+        ],
         (0..IMAGES)
             .map(|id| {
                 array(

@@ -11,9 +11,9 @@ use crate::mock::{Reply, Server};
 use crate::provider::{self, completion, error, prompt};
 use crate::support::*;
 
-const ROWS: usize = 12;
+pub const ROWS: usize = 12;
 
-fn llm_project(base_url: &str) -> Project {
+pub fn llm_project(base_url: &str) -> Project {
     let project = Project::with_quiz(&[]);
     let run = format!(
         "[[run]]\nname = 'llm'\nset.eval.max_rows = {ROWS}\nset.model = {{ kind = 'llm', \
@@ -23,7 +23,7 @@ fn llm_project(base_url: &str) -> Project {
     project
 }
 
-fn mock_project(
+pub fn mock_project(
     intercept: impl FnMut(usize, &crate::mock::Request) -> Option<Reply> + Send + 'static,
 ) -> (Server, Project) {
     let server = provider::start(intercept);
@@ -56,7 +56,7 @@ fn each_provider_gets_its_own_parameters_whether_or_not_it_reasons() {
     let deepseek = format!("provider=deepseek base_url={} name=deepseek-flash", server.url);
     for (settings, source) in [
         ("name=gpt-6-astra".to_owned(), "from_text"),
-        ("name=gpt-6-astra max_tokens=16".to_owned(), "cut_off"),
+        ("name=openai/gpt-6-astra".to_owned(), "from_text"),
         ("name=gpt-6-luna reasoning_effort=none".to_owned(), "from_logprobs"),
         (deepseek.clone(), "from_logprobs"),
         (format!("{deepseek} reasoning_effort=high"), "from_text"),

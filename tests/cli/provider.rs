@@ -31,7 +31,7 @@ pub fn completion(text: &str, finish_reason: &str, logprobs: Value) -> Reply {
 }
 
 /// Names the right option, and gives it 0.7 if probabilities are asked for.
-fn answer(request: &Request) -> Reply {
+pub fn answer(request: &Request) -> Reply {
     let prompt = prompt(request);
     let key = prompt.split_once("The right option is ").map_or("A", |(_, rest)| &rest[..1]);
     let token = |label: &str| json!({ "token": label, "logprob": f64::ln(if label == key { 0.7 } else { 0.15 }) });
@@ -42,7 +42,7 @@ fn answer(request: &Request) -> Reply {
 
 fn openai(request: &Request) -> Reply {
     let body = body(request);
-    let can_reason = body["model"].as_str().unwrap().starts_with("gpt-6");
+    let can_reason = body["model"].as_str().unwrap().contains("gpt-6");
     let reasons = can_reason && body["reasoning_effort"] != "none";
     let mut unsupported =
         vec!["thinking", if can_reason { "max_tokens" } else { "reasoning_effort" }];
@@ -50,6 +50,13 @@ fn openai(request: &Request) -> Reply {
         .extend(["temperature", "top_p", "logprobs", "top_logprobs"].iter().filter(|_| reasons));
     if let Some(name) = unsupported.into_iter().find(|&name| !body[name].is_null()) {
         return error(400, "invalid_request_error", &format!("Unsupported parameter: '{name}'"));
+    }
+    if can_reason && body["top_logprobs"].as_u64() > Some(5) {
+        return error(
+            400,
+            "invalid_request_error",
+            "Invalid value for 'top_logprobs': must be less than or equal to 5.",
+        );
     }
     match body["max_completion_tokens"].as_u64().unwrap() {
         ..500 if reasons => completion("", "length", Value::Null),

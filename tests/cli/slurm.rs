@@ -9,10 +9,10 @@ use crate::faults::{has_checkpoint, slow_project};
 use crate::support::*;
 use crate::torch::gru_project;
 
-const SLURM: &str = "--executor slurm";
+pub const SLURM: &str = "--executor slurm";
 
 /// Each test inspects the whole queue, so they must run one at a time.
-fn lock_queue() -> MutexGuard<'static, ()> {
+pub fn lock_queue() -> MutexGuard<'static, ()> {
     static QUEUE: Mutex<()> = Mutex::new(());
     let guard = QUEUE.lock().unwrap_or_else(PoisonError::into_inner);
     eventually("an empty queue", || queue().is_empty());
@@ -90,8 +90,8 @@ fn jobs_are_cancelled_on_ctrl_c_reattached_after_a_kill_and_resubmitted_after_pr
     assert_eq!((queue(), submissions()), (jobs.clone(), 2));
     Command::new("scancel").arg(jobs[0].split(' ').next().unwrap()).status().unwrap();
     assert!(coordinator.wait().unwrap().success(), "{}", project.read("stderr.txt"));
-    // Three for the fit, two to predict and two to audit.
-    assert_eq!(submissions(), 7);
+    // Three for the fit, two to predict, two to audit and one to trace.
+    assert_eq!(submissions(), 8);
     let locally = flags.replace(SLURM, "");
     assert_eq!(
         project.run(&locally).reproducible_parts(),
@@ -106,5 +106,5 @@ fn a_pytorch_module_is_tried_trained_and_audited_in_jobs() {
     let imported = "print('in job', bool(__import__('os').environ['SLURM_JOB_ID']))\nclass Net";
     let project = gru_project(&[("class Net", imported)]);
     assert_eq!(project.run(SLURM).run("net")["audit"], "causal");
-    assert_eq!(project.logs().matches("in job True").count(), 4);
+    assert_eq!(project.logs().matches("in job True").count(), 5);
 }

@@ -64,17 +64,26 @@ impl Project {
         command.args(arguments.split_whitespace()).current_dir(self.path(""));
         command.env("CB_CACHE_DIR", self.path("cache")).env_remove("LD_LIBRARY_PATH");
         // No test may reach a developer's own tracker or spend their money.
-        for variable in
-            ["MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME", "OPENAI_API_KEY", "DEEPSEEK_API_KEY"]
-        {
+        for variable in [
+            "MLFLOW_TRACKING_URI",
+            "MLFLOW_EXPERIMENT_NAME",
+            "MLFLOW_EXPERIMENT_ID",
+            "OPENAI_API_KEY",
+            "OPENAI_BASE_URL",
+            "DEEPSEEK_API_KEY",
+        ] {
             command.env_remove(variable);
         }
-        command.env("TEST_KEY", KEY);
+        command.env("TEST_KEY", KEY).env("HF_HUB_CACHE", self.path("hf/hub"));
         command
     }
 
     pub fn cb(&self, arguments: &str) -> Outcome {
         self.command(arguments).output().unwrap().into()
+    }
+
+    pub fn cb_with(&self, arguments: &str, variables: &[(&str, &str)]) -> Outcome {
+        self.command(arguments).envs(variables.iter().copied()).output().unwrap().into()
     }
 
     /// Runs `e.toml` into `out/`, and asserts success.

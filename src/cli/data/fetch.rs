@@ -34,14 +34,19 @@ pub struct Args {
     /// Fetch eBird's taxonomy, with the key in EBIRD_API_KEY if there is one.
     #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = TAXONOMY)]
     taxonomy: Option<PathBuf>,
+    /// The taxonomy's version, which is a year [default: the newest]. It is recorded in FILE.version.
+    #[arg(long, value_name = "YEAR")]
+    taxonomy_version: Option<f64>,
 }
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let Self { source, options, taxonomy } = self;
-        if let Some(file) = taxonomy.or_else(|| source.is_none().then(|| TAXONOMY.into())) {
+        let Self { source, options, taxonomy, taxonomy_version } = self;
+        if let Some(file) = taxonomy
+            .or_else(|| (source.is_none() || taxonomy_version.is_some()).then(|| TAXONOMY.into()))
+        {
             protect_inputs("--taxonomy", [&file], &source)?;
-            fetch_taxonomy(&file)?;
+            fetch_taxonomy(&file, taxonomy_version)?;
         }
         let Some(source) = source else { return Ok(()) };
         let engine = EngineArgs::default().open(false)?;
@@ -87,8 +92,9 @@ fn fetch(engine: &Engine, source: &Path, options: &LoadOptions) -> Result<BTreeS
     Ok(files)
 }
 
-fn fetch_taxonomy(file: &Path) -> Result<()> {
-    let (text, mut taxa) = (ebird::taxonomy()?, 0);
+fn fetch_taxonomy(file: &Path, version: Option<f64>) -> Result<()> {
+    let version = version.or_else(|| ebird::latest_version().ok());
+    let (text, mut taxa) = (ebird::taxonomy(version)?, 0);
     files::replace(file, |partial| {
         fs::write(partial, text)?;
         taxa = Taxonomy::read(partial)
@@ -96,8 +102,10 @@ fn fetch_taxonomy(file: &Path) -> Result<()> {
             .len();
         Ok(())
     })?;
+    let version = version.map_or("unknown".into(), |version| version.to_string());
+    files::write(&file.with_added_extension("version"), format!("{version}\n"))?;
     print(format!(
-        "Wrote {taxa} taxa to {0}. Use them with --set data.taxonomy={0}",
+        "Wrote {taxa} taxa, of version {version}, to {0}. Use them with --set data.taxonomy={0}",
         file.display()
     ))
 }

@@ -2,16 +2,17 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 
 use super::mapping::Mapping;
 use super::reader::FormatReader;
-use super::table::TableReader;
+use super::table::{TableReader, check_columns};
 use crate::data::options::SplitName;
 use crate::data::raw::RawTable;
+use crate::error::{BadInput, bad_input};
 
 /// A table with known column names, whose last option is always "None of the Above".
-pub struct CleverBirdsReader<'a>(TableReader<'a>);
+pub struct CleverBirdsReader<'a>(TableReader<'a>, &'a Mapping);
 
 impl<'a> FormatReader<'a> for CleverBirdsReader<'a> {
     fn default_columns() -> Option<Mapping> {
@@ -32,11 +33,11 @@ impl<'a> FormatReader<'a> for CleverBirdsReader<'a> {
     }
 
     fn new(columns: &'a Mapping) -> Self {
-        Self(TableReader::with_nota_last(columns, true))
+        Self(TableReader::with_nota_last(columns, true), columns)
     }
 
     fn read(&mut self, path: &Path, split: Option<SplitName>, table: &mut RawTable) -> Result<()> {
-        self.0.read(path, split, table)
+        self.0.read(path, split, table).map_err(|error| name_keys(error, self.1))
     }
 
     fn read_candidates(&mut self, path: &Path, table: &mut RawTable) -> Result<()> {
@@ -45,5 +46,23 @@ impl<'a> FormatReader<'a> for CleverBirdsReader<'a> {
 
     fn finish(self: Box<Self>, table: &mut RawTable) -> Result<Option<Mapping>> {
         Box::new(self.0).finish(table)
+    }
+}
+
+pub fn check_cleverbirds_columns(path: &Path, columns: &Mapping) -> Result<()> {
+    check_columns(path, columns).map_err(|error| name_keys(error, columns))
+}
+
+/// Adds the keys that override the names of the columns that an error mentions.
+fn name_keys(error: Error, columns: &Mapping) -> Error {
+    let (message, columns) = (format!("{error:#}"), serde_json::json!(columns));
+    let keys = columns.as_object().into_iter().flatten().filter_map(|(key, name)| {
+        message
+            .contains(&format!("column `{}`", name.as_str()?))
+            .then(|| format!("`data.columns.{key}`"))
+    });
+    match Vec::from_iter(keys).join(" or ") {
+        keys if keys.is_empty() || !error.is::<BadInput>() => error,
+        keys => bad_input!("{message}\nTo read another column, set {keys}"),
     }
 }

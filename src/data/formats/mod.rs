@@ -10,6 +10,7 @@ mod result_columns;
 mod sequences;
 mod table;
 
+pub use cleverbirds::check_cleverbirds_columns;
 pub use mapping::Mapping;
 pub use mapping_file::MappingFile;
 pub use registry::Format;

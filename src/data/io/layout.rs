@@ -37,6 +37,11 @@ fn sorted_naturally(mut files: Vec<PathBuf>) -> Vec<PathBuf> {
 fn split_of(file: &Path) -> Option<(SplitName, &Path)> {
     let stem = file.file_stem()?.to_str()?;
     let (word, rest) = stem.split_at(stem.find(['-', '_', '.']).unwrap_or(stem.len()));
+    // The Hub's `datasets` library may end a shard's name with a hash.
+    let is_hashed = |(start, end): &(&str, &str)| {
+        start.contains("-of-") && end.chars().all(|c| c.is_ascii_hexdigit())
+    };
+    let rest = rest.rsplit_once('-').filter(is_hashed).map_or(rest, |(start, _)| start);
     let is_shard_number = rest.replace("of", "").chars().all(|c| !c.is_alphabetic());
     let folder = file.parent()?;
     match SplitName::named(word).filter(|_| is_shard_number) {
@@ -66,7 +71,7 @@ pub fn answers(location: &str, files: &[PathBuf]) -> Result<Vec<(SplitName, Path
     );
     require!(
         found.iter().any(|((split, _), _)| *split == SplitName::Train),
-        "{location} has no {ANSWERS}/train.parquet, nor such a file elsewhere"
+        "{location} has no {ANSWERS}/train.parquet, nor such a file elsewhere; give their folder as `data.path`, or read other files with `data.format = \"table\"`"
     );
     found.sort_by_key(|((split, _), _)| *split);
     Ok(found.into_iter().map(|((split, _), file)| (split, file.clone())).collect())
@@ -138,7 +143,10 @@ pub fn image_features(
             stem[name.len()..].find(['-', '_', '/']).map_or(name, |end| &stem[..name.len() + end]);
         backbones.entry(backbone_name.to_owned()).or_default().push(file.clone());
     }
-    require!(!backbones.is_empty(), "{location} has no NPZ files");
+    require!(
+        !backbones.is_empty(),
+        "{location} has no NPZ files; `data.image_features` names their folder"
+    );
     let names: Vec<String> = backbones.keys().cloned().collect();
     let mut array = backbone.map(str::to_owned);
     if let Some(requested) = backbone {
@@ -149,7 +157,7 @@ pub fn image_features(
         }
         require!(
             array.is_none() || backbones.len() == 1,
-            "{location} has no backbone `{requested}`; {}",
+            "{location} has no backbone `{requested}` (`data.backbone`); {}",
             hint(requested, &names)
         );
     }

@@ -38,11 +38,9 @@ impl NpyEntry {
             "`{name}` expands more than {MAX_EXPANSION} times; if it is real, save it with `np.savez`"
         );
         let header = NpyHeader::from_reader(&mut entry)?;
-        ensure!(
-            !header.uses_pickled_array(),
-            "`{name}` holds pickled objects, which cb never loads. If you trust the file, load it with \
-             `allow_pickle=True`, and save the ids `.astype(str)` and the features as `np.stack` of them"
-        );
+        if header.uses_pickled_array() {
+            return Ok(Self { index, name, header });
+        }
         let element = header.dtype().num_bytes().unwrap_or(usize::MAX).max(1) as u64;
         let bytes =
             header.shape().iter().try_fold(element, |bytes, &length| bytes.checked_mul(length));
@@ -60,6 +58,23 @@ impl NpyEntry {
             }
             _ => None,
         }
+    }
+
+    fn refuse_if_pickled(&self) -> Result<()> {
+        ensure!(
+            !self.header.uses_pickled_array(),
+            "`{}` holds pickled objects, which cb never loads. If you trust the file, load it with \
+             `allow_pickle=True`, and save the ids `.astype(str)` and the features as `np.stack` of them",
+            self.name
+        );
+        Ok(())
+    }
+
+    /// The number of floats along the axes from `first` on, if at most one of them is longer than 1.
+    fn vector_length(&self, first: usize) -> Option<u64> {
+        let axes = self.header.shape().get(first..).filter(|axes| !axes.is_empty())?;
+        let is_vector = self.is_float() && axes.iter().filter(|&&length| length != 1).count() < 2;
+        is_vector.then(|| axes.iter().product())
     }
 
     fn is_float(&self) -> bool {
@@ -131,13 +146,15 @@ fn find_ids_and_matrix<'a>(
     arrays: &'a [NpyEntry],
     backbone: Option<&str>,
 ) -> Result<Option<[&'a NpyEntry; 2]>> {
-    let is_vector =
-        |array: &NpyEntry| array.is_float() && matches!(array.header.shape(), [_] | [1, _]);
+    let is_vector = |array: &NpyEntry| {
+        array.vector_length(0).is_some() && matches!(array.header.shape(), [_] | [1, ..])
+    };
+    let readable = || arrays.iter().filter(|array| !array.header.uses_pickled_array());
     let is_ids = |array: &&NpyEntry| array.name.to_lowercase().contains("id");
-    if backbone.is_none() && !arrays.is_empty() && arrays.iter().all(is_vector) {
+    if backbone.is_none() && 2 * readable().count() > arrays.len() && readable().all(is_vector) {
         return Ok(None);
     }
-    let is_matrix = |array: &&NpyEntry| array.is_float() && array.header.shape().len() == 2;
+    let is_matrix = |array: &&NpyEntry| array.vector_length(1).is_some();
     let mut matrices: Vec<&NpyEntry> = arrays.iter().filter(is_matrix).collect();
     let found = names(&matrices);
     if let Some(backbone) = backbone {
@@ -149,6 +166,7 @@ fn find_ids_and_matrix<'a>(
         );
     }
     let [matrix] = matrices[..] else {
+        arrays.iter().filter(|_| found.is_empty()).try_for_each(NpyEntry::refuse_if_pickled)?;
         ensure!(
             !found.is_empty(),
             "it has neither a matrix of floats, nor an array of floats for each image"
@@ -175,6 +193,7 @@ fn find_ids_and_matrix<'a>(
         );
         bail!("any of {found:?} could be its ids; name the right one `asset_id`");
     };
+    ids.refuse_if_pickled()?;
     Ok(Some([ids, matrix]))
 }
 
@@ -205,8 +224,8 @@ fn stream(
     let arrays = (0..archive.len())
         .map(|index| NpyEntry::read(archive, index))
         .collect::<Result<Vec<_>>>()?;
-    let width = |array: &NpyEntry| {
-        let width = array.header.shape()[array.header.shape().len() - 1];
+    let width = |array: &NpyEntry, first_axis| {
+        let width = array.vector_length(first_axis).unwrap_or(0);
         ensure!(
             (1..=MAX_WIDTH).contains(&width),
             "`{}` has {width} features per image; expected 1 to {MAX_WIDTH}",
@@ -215,14 +234,14 @@ fn stream(
         Ok(width as usize)
     };
     let Some([ids, matrix]) = find_ids_and_matrix(&arrays, backbone)? else {
-        return arrays.iter().try_for_each(|array| {
+        return arrays.iter().filter(|array| array.is_float()).try_for_each(|array| {
             visit(
                 &array.name,
-                &array.with_values(archive, |values| array.floats(values, width(array)?))?,
+                &array.with_values(archive, |values| array.floats(values, width(array, 0)?))?,
             )
         });
     };
-    let (width, ids) = (width(matrix)?, ids.with_values(archive, |values| ids.ids(values))?);
+    let (width, ids) = (width(matrix, 1)?, ids.with_values(archive, |values| ids.ids(values))?);
     matrix.with_values(archive, |values| {
         if matrix.header.order() == Order::C {
             return ids.iter().try_for_each(|id| visit(id, &matrix.floats(values, width)?));

@@ -121,6 +121,14 @@ fn getter(array: &dyn Array) -> Option<CellGetter<'_>> {
         DataType::Binary => {
             nullable(array, |row| Cell::decode(array.as_binary::<i32>().value(row)))
         }
+        DataType::FixedSizeBinary(16) => nullable(array, |row| {
+            let bytes = array.as_fixed_size_binary().value(row).try_into().expect("there are 16");
+            let hex = format!("{:032x}", u128::from_be_bytes(bytes));
+            // As a UUID is written.
+            Cell::Text(
+                [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-").into(),
+            )
+        }),
         DataType::List(_) => {
             let lists = array.as_list::<i32>();
             let (item, ends) = (getter(lists.values())?, lists.value_offsets());

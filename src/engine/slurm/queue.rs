@@ -1,21 +1,48 @@
-//! Wrappers for Slurm's commands, and a cached view of its queue.
+//! A cached view of Slurm's queue.
 
-use std::collections::HashSet;
-use std::os::unix::process::CommandExt;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::process::Command;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex, Once};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
+use super::commands::{run, unfiltered};
 use crate::engine::key::Key;
-use crate::error::bad_input;
+
+const FAILED_STATES: [&str; 8] = [
+    "BOOT_FAIL",
+    "CANCELLED",
+    "DEADLINE",
+    "FAILED",
+    "NODE_FAIL",
+    "OUT_OF_MEMORY",
+    "PREEMPTED",
+    "TIMEOUT",
+];
+
+/// The queues of one cache, by the value of `--clusters`.
+#[derive(Default)]
+pub struct SlurmQueues(Mutex<HashMap<Option<String>, Arc<SlurmQueue>>>);
+
+impl SlurmQueues {
+    pub fn get(&self, cache: &Path, clusters: Option<String>) -> Arc<SlurmQueue> {
+        let mut queues = self.0.lock().unwrap();
+        queues
+            .entry(clusters.clone())
+            .or_insert_with(|| SlurmQueue::of(cache, clusters).into())
+            .clone()
+    }
+}
 
 /// The jobs of one cache. A job's name identifies the cache and the step, so any process can find
 /// it.
 pub struct SlurmQueue {
     prefix: String,
+    pub(super) clusters: Option<String>,
+    /// Completed once the user has been told that submissions are waiting.
+    pub(super) warned: Once,
     state: Mutex<QueueState>,
 }
 
@@ -28,11 +55,16 @@ struct QueueState {
 }
 
 impl SlurmQueue {
-    pub fn of(cache: &Path) -> Self {
+    pub fn of(cache: &Path, clusters: Option<String>) -> Self {
         let cache = cache.canonicalize().unwrap_or_else(|_| cache.to_owned());
         let hash = blake3::hash(cache.as_os_str().as_encoded_bytes()).to_hex();
         let state = QueueState { names: HashSet::new(), refreshed: None, changed: Instant::now() };
-        Self { prefix: format!("cb-{}-", &hash[..8]), state: state.into() }
+        Self {
+            prefix: format!("cb-{}-", &hash[..8]),
+            clusters,
+            warned: Once::new(),
+            state: state.into(),
+        }
     }
 
     pub fn name(&self, key: Key) -> String {
@@ -41,9 +73,32 @@ impl SlurmQueue {
 
     /// The names of this cache's queued and running jobs.
     pub fn list(&self) -> Result<HashSet<String>> {
-        let listing =
-            run(Command::new("squeue").args(["--noheader", "--me", "--all", "-o", "%j"]))?;
+        let listing = self.squeue(&["-o", "%j"])?;
         Ok(listing.lines().filter(|name| name.starts_with(&self.prefix)).map(Into::into).collect())
+    }
+
+    /// Fails unless the controller answers, or has answered.
+    pub fn require_controller(&self) -> Result<()> {
+        let mut state = self.state.lock().unwrap();
+        if state.refreshed.is_some() { Ok(()) } else { self.refresh(&mut state, Instant::now()) }
+    }
+
+    fn squeue(&self, arguments: &[&str]) -> Result<String> {
+        run(unfiltered("squeue", self.clusters.as_deref())
+            .args(["--noheader", "--me", "--all"])
+            .args(arguments))
+    }
+
+    /// Whether the step's last job has been cancelled, killed or has crashed. `None` if Slurm knows of
+    /// no job: it forgets one a few minutes after its end.
+    pub fn last_job_failed(&self, key: Key) -> Result<Option<bool>> {
+        let listing =
+            self.squeue(&["--states=all", &format!("--name={}", self.name(key)), "-o", "%i %T"])?;
+        let jobs = listing.lines().filter_map(|line| {
+            let (id, state) = line.trim().split_once(' ')?;
+            Some((id.parse::<u64>().ok()?, state))
+        });
+        Ok(jobs.max().map(|(_, state)| FAILED_STATES.contains(&state)))
     }
 
     /// Runs `squeue` again if the listing is stale or predates `since`. Polling backs off while
@@ -92,17 +147,8 @@ impl SlurmQueue {
     }
 
     pub fn cancel(&self, key: Key) -> Result<()> {
-        run(Command::new("scancel").arg(format!("--name={}", self.name(key)))).map(drop)
+        run(unfiltered("scancel", self.clusters.as_deref())
+            .arg(format!("--name={}", self.name(key))))
+        .map(drop)
     }
-}
-
-/// Runs one of Slurm's commands, and returns what it printed.
-fn run(command: &mut Command) -> Result<String> {
-    let name = command.get_program().display().to_string();
-    // A Ctrl-C in the terminal must not cut a submission or a cancellation short.
-    let output = command.process_group(0).output();
-    let output = output.map_err(|error| bad_input!("cannot run Slurm's `{name}`: {error}"))?;
-    let stderr = String::from_utf8_lossy(&output.stderr);
-    ensure!(output.status.success(), "`{name}` failed: {}", stderr.trim());
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }

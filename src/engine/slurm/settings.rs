@@ -52,10 +52,54 @@ pub enum SbatchValue {
 }
 
 impl Slurm {
+    /// Whether an option or one of `sbatch`'s variables asks for a GPU.
     pub fn wants_gpus(&self) -> bool {
-        self.arguments(1)
+        let counts = [
+            ("gpus", Some("-G")),
+            ("gpus-per-node", None),
+            ("gpus-per-task", None),
+            ("gpus-per-socket", None),
+        ];
+        let is_some = |request: &str| request.rsplit([':', '=']).next() != Some("0");
+        let names_gpus = |list: String| {
+            list.split(',').any(|request| {
+                request.trim_start_matches("gres/").starts_with("gpu") && is_some(request)
+            })
+        };
+        counts
+            .into_iter()
+            .filter_map(|(long, short)| self.option(long, short))
+            .any(|count| is_some(&count))
+            || ["gres", "tres-per-task"]
+                .into_iter()
+                .filter_map(|long| self.option(long, None))
+                .any(names_gpus)
+    }
+
+    /// The clusters that jobs are sent to, unless that is the local one.
+    pub fn clusters(&self) -> Option<String> {
+        self.option("clusters", Some("-M")).or_else(|| self.option("cluster", None))
+    }
+
+    /// An option's value as `sbatch` finds it: the last on the command line, or else its variable.
+    fn option(&self, long: &str, short: Option<&str>) -> Option<String> {
+        let (arguments, flag) = (self.arguments(1), format!("--{long}"));
+        let value = |(index, word): (usize, &String)| {
+            if *word == flag || Some(word.as_str()) == short {
+                return arguments.get(index + 1).cloned();
+            }
+            let attached =
+                word.strip_prefix(&format!("{flag}=")).or_else(|| word.strip_prefix(short?));
+            attached.map(|value| value.trim().to_owned())
+        };
+        let variable = format!("SBATCH_{}", long.to_uppercase().replace('-', "_"));
+        arguments
             .iter()
-            .any(|option| option.starts_with("--gpus") || option.contains("gpu:"))
+            .enumerate()
+            .rev()
+            .find_map(value)
+            .or_else(|| std::env::var(variable).ok())
+            .filter(|value| !value.is_empty())
     }
 
     /// The `sbatch` options for a step with `threads` threads.
@@ -79,6 +123,21 @@ impl Slurm {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn every_way_to_ask_for_a_gpu_is_recognised() {
+        let wants = |options: &str| {
+            Slurm { options: options.split(' ').map(Into::into).collect(), ..Slurm::default() }
+                .wants_gpus()
+        };
+        for options in ["-G 1", "-G2", "--gres=gpu", "--gres tmp:1,gpu:a100:2", "--gpus-per-node=1"]
+        {
+            assert!(wants(options), "{options}");
+        }
+        for options in ["--partition=gpu", "--gpus=0", "--gres=gpu:0", "--comment=gpu:no"] {
+            assert!(!wants(options), "{options}");
+        }
+    }
 
     #[test]
     fn each_setting_becomes_an_option() {

@@ -32,7 +32,7 @@ fn predict(answers: &[(usize, f64, bool)], noise: f64, rng: &mut Rng) -> Vec<Sco
     let biases: Vec<f64> = (0..=answers[answers.len() - 1].0).map(|_| 0.5 * normal()).collect();
     let scored_row = |&(learner, logit, correct): &(usize, f64, bool)| {
         let p_correct = sigmoid(logit + biases[learner] + noise * normal());
-        ScoredRow { learner, p_correct, correct, pick: None }
+        ScoredRow { learner: learner as u32, p_correct, correct, pick: None }
     };
     let mut rows: Vec<ScoredRow> = answers.iter().map(scored_row).collect();
     rows.sort_by(|a, b| a.p_correct.total_cmp(&b.p_correct));

@@ -51,7 +51,7 @@ pub const MC_LOG_LOSS: MetricDescriptor = MetricDescriptor {
     direction: Direction::LowerIsBetter,
     range: 0.0..=MAX_LOG_LOSS,
     computation: Computation::Answers(|rows, learners| {
-        mean(rows, learners, |row| Some(log_loss(row.pick?.probability)))
+        mean(rows, learners, |row| Some(log_loss(row.pick?.probability.into())))
     }),
 };
 
@@ -59,7 +59,7 @@ fn mean_squared_error(rows: &[ScoredRow], learners: usize) -> Option<Estimate> {
     mean(rows, learners, |row| Some(row.residual().powi(2)))
 }
 
-fn log_loss(probability: f64) -> f64 {
+pub(super) fn log_loss(probability: f64) -> f64 {
     -probability.clamp(EPSILON, 1.0 - EPSILON).ln()
 }
 

@@ -8,6 +8,7 @@ mod loss;
 mod ranking;
 mod registry;
 mod row;
+mod running;
 mod score;
 #[cfg(test)]
 mod tests;
@@ -16,4 +17,5 @@ pub(super) use calibration::{CALIBRATION_BINS, calibration_bin};
 pub use descriptor::Direction;
 pub use registry::Metric;
 pub(super) use row::ScoredRow;
+pub use running::RunningScores;
 pub use score::score;

@@ -42,7 +42,7 @@ fn auc(sorted: &[ScoredRow], learners: usize) -> Option<Estimate> {
         ];
         for row in tie {
             let class = usize::from(row.correct);
-            placements[class].push((row.learner, placement[class]));
+            placements[class].push((row.learner as usize, placement[class]));
         }
         incorrect_below += incorrect;
         correct_below += correct;
@@ -74,7 +74,7 @@ fn error_ap(sorted: &[ScoredRow], learners: usize) -> Option<Estimate> {
         precision_loss += incorrect * precision / predicted_positives;
         for row in tie {
             let term = if row.correct { 0.0 } else { precision - value + precision_gain };
-            influence[row.learner] += (term - precision_loss) / total_incorrect;
+            influence[row.learner as usize] += (term - precision_loss) / total_incorrect;
         }
         predicted_positives -= tie.len() as f64;
         true_positives -= incorrect;

@@ -7,7 +7,7 @@ use crate::eval::estimate::Estimate;
 #[derive(Clone, Copy)]
 pub struct ScoredRow {
     /// The learner's index among those with a scored row.
-    pub learner: usize,
+    pub learner: u32,
     pub p_correct: f64,
     pub correct: bool,
     /// The option that the learner picked, if the model scores options.
@@ -18,7 +18,7 @@ impl ScoredRow {
     pub fn new(split: &Split, prediction: &Prediction, learner: usize, row: usize) -> Self {
         let Answer { correct, pick, .. } = split.answer(row);
         let pick = pick.and_then(|pick| OptionScore::at_row(split, prediction, row, pick));
-        Self { learner, p_correct: prediction.p_correct[row].into(), correct, pick }
+        Self { learner: learner as u32, p_correct: prediction.p_correct[row].into(), correct, pick }
     }
 
     /// The predicted probability minus the outcome.
@@ -33,13 +33,16 @@ pub fn mean(
     learners: usize,
     value: impl Fn(&ScoredRow) -> Option<f64>,
 ) -> Option<Estimate> {
-    Estimate::mean(learners, rows.iter().filter_map(|row| Some((row.learner, value(row)?))))
+    Estimate::mean(
+        learners,
+        rows.iter().filter_map(|row| Some((row.learner as usize, value(row)?))),
+    )
 }
 
 /// How the model rated one option of a multiple-choice question. The first option wins a tie.
 #[derive(Clone, Copy)]
 pub struct OptionScore {
-    pub probability: f64,
+    pub probability: f32,
     /// Whether it is the most probable option.
     pub is_top: bool,
     /// Whether it is the most probable when the correct option is ignored.
@@ -50,16 +53,14 @@ impl OptionScore {
     /// `key` is the index of the correct option.
     pub fn new(probabilities: &[f32], option: usize, key: usize) -> Self {
         let probability = probabilities[option];
+        // Without short circuits, whose branches the processor cannot predict.
         let beats = |other: usize| {
-            probabilities[other] < probability
-                || (probabilities[other] == probability && option <= other)
+            (probabilities[other] < probability)
+                | ((probabilities[other] == probability) & (option <= other))
         };
-        let is_top_distractor = (0..probabilities.len()).all(|other| other == key || beats(other));
-        Self {
-            probability: probability.into(),
-            is_top: is_top_distractor && beats(key),
-            is_top_distractor,
-        }
+        let is_top_distractor =
+            (0..probabilities.len()).fold(true, |all, other| all & ((other == key) | beats(other)));
+        Self { probability, is_top: is_top_distractor && beats(key), is_top_distractor }
     }
 
     fn at_row(split: &Split, prediction: &Prediction, row: usize, option: usize) -> Option<Self> {

@@ -28,7 +28,8 @@ pub(super) fn score_answers(
     mut rows: Vec<ScoredRow>,
     learners: usize,
 ) -> BTreeMap<Metric, Estimate> {
-    rows.sort_by(|a, b| a.p_correct.total_cmp(&b.p_correct));
+    // The bits of non-negative floats are in the same order, and compare faster.
+    rows.sort_unstable_by_key(|row| row.p_correct.abs().to_bits());
     let estimate = |metric: Metric| Some((metric, metric.estimate(&rows, learners)?));
     Metric::ALL.into_iter().filter_map(estimate).collect()
 }

@@ -89,7 +89,10 @@ fn rows_of_panel<S: Simd, const VECTORS: usize>(
 
 /// If `left` has fewer than `ROWS` rows, its last is multiplied again and not stored.
 #[inline(always)]
-#[expect(clippy::needless_range_loop, reason = "constant ranges are unrolled at any optimisation level")]
+#[expect(
+    clippy::needless_range_loop,
+    reason = "constant ranges are unrolled at any optimisation level"
+)]
 fn tile<S: Simd, const ROWS: usize, const VECTORS: usize>(
     simd: S,
     left: &[f32],

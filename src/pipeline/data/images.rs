@@ -7,10 +7,10 @@ use anyhow::Result;
 
 use super::location::DataLocation;
 use crate::data::images::FEATURE_CACHE;
-use crate::data::{DataConfig, SplitName, layout};
+use crate::data::{DataConfig, SplitName, layout, npz};
 use crate::dataset::Precision;
 use crate::engine::{Artifact, Engine, Input};
-use crate::error::require;
+use crate::error::{bad_input, require};
 use crate::nn::vision::ImageEncoder;
 use crate::steps::encode::EncodeImages;
 use crate::steps::images::{ImageRows, StoreImages};
@@ -108,6 +108,11 @@ fn fetch_features(
 ) -> Result<(Vec<PathBuf>, Option<String>)> {
     let (files, array) =
         layout::image_features(&location.name, &location.files, backbone.as_deref())?;
+    location.check_before_download(engine, &files, |file| {
+        npz::read(file, array.as_deref(), |_, _| Ok(())).map_err(|error| {
+            bad_input!("{error:#}\n`data.backbone` chooses other files or arrays, and `data.image_features` another folder")
+        })
+    })?;
     Ok((location.fetch(engine, &files)?, array))
 }
 

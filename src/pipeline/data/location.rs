@@ -63,10 +63,32 @@ impl DataLocation {
         })
     }
 
+    fn paths(&self, files: &[PathBuf]) -> Vec<PathBuf> {
+        files.iter().map(|file| self.root.iter().chain(file).collect()).collect()
+    }
+
+    /// If some of these files are still to come from the Hub, fetches the smallest and checks it, so
+    /// that files that cannot be read cost no large download.
+    pub fn check_before_download(
+        &self,
+        engine: &Engine,
+        files: &[PathBuf],
+        check: impl FnOnce(&Path) -> Result<()>,
+    ) -> Result<()> {
+        let paths = self.paths(files);
+        match &self.store {
+            Store::Hub(snapshot) if !snapshot.has(&paths)? => {
+                let sample =
+                    fetch_from_hub(engine, snapshot, snapshot.smallest(&paths).as_slice())?;
+                sample.first().map_or(Ok(()), |file| check(file))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// The local paths of some of its files, which are downloaded first if necessary.
     pub fn fetch(&self, engine: &Engine, files: &[PathBuf]) -> Result<Vec<PathBuf>> {
-        let paths: Vec<PathBuf> =
-            files.iter().map(|file| self.root.iter().chain(file).collect()).collect();
+        let paths = self.paths(files);
         match &self.store {
             Store::Local => Ok(paths),
             Store::Hub(snapshot) => fetch_from_hub(engine, snapshot, &paths),
@@ -96,11 +118,17 @@ fn fetch_from_catalogue(engine: &Engine, download: &FileSet, path: &Path) -> Res
 
 fn snapshot(engine: &Engine, address: &Address) -> Result<Snapshot> {
     let cache = engine.cache();
-    match Snapshot::pinned(cache, address) {
-        Some(snapshot) => Ok(snapshot),
-        None => engine
-            .download(&format!("{address}, the list of files"), |_| Snapshot::pin(cache, address)),
+    if let Some(snapshot) = Snapshot::pinned(cache, address) {
+        return Ok(snapshot);
     }
+    if let Some(snapshot) = Snapshot::offline(cache, address) {
+        if address.is_dataset {
+            let count = snapshot.files().count();
+            engine.log(&format!("warning: {address} is read offline from its {count} files in HF_HUB_CACHE, which may not be all"));
+        }
+        return Ok(snapshot);
+    }
+    engine.download(&format!("{address}, the list of files"), |_| Snapshot::pin(cache, address))
 }
 
 /// A pretrained checkpoint's config and weights.

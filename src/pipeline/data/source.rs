@@ -9,7 +9,7 @@ use super::location::DataLocation;
 use super::query::QueryPlan;
 use crate::data::query::ColumnTypes;
 use crate::data::simulator::{self, Simulation};
-use crate::data::{DataConfig, Format, SplitName, layout};
+use crate::data::{DataConfig, Format, SplitName, check_cleverbirds_columns, layout};
 use crate::engine::{Artifact, Engine};
 use crate::steps::simulate::Simulate;
 
@@ -41,6 +41,12 @@ impl DataSource {
         if let Some(root) = &root {
             let (splits, files): (Vec<_>, Vec<_>) =
                 layout::answers(&root.name, &root.files)?.into_iter().unzip();
+            root.check_before_download(engine, &files, |file| {
+                config
+                    .columns
+                    .iter()
+                    .try_for_each(|columns| check_cleverbirds_columns(file, columns))
+            })?;
             answers.extend(splits.into_iter().map(Some).zip(root.fetch(engine, &files)?));
             let bundled = [PathBuf::from(simulator::TAXONOMY)];
             if taxonomy.is_none() && root.files.contains(&bundled[0]) {

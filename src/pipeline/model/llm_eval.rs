@@ -9,8 +9,9 @@ use super::evaluate::Evaluator;
 use super::task::Task;
 use crate::data::SplitName;
 use crate::engine::Input;
-use crate::llm::{BatchCompletion, Budget, LlmSettings, UsageEstimate};
-use crate::steps::ask::{QueryLlm, RequestLimits};
+use crate::json;
+use crate::llm::{BatchCompletion, Budget, LlmSettings, ReplyCounts, UsageEstimate};
+use crate::steps::ask::{QueryLlm, REPLY_COUNTS, RequestLimits};
 use crate::steps::prompts::RenderPrompts;
 
 /// One budget for each run, shared by its trials and folds.
@@ -57,7 +58,11 @@ impl<'a> SplitPrompts<'a> {
                 cache: engine.cache().into(),
             },
         };
-        Ok(engine.run(&step, &self.label)?.as_input())
+        let prediction = engine.run(&step, &self.label)?.as_input();
+        for adjustment in json::read::<ReplyCounts>(&prediction.join(REPLY_COUNTS))?.adjustments {
+            engine.log(&format!("warning: {}: {adjustment}", self.label));
+        }
+        Ok(prediction)
     }
 }
 

@@ -22,9 +22,12 @@ pub fn check(models: &Models, experiment: &Experiment) -> Result<()> {
     require_interpreters(experiment)?;
     let datasets = &models.datasets;
     let Context { engine, executor } = datasets.context;
+    llm_destinations(experiment.configs()).iter().for_each(|line| engine.log(line));
     if executor == Executor::Slurm {
-        engine.require_slurm()?;
-        experiment.configs().for_each(|config| allow_waiting_threads(config.slurm.max_jobs.0));
+        for config in experiment.configs() {
+            engine.require_slurm(&config.slurm)?;
+            allow_waiting_threads(config.slurm.max_jobs.0);
+        }
     }
     for config in experiment.configs() {
         if executor == Executor::Local {
@@ -43,6 +46,16 @@ pub fn check(models: &Models, experiment: &Experiment) -> Result<()> {
     log_automatic_devices(datasets.context, experiment);
     try_fan_out(&experiment.data_folds(), |&(data, fold)| datasets.get(data, fold))?;
     try_fan_out(&experiment.runs, |run| smoke_test(models, experiment, run)).map(drop)
+}
+
+/// A line for each address that prompts and an API key go to.
+pub fn llm_destinations<'a>(configs: impl Iterator<Item = &'a Config>) -> BTreeSet<String> {
+    let settings = configs.filter_map(|config| config.llm.as_ref());
+    settings
+        .map(|llm| {
+            format!("Prompts and the key in {} go to {}", llm.api_key_variable(), llm.endpoint())
+        })
+        .collect()
 }
 
 fn require_interpreters(experiment: &Experiment) -> Result<()> {

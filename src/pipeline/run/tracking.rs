@@ -39,8 +39,10 @@ pub fn open_tracker(datasets: &Datasets, experiment: &Experiment) -> Result<Trac
         Destination::from_environment()?.map_err(warn).ok()
     });
     let name = settings().find_map(|mlflow| mlflow.experiment.clone());
-    let name = name.or(env_var("MLFLOW_EXPERIMENT_NAME")).unwrap_or(experiment.name.clone());
-    tracker.record(LogEvent::Launch { experiment: name, server: server.clone() });
+    let name = name.or(env_var("MLFLOW_EXPERIMENT_NAME"));
+    let experiment_id = env_var("MLFLOW_EXPERIMENT_ID").filter(|_| name.is_none());
+    let name = name.unwrap_or(experiment.name.clone());
+    tracker.record(LogEvent::Launch { experiment: name, experiment_id, server: server.clone() });
     let params = BTreeMap::from([("experiment".into(), experiment.name.clone())]);
     start_run(&tracker, &tracker.id, &experiment.title(), params);
     if let Some(server) = server {

@@ -151,7 +151,7 @@ fn reply_note(run: &RunResult) -> Option<String> {
     Some(format!(
         "{}: {} replies gave probabilities and {} only an answer; {} refused, {} empty, \
          {} truncated and {} unparsed replies count as a uniform guess. They used {} input and \
-         {} output tokens of {}",
+         {} output tokens of {}{}",
         run.name,
         counts.from_logprobs,
         counts.from_text,
@@ -166,5 +166,6 @@ fn reply_note(run: &RunResult) -> Option<String> {
         } else {
             Vec::from_iter(counts.models.clone()).join(", ")
         },
+        String::from_iter(counts.adjustments.iter().map(|change| format!("; {change}"))),
     ))
 }
