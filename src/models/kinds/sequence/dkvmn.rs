@@ -110,7 +110,11 @@ impl SequenceNetwork for DkvmnNetwork {
             ),
             &batch.mask_candidates(answers.map(|answer| answer.apply(&self.add).tanh()).gather()),
         );
-        let summary = Tensor::cat(&[reads, questions.gather()], -1).apply(&self.summary).tanh();
+        // The question's half of the summary layer is applied once to each distinct question.
+        let halves = self.summary.ws.chunk(2, 1);
+        let of_question =
+            questions.map(|question| question.linear(&halves[1], self.summary.bs.as_ref()));
+        let summary = (reads.matmul(&halves[0].tr()) + of_question.gather()).tanh();
         dropout(&summary, self.dropout, phase).apply(&self.output).squeeze_dim(-1)
     }
 }
