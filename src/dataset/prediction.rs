@@ -46,8 +46,7 @@ impl Prediction {
     /// One row's probabilities for the options shown, if the model gives any.
     pub fn options(&self, split: &Split, row: usize) -> Option<&[f32]> {
         let start = row * split.layout.width;
-        (!self.p_options.is_empty())
-            .then(|| &self.p_options[start..][..split.question(row).options.len()])
+        (!self.p_options.is_empty()).then(|| &self.p_options[start..][..split.options(row).len()])
     }
 
     /// Fails unless every row of `split` has probabilities, all from 0 to 1.

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::column::Column;
 use super::names::{Sizes, StringTable, Vocabulary};
-use super::question::{ABSENT, Answer, ConceptId, ItemId, Question};
+use super::question::{ABSENT, Answer, ConceptId, ItemId, OptionId, Question};
 use super::sets::ConceptSets;
 use crate::json;
 
@@ -221,20 +221,30 @@ impl Split {
 
     pub fn question(&self, row: usize) -> Question<'_> {
         let Self { columns, layout, .. } = self;
-        let padded = slice(&columns.options, row, layout.width);
-        let shown = padded.iter().rposition(|&id| id != ABSENT).map_or(0, |last| last + 1);
         Question {
             position: columns.position[row],
             concept: ConceptId(columns.concept[row]),
             members: self.members(row),
-            item: columns.item.get(row).copied().filter(|&id| id != ABSENT).map(ItemId),
-            options: bytemuck::cast_slice(&padded[..shown]),
+            item: self.item(row),
+            options: self.options(row),
             key: columns.key.get(row).map_or(0, |&key| key.into()),
             quiz: columns.quiz.get(row).copied(),
             time: columns.time.get(row).copied(),
             tags: bytemuck::cast_slice(slice(&columns.tags, row, layout.tags.len())),
             numbers: slice(&columns.numbers, row, layout.numbers.len()),
         }
+    }
+
+    /// A row's [`Question::item`].
+    pub fn item(&self, row: usize) -> Option<ItemId> {
+        self.columns.item.get(row).copied().filter(|&id| id != ABSENT).map(ItemId)
+    }
+
+    /// A row's [`Question::options`].
+    pub fn options(&self, row: usize) -> &[OptionId] {
+        let padded = slice(&self.columns.options, row, self.layout.width);
+        let shown = padded.iter().rposition(|&id| id != ABSENT).map_or(0, |last| last + 1);
+        bytemuck::cast_slice(&padded[..shown])
     }
 
     /// A row's [`Question::members`].

@@ -11,6 +11,8 @@ use crate::dataset::{Prediction, Split};
 
 pub const SLICE_METRICS: [Metric; 4] =
     [Metric::Auc, Metric::LogLoss, Metric::ErrorAp, Metric::McAccuracy];
+/// Rows' groups are looked up for this many at once, so that the cache misses overlap.
+const BLOCK_ROWS: usize = 1024;
 const RECALL_STEPS: usize = 50;
 const LEARNING_CURVE_POINTS: usize = 21;
 const MAX_CONFUSIONS: usize = 12;
@@ -97,21 +99,21 @@ impl Diagnostics {
 
     /// Adds one prediction's rows, sorted by `p_correct`, to the weighted means.
     fn add(&mut self, sorted: &[(usize, ScoredRow)], strata: &Strata, weight: f64) {
-        // Each row's groups are adjacent, since the rows are visited in no order.
-        let (dimensions, rows) = (self.slices.len(), strata.prior_attempts.len());
-        let (mut groups, mut count) = (vec![0_u16; rows * dimensions], 0);
-        for (dimension, slice) in self.slices.iter().enumerate() {
-            for (groups, &group) in
-                groups.chunks_exact_mut(dimensions).zip(strata.groups(dimension))
-            {
-                groups[dimension] = count + u16::from(group);
+        let sizes = Vec::from_iter(self.slices.iter().map(|slice| slice.groups.len()));
+        let mut scores = vec![RunningScores::default(); sizes.iter().sum()];
+        let mut groups = vec![0; BLOCK_ROWS * sizes.len()];
+        for block in sorted.chunks(BLOCK_ROWS) {
+            let mut first = 0;
+            for (dimension, size) in sizes.iter().enumerate() {
+                let membership = strata.groups(dimension);
+                for (groups, (row, _)) in groups.chunks_exact_mut(sizes.len()).zip(block) {
+                    groups[dimension] = first + usize::from(membership[*row]);
+                }
+                first += size;
             }
-            count += slice.groups.len() as u16;
-        }
-        let mut scores = vec![RunningScores::default(); count.into()];
-        for (row, scored) in sorted {
-            let groups = groups[row * dimensions..][..dimensions].iter().map(|&group| group.into());
-            RunningScores::add_to(&mut scores, groups, scored);
+            for (groups, (_, scored)) in groups.chunks_exact(sizes.len()).zip(block) {
+                RunningScores::add_to(&mut scores, groups.iter().copied(), scored);
+            }
         }
         for (group, scores) in
             self.slices.iter_mut().flat_map(|slice| &mut slice.groups).zip(scores)

@@ -34,9 +34,13 @@ impl Sink for Vec<f32> {
     }
 }
 
-impl Sink for Vec<Feature> {
+/// Collects the names of a row's features.
+#[derive(Default)]
+pub struct FeatureNames(pub Vec<Feature>);
+
+impl Sink for FeatureNames {
     fn put(&mut self, group: FeatureGroup, name: Arguments, _: f32) {
-        self.push(Feature { group, name: name.to_string() });
+        self.0.push(Feature { group, name: name.to_string() });
     }
 
     fn put_mean<T>(&mut self, members: &[T], mut emit: impl FnMut(&T, &mut Self)) {

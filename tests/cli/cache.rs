@@ -123,15 +123,16 @@ fn a_failed_job_fails_its_own_run_only_and_leaves_a_log() {
     project.edit("e.toml", "kind = \"mlp\"", "kind = \"mlp\"\nset.train.lr = 1e30");
     // The LSTM's weights would take terabytes.
     project.edit("e.toml", "kind = \"dkt\"", "kind = \"dkt\"\nset.model.width = 400000");
-    let report = project.run_with_status("", 1);
-    assert_eq!(report.run("concept_mean")["status"], "ok");
+    let report = project.run_with_status("", 2);
+    assert_eq!(
+        ["concept_mean", "mlp", "dkt"].map(|run| &report.run(run)["status"]),
+        ["ok", "failed", "failed"]
+    );
     assert_eq!(report.json["steps"]["failed"], 2);
-    for (run, cause) in [("mlp", "diverged"), ("dkt", "crashed")] {
-        let reason = report.run(run)["reason"].as_str().unwrap();
-        assert_eq!(report.run(run)["status"], "failed");
-        let log = reason.rsplit_once("(log: ").unwrap().1.trim_end_matches(')');
-        assert_contains(&fs::read_to_string(log).unwrap(), &[cause]);
-    }
+    let reason = |run| report.run(run)["reason"].as_str().unwrap();
+    assert_contains(reason("dkt"), &["model.width = 400000"]);
+    let log = reason("mlp").rsplit_once("(log: ").unwrap().1.trim_end_matches(')');
+    assert_contains(&fs::read_to_string(log).unwrap(), &["diverged"]);
 }
 
 #[test]

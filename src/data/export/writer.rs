@@ -4,11 +4,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
-use arrow_array::builder::{ListBuilder, StringBuilder};
-use arrow_array::types::Float32Type;
+use arrow_array::builder::{Float32Builder, ListBuilder, StringBuilder};
 use arrow_array::{
-    ArrayRef, BooleanArray, Float32Array, Float64Array, Int32Array, Int64Array, ListArray,
-    StringArray,
+    ArrayRef, BooleanArray, Float32Array, Float64Array, Int32Array, Int64Array, StringArray,
 };
 
 use crate::data::io::ParquetWriter;
@@ -43,7 +41,7 @@ impl<'a> OutputColumn<'a> {
     /// `concept`, and `item`, which is null where there is none.
     pub fn question_names(split: &'a Split, names: &'a Vocabulary) -> [(&'a str, Self); 2] {
         let concept = |row: usize| Some(names.concepts.get(split.columns.concept[row] as usize));
-        let item = |row| Some(names.items.get(split.question(row).item?.0 as usize));
+        let item = |row| Some(names.items.get(split.item(row)?.0 as usize));
         [("concept", Self::Text(Box::new(concept))), ("item", Self::Text(Box::new(item)))]
     }
 
@@ -62,8 +60,12 @@ impl<'a> OutputColumn<'a> {
             Self::Float(value) => Arc::new(Float32Array::from_iter_values(rows.map(value))),
             Self::Double(value) => Arc::new(Float64Array::from_iter_values(rows.map(value))),
             Self::Floats(value) => {
-                let lists = rows.map(|row| Some(value(row).iter().copied().map(Some)));
-                Arc::new(ListArray::from_iter_primitive::<Float32Type, _, _>(lists))
+                let mut lists = ListBuilder::new(Float32Builder::new());
+                for row in rows {
+                    lists.values().append_slice(value(row));
+                    lists.append(true);
+                }
+                Arc::new(lists.finish())
             }
             Self::Texts(value) => {
                 let mut lists = ListBuilder::new(StringBuilder::new());

@@ -56,11 +56,13 @@ pub fn check_cleverbirds_columns(path: &Path, columns: &Mapping) -> Result<()> {
 /// Adds the keys that override the names of the columns that an error mentions.
 fn name_keys(error: Error, columns: &Mapping) -> Error {
     let (message, columns) = (format!("{error:#}"), serde_json::json!(columns));
-    let keys = columns.as_object().into_iter().flatten().filter_map(|(key, name)| {
-        message
-            .contains(&format!("column `{}`", name.as_str()?))
-            .then(|| format!("`data.columns.{key}`"))
-    });
+    let is_mentioned = |name: &str| message.contains(&format!("column `{name}`"));
+    let mentioned = columns
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(_, name)| name.as_str().is_some_and(is_mentioned));
+    let keys = mentioned.map(|(key, _)| format!("`data.columns.{key}`"));
     match Vec::from_iter(keys).join(" or ") {
         keys if keys.is_empty() || !error.is::<BadInput>() => error,
         keys => bad_input!("{message}\nTo read another column, set {keys}"),
