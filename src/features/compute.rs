@@ -11,7 +11,7 @@ use super::learner_state::LearnerState;
 use super::matrix::{Feature, FeatureMatrix};
 use super::parallel::map_histories;
 use super::residuals::Residuals;
-use super::sink::{AvailableColumns, FeatureNames, Sink};
+use super::sink::{AvailableColumns, Sink};
 use super::target_stats::{EncodingMode, TargetStats};
 use super::{question, species, user};
 use crate::dataset::{History, Split};
@@ -34,9 +34,9 @@ pub fn write_matrix(
 
 pub(super) fn feature_names(split: &Split, stats: &TargetStats) -> Vec<Feature> {
     let (first_row, _) = split.excerpt(&[(0, 1)]);
-    let mut features = FeatureNames::default();
+    let mut features = Vec::new();
     emit_history(&first_row, &first_row.history(0), stats, EncodingMode::HeldOut, &mut features);
-    features.0
+    features
 }
 
 /// One block of values per learner, in order.

@@ -34,13 +34,9 @@ impl Sink for Vec<f32> {
     }
 }
 
-/// Collects the names of a row's features.
-#[derive(Default)]
-pub struct FeatureNames(pub Vec<Feature>);
-
-impl Sink for FeatureNames {
+impl Sink for Vec<Feature> {
     fn put(&mut self, group: FeatureGroup, name: Arguments, _: f32) {
-        self.0.push(Feature { group, name: name.to_string() });
+        self.push(Feature { group, name: name.to_string() });
     }
 
     fn put_mean<T>(&mut self, members: &[T], mut emit: impl FnMut(&T, &mut Self)) {

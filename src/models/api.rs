@@ -11,7 +11,7 @@ use super::parameters::Parameters;
 use super::sources::Sources;
 use crate::config::Document;
 use crate::dataset::{ImageFeatures, Prediction, Sizes, Split, Vocabulary, VocabularyPaths};
-use crate::features::{FeatureMatrix, TargetStats, compute_matrix};
+use crate::features::FeatureMatrix;
 use crate::nn::pretrained::Checkpoint;
 use crate::nn::{Monitor, Phase, Runtime, Train};
 use crate::rng;
@@ -217,20 +217,6 @@ pub struct ModelInput {
     pub vocabulary: VocabularyPaths,
     pub features: Option<FeatureMatrix>,
     pub images: Option<ImageFeatures>,
-}
-
-impl ModelInput {
-    /// The inputs of a held-out `split` that was made from this one, computed as these were.
-    /// `image_rows` has the row of this split whose image each row shows.
-    pub fn derive(&self, split: Split, image_rows: &[u32], training_dir: &Path) -> Result<Self> {
-        let stats = self.features.as_ref().map(|_| TargetStats::open(training_dir)).transpose()?;
-        Ok(Self {
-            vocabulary: self.vocabulary.clone(),
-            features: stats.map(|stats| compute_matrix(&split, &stats)),
-            images: self.images.as_ref().map(|images| images.gather(image_rows)),
-            split,
-        })
-    }
 }
 
 /// The arguments of [`Model::fit`].

@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::derived_inputs::derive_inputs;
 use super::inputs::{self, FittedModel, SplitInputs};
 use crate::dataset::{Prediction, Split};
 use crate::engine::{Input, Job, Placement, Step};
@@ -61,7 +62,7 @@ pub fn audit_rows(
 ) -> Result<AuditOutcome> {
     let held_out = rows.open(training_dir)?;
     let predict = |split: Split, source: &[u32]| {
-        predictor.predict(&held_out.derive(split, source, training_dir)?)
+        predictor.predict(&derive_inputs(&held_out, split, source, training_dir)?)
     };
     let (split, budget) = (&held_out.split, budget(&held_out.split));
     match split.layout.candidates {

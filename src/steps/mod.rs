@@ -5,6 +5,7 @@ pub mod ask;
 pub mod audit;
 pub mod check_network;
 pub mod compare;
+mod derived_inputs;
 pub mod encode;
 pub mod evaluate;
 pub mod features;

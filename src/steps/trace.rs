@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::derived_inputs::derive_inputs;
 use super::inputs::{self, FittedModel, SplitInputs};
 use crate::dataset::Split;
 use crate::engine::{Job, Placement, Step};
@@ -38,7 +39,7 @@ impl Step for TraceLearners {
         let data = self.rows.open(&training)?;
         let traces = self.model.with_predictor(job, |predictor| {
             let predict = |split: Split, images: &[u32]| {
-                predictor.predict(&data.derive(split, images, &training)?)
+                predictor.predict(&derive_inputs(&data, split, images, &training)?)
             };
             let source = TraceSource {
                 split: &data.split,

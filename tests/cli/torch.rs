@@ -30,8 +30,8 @@ fn a_module_is_trained_audited_saved_and_applied_to_a_new_file() {
     assert_contains(run["interpreter"].as_str().unwrap(), &["Python 3.", "PyTorch 2."]);
     assert!(report.val("net", "auc") > 0.65, "{run:#}");
     assert!((3..30).contains(&run["curve"]["val_loss"].as_array().unwrap().len()), "{run:#}");
-    // The smoke test, the fit, and one process for each held-out split.
-    assert_eq!(project.logs().lines().filter(|line| *line == "imported").count(), 4);
+    // The smoke test, the fit, one process for each held-out split, and the trace.
+    assert_eq!(project.logs().lines().filter(|line| *line == "imported").count(), 5);
     assert!(!project.path("__pycache__").exists());
 
     fs::remove_file(project.path("net.py")).unwrap();

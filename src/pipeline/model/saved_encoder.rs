@@ -23,7 +23,7 @@ pub struct SavedEncoder {
 }
 
 impl SavedEncoder {
-    pub const FILE: &str = "encoder.json";
+    pub const FILE: &str = "image_encoder.json";
     const FORMAT: u32 = 1;
 
     /// Writes the file if the model `reads_images` that were encoded, and otherwise removes it.
