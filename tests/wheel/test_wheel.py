@@ -72,7 +72,9 @@ def test_a_network_and_trees_learn_from_a_query(cb, tmp_path):
 def test_another_build_of_xgboost_reruns_only_trees(cb, tmp_path):
     network = "set.model.kind = 'dkt'\nset.train.epochs = 1"
     write_experiment(tmp_path, network, "set.model.kind = 'xgboost'")
-    cb("run", "e.toml", "--out", "out")
+    # Each alone, since only the best run of an experiment is traced for the report.
+    for kind in ["dkt", "xgboost"]:
+        cb("run", "e.toml", "--out", "out", "--only", kind)
 
     other = tmp_path / "other"
     shutil.copytree(PACKAGES / "xgboost", other / "xgboost")
