@@ -3,7 +3,7 @@
 use std::time::Duration;
 use std::{fmt, fs};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use reqwest::blocking::{Client, RequestBuilder};
 use reqwest::{Certificate, Identity, Method, StatusCode, Url};
 use serde_json::{Value, json};
@@ -37,6 +37,19 @@ fn read_pem<T>(variable: &str, parse: impl Fn(&[u8]) -> reqwest::Result<T>) -> R
         .map(read)
         .transpose()
         .with_context(|| format!("cannot read the file in {variable}"))
+}
+
+/// Python's client accepts a CA's own certificate from a server, and rustls does not.
+fn explain_certificate(error: reqwest::Error) -> anyhow::Error {
+    let error = anyhow::Error::from(error.without_url());
+    match format!("{error:#}").contains("CaUsedAsEndEntity") {
+        true => anyhow!(
+            "the server's certificate is marked as a CA's, as `openssl req -x509` does by default; \
+             make it with `-addext basicConstraints=CA:FALSE`, or skip verification with \
+             MLFLOW_TRACKING_INSECURE_TLS=true"
+        ),
+        false => error,
+    }
 }
 
 impl Connection {
@@ -80,7 +93,7 @@ impl Connection {
 
     /// The body of the response; null if what was asked for does not exist.
     pub fn send(&self, request: RequestBuilder) -> Result<Value> {
-        let response = request.send().map_err(reqwest::Error::without_url)?;
+        let response = request.send().map_err(explain_certificate)?;
         let (status, text) = (response.status(), response.text()?);
         let body: Value = serde_json::from_str(&text).unwrap_or_default();
         match status {

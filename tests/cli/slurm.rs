@@ -20,7 +20,7 @@ pub fn lock_queue() -> MutexGuard<'static, ()> {
 }
 
 /// Each job's id, time limit and comment.
-fn queue() -> Vec<String> {
+pub fn queue() -> Vec<String> {
     let output = Command::new("squeue").args(["-h", "-o", "%i %l %k"]).output().expect("Slurm");
     Outcome::from(output).expect(0).stdout.lines().map(str::to_owned).collect()
 }

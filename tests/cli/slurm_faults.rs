@@ -4,18 +4,20 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 
-use crate::slurm::{SLURM, lock_queue};
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::slurm::{SLURM, lock_queue, queue};
 use crate::support::*;
 
-/// Runs a network through wrappers, and checks that each step had one job. A wrapper is a shell
-/// script, in which `real` is the command itself.
-fn run_wrapped(
-    wrappers: &[(&str, &str)],
-    flags: &str,
-    variables: &[(&str, &str)],
-) -> (Project, String) {
-    let _lock = lock_queue();
-    let (project, path) = (Project::with_quiz(&["dkt"]), std::env::var("PATH").unwrap());
+/// A wrapper for which the queue is that of the cluster `far`, and the local one is empty.
+const FAR_ONLY: &str = r#"
+    for word in "$@"; do [ "$word" = --clusters=far ] && far=1 || rest+=("$word"); done
+    [ "$far" ] || exit 0
+    real "${rest[@]}""#;
+
+/// Returns a `PATH` with the wrappers. Each is a shell script, in which `real` is the command itself.
+fn install_wrappers(project: &Project, wrappers: &[(&str, &str)]) -> String {
+    let path = std::env::var("PATH").unwrap();
     for (name, script) in wrappers {
         project.write(
             &format!("bin/{name}"),
@@ -23,7 +25,18 @@ fn run_wrapped(
         );
         fs::set_permissions(project.path("bin").join(name), Permissions::from_mode(0o755)).unwrap();
     }
-    let path = format!("{}:{path}", project.path("bin").display());
+    format!("{}:{path}", project.path("bin").display())
+}
+
+/// Runs a network through wrappers, and checks that each step had one job.
+fn run_wrapped(
+    wrappers: &[(&str, &str)],
+    flags: &str,
+    variables: &[(&str, &str)],
+) -> (Project, String) {
+    let _lock = lock_queue();
+    let project = Project::with_quiz(&["dkt"]);
+    let path = install_wrappers(&project, wrappers);
     let outcome = project.cb_with(
         &format!("run e.toml --out out {SLURM} {flags}"),
         &[variables, &[("PATH", &path)]].concat(),
@@ -70,16 +83,29 @@ fn a_submit_limit_or_a_lost_answer_neither_fails_a_run_nor_doubles_a_job() {
 #[test]
 #[ignore = "needs a Slurm cluster"]
 fn jobs_are_found_on_another_cluster_and_despite_squeues_variables() {
-    let remote = r#"
-        for word in "$@"; do [ "$word" = --clusters=far ] && far=1 || rest+=("$word"); done
-        [ "$far" ] || exit 0
-        real "${rest[@]}""#;
     let flags = "--set slurm.options=['--clusters=far']";
     run_wrapped(
-        &[("sbatch", remote), ("squeue", remote)],
+        &[("sbatch", FAR_ONLY), ("squeue", FAR_ONLY)],
         flags,
         &[("SQUEUE_STATES", "SUSPENDED"), ("SQUEUE_PARTITION", "other")],
     );
+}
+
+#[test]
+#[ignore = "needs a Slurm cluster"]
+fn ctrl_c_cancels_a_job_on_another_cluster() {
+    let _lock = lock_queue();
+    let project = Project::with_quiz(&["dkt"]);
+    let path =
+        install_wrappers(&project, &["sbatch", "squeue", "scancel"].map(|name| (name, FAR_ONLY)));
+    // It would start only after the test has timed out.
+    let flags = "--set slurm.options=['--clusters=far','--begin=now+3600']";
+    let mut coordinator =
+        project.command(&format!("run e.toml {SLURM} {flags}")).env("PATH", path).spawn().unwrap();
+    eventually("a job", || project.logs().contains("Slurm job "));
+    kill_process(Pid::from_child(&coordinator), Signal::INT).unwrap();
+    assert_eq!(coordinator.wait().unwrap().code(), Some(130));
+    eventually("the job to go", || queue().is_empty());
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! MLflow's variables, and servers that are slow or refuse a value.
 
+use std::net::{TcpListener, TcpStream};
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -42,6 +44,48 @@ fn the_workspace_the_experiment_id_and_the_certificates_come_from_the_environmen
             &[variable],
         );
     }
+}
+
+#[test]
+#[ignore = "needs OpenSSL"]
+fn a_tls_server_is_verified_and_gets_the_clients_certificate() {
+    let project = Project::with_quiz(&["elo"]);
+    project.run("");
+    let openssl = |arguments: &str| {
+        let mut command = Command::new("openssl");
+        command.args(arguments.split_whitespace()).current_dir(project.path(""));
+        command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().expect("openssl is installed")
+    };
+    for (name, is_ca) in [("server", "FALSE"), ("client", "FALSE"), ("ca", "TRUE")] {
+        let request = format!(
+            "req -x509 -newkey rsa:2048 -nodes -keyout {name}.pem -out {name}.pem -subj /CN={name} \
+             -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:{is_ca}"
+        );
+        assert!(openssl(&request).wait().unwrap().success());
+    }
+    let sync = |certificate: &str, variables: &[(&str, &str)]| {
+        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+        let mut server = openssl(&format!(
+            "s_server -www -accept {address} -cert {certificate} -Verify 1 -CAfile client.pem"
+        ));
+        eventually("the server", || TcpStream::connect(address).is_ok());
+        let outcome =
+            project.cb_with(&format!("track sync out --uri https://{address}"), variables);
+        server.kill().unwrap();
+        server.wait().unwrap();
+        outcome.expect(1).stderr
+    };
+    let trusts = |file| ("MLFLOW_TRACKING_SERVER_CERT_PATH", file);
+    let client = ("MLFLOW_TRACKING_CLIENT_CERT_PATH", "client.pem");
+    let insecure = ("MLFLOW_TRACKING_INSECURE_TLS", "true");
+
+    // It answers with a web page, which shows that the handshake succeeded.
+    let connected = "the server answered 200";
+    assert_contains(&sync("server.pem", &[trusts("server.pem"), client]), &[connected]);
+    assert_contains(&sync("server.pem", &[insecure, client]), &[connected]);
+    assert_contains(&sync("server.pem", &[client]), &["invalid peer certificate"]);
+    assert!(!sync("server.pem", &[trusts("server.pem")]).contains(connected));
+    assert_contains(&sync("ca.pem", &[trusts("ca.pem"), client]), &["basicConstraints=CA:FALSE"]);
 }
 
 #[test]
