@@ -166,7 +166,12 @@ fn leaks_in_the_data_are_counted_and_repeats_can_be_collapsed() {
     let kept = project.run("");
     assert_contains(
         &kept.warnings(),
-        &["1 rows duplicate", "2 rows repeat the item", "1 learners are in more"],
+        &[
+            "1 rows duplicate",
+            "2 rows repeat the item",
+            "retries, since 33%",
+            "1 learners are in more",
+        ],
     );
     assert_eq!(kept.rows(), [2, 1, 4]);
     assert_eq!(project.run("--set data.collapse_repeats=true").rows(), [1, 1, 2]);

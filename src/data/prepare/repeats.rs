@@ -113,7 +113,7 @@ pub fn merge_repeats(table: &mut RawTable, histories: &mut [LearnerRows], collap
         .for_each(|(before, row)| listed.add(same_answer(table, before, row)));
     let are_steps = listed.share_different() > PairCounts::NOISE;
 
-    let (mut extra_concepts, mut collapsed, mut repeats) = (0, 0, 0);
+    let (mut extra_concepts, mut collapsed, mut repeats) = (0, 0, PairCounts::default());
     for history in histories {
         let (mut previous, mut kept) = (None, 0);
         history.rows.retain(|&row| {
@@ -128,7 +128,9 @@ pub fn merge_repeats(table: &mut RawTable, histories: &mut [LearnerRows], collap
                 }
                 Some(_) if collapse => collapsed += 1,
                 _ => {
-                    repeats += usize::from(agrees);
+                    if before.is_some() {
+                        repeats.add(agrees);
+                    }
                     kept = row;
                     return true;
                 }
@@ -146,9 +148,19 @@ pub fn merge_repeats(table: &mut RawTable, histories: &mut [LearnerRows], collap
                 rows are read as separate steps; `item` should name the step";
     warnings.count(if collapse { 0 } else { listed.different }, text);
     warnings.count(collapsed, "{} rows repeat the item of the row before, and are merged into it");
-    let text = "{} rows repeat the item and answer of the row before; if they are copies, a model \
-                can read their answers there, and data.collapse_repeats = true merges them";
-    warnings.count(repeats, text);
+    let share = repeats.share_different();
+    let retries = match share > PairCounts::NOISE {
+        true => format!(
+            "they may be retries, since {:.0}% of the rows that repeat an item have another answer; ",
+            100.0 * share
+        ),
+        false => String::new(),
+    };
+    let text = format!(
+        "{{}} rows repeat the item and answer of the row before; {retries}if they are copies, a model \
+         can read their answers there, and data.collapse_repeats = true merges them"
+    );
+    warnings.count(repeats.pairs - repeats.different, &text);
 }
 
 /// Warns if rows of one moment share their answer far more often than other consecutive rows do.
