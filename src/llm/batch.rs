@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::thread;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow};
 use serde::{Deserialize, Serialize};
 
 use super::budget::Budget;
@@ -99,7 +99,7 @@ impl BatchCompletion<'_> {
         let next = || queue.lock().unwrap().next();
         let send = |(done, &(key, prompt)): (usize, &(&str, &Prompt))| {
             progress(done, missing.len());
-            replies.require_mostly_usable().ok()?;
+            replies.require_mostly_usable().map_err(|error| dispatcher.stop(error)).ok()?;
             dispatcher.request(key, &prompt.text).map(|reply| replies.insert(key, &reply))
         };
         // Requests in flight are billed, so Ctrl-C waits for their replies.
@@ -114,18 +114,13 @@ impl BatchCompletion<'_> {
         drop(guard);
         interrupt::check()?;
         replies.require_mostly_usable()?;
-        let (remaining, all) = (replies.missing().len(), replies.requests());
+        let all = replies.requests();
+        let stored = all - missing.len() + dispatcher.stored();
         let adjustments = dispatcher.finish().map_err(|failure| {
             anyhow!(
-                "{failure:#}; {} of {all} replies are stored, and a rerun requests the rest",
-                all - remaining
+                "{failure:#}; {stored} of {all} replies are stored, and a rerun requests the rest"
             )
         })?;
-        // The replies in flight may have brought the share of unusable ones back under the limit.
-        ensure!(
-            remaining == 0,
-            "about three quarters of the first replies have no answer; a rerun requests the rest"
-        );
         let (prediction, mut counts) = self.to_prediction(split, replies.into_parsed());
         counts.adjustments =
             adjustments.iter().map(|change| format!("the server refuses {change}")).collect();

@@ -1,6 +1,7 @@
 //! Sends requests within the budget, retries transient errors, and stores the replies.
 
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
@@ -24,6 +25,7 @@ pub struct Dispatcher<'a> {
     adjustments: Mutex<Vec<Adjustment>>,
     budget: &'a Budget,
     cache: ResponseCache,
+    stored: AtomicUsize,
     /// A `Retry-After` pauses all threads, not only the one that received it.
     paused_until: Mutex<Instant>,
     /// The first failure. No request is sent after it.
@@ -51,6 +53,7 @@ impl<'a> Dispatcher<'a> {
             adjustments: adjustments.into(),
             budget,
             cache,
+            stored: AtomicUsize::new(0),
             paused_until,
             failure: Mutex::default(),
         })
@@ -63,10 +66,17 @@ impl<'a> Dispatcher<'a> {
 
     /// Requests and stores a reply. Returns `None` once any request has failed.
     pub fn request(&self, key: &str, prompt: &str) -> Option<Completion> {
-        let record = |error| {
-            self.failure.lock().unwrap().get_or_insert(error);
-        };
-        self.send_with_retries(key, prompt).map_err(record).ok()
+        self.send_with_retries(key, prompt).map_err(|error| self.stop(error)).ok()
+    }
+
+    /// Sends no more requests. [`Self::finish`] returns the first such error.
+    pub fn stop(&self, error: anyhow::Error) {
+        self.failure.lock().unwrap().get_or_insert(error);
+    }
+
+    /// How many replies it has stored.
+    pub fn stored(&self) -> usize {
+        self.stored.load(Ordering::Relaxed)
     }
 
     fn send_with_retries(&self, key: &str, prompt: &str) -> Result<Completion> {
@@ -87,6 +97,7 @@ impl<'a> Dispatcher<'a> {
                         permit.settle(price.of(usage.prompt_tokens, usage.completion_tokens));
                     }
                     self.cache.store(key, &body)?;
+                    self.stored.fetch_add(1, Ordering::Relaxed);
                     return self.remember(adjustments).map(|()| reply);
                 }
                 Err(error) => error,

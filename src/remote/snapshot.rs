@@ -36,8 +36,8 @@ fn repo_folder(cache: &Path, address: &Address) -> PathBuf {
     cache.join(DOWNLOADS).join(address.repo_type()).join(&address.name)
 }
 
-fn pin_file(cache: &Path, address: &Address) -> PathBuf {
-    repo_folder(cache, address).join(format!("{}.json", address.revision))
+fn pin_file(repo_folder: &Path, address: &Address) -> PathBuf {
+    repo_folder.join(format!("{}.json", address.revision))
 }
 
 fn length(file: &Path) -> Option<u64> {
@@ -47,8 +47,9 @@ fn length(file: &Path) -> Option<u64> {
 impl Snapshot {
     /// The snapshot that this revision is pinned to, if it has been.
     pub fn pinned(cache: &Path, address: &Address) -> Option<Self> {
-        let pin = json::read(&pin_file(cache, address)).ok()?;
-        Some(Self { address: address.clone(), repo_folder: repo_folder(cache, address), pin })
+        let repo_folder = repo_folder(cache, address);
+        let pin = json::read(&pin_file(&repo_folder, address)).ok()?;
+        Some(Self { address: address.clone(), repo_folder, pin })
     }
 
     /// Under `HF_HUB_OFFLINE`, the files that the Hub's own clients have cached. They may be only
@@ -65,12 +66,13 @@ impl Snapshot {
 
     /// Pins the revision to the commit that it names now, unless it is pinned already.
     pub fn pin(cache: &Path, address: &Address) -> Result<Self> {
-        let _lock = lock(&repo_folder(cache, address))?;
+        let folder = repo_folder(cache, address);
+        let _lock = lock(&folder)?;
         if Self::pinned(cache, address).is_none() {
             let hub = HubClient::connect(address)?;
             let commit = hub.commit()?;
             let pin = PinnedRevision { entries: hub.list(&commit)?, commit };
-            files::write(&pin_file(cache, address), serde_json::to_vec(&pin)?)?;
+            files::write(&pin_file(&folder, address), serde_json::to_vec(&pin)?)?;
         }
         Self::pinned(cache, address).context("cannot read the pinned revision back")
     }
@@ -125,8 +127,9 @@ impl Snapshot {
         }
         // The user may have been granted access since the files were listed.
         let entries = HubClient::connect(&self.address)?.list(&self.pin.commit)?;
-        Self { pin: PinnedRevision { commit: self.pin.commit.clone(), entries }, ..self.clone() }
-            .download(wanted, progress)
+        let pin = PinnedRevision { commit: self.pin.commit.clone(), entries };
+        files::write(&pin_file(&self.repo_folder, &self.address), serde_json::to_vec(&pin)?)?;
+        Self { pin, ..self.clone() }.download(wanted, progress)
     }
 
     fn download(&self, wanted: &[PathBuf], progress: &dyn Fn(usize, usize)) -> Result<()> {
