@@ -32,11 +32,11 @@ impl Step for AuditModel {
     }
 
     fn placement(&self) -> Placement {
-        inputs::placement(&self.model.spec, self.model.runtime)
+        self.model.placement()
     }
 
     fn memory(&self) -> u64 {
-        inputs::memory(&self.model.spec, self.rows.dimensions().unwrap_or_default().0)
+        self.model.memory(&self.rows)
     }
 
     fn run(&self, job: &Job) -> Result<()> {

@@ -76,6 +76,15 @@ impl FittedModel {
         self.folder.join(TRAINING_DIR)
     }
 
+    pub fn placement(&self) -> Placement {
+        placement(&self.spec, self.runtime)
+    }
+
+    /// The memory that predicting `rows` takes, in bytes.
+    pub fn memory(&self, rows: &SplitInputs) -> u64 {
+        memory(&self.spec, rows.dimensions().unwrap_or_default().0)
+    }
+
     /// Loads the model once, and calls `body` with a predictor whose outputs are validated.
     pub fn with_predictor<T>(
         &self,

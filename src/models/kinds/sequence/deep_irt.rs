@@ -39,6 +39,13 @@ impl Default for DeepIrt {
     }
 }
 
+impl DeepIrt {
+    fn dkvmn(&self) -> Dkvmn {
+        let &Self { width, slots, dropout, history } = self;
+        Dkvmn { width, slots, dropout, history }
+    }
+}
+
 struct DeepIrtNetwork {
     dkvmn: DkvmnNetwork,
     difficulty: nn::Linear,
@@ -50,13 +57,7 @@ impl SequenceModel for DeepIrt {
     }
 
     fn footprint(&self) -> Footprint {
-        let footprint = Footprint::new(self.width, 4.0, 12.0, self.history);
-        let slots = self.slots.0 as f64;
-        Footprint {
-            weights: footprint.weights + slots * footprint.per_concept,
-            activations: footprint.activations + 3.0 * slots,
-            ..footprint
-        }
+        self.dkvmn().footprint()
     }
 
     fn candidates(&self) -> Candidates {
@@ -64,10 +65,9 @@ impl SequenceModel for DeepIrt {
     }
 
     fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {
-        let &Self { width, slots, dropout, history } = self;
         Box::new(DeepIrtNetwork {
-            dkvmn: DkvmnNetwork::new(&Dkvmn { width, slots, dropout, history }, path, sizes),
-            difficulty: linear(path / "difficulty", width.size(), 1),
+            dkvmn: DkvmnNetwork::new(&self.dkvmn(), path, sizes),
+            difficulty: linear(path / "difficulty", self.width.size(), 1),
         })
     }
 }
