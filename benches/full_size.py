@@ -2,9 +2,9 @@
 
     pip install -r benches/requirements.txt
     cargo build --release
-    python benches/full_size.py [features] [models] [photos] [statistics]
+    python benches/full_size.py [features] [models] [photos] [tracer] [statistics]
 
-It needs Linux, 24 GB of memory and 30 GB of disk, which it frees again.
+It needs Linux, 24 GB of memory and 45 GB of disk, which it frees again.
 """
 
 import argparse
@@ -24,6 +24,8 @@ import polars as pl
 HERE = Path(__file__).parent
 ROWS, LEARNERS, SPECIES = 17_859_392, 40_144, 10_779
 IMAGE_WIDTH, STORE_BYTES = 768, 8e9
+# At the full width, the images of all the rows would take 55 GB with their cached copy.
+NARROW_IMAGE_WIDTH = 384
 
 
 @dataclass
@@ -151,6 +153,16 @@ class Bench:
         cold, warm = epoch(0), epoch(1)
         report(f"mlp with Img, cold against warm: {cold / warm:.2f} (target: 1.5)")
 
+    def tracer(self) -> None:
+        shutil.rmtree(self.cache, ignore_errors=True)
+        data, out = self.simulate(1.0, NARROW_IMAGE_WIDTH), self.scratch / "out"
+        runs = ["set.model.kind = 'tracer'"]
+        report(f"all the rows and their images: {self.run('data prepare --features', data, runs)}")
+        usage = self.run(f"run --memory 8 --out {out}", data, runs)
+        run = json.loads((out / "results.json").read_text())["runs"][0]
+        report(f"tracer: fit {run['fit_seconds']:.0f} s; the whole run {usage} (target: 8 GB)")
+        shutil.rmtree(data)
+
     def statistics(self) -> None:
         """Uses `random` runs: they have every metric, and cost as much to score as any model."""
         shutil.rmtree(self.cache, ignore_errors=True)
@@ -175,7 +187,7 @@ class Bench:
 
 
 def main() -> None:
-    parts = ["features", "models", "photos", "statistics"]
+    parts = ["features", "models", "photos", "tracer", "statistics"]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", default=parts, help=", ".join(parts))
     parser.add_argument("--cb", type=Path, default=HERE.parent / "target/release/cb")

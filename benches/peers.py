@@ -1,7 +1,9 @@
 """Compares cb with pyKT and DVC, with equal data, sizes and threads. See docs/performance.md.
 
 pip install -r benches/requirements.txt torch pykt-toolkit dvc
-python benches/peers.py FOLDER_OF_assist2015 [epochs] [small] [wide] [jobs] [trials] [cached]
+python benches/peers.py FOLDER_OF_assist2015 [PART...]
+
+`products` needs perf, and a cb built with RUSTFLAGS=-Csymbol-mangling-version=v0.
 """
 
 import argparse
@@ -27,27 +29,44 @@ Sizes = dict[str, int]
 PYKT_SIZES: dict[str, Sizes] = {
     "dkt": {"width": 200},
     "dkt_plus": {"width": 200},
+    "dkt_forget": {"width": 200},
     "dkvmn": {"width": 200, "slots": 50},
     "deep_irt": {"width": 200, "slots": 50},
     "sakt": {"width": 256, "heads": 8},
     "akt": {"width": 256, "heads": 8},
     "atkt": {"width": 80},
     "kqn": {"width": 128},
+    "lpkt": {"width": 128},
 }
-# cb's defaults, except that AKT's are half of these.
+# These need times or items, so they get simulated times and one item for each concept.
+TIMED_KINDS = {"dkt_forget", "lpkt"}
+START_MS, INTERVAL_MS = 1_420_070_400_000, 60_000
+# What perf's names for the matrix products contain: OpenBLAS's file, and our own kernel.
+PRODUCT_NAMES = ("libopenblas", "kernels::matmul")
+# cb's defaults, except that AKT's and LPKT's are half of these.
 SMALL_SIZES: Sizes = {"width": 64, "heads": 4, "slots": 16}
 WINDOW = 200
 ONE_THREAD = {f"{pool}_NUM_THREADS": "1" for pool in ("OMP", "MKL", "OPENBLAS")}
 
 
-def rewrite(source: Path, target: Path, rename: Callable[[int, str], str], pad: bool) -> None:
+def rewrite(
+    source: Path,
+    target: Path,
+    rename: Callable[[int, str], str] = lambda _, concept: concept,
+    pad: bool = False,
+    timed: bool = False,
+) -> None:
     """Copies a fold file with renamed concepts; with `pad`, in pyKT's padded windows."""
     with source.open() as old, target.open("w") as new:
         rows = csv.writer(new)
-        rows.writerow(["fold", "uid", "concepts", "responses", "selectmasks"])
+        header = ["fold", "uid", "concepts", "responses", "selectmasks"]
+        rows.writerow(header + (["questions", "timestamps"] if timed else []))
         for row in csv.DictReader(old):
             concepts = [rename(int(row["uid"]), name) for name in row["concepts"].split(",")]
             columns = [concepts, row["responses"].split(","), ["1"] * len(concepts)]
+            if timed:
+                times = [str(START_MS + step * INTERVAL_MS) for step in range(len(concepts))]
+                columns += [concepts, times]
             length = WINDOW if pad else len(concepts)
             for start in range(0, len(concepts), length):
                 parts = [(column[start:] + ["-1"] * length)[:length] for column in columns]
@@ -76,13 +95,30 @@ class Bench:
         )
         return [self.cb, "run", file, "--out", self.scratch / "out", *flags]
 
+    def data_for(self, kind: str) -> Path:
+        if kind not in TIMED_KINDS:
+            return self.data
+        folder = self.scratch / "timed"
+        folder.mkdir(exist_ok=True)
+        for name in ("train_valid.csv", "test.csv"):
+            rewrite(self.data / name, folder / name, timed=True)
+        return folder
+
+    def fit_commands(self, data: Path, kind: str, sizes: Sizes) -> list[list[str | Path]]:
+        """Runs of 1 and 3 epochs, with what they share already cached."""
+        shutil.rmtree(self.cache, ignore_errors=True)
+        measure(self.command(data, "concept_mean"), self.cache)
+        flags = ["--jobs=1", *(f"--set=model.{key}={size}" for key, size in sizes.items())]
+        commands = [self.command(data, kind, *flags, f"--set=train.epochs={n}") for n in (1, 3)]
+        if kind in TIMED_KINDS:
+            measure([*commands[0], "--set=model.width=1"], self.cache)  # Computes the features.
+        return commands
+
     def cb_epoch(self, data: Path, kind: str, sizes: Sizes) -> tuple[float, float]:
         """CPU seconds per epoch, from runs of 1 and 3 epochs, and the peak private memory in GB."""
-        measure(self.command(data, "concept_mean"), self.cache)
+        commands = self.fit_commands(data, kind, sizes)
         cpu_times = [children_cpu()]
-        flags = ["--jobs=1", *(f"--set=model.{key}={size}" for key, size in sizes.items())]
-        for epochs in (1, 3):
-            command = self.command(data, kind, *flags, f"--set=train.epochs={epochs}")
+        for command in commands:
             usage = measure(command, self.cache)
             cpu_times.append(children_cpu())
         return (cpu_times[2] - 2 * cpu_times[1] + cpu_times[0]) / 2, usage.gigabytes
@@ -102,19 +138,33 @@ class Bench:
         )
 
     def compare(self, models: dict[str, Sizes]) -> None:
-        padded, ratios = self.scratch / "padded.csv", []
-        rewrite(self.data / "train_valid.csv", padded, lambda _, name: name, pad=True)
+        ratios = []
         report("| Model | pyKT | sorted | cb | against pyKT | against sorted |")
         for kind, sizes in models.items():
+            padded = self.scratch / f"{kind}.csv"
+            rewrite(self.data / "train_valid.csv", padded, pad=True, timed=kind in TIMED_KINDS)
             peers = [
                 self.pykt_epoch(padded, kind, sizes, 100, order) for order in ("default", "sorted")
             ]
-            ours, _ = self.cb_epoch(self.data, kind, sizes)
+            ours, _ = self.cb_epoch(self.data_for(kind), kind, sizes)
             ratios.append([peer / ours for peer in peers])
             times = " | ".join(f"{seconds:.2f}" for seconds in [*peers, ours])
             report(f"| {kind} | {times} | {ratios[-1][0]:.1f} | {ratios[-1][1]:.2f} |")
         default, by_length = (statistics.geometric_mean(column) for column in zip(*ratios))
         report(f"geometric means: {default:.1f} and {by_length:.2f}")
+
+    def products(self) -> None:
+        """The share of a three-epoch run's CPU time in matrix products, at pyKT's sizes."""
+        profile = self.scratch / "perf.data"
+        for kind in self.models:
+            command = self.fit_commands(self.data_for(kind), kind, PYKT_SIZES[kind])[1]
+            measure(
+                ["perf", "record", "-qe", "cpu-clock", "-F199", "-o", profile, *command], self.cache
+            )
+            script: list[str | Path] = ["perf", "script", "-Fip,sym,dso", "-i", profile]
+            samples = subprocess.check_output(script, text=True).splitlines()
+            products = sum(any(name in sample for name in PRODUCT_NAMES) for sample in samples)
+            report(f"{kind}: {products / len(samples):.0%} in matrix products")
 
     def wide(self) -> None:
         def spread(learner: int, concept: str) -> str:
@@ -123,7 +173,7 @@ class Bench:
         folder, padded = self.scratch / "wide", self.scratch / "wide.csv"
         folder.mkdir()
         for name in ("train_valid.csv", "test.csv"):
-            rewrite(self.data / name, folder / name, spread, pad=False)
+            rewrite(self.data / name, folder / name, spread)
         rewrite(self.data / "train_valid.csv", padded, spread, pad=True)
         peer = self.pykt_epoch(padded, "dkt", {"width": 64}, SPECIES, "default")
         ours, gigabytes = self.cb_epoch(folder, "dkt", {"width": 64})
@@ -206,7 +256,7 @@ class Bench:
 
 
 def main() -> None:
-    parts = ["epochs", "small", "wide", "jobs", "trials", "cached"]
+    parts = ["epochs", "small", "products", "wide", "jobs", "trials", "cached"]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", default=parts, help=", ".join(parts))

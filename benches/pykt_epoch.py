@@ -10,23 +10,28 @@ import json
 import random
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
 import torch
-from pykt.datasets import data_loader
+from pykt.datasets import data_loader, dkt_forget_dataloader, lpkt_dataloader
 from pykt.models.akt import AKT
 from pykt.models.atkt import ATKT
 from pykt.models.deep_irt import DeepIRT
 from pykt.models.dkt import DKT
+from pykt.models.dkt_forget import DKTForget
 from pykt.models.dkt_plus import DKTPlus
 from pykt.models.dkvmn import DKVMN
 from pykt.models.kqn import KQN
+from pykt.models.lpkt import LPKT
 from pykt.models.sakt import SAKT
 from pykt.models.train_model import model_forward
+from torch.utils._pytree import tree_map
 from torch.utils.data import default_collate
 
 BATCH = 64
+TIME_BINS = 16
 
 
 def build(name: str, concepts: int, width: int, heads: int = 0, slots: int = 0) -> Any:
@@ -34,6 +39,7 @@ def build(name: str, concepts: int, width: int, heads: int = 0, slots: int = 0) 
     models: dict[str, Callable[[], Any]] = {
         "dkt": lambda: DKT(concepts, width, 0.2),
         "dkt_plus": lambda: DKTPlus(concepts, width, 0.01, 0.003, 1.0, 0.2),
+        "dkt_forget": lambda: DKTForget(concepts, TIME_BINS, TIME_BINS, TIME_BINS, width, 0.2),
         "dkvmn": lambda: DKVMN(concepts, width, slots, 0.1),
         "deep_irt": lambda: DeepIRT(concepts, width, slots, 0.1),
         "sakt": lambda: SAKT(concepts, 200, width, heads, 0.2, num_en=1),
@@ -42,8 +48,23 @@ def build(name: str, concepts: int, width: int, heads: int = 0, slots: int = 0) 
         ),
         "atkt": lambda: ATKT(concepts, width, width // 2, width, width, 2.0, 0.2, 0.2),
         "kqn": lambda: KQN(concepts, width, width, width, 0.2),
+        "lpkt": lambda: LPKT(
+            0, TIME_BINS, concepts, concepts, 50, width, width, q_matrix=torch.eye(concepts + 1)
+        ),
     }
     return models[name]()
+
+
+def load(name: str, file: str, folds: set[int]) -> Any:
+    # By default, pyKT's loaders make CUDA tensors even where there is no GPU.
+    for loader in (data_loader, dkt_forget_dataloader, lpkt_dataloader):
+        loader.LongTensor, loader.FloatTensor = torch.LongTensor, torch.FloatTensor
+    if name == "dkt_forget":
+        return dkt_forget_dataloader.DktForgetDataset(file, ["concepts"], folds)
+    if name == "lpkt":
+        inputs = ["questions", "concepts"]
+        return lpkt_dataloader.LPKTDataset(file, {}, defaultdict(int), inputs, folds)
+    return data_loader.KTDataset(file, ["concepts"], folds)
 
 
 def batches(data: Any, by_length: bool) -> list[list[int]]:
@@ -55,15 +76,13 @@ def batches(data: Any, by_length: bool) -> list[list[int]]:
     return [order[start : start + BATCH] for start in range(0, len(order), BATCH)]
 
 
-def one_pass(
-    data: Any, by_length: bool, budget: float, step: Callable[[dict[str, Any]], None]
-) -> float:
+def one_pass(data: Any, by_length: bool, budget: float, step: Callable[[Any], None]) -> float:
     def seconds(indices: list[int]) -> float:
         started = time.process_time()
         batch = default_collate([data[index] for index in indices])
         if by_length:
-            longest = max(2, int(batch["masks"].sum(1).max()))
-            batch = {name: values[:, :longest] for name, values in batch.items()}
+            longest = max(2, int(data.dori["masks"][indices].sum(1).max()))
+            batch = tree_map(lambda values: values[:, :longest], batch)
         step(batch)
         return time.process_time() - started
 
@@ -87,21 +106,18 @@ def one_pass(
 def main() -> None:
     file, name, sizes, concepts, order, budget = sys.argv[1:]
     torch.set_num_threads(1)
-    # By default, pyKT's loader makes CUDA tensors even where there is no GPU.
-    data_loader.LongTensor, data_loader.FloatTensor = torch.LongTensor, torch.FloatTensor
     with contextlib.redirect_stdout(sys.stderr):
-        train = data_loader.KTDataset(file, ["concepts"], {1, 2, 3, 4})
-        val = data_loader.KTDataset(file, ["concepts"], {0})
+        train, val = load(name, file, {1, 2, 3, 4}), load(name, file, {0})
         model = build(name, int(concepts), **json.loads(sizes))
     optimiser = torch.optim.Adam(model.parameters(), 3e-3)
 
-    def train_step(batch: dict[str, Any]) -> None:
+    def train_step(batch: Any) -> None:
         loss = model_forward(model, batch)
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
 
-    def val_step(batch: dict[str, Any]) -> None:
+    def val_step(batch: Any) -> None:
         with torch.no_grad():
             if name in ("atkt", "dkt_plus"):
                 # Their losses have terms that only training needs.

@@ -51,21 +51,20 @@ impl Analysis {
             learners += 1;
         }
 
-        let (bootstrap, mut scores, mut influences) =
-            (Bootstrap::new(learners), BTreeMap::new(), Vec::new());
+        let (mut scores, mut influences) = (BTreeMap::new(), Vec::new());
         for &metric in repeats[0].keys() {
             let estimates = repeats.iter().map(|repeat| repeat.get(&metric).cloned());
             let Some(estimates) = estimates.collect::<Option<Vec<_>>>() else { continue };
             let influence = Estimate::average(&estimates).influence;
-            let influence: Vec<f32> = influence.into_iter().map(|value| value as f32).collect();
-            let statistic =
-                ReplicateStats::of(estimates.iter().map(|estimate| estimate.value).collect());
+            influences.extend(influence.into_iter().map(|value| value as f32));
+            let values = estimates.iter().map(|estimate| estimate.value);
+            scores.insert(metric, ReplicateStats::of(values.collect()));
+        }
+        let margins = Bootstrap::new(learners).map(|bootstrap| bootstrap.margins(&influences));
+        for ((metric, statistic), margin) in scores.iter_mut().zip(margins.unwrap_or_default()) {
             let (mean, range) = (statistic.mean, &metric.descriptor().range);
             let (min, max) = (range.start().min(mean), range.end().max(mean));
-            let margin = bootstrap.as_ref().map(|bootstrap| bootstrap.margin(&influence));
-            let ci95 = margin.map(|margin| [(mean - margin).max(min), (mean + margin).min(max)]);
-            scores.insert(metric, ReplicateStats { ci95, ..statistic });
-            influences.extend(influence);
+            statistic.ci95 = Some([(mean - margin).max(min), (mean + margin).min(max)]);
         }
         let test_set = hasher.finalize().to_hex()[..32].to_owned();
         Self {

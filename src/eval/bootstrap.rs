@@ -4,7 +4,7 @@
 //! matrix product, whatever the number of rows. Dividing each by its own standard error preserves
 //! coverage when a few learners have most of the rows.
 
-use ndarray::{Array1, Array2, ArrayView2, Axis};
+use ndarray::{Array1, Array2, ArrayView2};
 use rand::RngExt;
 use rand_distr::{ChiSquared, StandardNormal};
 use serde::{Deserialize, Serialize};
@@ -125,11 +125,16 @@ impl Bootstrap {
         (0..influences.nrows()).map(distribution).collect()
     }
 
-    /// Half the width of a score's 95% confidence interval.
-    pub fn margin(&self, influence: &[f32]) -> f64 {
-        let distribution =
-            self.learner_errors(ndarray::aview1(influence).insert_axis(Axis(0))).remove(0);
-        self.critical_value(distribution.t_statistics().collect()) * distribution.variance.sqrt()
+    /// Half the width of each score's 95% confidence interval. `influences` is [score, learner].
+    pub fn margins(&self, influences: &[f32]) -> Vec<f64> {
+        let learners = self.counts.ncols();
+        let influences =
+            ArrayView2::from_shape((influences.len() / learners, learners), influences)
+                .expect("each score has an influence for every learner");
+        let margin = |errors: &ErrorDistribution| {
+            self.critical_value(errors.t_statistics().collect()) * errors.variance.sqrt()
+        };
+        self.learner_errors(influences).iter().map(margin).collect()
     }
 
     /// Each pair's first score minus its second, with simultaneous (max-t) intervals that include

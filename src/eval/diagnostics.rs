@@ -9,10 +9,6 @@ use super::metric::{CALIBRATION_BINS, Metric, RunningScores, ScoredRow, calibrat
 use super::strata::Strata;
 use crate::dataset::{Prediction, Split};
 
-pub const SLICE_METRICS: [Metric; 4] =
-    [Metric::Auc, Metric::LogLoss, Metric::ErrorAp, Metric::McAccuracy];
-/// Rows' groups are looked up for this many at once, so that the cache misses overlap.
-const BLOCK_ROWS: usize = 1024;
 const RECALL_STEPS: usize = 50;
 const LEARNING_CURVE_POINTS: usize = 21;
 const MAX_CONFUSIONS: usize = 12;
@@ -78,42 +74,40 @@ impl Diagnostics {
         name: &dyn Fn(u32) -> String,
     ) -> Self {
         let mut diagnostics = Self {
-            slices: (0..strata.dimensions.len())
-                .map(|index| unscored_slice(split, rows, strata, index))
-                .collect(),
+            slices: unscored_slices(split, rows, strata),
             calibration: vec![OutcomeBin::default(); CALIBRATION_BINS],
             precision: vec![0.0; RECALL_STEPS],
             learning: vec![OutcomeBin::default(); LEARNING_CURVE_POINTS],
             confusions: confusions(split, predictions, rows, name),
         };
+        let weight = 1.0 / predictions.len() as f64;
         for prediction in predictions {
-            let scored = |&row: &usize| (row, ScoredRow::new(split, prediction, 0, row));
-            let mut sorted: Vec<(usize, ScoredRow)> = rows.iter().map(scored).collect();
-            sorted.sort_unstable_by_key(|(_, row)| row.p_correct.abs().to_bits());
-            diagnostics.add(&sorted, strata, 1.0 / predictions.len() as f64);
+            let score = |&row: &usize| (row, ScoredRow::new(split, prediction, 0, row));
+            let mut scored: Vec<(usize, ScoredRow)> = rows.iter().map(score).collect();
+            diagnostics.add_to_bins(&scored, strata, weight);
+            scored.sort_unstable_by_key(|(_, row)| row.p_correct.abs().to_bits());
+            diagnostics.add_to_slices(&scored, strata, weight);
+            diagnostics.add_to_precision(&scored, weight);
         }
         diagnostics.slices.iter_mut().for_each(|slice| slice.groups.retain(|group| group.rows > 0));
         diagnostics.slices.retain(|slice| slice.groups.len() > 1);
         diagnostics
     }
 
-    /// Adds one prediction's rows, sorted by `p_correct`, to the weighted means.
-    fn add(&mut self, sorted: &[(usize, ScoredRow)], strata: &Strata, weight: f64) {
-        let sizes = Vec::from_iter(self.slices.iter().map(|slice| slice.groups.len()));
-        let mut scores = vec![RunningScores::default(); sizes.iter().sum()];
-        let mut groups = vec![0; BLOCK_ROWS * sizes.len()];
-        for block in sorted.chunks(BLOCK_ROWS) {
-            let mut first = 0;
-            for (dimension, size) in sizes.iter().enumerate() {
-                let membership = strata.groups(dimension);
-                for (groups, (row, _)) in groups.chunks_exact_mut(sizes.len()).zip(block) {
-                    groups[dimension] = first + usize::from(membership[*row]);
-                }
-                first += size;
-            }
-            for (groups, (_, scored)) in groups.chunks_exact(sizes.len()).zip(block) {
-                RunningScores::add_to(&mut scores, groups.iter().copied(), scored);
-            }
+    /// `sorted` is in ascending order of `p_correct`.
+    fn add_to_slices(&mut self, sorted: &[(usize, ScoredRow)], strata: &Strata, weight: f64) {
+        // In a loop of their own, the cache misses of these lookups overlap.
+        let mut groups = Vec::with_capacity(sorted.len() * self.slices.len());
+        sorted.iter().for_each(|&(row, _)| groups.extend_from_slice(strata.groups(row)));
+        let (mut offsets, mut scores) = (Vec::new(), Vec::new());
+        for slice in &self.slices {
+            offsets.push(scores.len());
+            scores.resize(scores.len() + slice.groups.len(), RunningScores::default());
+        }
+        for (groups, (_, row)) in groups.chunks_exact(offsets.len()).zip(sorted) {
+            let indices =
+                groups.iter().zip(&offsets).map(|(&group, offset)| offset + usize::from(group));
+            RunningScores::add_to(&mut scores, indices, row);
         }
         for (group, scores) in
             self.slices.iter_mut().flat_map(|slice| &mut slice.groups).zip(scores)
@@ -122,7 +116,10 @@ impl Diagnostics {
                 *group.metrics.entry(metric).or_default() += weight * value;
             }
         }
-        for &(row, ScoredRow { p_correct, correct, .. }) in sorted {
+    }
+
+    fn add_to_bins(&mut self, rows: &[(usize, ScoredRow)], strata: &Strata, weight: f64) {
+        for &(row, ScoredRow { p_correct, correct, .. }) in rows {
             let bin = &mut self.calibration[calibration_bin(p_correct)];
             for bin in [Some(bin), self.learning.get_mut(usize::from(strata.prior_attempts[row]))]
                 .into_iter()
@@ -133,6 +130,10 @@ impl Diagnostics {
                 bin.correct += weight * f64::from(correct);
             }
         }
+    }
+
+    /// `sorted` is in ascending order of `p_correct`.
+    fn add_to_precision(&mut self, sorted: &[(usize, ScoredRow)], weight: f64) {
         let count_incorrect =
             |rows: &[(usize, ScoredRow)]| rows.iter().filter(|row| !row.1.correct).count();
         let (positives, mut predicted_positives, mut true_positives, mut recall_step) =
@@ -150,24 +151,30 @@ impl Diagnostics {
     }
 }
 
-/// A slice with its groups' sizes, and no scores yet.
-fn unscored_slice(split: &Split, rows: &[usize], strata: &Strata, dimension: usize) -> Slice {
-    let (labels, membership) = (&strata.dimensions[dimension], strata.groups(dimension));
+/// The slices with their groups' sizes, and no scores yet.
+fn unscored_slices(split: &Split, rows: &[usize], strata: &Strata) -> Vec<Slice> {
     let group = |name: &String| SliceGroup {
         name: name.clone(),
         rows: 0,
         correct_rate: 0.0,
         metrics: BTreeMap::new(),
     };
-    let mut groups: Vec<SliceGroup> = labels.groups.iter().map(group).collect();
-    let correct = &*split.columns.correct;
+    let mut slices = Vec::from_iter(strata.dimensions.iter().map(|dimension| Slice {
+        name: dimension.name.clone(),
+        groups: dimension.groups.iter().map(group).collect(),
+    }));
     for &row in rows {
-        let group = &mut groups[usize::from(membership[row])];
-        group.rows += 1;
-        group.correct_rate += f64::from(correct[row]);
+        let correct = f64::from(split.columns.correct[row]);
+        for (slice, &group) in slices.iter_mut().zip(strata.groups(row)) {
+            let group = &mut slice.groups[usize::from(group)];
+            group.rows += 1;
+            group.correct_rate += correct;
+        }
     }
-    groups.iter_mut().for_each(|group| group.correct_rate /= group.rows.max(1) as f64);
-    Slice { name: labels.name.clone(), groups }
+    for group in slices.iter_mut().flat_map(|slice| &mut slice.groups) {
+        group.correct_rate /= group.rows.max(1) as f64;
+    }
+    slices
 }
 
 fn confusions(
@@ -179,17 +186,16 @@ fn confusions(
     if !split.layout.options_are_concepts {
         return Vec::new();
     }
+    let concepts = &*split.columns.concept;
     let mut counts: FxHashMap<(u32, u32), usize> = FxHashMap::default();
     for &row in rows.iter().filter(|&&row| !split.answer(row).correct) {
-        let question = split.question(row);
-        let picked = split.answer(row).pick.map(|pick| question.options[pick]);
+        let picked = split.answer(row).pick.map(|pick| split.options(row)[pick]);
         if let Some(picked) = picked.filter(|&picked| Some(picked) != split.known.nota) {
-            *counts.entry((question.concept.0, picked.0)).or_default() += 1;
+            *counts.entry((concepts[row], picked.0)).or_default() += 1;
         }
     }
     let mut pairs = Vec::from_iter(counts);
     pairs.sort_by_key(|&(pair, times)| (std::cmp::Reverse(times), pair));
-    let concepts = &*split.columns.concept;
     let describe = |((concept, picked), times): ((u32, u32), usize)| {
         let locate = |&row: &usize| {
             let question = split.question(row);

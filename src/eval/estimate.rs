@@ -20,6 +20,11 @@ impl Estimate {
             totals[learner].0 += value;
             totals[learner].1 += 1.0;
         }
+        Self::from_totals(&totals)
+    }
+
+    /// The mean, from each learner's sum of values and number of them.
+    pub(super) fn from_totals(totals: &[(f64, f64)]) -> Option<Self> {
         let count: f64 = totals.iter().map(|total| total.1).sum();
         let value = totals.iter().map(|total| total.0).sum::<f64>() / count;
         let influence = totals.iter().map(|(sum, rows)| (sum - rows * value) / count).collect();

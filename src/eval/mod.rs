@@ -16,6 +16,6 @@ pub use analysis::Analysis;
 pub use comparison::{PairedComparison, RunComparisons, compare};
 pub use diagnostics::Diagnostics;
 pub use estimate::{Estimate, ReplicateStats};
-pub use metric::{Direction, Metric, score};
+pub use metric::{Direction, Metric, SLICE_METRICS, score};
 pub use selection::{RowSelection, hide_answers};
 pub use strata::Strata;

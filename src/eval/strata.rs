@@ -23,7 +23,7 @@ pub struct SliceDimension {
 /// The group of every test row in every slice dimension.
 pub struct Strata {
     pub dimensions: Vec<SliceDimension>,
-    /// [dimension, row]: the index of each row's group.
+    /// [row, dimension]: the index of each row's group.
     groups: Column<u8>,
     /// The learner's number of earlier attempts at each row's concept, capped at 255.
     pub prior_attempts: Column<u8>,
@@ -48,11 +48,13 @@ impl Strata {
                 correct += usize::from(answer.correct);
             }
         }
-        let (mut dimensions, mut groups) = (Vec::new(), Vec::new());
+        let (mut dimensions, mut columns) = (Vec::new(), Vec::new());
         let mut add = |name: &str, labels: &[&str], group: &dyn Fn(usize, Question) -> usize| {
             let labels = labels.iter().map(|&label| label.to_owned()).collect();
             dimensions.push(SliceDimension { name: name.to_owned(), groups: labels });
-            groups.extend((0..test.rows()).map(|row| group(row, test.question(row)) as u8));
+            columns.push(Vec::from_iter(
+                (0..test.rows()).map(|row| group(row, test.question(row)) as u8),
+            ));
         };
 
         let labels = ["under 60%", "60–75%", "75–90%", "90% or more", "under 10 answers"];
@@ -77,12 +79,15 @@ impl Strata {
             add("Season", &labels, &|_, question| season(question.numbers[column]));
         }
         add_tag_dimensions(test, names, &mut add);
+        let groups = Vec::from_iter(
+            (0..test.rows()).flat_map(|row| columns.iter().map(move |column| column[row])),
+        );
         Self { dimensions, groups: groups.into(), prior_attempts: prior_attempts.into() }
     }
 
-    /// Each row's group in one dimension.
-    pub fn groups(&self, dimension: usize) -> &[u8] {
-        &self.groups[dimension * self.prior_attempts.len()..][..self.prior_attempts.len()]
+    /// A row's group in each dimension.
+    pub fn groups(&self, row: usize) -> &[u8] {
+        &self.groups[row * self.dimensions.len()..][..self.dimensions.len()]
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {

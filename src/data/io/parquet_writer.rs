@@ -8,7 +8,10 @@ use arrow_array::{ArrayRef, RecordBatch};
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
 use parquet::file::metadata::KeyValue;
-use parquet::file::properties::WriterProperties;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+
+/// A column whose distinct values take more bytes than this is written without a dictionary.
+const MAX_DICTIONARY_BYTES: usize = 256 << 10;
 
 /// Writes a parquet file in batches of named columns. The first batch sets the schema.
 pub struct ParquetWriter {
@@ -33,6 +36,8 @@ impl ParquetWriter {
                 let note = KeyValue::new("simulated".into(), self.simulated.to_string());
                 let properties = WriterProperties::builder()
                     .set_compression(Compression::SNAPPY)
+                    .set_dictionary_page_size_limit(MAX_DICTIONARY_BYTES)
+                    .set_statistics_enabled(EnabledStatistics::None)
                     .set_key_value_metadata(Some(vec![note]));
                 let file = File::create(&self.path)?;
                 unopened.insert(ArrowWriter::try_new(

@@ -54,7 +54,7 @@ fn intervals_cover_the_true_value_about_95_times_in_100() {
         let truth = metric.estimate(&population, 60_000).unwrap().value;
         let covers = |sample: &&Vec<ScoredRow>| {
             let estimate = metric.estimate(sample, LEARNERS).unwrap();
-            (estimate.value - truth).abs() <= bootstrap.margin(&influence_f32(&estimate))
+            (estimate.value - truth).abs() <= bootstrap.margins(&influence_f32(&estimate))[0]
         };
         let coverage = samples.iter().filter(covers).count() as f64 / REPETITIONS as f64;
         println!("{metric:?}: {coverage:.3}");

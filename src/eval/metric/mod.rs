@@ -17,5 +17,5 @@ pub(super) use calibration::{CALIBRATION_BINS, calibration_bin};
 pub use descriptor::Direction;
 pub use registry::Metric;
 pub(super) use row::ScoredRow;
-pub use running::RunningScores;
+pub use running::{RunningScores, SLICE_METRICS};
 pub use score::score;

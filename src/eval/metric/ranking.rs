@@ -30,10 +30,10 @@ fn ties(sorted: &[ScoredRow]) -> impl DoubleEndedIterator<Item = (&[ScoredRow], 
 
 /// The probability that a correct answer outranks an incorrect one, from DeLong's placement values.
 fn auc(sorted: &[ScoredRow], learners: usize) -> Option<Estimate> {
-    let total_incorrect: f64 = ties(sorted).map(|(_, incorrect)| incorrect).sum();
+    let total_incorrect = sorted.iter().filter(|row| !row.correct).count() as f64;
     let total_correct = sorted.len() as f64 - total_incorrect;
     let (mut incorrect_below, mut correct_below) = (0.0, 0.0);
-    let mut placements = [Vec::new(), Vec::new()];
+    let mut totals = [vec![(0.0, 0.0); learners], vec![(0.0, 0.0); learners]];
     for (tie, incorrect) in ties(sorted) {
         let correct = tie.len() as f64 - incorrect;
         let placement = [
@@ -42,13 +42,14 @@ fn auc(sorted: &[ScoredRow], learners: usize) -> Option<Estimate> {
         ];
         for row in tie {
             let class = usize::from(row.correct);
-            placements[class].push((row.learner as usize, placement[class]));
+            let (sum, count) = &mut totals[class][row.learner as usize];
+            *sum += placement[class];
+            *count += 1.0;
         }
         incorrect_below += incorrect;
         correct_below += correct;
     }
-    let [incorrect_mean, correct_mean] =
-        placements.map(|rows| Estimate::mean(learners, rows.into_iter()));
+    let [incorrect_mean, correct_mean] = totals.map(|totals| Estimate::from_totals(&totals));
     // Each class's mean placement equals the AUC, and the two influences add up.
     let mut auc = Estimate::average(&[incorrect_mean?, correct_mean?]);
     auc.influence.iter_mut().for_each(|influence| *influence *= 2.0);

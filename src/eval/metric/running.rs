@@ -4,6 +4,9 @@ use super::loss::log_loss;
 use super::registry::Metric;
 use super::row::ScoredRow;
 
+pub const SLICE_METRICS: [Metric; 4] =
+    [Metric::Auc, Metric::LogLoss, Metric::ErrorAp, Metric::McAccuracy];
+
 /// Rows must be added in ascending order of `p_correct`.
 #[derive(Clone, Default)]
 pub struct RunningScores {
@@ -48,12 +51,10 @@ impl RunningScores {
     pub fn finish(mut self) -> impl Iterator<Item = (Metric, f64)> {
         self.end_tie();
         let [incorrect, correct] = self.below;
-        let values = [
-            (Metric::Auc, self.ordered_pairs / (incorrect * correct)),
-            (Metric::LogLoss, self.losses / (incorrect + correct)),
-            (Metric::ErrorAp, self.precisions / incorrect),
-            (Metric::McAccuracy, self.top_picks / self.picks),
-        ];
-        values.into_iter().filter(|(_, value)| !value.is_nan())
+        let auc = self.ordered_pairs / (incorrect * correct);
+        let log_loss = self.losses / (incorrect + correct);
+        let (error_ap, mc_accuracy) = (self.precisions / incorrect, self.top_picks / self.picks);
+        let values = SLICE_METRICS.into_iter().zip([auc, log_loss, error_ap, mc_accuracy]);
+        values.filter(|(_, value)| !value.is_nan())
     }
 }

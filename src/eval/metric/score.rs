@@ -11,13 +11,16 @@ use crate::eval::estimate::Estimate;
 /// Every metric that is defined on `rows`, which must be in ascending order.
 pub fn score(split: &Split, prediction: &Prediction, rows: &[usize]) -> BTreeMap<Metric, Estimate> {
     let by_learner = Vec::from_iter(split.by_learner(rows).map(|(_, rows)| rows));
-    let rows = (by_learner.iter().enumerate())
+    let with_learners = (by_learner.iter().enumerate())
         .flat_map(|(learner, rows)| rows.iter().map(move |&row| (learner, row)));
     if prediction.concept_rank.is_empty() {
-        let rows = rows.map(|(learner, row)| ScoredRow::new(split, prediction, learner, row));
-        score_answers(rows.collect(), by_learner.len())
+        let mut scored = Vec::with_capacity(rows.len());
+        with_learners.for_each(|(learner, row)| {
+            scored.push(ScoredRow::new(split, prediction, learner, row))
+        });
+        score_answers(scored, by_learner.len())
     } else {
-        let rows = rows.filter_map(|(learner, row)| {
+        let rows = with_learners.filter_map(|(learner, row)| {
             Some((learner, ClassifiedRow::new(split, prediction, row)?))
         });
         score_classifier(&rows.collect::<Vec<_>>(), by_learner.len())

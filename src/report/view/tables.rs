@@ -4,8 +4,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::format::with_separators;
-use crate::eval::diagnostics::{Diagnostics, SLICE_METRICS, Slice};
-use crate::eval::{Metric, PairedComparison};
+use crate::eval::diagnostics::{Diagnostics, Slice};
+use crate::eval::{Metric, PairedComparison, SLICE_METRICS};
 use crate::report::published;
 use crate::report::results::{RunResult, TrialResult};
 
