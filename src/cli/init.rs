@@ -89,7 +89,7 @@ impl Args {
                 eprintln!("kept your {}", path.display());
             }
         }
-        let experiment = self.folder.join(PROJECT_FILES[0].0);
+        let experiment = self.folder.join("experiments/paper.toml");
         let experiment = experiment.strip_prefix(".").unwrap_or(&experiment).display();
         print(format!("Wrote {written} files. Next, on simulated data:\n\n  cb run {experiment}"))?;
         Ok(Exit::Done)

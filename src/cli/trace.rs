@@ -67,6 +67,12 @@ impl Args {
                 trace.without_question
             ));
         }
+        if trace.repeated_items > 0 {
+            summary.warnings.push(format!(
+                "{} of the learner's answers repeat an item, while the trace is for a new item on each concept; `cb predict --candidates` scores the items that they have practised",
+                trace.repeated_items
+            ));
+        }
         log_warnings(&engine, &model, &summary);
         let (concepts, steps) = (trace.concepts.len(), trace.answers.len());
         print(format!("Wrote {concepts} concepts over {steps} answers to {}", output.display()))?;

@@ -1,7 +1,7 @@
 //! A learner's chance of a right answer on each concept, after each of their answers.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::iter::{once, repeat_n};
 use std::ops::Range;
 
@@ -43,6 +43,8 @@ pub struct Trace {
     pub answers: Vec<TracedAnswer>,
     /// The number of concepts that are left out, because the data has no question to ask on them.
     pub without_question: usize,
+    /// The number of answers to an item that the learner had answered before.
+    pub repeated_items: usize,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -103,12 +105,14 @@ impl TraceSource<'_> {
                 correct: split.answer(row).correct,
             }
         };
+        let items = Vec::from_iter(rows.clone().filter_map(|row| Some(split.item(row)?.0)));
         Ok(Trace {
             learner: name.into(),
             concepts: concepts.iter().map(|&concept| self.name(concept).into()).collect(),
             p_correct,
             answers: rows.map(answer).collect(),
             without_question: wanted - concepts.len(),
+            repeated_items: items.len() - BTreeSet::from_iter(&items).len(),
         })
     }
 

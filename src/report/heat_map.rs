@@ -1,6 +1,7 @@
 //! Draws a learner's trace as an SVG heat map.
 //!
-//! Cells have a minimum size, so the picture grows with the trace and its text stays legible.
+//! Cells have a minimum size, so the picture grows with the trace and its text stays legible. A
+//! large one is divided into panels, each with its own labels.
 
 use super::charts::truncate;
 use super::escape;
@@ -8,6 +9,10 @@ use crate::eval::trace::Trace;
 
 const ROW_HEIGHT: usize = 16;
 const TOP: usize = 78;
+/// A panel is about as large as a screen.
+const PANEL_COLUMNS: usize = 150;
+const PANEL_ROWS: usize = 50;
+const AXIS_HEIGHT: usize = 24;
 const MAX_LABEL_CHARS: usize = 36;
 const CHAR_WIDTH: usize = 7;
 /// The number of colours. Adjacent cells of one colour are one shape, which keeps the file small.
@@ -33,9 +38,7 @@ pub fn heat_map(trace: &Trace, simulated: bool) -> String {
         columns,
         rows: labels.len(),
     };
-    let is_wide = grid.right() > 1400;
-    let (width, height) =
-        ((grid.right() + if is_wide { grid.left } else { 16 }).max(720), grid.bottom() + 26);
+    let (width, height) = ((grid.right() + 16).max(720), grid.bottom() + 26);
     let source = if simulated { " (simulated data)" } else { "" };
     let title = format!(
         "Learner {}: the chance of a right answer after each step{source}",
@@ -43,12 +46,17 @@ pub fn heat_map(trace: &Trace, simulated: bool) -> String {
     );
 
     let mut texts = vec![text(4, 18, "font-size=\"15\" font-weight=\"bold\"", &title)];
-    for (row, label) in labels.iter().enumerate() {
-        let y = grid.y(row) + 12;
-        texts.push(text(grid.left - 6, y, "text-anchor=\"end\"", label));
-        texts.extend(is_wide.then(|| text(grid.right() + 6, y, "", label)));
+    if trace.repeated_items > 0 {
+        texts.push(text(490, 38, "", "The chance is for a new item."));
     }
-    for y in [TOP - 6, grid.bottom() + 16] {
+    for x in (0..columns).step_by(PANEL_COLUMNS).map(|column| grid.x(column) - 6) {
+        let labels = labels.iter().enumerate();
+        texts.extend(
+            labels.map(|(row, label)| text(x, grid.y(row) + 12, "text-anchor=\"end\"", label)),
+        );
+    }
+    let above_panels = (0..grid.rows).step_by(PANEL_ROWS).map(|row| grid.y(row) - 6);
+    for y in above_panels.chain([grid.bottom() + 16]) {
         texts.push(text(grid.left - 6, y, "text-anchor=\"end\" font-style=\"italic\"", "step"));
         for step in (0..columns).step_by(if grid.cell_width > 12 { 5 } else { 10 }) {
             texts.push(text(
@@ -80,19 +88,19 @@ struct Grid {
 
 impl Grid {
     fn x(&self, column: usize) -> usize {
-        self.left + column * self.cell_width
+        self.left * (1 + column / PANEL_COLUMNS) + column * self.cell_width
     }
 
     fn y(&self, row: usize) -> usize {
-        TOP + row * ROW_HEIGHT
+        TOP + AXIS_HEIGHT * (row / PANEL_ROWS) + row * ROW_HEIGHT
     }
 
     fn right(&self) -> usize {
-        self.x(self.columns)
+        self.x(self.columns - 1) + self.cell_width
     }
 
     fn bottom(&self) -> usize {
-        self.y(self.rows)
+        self.y(self.rows.saturating_sub(1)) + ROW_HEIGHT
     }
 
     /// A path for each colour, with a thick line for each run of cells.
@@ -101,7 +109,8 @@ impl Grid {
         let mut paths = vec![String::new(); LEVELS];
         for (row, values) in trace.p_correct.iter().enumerate() {
             let (mut column, y) = (0, self.y(row) + ROW_HEIGHT / 2);
-            for run in values.chunk_by(|&a, &b| level(a) == level(b)) {
+            let panels = values.chunks(PANEL_COLUMNS);
+            for run in panels.flat_map(|panel| panel.chunk_by(|&a, &b| level(a) == level(b))) {
                 paths[level(run[0])] +=
                     &format!("M{} {y}h{}", self.x(column), run.len() * self.cell_width);
                 column += run.len();

@@ -19,7 +19,8 @@ pub struct Query {
     pub query: String,
     pub duckdb_version: String,
     pub answers: Vec<Shards>,
-    pub has_candidates: bool,
+    /// See [`QuerySource::question_columns`].
+    pub question_columns: Option<Vec<String>>,
     pub tables: BTreeMap<String, Shards>,
     pub min_types: ColumnTypes,
 }
@@ -41,7 +42,7 @@ impl Step for Query {
         let source = QuerySource {
             query: &self.query,
             answers: self.answers.iter().map(named).collect(),
-            has_candidates: self.has_candidates,
+            question_columns: self.question_columns.as_deref(),
             tables: self.tables.iter().map(|(name, files)| (&**name, named(files))).collect(),
             min_types: &self.min_types,
         };

@@ -188,6 +188,9 @@ fn candidates_keep_their_order_and_problems_with_them_are_named() {
 
     project.write("candidates.csv", format!("{HEADER}\nn0,5,0,s1,p3,s1|s2\n"));
     assert_contains(&run().expect(0).stderr, &["1 candidates have an earlier `time`"]);
+    project.write("candidates.csv", format!("{HEADER}\nn0,5,0,s1,p\u{a0}3,s1|s2\n"));
+    let unseen = r#"an item that the model never saw in training, such as "p\u{a0}3""#;
+    assert_contains(&run().expect(0).stderr, &[unseen]);
     project.write("history.csv", format!("{HEADER},{ANSWER_HEADER}\n"));
     assert_contains(&run().expect(0).stdout, &["1 candidates"]);
     project.edit("candidates.csv", "photo", "foto");
@@ -197,11 +200,40 @@ fn candidates_keep_their_order_and_problems_with_them_are_named() {
 }
 
 #[test]
+fn a_trace_says_that_it_is_for_a_new_item_where_the_learner_repeats_items() {
+    let project = project(&["elo"], "correct = 'ok'", "");
+    project.run("");
+    let trace = project.cb("trace --model out --input t.csv --learner u1 --output map.svg");
+    assert_contains(&trace.expect(0).stderr, &["of the learner's answers repeat an item"]);
+    assert_contains(&project.read("map.svg"), &["for a new item"]);
+}
+
+#[test]
 fn candidates_pass_through_a_query_that_filters_on_the_answer() {
     let query =
         "query = 'select * replace (upper(skill) as skill) from answers where ok is not null'";
     let project = project(&["pfa"], "correct = 'ok'", query);
     assert_candidates_equal_appended_questions(&project, &project.run(""), false);
+}
+
+#[test]
+fn a_query_takes_only_the_answer_of_a_candidate_from_the_input() {
+    let query = "query = 'select * replace (upper(skill) as skill) from answers where seconds > 0'";
+    let project = project(&["pfa"], "correct = 'ok'", query);
+    project.run("");
+    let history = ["a,1,0,s0,p0,s0,s0,1,0", "a,2,0,s1,p3,s1,s1,1,5", "b,3,0,s2,p6,s2,s1,0,7"];
+    project.write("history.csv", format!("{HEADER},{ANSWER_HEADER}\n{}\n", history.join("\n")));
+    let predict = |header: &str| {
+        project.write("next.csv", format!("{header}\nb,9,0,s2,p7,s2\n"));
+        project.cb("predict --model out --input history.csv --candidates next.csv --output p.csv")
+    };
+    // The query removes the input's first row, so that row's `seconds` would remove the candidate.
+    predict(HEADER).expect(0);
+    assert_contains(&project.read("p.csv"), &["\nb,1,"]);
+    for column in ["who", "at", "skill", "photo"] {
+        predict(&HEADER.replace(column, "other"))
+            .refused(&[&format!("next.csv has no column `{column}`")]);
+    }
 }
 
 #[test]

@@ -9,7 +9,9 @@ use crate::support::*;
 fn init_writes_a_project_that_runs_and_keeps_existing_files() {
     let project = Project::new();
     project.write("lab/configs/dkt.yaml", "model: { kind: dkt } # mine");
-    assert_contains(&project.cb("init lab").expect(0).stderr, &["kept your lab/configs/dkt.yaml"]);
+    let init = project.cb("init lab").expect(0);
+    assert_contains(&init.stderr, &["kept your lab/configs/dkt.yaml"]);
+    assert_contains(&init.stdout, &["cb run lab/experiments/paper.toml"]);
     assert_contains(&project.read("lab/configs/dkt.yaml"), &["# mine"]);
     assert_contains(
         &project.read("lab/configs/base/base.yaml"),

@@ -159,6 +159,14 @@ impl Mapping {
         self.check_after_columns(merged)
     }
 
+    /// The columns that say who is asked what, and when.
+    pub(crate) fn question_columns(&self) -> Vec<String> {
+        let Self { learner, concept, item, options, key, quiz, location, week, time, .. } = self;
+        let roles = [learner, concept, item, options, key, quiz, location, week, time];
+        let lists = [&self.extra, &self.numeric, &self.categorical].into_iter().flatten();
+        roles.into_iter().flatten().chain(lists.flat_map(|names| &names.0)).cloned().collect()
+    }
+
     pub(super) fn after_columns(&self) -> &[String] {
         self.after.as_ref().map_or(&[], |names| &names.0)
     }

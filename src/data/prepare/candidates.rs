@@ -36,7 +36,7 @@ impl CandidateRows {
             let time = |&row: &u32| table.columns.time.get(row as usize);
             let early = candidates.iter().filter(|row| time(row) < rows.last().and_then(time));
             let text = "{} candidates have an earlier `time` than their learner's last answer, and \
-                        are still scored as the next question";
+                        are still scored as the next question; is `time` written as in the input?";
             table.warnings.count(early.count(), text);
             rows.extend(candidates);
             LearnerRows { learner, rows }

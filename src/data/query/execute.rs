@@ -7,13 +7,14 @@ use anyhow::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::duckdb;
+use super::placeholders::{Placeholders, Questions};
 use super::row_counts::RowCounts;
 use super::schema::{ColumnTypes, Schema};
-use super::staging::{AbsentColumns, NamedFile, same_names_warning, stage};
+use super::staging::{NamedFile, StagedRows, same_names_warning, stage};
 use crate::data::formats::ResultColumns;
 use crate::data::io::query_result::{ROWS, SOURCE_MAP, WARNING_COLUMN};
 use crate::data::io::{Cell, ColumnSpec, HeaderFinder, mentions, read_rows};
-use crate::error::bad_input;
+use crate::error::{bad_input, require};
 use crate::json;
 
 /// The name of the view of the answers.
@@ -23,8 +24,9 @@ pub struct QuerySource<'a> {
     pub query: &'a str,
     /// The files of `path`, or those of each of `train`, `val` and `test`.
     pub answers: Vec<Vec<NamedFile<'a>>>,
-    /// Whether the last of `answers` holds candidates, which lack the columns of the answer.
-    pub has_candidates: bool,
+    /// Set if the last of `answers` holds candidates, which lack the columns of the answer: the
+    /// result's columns that describe a question.
+    pub question_columns: Option<&'a [String]>,
     pub tables: Vec<(&'a str, Vec<NamedFile<'a>>)>,
     /// The types that the answers' columns have at least: those that a model was trained with.
     pub min_types: &'a ColumnTypes,
@@ -54,58 +56,111 @@ pub fn execute(source: &QuerySource, out: &Path) -> Result<QuerySummary> {
     for (name, files) in &source.tables {
         let paths = files.iter().map(|file| file.path);
         let mut schema = Schema::infer(paths, &finder, ColumnTypes::new())?;
-        stage(files, &mut schema, &finder, AbsentColumns::Null, view_path(views.len()))?;
+        stage(files, &mut schema, &finder, &[], view_path(views.len()))?;
         warnings.extend(absent_columns(&schema, query));
         views.push(name);
     }
     let paths = source.answers.iter().flatten().map(|file| file.path);
-    let mut schema = Schema::infer(paths, &finder, source.min_types.clone())?;
-    if !source.has_candidates {
+    let schema = Schema::infer(paths, &finder, source.min_types.clone())?;
+    if source.question_columns.is_none() {
         warnings.extend(absent_columns(&schema, query));
     }
 
     let mut columns = ResultColumns::new(schema.columns.iter().map(|column| &*column.name));
+    let mut runner = Runner { query, views, scratch: scratch.path(), finder, schema };
     let mut counts = RowCounts::default();
     for (group, files) in source.answers.iter().enumerate() {
-        let are_candidates = source.has_candidates && group + 1 == source.answers.len();
-        let absent = if are_candidates { AbsentColumns::Example } else { AbsentColumns::Null };
-        let staged = stage(files, &mut schema, &finder, absent, view_path(0))?;
-        if are_candidates {
-            warnings.extend(candidate_warnings(query, &staged.filled));
-        }
-        let outcome = duckdb::run_query(query, &views, scratch.path());
-        columns.add(outcome.map_err(|error| explain_types(error, &schema))?);
         let result = out.join(result_folder(group));
-        fs::create_dir(&result)?;
-        fs::rename(scratch.path().join(ROWS), result.join(ROWS))?;
-        json::write(&result.join(SOURCE_MAP), &staged.source_map)?;
-        counts.add(staged.rows, &result)?;
+        let outcome = match source.question_columns.filter(|_| group + 1 == source.answers.len()) {
+            None => runner.run(files, &[], &result)?,
+            Some(question_columns) => {
+                warnings.extend(across_rows_warning(query));
+                let (input, input_result) = (&source.answers[0], out.join(result_folder(0)));
+                let placeholders =
+                    Placeholders::find(input, &input_result, &mut runner.schema, &runner.finder)?;
+                runner.run_on_candidates(files, &placeholders, question_columns, &result)?
+            }
+        };
+        columns.add(outcome.columns);
+        counts.add(outcome.staged.rows, &result)?;
         warnings.extend(same_names_warning(files, query));
         if mentions(query, WARNING_COLUMN) {
             warnings.extend(own_warnings(&result)?);
         }
     }
     warnings.extend(counts.warnings(query));
-    Ok(QuerySummary { columns, types: schema.types(), warnings })
+    Ok(QuerySummary { columns, types: runner.schema.types(), warnings })
 }
 
-/// What a query may do differently to candidates, whose columns `filled` hold placeholders.
-fn candidate_warnings(query: &str, filled: &[String]) -> impl Iterator<Item = String> + use<> {
-    let read = Vec::from_iter(filled.iter().filter(|name| mentions(query, name)).cloned());
-    let placeholders = (!read.is_empty()).then(|| {
-        format!(
-            "the candidates lack `{}`, so `data.query` reads a value from the input there; that is \
-             harmless only in a column of the answer",
-            read.join("`, `")
-        )
-    });
-    let across_rows = ["over", "group", "distinct"].into_iter().find(|word| mentions(query, word));
-    placeholders.into_iter().chain(across_rows.map(|word| {
-        format!(
-            "`data.query` runs on the candidates apart from the input, so what its `{word}` \
-             computes across rows may differ from a next question's"
-        )
-    }))
+/// Runs a query whose views, other than the answers, are already in `scratch`.
+struct Runner<'a> {
+    query: &'a str,
+    views: Vec<&'a str>,
+    scratch: &'a Path,
+    finder: HeaderFinder<'a>,
+    schema: Schema,
+}
+
+struct Outcome {
+    staged: StagedRows,
+    /// As [`duckdb::run_query`] returns them.
+    columns: Vec<(String, u64)>,
+}
+
+impl Runner<'_> {
+    /// Writes the result for the answers in `files` into the folder `result`.
+    fn run(
+        &mut self,
+        files: &[NamedFile],
+        placeholders: &[Cell<'static>],
+        result: &Path,
+    ) -> Result<Outcome> {
+        let view = self.scratch.join(duckdb::view_file(0));
+        let staged = stage(files, &mut self.schema, &self.finder, placeholders, view)?;
+        let columns = duckdb::run_query(self.query, &self.views, self.scratch)
+            .map_err(|error| explain_types(error, &self.schema))?;
+        fs::create_dir_all(result)?;
+        fs::rename(self.scratch.join(ROWS), result.join(ROWS))?;
+        json::write(&result.join(SOURCE_MAP), &staged.source_map)?;
+        Ok(Outcome { staged, columns })
+    }
+
+    /// Fails if other placeholders would make the candidates other questions.
+    fn run_on_candidates(
+        &mut self,
+        files: &[NamedFile],
+        placeholders: &Placeholders,
+        question_columns: &[String],
+        result: &Path,
+    ) -> Result<Outcome> {
+        let outcome = self.run(files, &placeholders.values(&[]), result)?;
+        let questions = Questions::read(result, question_columns)?;
+        let trial = self.scratch.join("trial");
+        let changes_questions = |runner: &mut Self, varied: &[usize]| -> Result<bool> {
+            runner.run(files, &placeholders.values(varied), &trial)?;
+            Ok(questions.differ(&Questions::read(&trial, question_columns)?))
+        };
+        let absent = Vec::from_iter(outcome.staged.absent.iter().copied());
+        if !absent.is_empty() && changes_questions(self, &absent)? {
+            for place in absent {
+                require!(
+                    !changes_questions(self, &[place])?,
+                    "{} has no column `{}`, which `data.query` needs to describe a question",
+                    files[0].path.display(),
+                    self.schema.columns[place].name
+                );
+            }
+        }
+        Ok(outcome)
+    }
+}
+
+fn across_rows_warning(query: &str) -> Option<String> {
+    let word = ["over", "group", "distinct"].into_iter().find(|word| mentions(query, word))?;
+    Some(format!(
+        "`data.query` runs on the candidates apart from the input, so what its `{word}` computes \
+         across rows may differ from a next question's"
+    ))
 }
 
 /// The first few different lines of the column `_warning`, in the folder `result`.

@@ -7,6 +7,7 @@ mod column_builder;
 mod column_type;
 mod duckdb;
 mod execute;
+mod placeholders;
 mod row_counts;
 mod schema;
 mod staging;

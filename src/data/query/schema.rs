@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::column_type::{ColumnType, Scalar, TypeInference};
 use crate::data::io::query_result::{FILE_COLUMN, ROW_COLUMN};
-use crate::data::io::{Cell, HeaderFinder, SourceColumn, SourceRow, read_whole_rows};
+use crate::data::io::{HeaderFinder, SourceColumn, SourceRow, read_whole_rows};
 
 /// Each column's type, by its name in lower case.
 pub type ColumnTypes = BTreeMap<String, ColumnType>;
@@ -30,8 +30,6 @@ pub struct Column {
     pub files: usize,
     /// The cell that made the column text, described for an error about its type.
     pub why_text: Option<String>,
-    /// Its first value that is not missing.
-    pub example: Option<Cell<'static>>,
     inference: TypeInference,
 }
 
@@ -43,9 +41,6 @@ impl Column {
     fn observe(&mut self, row: &SourceRow, index: usize) {
         let (cell, was_text) = (row.cell(index), self.column_type().scalar == Scalar::Text);
         self.inference.observe(cell, row.columns[index].typing);
-        if self.example.is_none() && !cell.is_missing() {
-            self.example = Some(cell.to_static());
-        }
         if !was_text && self.column_type().scalar == Scalar::Text {
             let value = cell.name().unwrap_or_default();
             let reason = format!("`{value:.60}` makes the column VARCHAR");
@@ -92,7 +87,7 @@ impl Schema {
         known.unwrap_or_else(|| {
             let inference =
                 TypeInference::at_least(self.min_types.get(&key).copied().unwrap_or_default());
-            self.columns.push(Column { name, files: 0, why_text: None, example: None, inference });
+            self.columns.push(Column { name, files: 0, why_text: None, inference });
             self.columns.len() - 1
         })
     }

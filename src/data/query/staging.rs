@@ -1,13 +1,13 @@
 //! Copies the user's files into one parquet file, for DuckDB to read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{self, Path, PathBuf};
 
 use anyhow::Result;
 
 use super::column_builder::ColumnBuilder;
 use super::column_type::{ColumnType, Scalar};
-use super::schema::{Column, Schema};
+use super::schema::Schema;
 use crate::data::io::query_result::{FILE_COLUMN, FOLDER_COLUMN, ROW_COLUMN, SourceMap};
 use crate::data::io::{Cell, HeaderFinder, ParquetWriter, mentions, read_whole_rows};
 use crate::error::require;
@@ -62,25 +62,17 @@ pub fn same_names_warning(files: &[NamedFile], query: &str) -> Option<String> {
 pub struct StagedRows {
     pub rows: u64,
     pub source_map: SourceMap,
-    /// The columns that were filled with an example.
-    pub filled: Vec<String>,
-}
-
-/// What a row gets in a column that its file lacks.
-#[derive(Clone, Copy, PartialEq)]
-pub enum AbsentColumns {
-    Null,
-    /// A value from another file, so that a filter on the answer keeps a candidate.
-    Example,
+    /// The places in the schema of the columns that a file lacks.
+    pub absent: BTreeSet<usize>,
 }
 
 /// Writes the files' rows to `to`, with the columns `_file` and `_row` after their own, and then
-/// `_folder` if their names have one.
+/// `_folder` if their names have one. A column that a file lacks gets its placeholder, or null.
 pub fn stage(
     files: &[NamedFile],
     schema: &mut Schema,
     finder: &HeaderFinder,
-    absent: AbsentColumns,
+    placeholders: &[Cell<'static>],
     to: PathBuf,
 ) -> Result<StagedRows> {
     let is_taken = schema.types().contains_key(FOLDER_COLUMN);
@@ -88,9 +80,7 @@ pub fn stage(
     let mut writer = BatchWriter::new(schema, has_folder, to);
     let mut source_map = SourceMap::default();
     source_map.repeats = schema.repeats.clone();
-    let example =
-        |column: &Column| column.example.clone().filter(|_| absent == AbsentColumns::Example);
-    let (fillers, mut filled) = (Vec::from_iter(schema.columns.iter().map(example)), Vec::new());
+    let mut absent = BTreeSet::new();
     for file in files {
         let mut sources = None;
         let stem = Cell::Text(file.stem().into());
@@ -100,16 +90,13 @@ pub fn stage(
                 let mut sources = vec![None; schema.columns.len()];
                 let places = schema.places(row.columns).into_iter().enumerate();
                 places.for_each(|(index, place)| sources[place] = Some(index));
-                let is_filled =
-                    |&place: &usize| sources[place].is_none() && fillers[place].is_some();
-                let places = (0..sources.len()).filter(is_filled);
-                filled.extend(places.map(|place| schema.columns[place].name.clone()));
+                absent.extend((0..sources.len()).filter(|&place| sources[place].is_none()));
                 sources
             });
             let number = writer.rows;
             source_map.push(number, Path::new(file.name), row);
-            let cells = sources.iter().zip(&fillers).map(|(source, filler)| {
-                source.map(|at| row.cell(at)).or(filler.as_ref()).unwrap_or(&Cell::Empty)
+            let cells = sources.iter().enumerate().map(|(place, source)| {
+                source.map(|at| row.cell(at)).or(placeholders.get(place)).unwrap_or(&Cell::Empty)
             });
             writer.push(cells.chain([&stem, &Cell::Int(number as i64)]).chain(&folder))
         })?;
@@ -118,7 +105,7 @@ pub fn stage(
     require!(rows > 0, "{} holds no rows", files[0].path.display());
     writer.flush()?;
     writer.file.finish()?;
-    Ok(StagedRows { rows, source_map, filled })
+    Ok(StagedRows { rows, source_map, absent })
 }
 
 struct BatchWriter {

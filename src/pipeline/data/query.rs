@@ -83,7 +83,7 @@ impl QueryPlan {
             query: self.query,
             duckdb_version: duckdb_version()?,
             answers,
-            has_candidates: candidates.is_some(),
+            question_columns: candidates.is_some().then(|| columns.question_columns()),
             tables: self.tables.into_iter().map(table).collect::<Result<_>>()?,
             min_types: self.trained_types.unwrap_or_default(),
         };

@@ -11,7 +11,7 @@ use super::saved_encoder::SavedEncoder;
 use super::saved_query;
 use crate::config::{self, Document, Origin};
 use crate::data::{self, DataConfig, DataSummary, MultiConcept, PrepareOptions, SplitName, layout};
-use crate::dataset::{ConceptId, Prediction, Split};
+use crate::dataset::{ConceptId, Prediction, Split, Vocabulary};
 use crate::engine::{Engine, JobOptions};
 use crate::error::{bad_input, require};
 use crate::eval::trace::{Trace, TraceRequest, TracedConcepts};
@@ -102,22 +102,38 @@ impl ModelRequest<'_> {
         let mut summary = dataset.summary.clone();
         summary.warnings.extend(dataset.image_warnings(engine, trained.needs)?);
         summary.warnings.extend(dataset.members_warning(&self.model.spec.kind, trained.needs));
-        summary.warnings.extend(self.unseen_concepts_warning(&dataset.split(SplitName::Test))?);
+        summary.warnings.extend(self.unseen_warnings(&dataset.split(SplitName::Test))?);
         Ok((result, summary))
     }
 
-    fn unseen_concepts_warning(&self, split: &Path) -> Result<Option<String>> {
+    /// Counts the rows whose concept, or whose item, is new to the model.
+    fn unseen_warnings(&self, folder: &Path) -> Result<Vec<String>> {
         let training = self.model.folder.join(TRAINING_DIR);
         if !training.exists() {
-            return Ok(None);
+            return Ok(Vec::new());
         }
-        let split = Split::align(split, &training)?;
-        let is_unseen = |concept: &ConceptId| concept.0 as usize >= split.known.concepts;
-        let unseen = split.targets().filter(|&row| split.members(row).iter().any(is_unseen));
-        let (unseen, rows) = (unseen.count(), split.targets().count());
-        Ok((unseen > 0).then(|| {
-            format!("{unseen} rows of {rows} have a concept that the model never saw in training")
-        }))
+        let (aligned, own) = (Split::align(folder, &training)?, Split::open(folder)?);
+        let (known, names) = (aligned.known, Vocabulary::open(folder)?);
+        let concept = |row| {
+            let is_unseen = |concept: &ConceptId| concept.0 as usize >= known.concepts;
+            let name = || names.concepts.get(own.columns.concept[row] as usize);
+            aligned.members(row).iter().any(is_unseen).then(name)
+        };
+        let item = |row| {
+            let is_unseen = known.items > 0 && aligned.item(row)?.0 as usize >= known.items;
+            is_unseen.then(|| names.items.get(own.columns.item[row] as usize))
+        };
+        let rows = aligned.targets().count();
+        let warning = |what, unseen: Vec<&str>| {
+            // `Debug` shows invisible characters, by which a name may differ from a known one.
+            let (example, count) = (unseen.first()?, unseen.len());
+            Some(format!(
+                "{count} rows of {rows} have {what} that the model never saw in training, such as {example:?}"
+            ))
+        };
+        let concepts = warning("a concept", aligned.targets().filter_map(concept).collect());
+        let items = warning("an item", aligned.targets().filter_map(item).collect());
+        Ok(concepts.into_iter().chain(items).collect())
     }
 
     /// The files that it reads.

@@ -46,7 +46,7 @@ impl<T: From<f64>> DateColumn<T> {
                 }
                 None => {
                     let advice = advice::date_format(row, column, "%d %B %Y %H:%M");
-                    return Err(row.error(column, &format!("{problem}; {advice}")));
+                    return Err(row.error(column, &format!("{problem}; {ADVICE}, or {advice}")));
                 }
             },
             (Err(problem), Cell::Empty) => {

@@ -1,0 +1,79 @@
+//! Values for the columns that candidates lack, so that a query's filter on the answer keeps them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::schema::Schema;
+use super::staging::NamedFile;
+use crate::data::io::query_result::ROW_COLUMN;
+use crate::data::io::{Cell, ColumnSpec, HeaderFinder, read_rows, read_whole_rows};
+
+/// For each column of a schema, its first two different values among the rows that a query keeps.
+pub struct Placeholders(Vec<Vec<Cell<'static>>>);
+
+impl Placeholders {
+    /// `result` is the folder with the query's result for `files`.
+    pub fn find(
+        files: &[NamedFile],
+        result: &Path,
+        schema: &mut Schema,
+        finder: &HeaderFinder,
+    ) -> Result<Self> {
+        // Without `_row` in the result, this stays empty and any row serves.
+        let mut kept = BTreeSet::new();
+        read_rows(result, &[ColumnSpec::optional(ROW_COLUMN)], |row| {
+            kept.extend(row.cell(0).integer());
+            Ok(())
+        })?;
+        let (mut columns, mut number) = (vec![Vec::new(); schema.columns.len()], 0);
+        for file in files {
+            let mut places = None;
+            read_whole_rows(file.path, finder, |row| {
+                let places = places.get_or_insert_with(|| schema.places(row.columns));
+                if kept.is_empty() || kept.contains(&number) {
+                    for (cell, &place) in row.cells.iter().zip(&*places) {
+                        let values = &mut columns[place];
+                        if values.len() < 2 && !cell.is_missing() && !values.contains(cell) {
+                            values.push(cell.to_static());
+                        }
+                    }
+                }
+                number += 1;
+                Ok(())
+            })?;
+        }
+        Ok(Self(columns))
+    }
+
+    /// Each column's first value, or its second in the `varied` columns that have one.
+    pub fn values(&self, varied: &[usize]) -> Vec<Cell<'static>> {
+        let value = |(place, values): (usize, &Vec<Cell<'static>>)| {
+            let value = if varied.contains(&place) { values.last() } else { values.first() };
+            value.cloned().unwrap_or(Cell::Empty)
+        };
+        self.0.iter().enumerate().map(value).collect()
+    }
+}
+
+/// The cells of a result's rows that describe their questions, by `_row` or else by position.
+pub struct Questions(BTreeMap<u32, Vec<Cell<'static>>>);
+
+impl Questions {
+    pub fn read(result: &Path, columns: &[String]) -> Result<Self> {
+        let specs = Vec::from_iter(columns.iter().map(|name| ColumnSpec::optional(name)));
+        let mut rows = BTreeMap::new();
+        read_rows(result, &specs, |row| {
+            let number = row.queried.and_then(|row| row.source_row).unwrap_or(rows.len() as u32);
+            rows.insert(number, row.cells[..specs.len()].iter().map(Cell::to_static).collect());
+            Ok(())
+        })?;
+        Ok(Self(rows))
+    }
+
+    /// Whether a row that both have is another question in each.
+    pub fn differ(&self, other: &Self) -> bool {
+        self.0.iter().any(|(row, cells)| other.0.get(row).is_some_and(|other| other != cells))
+    }
+}
