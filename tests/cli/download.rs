@@ -196,7 +196,7 @@ fn only_what_the_runs_need_is_fetched_and_then_no_server_is_needed() {
 fn a_download_resumes_within_a_run_and_across_runs() {
     let (project, hub) = project_and_hub();
     let fetch = || hub.cb(&project, "data fetch e.toml --only elo", &[]);
-    hub.faults.lock().unwrap().stall = Some(3000);
+    hub.faults.lock().unwrap().stall = Some(1500);
     assert_contains(&fetch().expect(1).stderr, &["run again to resume"]);
 
     hub.cdn.take();
@@ -204,7 +204,7 @@ fn a_download_resumes_within_a_run_and_across_runs() {
     let files = fetch().expect(0).stdout;
     let ranges: Vec<_> =
         hub.cdn.take().iter().take(2).map(|request| request.headers["range"].clone()).collect();
-    assert_eq!(ranges, ["bytes=3000-", "bytes=5000-"]);
+    assert_eq!(ranges, ["bytes=1500-", "bytes=3500-"]);
     let train = files.lines().find(|file| file.contains("train-")).unwrap();
     assert!(
         fs::read(train).unwrap()
