@@ -106,7 +106,7 @@ impl ModelRequest<'_> {
         Ok((result, summary))
     }
 
-    /// Counts the rows whose concept, or whose item, is new to the model.
+    /// Counts the rows whose concept or item is new to the model.
     fn unseen_warnings(&self, folder: &Path) -> Result<Vec<String>> {
         let training = self.model.folder.join(TRAINING_DIR);
         if !training.exists() {
@@ -132,7 +132,9 @@ impl ModelRequest<'_> {
             ))
         };
         let concepts = warning("a concept", aligned.targets().filter_map(concept).collect());
-        let items = warning("an item", aligned.targets().filter_map(item).collect());
+        // Some new items are ordinary. If all are new, their ids may be written in another way.
+        let items = aligned.targets().filter(|&row| aligned.item(row).is_some()).map(item);
+        let items = items.collect::<Option<_>>().and_then(|items| warning("an item", items));
         Ok(concepts.into_iter().chain(items).collect())
     }
 
