@@ -81,7 +81,8 @@ def children_cpu() -> float:
 
 class Bench:
     def __init__(self, arguments: argparse.Namespace, scratch: Path) -> None:
-        self.cb, self.data, self.scratch = arguments.cb, arguments.data.resolve(), scratch
+        self.cb, self.scratch = arguments.cb, scratch
+        self.data: Path = arguments.data.resolve()
         self.python, self.dvc, self.models = arguments.python, arguments.dvc, arguments.models
         self.cache = scratch / "cache"
 
