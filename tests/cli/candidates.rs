@@ -230,10 +230,17 @@ fn a_query_takes_only_the_answer_of_a_candidate_from_the_input() {
     // The query removes the input's first row, so that row's `seconds` would remove the candidate.
     predict(HEADER).expect(0);
     assert_contains(&project.read("p.csv"), &["\nb,1,"]);
-    for column in ["who", "at", "skill", "photo"] {
-        predict(&HEADER.replace(column, "other"))
-            .refused(&[&format!("next.csv has no column `{column}`")]);
+    // In the shorter history, each column has only one value.
+    for history in [&history[..], &history[2..]] {
+        project.write("history.csv", format!("{HEADER},{ANSWER_HEADER}\n{}\n", history.join("\n")));
+        predict(HEADER).expect(0);
+        for column in ["who", "at", "skill", "photo"] {
+            predict(&HEADER.replace(column, "other"))
+                .refused(&[&format!("next.csv has no column `{column}`")]);
+        }
     }
+    project.write("history.csv", format!("{HEADER},{ANSWER_HEADER}\n"));
+    predict(HEADER).refused(&["history.csv holds no rows"]);
 }
 
 #[test]

@@ -140,16 +140,21 @@ impl Runner<'_> {
             runner.run(files, &placeholders.values(varied), &trial)?;
             Ok(questions.differ(&Questions::read(&trial, question_columns)?))
         };
-        let absent = Vec::from_iter(outcome.staged.absent.iter().copied());
-        if !absent.is_empty() && changes_questions(self, &absent)? {
-            for place in absent {
-                require!(
-                    !changes_questions(self, &[place])?,
-                    "{} has no column `{}`, which `data.query` needs to describe a question",
-                    files[0].path.display(),
-                    self.schema.columns[place].name
-                );
-            }
+        let (varying, mut constant): (Vec<usize>, Vec<usize>) =
+            outcome.staged.absent.iter().partition(|&&place| placeholders.varies(place));
+        constant.retain(|&place| {
+            let name = &self.schema.columns[place].name;
+            mentions(self.query, name) || question_columns.contains(name)
+        });
+        let any_needed = !varying.is_empty() && changes_questions(self, &varying)?;
+        for place in varying.into_iter().filter(|_| any_needed).chain(constant) {
+            // A query may fail on a made-up value, which says nothing about the question.
+            require!(
+                !changes_questions(self, &[place]).unwrap_or(false),
+                "{} has no column `{}`, which `data.query` needs to describe a question",
+                files[0].path.display(),
+                self.schema.columns[place].name
+            );
         }
         Ok(outcome)
     }

@@ -47,11 +47,19 @@ impl Placeholders {
         Ok(Self(columns))
     }
 
-    /// Each column's first value, or its second in the `varied` columns that have one.
+    /// Whether the input has a second value for the column.
+    pub fn varies(&self, place: usize) -> bool {
+        self.0[place].len() > 1
+    }
+
+    /// Each column's first value, or another in the `varied` columns: the input's second, or else a
+    /// made-up one, which is null if it does not fit the column's type.
     pub fn values(&self, varied: &[usize]) -> Vec<Cell<'static>> {
-        let value = |(place, values): (usize, &Vec<Cell<'static>>)| {
-            let value = if varied.contains(&place) { values.last() } else { values.first() };
-            value.cloned().unwrap_or(Cell::Empty)
+        let value = |(place, values): (usize, &Vec<Cell<'static>>)| match values.as_slice() {
+            [] => Cell::Empty,
+            [first, ..] if !varied.contains(&place) => first.clone(),
+            [only] => only.name().map_or(Cell::Empty, |name| Cell::Text(format!("{name}1").into())),
+            [_, second, ..] => second.clone(),
         };
         self.0.iter().enumerate().map(value).collect()
     }
