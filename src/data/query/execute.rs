@@ -14,7 +14,7 @@ use super::staging::{NamedFile, StagedRows, same_names_warning, stage};
 use crate::data::formats::ResultColumns;
 use crate::data::io::query_result::{ROWS, SOURCE_MAP, WARNING_COLUMN};
 use crate::data::io::{Cell, ColumnSpec, HeaderFinder, mentions, read_rows};
-use crate::error::{bad_input, require};
+use crate::error::bad_input;
 use crate::json;
 
 /// The name of the view of the answers.
@@ -140,21 +140,28 @@ impl Runner<'_> {
             runner.run(files, &placeholders.values(varied), &trial)?;
             Ok(questions.differ(&Questions::read(&trial, question_columns)?))
         };
-        let (varying, mut constant): (Vec<usize>, Vec<usize>) =
+        let (varying, constant): (Vec<usize>, Vec<usize>) =
             outcome.staged.absent.iter().partition(|&&place| placeholders.varies(place));
-        constant.retain(|&place| {
-            let name = &self.schema.columns[place].name;
-            mentions(self.query, name) || question_columns.contains(name)
-        });
-        let any_needed = !varying.is_empty() && changes_questions(self, &varying)?;
-        for place in varying.into_iter().filter(|_| any_needed).chain(constant) {
-            // A query may fail on a made-up value, which says nothing about the question.
-            require!(
-                !changes_questions(self, &[place]).unwrap_or(false),
-                "{} has no column `{}`, which `data.query` needs to describe a question",
-                files[0].path.display(),
-                self.schema.columns[place].name
-            );
+        let missing = |name: &str| {
+            let file = files[0].path.display();
+            bad_input!(
+                "{file} has no column `{name}`, which `data.query` needs to describe a question"
+            )
+        };
+        if !varying.is_empty() && changes_questions(self, &varying)? {
+            for place in varying {
+                if changes_questions(self, &[place])? {
+                    return Err(missing(&self.schema.columns[place].name));
+                }
+            }
+        }
+        // These get a made-up value, on which a query may fail, so each is tried alone.
+        for place in constant {
+            let name = self.schema.columns[place].name.clone();
+            let is_used = mentions(self.query, &name) || question_columns.contains(&name);
+            if is_used && changes_questions(self, &[place]).unwrap_or(false) {
+                return Err(missing(&name));
+            }
         }
         Ok(outcome)
     }
