@@ -16,59 +16,84 @@ use crate::rng::stable_hash;
 const HELD_OUT_FRACTION: f64 = 0.15;
 const DEFAULT_FOLDS: usize = 5;
 
-/// The split of each row of the table.
+/// The split of each row of the table. The test rows are the same whichever fold is chosen.
 pub fn assign_splits(
     table: &mut RawTable,
     histories: &[LearnerRows],
     options: &PrepareOptions,
 ) -> Result<Vec<SplitName>> {
-    let split = |hint: &SplitHint| match *hint {
+    let drawn_fold = check_fold(table, options)?;
+    let named = |hint: &SplitHint| match *hint {
         SplitHint::Named(split) => split,
-        SplitHint::Fold(fold) if Some(fold) == options.fold => SplitName::Val,
         SplitHint::Fold(_) | SplitHint::Unassigned => SplitName::Train,
     };
-    let mut splits: Vec<SplitName> = table.split_hints.iter().map(split).collect();
-    let drawn_fold = check_fold(table, options)?;
-    warn_about_shared_learners(table, histories, &splits);
+    let mut splits: Vec<SplitName> = table.split_hints.iter().map(named).collect();
 
+    let mut given = splits.clone();
+    mark_fold(&mut given, table, options.fold);
+    warn_about_shared_learners(table, histories, &given);
     let missing: Vec<SplitName> = [SplitName::Test, SplitName::Val]
         .into_iter()
-        .filter(|split| !splits.contains(split))
+        .filter(|split| !given.contains(split))
         .collect();
+
+    table.warnings.count(
+        usize::from(options.split == Splitting::Time && missing.is_empty()),
+        "data.split = \"time\" has no effect: the data gives all three splits",
+    );
     let mut pool: Vec<&LearnerRows> = (histories.iter())
         .filter(|history| history.rows.iter().any(|&row| splits[row as usize] == SplitName::Train))
         .collect();
     pool.sort_by_cached_key(|history| stable_hash("split", table.learners.name(history.learner)));
-    let held_out = |total: usize| (total as f64 * HELD_OUT_FRACTION).round() as usize;
-
-    if options.split == Splitting::Time {
-        table.warnings.count(
-            usize::from(missing.is_empty()),
-            "data.split = \"time\" has no effect: the data gives all three splits",
-        );
-        for history in pool {
-            let rows = training_rows(history, &splits);
-            let count = held_out(rows.len()).max(usize::from(rows.len() > missing.len()));
-            for (&split, rows) in
-                missing.iter().zip(rows.rchunks(count.max(1))).filter(|_| count > 0)
-            {
-                rows.iter().for_each(|&row| splits[row] = split);
-            }
-        }
-        return Ok(splits);
+    match options.split {
+        Splitting::Time => draw_last_answers(&mut splits, &pool, &missing),
+        Splitting::Learner => draw_learners(&mut splits, pool, &missing, drawn_fold),
     }
+    mark_fold(&mut splits, table, options.fold);
+    Ok(splits)
+}
 
+/// Makes validation rows of the training rows that the data puts in `fold`.
+fn mark_fold(splits: &mut [SplitName], table: &RawTable, fold: Option<u16>) {
+    for (split, hint) in splits.iter_mut().zip(&table.split_hints) {
+        if *split == SplitName::Train && fold.is_some() && hint.fold() == fold {
+            *split = SplitName::Val;
+        }
+    }
+}
+
+fn held_out(total: usize) -> usize {
+    (total as f64 * HELD_OUT_FRACTION).round() as usize
+}
+
+/// Fills the `missing` splits from the end of each learner's training rows.
+fn draw_last_answers(splits: &mut [SplitName], pool: &[&LearnerRows], missing: &[SplitName]) {
+    for history in pool {
+        let rows = training_rows(history, splits);
+        let count = held_out(rows.len()).max(usize::from(rows.len() > missing.len()));
+        for (&split, rows) in missing.iter().zip(rows.rchunks(count.max(1))).filter(|_| count > 0) {
+            rows.iter().for_each(|&row| splits[row] = split);
+        }
+    }
+}
+
+/// Fills the `missing` splits with whole learners, from the front of `pool`.
+fn draw_learners(
+    splits: &mut [SplitName],
+    mut pool: Vec<&LearnerRows>,
+    missing: &[SplitName],
+    drawn_fold: Option<(usize, usize)>,
+) {
     let count = held_out(pool.len()).max(1);
-    for split in missing {
+    for &split in missing {
         let drawn: Vec<&LearnerRows> = match drawn_fold.filter(|_| split == SplitName::Val) {
             Some((fold, folds)) => pool.iter().copied().skip(fold).step_by(folds).collect(),
             None => pool.drain(..count.min(pool.len())).collect(),
         };
         for history in drawn {
-            training_rows(history, &splits).into_iter().for_each(|row| splits[row] = split);
+            training_rows(history, splits).into_iter().for_each(|row| splits[row] = split);
         }
     }
-    Ok(splits)
 }
 
 fn training_rows(history: &LearnerRows, splits: &[SplitName]) -> Vec<usize> {
