@@ -21,6 +21,7 @@ mod llm;
 mod models;
 mod native;
 mod nn;
+mod observe;
 mod pipeline;
 mod remote;
 mod report;

@@ -7,6 +7,10 @@ use anyhow::{Result, ensure};
 use super::column::Column;
 use super::question::Question;
 use super::split::Split;
+use crate::json;
+
+/// Holds the [`Split::questions_hash`] of the rows that a stored prediction was made for.
+const ROWS_FILE: &str = "rows.json";
 
 #[derive(Debug, Default)]
 pub struct Prediction {
@@ -49,6 +53,16 @@ impl Prediction {
         (!self.p_options.is_empty()).then(|| &self.p_options[start..][..split.options(row).len()])
     }
 
+    /// The probability of what the learner did: of their pick, if the model predicts picks.
+    pub fn likelihood(&self, split: &Split, row: usize) -> f32 {
+        let answer = split.answer(row);
+        match self.options(split, row).zip(answer.pick) {
+            Some((options, pick)) => options[pick],
+            None if answer.correct => self.p_correct[row],
+            None => 1.0 - self.p_correct[row],
+        }
+    }
+
     /// Fails unless every row of `split` has probabilities, all from 0 to 1.
     pub fn validate(&self, split: &Split) -> Result<()> {
         let rows = split.rows();
@@ -72,7 +86,13 @@ impl Prediction {
         Ok(())
     }
 
-    pub fn open(folder: &Path) -> Result<Self> {
+    /// Fails unless the prediction in `folder` was made for the rows of `split`.
+    pub fn open(folder: &Path, split: &Split) -> Result<Self> {
+        ensure!(
+            json::read::<blake3::Hash>(&folder.join(ROWS_FILE))? == split.questions_hash(),
+            "the prediction in {} was made for other rows than those to be scored",
+            folder.display()
+        );
         Ok(Self {
             p_correct: Column::open_or_empty(&folder.join("p_correct"))?,
             p_options: Column::open_or_empty(&folder.join("p_options"))?,
@@ -80,7 +100,9 @@ impl Prediction {
         })
     }
 
-    pub fn save(&self, folder: &Path) -> Result<()> {
+    /// `split` has the predicted rows as they are stored, not aligned to a model.
+    pub fn save(&self, split: &Split, folder: &Path) -> Result<()> {
+        json::write(&folder.join(ROWS_FILE), &split.questions_hash())?;
         self.p_correct.save_unless_empty(&folder.join("p_correct"))?;
         self.p_options.save_unless_empty(&folder.join("p_options"))?;
         self.concept_rank.save_unless_empty(&folder.join("concept_rank"))

@@ -146,6 +146,20 @@ impl Split {
         self.columns.concept.len()
     }
 
+    /// Identifies the rows by their learners and questions. Hiding answers does not change it, but
+    /// [`Split::align`] does.
+    pub fn questions_hash(&self) -> blake3::Hash {
+        let mut hasher = blake3::Hasher::new();
+        for learner in self.learners.iter() {
+            hasher.update(learner.as_bytes()).update(&[0]);
+        }
+        let Columns { concept, item, options, time, .. } = &self.columns;
+        for column in [&self.ends, concept, item, options] {
+            hasher.update(bytemuck::cast_slice(column));
+        }
+        hasher.update(bytemuck::cast_slice(time)).finalize()
+    }
+
     /// Whether a row is trained on or scored, rather than included only as history.
     pub fn is_target(&self, row: usize) -> bool {
         self.columns.target[row] == 1

@@ -17,6 +17,8 @@ pub struct ArtifactManifest {
     /// Wall time that the step took when it ran.
     pub seconds: f64,
     pub files: BTreeMap<PathBuf, Digest>,
+    /// The state of all that the step's programs read, if it started any.
+    pub observed: Option<Digest>,
 }
 
 #[derive(Clone, Debug)]
@@ -32,6 +34,11 @@ impl Artifact {
 
     pub fn seconds(&self) -> f64 {
         self.manifest.seconds
+    }
+
+    /// Identifies all that the step's programs read, if it started any.
+    pub fn observed_hash(&self) -> Option<String> {
+        self.manifest.observed.map(String::from)
     }
 
     /// The whole artifact, as another step's input.

@@ -62,6 +62,11 @@ impl Key {
         Ok(Self(blake3::hash(identity.to_string().as_bytes())))
     }
 
+    /// The key of the same step with one more input.
+    pub fn with(self, input: Digest) -> Self {
+        Self(blake3::keyed_hash(self.0.as_bytes(), input.0.as_bytes()))
+    }
+
     /// The first [`Key::SHORT`] hex digits, which prefix the names of all the key's cache entries.
     pub fn short(self) -> String {
         self.0.to_hex()[..Self::SHORT].to_owned()

@@ -20,6 +20,7 @@ mod key;
 mod launcher;
 mod layout;
 mod lease;
+mod observed;
 mod panic;
 mod progress;
 mod resources;

@@ -21,6 +21,7 @@ use super::interrupt::{self, InterruptGuard};
 use super::job_log::JobLog;
 use super::key::{Input, Key};
 use super::layout::CacheBucket;
+use super::observed::ObservedInputs;
 use super::panic::catch_panics;
 use super::progress::Progress;
 use super::resources::{ResourcePool, Resources, available_memory};
@@ -143,13 +144,13 @@ impl Engine {
     }
 
     /// The step's cache key, in hex.
-    pub fn key<S: Step>(step: &S) -> Result<String> {
-        Ok(Key::of(step)?.to_string())
+    pub fn key<S: Step>(&self, step: &S) -> Result<String> {
+        Ok(ObservedInputs::of(step, &self.store).resolve(Key::of(step)?).0.to_string())
     }
 
     /// The step's artifact, only if it is cached.
     pub fn find<S: Step>(&self, step: &S) -> StepResult {
-        self.cached(Key::of(step)?).ok_or_else(|| StepError::NotCached(S::KIND.into()))
+        self.cached(step, Key::of(step)?).1.ok_or_else(|| StepError::NotCached(S::KIND.into()))
     }
 
     /// A user's file or folder, as a step's input.
@@ -229,8 +230,11 @@ impl Engine {
         self.progress.log(line);
     }
 
-    fn cached(&self, key: Key) -> Option<Artifact> {
-        self.store.find(key).inspect(|_| self.counts.lock().unwrap().cached += 1)
+    /// The key that the step has once its observed inputs are included, and its artifact if cached.
+    fn cached(&self, step: &impl Step, key: Key) -> (Key, Option<Artifact>) {
+        let (key, artifact) = ObservedInputs::of(step, &self.store).resolve(key);
+        self.counts.lock().unwrap().cached += usize::from(artifact.is_some());
+        (key, artifact)
     }
 
     /// Fails after an interrupt, or after a failure with `fail_fast`.
@@ -240,9 +244,10 @@ impl Engine {
     }
 
     fn find_or_build<S: Step>(&self, step: &S, key: Key, options: JobOptions) -> StepResult {
-        if let Some(artifact) = self.cached(key) {
-            return Ok(artifact);
-        }
+        let key = match self.cached(step, key) {
+            (_, Some(artifact)) => return Ok(artifact),
+            (key, None) => key,
+        };
         if self.options.dry_run {
             return Err(StepError::NotCached(S::KIND.into()));
         }
@@ -291,9 +296,14 @@ impl Engine {
     ) -> Result<Artifact> {
         let bar = self.progress.start(label);
         let build_lock = self.store.lock(key)?;
-        // Another process may have built it while we waited.
-        if let Some(artifact) = self.cached(key) {
-            return Ok(artifact);
+        // Another process may have built it while we waited, or built it from other observed inputs.
+        match self.cached(step, key) {
+            (_, Some(artifact)) => return Ok(artifact),
+            (next, None) if next != key => {
+                drop((bar, build_lock));
+                return self.build(step, next, options, label, threads, gpu);
+            }
+            (_, None) => {}
         }
         // Delay shutdown until the worker has saved its checkpoint, or its job is cancelled.
         let _guard = matches!(step.placement(), Placement::Worker { .. }).then(InterruptGuard::new);
@@ -335,28 +345,30 @@ impl Engine {
             }
             (Placement::Inline | Placement::Parallel | Placement::Waiting, _) => {
                 let out = build_lock.create_output_folder()?;
-                let job = Job::new(&out, checkpoint, &listener);
                 let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;
-                catch_panics(|| pool.install(|| step.run(&job)))?;
-                anyhow::Ok((job.seconds(), out.clone()))
+                let run = || Job::run(step, &out, checkpoint, &listener);
+                anyhow::Ok((catch_panics(|| pool.install(run))?, out))
             }
         };
         let run_on_keyed_inputs = || {
             let inputs = self.external.snapshot(step, &self.store)?;
             let result = run();
-            if let Err(changed) = inputs.require_unchanged(&self.store) {
+            let observed = inputs.require_unchanged(&self.store).and_then(|()| match &result {
+                Ok((_, out)) => ObservedInputs::of(step, &self.store).record(out),
+                Err(_) => Ok(None),
+            });
+            if observed.is_err() {
                 // Nothing that was computed from other content may stay under this key.
                 for bucket in [CacheBucket::Checkpoints, CacheBucket::Slurm] {
                     files::remove(&build_lock.entry_path(bucket))?;
                 }
-                return Err(changed);
             }
-            result
+            anyhow::Ok((observed?, result?))
         };
-        let (seconds, out) = run_on_keyed_inputs()
+        let (observed, (seconds, out)) = run_on_keyed_inputs()
             .inspect_err(|error| listener(JobEvent::Note(format!("error: {error:#}"))))?;
 
-        let artifact = build_lock.commit(&out, S::KIND, options.subject, seconds)?;
+        let artifact = build_lock.commit(&out, S::KIND, options.subject, seconds, observed)?;
         self.counts.lock().unwrap().ran += 1;
         self.log(&format!("{seconds:>6.1}s  {label}"));
         Ok(artifact)

@@ -9,6 +9,11 @@ use serde::{Deserialize, Serialize};
 
 use super::checkpoint::CheckpointFile;
 use super::interrupt;
+use crate::json;
+use crate::observe::Observer;
+
+/// The file in which a job passes what its programs read to the engine.
+pub(super) const READS_FILE: &str = ".reads.json";
 
 /// A pure function from its own fields to a folder of files.
 pub trait Step: Serialize + DeserializeOwned + Sync {
@@ -24,6 +29,11 @@ pub trait Step: Serialize + DeserializeOwned + Sync {
     /// An estimate of its peak memory in bytes, excluding memory-mapped files.
     fn memory(&self) -> u64 {
         0
+    }
+
+    /// The user's folder, if the step runs their program in it.
+    fn working_dir(&self) -> Option<&Path> {
+        None
     }
 
     /// Writes the result into `job.out`.
@@ -65,18 +75,31 @@ pub type Listener<'a> = &'a (dyn Fn(JobEvent) + Sync);
 pub struct Job<'a> {
     /// An empty folder, which becomes the artifact.
     pub out: &'a Path,
+    /// Starts the user's programs. The artifact is reused only while what they read is unchanged.
+    pub observer: Observer,
     listener: Listener<'a>,
     checkpoint: Mutex<CheckpointFile>,
 }
 
 impl<'a> Job<'a> {
-    pub(super) fn new(out: &'a Path, checkpoint: PathBuf, listener: Listener<'a>) -> Self {
-        Self { out, listener, checkpoint: CheckpointFile::new(checkpoint).into() }
-    }
-
-    /// The time spent on the step, including the attempts that this one resumed from.
-    pub(super) fn seconds(&self) -> f64 {
-        self.checkpoint.lock().unwrap().seconds()
+    /// Runs a step, and returns the time spent on it, including the attempts that it resumed from.
+    pub(super) fn run(
+        step: &impl Step,
+        out: &'a Path,
+        checkpoint: PathBuf,
+        listener: Listener<'a>,
+    ) -> Result<f64> {
+        let cache =
+            checkpoint.ancestors().nth(2).expect("a checkpoint is in a folder of the cache");
+        let observer = Observer::new(step.working_dir(), cache);
+        let job =
+            Self { out, observer, listener, checkpoint: CheckpointFile::new(checkpoint).into() };
+        step.run(&job)?;
+        let reads = job.observer.reads();
+        if !reads.dependencies.is_empty() {
+            json::write(&out.join(READS_FILE), &reads)?;
+        }
+        Ok(job.checkpoint.lock().unwrap().seconds())
     }
 
     /// The state that an earlier attempt last saved with [`Job::checkpoint`].

@@ -81,7 +81,7 @@ impl ArtifactStore {
     }
 
     /// A file's hash, cached by its inode, size and change time.
-    fn digest(&self, path: &Path) -> Result<Digest> {
+    pub fn digest(&self, path: &Path) -> Result<Digest> {
         let metadata = fs::metadata(path)?;
         let (entry, stamp) = file_identity(&metadata);
         match self.index.get(&entry) {
@@ -146,7 +146,14 @@ impl BuildLock<'_> {
     }
 
     /// Publishes the folder `out` as the key's artifact, replacing a damaged one.
-    pub fn commit(self, out: &Path, kind: &str, subject: &str, seconds: f64) -> Result<Artifact> {
+    pub fn commit(
+        self,
+        out: &Path,
+        kind: &str,
+        subject: &str,
+        seconds: f64,
+        observed: Option<Digest>,
+    ) -> Result<Artifact> {
         let (index, staging) =
             (&self.store.index, out.parent().expect("the output folder has a parent"));
         let mut files = BTreeMap::new();
@@ -158,8 +165,13 @@ impl BuildLock<'_> {
             index.put(&entry, &(stamp, digest))?;
             files.insert(name, digest);
         }
-        let manifest =
-            ArtifactManifest { kind: kind.into(), subject: subject.into(), seconds, files };
+        let manifest = ArtifactManifest {
+            kind: kind.into(),
+            subject: subject.into(),
+            seconds,
+            files,
+            observed,
+        };
         json::write(&staging.join(MANIFEST), &manifest)?;
 
         let artifact_folder = self.entry_path(CacheBucket::Artifacts);

@@ -111,11 +111,10 @@ impl WorkerRequest {
             }
             event => WorkerMessage::Event(event).send(),
         };
-        let job = Job::new(&self.out, self.checkpoint, &listener);
         let outcome = catch_panics(|| {
             let step: S = serde_json::from_value(self.step)?;
             ensure!(step.code() == self.code, "cb was rebuilt during this run; start it again");
-            step.run(&job)?;
+            let seconds = Job::run(&step, &self.out, self.checkpoint, &listener)?;
             if self.detached {
                 let size = |name: PathBuf| {
                     self.out.join(&name).metadata().map(|file| (self.out.join(name), file.len()))
@@ -123,11 +122,11 @@ impl WorkerRequest {
                 let files = files::list_recursive(&self.out)?.into_iter().map(size);
                 WorkerMessage::Wrote(files.collect::<io::Result<_>>()?).send();
             }
-            Ok(())
+            Ok(seconds)
         });
         // The signal may have reached a program that the step started, and made it fail.
         let result = outcome.map_err(|error| interrupt::check().err().unwrap_or(error.into()));
-        WorkerMessage::Finished(result.map(|()| job.seconds())).send();
+        WorkerMessage::Finished(result).send();
         Ok(())
     }
 }

@@ -10,6 +10,7 @@ use super::bootstrap::{Bootstrap, RunScore};
 use super::diagnostics::Diagnostics;
 use super::estimate::{Estimate, ReplicateStats};
 use super::metric::Metric;
+use super::replicates::Replicates;
 use crate::dataset::{Column, Split};
 use crate::error::{bad_input, require};
 use crate::json;
@@ -24,6 +25,9 @@ pub struct Analysis {
     pub test_set: String,
     pub rows: usize,
     pub learners: usize,
+    /// The folds that the scores' values are grouped by, in order. Empty without cross-validation.
+    #[serde(default)]
+    folds: Vec<u16>,
     /// The metrics that are defined for every seed and fold.
     pub scores: BTreeMap<Metric, ReplicateStats>,
     #[serde(rename = "profile")]
@@ -34,10 +38,11 @@ pub struct Analysis {
 }
 
 impl Analysis {
-    /// `repeats` holds the estimates of each seed and fold on `rows`.
+    /// `repeats` holds the estimates on `rows` of each seed of the first fold, then of the next.
     pub fn new(
         split: &Split,
         rows: &[usize],
+        folds: Vec<u16>,
         repeats: &[BTreeMap<Metric, Estimate>],
         diagnostics: Diagnostics,
     ) -> Self {
@@ -71,6 +76,7 @@ impl Analysis {
             test_set,
             rows: rows.len(),
             learners,
+            folds,
             scores,
             diagnostics,
             influences: influences.into(),
@@ -97,7 +103,7 @@ impl Analysis {
         let (position, (_, statistic)) =
             self.scores.iter().enumerate().find(|(_, (key, _))| **key == metric)?;
         Some(RunScore {
-            statistic,
+            replicates: Replicates { folds: &self.folds, values: &statistic.values },
             influence: &self.influences[position * self.learners..][..self.learners],
         })
     }

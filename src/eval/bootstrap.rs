@@ -9,8 +9,8 @@ use rand::RngExt;
 use rand_distr::{ChiSquared, StandardNormal};
 use serde::{Deserialize, Serialize};
 
-use super::estimate::ReplicateStats;
-use crate::rng;
+use super::replicates::{Replicates, Variance};
+use crate::rng::{self, Rng};
 
 const RESAMPLES: usize = 1000;
 /// A lower bound on a resample's variance, relative to the sample's. A resample that misses the few
@@ -20,7 +20,7 @@ const MIN_RELATIVE_VARIANCE: f64 = 0.25;
 /// One run's score: its values over seeds and folds, and each learner's influence on their mean.
 #[derive(Clone, Copy)]
 pub struct RunScore<'a> {
-    pub statistic: &'a ReplicateStats,
+    pub replicates: Replicates<'a>,
     pub influence: &'a [f32],
 }
 
@@ -49,16 +49,9 @@ struct ErrorDistribution {
 }
 
 impl ErrorDistribution {
-    /// The error of a mean over seeds, which are assumed to be normally distributed.
-    fn from_seeds(statistic: &ReplicateStats, run: usize) -> Self {
-        // A deterministic model repeats the same value, which is not an independent observation.
-        let mut distinct = statistic.values.clone();
-        distinct.sort_by(f64::total_cmp);
-        distinct.dedup();
-        let ReplicateStats { std, values, .. } = ReplicateStats::of(distinct);
-        let rng = &mut rng::stream("seed noise", run as u64);
-        let (variance, degrees_of_freedom) =
-            (std * std / values.len() as f64, (values.len() - 1).max(1) as f64);
+    /// The error of a mean over seeds or folds, which are assumed to be normally distributed.
+    fn normal(Variance { value: variance, degrees_of_freedom }: Variance, rng: &mut Rng) -> Self {
+        let degrees_of_freedom = degrees_of_freedom.max(1) as f64;
         let chi_squared =
             ChiSquared::new(degrees_of_freedom).expect("there is a degree of freedom");
         let error = || variance.sqrt() * rng.sample::<f64, _>(StandardNormal);
@@ -138,13 +131,15 @@ impl Bootstrap {
     }
 
     /// Each pair's first score minus its second, with simultaneous (max-t) intervals that include
-    /// the variance between seeds.
+    /// the variance between seeds and between folds.
     pub fn differences(&self, runs: &[RunScore], pairs: &[(usize, usize)]) -> Vec<Difference> {
         const PAIRS_PER_CHUNK: usize = 128;
-        let seeds: Vec<ErrorDistribution> = (0..)
-            .zip(runs)
-            .map(|(index, run)| ErrorDistribution::from_seeds(run.statistic, index))
-            .collect();
+        let seed_error = |(index, run): (u64, &RunScore)| {
+            let rng = &mut rng::stream("seed noise", index);
+            ErrorDistribution::normal(run.replicates.seed_variance(), rng)
+        };
+        let seeds = Vec::from_iter((0..).zip(runs).map(seed_error));
+        let fold_rng = &mut rng::stream("fold noise", 0);
         let (mut max_t, mut errors) = (vec![0.0; RESAMPLES], Vec::new());
         for pairs in pairs.chunks(PAIRS_PER_CHUNK) {
             let influence_difference = |(pair, learner): (usize, usize)| {
@@ -155,8 +150,13 @@ impl Bootstrap {
             for (distribution, &(first, second)) in
                 self.learner_errors(influences.view()).into_iter().zip(pairs)
             {
-                let distribution =
+                let mut distribution =
                     distribution.add_scaled(1.0, &seeds[first]).add_scaled(-1.0, &seeds[second]);
+                let folds = runs[first].replicates.fold_variances(&runs[second].replicates);
+                for variance in folds.into_iter().filter(|variance| variance.value > 0.0) {
+                    let error = ErrorDistribution::normal(variance, fold_rng);
+                    distribution = distribution.add_scaled(1.0, &error);
+                }
                 max_t
                     .iter_mut()
                     .zip(distribution.t_statistics())
@@ -166,7 +166,7 @@ impl Bootstrap {
         }
         let critical_value = self.critical_value(max_t);
         let difference = |(&(first, second), error): (&(usize, usize), f64)| {
-            let difference = runs[first].statistic.mean - runs[second].statistic.mean;
+            let difference = runs[first].replicates.mean() - runs[second].replicates.mean();
             let margin = critical_value * error;
             let ci95 = [difference - margin, difference + margin];
             Difference { difference, ci95, is_significant: difference.abs() > margin }

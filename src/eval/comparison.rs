@@ -33,7 +33,7 @@ pub fn compare(runs: &[Analysis], baseline: Option<usize>) -> Vec<RunComparisons
             |(index, run): (usize, _)| Some((index, Analysis::run_score(run, metric)?));
         let (indices, scores): (Vec<usize>, Vec<RunScore>) =
             runs.iter().enumerate().filter_map(indexed_score).unzip();
-        let objective = |&position: &usize| metric.objective(scores[position].statistic.mean);
+        let objective = |&position: &usize| metric.objective(scores[position].replicates.mean());
         let best = (0..scores.len()).rev().max_by(|a, b| objective(a).total_cmp(&objective(b)));
         let baseline = indices.iter().position(|&index| Some(index) == baseline);
         // The best run is selected from the data, so its intervals must cover all pairs of runs.

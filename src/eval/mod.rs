@@ -8,6 +8,7 @@ pub mod confused_items;
 pub mod diagnostics;
 mod estimate;
 mod metric;
+mod replicates;
 mod selection;
 mod strata;
 pub mod trace;

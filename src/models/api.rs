@@ -1,19 +1,21 @@
 //! The model interface: `fit` writes a folder, and `load` reads it back as a [`Predictor`].
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::cell::OnceCell;
+use std::path::Path;
 
 use anyhow::Result;
 
 use super::footprint::Footprint;
 use super::interpreter::Interpreter;
+use super::kept_loss::{KeptLoss, LossRange};
 use super::parameters::Parameters;
 use super::sources::Sources;
 use crate::config::Document;
 use crate::dataset::{ImageFeatures, Prediction, Sizes, Split, Vocabulary, VocabularyPaths};
 use crate::features::FeatureMatrix;
+use crate::nn::batching::BatchItem;
 use crate::nn::pretrained::Checkpoint;
-use crate::nn::{Monitor, Phase, Runtime, Train};
+use crate::nn::{KeptEpoch, Monitor, Phase, Runtime, Train};
 use crate::rng;
 
 /// A kind of model. The implementing type holds the keys of the `model` section.
@@ -36,7 +38,7 @@ pub trait Model {
         Ok(())
     }
 
-    /// The user's files that the model reads. `section` is the `model` section, whose origins
+    /// The user's files that the config names. `section` is the `model` section, whose origins
     /// locate relative paths.
     fn sources(&self, _section: &Document) -> Result<Option<Sources>> {
         Ok(None)
@@ -47,8 +49,8 @@ pub trait Model {
         None
     }
 
-    /// Trains the user's code on one batch, to find its mistakes and its imports before a fit. It
-    /// is called for a model that has an interpreter.
+    /// Trains the user's code on one batch, to find its mistakes before a fit. It is called for a
+    /// model that has an interpreter.
     fn smoke_test(&self, _fit: &Fit) -> Result<Option<SmokeTest>> {
         Ok(None)
     }
@@ -69,6 +71,11 @@ pub trait Model {
     /// Reads a fitted model, once for any number of predictions.
     fn load<'a>(&'a self, saved: &'a Saved) -> Result<Box<dyn Predictor + 'a>>;
 
+    /// The saved model's value of the loss that `fit` kept, on the same validation rows.
+    fn reloaded_loss(&self, fit: &Fit, saved: &Saved, rows: &[usize]) -> Result<LossRange> {
+        fit.val_loss(&*self.load(saved)?, rows)
+    }
+
     /// The fitted parameters that have a meaning by name, for `cb inspect`.
     fn parameters(&self, _saved: &Saved) -> Result<Parameters> {
         Ok(Parameters::default())
@@ -78,8 +85,6 @@ pub trait Model {
 /// A model after one batch of training.
 pub struct SmokeTest {
     pub predictor: Box<dyn Predictor>,
-    /// The local files that it imported, named as [`Sources`] are.
-    pub imports: BTreeSet<PathBuf>,
     pub warnings: Vec<String>,
 }
 
@@ -236,9 +241,23 @@ pub struct Fit<'a> {
     /// Whether to save the training state too, so that a longer fit can resume from this one.
     pub resumable: bool,
     pub monitor: &'a dyn Monitor,
+    /// Set by a model that keeps its best epoch or tree. The saved model must reproduce it.
+    pub kept: OnceCell<KeptLoss>,
 }
 
 impl Fit<'_> {
+    /// Records the epoch that a network has saved.
+    pub fn keep(&self, KeptEpoch { loss, items }: KeptEpoch<impl BatchItem>) {
+        let rows = items.iter().flat_map(|item| item.scored(&self.val().split)).collect();
+        self.kept.get_or_init(|| KeptLoss { loss, rows });
+    }
+
+    /// A predictor's mean log loss on some validation rows.
+    pub fn val_loss(&self, predictor: &dyn Predictor, rows: &[usize]) -> Result<LossRange> {
+        let prediction = predictor.predict(self.val())?;
+        Ok(LossRange::of(rows.iter().map(|&row| prediction.likelihood(&self.val().split, row))))
+    }
+
     pub fn train(&self) -> &ModelInput {
         self.train.as_ref().expect("the model's `FitMethod` reads training rows")
     }

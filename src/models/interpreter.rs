@@ -7,12 +7,13 @@ use std::sync::Mutex;
 use std::{env, fmt, io};
 
 use anyhow::{Error, Result};
+use serde::{Deserialize, Serialize};
 
 use crate::error::{bad_input, require};
 
 /// Reads PyTorch's version without importing it, which would add seconds to a cached run.
-const VERSIONS: &str = "
-import importlib.util, pathlib, platform, runpy, sys
+const INSTALLATION: &str = "
+import importlib.util, json, pathlib, platform, runpy, sys
 if sys.version_info < (3, 9):
     sys.exit('it is Python ' + platform.python_version() + ', and 3.9 or later is needed')
 specs = {name: importlib.util.find_spec(name) for name in ['torch', 'numpy']}
@@ -20,8 +21,19 @@ missing = [name for name, spec in specs.items() if not (spec and spec.origin)]
 if missing:
     sys.exit('it has no module ' + ' or '.join(missing))
 torch = runpy.run_path(str(pathlib.Path(specs['torch'].origin).with_name('version.py')))
-print('Python', platform.python_version() + ', PyTorch', torch['__version__'])";
-const HAS_GPU: &str = "import torch; print(torch.cuda.is_available())";
+versions = 'Python ' + platform.python_version() + ', PyTorch ' + torch['__version__']
+print(json.dumps({'versions': versions, 'search_path': sys.path}))";
+/// Runs a kernel, since a build may see a card that it has no kernels for.
+const HAS_GPU: &str = "import torch; print(torch.ones(1, device='cuda').add(1).item() == 2)";
+
+/// Which Python an interpreter is. This is part of a model's key.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Installation {
+    /// Those of Python and PyTorch.
+    pub versions: String,
+    /// Where it looks for packages.
+    search_path: Vec<String>,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Interpreter(PathBuf);
@@ -67,9 +79,8 @@ impl Interpreter {
         )
     }
 
-    /// The versions of Python and PyTorch, which are part of a model's key.
-    pub fn versions(&self) -> Result<String> {
-        self.evaluate(VERSIONS)
+    pub fn installation(&self) -> Result<Installation> {
+        Ok(serde_json::from_str(&self.evaluate(INSTALLATION)?)?)
     }
 
     pub fn has_gpu(&self) -> bool {

@@ -42,7 +42,8 @@ impl ModelManifest {
     /// Writes the manifest for the files in `folder`.
     pub fn write(model: ModelSpec, simulated: bool, folder: &Path) -> Result<()> {
         let entry = |file: PathBuf| Ok((file.clone(), hash(&folder.join(file))?));
-        let files = files::list_recursive(folder)?.into_iter().map(entry).collect::<Result<_>>()?;
+        let names = files::list_recursive(folder)?.into_iter().filter(|name| name != Self::FILE);
+        let files = names.map(entry).collect::<Result<_>>()?;
         let kind_format = model.build()?.format();
         json::write(
             &folder.join(Self::FILE),

@@ -4,6 +4,7 @@ mod api;
 pub mod candidates;
 mod footprint;
 mod interpreter;
+mod kept_loss;
 mod kinds;
 pub mod manifest;
 mod parameters;
@@ -19,7 +20,7 @@ pub use api::{
     TRAINING_DIR, predictor,
 };
 pub use footprint::TrainingSizes;
-pub use interpreter::Interpreter;
+pub use interpreter::{Installation, Interpreter};
 pub use kinds::language::llm;
 pub use parameters::Parameters;
 pub use registry::{ModelKind, ModelSpec};

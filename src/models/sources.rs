@@ -1,7 +1,9 @@
-//! The user's files that a model reads. They are in the fit's cache key, and are saved with it.
+//! The user's files that a model reads, and their copies in the model's folder.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Result, ensure};
@@ -11,6 +13,9 @@ use crate::{files, json};
 
 const LIST_FILE: &str = "sources.json";
 const COPIES_DIR: &str = "sources";
+/// The most that is copied into each model of the files that its config does not name.
+const MAX_UNLISTED_BYTES: u64 = 256 << 20;
+const READABLE_BY_OTHERS: u32 = 0o004;
 
 #[derive(Clone, Debug)]
 pub struct Sources {
@@ -44,7 +49,7 @@ impl Sources {
         for entry in self.source_dir.join(folder).read_dir()? {
             let entry = entry?;
             let name = entry.file_name();
-            if name.as_encoded_bytes().starts_with(b".") || name == "__pycache__" {
+            if is_hidden(&name) || name == "__pycache__" {
                 continue;
             }
             if entry.path().is_dir() {
@@ -54,6 +59,33 @@ impl Sources {
             }
         }
         Ok(())
+    }
+
+    /// Adds the files that the model was seen to read, smallest first. Returns those that are left
+    /// out: files that may hold secrets, and those past [`MAX_UNLISTED_BYTES`].
+    pub fn add_observed<'a>(&mut self, read: impl Iterator<Item = &'a PathBuf>) -> Vec<&'a Path> {
+        let listed: BTreeSet<PathBuf> = self.paths().collect();
+        let unlisted = read.filter(|file| !listed.contains(*file));
+        let mut unlisted =
+            Vec::from_iter(unlisted.filter_map(|file| Some((file, file.metadata().ok()?))));
+        unlisted.sort_by_key(|(_, metadata)| metadata.size());
+        // The copies must lie as the originals do, so a script's neighbours are named as it is.
+        let has_absolute_names = self.names.iter().any(|name| name.is_absolute());
+
+        let (mut bytes, mut left_out) = (0, Vec::new());
+        for (file, metadata) in unlisted {
+            let name = pathdiff::diff_paths(file, &self.source_dir).expect("both are absolute");
+            let is_hidden = |part| matches!(part, Component::Normal(part) if is_hidden(part));
+            let is_private = name.starts_with("..") && metadata.mode() & READABLE_BY_OTHERS == 0;
+            bytes += metadata.size();
+            if name.components().any(is_hidden) || is_private || bytes > MAX_UNLISTED_BYTES {
+                left_out.push(file.as_path());
+                continue;
+            }
+            self.names.insert(name);
+            self.names.extend(has_absolute_names.then(|| file.clone()));
+        }
+        left_out
     }
 
     pub fn paths(&self) -> impl Iterator<Item = PathBuf> {
@@ -74,8 +106,9 @@ impl Sources {
         self.source_dir.join(name.strip_prefix("/").unwrap_or(name))
     }
 
-    /// Copies the files into a model's folder.
+    /// Copies the files into a model's folder, in place of any earlier copies.
     pub fn copy_into(&self, folder: &Path) -> Result<()> {
+        files::remove(&folder.join(COPIES_DIR))?;
         json::write(&folder.join(LIST_FILE), &self.names)?;
         let copies = Self::in_model(folder)?;
         // An empty folder would not be exported with the model.
@@ -96,4 +129,29 @@ impl Sources {
         }
         Ok(())
     }
+
+    /// Fails if a saved model has read the original of one of its files, by an absolute path or as
+    /// an editable install, and that has been edited since.
+    pub fn require_copies_match<'a>(
+        folder: &Path,
+        read: impl Iterator<Item = &'a PathBuf>,
+    ) -> Result<()> {
+        let Ok(copies) = Self::in_model(folder) else { return Ok(()) };
+        for file in read {
+            let namesakes = copies.names.iter().filter(|name| name.file_name() == file.file_name());
+            let mut namesakes = namesakes.map(|name| copies.copy_of(name)).peekable();
+            ensure!(
+                namesakes.peek().is_none()
+                    || namesakes.any(|copy| fs::read(copy).ok() == fs::read(file).ok()),
+                "the model reads {}, which differs from the file that it was trained with; restore \
+                 it from the model's `sources` folder",
+                file.display()
+            );
+        }
+        Ok(())
+    }
+}
+
+fn is_hidden(name: &OsStr) -> bool {
+    name.as_encoded_bytes().starts_with(b".")
 }

@@ -18,4 +18,4 @@ pub use train::early_stopping::{EarlyStopping, StoppingDecision};
 pub use train::monitor::{Curve, Monitor, TRAINER_STATE_FILE};
 pub use train::settings::{Device, Runtime, Train};
 pub use train::trainable::{SAFETENSORS_FILE, Trainable};
-pub use train::trainer::{Trainer, load_weights};
+pub use train::trainer::{KeptEpoch, Trainer, load_weights, validation_rng};

@@ -17,7 +17,9 @@ pub struct Analyse {
     pub selection: RowSelection,
     pub strata: Input,
     pub common_names: Input,
-    /// The prediction and the scores for each seed and fold.
+    /// Empty without cross-validation.
+    pub folds: Vec<u16>,
+    /// The prediction and the scores for each seed of the first fold, then of the next.
     pub replicates: Vec<(Input, Input)>,
 }
 
@@ -41,7 +43,7 @@ impl Step for Analyse {
             common.get(code).map_or(code, String::as_str).to_owned()
         };
         let open = |(prediction, scores): &(Input, Input)| {
-            Ok((Prediction::open(prediction)?, Scores::estimates(scores)?))
+            Ok((Prediction::open(prediction, &split)?, Scores::estimates(scores)?))
         };
         let (predictions, estimates): (Vec<_>, Vec<_>) =
             self.replicates.iter().map(open).collect::<Result<_>>()?;
@@ -50,7 +52,8 @@ impl Step for Analyse {
         } else {
             Diagnostics::default()
         };
-        let mut analysis = Analysis::new(&split, &rows, &estimates, diagnostics);
+        let mut analysis =
+            Analysis::new(&split, &rows, self.folds.clone(), &estimates, diagnostics);
         // Runs that were shown different answers are not comparable, even on the same rows.
         if let Some(observed) = self.selection.observed {
             analysis.test_set += &format!("-{}", observed.0);

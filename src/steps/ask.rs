@@ -48,8 +48,9 @@ impl Step for QueryLlm {
         let prompts = &RenderPrompts::open(&self.prompts)?;
         let batch = BatchCompletion { settings, params: &self.params, prompts, cache };
         let progress = |done, total| job.progress(done, total);
-        let (prediction, counts) = batch.run(&Split::open(&self.split)?, budget, &progress)?;
-        prediction.save(job.out)?;
+        let split = Split::open(&self.split)?;
+        let (prediction, counts) = batch.run(&split, budget, &progress)?;
+        prediction.save(&split, job.out)?;
         json::write(&job.out.join(REPLY_COUNTS), &counts)
     }
 }

@@ -39,12 +39,17 @@ impl Step for AuditModel {
         self.model.memory(&self.rows)
     }
 
+    fn working_dir(&self) -> Option<&Path> {
+        self.model.source_dir()
+    }
+
     fn run(&self, job: &Job) -> Result<()> {
         let budget = match self.model.spec.build()?.needs().method {
             FitMethod::Program => RowBudget::program,
             _ => RowBudget::in_process,
         };
-        let scored = self.prediction.as_deref().map(Prediction::open).transpose()?;
+        let open = |folder| Prediction::open(folder, &Split::open(&self.rows.split)?);
+        let scored = self.prediction.as_deref().map(open).transpose()?;
         let outcome = self.model.with_predictor(job, |predictor| {
             audit_rows(predictor, &self.rows, &self.model.training_dir(), scored.as_ref(), budget)
         })?;

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::audit::{OUTCOME_FILE, audit_rows};
 use super::inputs::{self, FittedModel, JobMonitor, SplitInputs};
-use crate::dataset::Prediction;
+use crate::dataset::{Prediction, Split};
 use crate::engine::{Job, Placement, Step};
 use crate::eval::audit::{AuditOutcome, RowBudget};
 use crate::json;
@@ -55,11 +55,15 @@ impl Step for PredictAndAudit {
         self.model.memory(&self.rows)
     }
 
+    fn working_dir(&self) -> Option<&Path> {
+        self.model.source_dir()
+    }
+
     fn run(&self, job: &Job) -> Result<()> {
         let (prediction, outcome) =
             self.compute(job.out, &JobMonitor { job, initial_state: &|| None })?;
         fs::create_dir(job.out.join(PREDICTION_DIR))?;
-        prediction.save(&job.out.join(PREDICTION_DIR))?;
+        prediction.save(&Split::open(&self.rows.split)?, &job.out.join(PREDICTION_DIR))?;
         json::write(&job.out.join(OUTCOME_FILE), &outcome)
     }
 }

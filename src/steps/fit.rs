@@ -1,5 +1,6 @@
 //! Trains a model into a self-contained folder.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -13,7 +14,7 @@ use crate::dataset::{Split, Vocabulary};
 use crate::engine::{Input, Job, Placement, Step, Unkeyed, catch_panics, total_memory};
 use crate::files;
 use crate::models::manifest::{ModelManifest, TrainLearners};
-use crate::models::{Fit, ModelSpec, Sources, TRAINING_DIR};
+use crate::models::{Fit, FitMethod, Installation, Model, ModelSpec, Saved, Sources, TRAINING_DIR};
 use crate::nn::pretrained::Checkpoint;
 use crate::nn::{Monitor, TRAINER_STATE_FILE, Train};
 
@@ -29,8 +30,11 @@ pub struct FitModel {
     /// A pretrained model's config and weights.
     pub checkpoint: Option<[Input; 2]>,
     pub sources: Option<SourceInputs>,
-    /// The versions of the user's Python and PyTorch, if the model runs on them.
-    pub interpreter: Option<String>,
+    /// The user's Python, if the model runs on it.
+    pub interpreter: Option<Installation>,
+    /// Identifies what the user's module read in its smoke test. The fit is observed too, but its
+    /// checkpoints are found by its key alone.
+    pub smoke_test_reads: Option<String>,
     /// Whether a longer fit can resume from this one.
     pub resumable: bool,
     /// Not in the key, since resuming gives bit-identical results.
@@ -44,7 +48,7 @@ pub struct ResumePoint {
     pub seconds: f64,
 }
 
-/// The user's source files, by their paths relative to `source_dir`.
+/// The files that the config names, by their paths relative to `source_dir`.
 #[derive(Serialize, Deserialize)]
 pub struct SourceInputs {
     pub source_dir: Unkeyed<PathBuf>,
@@ -52,15 +56,43 @@ pub struct SourceInputs {
 }
 
 impl SourceInputs {
-    fn copy_into(&self, folder: &Path) -> Result<()> {
+    fn sources(&self) -> Sources {
         let names = self.files.keys().cloned().collect();
-        Sources { source_dir: self.source_dir.value.clone(), names }.copy_into(folder)
+        Sources { source_dir: self.source_dir.value.clone(), names }
+    }
+
+    /// Saves these files with the model, and the others that it has been seen to read.
+    fn copy_with_observed(&self, folder: &Path, monitor: &dyn Monitor) -> Result<()> {
+        let Some(observer) = monitor.observer() else { return Ok(()) };
+        let (mut sources, reads) = (self.sources(), observer.reads());
+        for file in sources.add_observed(reads.files.keys()) {
+            let file = file.display();
+            monitor
+                .log(format!("{file} is not saved with the model, unless `model.files` lists it"));
+        }
+        sources.copy_into(folder)
     }
 }
 
 fn copy_folder(from: &Path, to: &Path) -> Result<()> {
     for name in files::list_recursive(from)? {
         files::write(&to.join(&name), fs::read(from.join(&name))?)?;
+    }
+    Ok(())
+}
+
+/// Uses a model that has just been saved. It must reproduce the loss that training kept it for.
+fn reload(model: &dyn Model, fit: &Fit) -> Result<()> {
+    let &Fit { folder, source_dir, monitor, .. } = fit;
+    let scratch = tempfile::tempdir_in(folder)?;
+    let (runtime, scratch) = (fit.settings.runtime(), scratch.path());
+    let saved = Saved { folder, runtime, source_dir, scratch, monitor };
+    if let Some(kept) = fit.kept.get() {
+        kept.require_reproduced(model.reloaded_loss(fit, &saved, &kept.rows)?)?;
+    } else if model.needs().method == FitMethod::Program && monitor.observer().is_some() {
+        // This only shows what a program reads to predict. The prediction step reports a failure,
+        // which must not cost the training.
+        let _ = model.load(&saved)?.predict(fit.val());
     }
     Ok(())
 }
@@ -92,6 +124,10 @@ impl Step for FitModel {
         inputs::memory(&self.model, train + val) + model_bytes as u64 + network
     }
 
+    fn working_dir(&self) -> Option<&Path> {
+        self.source_dir()
+    }
+
     fn run(&self, job: &Job) -> Result<()> {
         let resumed_state = || {
             let ResumePoint { model, seconds } = self.resume_from.value.as_ref()?;
@@ -109,16 +145,23 @@ impl FitModel {
         Some(action(NetworkMemory { model: &self.model, settings: &self.settings, train: &train }))
     }
 
+    pub fn source_dir(&self) -> Option<&Path> {
+        self.sources.as_ref().map(|sources| sources.source_dir.value.as_path())
+    }
+
     pub fn fit_into(&self, folder: &Path, monitor: &dyn Monitor) -> Result<()> {
-        let fit = self.open(folder, monitor)?;
-        self.model.build()?.fit(&fit)?;
-        let train = fit.train.map(|train| train.split);
+        let (fit, model) = (self.open(folder, monitor)?, self.model.build()?);
+        model.fit(&fit)?;
+        let train = fit.train.as_ref().map(|train| &train.split);
         train.iter().try_for_each(|train| TrainLearners::save(train, folder))?;
-        ModelManifest::write(
-            self.model.clone(),
-            train.is_some_and(|train| !train.columns.truth.is_empty()),
-            folder,
-        )
+        let simulated = train.is_some_and(|train| !train.columns.truth.is_empty());
+        ModelManifest::write(self.model.clone(), simulated, folder)?;
+        reload(&*model, &fit)?;
+        if let Some(sources) = &self.sources {
+            sources.copy_with_observed(folder, monitor)?;
+            ModelManifest::write(self.model.clone(), simulated, folder)?;
+        }
+        Ok(())
     }
 
     /// Writes what a model finds in its folder before it is fitted, and opens its inputs.
@@ -132,13 +175,13 @@ impl FitModel {
             (None, Some(vocabulary)) => vocabulary.save(&training)?,
             (None, None) => {}
         }
-        self.sources.iter().try_for_each(|sources| sources.copy_into(folder))?;
+        self.sources.iter().try_for_each(|named| named.sources().copy_into(folder))?;
         // The user's PyTorch may have a GPU where ours has none.
         if self.interpreter.is_none() {
             self.settings.runtime().require()?;
         }
         Ok(Fit {
-            source_dir: self.sources.as_ref().map(|sources| sources.source_dir.value.as_path()),
+            source_dir: self.source_dir(),
             train: self.train.as_ref().map(|rows| rows.open(&training)).transpose()?,
             val: self.val.as_ref().map(|rows| rows.open(&training)).transpose()?,
             vocabulary,
@@ -151,6 +194,7 @@ impl FitModel {
             folder,
             resumable: self.resumable,
             monitor,
+            kept: OnceCell::new(),
         })
     }
 

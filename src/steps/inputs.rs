@@ -9,9 +9,12 @@ use crate::dataset::{ImageFeatures, Split, VocabularyPaths};
 use crate::engine::{Input, Job, Placement, Unkeyed, executable, fingerprint, worker_env};
 use crate::features::FeatureMatrix;
 use crate::models::candidates::predict_in_copies;
-use crate::models::{FitMethod, ModelInput, ModelSpec, Predictor, Saved, TRAINING_DIR};
+use crate::models::{
+    FitMethod, Installation, ModelInput, ModelSpec, Predictor, Saved, Sources, TRAINING_DIR,
+};
 use crate::native::{LIBTORCH, XGBOOST};
 use crate::nn::{Device, Monitor, Runtime};
+use crate::observe::Observer;
 
 /// The cached files of a split, and of the inputs that a model needs for it.
 #[derive(Clone, Serialize, Deserialize)]
@@ -65,8 +68,8 @@ pub struct FittedModel {
     pub spec: ModelSpec,
     pub folder: Input,
     pub runtime: Runtime,
-    /// The versions of the user's Python and PyTorch, if the model runs on them.
-    pub interpreter: Option<String>,
+    /// The user's Python, if the model runs on it.
+    pub interpreter: Option<Installation>,
     /// The folder of the user's original source files, which `folder` has copies of.
     pub source_dir: Unkeyed<Option<PathBuf>>,
 }
@@ -74,6 +77,10 @@ pub struct FittedModel {
 impl FittedModel {
     pub fn training_dir(&self) -> PathBuf {
         self.folder.join(TRAINING_DIR)
+    }
+
+    pub fn source_dir(&self) -> Option<&Path> {
+        self.source_dir.value.as_deref()
     }
 
     pub fn placement(&self) -> Placement {
@@ -107,13 +114,13 @@ impl FittedModel {
         let saved = Saved {
             folder: &self.folder,
             runtime: self.runtime,
-            source_dir: self.source_dir.value.as_deref(),
+            source_dir: self.source_dir(),
             scratch,
             monitor,
         };
         let model = self.spec.build()?;
         let (predictor, needs) = (model.load(&saved)?, model.needs());
-        body(&|data: &ModelInput| {
+        let result = body(&|data: &ModelInput| {
             let prediction = if data.split.layout.candidates && !needs.candidates {
                 predict_in_copies(&*predictor, data, needs.method == FitMethod::Program)
             } else {
@@ -121,7 +128,11 @@ impl FittedModel {
             }?;
             prediction.validate(&data.split)?;
             Ok(prediction)
-        })
+        })?;
+        if let (Some(observer), None) = (monitor.observer(), self.source_dir()) {
+            Sources::require_copies_match(&self.folder, observer.reads().files.keys())?;
+        }
+        Ok(result)
     }
 }
 
@@ -143,6 +154,10 @@ impl Monitor for JobMonitor<'_> {
 
     fn log_metric(&self, name: &str, step: usize, value: f64) {
         self.job.log_metric(name, step, value);
+    }
+
+    fn observer(&self) -> Option<&Observer> {
+        Some(&self.job.observer)
     }
 
     fn resume(&self) -> Option<Vec<u8>> {

@@ -1,9 +1,12 @@
 //! Applies a fitted model to a split.
 
+use std::path::Path;
+
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::inputs::{self, FittedModel, SplitInputs};
+use crate::dataset::Split;
 use crate::engine::{Job, Placement, Step};
 
 #[derive(Serialize, Deserialize)]
@@ -27,8 +30,13 @@ impl Step for Predict {
         self.model.memory(&self.rows)
     }
 
+    fn working_dir(&self) -> Option<&Path> {
+        self.model.source_dir()
+    }
+
     fn run(&self, job: &Job) -> Result<()> {
         let data = self.rows.open(&self.model.training_dir())?;
-        self.model.with_predictor(job, |predictor| predictor.predict(&data))?.save(job.out)
+        let prediction = self.model.with_predictor(job, |predictor| predictor.predict(&data))?;
+        prediction.save(&Split::open(&self.rows.split)?, job.out)
     }
 }

@@ -55,7 +55,8 @@ impl Step for Score {
     }
 
     fn run(&self, job: &Job) -> Result<()> {
-        let (split, prediction) = (Split::open(&self.split)?, Prediction::open(&self.prediction)?);
+        let split = Split::open(&self.split)?;
+        let prediction = Prediction::open(&self.prediction, &split)?;
         let rows = self.selection.rows(&split);
         require!(
             !rows.is_empty(),

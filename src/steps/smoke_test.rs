@@ -1,7 +1,6 @@
-//! Runs the user's code on one batch, to find its mistakes and its imports in seconds.
+//! Runs the user's code on one batch, to find its mistakes and what it reads in seconds.
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -17,14 +16,10 @@ use crate::models::{SmokeTest, TRAINING_DIR};
 #[derive(Serialize, Deserialize)]
 pub struct RunSmokeTest {
     pub fit: FitModel,
-    /// Files that an earlier test imported, and that are gone.
-    pub missing: BTreeSet<PathBuf>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct SmokeTestOutcome {
-    /// The local files that the code imported.
-    pub imports: BTreeSet<PathBuf>,
     pub warnings: Vec<String>,
 }
 
@@ -51,14 +46,17 @@ impl Step for RunSmokeTest {
         self.fit.memory()
     }
 
+    fn working_dir(&self) -> Option<&Path> {
+        self.fit.source_dir()
+    }
+
     fn run(&self, job: &Job) -> Result<()> {
         let (folder, monitor) =
             (tempfile::tempdir_in(job.out)?, JobMonitor { job, initial_state: &|| None });
         let test = self.fit.model.build()?.smoke_test(&self.fit.open(folder.path(), &monitor)?)?;
         let mut outcome = SmokeTestOutcome::default();
-        if let (Some(SmokeTest { predictor, imports, warnings }), Some(val)) = (test, &self.fit.val)
-        {
-            outcome = SmokeTestOutcome { imports, warnings };
+        if let (Some(SmokeTest { predictor, warnings }), Some(val)) = (test, &self.fit.val) {
+            outcome.warnings = warnings;
             let training = folder.path().join(TRAINING_DIR);
             let audit = audit_rows(&*predictor, val, &training, None, RowBudget::minimal)?;
             let warning =

@@ -1,5 +1,7 @@
 //! Traces what a fitted model expects of some learners.
 
+use std::path::Path;
+
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
@@ -32,6 +34,10 @@ impl Step for TraceLearners {
 
     fn memory(&self) -> u64 {
         self.model.memory(&self.rows)
+    }
+
+    fn working_dir(&self) -> Option<&Path> {
+        self.model.source_dir()
     }
 
     fn run(&self, job: &Job) -> Result<()> {

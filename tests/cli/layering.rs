@@ -11,7 +11,7 @@ const LAYERS: [(&str, &str); 5] = [
     (
         "",
         "cli api pipeline experiment steps report track models llm nn features eval data dataset \
-         engine sweep remote config error files json native rng",
+         engine observe sweep remote config error files json native rng",
     ),
     ("pipeline", "results run model data"),
     (

@@ -5,7 +5,6 @@ use rand_distr::LogNormal;
 use super::*;
 use crate::eval::metric::ScoredRow;
 use crate::eval::{Estimate, Metric};
-use crate::rng::Rng;
 
 const LEARNERS: usize = 150;
 
@@ -74,10 +73,12 @@ fn rejection_rate(first_run_noise: f64) -> f64 {
                 let noise = noise + 0.2 * rng.sample::<f64, _>(StandardNormal);
                 Metric::Auc.estimate(&predict(&answers, noise, rng), LEARNERS).unwrap()
             });
-            let values = seeds.iter().map(|seed| seed.value).collect();
-            (ReplicateStats::of(values), influence_f32(&Estimate::average(&seeds)))
+            (seeds.each_ref().map(|seed| seed.value), influence_f32(&Estimate::average(&seeds)))
         });
-        let runs = runs.each_ref().map(|(statistic, influence)| RunScore { statistic, influence });
+        let runs = runs.each_ref().map(|(values, influence)| RunScore {
+            replicates: Replicates { folds: &[], values },
+            influence,
+        });
         let pairs = [(0, 1), (0, 2), (0, 3), (1, 2), (1, 3), (2, 3)];
         bootstrap.differences(&runs, &pairs).iter().any(|pair| pair.is_significant)
     };
@@ -89,4 +90,67 @@ fn comparisons_control_false_positives_and_detect_a_worse_model() {
     let (false_positive_rate, power) = (rejection_rate(0.8), rejection_rate(2.5));
     println!("false positive rate {false_positive_rate}, power {power}");
     assert!(false_positive_rate <= 0.05 && power > 0.8);
+}
+
+/// The standard deviations of what moves a run's score.
+#[derive(Clone, Copy, Debug)]
+struct Spread {
+    /// A fold, for all runs alike.
+    shared_fold: f64,
+    /// A fold, for one run.
+    fold: f64,
+    /// A seed, in all of a run's folds.
+    seed: f64,
+    /// One fit.
+    fit: f64,
+}
+
+/// The coverage and mean half-width of the interval between two equally good runs, each with five
+/// folds and three seeds. The test learners add little to the error.
+fn difference_coverage(spread: Spread) -> (f64, f64) {
+    const REPETITIONS: usize = 500;
+    const LEARNERS: usize = 30;
+    let (rng, bootstrap) = (&mut rng::stream("folds", 0), Bootstrap::new(LEARNERS).unwrap());
+    let mut draw = |count: usize, scale: f64| {
+        Vec::from_iter((0..count).map(|_| scale * rng.sample::<f64, _>(StandardNormal)))
+    };
+    let (mut covered, mut margins) = (0, 0.0);
+    for _ in 0..REPETITIONS {
+        let shared = draw(5, spread.shared_fold);
+        let runs = [(); 2].map(|()| {
+            let (folds, seeds) = (draw(5, spread.fold), draw(3, spread.seed));
+            let learners = draw(LEARNERS, 0.02);
+            let sampling_error: f64 = learners.iter().sum();
+            let value = |(index, fit): (usize, f64)| {
+                sampling_error + shared[index / 3] + folds[index / 3] + seeds[index % 3] + fit
+            };
+            let influence = |learner: &f64| (learner - sampling_error / LEARNERS as f64) as f32;
+            let values = Vec::from_iter(draw(15, spread.fit).into_iter().enumerate().map(value));
+            (values, Vec::from_iter(learners.iter().map(influence)))
+        });
+        let runs = runs.each_ref().map(|(values, influence)| RunScore {
+            replicates: Replicates { folds: &[0, 1, 2, 3, 4], values },
+            influence,
+        });
+        let Difference { ci95: [low, high], is_significant, .. } =
+            bootstrap.differences(&runs, &[(0, 1)])[0];
+        covered += usize::from(!is_significant);
+        margins += (high - low) / 2.0;
+    }
+    (covered as f64 / REPETITIONS as f64, margins / REPETITIONS as f64)
+}
+
+#[test]
+fn differences_keep_their_coverage_with_both_folds_and_seeds() {
+    let noise = Spread { shared_fold: 0.0, fold: 0.0, seed: 0.0, fit: 0.3 };
+    let all = Spread { shared_fold: 1.0, fold: 1.0, seed: 1.0, fit: 1.0 };
+    for spread in [noise, Spread { fold: 1.0, ..noise }, Spread { seed: 1.0, ..noise }, all] {
+        let (coverage, _) = difference_coverage(spread);
+        println!("{spread:?}: {coverage:.3}");
+        // The standard error of a coverage is 0.01.
+        assert!((0.925..0.99).contains(&coverage), "{spread:?}: {coverage}");
+    }
+    let (_, margin) = difference_coverage(noise);
+    let (_, with_shared_folds) = difference_coverage(Spread { shared_fold: 10.0, ..noise });
+    assert!((with_shared_folds - margin).abs() < 1e-6, "what a fold does to both runs cancels");
 }

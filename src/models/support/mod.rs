@@ -2,7 +2,6 @@
 
 pub mod classical;
 pub mod embedding_tables;
-pub mod imports;
 pub mod language;
 pub mod network;
 pub mod ranges;

@@ -16,6 +16,18 @@ pub struct MiniBatch<T> {
     pub rows: usize,
 }
 
+/// A row or a window.
+pub trait BatchItem {
+    /// The rows that it predicts.
+    fn scored(&self, split: &Split) -> impl Iterator<Item = usize>;
+}
+
+impl BatchItem for usize {
+    fn scored(&self, _: &Split) -> impl Iterator<Item = usize> {
+        std::iter::once(*self)
+    }
+}
+
 /// One epoch of the rows, or of a sample of `max_rows` of them, in random order.
 ///
 /// This is a block shuffle: rows are shuffled within a few hundred random blocks of adjacent rows
@@ -40,9 +52,8 @@ pub struct Window {
     pub first_scored: usize,
 }
 
-impl Window {
-    /// The rows that this window predicts.
-    pub fn scored(&self, split: &Split) -> impl Iterator<Item = usize> {
+impl BatchItem for Window {
+    fn scored(&self, split: &Split) -> impl Iterator<Item = usize> {
         (self.first_scored..self.rows.end).filter(|&row| split.is_target(row))
     }
 }

@@ -23,6 +23,11 @@ impl EarlyStopping {
         Self { patience, best: f64::MAX, waited: 0 }
     }
 
+    /// The lowest loss so far.
+    pub fn best(&self) -> f64 {
+        self.best
+    }
+
     /// Records the validation loss of the latest epoch or tree.
     pub fn update(&mut self, loss: f64) -> StoppingDecision {
         if loss < self.best {

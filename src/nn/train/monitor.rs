@@ -6,6 +6,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::json;
+use crate::observe::Observer;
 
 /// The file in a model's folder from which a longer training run can resume.
 pub const TRAINER_STATE_FILE: &str = "trainer.state";
@@ -20,10 +21,9 @@ pub trait Monitor {
     /// Reports the value of a metric at one training step.
     fn log_metric(&self, name: &str, step: usize, value: f64);
 
-    /// Whether the user's code should get the terminal, as it does under `cb debug`.
-    fn is_interactive(&self) -> bool {
-        false
-    }
+    /// What starts and observes the user's code. Without one, as under `cb debug`, that code gets
+    /// the terminal.
+    fn observer(&self) -> Option<&Observer>;
 
     /// The saved state to resume from, if any.
     fn resume(&self) -> Option<Vec<u8>>;

@@ -34,6 +34,20 @@ struct TrainingState {
     stopped: bool,
 }
 
+/// The epoch whose weights were saved.
+#[must_use = "the saved model is checked against it"]
+pub struct KeptEpoch<T> {
+    /// Its mean validation loss.
+    pub loss: f64,
+    /// The rows or windows that were validated on.
+    pub items: Vec<T>,
+}
+
+/// The random numbers that choose the validation batches.
+pub fn validation_rng() -> Rng {
+    rng::stream("validation batches", 0)
+}
+
 pub struct Trainer<'a> {
     pub settings: &'a Train,
     pub seed: u64,
@@ -59,7 +73,7 @@ impl Trainer<'_> {
         vars: &VarStore,
         batches: impl Fn(Phase, &mut Rng) -> Vec<MiniBatch<T>>,
         loss: impl Fn(Phase, &[T]) -> Tensor,
-    ) -> Result<()> {
+    ) -> Result<KeptEpoch<T>> {
         self.run(
             &mut TchNetwork { vars, optimiser: AdamW::new(vars, self.settings), loss },
             batches,
@@ -71,11 +85,11 @@ impl Trainer<'_> {
         &self,
         network: &mut N,
         batches: impl Fn(Phase, &mut Rng) -> Vec<MiniBatch<T>>,
-    ) -> Result<()> {
+    ) -> Result<KeptEpoch<T>> {
         let rows =
             |batches: &[MiniBatch<T>]| batches.iter().map(|batch| batch.rows).sum::<usize>() as f64;
         let mut state = self.resume(network)?;
-        let validation = batches(Phase::Evaluation, &mut rng::stream("validation batches", 0));
+        let validation = batches(Phase::Evaluation, &mut validation_rng());
 
         while !state.stopped && state.curve.val_loss.len() < self.settings.epochs.0 {
             let epoch = state.curve.val_loss.len() + 1;
@@ -118,7 +132,9 @@ impl Trainer<'_> {
         if self.keep_state {
             fs::write(self.folder.join(TRAINER_STATE_FILE), self.snapshot(&state, network)?)?;
         }
-        state.curve.save(self.folder)
+        state.curve.save(self.folder)?;
+        let items = validation.into_iter().flat_map(|batch| batch.items).collect();
+        Ok(KeptEpoch { loss: state.stopping.best(), items })
     }
 
     /// Serialises a checkpoint: a line of JSON, the optimiser's state, then the best weights so

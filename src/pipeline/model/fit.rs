@@ -17,13 +17,11 @@ use crate::pipeline::Context;
 use crate::pipeline::data::{Dataset, InputBuilder, fetch_checkpoint};
 use crate::steps::fit::{FitModel, SourceInputs};
 
-/// `sources` are the user's files that the model reads.
 pub fn step(
     context: Context,
     task: &Task,
     stage: TrainingStage,
     dataset: &Dataset,
-    sources: Option<&Sources>,
 ) -> Result<FitModel> {
     let (engine, config, method) = (context.engine, task.config, task.config.needs.method);
     let inputs = InputBuilder::for_training(engine, dataset, config.needs)?;
@@ -47,8 +45,9 @@ pub fn step(
         settings,
         seed: if method.reads_seed() { task.seed } else { 0 },
         checkpoint: checkpoint.transpose()?,
-        sources: sources.map(|files| source_inputs(engine, files)).transpose()?,
-        interpreter: config.interpreter.as_ref().map(Interpreter::versions).transpose()?,
+        sources: config.sources.as_ref().map(|files| source_inputs(engine, files)).transpose()?,
+        interpreter: config.interpreter.as_ref().map(Interpreter::installation).transpose()?,
+        smoke_test_reads: None,
         train: method.reads_train().then(|| inputs.build(SplitName::Train)).transpose()?,
         val: method.reads_val().then(|| inputs.build(SplitName::Val)).transpose()?,
         target_stats: inputs.target_stats,

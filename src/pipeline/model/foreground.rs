@@ -21,8 +21,7 @@ pub fn run_in_foreground(
 ) -> Result<(BTreeMap<Metric, f64>, AuditOutcome)> {
     let (context, config) = (datasets.context, task.config);
     let (engine, dataset) = (context.engine, datasets.get(&config.data, task.fold)?);
-    let sources = config.sources.as_ref();
-    let step = fit::step(context, task, TrainingStage::default(), &dataset, sources)?;
+    let step = fit::step(context, task, TrainingStage::default(), &dataset)?;
     let rows = InputBuilder::for_training(engine, &dataset, config.needs)?.build(SplitName::Val)?;
 
     let log = |line: &str| engine.log(line);

@@ -11,7 +11,7 @@ use super::smoke_test;
 use super::task::{Task, TrainingStage};
 use super::trained::{TrainedModel, ValidatedModel};
 use crate::data::SplitName;
-use crate::engine::{Artifact, Engine, Input, JobOptions};
+use crate::engine::{Artifact, Input, JobOptions};
 use crate::eval::trace::{Trace, TraceRequest};
 use crate::experiment::{Config, Plan, Run};
 use crate::json;
@@ -21,6 +21,7 @@ use crate::pipeline::data::{Dataset, Datasets};
 use crate::steps::check_network::{CHECK, CheckNetwork, NetworkCheck};
 use crate::steps::fit::FitModel;
 use crate::steps::score::Scores;
+use crate::steps::smoke_test::SmokeTestOutcome;
 
 /// Where trained models come from.
 pub enum ModelSource {
@@ -136,7 +137,7 @@ impl<'a> Models<'a> {
         let dataset = self.datasets.get(&task.config.data, task.fold)?;
         let model = match &self.source {
             ModelSource::Saved(saved) => context.engine.input(&saved.folder)?.hash(),
-            _ => Engine::key(&self.fit_step(task, TrainingStage::default(), &dataset)?)?,
+            _ => context.engine.key(&self.fit_step(task, TrainingStage::default(), &dataset)?)?,
         };
         Ok(json!([model, task.config.eval, dataset.hashes()]))
     }
@@ -178,12 +179,14 @@ impl<'a> Models<'a> {
             return Ok(Vec::new());
         }
         let dataset = self.datasets.get(&config.data, task.fold)?;
-        Ok(smoke_test::run(self.context(), task, &dataset)?.warnings)
+        let test = smoke_test::run(self.context(), task, &dataset)?;
+        test.map_or(Ok(Vec::new()), |test| Ok(SmokeTestOutcome::open(&test.path(""))?.warnings))
     }
 
     fn fit_step(&self, task: &Task, stage: TrainingStage, dataset: &Dataset) -> Result<FitModel> {
-        let sources = smoke_test::run(self.context(), task, dataset)?.sources;
-        fit::step(self.context(), task, stage, dataset, sources.as_ref())
+        let test = smoke_test::run(self.context(), task, dataset)?;
+        let smoke_test_reads = test.and_then(|test| test.observed_hash());
+        Ok(FitModel { smoke_test_reads, ..fit::step(self.context(), task, stage, dataset)? })
     }
 
     fn fit(

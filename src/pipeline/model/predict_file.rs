@@ -38,10 +38,11 @@ impl ModelRequest<'_> {
     /// Writes a prediction for every row or candidate, and returns a summary of what was read.
     pub fn predict(&self, engine: &Engine, output: &Path) -> Result<DataSummary> {
         let write = |evaluator: Evaluator| {
-            let prediction = Prediction::open(&evaluator.predict(SplitName::Test)?)?;
             let (split, source_rows) =
                 (evaluator.dataset.split(SplitName::Test), evaluator.dataset.source_rows());
-            let rows = Vec::from_iter(Split::open(&split)?.targets());
+            let questions = Split::open(&split)?;
+            let prediction = Prediction::open(&evaluator.predict(SplitName::Test)?, &questions)?;
+            let rows = Vec::from_iter(questions.targets());
             data::write_predictions(&split, &source_rows, &prediction, &rows, output)
         };
         Ok(self.with_evaluator(engine, write)?.1)

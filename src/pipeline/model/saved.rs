@@ -198,7 +198,11 @@ impl SavedModel {
                 spec: self.spec.clone(),
                 folder: engine.input(&std::path::absolute(&self.folder)?)?,
                 runtime: Runtime { device, threads },
-                interpreter: self.interpreter()?.as_ref().map(Interpreter::versions).transpose()?,
+                interpreter: self
+                    .interpreter()?
+                    .as_ref()
+                    .map(Interpreter::installation)
+                    .transpose()?,
                 source_dir: None.into(),
             },
             target_stats: target_stats.transpose()?,

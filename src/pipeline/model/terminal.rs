@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use crate::nn::Monitor;
+use crate::observe::Observer;
 
 /// Prints the log, and keeps no checkpoints.
 pub struct Terminal<'a>(pub &'a dyn Fn(&str));
@@ -16,8 +17,8 @@ impl Monitor for Terminal<'_> {
 
     fn log_metric(&self, _: &str, _: usize, _: f64) {}
 
-    fn is_interactive(&self) -> bool {
-        true
+    fn observer(&self) -> Option<&Observer> {
+        None
     }
 
     fn resume(&self) -> Option<Vec<u8>> {

@@ -79,7 +79,8 @@ fn summarise(run: &FinishedRun, result: &mut RunResult) -> Result<()> {
     let seconds: Option<f64> = models().map(|model| model.trained.fit_seconds).sum();
     result.fit_seconds = seconds.map(|total| total / replicates.len() as f64);
     result.curve = first.model.trained.curve();
-    result.interpreter = first.model.trained.model.interpreter.clone();
+    result.interpreter =
+        first.model.trained.model.interpreter.clone().map(|python| python.versions);
     result.kind = config.model.kind.clone();
     result.config = config.settings();
     Ok(())

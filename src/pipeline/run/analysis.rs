@@ -1,6 +1,6 @@
 //! Pools a run's folds and seeds into one analysis.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::outcome::Replicate;
 use crate::data::SplitName;
@@ -18,6 +18,14 @@ pub fn analyse(
     label: &str,
 ) -> Result<Artifact> {
     let dataset = &replicates[0].model.dataset;
+    let test_rows = dataset.test_rows_hash();
+    ensure!(
+        replicates.iter().all(|replicate| replicate.model.dataset.test_rows_hash() == test_rows),
+        "the folds have different test rows, so their scores cannot be pooled"
+    );
+    let mut folds = Vec::from_iter(replicates.iter().filter_map(|replicate| replicate.fold));
+    folds.dedup();
+
     let (train, test) = (dataset.split(SplitName::Train), dataset.split(SplitName::Test));
     let strata = engine.run(&Stratify { train, test: test.clone() }, "test rows")?;
     let with_scores = |Replicate { test_prediction, .. }: &Replicate| {
@@ -29,6 +37,7 @@ pub fn analyse(
         selection: selection.clone(),
         strata: strata.as_input(),
         common_names: dataset.common_names(),
+        folds,
         replicates: replicates.iter().map(with_scores).collect::<Result<_>>()?,
     };
     Ok(engine.run(&step, label)?)

@@ -60,7 +60,7 @@ pub fn llm_destinations<'a>(configs: impl Iterator<Item = &'a Config>) -> BTreeS
 
 fn require_interpreters(experiment: &Experiment) -> Result<()> {
     let mut interpreters = experiment.configs().filter_map(|config| config.interpreter.as_ref());
-    interpreters.try_for_each(|interpreter| interpreter.versions().map(drop))
+    interpreters.try_for_each(|interpreter| interpreter.installation().map(drop))
 }
 
 /// Tries a run's first config. Settings that do not fit the module are an error, as any bad setting

@@ -4,12 +4,10 @@ use std::collections::VecDeque;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{self, Stdio};
 
-use anyhow::{Context, Result, ensure};
-use rustix::process::{Signal, set_parent_process_death_signal};
+use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -22,8 +20,8 @@ use crate::json;
 use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Predictor, Saved, predictor};
 use crate::models::registry::register;
 use crate::models::sources::Sources;
-use crate::models::support::imports::{add_imported_files, has_script_extension};
 use crate::nn::Monitor;
+use crate::observe::{Observer, Process};
 
 register!("command" => CommandModel);
 
@@ -44,8 +42,7 @@ struct CommandModel {
     fit: Option<Vec<String>>,
     /// The program and arguments that read `CB_INPUT` and write `CB_OUTPUT`.
     predict: Vec<String>,
-    /// Files and folders whose content the result depends on, besides scripts named in the arguments
-    /// and the local modules that they import.
+    /// Files and folders to key the model by and save with it, besides those that it is seen to read.
     #[serde(default)]
     files: Vec<String>,
     /// Any values, which the program gets as JSON in `CB_PARAMS`.
@@ -88,10 +85,6 @@ impl Model for CommandModel {
                 sources.add(&argument)?;
             }
         }
-        // A parameter may name a module to load.
-        let arguments = self.fit.iter().flatten().chain(&self.predict).map(String::as_str);
-        let parameters = self.params.values().filter_map(Value::as_str);
-        add_imported_files(&mut sources, arguments.chain(parameters));
         Ok(Some(sources))
     }
 
@@ -169,7 +162,7 @@ impl CommandModel {
 fn is_script(name: &Path, source_dir: &Path) -> bool {
     let Ok(file) = source_dir.join(name).symlink_metadata() else { return false };
     let is_program = name.is_relative() && file.is_file() && file.permissions().mode() & 0o111 != 0;
-    is_program || (has_script_extension(name) && source_dir.join(name).is_file())
+    is_program || (Observer::is_script(name) && source_dir.join(name).is_file())
 }
 
 fn write_table(data: &ModelInput, path: &Path) -> Result<()> {
@@ -214,17 +207,17 @@ fn run(
 ) -> Result<()> {
     let name = command.get_program().display().to_string();
     let (output, input) = io::pipe()?;
-    if monitor.is_interactive() {
-        drop(input);
-    } else {
-        command.stdin(Stdio::null()).stdout(input.try_clone()?).stderr(input);
-    }
-    // SAFETY: between fork and exec this makes one system call, and allocates nothing.
-    unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?)) };
-    let mut child =
-        command.spawn().map_err(|error| bad_input!("cannot start `{name}`: {error}"))?;
-    // The command holds the pipe's write end, which must be closed for reading to finish.
-    drop(command);
+    let process = match monitor.observer() {
+        Some(observer) => {
+            command.stdin(Stdio::null()).stdout(input.try_clone()?).stderr(input);
+            observer.spawn(command)
+        }
+        None => {
+            drop(input);
+            Process::spawn(command)
+        }
+    };
+    let process = process.map_err(|error| bad_input!("cannot start `{name}`: {error}"))?;
 
     let mut last_lines = VecDeque::new();
     let (mut output, mut bytes) = (BufReader::new(output), Vec::new());
@@ -236,7 +229,7 @@ fn run(
         last_lines.drain(..last_lines.len().saturating_sub(ERROR_CONTEXT_LINES));
         monitor.log(line);
     }
-    let status = child.wait().with_context(|| format!("cannot wait for `{name}`"))?;
+    let status = process.wait();
     ensure!(status.success(), "`{name}` failed ({status}){}", String::from_iter(last_lines));
     source_dir.map_or(Ok(()), |source_dir| Sources::in_model(model)?.require_unchanged(source_dir))
 }

@@ -14,6 +14,7 @@ use crate::config::{Count, Fraction, Positive};
 use crate::dataset::{OptionId, Prediction, Split};
 use crate::models::api::{Fit, Model, Needs, Predictor, Saved, predictor};
 use crate::models::footprint::Footprint;
+use crate::models::kept_loss::LossRange;
 use crate::models::manifest::ModelManifest;
 use crate::models::registry::register;
 use crate::models::support::language::{self, LanguageModel, OptionScorer, PADDING, TokenBatch};
@@ -198,5 +199,10 @@ impl Model for LmSeq2seq {
             return Ok(decoder);
         }
         Ok(predictor(move |data| Ok(guess_unseen_options(&data.split, decoder.predict(data)?))))
+    }
+
+    /// The decoder's own, without the guess for unseen options.
+    fn reloaded_loss(&self, fit: &Fit, saved: &Saved, rows: &[usize]) -> Result<LossRange> {
+        fit.val_loss(&*language::load(self, saved)?, rows)
     }
 }

@@ -15,7 +15,7 @@ use crate::models::footprint::Footprint;
 use crate::models::parameters::Parameters;
 use crate::models::registry::register;
 use crate::models::support::embedding_tables::add_embeddings;
-use crate::models::support::network::trainer;
+use crate::models::support::network::{self, trainer};
 use crate::models::support::tabular::{FeatureContext, FeatureSpec, FeatureTable};
 use crate::nn::Upload;
 use crate::nn::layers::{self, Bags, Embedding, Readout, linear};
@@ -137,7 +137,8 @@ impl Model for Mlp {
         let (train, val) = (spec.table(fit.train())?, spec.table(fit.val())?);
         let vars = trainer(fit).variables();
         let network = MlpNetwork::new(self, &vars.root(), fit.train().split.known, spec.width());
-        trainer(fit).train(
+        network::train(
+            fit,
             &vars,
             |phase, rng| {
                 batching::rows(fit.data(phase).split.targets().collect(), fit.settings, rng)

@@ -12,14 +12,18 @@ use crate::models::api::{
     Fit, FitMethod, Model, ModelInput, Needs, PredictionTarget, Predictor, Saved, predictor,
 };
 use crate::models::footprint::Footprint;
+use crate::models::kept_loss::LossRange;
 use crate::models::registry::register;
-use crate::models::support::network::trainer;
+use crate::models::support::network::{self, trainer};
 use crate::models::support::tabular::{FeatureContext, FeatureSpec, FeatureTable};
 use crate::nn::Upload;
 use crate::nn::layers::{self, linear};
 use crate::nn::{Phase, Train, batching, load_weights};
 
 register!("species_classifier" => SpeciesClassifier);
+
+/// The number of rows that are predicted at once.
+const BATCH_ROWS: usize = 512;
 
 /// One hidden layer from an image's features to its species.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -58,11 +62,19 @@ impl ClassifierNetwork {
         layers::dropout(&hidden, self.dropout, phase).apply(&self.output)
     }
 
+    /// The loss of recognising each row's species, summed.
+    fn loss(&self, table: &FeatureTable, rows: &[usize], device: Device, phase: Phase) -> Tensor {
+        let species: Vec<i64> =
+            rows.iter().map(|&row| table.data.split.columns.concept[row].into()).collect();
+        let logits = self.logits(table, rows, device, phase);
+        layers::choice_loss(&logits, &Tensor::from_slice(&species).upload(device))
+    }
+
     fn predict(&self, table: &FeatureTable, device: Device) -> Result<Prediction> {
         let (data, split) = (table.data, &table.data.split);
         let (width, mut ranks) = (split.layout.width, Vec::with_capacity(split.rows()));
         let mut p_options = vec![0.0; split.rows() * width];
-        for rows in (0..split.rows()).collect::<Vec<_>>().chunks(512) {
+        for rows in (0..split.rows()).collect::<Vec<_>>().chunks(BATCH_ROWS) {
             let values = layers::to_vec(
                 &self.logits(table, rows, device, Phase::Evaluation).softmax(1, None),
             );
@@ -107,6 +119,15 @@ fn option_probabilities(question: &Question, species: &[f32], known: Sizes, weig
     weights.iter_mut().for_each(|weight| *weight /= total);
 }
 
+impl SpeciesClassifier {
+    fn open(&self, saved: &Saved) -> Result<(FeatureSpec, ClassifierNetwork, Device)> {
+        let (spec, sizes) = (FeatureSpec::load(saved.folder)?, saved.sizes()?);
+        let build = |path: &nn::Path| ClassifierNetwork::new(self, path, sizes, spec.width());
+        let (network, device) = load_weights(saved.folder, saved.runtime, build)?;
+        Ok((spec, network, device))
+    }
+}
+
 impl Model for SpeciesClassifier {
     /// Format 1 has no input ranges, and is not clipped.
     fn format(&self) -> u32 {
@@ -146,23 +167,27 @@ impl Model for SpeciesClassifier {
         );
         let vars = trainer(fit).variables();
         let network = ClassifierNetwork::new(self, &vars.root(), known, spec.width());
-        trainer(fit).train(
+        network::train(
+            fit,
             &vars,
             |phase, rng| batching::rows(usable(fit.data(phase)), fit.settings, rng),
             |phase, rows| {
                 let table = if phase.is_training() { &train } else { &val };
-                let species: Vec<i64> =
-                    rows.iter().map(|&row| table.data.split.columns.concept[row].into()).collect();
-                let logits = network.logits(table, rows, vars.device(), phase);
-                layers::choice_loss(&logits, &Tensor::from_slice(&species).upload(vars.device()))
+                network.loss(table, rows, vars.device(), phase)
             },
         )
     }
 
     fn load(&self, saved: &Saved) -> Result<Box<dyn Predictor + '_>> {
-        let (spec, sizes) = (FeatureSpec::load(saved.folder)?, saved.sizes()?);
-        let build = |path: &nn::Path| ClassifierNetwork::new(self, path, sizes, spec.width());
-        let (network, device) = load_weights(saved.folder, saved.runtime, build)?;
+        let (spec, network, device) = self.open(saved)?;
         Ok(predictor(move |data| network.predict(&spec.table(data)?, device)))
+    }
+
+    fn reloaded_loss(&self, fit: &Fit, saved: &Saved, rows: &[usize]) -> Result<LossRange> {
+        let (spec, network, device) = self.open(saved)?;
+        let table = spec.table(fit.val())?;
+        let loss = |rows| network.loss(&table, rows, device, Phase::Evaluation).double_value(&[]);
+        let total: f64 = rows.chunks(BATCH_ROWS).map(loss).sum();
+        Ok(LossRange::exactly(total / rows.len() as f64))
     }
 }

@@ -77,10 +77,12 @@ impl Model for XgBoost {
         };
         let rows = [fit.train(), fit.val()].map(|data| fit.sample(data));
         let mut curve = Curve::default();
-        boosting.fit(fit, &spec, rows.each_ref().map(Vec::as_slice), |trees, loss| {
-            fit.monitor.log(format!("tree {trees}: val loss {loss:.5}"));
-            curve.push(None, loss, fit.monitor);
-        })?;
+        let kept =
+            boosting.fit(fit, &spec, rows.each_ref().map(Vec::as_slice), |trees, loss| {
+                fit.monitor.log(format!("tree {trees}: val loss {loss:.5}"));
+                curve.push(None, loss, fit.monitor);
+            })?;
+        fit.kept.get_or_init(|| kept);
         curve.save(fit.folder)
     }
 

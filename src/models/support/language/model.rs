@@ -9,7 +9,7 @@ use crate::dataset::Prediction;
 use crate::error::require;
 use crate::json;
 use crate::models::api::{Fit, FitMethod, Needs, PredictionTarget, Predictor, Saved, predictor};
-use crate::models::support::network::trainer;
+use crate::models::support::network::{self, trainer};
 use crate::nn::Upload;
 use crate::nn::pretrained::{Architecture, initialise, read_config};
 use crate::nn::{Phase, Train, batching, layers, load_weights};
@@ -76,7 +76,8 @@ pub fn fit<L: LanguageModel>(model: &L, fit: &Fit) -> Result<()> {
 
     let train = Tokeniser::new(split, model.history(), scorer.max_tokens())?;
     let val = Tokeniser::new(&fit.val().split, model.history(), scorer.max_tokens())?;
-    trainer(fit).train(
+    network::train(
+        fit,
         &vars,
         |phase, rng| batching::rows(fit.data(phase).split.targets().collect(), fit.settings, rng),
         |phase, rows| {

@@ -7,7 +7,7 @@ use tch::{Device, Tensor};
 use super::batch::{SequenceBatch, SequenceData};
 use super::candidates::{self, Candidates};
 use crate::models::api::Fit;
-use crate::models::support::network::trainer;
+use crate::models::support::network;
 use crate::nn::{Phase, batching, layers};
 
 const PREDICTION_BATCH_ROWS: usize = 2048;
@@ -26,7 +26,8 @@ pub fn train(
     loss: impl Fn(&SequenceBatch, Phase) -> Tensor,
 ) -> Result<()> {
     let data = |phase: Phase| if phase.is_training() { train } else { val };
-    trainer(fit).train(
+    network::train(
+        fit,
         vars,
         |phase, rng| batching::histories(data(phase).split, history, fit.settings, phase, rng),
         |phase, windows| loss(&SequenceBatch::new(data(phase), windows, vars.device()), phase),

@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::booster::Booster;
 use super::matrix::DMatrix;
 use crate::models::api::Fit;
+use crate::models::kept_loss::KeptLoss;
 use crate::models::support::tabular::FeatureSpec;
 use crate::nn::{EarlyStopping, StoppingDecision};
 
@@ -29,7 +30,7 @@ impl Boosting {
         spec: &FeatureSpec,
         [train_rows, val_rows]: [&[usize]; 2],
         mut on_tree: impl FnMut(usize, f64),
-    ) -> Result<()> {
+    ) -> Result<KeptLoss> {
         let (train_table, val_table) = (spec.table(fit.train())?, spec.table(fit.val())?);
         let train = DMatrix::quantized(&train_table, train_rows, None)?;
         let val = DMatrix::quantized(&val_table, val_rows, Some(&train))?;
@@ -62,6 +63,7 @@ impl Boosting {
                 StoppingDecision::Stop => break,
             }
         }
-        booster.save(best, fit.folder)
+        booster.save(best, fit.folder)?;
+        Ok(KeptLoss { loss: stopping.best() / labels.len() as f64, rows: val_rows.to_vec() })
     }
 }

@@ -122,8 +122,6 @@ class Session:
     def __init__(self, memory: int) -> None:
         self.memory = memory
         self.mapped = mmap.mmap(memory, 0)
-        self.preloaded = set(sys.modules)
-        self.opened: set[str] = set()
         self.steps = 0
         self.holds_average = False
 
@@ -139,7 +137,6 @@ class Session:
     ) -> None:
         os.chdir(folder)
         sys.dont_write_bytecode = True
-        sys.addaudithook(self.record_open)
         torch.set_num_threads(train["threads"])
         self.settings = train
         self.device = torch.device(train["device"])
@@ -156,26 +153,6 @@ class Session:
         if not isinstance(self.network, nn.Module):
             raise ConfigError(f"`{name}` is not a torch.nn.Module")
         self.network.to(self.device)
-
-    def record_open(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open":
-            path, _, flags = arguments
-            if isinstance(path, (str, os.PathLike)) and flags & os.O_ACCMODE == os.O_RDONLY:
-                self.opened.add(os.path.abspath(path))
-
-    def files(self) -> dict[str, list[str]]:
-        """The user's files that have been imported, and the others in this folder that were read."""
-        # PyTorch generates some modules of its own in temporary folders.
-        names = set(sys.modules) - self.preloaded
-        names = {name for name in names if not name.startswith(("torch.", "_remote_module"))}
-        files = [getattr(sys.modules[name], "__dict__", {}).get("__file__") for name in names]
-        imported = {os.path.abspath(file) for file in files if file and is_local(file)}
-        read = [
-            file
-            for file in self.opened
-            if Path(file).is_relative_to(Path.cwd()) and not file.endswith((".py", ".pyc"))
-        ]
-        return {"imported": sorted(imported), "read": sorted(filter(is_local, read))}
 
     def seed(self, seed: int) -> None:
         random.seed(seed)
@@ -274,6 +251,9 @@ class Session:
         averages = self.averages
         self.optimiser.zero_grad()
         torch.autograd.backward(loss / mean_rows)
+        for weight in self.weights():
+            if weight.grad is not None and weight.grad.is_sparse:
+                weight.grad = weight.grad.to_dense()
         self.optimiser.step()
         self.steps += 1
         # The decay warms up, so that the random initial weights do not linger in the average.
@@ -297,8 +277,8 @@ class Session:
 
     @torch.no_grad()
     def predict(self, columns: Columns) -> int:
+        """It does not reseed, so that the audit sees any randomness as that."""
         self.set_mode(training=False)
-        self.seed(0)
         logits = self.logits(self.batch(columns))
         probabilities = logits.sigmoid() if logits.dim() == 2 else logits.softmax(-1)
         return self.send(probabilities.cpu().numpy().tobytes())
@@ -309,6 +289,20 @@ class Session:
 
     def load_weights(self, path: str) -> None:
         self.network.load_state_dict(torch.load(path, self.device, weights_only=True))
+
+    def save_attributes(self, path: str) -> None:
+        attributes = {
+            (prefix, name): value
+            for prefix, module in self.network.named_modules()
+            for name, value in vars(module).items()
+            if type(value) is Tensor and not value.requires_grad
+        }
+        torch.save(attributes, path)
+
+    def load_attributes(self, path: str) -> None:
+        modules = dict(self.network.named_modules())
+        for (prefix, name), value in torch.load(path, "cpu", weights_only=True).items():
+            setattr(modules[prefix], name, value.to(getattr(modules[prefix], name).device))
 
     def save_state(self) -> int:
         self.set_mode(training=True)

@@ -7,12 +7,12 @@ use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Stdio};
+use std::path::{self, Path};
+use std::process::Stdio;
 
 use anyhow::{Context, Result, anyhow, bail};
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::io::{FdFlags, fcntl_setfd};
-use rustix::process::{Signal, set_parent_process_death_signal};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
@@ -20,13 +20,16 @@ use tch::{Kind, Tensor};
 
 use crate::error::bad_input;
 use crate::models::interpreter::Interpreter;
+use crate::nn::Device;
+use crate::observe::{Observer, Process};
 
 const SOURCE: &str = include_str!("harness.py");
 /// Each tensor starts at a multiple of this many bytes.
 const ALIGNMENT: usize = 64;
 
 pub struct Harness {
-    process: RefCell<Child>,
+    /// It is killed in the end: Python's own shutdown takes a second, and nothing is left to save.
+    process: Process,
     channel: RefCell<BufReader<UnixStream>>,
     /// A file in memory, which the process maps.
     memory: File,
@@ -45,7 +48,12 @@ enum Reply<T> {
 impl Harness {
     /// Unless `interactive`, whatever the process prints goes to stderr, which is the job's log,
     /// and `breakpoint()` does nothing.
-    pub fn start(interpreter: &Interpreter, interactive: bool) -> Result<Self> {
+    pub fn start(
+        interpreter: &Interpreter,
+        device: Device,
+        observer: Option<&Observer>,
+        interactive: bool,
+    ) -> Result<Self> {
         let (channel, other_end) = UnixStream::pair()?;
         let memory = File::from(memfd_create("cb-batch", MemfdFlags::CLOEXEC)?);
         // An empty file cannot be mapped.
@@ -57,23 +65,36 @@ impl Harness {
         if !interactive {
             command.stdin(Stdio::null()).stdout(io::stderr()).env("PYTHONBREAKPOINT", "0");
         }
+        if device == Device::Cpu {
+            // Some modules, such as pyKT's, put tensors on any GPU that they can see.
+            command.env("CUDA_VISIBLE_DEVICES", "");
+        }
         // SAFETY: between fork and exec this makes only system calls, on descriptors that are open.
         unsafe {
             command.pre_exec(move || {
                 for descriptor in shared {
                     fcntl_setfd(BorrowedFd::borrow_raw(descriptor), FdFlags::empty())?;
                 }
-                Ok(set_parent_process_death_signal(Some(Signal::KILL))?)
+                Ok(())
             })
         };
-        let process = command.spawn().map_err(|error| interpreter.start_error(&error))?;
-        Ok(Self { process: process.into(), channel: BufReader::new(channel).into(), memory })
+        let process = match observer {
+            Some(observer) => observer.spawn(command),
+            None => Process::spawn(command),
+        };
+        let process = process.map_err(|error| interpreter.start_error(&error))?;
+        Ok(Self { process, channel: BufReader::new(channel).into(), memory })
     }
 
     /// Calls a method of the harness's `Session`, with an object of keyword arguments.
     pub fn call<T: DeserializeOwned>(&self, method: &str, arguments: Value) -> Result<T> {
         self.send(method, arguments);
         self.receive()
+    }
+
+    /// Calls a method that saves or loads a file.
+    pub fn call_with_path(&self, method: &str, path: &Path) -> Result<()> {
+        self.call(method, json!({ "path": path::absolute(path)? }))
     }
 
     /// Starts a call without waiting for it. Calls run in the order that they are sent.
@@ -87,7 +108,7 @@ impl Harness {
     pub fn receive<T: DeserializeOwned>(&self) -> Result<T> {
         let mut line = String::new();
         if !matches!(self.channel.borrow_mut().read_line(&mut line), Ok(1..)) {
-            bail!("Python ended while it ran the module ({})", self.process.borrow_mut().wait()?);
+            bail!("Python ended while it ran the module ({})", self.process.wait());
         }
         match serde_json::from_str(&line).context("cannot read Python's reply")? {
             Reply::Ok(value) => Ok(value),
@@ -135,13 +156,5 @@ impl Harness {
         }
         self.memory.write_all_at(&bytes, start as u64)?;
         Ok(layout.into())
-    }
-}
-
-impl Drop for Harness {
-    /// Python's own shutdown takes a second with PyTorch loaded, and nothing is left to save.
-    fn drop(&mut self) {
-        let process = self.process.get_mut();
-        let _ = process.kill().and_then(|()| process.wait());
     }
 }

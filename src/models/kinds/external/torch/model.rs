@@ -1,27 +1,35 @@
 //! The settings of a `torch` model, and how it is fitted and loaded.
 
-use std::fs;
 use std::path::{self, Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::columns::BatchEncoder;
 use super::harness::Harness;
-use super::network::{TorchNetwork, Training, UsedFiles, WEIGHTS_FILE};
+use super::network::{TorchNetwork, Training, WEIGHTS_FILE};
 use crate::config::{Count, Document};
+use crate::json;
 use crate::models::api::{Fit, FitMethod, Model, Needs, Predictor, Saved, SmokeTest};
 use crate::models::interpreter::Interpreter;
+use crate::models::kept_loss::LossRange;
+use crate::models::manifest::ModelManifest;
 use crate::models::registry::register;
 use crate::models::sources::Sources;
 use crate::models::support::network::trainer;
 use crate::models::support::sequence;
-use crate::nn::{Monitor, Phase, Train, Trainable, batching};
-use crate::rng;
+use crate::nn::batching::{self, MiniBatch, Window};
+use crate::nn::{Monitor, Phase, Train, Trainable, validation_rng};
+use crate::rng::Rng;
 
 register!("torch" => TorchModel);
+
+/// The seed that the module was built with, which repeats what its constructor draws.
+const SEED_FILE: &str = "seed.json";
+/// The tensors that its constructor set as plain attributes, which a `state_dict` leaves out.
+const ATTRIBUTES_FILE: &str = "attributes.pt";
 
 /// Your own PyTorch module, trained as a built-in network is.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -38,7 +46,7 @@ struct TorchModel {
     /// The window length, in answers.
     #[serde(default = "default_history")]
     history: Count,
-    /// Files and folders that the module reads, besides those that it imports.
+    /// Files and folders to key the model by and save with it, besides those that it is seen to read.
     #[serde(default)]
     files: Vec<String>,
     /// Whether batches have `features`.
@@ -61,11 +69,11 @@ impl TorchModel {
 
     /// Builds the module from the originals in `source_dir`, or else from the copies in `folder`.
     fn start(&self, context: StartContext, encoder: BatchEncoder) -> Result<TorchNetwork> {
-        let StartContext { folder, source_dir, train, seed, interactive } = context;
+        let StartContext { folder, source_dir, train, seed, monitor, interactive } = context;
         let (copies, (name, class)) =
             (Sources::in_model(&path::absolute(folder)?)?, self.file_and_class());
         let interpreter = Interpreter::find(self.python.as_deref(), source_dir);
-        let harness = Harness::start(&interpreter, interactive)?;
+        let harness = Harness::start(&interpreter, train.device, monitor.observer(), interactive)?;
         let arguments = json!({
             "folder": source_dir.unwrap_or(&copies.source_dir),
             "file": source_dir.map_or_else(|| copies.copy_of(name), |folder| folder.join(name)),
@@ -81,18 +89,33 @@ impl TorchModel {
 
     fn start_training(&self, fit: &Fit) -> Result<TorchNetwork> {
         let &Fit { folder, source_dir, settings: train, seed, monitor, .. } = fit;
-        let interactive = monitor.is_interactive();
-        let context = StartContext { folder, source_dir, train, seed, interactive };
+        let interactive = monitor.observer().is_none();
+        let context = StartContext { folder, source_dir, train, seed, monitor, interactive };
         self.start(context, BatchEncoder::fit(fit, self.history.0)?)
     }
 
-    /// A file's name among the sources. The copies of a module and of its imports must lie as the
-    /// originals do, so their names are either all relative or all absolute.
-    fn source_name(&self, file: &Path, source_dir: &Path) -> PathBuf {
-        match self.file_and_class().0.is_absolute() {
-            true => file.to_owned(),
-            false => pathdiff::diff_paths(file, source_dir).expect("both are absolute"),
+    /// Builds the module as it was built for training, and gives it the saved values.
+    fn restore(&self, saved: &Saved) -> Result<TorchNetwork> {
+        let &Saved { folder, runtime, source_dir, monitor, .. } = saved;
+        let train =
+            &Train { device: runtime.device, threads: Count(runtime.threads), ..Train::default() };
+        let has_attributes = ModelManifest::kind_format(folder)? >= 2;
+        let seed = if has_attributes { json::read(&folder.join(SEED_FILE))? } else { 0 };
+        // Under `cb debug`, the fit has already stopped at every breakpoint.
+        let context = StartContext { folder, source_dir, train, seed, monitor, interactive: false };
+        let network = self.start(context, BatchEncoder::load(folder)?)?;
+        if let Some(source_dir) = source_dir {
+            Sources::in_model(folder)?.require_unchanged(source_dir)?;
         }
+        if has_attributes {
+            network.harness.call_with_path("load_attributes", &folder.join(ATTRIBUTES_FILE))?;
+        }
+        network.harness.call_with_path("load_weights", &folder.join(WEIGHTS_FILE))?;
+        Ok(network)
+    }
+
+    fn batches(&self, fit: &Fit, phase: Phase, rng: &mut Rng) -> Vec<MiniBatch<Window>> {
+        batching::histories(&fit.data(phase).split, self.history.0, fit.settings, phase, rng)
     }
 }
 
@@ -101,10 +124,16 @@ struct StartContext<'a> {
     source_dir: Option<&'a Path>,
     train: &'a Train,
     seed: u64,
+    monitor: &'a dyn Monitor,
     interactive: bool,
 }
 
 impl Model for TorchModel {
+    /// Format 1 has no attributes, and its module is built with seed 0.
+    fn format(&self) -> u32 {
+        2
+    }
+
     fn needs(&self) -> Needs {
         let (features, images) = (self.features, self.image_features);
         Needs { features, images, members: true, ..FitMethod::Network.into() }
@@ -142,10 +171,8 @@ impl Model for TorchModel {
 
     fn smoke_test(&self, fit: &Fit) -> Result<Option<SmokeTest>> {
         let network = self.start_training(fit)?;
-        let [train, val] = [fit.train(), fit.val()].map(|input| network.encoder.data(input));
-        let mut training =
-            Training { network: &network, train: train?, val: val?, check_imports: &|| Ok(()) };
-        let rng = &mut rng::stream("validation batches", 0);
+        let mut training = Training::new(&network, fit)?;
+        let rng = &mut validation_rng();
         let [train, val] = [&training.train, &training.val].map(|data| {
             batching::histories(data.split, self.history.0, fit.settings, Phase::Evaluation, rng)
         });
@@ -160,72 +187,28 @@ impl Model for TorchModel {
                     .to_owned(),
             );
         }
-        let source_dir = fit.source_dir.expect("it has sources");
-        let (UsedFiles { imported, read }, copies) =
-            (network.used_files()?, Sources::in_model(fit.folder)?);
-        let listed =
-            |file: &PathBuf| copies.names.iter().any(|name| source_dir.join(name) == *file);
-        warnings.extend(read.iter().filter(|file| !listed(file)).map(|file| {
-            let name = file.strip_prefix(source_dir).unwrap_or(file).display();
-            format!(
-                "the module reads {name}; list it in `model.files`, so that an edit to it reruns \
-                 the model and the saved model has a copy"
-            )
-        }));
-        let imports = imported.iter().map(|file| self.source_name(file, source_dir)).collect();
         drop(training);
-        Ok(Some(SmokeTest { predictor: Box::new(network), imports, warnings }))
+        Ok(Some(SmokeTest { predictor: Box::new(network), warnings }))
     }
 
     fn fit(&self, fit: &Fit) -> Result<()> {
         let network = &self.start_training(fit)?;
-        let check_imports =
-            &|| require_copies(network, fit.folder, fit.monitor, "list it in `model.files`");
-        let [train, val] = [fit.train(), fit.val()].map(|input| network.encoder.data(input));
-        let mut training = Training { network, train: train?, val: val?, check_imports };
-        trainer(fit).run(&mut training, |phase, rng| {
-            batching::histories(&fit.data(phase).split, self.history.0, fit.settings, phase, rng)
-        })
+        json::write(&fit.folder.join(SEED_FILE), &fit.seed)?;
+        network.harness.call_with_path("save_attributes", &fit.folder.join(ATTRIBUTES_FILE))?;
+        let mut training = Training::new(network, fit)?;
+        let kept = trainer(fit).run(&mut training, |phase, rng| self.batches(fit, phase, rng))?;
+        fit.keep(kept);
+        Ok(())
     }
 
     fn load<'a>(&'a self, saved: &'a Saved) -> Result<Box<dyn Predictor + 'a>> {
-        let &Saved { folder, runtime, source_dir, monitor, .. } = saved;
-        let train =
-            &Train { device: runtime.device, threads: Count(runtime.threads), ..Train::default() };
-        // Under `cb debug`, the fit has already stopped at every breakpoint.
-        let context = StartContext { folder, source_dir, train, seed: 0, interactive: false };
-        let network = self.start(context, BatchEncoder::load(folder)?)?;
-        if let Some(source_dir) = source_dir {
-            Sources::in_model(folder)?.require_unchanged(source_dir)?;
-        }
-        require_copies(&network, folder, monitor, "restore it from the model's `sources` folder")?;
-        let weights = path::absolute(folder.join(WEIGHTS_FILE))?;
-        network.harness.call::<()>("load_weights", json!({ "path": weights }))?;
-        Ok(Box::new(network))
+        Ok(Box::new(self.restore(saved)?))
     }
-}
 
-/// Fails unless the model in `folder` has an exact copy of each local file that has been imported.
-fn require_copies(
-    network: &TorchNetwork,
-    folder: &Path,
-    monitor: &dyn Monitor,
-    advice: &str,
-) -> Result<()> {
-    // In the foreground no model is kept.
-    if monitor.is_interactive() {
-        return Ok(());
+    /// On the batches of training. A module whose outputs depend on its batch is the audit's to explain.
+    fn reloaded_loss(&self, fit: &Fit, saved: &Saved, rows: &[usize]) -> Result<LossRange> {
+        let batches = self.batches(fit, Phase::Evaluation, &mut validation_rng());
+        let total = Training::new(&self.restore(saved)?, fit)?.validation_loss(&batches)?;
+        Ok(LossRange::exactly(total / rows.len() as f64))
     }
-    let copies = Sources::in_model(folder)?;
-    for file in network.used_files()?.imported {
-        let content = fs::read(&file)?;
-        let is_copy =
-            |name: &PathBuf| fs::read(copies.copy_of(name)).is_ok_and(|copy| copy == content);
-        ensure!(
-            copies.names.iter().any(is_copy),
-            "the module imports {}, which differs from the files that the model is keyed by; {advice}",
-            file.display()
-        );
-    }
-    Ok(())
 }

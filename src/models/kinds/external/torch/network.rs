@@ -1,7 +1,7 @@
 //! The user's module, as a network that can be trained and can predict.
 
 use std::cell::Cell;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
@@ -12,7 +12,7 @@ use tch::{Device, Kind, Tensor};
 use super::columns::BatchEncoder;
 use super::harness::Harness;
 use crate::dataset::Prediction;
-use crate::models::api::{ModelInput, Predictor};
+use crate::models::api::{Fit, ModelInput, Predictor};
 use crate::models::support::sequence::{self, Candidates, SequenceBatch, SequenceData};
 use crate::nn::Trainable;
 use crate::nn::batching::{self, MiniBatch, Window};
@@ -38,14 +38,6 @@ pub struct Outputs {
     picks: bool,
     /// Whether its values seem to be probabilities instead of logits.
     pub probabilities: bool,
-}
-
-/// The absolute paths of the user's files that the module has used so far.
-#[derive(Deserialize)]
-pub struct UsedFiles {
-    pub imported: Vec<PathBuf>,
-    /// Those in the experiment's folder that it opened itself.
-    pub read: Vec<PathBuf>,
 }
 
 impl TorchNetwork {
@@ -86,10 +78,6 @@ impl TorchNetwork {
     pub fn outputs(&self, data: &SequenceData, windows: &[Window]) -> Result<Outputs> {
         self.harness.call("outputs", json!({ "columns": self.share(data, windows, &mut 0)? }))
     }
-
-    pub fn used_files(&self) -> Result<UsedFiles> {
-        self.harness.call("files", json!({}))
-    }
 }
 
 impl Predictor for TorchNetwork {
@@ -125,8 +113,13 @@ pub struct Training<'a> {
     pub network: &'a TorchNetwork,
     pub train: SequenceData<'a>,
     pub val: SequenceData<'a>,
-    /// Fails if the module has imported a file that is not in the fit's key.
-    pub check_imports: &'a dyn Fn() -> Result<()>,
+}
+
+impl<'a> Training<'a> {
+    pub fn new(network: &'a TorchNetwork, fit: &'a Fit) -> Result<Self> {
+        let [train, val] = [fit.train(), fit.val()].map(|input| network.encoder.data(input));
+        Ok(Self { network, train: train?, val: val? })
+    }
 }
 
 const NAN_ADVICE: &str = "look for a log or a division of 0, an attention row with every position \
@@ -150,13 +143,12 @@ impl Trainable<Window> for Training<'_> {
             let rest = batches[losses.len()..].iter().map(|batch| (&batch.items[..], json!({})));
             losses.extend(self.network.losses("validate", &self.val, rest)?);
         }
-        (self.check_imports)()?;
         let total: Option<f64> = losses.into_iter().sum();
         total.with_context(|| format!("the validation loss is NaN or infinite: {NAN_ADVICE}"))
     }
 
     fn save_weights(&mut self, path: &Path) -> Result<()> {
-        self.network.harness.call("save_weights", json!({ "path": std::path::absolute(path)? }))
+        self.network.harness.call_with_path("save_weights", path)
     }
 
     fn save_state(&self, bytes: &mut Vec<u8>) -> Result<()> {

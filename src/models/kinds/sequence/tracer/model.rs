@@ -14,6 +14,7 @@ use crate::dataset::{Prediction, Sizes, Split};
 use crate::features::sigmoid;
 use crate::models::api::{Fit, FitMethod, Model, Needs, Predictor, Saved, predictor};
 use crate::models::footprint::Footprint;
+use crate::models::kept_loss::LossRange;
 use crate::models::manifest::ModelManifest;
 use crate::models::parameters::Parameters;
 use crate::models::registry::register;
@@ -68,6 +69,25 @@ impl Tracer {
 
     fn has(&self, component: TracerComponent) -> bool {
         self.components().has(component)
+    }
+
+    fn load_with<'a>(&'a self, trees: bool, saved: &'a Saved) -> Result<Box<dyn Predictor + 'a>> {
+        let encoders = TracerEncoders::open(self.saved_components(saved)?, saved.folder)?;
+        let config = self.network_config(&encoders, saved.sizes()?);
+        let (network, device) =
+            load_weights(saved.folder, saved.runtime, |path| TracerNetwork::new(path, &config))?;
+        let open_trees = || BlendedTrees::open(saved, &encoders.spec);
+        let trees = (trees && config.components.has(TracerComponent::Trees))
+            .then(open_trees)
+            .transpose()?;
+        Ok(predictor(move |input| {
+            let data = encoders.held_out_data(input, saved.folder, saved.scratch)?;
+            let mut outputs = HeadOutputs::compute(&network, &data, self.history.0, device)?;
+            if let Some(trees) = &trees {
+                trees.blend_into(&mut outputs.correct_logits, input)?;
+            }
+            Ok(outputs.into_prediction(&input.split))
+        }))
     }
 
     fn network_config(&self, encoders: &TracerEncoders, vocabulary: Sizes) -> TracerConfig {
@@ -192,20 +212,12 @@ impl Model for Tracer {
     }
 
     fn load<'a>(&'a self, saved: &'a Saved) -> Result<Box<dyn Predictor + 'a>> {
-        let encoders = TracerEncoders::open(self.saved_components(saved)?, saved.folder)?;
-        let config = self.network_config(&encoders, saved.sizes()?);
-        let (network, device) =
-            load_weights(saved.folder, saved.runtime, |path| TracerNetwork::new(path, &config))?;
-        let open_trees = || BlendedTrees::open(saved, &encoders.spec);
-        let trees = config.components.has(TracerComponent::Trees).then(open_trees).transpose()?;
-        Ok(predictor(move |input| {
-            let data = encoders.held_out_data(input, saved.folder, saved.scratch)?;
-            let mut outputs = HeadOutputs::compute(&network, &data, self.history.0, device)?;
-            if let Some(trees) = &trees {
-                trees.blend_into(&mut outputs.correct_logits, input)?;
-            }
-            Ok(outputs.into_prediction(&input.split))
-        }))
+        self.load_with(true, saved)
+    }
+
+    /// The network's. The trees are checked when they are fitted.
+    fn reloaded_loss(&self, fit: &Fit, saved: &Saved, rows: &[usize]) -> Result<LossRange> {
+        fit.val_loss(&*self.load_with(false, saved)?, rows)
     }
 
     fn parameters(&self, saved: &Saved) -> Result<Parameters> {

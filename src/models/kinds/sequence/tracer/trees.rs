@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use crate::dataset::Prediction;
 use crate::features::{logit, sigmoid};
 use crate::models::api::{Fit, ModelInput, Saved};
 use crate::models::parameters::Parameters;
@@ -55,9 +56,11 @@ impl BlendedTrees {
         let sample =
             |data| rng::sample(fit.sample(data), MAX_ROWS, &mut rng::stream("rows", fit.seed));
         let (train_rows, val_rows) = (sample(fit.train()), sample(fit.val()));
-        BOOSTING.fit(fit, &spec, [&train_rows, &val_rows], |_, _| {})?;
+        let kept = BOOSTING.fit(fit, &spec, [&train_rows, &val_rows], |_, _| {})?;
         let booster = Booster::open(fit.folder, fit.settings.threads.0)?;
         let p_trees = booster.predict(&spec.table(fit.val())?)?;
+        let reloaded = |_: &ModelInput| Ok(Prediction::binary(p_trees.clone()));
+        kept.require_reproduced(fit.val_loss(&reloaded, &val_rows)?)?;
 
         let with_loss = |blend: Blend| {
             let row_loss = |&row: &usize| {
