@@ -76,12 +76,21 @@ pub fn check_syntax(query: &str) -> Result<()> {
 fn syntax_error_position(query: &str) -> Result<Option<usize>> {
     // Versions differ in whether a position counts bytes or characters. In ASCII, those agree.
     let ascii = query.bytes().map(|byte| if byte.is_ascii() { byte as char } else { 'x' });
+    let tree = syntax_tree(&String::from_iter(ascii))?;
+    Ok(tree["position"].as_str().and_then(|position| position.parse().ok()))
+}
+
+/// DuckDB's parse of `query`, or its description of the error.
+pub fn syntax_tree(query: &str) -> Result<Value> {
     let mut session = Session::new()?;
-    session.0.env("QUERY", String::from_iter(ascii));
-    let output =
-        session.sql("select json_serialize_sql(getenv('QUERY'))->>'position' as position")?;
+    session.0.env("QUERY", query);
+    let output = session.sql("select json_serialize_sql(getenv('QUERY'))::varchar as tree")?;
     let rows: Value = serde_json::from_str(&output.map_err(|failure| anyhow!(failure.message))?)?;
-    Ok(rows[0]["position"].as_str().and_then(|position| position.parse().ok()))
+    let mut parser =
+        serde_json::Deserializer::from_str(rows[0]["tree"].as_str().unwrap_or_default());
+    // DuckDB has limited the depth already, and a long sum or `case` is deeper than serde's limit.
+    parser.disable_recursion_limit();
+    Ok(Value::deserialize(&mut parser)?)
 }
 
 /// The file in the scratch folder from which the view with this index is read.

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::duckdb;
 use super::placeholders::{Placeholders, Questions};
+use super::repeatable::require_repeatable;
 use super::row_counts::RowCounts;
 use super::schema::{ColumnTypes, Schema};
 use super::staging::{NamedFile, StagedRows, same_names_warning, stage};
@@ -66,7 +67,13 @@ pub fn execute(source: &QuerySource, out: &Path) -> Result<QuerySummary> {
         warnings.extend(absent_columns(&schema, query));
     }
 
-    let mut columns = ResultColumns::new(schema.columns.iter().map(|column| &*column.name));
+    let names = Vec::from_iter(schema.columns.iter().map(|column| &*column.name));
+    // A saved model's query is part of it, and cannot be put right any more.
+    if source.min_types.is_empty() {
+        require_repeatable(query, &names)?;
+    }
+
+    let mut columns = ResultColumns::new(names.into_iter());
     let mut runner = Runner { query, views, scratch: scratch.path(), finder, schema };
     let mut counts = RowCounts::default();
     for (group, files) in source.answers.iter().enumerate() {

@@ -8,6 +8,7 @@ mod column_type;
 mod duckdb;
 mod execute;
 mod placeholders;
+mod repeatable;
 mod row_counts;
 mod schema;
 mod staging;
