@@ -2,9 +2,9 @@
 
 use std::{env, fs, thread};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use indicatif::HumanBytes;
-use tch::{Cuda, Kind, Tensor};
+use tch::Cuda;
 
 use super::doctor_models;
 use super::options::{EngineArgs, cache_folder};
@@ -13,7 +13,7 @@ use crate::data::query::{duckdb_program, duckdb_version};
 use crate::engine::available_memory;
 use crate::error::bad_input;
 use crate::native::{LIBTORCH, XGBOOST};
-use crate::nn::Device;
+use crate::nn::{Device, run_test_kernel};
 use crate::pipeline::Exit;
 use crate::remote::env_var;
 use crate::track::Destination;
@@ -62,7 +62,7 @@ fn check_machine() -> Result<Exit> {
         Destination::from_environment().map(|uri| uri.map_or_else(|problem| problem, String::from));
     let mut checks = vec![
         ("cb", Ok(env!("CARGO_PKG_VERSION").into())),
-        ("libtorch", test_matmul(tch::Device::Cpu).map(|()| LIBTORCH.to_string())),
+        ("libtorch", run_test_kernel(tch::Device::Cpu).map(|()| LIBTORCH.to_string())),
         ("device", device()),
         ("XGBoost", Ok(XGBOOST.to_string())),
         ("DuckDB", duckdb()),
@@ -83,15 +83,6 @@ fn check_machine() -> Result<Exit> {
     Ok(if checks.iter().all(|(_, outcome)| outcome.is_ok()) { Exit::Done } else { Exit::Failed })
 }
 
-fn test_matmul(device: tch::Device) -> Result<()> {
-    let ones = Tensor::f_ones([8, 8], (Kind::Float, device))?;
-    anyhow::ensure!(
-        ones.f_matmul(&ones)?.f_double_value(&[0, 0])? == 8.0,
-        "a matrix product came out wrong"
-    );
-    Ok(())
-}
-
 fn device() -> Result<String> {
     if !Cuda::is_available() {
         return Ok(match tch::utils::has_cudart() {
@@ -102,7 +93,9 @@ fn device() -> Result<String> {
         }
         .into());
     }
-    test_matmul(tch::Device::Cuda(0))?;
+    run_test_kernel(tch::Device::Cuda(0)).context(
+        "this libtorch cannot use the GPU. A V100, a P100 or a GTX 10xx needs PyTorch's `cu126` build",
+    )?;
     Ok(format!("CPU, and {} CUDA GPUs", Cuda::device_count()))
 }
 

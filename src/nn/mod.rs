@@ -16,6 +16,6 @@ pub use phase::Phase;
 pub use train::batching;
 pub use train::early_stopping::{EarlyStopping, StoppingDecision};
 pub use train::monitor::{Curve, Monitor, TRAINER_STATE_FILE};
-pub use train::settings::{Device, Runtime, Train};
+pub use train::settings::{Device, Runtime, Train, run_test_kernel};
 pub use train::trainable::{SAFETENSORS_FILE, Trainable};
 pub use train::trainer::{KeptEpoch, Trainer, load_weights, validation_rng};

@@ -72,6 +72,7 @@ mod tests {
     use tch::Kind;
 
     use super::*;
+    use crate::nn::kernels::with_references;
 
     #[test]
     fn the_mean_ignores_padding_and_counts_row_zero() {
@@ -79,9 +80,11 @@ mod tests {
         let value = |rows: &Tensor| rows.to_kind(Kind::Float) + 1.0;
         let expected = Tensor::from_slice2(&[[4_f32, 6.], [5., 0.]]);
         assert_eq!(bags.mean(value), expected);
-        let indexed = bags.mean_indexed(|rows| {
-            IndexedSequence::distinct(rows).map(|rows| value(rows).unsqueeze(-1))
-        });
-        assert_eq!(indexed.gather(), expected.unsqueeze(-1));
+        let indexed = || {
+            let each = |rows: &Tensor| value(rows).unsqueeze(-1);
+            bags.mean_indexed(|rows| IndexedSequence::distinct(rows).map(each)).gather()
+        };
+        assert_eq!(indexed(), expected.unsqueeze(-1));
+        assert_eq!(with_references(indexed), expected.unsqueeze(-1));
     }
 }

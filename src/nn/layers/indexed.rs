@@ -15,11 +15,11 @@ pub struct IndexedSequence {
 }
 
 impl IndexedSequence {
-    /// Deduplicates [batch, time] ids. The table holds the distinct ids.
+    /// Deduplicates ids of any shape. The table holds the distinct ids.
     pub fn distinct(ids: &Tensor) -> Self {
         // The number of distinct ids would have to be read back from a GPU.
         if !is_fused(ids) {
-            return Self::dense(ids);
+            return Self::with_row_for_each(ids.flatten(0, -1), &ids.size());
         }
         let (table, rows) = ids.internal_unique(true, true);
         Self { table, rows }
@@ -27,9 +27,12 @@ impl IndexedSequence {
 
     /// Stores [batch, time, width] with a table row for each step.
     pub fn dense(sequence: &Tensor) -> Self {
-        let table = sequence.flatten(0, 1);
+        Self::with_row_for_each(sequence.flatten(0, 1), &sequence.size()[..2])
+    }
+
+    fn with_row_for_each(table: Tensor, shape: &[i64]) -> Self {
         let rows = Tensor::arange(table.size()[0], (Kind::Int64, table.device()));
-        Self { rows: rows.view([sequence.size()[0], -1]), table }
+        Self { rows: rows.view(shape), table }
     }
 
     /// Applies a row-wise operation to the table.

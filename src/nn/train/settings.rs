@@ -1,7 +1,10 @@
 //! The `train` section of a config.
 
+use std::sync::LazyLock;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tch::{Kind, Tensor};
 
 use crate::config::{Count, Fraction, Limit, NonNegative, Positive};
 use crate::error::require;
@@ -26,7 +29,10 @@ pub enum Device {
 impl Device {
     /// The device that this setting selects on this machine, or `None` if it is unavailable.
     pub fn resolve(self) -> Option<Self> {
-        self.resolve_with(tch::Cuda::is_available)
+        static HAS_GPU: LazyLock<bool> = LazyLock::new(|| {
+            tch::Cuda::is_available() && run_test_kernel(tch::Device::Cuda(0)).is_ok()
+        });
+        self.resolve_with(|| *HAS_GPU)
     }
 
     /// Like [`Device::resolve`], for another PyTorch than the one that `cb` has loaded.
@@ -38,6 +44,14 @@ impl Device {
             Self::Auto => Some(Self::Cpu),
         }
     }
+}
+
+/// Multiplies two matrices. A build of libtorch may see a card that it has no kernels for.
+pub fn run_test_kernel(device: tch::Device) -> anyhow::Result<()> {
+    let ones = Tensor::f_ones([8, 8], (Kind::Float, device))?;
+    let product = ones.f_matmul(&ones)?.f_double_value(&[0, 0])?;
+    anyhow::ensure!(product == 8.0, "a matrix product came out wrong");
+    Ok(())
 }
 
 /// How a model is trained. Each kind has its own defaults, and reads only the keys that it needs.
