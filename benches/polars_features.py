@@ -42,9 +42,16 @@ def moving_average(value: str, rate: float, group: str) -> Expr:
     return col(value).shift(1, fill_value=0).ewm_mean(alpha=rate, adjust=False).over(group)
 
 
-def fold_of(learner: int) -> int:
-    digest = blake3(bytes(8) + b"fold\0" + str(learner).encode()).digest()
-    return int.from_bytes(digest[:8], "little") % 5
+def folds_of(learners: list[int]) -> dict[int, int]:
+    """Five folds of equal size, in the order of the learners' hashes."""
+
+    def hashed(learner: int) -> int:
+        digest = blake3(bytes(8) + b"fold\0" + str(learner).encode()).digest()
+        return int.from_bytes(digest[:8], "little")
+
+    starts = [fold * len(learners) // 5 for fold in range(1, 5)]
+    ranked = enumerate(sorted(learners, key=hashed))
+    return {learner: sum(start <= rank for start in starts) for rank, learner in ranked}
 
 
 def load(folder: Path, split: str) -> pl.DataFrame:
@@ -92,7 +99,8 @@ def load(folder: Path, split: str) -> pl.DataFrame:
         )
         .collect()
     )
-    folds = {learner: fold_of(learner) if split == "train" else 5 for learner in rows["u"].unique()}
+    learners = rows["u"].unique().to_list()
+    folds = folds_of(learners) if split == "train" else dict.fromkeys(learners, 5)
     return rows.with_columns(fold=col("u").replace_strict(folds, return_dtype=pl.Int8))
 
 
@@ -178,7 +186,12 @@ def features(learners: pl.DataFrame, target_stats: dict[str, pl.DataFrame]) -> p
         .filter(attempt=0)
         .select("c", "fold", first_n="attempt_n", first_hits="attempt_hits")
     )
-    overall = rate("all", pl.lit(0.5), 2)
+    total = target_stats["all"].filter(fold=5).row(0, named=True)
+    overall = pl.lit((total["all_hits"] + 1) / (total["all_n"] + 2))
+
+    def size(name: str) -> Expr:
+        return col(f"{name}_n").fill_null(0) * (pl.lit(total["all_n"]) / col("all_n"))
+
     rows = (
         rows.join(first.lazy(), on=["c", "fold"], how="left", maintain_order="left")
         .with_columns(
@@ -244,13 +257,11 @@ def features(learners: pl.DataFrame, target_stats: dict[str, pl.DataFrame]) -> p
             f"user_{part}_accuracy": accuracy(sum_before("y", "u", key), count_before("u", key))
             for part, key in parts.items()
         },
-        concept_share=((col("concept_n").fill_null(0) + 1) / (col("all_n") + 1)).log(),
+        concept_share=((size("concept") + 1) / (total["all_n"] + 1)).log(),
         concept_accuracy=logit(prior),
         concept_first_sight_accuracy=logit(rate("first", prior)),
-        concept_tries=(
-            (col("concept_n").fill_null(0) + 1) / (col("first_n").fill_null(0) + 1)
-        ).log(),
-        item_seen=col("item_n").fill_null(0).log1p(),
+        concept_tries=((size("concept") + 1) / (size("first") + 1)).log(),
+        item_seen=size("item").log1p(),
         item_accuracy=logit(rate("item", prior)),
         **{f"accuracy_in_{tag}": logit(rate(tag, overall)) for tag in TAGS},
         others_at_attempt=logit(rate("attempt", prior)),

@@ -24,6 +24,5 @@ pub use formats::{Format, Mapping, check_cleverbirds_columns, check_columns};
 pub use io::{layout, npz, query_result};
 pub use options::{MultiConcept, SplitName};
 pub use prepare::{
-    COMMON_NAMES, DataSummary, PrepareOptions, SOURCE_ROWS, SourceFiles, TAXONOMIC_RANKS, Taxonomy,
-    prepare,
+    COMMON_NAMES, DataSummary, PrepareOptions, SOURCE_ROWS, SourceFiles, Taxonomy, prepare,
 };

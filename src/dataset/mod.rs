@@ -16,4 +16,4 @@ pub use question::{
     ABSENT, Answer, ConceptId, ItemId, NONE_OF_THE_ABOVE, OptionId, Question, TagId,
 };
 pub use sets::ConceptSets;
-pub use split::{Columns, History, Layout, Split};
+pub use split::{Columns, History, Layout, Split, TAXONOMIC_RANKS};

@@ -16,6 +16,8 @@ use super::question::{ABSENT, Answer, ConceptId, ItemId, OptionId, Question};
 use super::sets::ConceptSets;
 use crate::json;
 
+pub const TAXONOMIC_RANKS: [&str; 2] = ["genus", "family"];
+
 macro_rules! columns {
     ($($(#[$doc:meta])* $name:ident: $type:ty,)*) => {
         /// The rows' values. A column that the data lacks is empty.
@@ -75,6 +77,9 @@ pub struct Layout {
     pub options_are_concepts: bool,
     /// The names of the categorical columns.
     pub tags: Vec<String>,
+    /// Whether `tags` has the genus and the family that `data.taxonomy` gave.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_taxonomy: bool,
     /// The names of the numeric columns.
     pub numbers: Vec<String>,
     /// The names of the numeric columns that are known only after the answer.
@@ -84,6 +89,13 @@ pub struct Layout {
     /// the next question after the answers before it, and no other row depends on it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub candidates: bool,
+}
+
+impl Layout {
+    /// Whether the categorical column of this name is from `data.taxonomy`, and not the user's own.
+    pub fn is_taxonomic(&self, tag: &str) -> bool {
+        self.has_taxonomy && TAXONOMIC_RANKS.contains(&tag)
+    }
 }
 
 #[derive(Debug)]

@@ -8,7 +8,7 @@ use std::ops::Range;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::data::TAXONOMIC_RANKS;
+use crate::dataset::TAXONOMIC_RANKS;
 use crate::dataset::{ABSENT, ConceptId, NONE_OF_THE_ABOVE, Prediction, Split, Vocabulary};
 use crate::error::{bad_input, hint, require};
 

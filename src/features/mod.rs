@@ -21,7 +21,7 @@ mod target_stats;
 mod user;
 
 pub use compute::{compute_matrix, write_matrix};
-pub use matrix::{Feature, FeatureGroup, FeatureMatrix};
+pub use matrix::{Feature, FeatureGroup, FeatureKind, FeatureMatrix, FeatureTopic};
 pub use options::{ConceptMetadata, OptionFeatureGroup, OptionFeaturizer};
 pub use outcomes::{OutcomeCounts, log_count, logit, sigmoid};
 pub use target_stats::{EncodingMode, TargetStats};

@@ -2,19 +2,19 @@
 
 use std::fmt::Arguments;
 
-use super::matrix::{Feature, FeatureGroup};
+use super::matrix::{Feature, FeatureKind, FeatureTopic};
 use crate::dataset::{Layout, Split};
 
 /// Receives a row's features in order. Every row of a split has the same features.
 pub trait Sink {
-    fn put(&mut self, group: FeatureGroup, name: Arguments, value: f32);
+    fn put(&mut self, kind: FeatureKind, name: Arguments, value: f32);
 
     /// Puts the mean of the features that `emit` puts for each member. There must be a member.
     fn put_mean<T>(&mut self, members: &[T], emit: impl FnMut(&T, &mut Self));
 }
 
 impl Sink for Vec<f32> {
-    fn put(&mut self, _: FeatureGroup, _: Arguments, value: f32) {
+    fn put(&mut self, _: FeatureKind, _: Arguments, value: f32) {
         self.push(value);
     }
 
@@ -35,8 +35,8 @@ impl Sink for Vec<f32> {
 }
 
 impl Sink for Vec<Feature> {
-    fn put(&mut self, group: FeatureGroup, name: Arguments, _: f32) {
-        self.push(Feature { group, name: name.to_string() });
+    fn put(&mut self, kind: FeatureKind, name: Arguments, _: f32) {
+        self.push(Feature { kind, name: name.to_string() });
     }
 
     fn put_mean<T>(&mut self, members: &[T], mut emit: impl FnMut(&T, &mut Self)) {
@@ -47,8 +47,8 @@ impl Sink for Vec<Feature> {
 /// Puts `name = value` pairs into a sink. Each name is a format string, which is formatted only
 /// by a sink that collects names.
 macro_rules! put {
-    ($sink:expr, $group:expr; $($name:literal = $value:expr),* $(,)?) => {{
-        $($sink.put($group, format_args!($name), $value);)*
+    ($sink:expr, $kind:expr; $($name:literal = $value:expr),* $(,)?) => {{
+        $($sink.put($kind.into(), format_args!($name), $value);)*
     }};
 }
 pub(super) use put;
@@ -67,6 +67,14 @@ impl<'a> AvailableColumns<'a> {
             has_items: !split.columns.item.is_empty(),
             has_feedback: !split.columns.feedback.is_empty(),
         }
+    }
+
+    /// The name of each categorical column, and the topic of its features.
+    pub fn tags(&self) -> impl Iterator<Item = (&'a str, Option<FeatureTopic>)> {
+        let layout = self.layout;
+        layout.tags.iter().map(move |name| {
+            (name.as_str(), layout.is_taxonomic(name).then_some(FeatureTopic::Taxonomy))
+        })
     }
 }
 

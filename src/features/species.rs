@@ -2,7 +2,7 @@
 //! distractors. They do not use the learner's own answers.
 
 use super::matrix::FeatureGroup::Species;
-use super::outcomes::{OutcomeCounts, log_count, logit};
+use super::outcomes::{OutcomeCounts, logit};
 use super::sink::{AvailableColumns, Sink, put};
 use super::target_stats::{SMOOTHING, StatKey, TargetEncoder};
 use crate::dataset::{ConceptId, Question};
@@ -17,26 +17,25 @@ pub fn emit(
     let concept_accuracy = encoder.concept_accuracy(concept);
     let (all, first) =
         (encoder.counts(StatKey::Concept(concept)), encoder.counts(StatKey::attempt(concept, 0)));
-    // Unlike a count, a share has the same scale out of fold as on held-out rows.
-    let share = (all.seen + 1) as f32 / (encoder.counts(StatKey::All).seen + 1) as f32;
+    let share = (encoder.size(all) + 1.0) / (encoder.counts(StatKey::All).seen + 1) as f32;
     put!(sink, Species;
         "concept_share" = share.ln(),
         "concept_accuracy" = logit(concept_accuracy),
         "concept_first_sight_accuracy" = logit(first.smoothed_rate(concept_accuracy, SMOOTHING)),
-        "concept_tries" = ((all.seen + 1) as f32 / (first.seen + 1) as f32).ln(),
+        "concept_tries" = ((encoder.size(all) + 1.0) / (encoder.size(first) + 1.0)).ln(),
     );
     if columns.has_items {
         let item = question
             .item
             .map_or_else(OutcomeCounts::default, |item| encoder.counts(StatKey::Item(item)));
         put!(sink, Species;
-            "item_seen" = log_count(item.seen),
+            "item_seen" = encoder.size(item).ln_1p(),
             "item_accuracy" = logit(item.smoothed_rate(concept_accuracy, SMOOTHING)),
         );
     }
-    for (column, &tag) in columns.layout.tags.iter().zip(question.tags) {
+    for ((column, topic), &tag) in columns.tags().zip(question.tags) {
         let accuracy = encoder.counts(StatKey::Tag(tag)).smoothed_rate(encoder.accuracy, SMOOTHING);
-        put!(sink, Species; "accuracy_in_{column}" = logit(accuracy));
+        put!(sink, Species.about(topic); "accuracy_in_{column}" = logit(accuracy));
     }
     if columns.layout.width > 0 {
         let prior = (1.0 - concept_accuracy) / (question.options.len() - 1).max(1) as f32;

@@ -16,6 +16,9 @@ use crate::dataset::{Column, ConceptId, History, ItemId, OptionId, Question, Spl
 use crate::rng::stable_hash;
 
 const FOLDS: usize = 5;
+/// The table of counts over all concepts and items. They are constants of a model, and so come from
+/// all folds: out of fold they would tell nothing but how well the learner's own fold did.
+const OVERALL_TABLE: usize = 0;
 /// The weight of the prior in a smoothed rate, as a number of answers.
 pub const SMOOTHING: f32 = 10.0;
 /// Most images are shown once. An item with fewer answers than this counts as never seen.
@@ -112,24 +115,46 @@ pub enum EncodingMode {
 /// Counts per key and fold. Keys are divided among tables by their subject, so that millions of
 /// items do not evict the other counts from the CPU cache.
 #[derive(Default)]
-pub struct TargetStats([FxHashMap<[u32; 2], [OutcomeCounts; FOLDS]>; StatKey::TABLES]);
+pub struct TargetStats {
+    tables: [FxHashMap<[u32; 2], [OutcomeCounts; FOLDS]>; StatKey::TABLES],
+    folds: LearnerFolds,
+}
 
-fn fold_of(learner: &str) -> usize {
-    (stable_hash("fold", learner) % FOLDS as u64) as usize
+/// Divides the training learners into folds of equal size, in the order of their names' hashes.
+#[derive(Default)]
+struct LearnerFolds {
+    /// The lowest hash in each fold but the first.
+    starts: Column<u64>,
+}
+
+impl LearnerFolds {
+    fn new(train: &Split) -> Self {
+        let mut hashes =
+            Vec::from_iter(train.learners.iter().map(|name| stable_hash("fold", name)));
+        hashes.sort_unstable();
+        let starts = (1..FOLDS).map(|fold| hashes[fold * hashes.len() / FOLDS]);
+        Self { starts: Vec::from_iter(starts).into() }
+    }
+
+    fn of(&self, learner: &str) -> usize {
+        let hash = stable_hash("fold", learner);
+        self.starts.partition_point(|&start| start <= hash)
+    }
 }
 
 impl TargetStats {
     const FILE: &str = "tallies";
+    const FOLDS_FILE: &str = "tally_folds";
 
     pub fn count(train: &Split) -> Self {
         let mut item_answers = vec![0; train.known.items];
         for item in (0..train.rows()).filter_map(|row| train.question(row).item) {
             item_answers[item.0 as usize] += 1;
         }
-        let mut stats = Self::default();
+        let mut stats = Self { folds: LearnerFolds::new(train), ..Self::default() };
         for history in train.histories() {
-            let fold = fold_of(history.learner);
-            let mut count = |key: StatKey, hit| stats.folds(key.code())[fold].observe(hit);
+            let fold = stats.folds.of(history.learner);
+            let mut count = |key: StatKey, hit| stats.entry(key.code())[fold].observe(hit);
             let mut by_concept: FxHashMap<ConceptId, OutcomeHistory> = FxHashMap::default();
             for (question, answer) in history.iter() {
                 let repeats = |item: &ItemId| item_answers[item.0 as usize] >= MIN_ITEM_ANSWERS;
@@ -151,11 +176,15 @@ impl TargetStats {
             }
             stats.count_item_contexts(&history, &item_answers);
         }
+        // A lone learner's training rows have no statistics, so their held-out rows must have none.
+        if train.learners.len() == 1 {
+            stats.tables[OVERALL_TABLE + 1..].fill_with(Default::default);
+        }
         stats
     }
 
     fn count_item_contexts(&mut self, history: &History, item_answers: &[u32]) {
-        let fold = fold_of(history.learner);
+        let fold = self.folds.of(history.learner);
         let mut overall = OutcomeHistory::default();
         let mut by_item: FxHashMap<ItemId, OutcomeHistory> = FxHashMap::default();
         for (question, answer) in history.iter() {
@@ -165,11 +194,11 @@ impl TargetStats {
                 for context in AttemptContext::all(on_item, &overall) {
                     for subject in iter::once(None).chain(is_frequent.then_some(Some(item))) {
                         let key = StatKey::InContext(subject, context);
-                        self.folds(key.code())[fold].observe(answer.correct);
+                        self.entry(key.code())[fold].observe(answer.correct);
                     }
                 }
                 if is_frequent && on_item.counts.seen == 0 {
-                    let counts = &mut self.folds(StatKey::BeforeItem(item).code())[fold];
+                    let counts = &mut self.entry(StatKey::BeforeItem(item).code())[fold];
                     *counts = *counts + overall.recent();
                 }
                 on_item.observe(answer.correct);
@@ -178,44 +207,55 @@ impl TargetStats {
         }
     }
 
-    fn folds(&mut self, [variant, ids @ ..]: [u32; 3]) -> &mut [OutcomeCounts; FOLDS] {
-        self.0[variant as usize].entry(ids).or_default()
+    fn entry(&mut self, [variant, ids @ ..]: [u32; 3]) -> &mut [OutcomeCounts; FOLDS] {
+        self.tables[variant as usize].entry(ids).or_default()
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {
         let mut entries = Vec::new();
-        for (variant, table) in (0..).zip(&self.0) {
+        for (variant, table) in (0..).zip(&self.tables) {
             entries.extend(
                 table.iter().map(|(&[a, b], &folds)| StoredCounts { code: [variant, a, b], folds }),
             );
         }
         entries.sort_unstable_by_key(|entry| entry.code);
         std::fs::create_dir_all(folder)?;
+        self.folds.starts.save_unless_empty(&folder.join(Self::FOLDS_FILE))?;
         Column::save(&entries, &folder.join(Self::FILE))
     }
 
     pub fn open(folder: &Path) -> Result<Self> {
         let entries = Column::<StoredCounts>::open(&folder.join(Self::FILE))?;
-        let mut stats = Self::default();
+        let folds = LearnerFolds { starts: Column::open_or_empty(&folder.join(Self::FOLDS_FILE))? };
+        let mut stats = Self { folds, ..Self::default() };
         for table in entries.chunk_by(|a, b| a.code[0] == b.code[0]) {
-            stats.0[table[0].code[0] as usize].reserve(table.len());
-            table.iter().for_each(|entry| *stats.folds(entry.code) = entry.folds);
+            stats.tables[table[0].code[0] as usize].reserve(table.len());
+            table.iter().for_each(|entry| *stats.entry(entry.code) = entry.folds);
         }
         Ok(stats)
     }
 
     pub(super) fn encoder(&self, mode: EncodingMode, learner: &str) -> TargetEncoder<'_> {
-        let excluded_fold = matches!(mode, EncodingMode::Training).then(|| fold_of(learner));
-        let mut encoder = TargetEncoder { stats: self, excluded_fold, accuracy: 0.5 };
-        encoder.accuracy = encoder.counts(StatKey::All).smoothed_rate(0.5, 2.0);
-        encoder
+        let excluded_fold = matches!(mode, EncodingMode::Training).then(|| self.folds.of(learner));
+        let [_, ids @ ..] = StatKey::All.code();
+        let folds = self.tables[OVERALL_TABLE].get(&ids).copied().unwrap_or_default();
+        let (all, included) = (sum_except(&folds, None), sum_except(&folds, excluded_fold));
+        let scale = all.seen as f32 / included.seen.max(1) as f32;
+        TargetEncoder { stats: self, excluded_fold, scale, accuracy: all.smoothed_rate(0.5, 2.0) }
     }
+}
+
+fn sum_except(folds: &[OutcomeCounts; FOLDS], excluded: Option<usize>) -> OutcomeCounts {
+    let all = folds.iter().fold(OutcomeCounts::default(), |sum, &fold| sum + fold);
+    all - excluded.map_or_else(OutcomeCounts::default, |fold| folds[fold])
 }
 
 /// A view of the statistics for one learner, which leaves out their fold if they are in training.
 pub struct TargetEncoder<'a> {
     stats: &'a TargetStats,
     excluded_fold: Option<usize>,
+    /// All the answers, over those in the folds that are used.
+    scale: f32,
     /// The smoothed accuracy over all answers.
     pub accuracy: f32,
 }
@@ -233,12 +273,11 @@ pub struct ExpectedAccuracy {
 impl TargetEncoder<'_> {
     pub fn counts(&self, key: StatKey) -> OutcomeCounts {
         let [variant, ids @ ..] = key.code();
-        let Some(folds) = self.stats.0[variant as usize].get(&ids) else {
+        let Some(folds) = self.stats.tables[variant as usize].get(&ids) else {
             return OutcomeCounts::default();
         };
-        let all = folds.iter().fold(OutcomeCounts::default(), |sum, &fold| sum + fold);
-        let included =
-            all - self.excluded_fold.map_or_else(OutcomeCounts::default, |fold| folds[fold]);
+        let excluded = self.excluded_fold.filter(|_| variant as usize != OVERALL_TABLE);
+        let included = sum_except(folds, excluded);
         let too_rare = match key {
             StatKey::Item(_) => included.seen < MIN_ITEM_ANSWERS,
             StatKey::InContext(Some(item), _) | StatKey::BeforeItem(item) => {
@@ -247,6 +286,12 @@ impl TargetEncoder<'_> {
             _ => false,
         };
         if too_rare { OutcomeCounts::default() } else { included }
+    }
+
+    /// How many answers these counts stand for among all the training learners. Unlike the count
+    /// itself, this has the same scale out of fold as on held-out rows.
+    pub fn size(&self, counts: OutcomeCounts) -> f32 {
+        counts.seen as f32 * self.scale
     }
 
     pub fn concept_accuracy(&self, concept: ConceptId) -> f32 {

@@ -28,6 +28,7 @@ fn multiple_choice() -> Split {
     Split {
         layout: Layout {
             candidates: false,
+            has_taxonomy: false,
             width: 2,
             options_are_concepts: true,
             tags: ["location", "x"].map(String::from).into(),

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::learner_state::LearnerState;
 use super::matrix::FeatureGroup::User;
+use super::matrix::FeatureTopic;
 use super::outcomes::{OutcomeCounts, OutcomeHistory, log_count, logit};
 use super::sink::{AvailableColumns, Sink, put};
 use crate::dataset::{ConceptId, OptionId, Question};
@@ -39,8 +40,8 @@ pub fn emit(
         "earlier_run_accuracy" = accuracy(previous_run),
     );
 
-    let mut emit_subset = |subset: &str, counts: OutcomeCounts| {
-        put!(sink, User;
+    let mut emit_subset = |subset: &str, topic: Option<FeatureTopic>, counts: OutcomeCounts| {
+        put!(sink, User.about(topic);
             "user_{subset}_seen" = log_count(counts.seen),
             "user_{subset}_accuracy" = accuracy(counts),
         );
@@ -48,17 +49,22 @@ pub fn emit(
     if columns.has_items {
         emit_subset(
             "item",
+            None,
             question.item.map_or_else(OutcomeCounts::default, |item| get(&state.items, item)),
         );
     }
     if question.quiz.is_some() {
-        emit_subset("quiz", state.quiz(question));
+        emit_subset("quiz", None, state.quiz(question));
     }
     if columns.layout.options_are_concepts {
-        emit_subset("listing", state.by_concept_option[usize::from(question.has_concept_option())]);
+        emit_subset(
+            "listing",
+            None,
+            state.by_concept_option[usize::from(question.has_concept_option())],
+        );
     }
-    for (column, &tag) in columns.layout.tags.iter().zip(question.tags) {
-        emit_subset(column, get(&state.tags, tag));
+    for ((column, topic), &tag) in columns.tags().zip(question.tags) {
+        emit_subset(column, topic, get(&state.tags, tag));
     }
 
     if columns.has_feedback {
@@ -103,7 +109,7 @@ fn emit_distractors(
     let distractors = || question.distractors().map(|(_, option)| option);
     let confusions = || distractors().map(|option| get(&state.confusions, (concept, option)));
     let pick_rates = confusions().map(|counts| counts.smoothed_rate(0.0, 1.0));
-    put!(sink, User;
+    put!(sink, User.about(FeatureTopic::Confusions);
         "user_confusions" = log_count(confusions().map(|counts| counts.hits).sum()),
         "user_confusion_rate" = pick_rates.fold(0.0, f32::max),
     );
@@ -116,10 +122,8 @@ fn emit_distractors(
         let known = distractor_concepts()
             .filter(|&other| state.concept(other).outcomes.counts.hits > 0)
             .count();
-        put!(sink, User;
-            "user_reverse_confusions" = log_count(reverse),
-            "user_distractors_known" = known as f32,
-        );
+        put!(sink, User.about(FeatureTopic::Confusions); "user_reverse_confusions" = log_count(reverse));
+        put!(sink, User; "user_distractors_known" = known as f32);
     }
 }
 

@@ -118,9 +118,9 @@ pub enum FitMethod {
     Statistics,
     /// Reads a sample of the training rows, the seed and the thread count. Runs in a worker.
     Solver,
-    /// Like `Solver`, plus the validation rows for early stopping.
-    Boosting,
-    /// Like `Boosting`, plus the whole `train` section.
+    /// Like `Solver`, plus the validation rows to choose its number of trees or its penalty.
+    ValidatedSolver,
+    /// Like `ValidatedSolver`, plus the whole `train` section.
     Network,
     /// Reads all training and validation rows, the seed and the thread count. Runs in a worker.
     Program,
@@ -132,7 +132,7 @@ impl FitMethod {
     }
 
     pub fn reads_val(self) -> bool {
-        matches!(self, Self::Boosting | Self::Network | Self::Program)
+        matches!(self, Self::ValidatedSolver | Self::Network | Self::Program)
     }
 
     pub fn reads_seed(self) -> bool {
@@ -141,14 +141,14 @@ impl FitMethod {
 
     /// Whether the model runs in a worker process.
     pub fn in_worker(self) -> bool {
-        matches!(self, Self::Solver | Self::Boosting | Self::Network | Self::Program)
+        matches!(self, Self::Solver | Self::ValidatedSolver | Self::Network | Self::Program)
     }
 
     /// Whether a key of the `train` section has any effect.
     pub fn reads_setting(self, key: &str) -> bool {
         match self {
             Self::Untrained | Self::SeedOnly | Self::Statistics => false,
-            Self::Solver | Self::Boosting => matches!(key, "max_rows" | "threads"),
+            Self::Solver | Self::ValidatedSolver => matches!(key, "max_rows" | "threads"),
             Self::Network => true,
             Self::Program => key == "threads",
         }

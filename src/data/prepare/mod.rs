@@ -15,4 +15,4 @@ mod tests;
 
 pub use options::PrepareOptions;
 pub use splits::{DataSummary, SOURCE_ROWS, SourceFiles, prepare};
-pub use taxonomy::{COMMON_NAMES, TAXONOMIC_RANKS, Taxonomy};
+pub use taxonomy::{COMMON_NAMES, Taxonomy};

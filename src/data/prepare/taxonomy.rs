@@ -7,11 +7,11 @@ use anyhow::Result;
 
 use crate::data::io::{Cell, ColumnSpec, read_rows};
 use crate::data::raw::RawTable;
+use crate::dataset::TAXONOMIC_RANKS;
 use crate::error::require;
 
 /// The file beside the splits that maps species codes to common names.
 pub const COMMON_NAMES: &str = "common_names.json";
-pub const TAXONOMIC_RANKS: [&str; 2] = ["genus", "family"];
 
 struct Taxon {
     common_name: Option<String>,
@@ -61,6 +61,7 @@ impl Taxonomy {
             "{{}} concepts are not in the taxonomy, such as `{example}`, and have no genus or family"
         );
         table.warnings.count(unknown.len(), &text);
+        table.layout.has_taxonomy = true;
         for (depth, rank) in TAXONOMIC_RANKS.into_iter().enumerate() {
             let value = |name| self.0.get(name).map_or("", |taxon| &taxon.ranks[depth]);
             let tags: Vec<u32> = names.iter().map(|name| table.tag(rank, value(name))).collect();

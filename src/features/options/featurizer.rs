@@ -99,7 +99,7 @@ impl OptionFeaturizer<'_> {
         let recency = |position: Option<u32>| {
             position.map_or(0.0, |position| 1.0 / log_count(question.position - position))
         };
-        let frequency = |concept| log_count(encoder.counts(StatKey::Concept(concept)).seen);
+        let frequency = |concept| encoder.size(encoder.counts(StatKey::Concept(concept))).ln_1p();
         let confusions = |pair| state.confusions.get(&pair).copied().unwrap_or_default();
 
         let picks = encoder.counts(StatKey::Distractor(concept, option));
@@ -113,7 +113,7 @@ impl OptionFeaturizer<'_> {
             relative_index: index as f32 * uniform,
 
             pick_lift: pick_lift(concept, picks),
-            times_shown: log_count(picks.seen) / 4.0,
+            times_shown: encoder.size(picks).ln_1p() / 4.0,
             reverse_pick_lift: option_concept.map_or(0.0, |other| {
                 pick_lift(other, encoder.counts(StatKey::Distractor(other, concept_as_option)))
             }),

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::centroids::ClassCentroids;
 use super::schema::{BaseOptionFeatures, ImageOptionFeatures, OptionFeatureGroup};
-use crate::dataset::{ABSENT, Column, ImageFeatures, Split};
+use crate::dataset::{ABSENT, Column, ImageFeatures, Split, TAXONOMIC_RANKS};
 
 const LINEAGES_FILE: &str = "lineages";
 
@@ -49,8 +49,7 @@ impl ConceptMetadata {
 }
 
 fn lineages(train: &Split, is_named: impl Fn(u32) -> bool) -> Vec<[u32; 2]> {
-    let columns =
-        ["genus", "family"].map(|rank| train.layout.tags.iter().position(|tag| tag == rank));
+    let columns = TAXONOMIC_RANKS.map(|rank| train.layout.tags.iter().position(|tag| tag == rank));
     let mut lineages = vec![[ABSENT; 2]; train.known.concepts];
     for question in (0..train.rows()).map(|row| train.question(row)) {
         let tag =

@@ -8,30 +8,31 @@ use tch::{Kind, Tensor};
 use crate::config::Positive;
 use crate::dataset::{Column, Prediction};
 use crate::models::api::{Fit, FitMethod, Model, Needs, Predictor, Saved, predictor};
+use crate::models::kept_loss::KeptLoss;
 use crate::models::parameters::{Parameters, Subject};
 use crate::models::registry::register;
 use crate::models::support::tabular::{FeatureContext, FeatureSpec, FeatureTable};
+use crate::nn::Monitor;
 use crate::nn::layers::{binary_losses, to_vec};
 
 register!("logistic" => Logistic);
 
 const WEIGHTS_FILE: &str = "weights";
 const MAX_ITERATIONS: usize = 50;
+const CHUNK_ROWS: usize = 4096;
+/// The penalties to choose from, tried in turn while the validation loss falls by [`MIN_GAIN`].
+const PENALTIES: [f64; 9] = [1.0, 10.0, 30.0, 100.0, 300.0, 1e3, 3e3, 1e4, 1e5];
+const MIN_GAIN: f64 = 1e-5;
 
 /// L2-regularised logistic regression on standardised features.
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct Logistic {
     /// Which features to read.
     context: FeatureContext,
-    /// The penalty on the squared weights: scikit-learn's `1 / C`.
-    l2: Positive,
-}
-
-impl Default for Logistic {
-    fn default() -> Self {
-        Self { context: FeatureContext::default(), l2: Positive(1.0) }
-    }
+    /// The penalty on the squared weights: scikit-learn's `1 / C`. Unless set, it is chosen on the
+    /// validation rows, and pulls towards a Rasch prediction instead of towards zero.
+    l2: Option<Positive>,
 }
 
 /// [rows, inputs + 1]: the last column is the intercept's.
@@ -39,39 +40,46 @@ fn design_matrix(table: &FeatureTable, rows: &[usize]) -> Tensor {
     table.tensor(rows).to_kind(Kind::Double).pad([0, 1], "constant", 1.0)
 }
 
-impl Model for Logistic {
-    /// Format 1 has no input ranges, and is not clipped.
-    fn format(&self) -> u32 {
-        2
+/// The weights that give the [`FeatureSpec::prior_input`] as it was before it was standardised.
+fn prior_weights(spec: &FeatureSpec) -> Tensor {
+    let mut weights = vec![0.0; spec.width() + 1];
+    if let Some(input) = spec.prior_input() {
+        let (mean, std) = spec.scales()[input];
+        (weights[input], weights[spec.width()]) = (f64::from(std), f64::from(mean));
     }
+    Tensor::from_slice(&weights)
+}
 
-    fn needs(&self) -> Needs {
-        self.context.needs(FitMethod::Solver)
-    }
+/// The training rows, and the weights that the penalty pulls towards.
+struct Problem<'a> {
+    table: FeatureTable<'a>,
+    rows: Vec<usize>,
+    prior: Tensor,
+    monitor: &'a dyn Monitor,
+}
 
-    fn fit(&self, fit: &Fit) -> Result<()> {
-        fit.settings.runtime().start();
-        let spec = FeatureSpec::standardised(&self.context, fit)?;
-        let table = spec.table(fit.train())?;
-        let rows = fit.sample(fit.train());
+impl Problem<'_> {
+    fn solve(&self, l2: f64, start: &Tensor) -> Result<Tensor> {
+        let Self { table, rows, prior, monitor } = self;
         // The intercept's small penalty keeps it finite where every answer is the same.
-        let penalty = Tensor::from_slice(&[vec![self.l2.0; spec.width()], vec![1e-6]].concat());
-        let (mut weights, mut step) = (penalty.zeros_like(), penalty.zeros_like());
+        let penalty = Tensor::from_slice(&[vec![l2; table.width()], vec![1e-6]].concat());
+        let (mut weights, mut step) = (start.copy(), start.zeros_like());
         let mut best_loss = f64::INFINITY;
 
         for pass in 1..=MAX_ITERATIONS {
             let candidate = &weights - &step;
-            let (mut gradient, mut hessian) = (&penalty * &candidate, penalty.diag(0));
-            let mut loss = gradient.dot(&candidate).double_value(&[]) / 2.0;
-            for rows in rows.chunks(4096) {
-                let (x, y) = (design_matrix(&table, rows), Tensor::from_slice(&table.labels(rows)));
+            let distance = &candidate - prior;
+            let (mut gradient, mut hessian) = (&penalty * &distance, penalty.diag(0));
+            let mut loss = gradient.dot(&distance).double_value(&[]) / 2.0;
+            for rows in rows.chunks(CHUNK_ROWS) {
+                let (x, y) = (design_matrix(table, rows), Tensor::from_slice(&table.labels(rows)));
                 let logits = x.mv(&candidate);
                 let p = logits.sigmoid();
                 loss += binary_losses(&logits, &y).sum(None).double_value(&[]);
                 gradient += x.tr().mv(&(&p - y));
                 hessian += (x.tr() * (&p - p.square())).mm(&x);
             }
-            fit.monitor.log(format!("pass {pass}: loss {:.6}", loss / rows.len() as f64));
+            monitor.log(format!("pass {pass}: loss {:.6}", loss / rows.len() as f64));
             if loss > best_loss {
                 step /= 2.0;
                 continue;
@@ -82,6 +90,55 @@ impl Model for Logistic {
                 break;
             }
         }
+        Ok(weights)
+    }
+
+    fn solve_with_best_penalty(&self, fit: &Fit, val: &FeatureTable) -> Result<Tensor> {
+        let rows = fit.sample(fit.val());
+        let (mut best, mut best_loss) = (self.prior.copy(), f64::INFINITY);
+        for l2 in PENALTIES {
+            let weights = self.solve(l2, &best)?;
+            let chunk_loss = |rows: &[usize]| {
+                let logits = design_matrix(val, rows).mv(&weights);
+                binary_losses(&logits, &Tensor::from_slice(&val.labels(rows)))
+                    .sum(None)
+                    .double_value(&[])
+            };
+            let loss = rows.chunks(CHUNK_ROWS).map(chunk_loss).sum::<f64>() / rows.len() as f64;
+            self.monitor.log(format!("l2 {l2}: val loss {loss:.5}"));
+            if loss > best_loss - MIN_GAIN {
+                break;
+            }
+            (best, best_loss) = (weights, loss);
+        }
+        fit.kept.get_or_init(|| KeptLoss { loss: best_loss, rows });
+        Ok(best)
+    }
+}
+
+impl Model for Logistic {
+    /// Format 1 has no input ranges, and is not clipped.
+    fn format(&self) -> u32 {
+        2
+    }
+
+    fn needs(&self) -> Needs {
+        self.context.needs(self.l2.map_or(FitMethod::ValidatedSolver, |_| FitMethod::Solver))
+    }
+
+    fn fit(&self, fit: &Fit) -> Result<()> {
+        fit.settings.runtime().start();
+        let spec = FeatureSpec::standardised(&self.context, fit)?;
+        let (table, rows) = (spec.table(fit.train())?, fit.sample(fit.train()));
+        let zeros = Tensor::from_slice(&vec![0.0; spec.width() + 1]);
+        let mut problem = Problem { table, rows, prior: zeros, monitor: fit.monitor };
+        let weights = match self.l2 {
+            Some(Positive(l2)) => problem.solve(l2, &problem.prior)?,
+            None => {
+                problem.prior = prior_weights(&spec);
+                problem.solve_with_best_penalty(fit, &spec.table(fit.val())?)?
+            }
+        };
         Column::<f64>::save(&Vec::try_from(weights)?, &fit.folder.join(WEIGHTS_FILE))
     }
 

@@ -55,8 +55,13 @@ impl Default for XgBoost {
 }
 
 impl Model for XgBoost {
+    /// Format 1 has no offset.
+    fn format(&self) -> u32 {
+        2
+    }
+
     fn needs(&self) -> Needs {
-        Needs { xgboost: true, ..self.context.needs(FitMethod::Boosting) }
+        Needs { xgboost: true, ..self.context.needs(FitMethod::ValidatedSolver) }
     }
 
     fn memory(&self, rows: usize, inputs: usize) -> usize {
@@ -64,7 +69,7 @@ impl Model for XgBoost {
     }
 
     fn fit(&self, fit: &Fit) -> Result<()> {
-        let spec = FeatureSpec::raw(&self.context, fit)?;
+        let spec = FeatureSpec::raw_with_offset(&self.context, fit)?;
         let boosting = Boosting {
             trees: self.trees.0,
             depth: self.depth.0,

@@ -26,6 +26,9 @@ pub struct FeatureSpec {
     scales: Option<Vec<(f32, f32)>>,
     /// The training ranges of the standardised inputs. Models of format 1 have none.
     ranges: Option<InputRanges>,
+    /// The input that trees add their output to, if they do.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    offset: Option<usize>,
 }
 
 impl FeatureSpec {
@@ -33,7 +36,15 @@ impl FeatureSpec {
 
     /// Selects the context's features without scaling, and saves the spec in the model's folder.
     pub fn raw(context: &FeatureContext, fit: &Fit) -> Result<Self> {
-        Self::raw_with(&|feature| context.includes(feature.group), fit)
+        Self::raw_with(&|feature| context.includes(feature.kind.group), fit)
+    }
+
+    /// Like [`Self::raw`], for trees that learn a correction to the [`Self::prior_input`].
+    pub fn raw_with_offset(context: &FeatureContext, fit: &Fit) -> Result<Self> {
+        let mut spec = Self::raw(context, fit)?;
+        spec.offset = spec.prior_input();
+        json::write(&fit.folder.join(Self::FILE), &spec)?;
+        Ok(spec)
     }
 
     pub fn raw_with(is_wanted: &dyn Fn(&Feature) -> bool, fit: &Fit) -> Result<Self> {
@@ -44,6 +55,7 @@ impl FeatureSpec {
             image_width: images.as_ref().map(|images| images.shape.width),
             scales: None,
             ranges: None,
+            offset: None,
         };
         json::write(&fit.folder.join(Self::FILE), &spec)?;
         Ok(spec)
@@ -51,7 +63,7 @@ impl FeatureSpec {
 
     /// Like [`Self::raw`], but with zero mean, unit variance, mean imputation, and clipping.
     pub fn standardised(context: &FeatureContext, fit: &Fit) -> Result<Self> {
-        Self::standardised_with(&|feature| context.includes(feature.group), fit)
+        Self::standardised_with(&|feature| context.includes(feature.kind.group), fit)
     }
 
     pub fn standardised_with(is_wanted: &dyn Fn(&Feature) -> bool, fit: &Fit) -> Result<Self> {
@@ -79,7 +91,13 @@ impl FeatureSpec {
 
     /// The same features, unscaled and without the image's.
     pub fn raw_without_images(&self) -> Self {
-        Self { features: self.features.clone(), image_width: None, scales: None, ranges: None }
+        Self {
+            features: self.features.clone(),
+            image_width: None,
+            scales: None,
+            ranges: None,
+            offset: None,
+        }
     }
 
     pub fn load(folder: &Path) -> Result<Self> {
@@ -89,6 +107,15 @@ impl FeatureSpec {
     pub fn width(&self) -> usize {
         // The image features are followed by a flag for whether the row has an image.
         self.features.len() + self.image_width.map_or(0, |width| width + 1)
+    }
+
+    /// The input that is by itself the best logit of a correct answer, and needs no training.
+    ///
+    /// A few learners cannot teach what a learner's record means: among them, a good run is mostly
+    /// followed by a return to that learner's own mean. A model that starts here has no need to.
+    pub fn prior_input(&self) -> Option<usize> {
+        let position = |name| self.features.iter().position(|feature| feature.name == name);
+        ["rasch_prediction", "user_accuracy", "concept_accuracy"].into_iter().find_map(position)
     }
 
     /// The name of each input.
@@ -119,7 +146,7 @@ impl FeatureSpec {
     pub fn table<'a>(&'a self, data: &'a ModelInput) -> Result<FeatureTable<'a>> {
         let available = data.features.as_ref().map_or(&[][..], |matrix| &matrix.features);
         let column = |wanted: &Feature| {
-            available.iter().position(|feature| feature == wanted).ok_or_else(|| {
+            available.iter().position(|feature| feature.is_same(wanted)).ok_or_else(|| {
                 bad_input!(
                     "the model reads the feature `{}`, for which this data has no column",
                     wanted.name
@@ -183,6 +210,12 @@ impl FeatureTable<'_> {
             ranges.clip(&mut values);
         }
         values
+    }
+
+    /// Each row's offset, from the result of [`Self::gather`], if the spec has one.
+    pub fn offsets(&self, values: &[f32]) -> Option<Vec<f32>> {
+        let input = self.spec.offset?;
+        Some(values.chunks(self.width()).map(|row| row[input]).collect())
     }
 
     /// The range of each input over all the target rows.

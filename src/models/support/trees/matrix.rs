@@ -1,6 +1,6 @@
 //! XGBoost's data matrix.
 
-use std::ffi::{CString, c_int};
+use std::ffi::{CStr, CString, c_int};
 use std::ptr;
 
 use anyhow::Result;
@@ -11,6 +11,9 @@ use super::ffi::{
     XGProxyDMatrixSetDataDense, XGQuantileDMatrixCreateFromCallback, XgbHandle, check,
 };
 use crate::models::support::tabular::FeatureTable;
+
+/// The logits that the trees are added to.
+const BASE_MARGIN: &CStr = c"base_margin";
 
 /// The memory of a fit in bytes: the bin indices by row and by column, and each row's gradients.
 pub fn memory(rows: usize, inputs: usize) -> usize {
@@ -31,7 +34,17 @@ impl DMatrix {
         check(unsafe {
             XGDMatrixCreateFromMat_omp(values.as_ptr(), height, width, f32::NAN, &mut handle, 0)
         })?;
-        Ok(Self { handle, len: rows.len() })
+        let matrix = Self { handle, len: rows.len() };
+        table.offsets(&values).map_or(Ok(()), |offsets| matrix.set(BASE_MARGIN, &offsets))?;
+        Ok(matrix)
+    }
+
+    /// Sets a field that has one value for each row.
+    fn set(&self, field: &CStr, values: &[f32]) -> Result<()> {
+        // SAFETY: the handle is live, and the values are copied.
+        check(unsafe {
+            XGDMatrixSetFloatInfo(self.handle, field.as_ptr(), values.as_ptr(), values.len() as u64)
+        })
     }
 
     /// Labelled rows for training, quantized to one byte per value. They are passed in chunks, so
@@ -48,7 +61,7 @@ impl DMatrix {
         let mut iterator = ChunkIterator {
             table,
             rows,
-            proxy: proxy.handle,
+            proxy: &proxy,
             next_row: 0,
             values: Vec::new(),
             result: Ok(()),
@@ -79,7 +92,7 @@ impl DMatrix {
 struct ChunkIterator<'a> {
     table: &'a FeatureTable<'a>,
     rows: &'a [usize],
-    proxy: XgbHandle,
+    proxy: &'a DMatrix,
     next_row: usize,
     /// The chunk that the proxy points to.
     values: Vec<f32>,
@@ -110,20 +123,14 @@ impl ChunkIterator<'_> {
         let rows = &rest[..rest.len().min(Self::VALUES_PER_CHUNK / width)];
         self.next_row += rows.len();
         self.values = self.table.gather(rows);
-        let labels = self.table.labels(rows);
         let address = self.values.as_ptr().expose_provenance();
         let array = json!({ "data": [address, true], "shape": [rows.len(), width], "typestr": "<f4", "version": 3 });
         let array = CString::new(array.to_string())?;
-        // SAFETY: the proxy is live, `values` stays until the next chunk, and the labels are copied.
-        unsafe {
-            check(XGProxyDMatrixSetDataDense(self.proxy, array.as_ptr()))?;
-            check(XGDMatrixSetFloatInfo(
-                self.proxy,
-                c"label".as_ptr(),
-                labels.as_ptr(),
-                labels.len() as u64,
-            ))
-        }
+        // SAFETY: the proxy is live, and `values` stays until the next chunk.
+        check(unsafe { XGProxyDMatrixSetDataDense(self.proxy.handle, array.as_ptr()) })?;
+        self.proxy.set(c"label", &self.table.labels(rows))?;
+        let offsets = self.table.offsets(&self.values);
+        offsets.map_or(Ok(()), |offsets| self.proxy.set(BASE_MARGIN, &offsets))
     }
 }
 

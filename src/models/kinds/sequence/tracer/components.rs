@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::features::{Feature, FeatureGroup, OptionFeatureGroup};
+use crate::features::{FeatureGroup, FeatureKind, FeatureTopic, OptionFeatureGroup};
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -42,20 +42,19 @@ impl Components {
         !self.without.contains(&component)
     }
 
-    pub fn reads_feature(&self, Feature { name, group }: &Feature) -> bool {
+    pub fn reads_feature(&self, FeatureKind { group, topic }: FeatureKind) -> bool {
         use TracerComponent::{Confusions, Forgetting, Items, Population, Record, Taxonomy};
         let components = match group {
             FeatureGroup::Question => &[][..],
-            FeatureGroup::User if name.contains("confusion") => &[Confusions],
+            FeatureGroup::User if topic == Some(FeatureTopic::Confusions) => &[Confusions],
             FeatureGroup::User => &[Record],
             FeatureGroup::Species => &[Population],
             FeatureGroup::Both => &[Record, Population],
             FeatureGroup::Items => &[Record, Population, Items],
             FeatureGroup::Forgetting => &[Record, Forgetting],
         };
-        let is_taxonomic = name.contains("genus") || name.contains("family");
         components.iter().all(|&component| self.has(component))
-            && (self.has(Taxonomy) || !is_taxonomic)
+            && (self.has(Taxonomy) || topic != Some(FeatureTopic::Taxonomy))
     }
 
     pub fn reads_option_group(&self, group: OptionFeatureGroup) -> bool {

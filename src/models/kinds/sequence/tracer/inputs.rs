@@ -39,7 +39,7 @@ impl TracerEncoders {
             components.has(TracerComponent::Taxonomy)
                 && !fit.vocabulary().tags.get(tag as usize).ends_with('=')
         };
-        FeatureSpec::standardised_with(&|feature| components.reads_feature(feature), fit)?;
+        FeatureSpec::standardised_with(&|feature| components.reads_feature(feature.kind), fit)?;
         ConceptMetadata::fit(split, images.as_ref(), is_taxon).save(fit.folder)?;
         if components.has(TracerComponent::Items) {
             let items = sequence::frequent_items(split, MIN_ITEM_ROWS, MAX_ITEMS);
