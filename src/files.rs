@@ -1,4 +1,4 @@
-//! Recursive listing, removal and atomic writes.
+//! Recursive listing, hashing, copying, removal and atomic writes.
 
 use std::fs;
 use std::io;
@@ -20,6 +20,11 @@ pub fn list_recursive(folder: &Path) -> io::Result<Vec<PathBuf>> {
     }
     files.sort();
     Ok(files)
+}
+
+/// The BLAKE3 hash of a file's content.
+pub fn hash(file: &Path) -> io::Result<blake3::Hash> {
+    Ok(blake3::Hasher::new().update_reader(fs::File::open(file)?)?.finalize())
 }
 
 /// Removes a file or a folder, if it is there.
@@ -46,4 +51,12 @@ pub fn replace(path: &Path, write: impl FnOnce(&Path) -> Result<()>) -> Result<(
 /// Writes a file atomically.
 pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     replace(path, |partial| Ok(fs::write(partial, content)?))
+}
+
+/// Copies each file below `from`, atomically.
+pub fn copy_folder(from: &Path, to: &Path) -> Result<()> {
+    let copy = |name: &PathBuf| {
+        replace(&to.join(name), |partial| Ok(fs::copy(from.join(name), partial).map(drop)?))
+    };
+    list_recursive(from)?.iter().try_for_each(copy)
 }

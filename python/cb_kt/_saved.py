@@ -76,7 +76,14 @@ class SavedRun:
 
 def read_datasets(folder: Path) -> dict[str, tuple[Path, Json]]:
     """Each data set's folder and `results.json`, by its name or else the experiment's."""
-    if (folder / "results.json").is_file():
+    ledger = folder / ".cb/files.json"
+    owned = _read_json(ledger) if ledger.is_file() else {"files": {}, "outgoing": None}
+    if owned["outgoing"] is not None:
+        raise CbError(
+            f"{folder} is incomplete, since the command that wrote it was stopped; run that again"
+        )
+    # Beside a benchmark, a `results.json` is the user's own.
+    if (folder / "results.json").is_file() and "benchmark.json" not in owned["files"]:
         results = _read_json(folder / "results.json")
         return {results.get("dataset") or results["experiment"]: (folder, results)}
     if not (folder / "benchmark.json").is_file():

@@ -6,15 +6,15 @@ use anyhow::Result;
 
 use super::datasets::combined_error;
 use super::execute::{
-    Finished, close_tracker, execute, log_failed_runs, log_totals, prepare_output_folder,
-    results_folder,
+    Executed, close_tracker, commit, execute, log_failed_runs, log_totals, prepare_output_folder,
 };
 use super::output::print;
 use crate::engine::{StepError, fan_out, interrupt};
-use crate::experiment::Experiment;
+use crate::experiment::{DatasetOutline, Experiment, Outline};
+use crate::pipeline::results::{self, EarlierResults};
 use crate::pipeline::run::preflight;
-use crate::pipeline::{Exit, Models, results};
-use crate::report::{self, Benchmark, Column, Templates};
+use crate::pipeline::{Exit, Models};
+use crate::report::{self, Benchmark, Column, OutputFolder, Templates};
 
 /// Runs on all the data sets at once. One that fails stops no other, unless `fail_fast`.
 pub fn run_benchmark(
@@ -40,30 +40,64 @@ pub fn run_benchmark(
     }
     prepare_output_folder(models, experiments, out)?;
 
-    let finished = fan_out(&checked, |(experiment, check)| {
-        let folder = results_folder(experiment, out);
-        check.clone().and_then(|()| Ok(execute(models, experiment, &folder)?)).or_else(|error| {
-            interrupt::check()?;
-            let results = results::without_data(experiment, &error);
-            report::write(&results, &Templates::default(), &folder)?;
-            anyhow::Ok(Finished { results, exit: Exit::from(&error), tracker: None })
-        })
+    let executed = fan_out(&checked, |(experiment, check)| {
+        check.clone().and_then(|()| Ok(execute(models, experiment)?))
     });
-    let (mut columns, mut trackers, mut exit) = (Vec::new(), Vec::new(), Exit::Done);
-    for (experiment, finished) in experiments.iter().zip(finished) {
-        let (finished, Some(dataset)) = (finished?, &experiment.dataset) else { continue };
-        let (name, folder) = (dataset.name.clone(), dataset.slug.clone());
-        columns.push(Column { name, folder, results: finished.results });
-        trackers.extend(finished.tracker);
-        exit = exit.max(finished.exit);
+    interrupt::check()?;
+
+    let (folder, outline) = (OutputFolder::open(out)?, &*experiments[0].outline);
+    let staged = fan_out(&outline.datasets, |dataset| {
+        let is_selected = |(it, _): &(&Experiment, _)| it.dataset_name() == dataset.name.as_deref();
+        let selected = experiments.iter().zip(&executed).find(is_selected);
+        stage_dataset(models, outline, dataset, selected, &folder)
+    });
+    let (mut columns, mut subfolders, mut exit) = (Vec::new(), Vec::new(), Exit::Done);
+    for staged in staged.into_iter().filter_map(Result::transpose) {
+        let (column, subfolder, own_exit) = staged?;
+        folder.adopt(&column.folder);
+        columns.push(column);
+        subfolders.push(subfolder);
+        exit = exit.max(own_exit);
     }
-    let benchmark = Benchmark { name: experiments[0].name.clone(), columns };
-    report::write_benchmark(&benchmark, &Templates::for_benchmark(), out)?;
+    let benchmark = Benchmark { name: outline.name.clone(), columns };
+    report::write_benchmark(&benchmark, &Templates::for_benchmark(), &folder)?;
+    commit(engine, folder, subfolders)?;
+
     print(report::benchmark_summary(&benchmark))?;
-    for (experiment, Column { results, .. }) in experiments.iter().zip(&benchmark.columns) {
-        log_failed_runs(engine, experiment, results);
+    for Column { name, results, .. } in &benchmark.columns {
+        let experiment = experiments.iter().find(|it| it.dataset_name() == Some(name));
+        experiment.inspect(|experiment| log_failed_runs(engine, experiment, results));
     }
     log_totals(engine, out);
+    let trackers = Vec::from_iter(executed.into_iter().flatten().filter_map(|it| it.tracker));
     fan_out(&trackers, |tracker| close_tracker(engine, tracker));
     Ok(exit)
+}
+
+/// Puts one data set's folder together. `None` if it was not selected, and has no earlier scores.
+fn stage_dataset(
+    models: &Models,
+    outline: &Outline,
+    dataset: &DatasetOutline,
+    selected: Option<(&Experiment, &Result<Executed, StepError>)>,
+    parent: &OutputFolder,
+) -> Result<Option<(Column, OutputFolder, Exit)>> {
+    if selected.is_none() && !parent.root().join(&dataset.slug).is_dir() {
+        return Ok(None);
+    }
+    let folder = parent.subfolder(&dataset.slug)?;
+    let (results, exit) = match selected {
+        Some((experiment, Ok(executed))) => executed.stage(models, experiment, &folder)?,
+        _ => {
+            let failure = selected.and_then(|(it, result)| Some((it, result.as_ref().err()?)));
+            let earlier = EarlierResults { engine: models.context().engine, outline, dataset };
+            let Some(results) = results::without_running(earlier, failure, &folder)? else {
+                return Ok(None);
+            };
+            report::write(&results, &Templates::default(), &folder)?;
+            (results, failure.map_or(Exit::Done, |(_, error)| Exit::from(error)))
+        }
+    };
+    let name = dataset.name.clone().unwrap_or_default();
+    Ok(Some((Column { name, folder: dataset.slug.clone(), results }, folder, exit)))
 }

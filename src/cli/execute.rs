@@ -3,78 +3,104 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 
 use super::output::protect_inputs;
 use crate::engine::{Engine, StepCounts, StepError, interrupt};
 use crate::error::{bad_input, require};
 use crate::experiment::{Config, Experiment};
-use crate::pipeline::run::{RunState, open_tracker};
+use crate::pipeline::run::{RunOutcome, RunState, open_tracker};
 use crate::pipeline::{Exit, Models, Runner, results};
-use crate::report::{self, Results, RunStatus, Templates};
+use crate::report::{self, OutputFolder, Results, RunStatus, Templates};
 use crate::track::{self, Tracker};
 
-/// The runs on one data set, after their report has been written.
-pub struct Finished {
-    pub results: Results,
-    pub exit: Exit,
+/// The runs on one data set, after they have ended.
+pub struct Executed {
+    outcomes: Vec<RunOutcome>,
     /// It may still be sending.
     pub tracker: Option<Tracker>,
 }
 
-pub fn execute(models: &Models, experiment: &Experiment, out: &Path) -> Result<Finished> {
+pub fn execute(models: &Models, experiment: &Experiment) -> Result<Executed> {
     let engine = models.context().engine;
-    let warn = |error| engine.log(&format!("warning: there is no event log: {error:#}"));
-    let tracker = open_tracker(&models.datasets, experiment).map_err(warn).ok();
+    let tracker = open_tracker(&models.datasets, experiment);
+    let tracker = tracker.map_err(|error| warn_about_event_log(engine, &error)).ok();
     let outcomes = Runner { models, tracker: tracker.as_ref() }.execute(experiment);
     interrupt::check()?;
     require!(
         !outcomes.iter().any(|run| matches!(run.state, RunState::Failed(StepError::NotCached(_)))),
         "this network has not been trained: run `cb train` with the same configs, or give --model DIR"
     );
-
-    let (results, exit) = results::export(models, experiment, &outcomes, out)?;
-    report::write(&results, &Templates::default(), out)?;
-    if let Some(tracker) = &tracker {
-        results::track_results(tracker, experiment, &results, exit, out).unwrap_or_else(warn);
-    }
-    Ok(Finished { results, exit, tracker })
+    Ok(Executed { outcomes, tracker })
 }
 
-pub fn results_folder(experiment: &Experiment, out: &Path) -> PathBuf {
+impl Executed {
+    /// Puts the results and their report together in `out`.
+    pub fn stage(
+        &self,
+        models: &Models,
+        experiment: &Experiment,
+        out: &OutputFolder,
+    ) -> Result<(Results, Exit)> {
+        let (results, exit) = results::export(models, experiment, &self.outcomes, out)?;
+        report::write(&results, &Templates::default(), out)?;
+        if let Some(tracker) = &self.tracker {
+            results::track_results(tracker, experiment, &results, exit, &out.staged(""))
+                .unwrap_or_else(|error| warn_about_event_log(models.context().engine, &error));
+        }
+        Ok((results, exit))
+    }
+}
+
+fn warn_about_event_log(engine: &Engine, error: &Error) {
+    engine.log(&format!("warning: there is no event log: {error:#}"));
+}
+
+pub fn commit(engine: &Engine, out: OutputFolder, subfolders: Vec<OutputFolder>) -> Result<()> {
+    interrupt::check()?;
+    out.commit(subfolders)?.iter().for_each(|warning| engine.log(&format!("warning: {warning}")));
+    Ok(())
+}
+
+fn results_folder(experiment: &Experiment, out: &Path) -> PathBuf {
     experiment.dataset.as_ref().map_or(out.into(), |dataset| out.join(&dataset.slug))
 }
 
-/// Creates the folders in `out`, and fails unless they are writable and no output would replace an
-/// input.
+/// Creates `out`, and fails unless it is writable and no output would replace the user's files.
 pub fn prepare_output_folder(
     models: &Models,
     experiments: &[Experiment],
     out: &Path,
 ) -> Result<()> {
-    let templates = Templates::default();
-    let (mut outputs, mut inputs) =
-        (templates.output_paths(out), models.context().engine.input_files());
+    (fs::create_dir_all(out).and_then(|()| tempfile::tempfile_in(out)))
+        .map_err(|error| bad_input!("cannot write to {}: {error}", out.display()))?;
+    let mut folders = Vec::new();
+    if experiments[0].dataset.is_some() {
+        folders.push((out.to_owned(), Templates::for_benchmark().output_paths(out)));
+    }
     for experiment in experiments {
-        let folder = &results_folder(experiment, out);
-        (fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder)))
-            .map_err(|error| bad_input!("cannot write to {}: {error}", folder.display()))?;
-        outputs.extend(templates.output_paths(folder));
+        let folder = results_folder(experiment, out);
+        let mut outputs = Templates::default().output_paths(&folder);
         outputs.push(folder.join(track::FILE));
         for run in &experiment.runs {
-            outputs.extend(results::run_folders(run, &models.source, folder));
+            outputs.extend(results::run_folders(run, &models.source, &folder));
         }
-        inputs.extend(experiment.configs().flat_map(Config::input_files));
+        folders.push((folder, outputs));
     }
-    protect_inputs(&format!("--out {}", out.display()), outputs, inputs)
+    let mut inputs = models.context().engine.input_files();
+    inputs.extend(experiments.iter().flat_map(Experiment::configs).flat_map(Config::input_files));
+    let outputs = folders.iter().flat_map(|(_, outputs)| outputs);
+    protect_inputs(&format!("--out {}", out.display()), outputs, inputs)?;
+    folders.iter().try_for_each(|(folder, outputs)| OutputFolder::require_free(folder, outputs))
 }
 
 pub fn log_failed_runs(engine: &Engine, experiment: &Experiment, results: &Results) {
     // The error of a whole data set is in the summary, once.
-    let runs = experiment.runs.iter().zip(&results.runs).filter(|_| results.error.is_none());
-    for (run, result) in runs.filter(|(_, result)| result.status == RunStatus::Failed) {
-        let reason = result.reason.as_deref().unwrap_or_default();
-        engine.log(&format!("error: {}: {reason}", run.label));
+    for run in experiment.runs.iter().filter(|_| results.error.is_none()) {
+        let result = results.run(&run.name).filter(|result| result.status == RunStatus::Failed);
+        if let Some(reason) = result.and_then(|result| result.reason.as_ref()) {
+            engine.log(&format!("error: {}: {reason}", run.label));
+        }
     }
 }
 

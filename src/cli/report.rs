@@ -8,7 +8,7 @@ use super::output::{print, protect_inputs};
 use crate::error::{hint, require};
 use crate::eval::Metric;
 use crate::pipeline::Exit;
-use crate::report::{self, Column, Manifest, Results, SavedResults, Templates};
+use crate::report::{self, Column, Manifest, OutputFolder, Results, SavedResults, Templates};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  cb report reports/out/paper --baseline DKT\n  \
@@ -64,21 +64,25 @@ impl Args {
             source.results.metrics = self.metrics.clone();
         }
 
-        let baseline = self.baseline.as_deref();
-        if report::spans_datasets(&sources) {
-            let templates = self.with_templates(Templates::for_benchmark(), out)?;
-            let benchmark = report::tabulate(sources, baseline, out)?;
-            for Column { folder, results, .. } in &benchmark.columns {
-                report::write(results, &Templates::default(), &out.join(folder))?;
+        let (baseline, is_table) = (self.baseline.as_deref(), report::spans_datasets(&sources));
+        let built_in = if is_table { Templates::for_benchmark() } else { Templates::default() };
+        let templates = self.with_templates(built_in, out)?;
+        let folder = OutputFolder::open(out)?;
+        folder.keep_subfolders();
+        let (summary, subfolders) = if is_table {
+            let (benchmark, subfolders) = report::tabulate(sources, baseline, &folder)?;
+            for (Column { results, .. }, subfolder) in benchmark.columns.iter().zip(&subfolders) {
+                report::write(results, &Templates::default(), subfolder)?;
             }
-            report::write_benchmark(&benchmark, &templates, out)?;
-            print(report::benchmark_summary(&benchmark))?;
+            report::write_benchmark(&benchmark, &templates, &folder)?;
+            (report::benchmark_summary(&benchmark), subfolders)
         } else {
-            let templates = self.with_templates(Templates::default(), out)?;
-            let results = report::combine(sources, baseline, out)?;
-            report::write(&results, &templates, out)?;
-            print(report::terminal_summary(&results))?;
-        }
+            let results = report::combine(sources, baseline, &folder)?;
+            report::write(&results, &templates, &folder)?;
+            (report::terminal_summary(&results), Vec::new())
+        };
+        folder.commit(subfolders)?.iter().for_each(|warning| eprintln!("warning: {warning}"));
+        print(summary)?;
         eprintln!("\nReport: {}", out.join("index.html").display());
         Ok(Exit::Done)
     }

@@ -6,14 +6,16 @@ use anyhow::Result;
 
 use super::benchmark::run_benchmark;
 use super::check;
-use super::execute::{close_tracker, execute, log_failed_runs, log_totals, prepare_output_folder};
+use super::execute::{
+    close_tracker, commit, execute, log_failed_runs, log_totals, prepare_output_folder,
+};
 use super::options::{EngineArgs, ExperimentArgs};
 use super::output::print;
 use crate::experiment::Experiment;
 use crate::pipeline::model::ModelSource;
 use crate::pipeline::run::preflight;
 use crate::pipeline::{Context, Datasets, Executor, Exit, Models};
-use crate::report;
+use crate::report::{self, OutputFolder};
 
 #[derive(clap::Args)]
 #[command(
@@ -69,10 +71,13 @@ fn run_single(models: &Models, experiment: &Experiment, out: &Path) -> Result<Ex
     let engine = models.context().engine;
     preflight::check(models, experiment)?;
     prepare_output_folder(models, std::slice::from_ref(experiment), out)?;
-    let finished = execute(models, experiment, out)?;
-    print(report::terminal_summary(&finished.results))?;
-    log_failed_runs(engine, experiment, &finished.results);
+    let executed = execute(models, experiment)?;
+    let folder = OutputFolder::open(out)?;
+    let (results, exit) = executed.stage(models, experiment, &folder)?;
+    commit(engine, folder, Vec::new())?;
+    print(report::terminal_summary(&results))?;
+    log_failed_runs(engine, experiment, &results);
     log_totals(engine, out);
-    finished.tracker.inspect(|tracker| close_tracker(engine, tracker));
-    Ok(finished.exit)
+    executed.tracker.inspect(|tracker| close_tracker(engine, tracker));
+    Ok(exit)
 }

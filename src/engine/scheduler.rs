@@ -1,7 +1,6 @@
 //! Looks steps up in the cache, and runs the missing ones when resources are free.
 
 use std::collections::HashMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -164,19 +163,6 @@ impl Engine {
     /// Every file that has been given to [`Engine::input`].
     pub fn input_files(&self) -> Vec<PathBuf> {
         self.external.paths().into_iter().filter(|path| path.is_file()).collect()
-    }
-
-    /// Copies a file or folder out of the cache, skipping files that are already up to date.
-    pub fn export(&self, from: &Path, to: &Path) -> Result<()> {
-        if from.is_dir() {
-            let mut files = files::list_recursive(from)?.into_iter();
-            return files.try_for_each(|file| self.export(&from.join(&file), &to.join(&file)));
-        }
-        let source = self.store.input(from)?;
-        if !self.store.input(to).is_ok_and(|copy| copy.same_content(&source)) {
-            files::replace(to, |partial| Ok(fs::copy(from, partial).map(drop)?))?;
-        }
-        Ok(())
     }
 
     /// Runs a download with a progress bar, unless this is a dry run. Downloads are not steps,

@@ -2,12 +2,15 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::Result;
+use serde_json::json;
 
 use super::config::Config;
 use super::datasets::ListedDataset;
 use super::file::{ExperimentFile, RunEntry};
+use super::outline::{DatasetOutline, Outline, RunOutline};
 use super::report;
 use super::runs::{BenchmarkDataset, Experiment, Plan, Run};
 use super::search::SweepPlan;
@@ -52,11 +55,20 @@ pub fn load(path: &Path, options: &LoadOptions) -> Result<Vec<Experiment>> {
     let (report_overrides, overrides) = options.split_overrides()?;
     let metrics = report::metrics(document, &report_overrides)?;
     let loader = Loader { document, base: included(&document.get("base"))?, overrides, options };
-    let runs = loader.selected_runs(&file)?;
+    let (mut runs, baseline) = loader.named_runs(&file)?;
+    let datasets = match &listed[..] {
+        [] | [_] => vec![loader.outline(&runs, listed.first(), false)?],
+        _ => {
+            listed.iter().map(|it| loader.outline(&runs, Some(it), true)).collect::<Result<_>>()?
+        }
+    };
+    let folder = document.origin().folder().into();
+    let outline = Arc::new(Outline { name: name.clone(), file: path.into(), folder, datasets });
+    runs.retain(|run| run.is_selected);
     let experiment = |dataset, runs| Experiment {
         name: name.clone(),
-        folder: document.origin().folder().into(),
-        baseline: file.baseline.clone(),
+        outline: outline.clone(),
+        baseline: baseline.clone(),
         metrics: metrics.clone(),
         dataset,
         runs,
@@ -85,9 +97,11 @@ pub fn from_configs(base: Option<&Path>, own: &Path, options: &LoadOptions) -> R
         kind: config.model.kind.clone(),
         plan: Plan::Single(config.into()),
     };
+    let datasets = vec![DatasetOutline { name: None, slug: String::new(), runs: Vec::new() }];
+    let folder = document.origin().folder().into();
     Ok(Experiment {
+        outline: Arc::new(Outline { name: name.clone(), file: own.into(), folder, datasets }),
         name,
-        folder: document.origin().folder().into(),
         baseline: None,
         metrics: report::metrics(&document, &report_overrides)?,
         dataset: None,
@@ -102,6 +116,7 @@ struct ListedRun<'a> {
     config: Document,
     name: String,
     slug: String,
+    is_selected: bool,
 }
 
 struct Loader<'a> {
@@ -112,10 +127,13 @@ struct Loader<'a> {
 }
 
 impl Loader<'_> {
-    /// Names every run, checks the names that refer to runs, and keeps those of `--only`.
-    fn selected_runs<'a>(&self, file: &'a ExperimentFile) -> Result<Vec<ListedRun<'a>>> {
+    /// Names every run, and marks those of `--only`. Also returns the baseline's name.
+    fn named_runs<'a>(
+        &self,
+        file: &'a ExperimentFile,
+    ) -> Result<(Vec<ListedRun<'a>>, Option<String>)> {
         let entries = || file.run.iter().zip(self.document.get("run").entries());
-        let (mut names, mut slugs) = (UniqueNames::default(), UniqueNames::default());
+        let mut names = UniqueNames::default();
         for (entry, (_, written)) in entries() {
             let (Some(name), written) = (&entry.name, written.get("name")) else { continue };
             written.require(!name.trim().is_empty(), "the name is empty")?;
@@ -125,10 +143,10 @@ impl Loader<'_> {
         let mut runs = Vec::new();
         for (entry, (_, written)) in entries() {
             let config = included(&written.get("config"))?;
-            let kind =
-                kind_in([&self.base, &config, &self.document.get("set"), &written.get("set")])?;
+            let kind = self.written_kind(&written, &config)?;
             let name = entry.name.clone().unwrap_or_else(|| names.reserve(&kind));
-            runs.push(ListedRun { entry, written, config, slug: slugs.slug(&name, "run"), name });
+            let is_selected = is_selected(&name, &self.options.only);
+            runs.push(ListedRun { entry, written, config, name, slug: String::new(), is_selected });
         }
 
         let names = Vec::from_iter(runs.iter().map(|run| &run.name));
@@ -140,12 +158,69 @@ impl Loader<'_> {
             let problem = format!("there is no such run; {}", hint(baseline, &names));
             self.document.get("baseline").require(names.contains(&baseline), problem)?;
         }
-        runs.retain(|run| is_selected(&run.name, &self.options.only));
-        Ok(runs)
+        let baseline = runs.iter().position(|run| Some(&run.name) == file.baseline.as_ref());
+        self.rename_after_new_kinds(&mut runs)?;
+        let mut slugs = UniqueNames::default();
+        runs.iter_mut().for_each(|run| run.slug = slugs.slug(&run.name, "run"));
+        let baseline = baseline.map(|index| runs[index].name.clone());
+        Ok((runs, baseline))
+    }
+
+    /// A run that is named after its kind gets a new name if a profile or `--set` changes that.
+    fn rename_after_new_kinds(&self, runs: &mut [ListedRun]) -> Result<()> {
+        let (mut names, mut renamed) = (UniqueNames::default(), Vec::new());
+        for run in runs {
+            let kind = kind_in(&self.layers(run, None)?)?;
+            if run.is_selected
+                && run.entry.name.is_none()
+                && kind != self.written_kind(&run.written, &run.config)?
+            {
+                renamed.push((run, kind));
+            } else {
+                names.reserve(&run.name);
+            }
+        }
+        renamed.into_iter().for_each(|(run, kind)| run.name = names.reserve(&kind));
+        Ok(())
+    }
+
+    fn written_kind(&self, run: &Document, config: &Document) -> Result<String> {
+        kind_in([&self.base, config, &self.document.get("set"), &run.get("set")])
+    }
+
+    fn outline(
+        &self,
+        runs: &[ListedRun],
+        dataset: Option<&ListedDataset>,
+        is_benchmark: bool,
+    ) -> Result<DatasetOutline> {
+        let overrides = config::merge(&self.overrides)?;
+        let outline = |run: &ListedRun| {
+            let layers = self.written_layers(run, dataset)?;
+            let others = [overrides.get("data"), overrides.get("eval"), run.written.get("sweep")];
+            let values = layers.iter().chain(&others).map(Document::value);
+            let written = json!(Vec::from_iter(values.filter(|value| !value.is_null())));
+            let definition = blake3::hash(written.to_string().as_bytes()).to_string();
+            Ok(RunOutline { name: run.name.clone(), slug: run.slug.clone(), definition })
+        };
+        Ok(DatasetOutline {
+            name: dataset.filter(|_| is_benchmark).map(|dataset| dataset.name.clone()),
+            slug: dataset.map(|dataset| dataset.slug.clone()).unwrap_or_default(),
+            runs: runs.iter().map(outline).collect::<Result<_>>()?,
+        })
     }
 
     /// A run's layers, each overriding those before it.
     fn layers(&self, run: &ListedRun, dataset: Option<&ListedDataset>) -> Result<Vec<Document>> {
+        Ok([self.written_layers(run, dataset)?, self.overrides.clone()].concat())
+    }
+
+    /// The layers that come from files.
+    fn written_layers(
+        &self,
+        run: &ListedRun,
+        dataset: Option<&ListedDataset>,
+    ) -> Result<Vec<Document>> {
         let (file, ListedRun { written, config, .. }) = (self.document, run);
         let mut layers = vec![self.base.clone(), config.clone()];
         layers.extend(file.get("seeds").is_set().then(|| file.get("seeds").nested("seeds")));
@@ -158,7 +233,6 @@ impl Loader<'_> {
         for profile in &self.options.profiles {
             layers.extend([file, written].map(|owner| owner.descend(["profile", profile, "set"])));
         }
-        layers.extend(self.overrides.iter().cloned());
         Ok(layers)
     }
 

@@ -7,6 +7,7 @@ mod datasets;
 mod file;
 mod load;
 mod model_schema;
+mod outline;
 pub mod reference;
 mod report;
 mod runs;
@@ -15,5 +16,6 @@ mod search;
 
 pub use config::Config;
 pub use load::{LoadOptions, from_configs, load};
+pub use outline::{DatasetOutline, Outline};
 pub use runs::{Experiment, Plan, Run};
 pub use search::{SweepPlan, Trial};

@@ -1,10 +1,11 @@
 //! An experiment's runs on one data set.
 
-use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Result;
 
 use super::config::Config;
+use super::outline::{DatasetOutline, Outline};
 use super::search::SweepPlan;
 use crate::data::DataConfig;
 use crate::engine::StepError;
@@ -13,8 +14,7 @@ use crate::eval::Metric;
 /// The runs on one data set. A file that lists several data sets, a benchmark, gives one for each.
 pub struct Experiment {
     pub name: String,
-    /// The folder of the file that describes it.
-    pub folder: PathBuf,
+    pub outline: Arc<Outline>,
     pub baseline: Option<String>,
     /// The columns of its tables; empty to leave them to the report.
     pub metrics: Vec<Metric>,
@@ -69,6 +69,12 @@ impl Experiment {
 
     pub fn dataset_name(&self) -> Option<&str> {
         Some(&self.dataset.as_ref()?.name)
+    }
+
+    /// Its part of the outline, which also has the runs that were not selected.
+    pub fn own_outline(&self) -> &DatasetOutline {
+        let mut datasets = self.outline.datasets.iter();
+        datasets.find(|it| it.name.as_deref() == self.dataset_name()).expect("the outline has all")
     }
 
     /// Fails with the error in its `data` section, which loading a benchmark defers.

@@ -1,7 +1,6 @@
 //! A saved model's metadata: `model.json`, and the learners that it was trained on.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -32,7 +31,7 @@ fn first_format() -> u32 {
 }
 
 fn hash(file: &Path) -> Result<String> {
-    Ok(blake3::Hasher::new().update_reader(File::open(file)?)?.finalize().to_string())
+    Ok(files::hash(file)?.to_string())
 }
 
 impl ModelManifest {

@@ -1,12 +1,28 @@
 //! The version of the user's own repository.
 
-use std::path::Path;
+use std::path::{self, Path};
 use std::process::Command;
 
-/// The commit of the repository that contains `folder`, marked dirty if tracked files have changed.
-pub fn commit(folder: &Path) -> Option<String> {
-    let mut git = Command::new("git");
-    git.args(["describe", "--always", "--abbrev=40", "--dirty", "--exclude=*"]);
-    let output = git.current_dir(Path::new(".").join(folder)).output().ok()?;
-    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+use crate::experiment::{Config, Experiment};
+
+/// The commit of the repository that holds the experiment. It is marked dirty if a tracked file has
+/// changed, or if it lacks one of the files that describe the runs.
+pub fn commit(experiment: &Experiment) -> Option<String> {
+    let git = |arguments: &[&str]| {
+        let mut git = Command::new("git");
+        git.args(arguments).current_dir(Path::new(".").join(&experiment.outline.folder));
+        git
+    };
+    let described =
+        git(&["describe", "--always", "--abbrev=40", "--dirty", "--exclude=*"]).output();
+    let described = described.ok().filter(|output| output.status.success())?;
+    let commit = String::from_utf8_lossy(&described.stdout).trim().to_owned();
+
+    let files = experiment.configs().flat_map(Config::input_files);
+    let files = files.chain([experiment.outline.file.clone()]);
+    let listed = git(&["--literal-pathspecs", "ls-files", "--error-unmatch", "--"])
+        .args(files.filter(|file| file.exists()).flat_map(path::absolute))
+        .output();
+    let has_all = listed.is_ok_and(|output| output.status.success());
+    Some(if has_all || commit.ends_with("-dirty") { commit } else { commit + "-dirty" })
 }

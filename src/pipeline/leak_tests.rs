@@ -4,7 +4,7 @@ use super::model::ModelSource;
 use super::{Context, Datasets, Exit, Models, Runner, results};
 use crate::engine::{Engine, EngineOptions};
 use crate::experiment::{self, LoadOptions};
-use crate::report::{AuditStatus, RunResult};
+use crate::report::{AuditStatus, OutputFolder, RunResult};
 
 /// Runs one model beside an honest one.
 fn run(model: &str) -> (Exit, RunResult, RunResult) {
@@ -28,7 +28,8 @@ fn run(model: &str) -> (Exit, RunResult, RunResult) {
     let engine = Engine::open(options).unwrap();
     let models = &Models::new(Datasets::new(Context::local(&engine)), ModelSource::Train);
     let outcomes = Runner { models, tracker: None }.execute(&experiment);
-    let (results, exit) = results::export(models, &experiment, &outcomes, folder.path()).unwrap();
+    let out = OutputFolder::open(&folder.path().join("out")).unwrap();
+    let (results, exit) = results::export(models, &experiment, &outcomes, &out).unwrap();
     let [suspect, honest] = results.runs.try_into().unwrap();
     (exit, suspect, honest)
 }

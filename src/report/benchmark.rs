@@ -56,7 +56,7 @@ impl Benchmark {
 
 impl Column {
     pub fn run(&self, name: &str) -> Option<&RunResult> {
-        self.results.runs.iter().find(|run| run.name == name)
+        self.results.run(name)
     }
 
     /// The runs that passed the audit, and have a score on the rows that most of them share.

@@ -1,20 +1,19 @@
 //! Merges the saved results of experiments, and recomputes the comparisons between their runs.
 
-use std::path::Path;
-
 use anyhow::{Context, Result};
 
-use super::names::distinct;
-use super::results::{AuditStatus, Results, compare_runs};
+use super::folder::OutputFolder;
+use super::names::{UniqueNames, distinct};
+use super::results::{AuditStatus, ProvenancePart, Results, compare_runs};
 use super::saved::SavedResults;
 use crate::error::{hint, require};
-use crate::eval::{self, Analysis, RunComparisons};
+use crate::eval::{self, RunComparisons};
 
 /// Merges results on the same test rows. With several, each run is named after its experiment.
 pub fn combine(
     mut sources: Vec<SavedResults>,
     baseline: Option<&str>,
-    out: &Path,
+    out: &OutputFolder,
 ) -> Result<Results> {
     if sources.len() > 1 {
         let mut labels = distinct(sources.iter().map(|saved| saved.results.experiment.clone()));
@@ -24,7 +23,11 @@ pub fn combine(
         for (SavedResults { results, .. }, label) in sources.iter_mut().zip(labels) {
             let sampled = results.samples.iter_mut().flat_map(|sample| &mut sample.runs);
             let names = results.runs.iter_mut().chain(sampled).map(|run| &mut run.name);
-            names.chain(&mut results.baseline).for_each(|name| *name = format!("{label}: {name}"));
+            let listed = results.provenance.parts.iter_mut().flat_map(|part| &mut part.runs);
+            names
+                .chain(listed)
+                .chain(&mut results.baseline)
+                .for_each(|name| *name = format!("{label}: {name}"));
             results.experiment = label;
         }
     }
@@ -48,16 +51,20 @@ pub(super) fn check_baseline(sources: &[SavedResults], baseline: Option<&str>) -
     Ok(())
 }
 
-/// Merges results whose runs have different names. Paths in the result are valid from `out`.
+/// Merges results whose runs have different names. Their files are put in `out`.
 pub(super) fn merge(
     sources: Vec<SavedResults>,
     baseline: Option<&str>,
-    out: &Path,
+    out: &OutputFolder,
 ) -> Result<Results> {
     let is_unchanged = sources.len() == 1 && baseline.is_none();
     let name =
         distinct(sources.iter().map(|saved| saved.results.experiment.as_str())).join(" and ");
-    let experiments = sources.into_iter().map(|saved| saved.relocate(out));
+    let (is_alone, mut slugs) = (sources.len() == 1, UniqueNames::default());
+    let experiments = sources.into_iter().map(|saved| match is_alone && saved.is_in(out.root()) {
+        true => Ok(saved.keep_in(out)),
+        false => saved.bring_to(out, &mut slugs),
+    });
     let mut experiments = experiments.collect::<Result<Vec<_>>>()?.into_iter();
     let mut combined = experiments.next().context("there are no results")?;
     if is_unchanged {
@@ -71,26 +78,62 @@ pub(super) fn merge(
                 .data
                 .warn("the experiments share their test rows, but not all their other data".into());
         }
-        other.data.warnings.into_iter().for_each(|warning| combined.data.warn(warning));
-        combined.data.files.extend(other.data.files);
-        combined.data.citations.extend(other.data.citations);
-        combined.data.simulated |= other.data.simulated;
-        combined.provenance.command += &format!("\n{}", other.provenance.command);
-        combined.runs.extend(other.runs);
-        combined.samples.extend(other.samples);
+        combined.absorb(other);
     }
     combined.baseline = baseline.map(str::to_owned).or(combined.baseline);
-
-    let analysis_folders: Vec<_> = combined
-        .runs
-        .iter()
-        .map(|run| out.join(run.analysis.as_deref().unwrap_or_default()))
-        .collect();
-    combined.runs.iter_mut().for_each(|run| run.comparisons = RunComparisons::default());
-    compare_runs(&mut combined.runs, combined.baseline.as_deref(), |indices, baseline| {
-        let analyses = indices.iter().map(|&index| Analysis::open(&analysis_folders[index]));
-        Ok(eval::compare(&analyses.collect::<Result<Vec<_>>>()?, baseline))
-    })?;
-    combined.rank();
+    combined.compare_again(out)?;
     Ok(combined)
+}
+
+impl Results {
+    /// Adds the runs of other results, with what those say about their data and their origin.
+    pub fn absorb(&mut self, mut other: Self) {
+        let mut parts = self.take_parts();
+        parts.extend(other.take_parts());
+        let commits = distinct(parts.iter().map(|part| part.commit.clone()));
+        self.provenance.commit = if let [shared] = &commits[..] { shared.clone() } else { None };
+        self.provenance.command = distinct(parts.iter().map(|part| &*part.command)).join("\n");
+        self.provenance.duckdb = self.provenance.duckdb.take().or(other.provenance.duckdb);
+        self.provenance.parts = parts;
+
+        other.data.warnings.into_iter().for_each(|warning| self.data.warn(warning));
+        self.data.files.extend(other.data.files);
+        self.data.citations.extend(other.data.citations);
+        self.data.simulated |= other.data.simulated;
+        self.runs.extend(other.runs);
+        self.samples.extend(other.samples);
+    }
+
+    /// The commands that its runs come from.
+    fn take_parts(&mut self) -> Vec<ProvenancePart> {
+        let names = Vec::from_iter(self.runs.iter().map(|run| run.name.clone()));
+        let mut parts = std::mem::take(&mut self.provenance.parts);
+        if parts.is_empty() {
+            let (command, commit) =
+                (self.provenance.command.clone(), self.provenance.commit.clone());
+            parts.push(ProvenancePart {
+                runs: names.clone(),
+                command,
+                commit,
+                version: self.version.clone(),
+            });
+        }
+        parts.iter_mut().for_each(|part| part.runs.retain(|run| names.contains(run)));
+        parts.retain(|part| !part.runs.is_empty());
+        parts
+    }
+
+    /// Recomputes the differences and the ranks, from the analyses in `out`.
+    pub fn compare_again(&mut self, out: &OutputFolder) -> Result<()> {
+        self.runs.iter_mut().for_each(|run| run.comparisons = RunComparisons::default());
+        compare_runs(&mut self.runs, self.baseline.as_deref(), |runs, indices, baseline| {
+            let open = |&index: &usize| {
+                let folder = runs[index].analysis.as_deref().unwrap_or_default();
+                runs[index].open_analysis(&out.locate(folder))
+            };
+            Ok(eval::compare(&indices.iter().map(open).collect::<Result<Vec<_>>>()?, baseline))
+        })?;
+        self.rank();
+        Ok(())
+    }
 }

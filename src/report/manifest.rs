@@ -72,8 +72,8 @@ impl Manifest {
 
     /// `None` unless `folder` is the output of a benchmark.
     pub fn find(folder: &Path) -> Result<Option<Self>> {
-        let is_benchmark =
-            folder.join(Self::FILE).is_file() && !folder.join(Results::FILE).exists();
+        // Either file may be the user's own.
+        let is_benchmark = folder.join(Self::FILE).is_file() && Results::read(folder).is_err();
         is_benchmark.then(|| Self::read(folder)).transpose()
     }
 }

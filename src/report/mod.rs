@@ -4,6 +4,7 @@ mod benchmark;
 mod charts;
 mod combine;
 mod escape;
+mod folder;
 mod heat_map;
 mod manifest;
 mod metrics;
@@ -19,14 +20,16 @@ mod view;
 
 pub use benchmark::{Benchmark, Column};
 pub use combine::combine;
+pub use folder::OutputFolder;
 pub use heat_map::heat_map;
 pub use manifest::Manifest;
 pub use names::UniqueNames;
 pub use output::{Templates, write, write_benchmark};
 pub use results::{
-    AuditStatus, Citation, DataInfo, Provenance, Results, RunResult, RunStatus, SampleResults,
-    SplitCounts, SplitScores, StepTotals, TrialResult, compare_runs,
+    ANALYSIS_DIR, AuditStatus, Citation, DataInfo, MODELS_DIR, PREDICTIONS_DIR, Provenance,
+    Results, RunBasis, RunResult, RunStatus, SampleResults, SplitCounts, SplitScores, StepTotals,
+    TrialResult, compare_runs,
 };
-pub use saved::SavedResults;
+pub use saved::{SavedResults, copy_run_files};
 pub use tabulate::{spans_datasets, tabulate};
 pub use terminal::{benchmark_summary, terminal_summary, text_table};

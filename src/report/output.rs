@@ -9,13 +9,14 @@ use serde::Serialize;
 use tera::{Context, Kwargs, State, Tera};
 
 use super::benchmark::Benchmark;
+use super::folder::OutputFolder;
 use super::manifest::Manifest;
 use super::results::Results;
 use super::view::{BenchmarkSections, DetailSections, SummarySections};
 use super::{escape, spreadsheet};
 use crate::error::{bad_input, require};
-use crate::files;
 
+pub(super) const CHARTS_DIR: &str = "charts";
 const JSON_FILES: [&str; 2] = [Results::FILE, Manifest::FILE];
 const OUTPUTS: [(&str, &str); 3] = [
     ("index.html", include_str!("../../reports/index.html")),
@@ -35,18 +36,26 @@ const INCLUDES: [(&str, &str); 5] = [
     ("page.js", include_str!("../../reports/page.js")),
 ];
 
-/// Each output's name and template.
-pub struct Templates(Vec<(String, String)>);
+pub struct Templates {
+    /// Each output's name and template.
+    outputs: Vec<(String, String)>,
+    /// The JSON file that is written with them.
+    json: &'static str,
+}
 
 impl Default for Templates {
     fn default() -> Self {
-        Self(OUTPUTS.map(|(name, text)| (name.into(), text.into())).into())
+        Self::new(OUTPUTS, Results::FILE)
     }
 }
 
 impl Templates {
     pub fn for_benchmark() -> Self {
-        Self(BENCHMARK_OUTPUTS.map(|(name, text)| (name.into(), text.into())).into())
+        Self::new(BENCHMARK_OUTPUTS, Manifest::FILE)
+    }
+
+    fn new(outputs: [(&str, &str); 3], json: &'static str) -> Self {
+        Self { outputs: outputs.map(|(name, text)| (name.into(), text.into())).into(), json }
     }
 
     /// Adds a user's template. Its output is named after it, without `.tera`, and may replace a
@@ -61,40 +70,37 @@ impl Templates {
             "the output of {} would replace {name}",
             file.display()
         );
-        self.0.retain(|(existing, _)| existing != name);
-        self.0.push((name.into(), text));
+        self.outputs.retain(|(existing, _)| existing != name);
+        self.outputs.push((name.into(), text));
         Ok(())
     }
 
     /// The files that [`write`] replaces, apart from the charts.
     pub fn output_paths(&self, out: &Path) -> Vec<PathBuf> {
-        let rendered = self.0.iter().map(|(name, _)| name.as_str());
-        rendered.chain(JSON_FILES).chain([spreadsheet::FILE]).map(|name| out.join(name)).collect()
+        let rendered = self.outputs.iter().map(|(name, _)| name.as_str());
+        rendered.chain([self.json, spreadsheet::FILE]).map(|name| out.join(name)).collect()
     }
 
     fn compile(&self) -> Result<Tera> {
         let mut tera = Tera::new();
         tera.register_filter("markdown", |text: &str, _: Kwargs, _: &State| escape::markdown(text));
         tera.register_filter("latex", |text: &str, _: Kwargs, _: &State| escape::latex(text));
-        let outputs = self.0.iter().map(|(name, text)| (name.as_str(), text.as_str()));
+        let outputs = self.outputs.iter().map(|(name, text)| (name.as_str(), text.as_str()));
         tera.add_raw_templates(INCLUDES.into_iter().chain(outputs)).map_err(template_error)?;
         Ok(tera)
     }
 
-    fn render(&self, tera: &Tera, context: &Context, out: &Path) -> Result<()> {
-        self.0.iter().try_for_each(|(name, _)| {
-            files::write(&out.join(name), tera.render(name, context).map_err(template_error)?)
+    fn render(&self, tera: &Tera, context: &Context, out: &OutputFolder) -> Result<()> {
+        self.outputs.iter().try_for_each(|(name, _)| {
+            out.write(name, tera.render(name, context).map_err(template_error)?)
         })
     }
 }
 
-pub fn write(results: &Results, templates: &Templates, out: &Path) -> Result<()> {
+pub fn write(results: &Results, templates: &Templates, out: &OutputFolder) -> Result<()> {
     let tera = templates.compile()?;
-    write_json(&out.join(Results::FILE), results)?;
-    if Manifest::read(out).is_ok() {
-        files::remove(&out.join(Manifest::FILE))?;
-    }
-    files::write(&out.join(spreadsheet::FILE), spreadsheet::of_results(results)?)?;
+    out.write(Results::FILE, to_json(results)?)?;
+    out.write(spreadsheet::FILE, spreadsheet::of_results(results)?)?;
     let details = DetailSections::new(results, out)?;
     let mut context = Context::from_serialize(&SummarySections::new(results))?;
     context.extend(Context::from_serialize(&details)?);
@@ -103,23 +109,25 @@ pub fn write(results: &Results, templates: &Templates, out: &Path) -> Result<()>
     details
         .charts
         .iter()
-        .try_for_each(|chart| files::write(&out.join("charts").join(&chart.file), &chart.svg))
+        .try_for_each(|chart| out.write(Path::new(CHARTS_DIR).join(&chart.file), &chart.svg))
 }
 
 /// Writes the files above the data sets' folders.
-pub fn write_benchmark(benchmark: &Benchmark, templates: &Templates, out: &Path) -> Result<()> {
+pub fn write_benchmark(
+    benchmark: &Benchmark,
+    templates: &Templates,
+    out: &OutputFolder,
+) -> Result<()> {
     let (tera, manifest) = (templates.compile()?, Manifest::new(benchmark));
-    write_json(&out.join(Manifest::FILE), &manifest)?;
-    // It would be that of an earlier report, which this one replaces.
-    files::remove(&out.join(Results::FILE))?;
-    files::write(&out.join(spreadsheet::FILE), spreadsheet::of_benchmark(benchmark)?)?;
+    out.write(Manifest::FILE, to_json(&manifest)?)?;
+    out.write(spreadsheet::FILE, spreadsheet::of_benchmark(benchmark)?)?;
     let mut context = Context::from_serialize(&BenchmarkSections::new(benchmark))?;
     context.insert("benchmark", &serde_json::to_value(manifest)?);
     templates.render(&tera, &context, out)
 }
 
-fn write_json(file: &Path, value: &impl Serialize) -> Result<()> {
-    files::write(file, serde_json::to_string_pretty(value)? + "\n")
+fn to_json(value: &impl Serialize) -> Result<String> {
+    Ok(serde_json::to_string_pretty(value)? + "\n")
 }
 
 fn template_error(error: tera::Error) -> anyhow::Error {

@@ -15,6 +15,11 @@ use crate::{json, llm};
 
 const FORMAT: u32 = 1;
 
+/// The folders in which each run has one of its own.
+pub const ANALYSIS_DIR: &str = "analysis";
+pub const PREDICTIONS_DIR: &str = "predictions";
+pub const MODELS_DIR: &str = "models";
+
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Results {
     pub format: u32,
@@ -55,6 +60,30 @@ pub struct Provenance {
     pub xgboost: Option<String>,
     /// `None` unless the data has a query.
     pub duckdb: Option<String>,
+    /// Empty unless the runs come from several commands. `commit` is then set only if they agree.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<ProvenancePart>,
+}
+
+/// One command, and the runs that come from it.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ProvenancePart {
+    pub runs: Vec<String>,
+    pub command: String,
+    pub commit: Option<String>,
+    /// The version of `cb`.
+    pub version: String,
+}
+
+/// What a run's scores depend on. A later command that leaves the run out keeps them while it holds.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct RunBasis {
+    /// The hash of the run's settings as they were written.
+    pub definition: String,
+    /// The hashes of its prepared splits.
+    pub splits: [String; 3],
+    /// The hash of each of the user's files that it read, by its path from the experiment's folder.
+    pub files: BTreeMap<String, String>,
 }
 
 impl Results {
@@ -71,6 +100,10 @@ impl Results {
 
     pub fn read(folder: &Path) -> Result<Self> {
         read_versioned(&folder.join(Self::FILE), FORMAT)
+    }
+
+    pub fn run(&self, name: &str) -> Option<&RunResult> {
+        self.runs.iter().find(|run| run.name == name)
     }
 
     /// The experiment's name, with the data set's if it has one.
@@ -129,11 +162,11 @@ fn rank(runs: Vec<&mut RunResult>) {
 }
 
 /// Fills in the comparisons of each group of two or more runs that passed the audit and share a
-/// test set. `compare` receives a group's indices and the baseline's position within the group.
+/// test set. `compare` receives the runs, a group's indices and the baseline's place in the group.
 pub fn compare_runs(
     runs: &mut [RunResult],
     baseline: Option<&str>,
-    compare: impl Fn(&[usize], Option<usize>) -> Result<Vec<RunComparisons<usize>>>,
+    compare: impl Fn(&[RunResult], &[usize], Option<usize>) -> Result<Vec<RunComparisons<usize>>>,
 ) -> Result<()> {
     let mut by_test_set: BTreeMap<String, Vec<usize>> = BTreeMap::new();
     for (index, run) in runs.iter().enumerate().filter(|(_, run)| run.audit == AuditStatus::Passed)
@@ -143,7 +176,7 @@ pub fn compare_runs(
     for indices in by_test_set.values().filter(|indices| indices.len() > 1) {
         let names: Vec<String> = indices.iter().map(|&index| runs[index].name.clone()).collect();
         let baseline = names.iter().position(|name| Some(name.as_str()) == baseline);
-        for (&index, comparisons) in indices.iter().zip(compare(indices, baseline)?) {
+        for (&index, comparisons) in indices.iter().zip(compare(runs, indices, baseline)?) {
             runs[index].comparisons = comparisons.with_names(&names);
         }
     }
@@ -295,11 +328,29 @@ pub struct RunResult {
     pub interpreter: Option<String>,
     /// Every setting that had an effect, by its dotted key.
     pub config: Map<String, Value>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub basis: Option<RunBasis>,
 }
 
 impl RunResult {
     pub fn set_scores(&mut self, Analysis { test_set, rows, scores, .. }: Analysis) {
         (self.test_set, self.test) = (Some(test_set), Some(SplitScores::new(rows, scores)));
+    }
+
+    /// Opens the run's analysis at `folder`. Fails unless its scores are those of the run.
+    pub fn open_analysis(&self, folder: &Path) -> Result<Analysis> {
+        let analysis = Analysis::open(folder)?;
+        let agrees = |(&metric, score): (&Metric, &ReplicateStats)| {
+            self.test_score(metric).is_some_and(|own| own.values == score.values)
+        };
+        require!(
+            self.test_set.as_ref() == Some(&analysis.test_set)
+                && analysis.scores.iter().all(agrees),
+            "the analysis of `{}` is not of the scores in its results.json, so it was replaced \
+             since; run the experiment, or `cb report` on its own folder, again",
+            self.name
+        );
+        Ok(analysis)
     }
 
     /// What its scores are labelled with under `eval.observed`.

@@ -4,8 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::folder::{OutputFolder, is_incomplete};
 use super::manifest::Manifest;
-use super::results::Results;
+use super::names::UniqueNames;
+use super::output::CHARTS_DIR;
+use super::results::{ANALYSIS_DIR, MODELS_DIR, PREDICTIONS_DIR, Results, RunResult};
 use crate::error::require;
 
 pub struct SavedResults {
@@ -30,6 +33,11 @@ impl SavedResults {
     }
 
     fn read(folder: &Path) -> Result<Self> {
+        require!(
+            !is_incomplete(folder),
+            "{} is incomplete, since the command that wrote it was stopped; run that again",
+            folder.display()
+        );
         require!(
             folder.join(Results::FILE).is_file(),
             "{} has no {}; name a folder that `cb run` wrote",
@@ -56,22 +64,45 @@ impl SavedResults {
             && names.is_none_or(|(ours, theirs)| ours == theirs)
     }
 
-    /// The results, with paths that are valid from `out`.
-    pub(super) fn relocate(mut self, out: &Path) -> Result<Results> {
-        if !self.is_in(out) {
-            let absolute = self.folder.canonicalize()?;
-            for run in &mut self.results.runs {
-                let files = [&mut run.analysis, &mut run.traces, &mut run.confused_images];
-                for path in run
-                    .predictions
-                    .iter_mut()
-                    .chain(&mut run.models)
-                    .chain(files.into_iter().flatten())
-                {
-                    *path = absolute.join(&path).display().to_string();
-                }
-            }
+    /// The results, with their files in `out`. `slugs` has the runs' folders that are taken there.
+    pub(super) fn bring_to(
+        mut self,
+        out: &OutputFolder,
+        slugs: &mut UniqueNames,
+    ) -> Result<Results> {
+        for run in &mut self.results.runs {
+            let slug = slugs.slug(&run.name, "run");
+            copy_run_files(run, &self.folder, out, &slug)?;
         }
         Ok(self.results)
     }
+
+    /// The results, to be written again where they are. Only their charts are drawn anew.
+    pub(super) fn keep_in(self, out: &OutputFolder) -> Results {
+        out.keep(|name| !name.starts_with(CHARTS_DIR));
+        self.results
+    }
+}
+
+/// Copies a run's files from the results in `from` to its folders `slug` in `out`, and updates its paths.
+pub fn copy_run_files(
+    run: &mut RunResult,
+    from: &Path,
+    out: &OutputFolder,
+    slug: &str,
+) -> Result<()> {
+    let copy = |path: &mut String, name: String| {
+        let source = from.join(std::mem::replace(path, name));
+        // The user may have deleted the larger files.
+        if source.exists() { out.copy(&source, path.as_ref()) } else { Ok(()) }
+    };
+    let copy_into = |folder: &str, path: &mut String| {
+        let file = Path::new(path).file_name().unwrap_or_default().display().to_string();
+        copy(path, format!("{folder}/{slug}/{file}"))
+    };
+    run.analysis.iter_mut().try_for_each(|path| copy(path, format!("{ANALYSIS_DIR}/{slug}")))?;
+    let mut illustrations = run.traces.iter_mut().chain(&mut run.confused_images);
+    illustrations.try_for_each(|path| copy_into(ANALYSIS_DIR, path))?;
+    run.predictions.iter_mut().try_for_each(|path| copy_into(PREDICTIONS_DIR, path))?;
+    run.models.iter_mut().try_for_each(|path| copy_into(MODELS_DIR, path))
 }

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::benchmark::{Benchmark, Column};
 use super::combine::{audited_runs, check_baseline, merge};
+use super::folder::OutputFolder;
 use super::names::{UniqueNames, distinct};
 use super::results::Results;
 use super::saved::SavedResults;
@@ -18,12 +19,13 @@ pub fn spans_datasets(sources: &[SavedResults]) -> bool {
     })
 }
 
-/// Makes a column of each data set. Paths in its results are valid from its folder in `out`.
+/// Makes a column of each data set. Also returns their folders in `out`, which hold their files.
 pub fn tabulate(
     sources: Vec<SavedResults>,
     baseline: Option<&str>,
-    out: &Path,
-) -> Result<Benchmark> {
+    folder: &OutputFolder,
+) -> Result<(Benchmark, Vec<OutputFolder>)> {
+    let out = folder.root();
     check_baseline(&sources, baseline)?;
     let name = match distinct(sources.iter().map(|saved| &saved.results.experiment))[..] {
         [shared] => shared.clone(),
@@ -37,16 +39,24 @@ pub fn tabulate(
     }
 
     let groups = group_by_data(sources);
-    let mut columns = Vec::new();
+    let (mut columns, mut subfolders) = (Vec::new(), Vec::new());
     for (name, group) in column_names(&groups).into_iter().zip(groups) {
-        let kept = name_in(&group[0], out).filter(|_| group.len() == 1);
-        let folder = kept.unwrap_or_else(|| folders.slug(&name, "dataset"));
+        // A folder that is listed twice is its first column's.
+        let is_free = |slug: &String| columns.iter().all(|column: &Column| column.folder != *slug);
+        let kept = name_in(&group[0], out).filter(|slug| group.len() == 1 && is_free(slug));
+        let slug = kept.unwrap_or_else(|| {
+            let slug = folders.slug(&name, "dataset");
+            folder.adopt(&slug);
+            slug
+        });
+        let subfolder = folder.subfolder(&slug)?;
         let baseline = baseline.filter(|name| audited_runs(&group).contains(name));
-        let merged = merge(group, baseline, &out.join(&folder))?;
-        let results = Results { dataset: Some(name.clone()), ..merged };
-        columns.push(Column { name, folder, results });
+        let results =
+            Results { dataset: Some(name.clone()), ..merge(group, baseline, &subfolder)? };
+        columns.push(Column { name, folder: slug, results });
+        subfolders.push(subfolder);
     }
-    Ok(Benchmark { name, columns })
+    Ok((Benchmark { name, columns }, subfolders))
 }
 
 /// The name of the results' folder, if that is directly inside `out`.

@@ -1,15 +1,18 @@
 //! Trains a network as a GPU does, audits it, and compares it with the CPU's fused kernels.
 
+use std::iter::zip;
+
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::audit::audit_rows;
 use super::fit::FitModel;
 use super::inputs::{self, FittedModel, JobMonitor, SplitInputs};
+use crate::dataset::Prediction;
 use crate::engine::{Input, Job, Placement, Step};
 use crate::eval::audit::{AuditOutcome, RowBudget};
 use crate::json;
-use crate::models::PredictionTarget;
+use crate::models::{PredictionTarget, Predictor};
 use crate::nn::kernels::with_references;
 use crate::nn::{Curve, Device, Runtime};
 
@@ -19,6 +22,8 @@ pub const CHECK: &str = "check.json";
 pub struct CheckNetwork {
     pub fit: FitModel,
     pub rows: SplitInputs,
+    /// The same rows, with the later ones as candidates.
+    pub candidates: SplitInputs,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -62,27 +67,36 @@ impl Step for CheckNetwork {
             ..on_device.clone()
         };
         let training = on_device.training_dir();
-        let data = self.rows.open(&training)?;
+        let data = [self.rows.open(&training)?, self.candidates.open(&training)?];
+        let predict = |predictor: &dyn Predictor| {
+            data.iter().map(|data| predictor.predict(data)).collect::<Result<Vec<_>>>()
+        };
         let is_audited = self.fit.model.build()?.needs().target != PredictionTarget::Recognition;
         let (found, audit) = with_references(|| {
             on_device.with_predictor(job, |predictor| {
-                let found = predictor.predict(&data)?;
+                let found = predict(predictor)?;
                 let audit = || {
-                    audit_rows(predictor, &self.rows, &training, Some(&found), RowBudget::minimal)
+                    audit_rows(
+                        predictor,
+                        &self.rows,
+                        &training,
+                        Some(&found[0]),
+                        RowBudget::minimal,
+                    )
                 };
                 let audit = is_audited.then(audit).transpose()?;
                 Ok((found, audit))
             })
         })?;
-        let expected = on_cpu.with_predictor(job, |predictor| predictor.predict(&data))?;
-        let pairs = found
-            .p_correct
-            .iter()
-            .zip(&*expected.p_correct)
-            .chain(found.p_options.iter().zip(&*expected.p_options));
-        let difference =
-            pairs.map(|(found, expected)| (found - expected).abs()).fold(0.0, f32::max);
+        let expected = on_cpu.with_predictor(job, predict)?;
+        let difference = zip(probabilities(&found), probabilities(&expected))
+            .map(|(found, expected)| (found - expected).abs())
+            .fold(0.0, f32::max);
         let curve = Curve::open(folder.path()).unwrap_or_default();
         json::write(&job.out.join(CHECK), &NetworkCheck { curve, audit, difference })
     }
+}
+
+fn probabilities(predictions: &[Prediction]) -> impl Iterator<Item = &f32> {
+    predictions.iter().flat_map(|each| each.p_correct.iter().chain(&*each.p_options))
 }

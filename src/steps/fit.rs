@@ -74,13 +74,6 @@ impl SourceInputs {
     }
 }
 
-fn copy_folder(from: &Path, to: &Path) -> Result<()> {
-    for name in files::list_recursive(from)? {
-        files::write(&to.join(&name), fs::read(from.join(&name))?)?;
-    }
-    Ok(())
-}
-
 /// Uses a model that has just been saved. It must reproduce the loss that training kept it for.
 fn reload(model: &dyn Model, fit: &Fit) -> Result<()> {
     let &Fit { folder, source_dir, monitor, .. } = fit;
@@ -171,7 +164,7 @@ impl FitModel {
             self.train.as_ref().map(|train| Vocabulary::open(&train.split)).transpose()?;
         match (&self.target_stats, &vocabulary) {
             // The target statistics' folder includes the training vocabulary.
-            (Some(target_stats), _) => copy_folder(target_stats, &training)?,
+            (Some(target_stats), _) => files::copy_folder(target_stats, &training)?,
             (None, Some(vocabulary)) => vocabulary.save(&training)?,
             (None, None) => {}
         }

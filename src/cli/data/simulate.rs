@@ -10,6 +10,7 @@ use crate::cli::output::print;
 use crate::config::{self, Document, Origin};
 use crate::data::DataConfig;
 use crate::error::require;
+use crate::files;
 use crate::pipeline::data::simulate;
 
 #[derive(clap::Args)]
@@ -56,7 +57,7 @@ impl Args {
 
         let engine = EngineArgs::default().open(false)?;
         let data = simulate(&engine, simulation)?;
-        engine.export(&data.path(""), &out)?;
+        files::copy_folder(&data.path(""), &out)?;
         let (rows, learners) = (simulation.rows.0, simulation.learners.0);
         print(format!(
             "Wrote {rows} simulated answers from {learners} learners to {}",

@@ -23,7 +23,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let SavedModel { folder, spec, simulated, files } = SavedModel::open(&self.model)?;
+        let SavedModel { folder, spec, simulated, files, .. } = SavedModel::open(&self.model)?;
         protect_inputs("--output", [&self.output], files)?;
         let tokens = fs::read(folder.join(TOKENS_FILE));
         let tokens =

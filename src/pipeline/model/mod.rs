@@ -13,6 +13,7 @@ mod smoke_test;
 mod task;
 mod terminal;
 mod trained;
+mod training_record;
 
 pub use evaluate::score;
 pub use foreground::run_in_foreground;

@@ -1,7 +1,7 @@
 //! Fits, audits and scores one task.
 
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::evaluate::{Evaluator, score};
 use super::fit;
@@ -10,6 +10,8 @@ use super::saved::SavedModel;
 use super::smoke_test;
 use super::task::{Task, TrainingStage};
 use super::trained::{TrainedModel, ValidatedModel};
+use super::training_record::TrainingRecord;
+use crate::config::Fraction;
 use crate::data::SplitName;
 use crate::engine::{Artifact, Input, JobOptions};
 use crate::eval::trace::{Trace, TraceRequest};
@@ -17,7 +19,7 @@ use crate::experiment::{Config, Plan, Run};
 use crate::json;
 use crate::models::{FitMethod, PredictionTarget};
 use crate::pipeline::Context;
-use crate::pipeline::data::{Dataset, Datasets};
+use crate::pipeline::data::{Dataset, Datasets, InputBuilder};
 use crate::steps::check_network::{CHECK, CheckNetwork, NetworkCheck};
 use crate::steps::fit::FitModel;
 use crate::steps::score::Scores;
@@ -128,7 +130,19 @@ impl<'a> Models<'a> {
             (self.context().engine, self.datasets.get(&task.config.data, task.fold)?);
         let fit = self.fit_step(task, TrainingStage::default(), &dataset)?;
         let rows = fit.val.clone().expect("a network reads validation rows");
-        json::read(&engine.run(&CheckNetwork { fit, rows }, &task.label())?.path(CHECK))
+        let inputs = InputBuilder::for_training(engine, &dataset, task.config.needs)?;
+        let candidates = inputs.build_observed(SplitName::Val, Some(Fraction(0.5)))?;
+        json::read(&engine.run(&CheckNetwork { fit, rows, candidates }, &task.label())?.path(CHECK))
+    }
+
+    /// Every setting that has an effect, by its dotted key. A saved model has its own training's.
+    pub fn settings(&self, config: &Config) -> Map<String, Value> {
+        let mut settings = config.settings();
+        if let ModelSource::Saved(saved) = &self.source {
+            settings.retain(|key, _| !TrainingRecord::covers(key));
+            settings.extend(saved.training.iter().flat_map(|record| record.settings.clone()));
+        }
+        settings
     }
 
     /// Everything that determines a task's scores.

@@ -1,9 +1,8 @@
 //! A model's folder outside the cache.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -11,17 +10,19 @@ use super::saved_encoder::SavedEncoder;
 use super::saved_query;
 use super::terminal::Terminal;
 use super::trained::{TrainedModel, ValidatedModel};
+use super::training_record::TrainingRecord;
 use crate::config::Document;
-use crate::data::{DataConfig, Format, MultiConcept};
+use crate::data::{Format, MultiConcept};
 use crate::dataset::Split;
 use crate::engine::Engine;
 use crate::error::{bad_input, require};
-use crate::experiment::{Experiment, Plan};
+use crate::experiment::{Config, Experiment, Plan};
 use crate::json;
 use crate::models::manifest::{ModelManifest, TrainLearners};
 use crate::models::{self, FitMethod, Interpreter, ModelSpec, Parameters, Saved, TRAINING_DIR};
 use crate::nn::{Device, Runtime};
 use crate::pipeline::data::Dataset;
+use crate::report::OutputFolder;
 use crate::steps::inputs::FittedModel;
 
 /// The `data` settings that the training data was read with.
@@ -34,6 +35,7 @@ pub struct SavedModel {
     pub spec: ModelSpec,
     /// Whether it was trained on simulated data.
     pub simulated: bool,
+    pub training: Option<TrainingRecord>,
     /// The paths of the files that it consists of.
     pub files: Vec<PathBuf>,
 }
@@ -43,15 +45,14 @@ impl SavedModel {
     pub fn export(
         engine: &Engine,
         ValidatedModel { trained, dataset, .. }: &ValidatedModel,
-        data: &DataConfig,
-        to: &Path,
+        config: &Config,
+        seed: u64,
+        out: &OutputFolder,
+        name: &Path,
     ) -> Result<()> {
-        let manifest = |folder: &Path| fs::read(folder.join(ModelManifest::FILE)).ok();
-        // Files left by a different model would be mistaken for this one's.
-        if to.exists() && manifest(&trained.model.folder) != manifest(to) {
-            fs::remove_dir_all(to).with_context(|| format!("cannot replace {}", to.display()))?;
-        }
-        engine.export(&trained.model.folder, to)?;
+        let (data, to) = (&config.data, &out.staged(name));
+        out.copy(&trained.model.folder, name)?;
+        json::write(&to.join(TrainingRecord::FILE), &TrainingRecord::new(config, dataset, seed))?;
         let mut settings = json!({
             "format": if data.format == Format::Simulated { Format::Cleverbirds } else { data.format },
             "columns": dataset.summary.columns,
@@ -64,19 +65,16 @@ impl SavedModel {
             settings["multi_concept"] = json!(data.multi_concept);
         }
         SavedEncoder::export(engine, dataset, data, trained.needs.images, to)?;
-        saved_query::remove(to)?;
         if let Some(inputs) = &dataset.query {
             settings["query"] = json!(data.query);
-            settings["tables"] = json!(saved_query::export(engine, inputs, to)?);
+            settings["tables"] = json!(saved_query::export(inputs, out, name)?);
         }
         json::write(&to.join(DATA_SETTINGS), &settings)?;
-        match &dataset.taxonomy {
-            Some(taxonomy) => {
-                taxonomy.require_unchanged()?;
-                engine.export(taxonomy, &to.join(TAXONOMY))
-            }
-            None => Ok(crate::files::remove(&to.join(TAXONOMY))?),
+        if let Some(taxonomy) = &dataset.taxonomy {
+            taxonomy.require_unchanged()?;
+            out.copy(taxonomy, &name.join(TAXONOMY))?;
         }
+        Ok(())
     }
 
     /// Opens the model in `folder`, or the only one in its subfolders.
@@ -101,6 +99,7 @@ impl SavedModel {
             [
                 ModelManifest::FILE,
                 DATA_SETTINGS,
+                TrainingRecord::FILE,
                 TAXONOMY,
                 SavedEncoder::FILE,
                 saved_query::COLUMN_TYPES,
@@ -108,7 +107,8 @@ impl SavedModel {
             .map(Into::into),
         );
         let files = names.map(|name| folder.join(name)).collect();
-        Ok(Self { folder: folder.clone(), spec: model, simulated, files })
+        let training = TrainingRecord::read(folder)?;
+        Ok(Self { folder: folder.clone(), spec: model, simulated, training, files })
     }
 
     /// Gives the experiment's runs this model's settings and one seed. Fails on a conflict.
@@ -131,7 +131,8 @@ impl SavedModel {
             )?;
             config.data.multi_concept = self.multi_concept(&config.source.get("data"))?;
             (config.model, config.needs) = (self.spec.clone(), self.spec.build()?.needs());
-            config.seeds.truncate(1);
+            config.seeds =
+                vec![self.training.as_ref().map_or(config.seeds[0], |record| record.seed)];
         }
         Ok(())
     }

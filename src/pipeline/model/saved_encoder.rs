@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::data::DataConfig;
 use crate::engine::Engine;
 use crate::error::require;
+use crate::json;
 use crate::pipeline::data::Dataset;
-use crate::{files, json};
 
 #[derive(Serialize, Deserialize)]
 pub struct SavedEncoder {
@@ -26,7 +26,7 @@ impl SavedEncoder {
     pub const FILE: &str = "image_encoder.json";
     const FORMAT: u32 = 1;
 
-    /// Writes the file if the model `reads_images` that were encoded, and otherwise removes it.
+    /// Writes the file if the model `reads_images` that were encoded.
     pub fn export(
         engine: &Engine,
         dataset: &Dataset,
@@ -36,7 +36,7 @@ impl SavedEncoder {
     ) -> Result<()> {
         let encoder = reads_images.then(|| dataset.encoder(engine)).transpose()?.flatten();
         let Some((encoder, images)) = encoder.zip(data.images.as_ref()) else {
-            return Ok(files::remove(&model.join(Self::FILE))?);
+            return Ok(());
         };
         let (hashes, images) = (encoder.hashes(), std::path::absolute(images)?);
         json::write(

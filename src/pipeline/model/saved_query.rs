@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::DataConfig;
 use crate::data::query::ColumnTypes;
-use crate::engine::Engine;
 use crate::error::require;
+use crate::json;
 use crate::pipeline::data::QueryInputs;
-use crate::{files, json};
+use crate::report::OutputFolder;
 
 pub const COLUMN_TYPES: &str = "column_types.json";
 /// Copies of `data.tables`, with a numbered subfolder for each.
@@ -26,27 +26,22 @@ struct SavedTypes {
     columns: ColumnTypes,
 }
 
-/// Removes what an earlier [`export`] wrote.
-pub fn remove(model: &Path) -> Result<()> {
-    Ok([COLUMN_TYPES, TABLES].into_iter().try_for_each(|name| files::remove(&model.join(name)))?)
-}
-
 /// Returns the value of `data.tables`, with paths relative to `model`.
 pub fn export(
-    engine: &Engine,
     inputs: &QueryInputs,
+    out: &OutputFolder,
     model: &Path,
 ) -> Result<BTreeMap<String, PathBuf>> {
     let types =
         SavedTypes { format: FORMAT, query: inputs.query.clone(), columns: inputs.types.clone() };
-    json::write(&model.join(COLUMN_TYPES), &types)?;
+    json::write(&out.staged(model).join(COLUMN_TYPES), &types)?;
     let mut tables = BTreeMap::new();
     for (index, (name, shards)) in inputs.tables.iter().enumerate() {
         let folder = Path::new(TABLES).join(index.to_string());
         for (number, (_, shard)) in shards.iter().enumerate() {
             shard.require_unchanged()?;
             let copy = model.join(&folder).join(number.to_string());
-            engine.export(shard, &copy.with_extension(shard.extension().unwrap_or_default()))?;
+            out.copy(shard, &copy.with_extension(shard.extension().unwrap_or_default()))?;
         }
         tables.insert(name.clone(), folder);
     }

@@ -1,31 +1,35 @@
 //! Assembles an experiment's results from its runs.
 
-use std::path::Path;
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 
 use super::comparison::{compare, compare_on_samples};
 use super::data_info::data_info;
+use super::earlier::EarlierResults;
 use super::export::export_run;
 use super::illustrations::illustrate;
 use super::provenance::provenance;
 use crate::engine::{StepCounts, StepError};
 use crate::eval::Metric;
 use crate::experiment::{Experiment, Run};
+use crate::pipeline::model::ModelSource;
 use crate::pipeline::run::RunOutcome;
 use crate::pipeline::{Exit, Models};
-use crate::report::{AuditStatus, Results, RunResult, RunStatus, StepTotals};
+use crate::report::{
+    AuditStatus, MODELS_DIR, OutputFolder, Results, RunResult, RunStatus, StepTotals,
+};
 
 /// Fills `out` with everything except the report itself.
 pub fn export(
     models: &Models,
     experiment: &Experiment,
     outcomes: &[RunOutcome],
-    out: &Path,
+    out: &OutputFolder,
 ) -> Result<(Results, Exit)> {
     let (engine, baseline) = (models.context().engine, experiment.baseline.as_deref());
     let runs = experiment.runs.iter().zip(outcomes);
-    let runs = runs.map(|(run, outcome)| export_run(engine, run, outcome, out));
+    let runs = runs.map(|(run, outcome)| export_run(models, experiment, run, outcome, out));
     let mut runs = runs.collect::<Result<Vec<_>>>()?;
 
     let errors = outcomes.iter().flat_map(RunOutcome::errors).map(Exit::from);
@@ -56,13 +60,48 @@ pub fn export(
     if let Err(error) = illustrate(models, experiment, outcomes, &mut results, out) {
         results.data.warn(format!("the report has no traces: {error:#}"));
     }
+    let earlier =
+        EarlierResults { engine, outline: &experiment.outline, dataset: experiment.own_outline() };
+    if let Some(kept) = earlier.keep(&results.runs, out)? {
+        results.absorb(kept);
+        earlier.arrange(&mut results, out)?;
+    }
+    keep_inputs(models, out);
     let StepCounts { ran, cached, failed } = engine.step_counts();
     results.steps = StepTotals { ran, cached, failed };
     Ok((results, exit))
 }
 
-/// The results on a data set that failed before any run could start.
-pub fn without_data(experiment: &Experiment, error: &StepError) -> Results {
+/// Keeps the earlier files that this command has read, and all the models if it was given one.
+fn keep_inputs(models: &Models, out: &OutputFolder) {
+    let inputs = models.context().engine.input_files();
+    let inputs = BTreeSet::from_iter(inputs.iter().flat_map(|file| file.canonicalize()));
+    let saves_no_model = matches!(models.source, ModelSource::Saved(_));
+    out.keep(|name| {
+        (saves_no_model && name.starts_with(MODELS_DIR))
+            || out.root().join(name).canonicalize().is_ok_and(|file| inputs.contains(&file))
+    });
+}
+
+/// The results on a data set that was not selected, or on which no run could start because of
+/// `failure`. `None` if there is nothing to show.
+pub fn without_running(
+    earlier: EarlierResults,
+    failure: Option<(&Experiment, &StepError)>,
+    out: &OutputFolder,
+) -> Result<Option<Results>> {
+    let failed = failure.map(|(experiment, error)| without_data(experiment, error));
+    let Some(mut results) = earlier.keep(&[], out)? else { return Ok(failed) };
+    if let Some(Results { error: Some(error), mut runs, .. }) = failed {
+        runs.retain(|run| results.run(&run.name).is_none());
+        results.runs.extend(runs);
+        results.data.warn(format!("these are earlier scores, since no run could start: {error}"));
+    }
+    earlier.arrange(&mut results, out)?;
+    Ok(Some(results))
+}
+
+fn without_data(experiment: &Experiment, error: &StepError) -> Results {
     let failed = |Run { name, kind, .. }: &Run| RunResult {
         name: name.clone(),
         kind: kind.clone(),

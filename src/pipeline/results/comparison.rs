@@ -18,7 +18,7 @@ pub fn compare(
     analyses: &[Option<Input>],
     baseline: Option<&str>,
 ) -> Result<()> {
-    report::compare_runs(runs, baseline, |peers, baseline| {
+    report::compare_runs(runs, baseline, |_, peers, baseline| {
         let analyses = peers.iter().filter_map(|&index| analyses[index].clone()).collect();
         let artifact = engine.run(&Compare { analyses, baseline }, "the runs")?;
         json::read::<Vec<RunComparisons<usize>>>(&artifact.path(COMPARISONS))

@@ -42,6 +42,13 @@ pub fn data_info(
         warnings.extend(summary.warnings.iter().cloned());
     }
 
+    if let ModelSource::Saved(saved) = &models.source {
+        let (record, train) = (saved.training.as_ref(), SplitName::Train.to_string());
+        (info.rows.train, info.learners.train) = record.map_or((0, 0), |it| (it.rows, it.learners));
+        info.hashes.remove(&train);
+        info.hashes.extend(record.map(|record| (train, record.hash.clone())));
+    }
+
     let mut first = None;
     for run in outcomes.iter().filter_map(RunOutcome::finished) {
         let test = run.dataset().split(SplitName::Test);

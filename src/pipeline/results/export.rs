@@ -5,23 +5,23 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::Value;
 
+use super::earlier::basis;
 use crate::config::Limit;
 use crate::data::SplitName;
 use crate::dataset::Split;
 use crate::engine::{Engine, StepError};
 use crate::eval::audit::AuditOutcome;
 use crate::eval::{Analysis, Metric, ReplicateStats};
-use crate::experiment::{Plan, Run};
+use crate::experiment::{Experiment, Plan, Run};
 use crate::json;
-use crate::pipeline::model::{ModelSource, SavedModel};
+use crate::pipeline::model::{ModelSource, Models, SavedModel};
 use crate::pipeline::run::{FinishedRun, Replicate, RunOutcome, RunState, TrialRun};
-use crate::report::{AuditStatus, RunResult, RunStatus, SplitScores, TrialResult};
+use crate::report::{
+    ANALYSIS_DIR, AuditStatus, MODELS_DIR, OutputFolder, PREDICTIONS_DIR, RunResult, RunStatus,
+    SplitScores, TrialResult,
+};
 use crate::steps::ask::REPLY_COUNTS;
 use crate::steps::score::{PREDICTIONS, Scores};
-
-pub(super) const ANALYSIS_DIR: &str = "analysis";
-const PREDICTIONS_DIR: &str = "predictions";
-const MODELS_DIR: &str = "models";
 
 /// The folders in `out` that a run's files are copied to.
 pub fn run_folders(run: &Run, source: &ModelSource, out: &Path) -> impl Iterator<Item = PathBuf> {
@@ -33,11 +33,13 @@ pub fn run_folders(run: &Run, source: &ModelSource, out: &Path) -> impl Iterator
 }
 
 pub fn export_run(
-    engine: &Engine,
+    models: &Models,
+    experiment: &Experiment,
     run: &Run,
     outcome: &RunOutcome,
-    out: &Path,
+    out: &OutputFolder,
 ) -> Result<RunResult> {
+    let engine = models.context().engine;
     let RunOutcome { state, trials, winner } = outcome;
     let mut result = RunResult {
         name: run.name.clone(),
@@ -56,6 +58,8 @@ pub fn export_run(
         }
         RunState::Finished(finished) => {
             summarise(finished, &mut result)?;
+            result.config = models.settings(&finished.config);
+            result.basis = basis(engine, experiment, run, finished)?;
             (result.audit, result.reason) = audit_status(&finished.replicates, trials);
             result.audit_shift = largest_shift(&finished.replicates, trials);
             copy_files(engine, finished, &run.slug, out, &mut result)?;
@@ -82,7 +86,6 @@ fn summarise(run: &FinishedRun, result: &mut RunResult) -> Result<()> {
     result.interpreter =
         first.model.trained.model.interpreter.clone().map(|python| python.versions);
     result.kind = config.model.kind.clone();
-    result.config = config.settings();
     Ok(())
 }
 
@@ -126,23 +129,23 @@ fn copy_files(
     engine: &Engine,
     run: &FinishedRun,
     slug: &str,
-    out: &Path,
+    out: &OutputFolder,
     result: &mut RunResult,
 ) -> Result<()> {
     let analysis = format!("{ANALYSIS_DIR}/{slug}");
-    engine.export(&run.analysis.as_input(), &out.join(&analysis))?;
+    out.copy(&run.analysis.as_input(), analysis.as_ref())?;
     result.analysis = Some(analysis);
 
     for Replicate { fold, seed, model, test_scores, .. } in &run.replicates {
         let name = format!("{slug}/fold-{}-seed-{seed}", fold.unwrap_or(0));
         let predictions = format!("{PREDICTIONS_DIR}/{name}.parquet");
-        engine.export(&test_scores.path(PREDICTIONS), &out.join(&predictions))?;
+        out.copy(&test_scores.path(PREDICTIONS), predictions.as_ref())?;
         result.predictions.push(predictions);
 
         // A model that the user supplied is saved already.
         if model.trained.fit_seconds.is_some() {
             let folder = format!("{MODELS_DIR}/{name}");
-            SavedModel::export(engine, model, &run.config.data, &out.join(&folder))?;
+            SavedModel::export(engine, model, &run.config, *seed, out, folder.as_ref())?;
             result.models.push(folder);
         }
     }

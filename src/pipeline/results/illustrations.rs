@@ -1,18 +1,14 @@
 //! The best run's traces and confused images, which the report shows.
 
-use std::path::Path;
-
 use anyhow::Result;
 
-use super::export::ANALYSIS_DIR;
 use crate::data::{MultiConcept, SplitName};
 use crate::dataset::Split;
 use crate::eval::trace::{TraceRequest, TracedConcepts};
 use crate::experiment::Experiment;
-use crate::files;
 use crate::pipeline::model::Models;
 use crate::pipeline::run::RunOutcome;
-use crate::report::Results;
+use crate::report::{ANALYSIS_DIR, OutputFolder, Results};
 use crate::rng::stable_hash;
 use crate::steps::thumbnails::CONFUSED_IMAGES;
 use crate::steps::trace::TRACES;
@@ -28,7 +24,7 @@ pub fn illustrate(
     experiment: &Experiment,
     outcomes: &[RunOutcome],
     results: &mut Results,
-    out: &Path,
+    out: &OutputFolder,
 ) -> Result<()> {
     // The report's details are about the rows of the first ranked run.
     let test_set =
@@ -47,7 +43,7 @@ pub fn illustrate(
     let path = |file| format!("{ANALYSIS_DIR}/{}/{file}", run.slug);
 
     if let Some(thumbnails) = dataset.thumbnails(engine)? {
-        engine.export(&thumbnails.path(CONFUSED_IMAGES), &out.join(path(CONFUSED_IMAGES)))?;
+        out.copy(&thumbnails.path(CONFUSED_IMAGES), path(CONFUSED_IMAGES).as_ref())?;
         result.confused_images = Some(path(CONFUSED_IMAGES));
     }
     let request = TraceRequest {
@@ -58,7 +54,7 @@ pub fn illustrate(
     };
     let traces =
         models.trace(&finished.config, &finished.replicates[0].model, &run.label, request)?;
-    files::write(&out.join(path(TRACES)), serde_json::to_vec(&traces)?)?;
+    out.write(path(TRACES), serde_json::to_vec(&traces)?)?;
     result.traces = Some(path(TRACES));
     Ok(())
 }

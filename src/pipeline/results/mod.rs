@@ -3,11 +3,13 @@
 mod collect;
 mod comparison;
 mod data_info;
+mod earlier;
 mod export;
 mod illustrations;
 mod provenance;
 mod tracking;
 
-pub use collect::{export, without_data};
+pub use collect::{export, without_running};
+pub use earlier::EarlierResults;
 pub use export::run_folders;
 pub use tracking::track_results;

@@ -27,10 +27,11 @@ pub fn provenance(experiment: &Experiment) -> Provenance {
     let has_query = experiment.configs().any(|config| config.data.query.is_some());
     Provenance {
         command: format!("cb {}", words.join(" ")),
-        commit: git::commit(&experiment.folder),
+        commit: git::commit(experiment),
         libtorch: LIBTORCH.build.clone(),
         xgboost: Some(XGBOOST.build.clone()),
         duckdb: has_query.then(duckdb_version).and_then(Result::ok),
+        parts: Vec::new(),
     }
 }
 

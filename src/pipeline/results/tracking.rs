@@ -18,8 +18,9 @@ pub fn track_results(
     out: &Path,
 ) -> Result<()> {
     let parent = || tracker.id.clone();
-    for (run, result) in experiment.runs.iter().zip(&results.runs) {
-        for (metric, score) in result.test.iter().flat_map(|test| &test.metrics) {
+    for run in &experiment.runs {
+        let test = results.run(&run.name).and_then(|result| result.test.as_ref());
+        for (metric, score) in test.iter().flat_map(|test| &test.metrics) {
             let Some(score) = score else { continue };
             let name = format!("{}/test_{}", run.slug, metric.name());
             tracker.record(LogEvent::Metric { run: parent(), name, step: 0, value: score.mean });

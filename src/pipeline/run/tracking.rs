@@ -28,7 +28,7 @@ pub fn open_tracker(datasets: &Datasets, experiment: &Experiment) -> Result<Trac
         ("cb.data_hash", Some(data_hash)),
         ("cb.dataset", dataset_name.map(str::to_owned)),
         ("cb.simulated", dataset.map(|dataset| dataset.summary.simulated.to_string())),
-        ("mlflow.source.git.commit", git::commit(&experiment.folder)),
+        ("mlflow.source.git.commit", git::commit(experiment)),
     ];
     let tags = tags.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
     let tracker = Tracker::open(engine.cache(), id, tags.collect())?;
@@ -78,7 +78,7 @@ impl<'a> TaskTracker<'a> {
     pub fn new(tracker: Option<&'a Tracker>, models: &Models, task: &Task) -> Self {
         let Task { run, trial, config, fold, seed, .. } = *task;
         let run = &run.name;
-        let mut settings = config.settings();
+        let mut settings = models.settings(config);
         settings.retain(|key, _| key != "seeds" && key != "data.fold");
         settings.extend([("run".into(), json!(run)), ("seed".into(), json!(seed))]);
         settings.extend(fold.map(|fold| ("fold".into(), json!(fold))));

@@ -1,7 +1,5 @@
 //! The sections of the HTML report that follow the score tables.
 
-use std::path::Path;
-
 use anyhow::Result;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -11,12 +9,12 @@ use super::figures;
 use super::format::key_value_list;
 use super::scores::protocol_suffix;
 use super::tables::{DetailTable, confusions, differences, published_comparison, slices, trials};
-use crate::eval::Analysis;
 use crate::eval::confused_items::ConfusedImage;
 use crate::eval::diagnostics::{Diagnostics, Slice};
 use crate::eval::trace::Trace;
 use crate::json;
 use crate::report::charts::{Chart, ChartRenderer, PALETTE_SIZE};
+use crate::report::folder::OutputFolder;
 use crate::report::heat_map::heat_map;
 use crate::report::metrics;
 use crate::report::names::distinct;
@@ -68,8 +66,7 @@ pub struct DetailSections {
 }
 
 impl DetailSections {
-    /// Paths in `results` are relative to `out`.
-    pub fn new(results: &Results, out: &Path) -> Result<Self> {
+    pub fn new(results: &Results, out: &OutputFolder) -> Result<Self> {
         let first = results.runs.iter().find(|run| run.rank.is_some());
         let is_comparable = |run: &&RunResult| {
             run.test.is_some()
@@ -80,7 +77,7 @@ impl DetailSections {
         runs.sort_by_key(|run| run.rank.unwrap_or(usize::MAX));
         let mut diagnosed_runs = Vec::new();
         for (run, folder) in runs.iter().filter_map(|run| Some((*run, run.analysis.as_ref()?))) {
-            let mut diagnostics = Analysis::open(&out.join(folder))?.diagnostics;
+            let mut diagnostics = run.open_analysis(&out.locate(folder))?.diagnostics;
             if !results.is_about_birds() {
                 diagnostics.slices.iter_mut().for_each(remove_bird_words);
             }
@@ -149,7 +146,11 @@ impl DetailSections {
     }
 }
 
-fn traces(runs: &[&RunResult], simulated: bool, out: &Path) -> Result<Option<TraceSection>> {
+fn traces(
+    runs: &[&RunResult],
+    simulated: bool,
+    out: &OutputFolder,
+) -> Result<Option<TraceSection>> {
     let traces = read_first::<Vec<Trace>>(runs, |run| &run.traces, out)?;
     Ok(traces.map(|(run, traces)| TraceSection {
         run: run.name.clone(),
@@ -161,10 +162,10 @@ fn traces(runs: &[&RunResult], simulated: bool, out: &Path) -> Result<Option<Tra
 fn read_first<'a, T: DeserializeOwned>(
     runs: &[&'a RunResult],
     file: fn(&RunResult) -> &Option<String>,
-    out: &Path,
+    out: &OutputFolder,
 ) -> Result<Option<(&'a RunResult, T)>> {
     let found = runs.iter().find_map(|&run| Some((run, file(run).as_ref()?)));
-    found.map(|(run, file)| Ok((run, json::read(&out.join(file))?))).transpose()
+    found.map(|(run, file)| Ok((run, json::read(&out.locate(file))?))).transpose()
 }
 
 /// Stored analyses keep the names that their slices have on CleverBirds.

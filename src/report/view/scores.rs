@@ -58,10 +58,8 @@ impl ScoreCell {
         };
         let best =
             run.rank.is_some() && peers.iter().all(|other| objective(other) <= objective(run));
-        let is_close = match run.comparisons.versus_best.get(&metric) {
-            Some(comparison) => !comparison.estimate.is_significant,
-            None => run.rank.is_some() && score.ci95.is_none(),
-        };
+        let test = run.comparisons.versus_best.get(&metric);
+        let is_close = test.is_some_and(|comparison| !comparison.estimate.is_significant);
         Self { best, tied: !best && is_close, ..Self::unmarked(score) }
     }
 

@@ -85,10 +85,17 @@ impl SummarySections {
             |[heading, _]: &[&str; 2]| tables.iter().any(|table| table.headings.contains(heading));
         let glossary =
             Metric::ALL.map(|metric| [metric.heading(), metric.descriptor().description]);
-        let sizes = format!(
-            "{} training, {} validation and {} test answers, from {}, {} and {} learners.",
-            rows[0], rows[1], rows[2], learners[0], learners[1], learners[2],
-        );
+        let sizes = match data.rows.train {
+            // A saved model may not say what it was trained on.
+            0 => format!(
+                "{} validation and {} test answers, from {} and {} learners.",
+                rows[1], rows[2], learners[1], learners[2],
+            ),
+            _ => format!(
+                "{} training, {} validation and {} test answers, from {}, {} and {} learners.",
+                rows[0], rows[1], rows[2], learners[0], learners[1], learners[2],
+            ),
+        };
         let (title, simulated) = (results.title(), data.simulated.then_some(SIMULATED_NOTICE));
         let one_seed = (!single.is_empty()).then(|| {
             format!("{subject} one seed only, so comparisons ignore the variance between seeds.")
