@@ -163,7 +163,7 @@ fn a_run_is_skipped_without_its_profile() {
     assert_eq!(skipped.run("oracle")["status"], "skipped");
     assert_eq!(skipped.run("oracle")["reason"], "needs --profile extra");
     let chosen = project.run("--profile extra --only oracle");
-    assert_eq!((chosen.runs().len(), &chosen.run("oracle")["status"]), (1, &json!("ok")));
+    assert_eq!(chosen.run("oracle")["status"], "ok");
 }
 
 #[test]

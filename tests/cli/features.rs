@@ -31,7 +31,7 @@ fn features(project: &Project, rows: usize) -> HashMap<String, Vec<f32>> {
 fn with_every_column() -> Project {
     let project = Project::new();
     let rows = "l,c,i,o,a,q,loc,w,t,f,x,y,z,s\n\
-        1,a,p,a|b,a,1,here,1,0,1,red,0.5,1,train\n1,a,p,a|b,a,1,here,1,5,1,red,1.5,2,train\n1,b,r,a|b,a,1,here,1,9,1,red,,3,train\n\
+        1,a,p,a|b,a,1,here,1,0,1,red,0.5,1,train\n1,a,p,a|b,a,1,here,1,5,1,red,1.5,2,train\n4,b,r,a|b,a,1,here,1,9,1,red,,3,train\n\
         2,a,p,a|b,b,1,here,1,0,1,blue,2,4,val\n\
         3,a,p,a|b,b,7,here,2,2024-01-01 00:00,1,red,3,3,test\n3,a,r,a|b,a,7,here,2,2024-01-01 00:01,0,red,4,15,test\n\
         3,b,r,a|b,b,8,there,2,2024-01-01 00:02,1,red,5,NA,test\n3,a,p,a|b,a,8,here,2,2024-01-01 00:04,1,red,6,99,test\n";
@@ -95,8 +95,9 @@ fn features_match_worked_examples() {
 
 #[test]
 fn target_encoding_of_a_training_row_excludes_its_own_learner() {
-    // With one training learner the other folds are empty, so the encoding is the prior.
-    assert_eq!(features(&with_every_column(), 3)["concept_accuracy"], [0.0; 3]);
+    // Each concept has one training learner, so its encoding is the overall accuracy.
+    let found = &features(&with_every_column(), 3)["concept_accuracy"];
+    assert!(found.iter().all(|value| (value - logit(0.6)).abs() < 1e-5), "{found:?}");
 }
 
 #[test]
@@ -114,5 +115,19 @@ fn every_feature_is_documented() {
         });
         let names = [name, &words.collect::<Vec<_>>().join("_")];
         assert!(names.iter().any(|name| manual.contains(&format!("`{name}`"))), "{name}");
+    }
+}
+
+#[test]
+fn the_feature_based_kinds_keep_up_with_elo_on_few_learners() {
+    let project = Project::with_quiz(&["elo", "logistic", "xgboost"]);
+    project.write("quiz.csv", quiz(200, 30, true));
+    for learners in [1, 5] {
+        let report = project.run(&format!("--set data.train_learners={learners}"));
+        for kind in ["logistic", "xgboost"] {
+            let (auc, log_loss) = (report.val(kind, "auc"), report.val(kind, "log_loss"));
+            assert!(auc > report.val("elo", "auc") - 0.05, "{kind}, {learners}: {auc}");
+            assert!(log_loss < 2_f64.ln(), "{kind}, {learners}: {log_loss}");
+        }
     }
 }

@@ -16,7 +16,8 @@ const LAYERS: [(&str, &str); 5] = [
     ("pipeline", "results run model data"),
     (
         "models",
-        "kinds support candidates manifest registry api footprint interpreter parameters sources",
+        "kinds support candidates manifest registry api footprint interpreter kept_loss parameters \
+         sources",
     ),
     ("nn", "vision pretrained train layers kernels"),
     (

@@ -292,7 +292,7 @@ pub fn read_predictions(path: &Path) -> Vec<Predicted> {
     rows
 }
 
-/// A parquet file's column of text or of 64-bit integers, as text.
+/// A parquet file's column of text, integers or booleans, as text.
 pub fn read_column(path: &Path, name: &str) -> Vec<String> {
     let file = ParquetRecordBatchReaderBuilder::try_new(File::open(path).unwrap()).unwrap();
     fn texts<T: ToString>(values: impl IntoIterator<Item = Option<T>>) -> Vec<String> {
@@ -301,6 +301,7 @@ pub fn read_column(path: &Path, name: &str) -> Vec<String> {
     let cells = |batch: arrow_array::RecordBatch| match batch[name].data_type() {
         arrow_schema::DataType::Int32 => texts(batch[name].as_primitive::<Int32Type>()),
         arrow_schema::DataType::Int64 => texts(batch[name].as_primitive::<Int64Type>()),
+        arrow_schema::DataType::Boolean => texts(batch[name].as_boolean()),
         _ => texts(batch[name].as_string::<i32>()),
     };
     file.build().unwrap().flat_map(|batch| cells(batch.unwrap())).collect()

@@ -30,8 +30,8 @@ fn a_module_is_trained_audited_saved_and_applied_to_a_new_file() {
     assert_contains(run["interpreter"].as_str().unwrap(), &["Python 3.", "PyTorch 2."]);
     assert!(report.val("net", "auc") > 0.65, "{run:#}");
     assert!((3..30).contains(&run["curve"]["val_loss"].as_array().unwrap().len()), "{run:#}");
-    // The smoke test, the fit, one process for each held-out split, and the trace.
-    assert_eq!(project.logs().lines().filter(|line| *line == "imported").count(), 5);
+    // The smoke test, the fit and its reload, one process for each held-out split, and the trace.
+    assert_eq!(project.logs().lines().filter(|line| *line == "imported").count(), 6);
     assert!(!project.path("__pycache__").exists());
 
     fs::remove_file(project.path("net.py")).unwrap();
@@ -43,6 +43,23 @@ fn a_module_is_trained_audited_saved_and_applied_to_a_new_file() {
             |row: &&Predicted| (&row.learner, row.position) == (&scored.learner, scored.position);
         assert!((again.iter().find(is_same).unwrap().p_correct - scored.p_correct).abs() < 1e-5);
     }
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn a_random_attribute_and_a_sparse_embedding_simply_work() {
+    let layers = "self.mixing = __import__('torch').randn(width, width)\n        \
+                  self.offset = nn.Embedding(sizes.concepts, 1, sparse=True)\n        self.gru =";
+    let project = gru_project(&[
+        ("self.gru =", layers),
+        ("F.pad(state,", "F.pad(state @ self.mixing,"),
+        ("return logits", "return logits + self.offset(batch.concept)[..., 0]"),
+    ]);
+    let report = project.run("--set seeds=[1] --set train.epochs=15 --set train.lr=0.02");
+    let curve = report.run("net")["curve"]["val_loss"].as_array().unwrap();
+    let best = curve.iter().filter_map(|loss| loss.as_f64()).fold(f64::MAX, f64::min);
+    assert!((report.val("net", "log_loss") - best).abs() < 1e-4);
+    assert!(report.val("net", "auc") > 0.65);
 }
 
 #[test]

@@ -66,27 +66,24 @@ fn a_wrong_shape_a_nan_and_a_crash_each_have_their_message() {
 
 #[test]
 #[ignore = "needs PyTorch"]
-fn probabilities_and_unlisted_data_files_are_warned_about() {
-    let edits =
-        [("return logits", "return logits.sigmoid()"), ("class Net", "open('q.txt')\nclass Net")];
-    let project = gru_project(&edits);
-    project.write("q.txt", "");
-    let stderr = project.run("").outcome.stderr;
-    assert_contains(
-        &stderr,
-        &["seems to return probabilities", "reads q.txt; list it in `model.files`"],
-    );
-    assert!(!project.run("--set model.files=['q.txt']").outcome.stderr.contains("reads q.txt"));
+fn probabilities_in_place_of_logits_are_warned_about() {
+    let project = gru_project(&[("return logits", "return logits.sigmoid()")]);
+    assert_contains(&project.run("").outcome.stderr, &["seems to return probabilities"]);
 }
 
 #[test]
 #[ignore = "needs PyTorch"]
-fn a_file_that_is_first_imported_late_in_training_must_be_listed() {
-    let late = "self.calls = getattr(self, 'calls', 0) + self.training\n        \
-                if self.calls > 2:\n            import late\n        return logits";
-    let project = gru_project(&[("return logits", late)]);
-    project.write("late.py", "x = 1");
-    let stderr = project.run_with_status("", 1).outcome.stderr;
-    assert_contains(&stderr, &["late.py", "list it in `model.files`"]);
-    project.run("--set model.files=['late.py']");
+fn state_that_training_changes_and_does_not_save_fails_the_run() {
+    let drifting = "self.shift = getattr(self, 'shift', 0.0) + 0.1 * self.training\n        \
+                    return logits + self.shift";
+    let report = gru_project(&[("return logits", drifting)]).run_with_status("", 1);
+    assert_contains(&report.outcome.stderr, &["not the one that was trained", "register_buffer"]);
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn dropout_that_is_left_on_is_named_as_randomness() {
+    let project = gru_project(&[("return logits", "return F.dropout(logits, 0.5)")]);
+    let reason = project.run_with_status("", 1).run("net")["reason"].to_string();
+    assert!(reason.contains("random") && !reason.contains("another learner"), "{reason}");
 }
