@@ -78,62 +78,60 @@ pub(super) fn merge(
                 .data
                 .warn("the experiments share their test rows, but not all their other data".into());
         }
-        combined.absorb(other);
+        absorb(&mut combined, other);
     }
     combined.baseline = baseline.map(str::to_owned).or(combined.baseline);
-    combined.compare_again(out)?;
+    compare_again(&mut combined, out)?;
     Ok(combined)
 }
 
-impl Results {
-    /// Adds the runs of other results, with what those say about their data and their origin.
-    pub fn absorb(&mut self, mut other: Self) {
-        let mut parts = self.take_parts();
-        parts.extend(other.take_parts());
-        let commits = distinct(parts.iter().map(|part| part.commit.clone()));
-        self.provenance.commit = if let [shared] = &commits[..] { shared.clone() } else { None };
-        self.provenance.command = distinct(parts.iter().map(|part| &*part.command)).join("\n");
-        self.provenance.duckdb = self.provenance.duckdb.take().or(other.provenance.duckdb);
-        self.provenance.parts = parts;
+/// Adds the runs of other results, with what those say about their data and their origin.
+pub fn absorb(results: &mut Results, mut other: Results) {
+    let mut parts = take_parts(results);
+    parts.extend(take_parts(&mut other));
+    let commits = distinct(parts.iter().map(|part| part.commit.clone()));
+    results.provenance.commit = if let [shared] = &commits[..] { shared.clone() } else { None };
+    results.provenance.command = distinct(parts.iter().map(|part| &*part.command)).join("\n");
+    results.provenance.duckdb = results.provenance.duckdb.take().or(other.provenance.duckdb);
+    results.provenance.parts = parts;
 
-        other.data.warnings.into_iter().for_each(|warning| self.data.warn(warning));
-        self.data.files.extend(other.data.files);
-        self.data.citations.extend(other.data.citations);
-        self.data.simulated |= other.data.simulated;
-        self.runs.extend(other.runs);
-        self.samples.extend(other.samples);
-    }
+    other.data.warnings.into_iter().for_each(|warning| results.data.warn(warning));
+    results.data.files.extend(other.data.files);
+    results.data.citations.extend(other.data.citations);
+    results.data.simulated |= other.data.simulated;
+    results.runs.extend(other.runs);
+    results.samples.extend(other.samples);
+}
 
-    /// The commands that its runs come from.
-    fn take_parts(&mut self) -> Vec<ProvenancePart> {
-        let names = Vec::from_iter(self.runs.iter().map(|run| run.name.clone()));
-        let mut parts = std::mem::take(&mut self.provenance.parts);
-        if parts.is_empty() {
-            let (command, commit) =
-                (self.provenance.command.clone(), self.provenance.commit.clone());
-            parts.push(ProvenancePart {
-                runs: names.clone(),
-                command,
-                commit,
-                version: self.version.clone(),
-            });
-        }
-        parts.iter_mut().for_each(|part| part.runs.retain(|run| names.contains(run)));
-        parts.retain(|part| !part.runs.is_empty());
-        parts
+/// The commands that the runs come from.
+fn take_parts(results: &mut Results) -> Vec<ProvenancePart> {
+    let names = Vec::from_iter(results.runs.iter().map(|run| run.name.clone()));
+    let mut parts = std::mem::take(&mut results.provenance.parts);
+    if parts.is_empty() {
+        let (command, commit) =
+            (results.provenance.command.clone(), results.provenance.commit.clone());
+        parts.push(ProvenancePart {
+            runs: names.clone(),
+            command,
+            commit,
+            version: results.version.clone(),
+        });
     }
+    parts.iter_mut().for_each(|part| part.runs.retain(|run| names.contains(run)));
+    parts.retain(|part| !part.runs.is_empty());
+    parts
+}
 
-    /// Recomputes the differences and the ranks, from the analyses in `out`.
-    pub fn compare_again(&mut self, out: &OutputFolder) -> Result<()> {
-        self.runs.iter_mut().for_each(|run| run.comparisons = RunComparisons::default());
-        compare_runs(&mut self.runs, self.baseline.as_deref(), |runs, indices, baseline| {
-            let open = |&index: &usize| {
-                let folder = runs[index].analysis.as_deref().unwrap_or_default();
-                runs[index].open_analysis(&out.locate(folder))
-            };
-            Ok(eval::compare(&indices.iter().map(open).collect::<Result<Vec<_>>>()?, baseline))
-        })?;
-        self.rank();
-        Ok(())
-    }
+/// Recomputes the differences and the ranks, from the analyses in `out`.
+pub fn compare_again(results: &mut Results, out: &OutputFolder) -> Result<()> {
+    results.runs.iter_mut().for_each(|run| run.comparisons = RunComparisons::default());
+    compare_runs(&mut results.runs, results.baseline.as_deref(), |runs, indices, baseline| {
+        let open = |&index: &usize| {
+            let folder = runs[index].analysis.as_deref().unwrap_or_default();
+            runs[index].open_analysis(&out.locate(folder))
+        };
+        Ok(eval::compare(&indices.iter().map(open).collect::<Result<Vec<_>>>()?, baseline))
+    })?;
+    results.rank();
+    Ok(())
 }

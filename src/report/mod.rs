@@ -19,7 +19,7 @@ mod terminal;
 mod view;
 
 pub use benchmark::{Benchmark, Column};
-pub use combine::combine;
+pub use combine::{absorb, combine, compare_again};
 pub use folder::OutputFolder;
 pub use heat_map::heat_map;
 pub use manifest::Manifest;

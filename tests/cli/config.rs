@@ -1,6 +1,6 @@
 //! Config layers, validation errors and `cb check`.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::support::*;
 

@@ -120,14 +120,17 @@ fn every_feature_is_documented() {
 
 #[test]
 fn the_feature_based_kinds_keep_up_with_elo_on_few_learners() {
-    let project = Project::with_quiz(&["elo", "logistic", "xgboost"]);
+    let project = Project::with_quiz(&["elo", "concept_mean", "logistic", "xgboost"]);
     project.write("quiz.csv", quiz(200, 30, true));
     for learners in [1, 5] {
         let report = project.run(&format!("--set data.train_learners={learners}"));
         for kind in ["logistic", "xgboost"] {
             let (auc, log_loss) = (report.val(kind, "auc"), report.val(kind, "log_loss"));
             assert!(auc > report.val("elo", "auc") - 0.05, "{kind}, {learners}: {auc}");
-            assert!(log_loss < 2_f64.ln(), "{kind}, {learners}: {log_loss}");
+            assert!(
+                log_loss < report.val("concept_mean", "log_loss"),
+                "{kind}, {learners}: {log_loss}"
+            );
         }
     }
 }

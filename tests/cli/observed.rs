@@ -67,7 +67,7 @@ fn a_variable_that_is_read_and_another_program_on_the_path_rerun_it() {
         format!("{}:{}", project.path(folder).display(), std::env::var("PATH").unwrap())
     };
     let [first, second] = ["first", "second"].map(path_to);
-    let fits = |variables: &[_]| fits_with(&project, "lab", variables);
+    let fits = |variables: &[(&str, &str)]| fits_with(&project, "lab", variables);
     assert!(fits(&[("PATH", &first)]));
     assert!(!fits(&[("PATH", &format!("/nowhere:{first}")), ("UNRELATED", "1")]));
     assert!(fits(&[("PATH", &first), ("DEPTH", "4")]));

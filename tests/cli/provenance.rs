@@ -14,7 +14,9 @@ fn a_saved_model_reports_its_own_training_on_other_data() {
     let project = Project::with_quiz(&["elo"]);
     let trained = project.run("--set model.k=0.9");
     project.write("quiz.csv", quiz(100, 15, true));
-    let outcome = project.cb("eval e.toml --model out/models/elo --out other").expect(0);
+    project.write("elo.toml", QUIZ.replace("set.", "") + "[model]\nkind = 'elo'");
+    let eval = "eval --experiment_config elo.toml --model out/models/elo --out other";
+    let outcome = project.cb(eval).expect(0);
     let other = project.report("other", outcome);
     assert_eq!(other.runs()[0]["config"]["model.k"], 0.9);
     assert_eq!((other.rows()[0], other.rows()[2]), (trained.rows()[0], 300));
@@ -24,12 +26,13 @@ fn a_saved_model_reports_its_own_training_on_other_data() {
 fn no_tie_is_marked_where_one_learner_allows_no_test() {
     let project = Project::with_quiz(&["elo", "random"]);
     project.write("quiz.csv", quiz(5, 200, true));
-    let report = project.run("");
-    for table in
-        [report.outcome.stdout, project.read("out/table.md"), project.read("out/table.tex")]
-    {
-        assert!(!table.contains("not significantly"), "{table}");
-    }
+    let has_tie =
+        |text: &str| text.lines().any(|line| line.starts_with("random") && line.contains('~'));
+    assert!(!has_tie(&project.run("").outcome.stdout));
+    assert!(
+        !project.read("out/table.md").contains('†')
+            && !project.read("out/table.tex").contains("\\underline{0")
+    );
 }
 
 #[test]

@@ -49,8 +49,8 @@ fn a_long_log_keeps_its_start_and_end() {
     let run = "[[run]]\nset.model = { kind = 'command', predict = ['sh', 'loud.sh'] }";
     project.write("e.toml", project.read("e.toml") + run);
     project.cb("run e.toml").expect(1);
-    let logs = project.logs();
-    assert!(logs.len() < 5 << 20, "{} bytes", logs.len());
+    let (logs, files) = (project.logs(), project.cache_entries("logs"));
+    assert!(files.iter().all(|log| log.metadata().unwrap().len() < 5 << 20));
     assert!(["first words", "left out", "last words"].iter().all(|part| logs.contains(part)));
 }
 

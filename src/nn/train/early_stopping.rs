@@ -2,6 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
+/// The epoch whose weights were saved.
+#[must_use = "the saved model is checked against it"]
+pub struct KeptEpoch<T> {
+    /// Its mean validation loss.
+    pub loss: f64,
+    /// The rows or windows that were validated on.
+    pub items: Vec<T>,
+}
+
 #[derive(Debug, PartialEq, Eq)]
 pub enum StoppingDecision {
     /// The loss is the lowest so far.

@@ -11,7 +11,7 @@ use tch::Tensor;
 use tch::nn::{self, VarStore};
 
 use super::batching::MiniBatch;
-use super::early_stopping::{EarlyStopping, StoppingDecision};
+use super::early_stopping::{EarlyStopping, KeptEpoch, StoppingDecision};
 use super::monitor::{Curve, Monitor, TRAINER_STATE_FILE};
 use super::optimiser::AdamW;
 use super::settings::{Runtime, Train};
@@ -32,15 +32,6 @@ struct TrainingState {
     loss: f64,
     stopping: EarlyStopping,
     stopped: bool,
-}
-
-/// The epoch whose weights were saved.
-#[must_use = "the saved model is checked against it"]
-pub struct KeptEpoch<T> {
-    /// Its mean validation loss.
-    pub loss: f64,
-    /// The rows or windows that were validated on.
-    pub items: Vec<T>,
 }
 
 /// The random numbers that choose the validation batches.

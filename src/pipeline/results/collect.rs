@@ -17,7 +17,7 @@ use crate::pipeline::model::ModelSource;
 use crate::pipeline::run::RunOutcome;
 use crate::pipeline::{Exit, Models};
 use crate::report::{
-    AuditStatus, MODELS_DIR, OutputFolder, Results, RunResult, RunStatus, StepTotals,
+    self, AuditStatus, MODELS_DIR, OutputFolder, Results, RunResult, RunStatus, StepTotals,
 };
 
 /// Fills `out` with everything except the report itself.
@@ -63,7 +63,7 @@ pub fn export(
     let earlier =
         EarlierResults { engine, outline: &experiment.outline, dataset: experiment.own_outline() };
     if let Some(kept) = earlier.keep(&results.runs, out)? {
-        results.absorb(kept);
+        report::absorb(&mut results, kept);
         earlier.arrange(&mut results, out)?;
     }
     keep_inputs(models, out);

@@ -102,7 +102,7 @@ impl EarlierResults<'_> {
         let position =
             |run: &RunResult| self.dataset.runs.iter().position(|it| it.name == run.name);
         results.runs.sort_by_key(position);
-        results.compare_again(out)
+        report::compare_again(results, out)
     }
 }
 
