@@ -5,18 +5,23 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use walkdir::WalkDir;
 
-/// The sorted relative paths of all files below `folder`.
+/// The sorted relative paths of all files below `folder`. A link back into it is not followed.
 pub fn list_recursive(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut files = Vec::new();
-    for entry in folder.read_dir()? {
-        let entry = entry?;
-        let name = PathBuf::from(entry.file_name());
-        if entry.path().is_dir() {
-            files.extend(list_recursive(&entry.path())?.into_iter().map(|file| name.join(file)));
-        } else {
-            files.push(name);
-        }
+    for entry in WalkDir::new(folder).follow_links(true).min_depth(1) {
+        let path = match entry {
+            Ok(entry) if entry.file_type().is_dir() => continue,
+            Ok(entry) => entry.into_path(),
+            Err(error) if error.loop_ancestor().is_some() => continue,
+            // A link that leads nowhere fails only if it is read.
+            Err(error) => match error.path().filter(|path| error.depth() > 0 && !path.is_dir()) {
+                Some(link) => link.to_owned(),
+                None => return Err(error.into()),
+            },
+        };
+        files.extend(path.strip_prefix(folder).map(Path::to_owned));
     }
     files.sort();
     Ok(files)

@@ -31,6 +31,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use self::output::print;
 use crate::engine::{StepError, interrupt, restore_library_path, unregister_openmp};
+use crate::error::printable;
 use crate::models::ModelKind;
 use crate::pipeline::Exit;
 
@@ -145,7 +146,7 @@ pub fn main_with(kinds: impl IntoIterator<Item = crate::Kind>) -> ExitCode {
             exit_interrupted();
         }
         let error = StepError::from(error);
-        eprintln!("error: {error}");
+        eprintln!("error: {}", printable(&error));
         Exit::from(&error)
     });
     ExitCode::from(exit as u8)

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::output::{print, protect_inputs};
-use super::saved_model::{ModelArgs, log_warnings, write_output};
+use super::saved_model::{ModelArgs, log_messages, write_output};
 use crate::data::SplitName;
 use crate::error::require;
 use crate::pipeline::Exit;
@@ -40,7 +40,7 @@ impl Args {
             request.predict(&engine, file)
         })?;
 
-        log_warnings(&engine, &model, &summary);
+        log_messages(&engine, &model, &summary);
         let (rows, simulated) =
             (summary.rows[&SplitName::Test], if summary.simulated { "simulated " } else { "" });
         let noun = if candidates.is_some() { "candidates" } else { "answers" };

@@ -45,8 +45,8 @@ impl ModelArgs {
     }
 }
 
-pub fn log_warnings(engine: &Engine, model: &SavedModel, summary: &DataSummary) {
-    summary.warnings.iter().for_each(|warning| engine.log(&format!("warning: {warning}")));
+pub fn log_messages(engine: &Engine, model: &SavedModel, summary: &DataSummary) {
+    summary.messages().for_each(|line| engine.log(&line));
     if model.simulated {
         engine.log("The model was trained on simulated data.");
     }

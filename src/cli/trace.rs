@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::output::{print, protect_inputs};
-use super::saved_model::{ModelArgs, has_extension, log_warnings, write_csv, write_output};
+use super::saved_model::{ModelArgs, has_extension, log_messages, write_csv, write_output};
 use crate::data::escape_formula;
 use crate::error::require;
 use crate::eval::trace::{Trace, TracedConcepts};
@@ -62,18 +62,18 @@ impl Args {
         })?;
 
         if trace.without_question > 0 {
-            summary.warnings.push(format!(
+            summary.notes.push(format!(
                 "{} concepts are left out, since the input has no question on them to take the options or taxa from",
                 trace.without_question
             ));
         }
         if trace.repeated_items > 0 {
-            summary.warnings.push(format!(
+            summary.notes.push(format!(
                 "{} of the learner's answers repeat an item, while the trace is for a new item on each concept; `cb predict --candidates` scores the items that they have practised",
                 trace.repeated_items
             ));
         }
-        log_warnings(&engine, &model, &summary);
+        log_messages(&engine, &model, &summary);
         let (concepts, steps) = (trace.concepts.len(), trace.answers.len());
         print(format!("Wrote {concepts} concepts over {steps} answers to {}", output.display()))?;
         Ok(Exit::Done)

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::catalogue::{self, CatalogueEntry};
 use super::formats::{Format, Mapping, MappingFile};
-use super::options::{MultiConcept, SplitName, Splitting};
-use super::prepare::PrepareOptions;
+use super::options::{Inferable, MultiConcept, SplitName, Splitting, TimeUnit};
+use super::prepare::{Leak, PrepareOptions};
 use super::query::ANSWERS;
 use super::simulator::Simulation;
 use crate::config::{Count, Document, Limit, OneOrMany};
@@ -59,8 +59,16 @@ pub struct DataConfig {
     /// validation and test rows stay the same.
     pub train_learners: Option<Limit>,
     /// Merge each row that has the same item as the previous row into it, keeping the first answer.
-    #[serde(default)]
-    pub collapse_repeats: bool,
+    /// It follows the evidence unless set.
+    pub collapse_repeats: Option<bool>,
+    /// The same for rows of one `order` or `time`, and for the rows of one item's concepts.
+    pub collapse_ties: Option<bool>,
+    /// Whether `time` is when each question was answered. It follows the evidence unless set.
+    pub answer_times: Option<bool>,
+    /// The unit of times that are numbers. Unless set, it is the one that gives plausible dates.
+    pub time_unit: Option<TimeUnit>,
+    /// The encoding of text files that are not UTF-8, such as `shift_jis`. It is guessed unless set.
+    pub encoding: Option<String>,
     /// What models see of a question with several concepts: the set as one concept (`joint`), or
     /// its members (`shared`).
     #[serde(default)]
@@ -197,7 +205,10 @@ impl DataConfig {
         let groups: [(&[&str], bool); 4] = [
             (&["rows", "learners", "species", "image_width", "seed"], simulated),
             (&["path", "train", "val", "test"], !simulated),
-            (&["columns", "mapping"], !simulated && self.format.default_columns().is_some()),
+            (
+                &["columns", "mapping", "time_unit"],
+                !simulated && self.format.default_columns().is_some(),
+            ),
             (&["query", "tables"], self.format == Format::Table),
         ];
         for (keys, _) in groups.iter().filter(|(_, applies)| !applies) {
@@ -209,6 +220,13 @@ impl DataConfig {
             let conflict = key.is_set() && self.path.is_some();
             key.require(!conflict, "give either `path`, or `train` and `test`, not both")?;
         }
+        let is_known = |label: &String| {
+            encoding_rs::Encoding::for_label_no_replacement(label.as_bytes()).is_some()
+        };
+        section.get("encoding").require(
+            self.encoding.iter().all(is_known),
+            "expected an encoding's name, such as windows-1252, shift_jis, gbk or utf-16le",
+        )?;
         let has_source = simulated || self.path.is_some() || self.train.is_some();
         format.require(has_source, "give `path`, or `train` and `test`")
     }
@@ -254,6 +272,30 @@ impl DataConfig {
         self.fold.as_ref().map_or(vec![None], |folds| folds.0.iter().copied().map(Some).collect())
     }
 
+    fn inferable(&self) -> Inferable {
+        let Self { collapse_repeats, collapse_ties, answer_times, time_unit, .. } = *self;
+        Inferable {
+            collapse_repeats,
+            collapse_ties,
+            answer_times,
+            time_unit,
+            encoding: self.encoding.clone(),
+        }
+    }
+
+    /// Makes this data get the repairs that other data got.
+    pub fn repeat_repairs(&mut self, leaks: &[Leak]) {
+        let (mut settings, mut unused) = (self.inferable(), Mapping::default());
+        let columns = self.columns.as_mut().unwrap_or(&mut unused);
+        leaks.iter().for_each(|leak| leak.apply(columns, &mut settings));
+        Inferable {
+            collapse_repeats: self.collapse_repeats,
+            collapse_ties: self.collapse_ties,
+            answer_times: self.answer_times,
+            ..
+        } = settings;
+    }
+
     pub fn prepare_options(&self, fold: Option<u16>) -> PrepareOptions {
         let columns = self.columns.clone().or_else(|| self.format.default_columns());
         PrepareOptions {
@@ -264,7 +306,7 @@ impl DataConfig {
                 self.format
             },
             columns: columns.unwrap_or_default(),
-            collapse_repeats: self.collapse_repeats,
+            settings: self.inferable(),
             multi_concept: self.multi_concept,
             split: self.split,
             fold,

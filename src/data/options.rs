@@ -1,4 +1,4 @@
-//! The names of the splits, the ways of drawing them, and the ways of reading several concepts.
+//! The names of the splits, and the values of the keys that say how data is read and split.
 
 use std::fmt;
 
@@ -23,6 +23,58 @@ pub enum MultiConcept {
     Joint,
     /// Models see the members of a set, and share evidence through them.
     Shared,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum TimeUnit {
+    /// Days, as spreadsheets count them.
+    Days,
+    /// Seconds.
+    S,
+    /// Milliseconds.
+    Ms,
+    /// Microseconds.
+    Us,
+    /// Nanoseconds.
+    Ns,
+}
+
+impl TimeUnit {
+    /// The second and its fractions, longest first.
+    pub const OF_CLOCKS: [Self; 4] = [Self::S, Self::Ms, Self::Us, Self::Ns];
+
+    pub fn to_seconds(self, count: f64) -> f64 {
+        match self {
+            // A fraction of a day has few decimals, and stands for a whole second.
+            Self::Days => (count * 86_400.0).round(),
+            Self::S => count,
+            Self::Ms => count / 1e3,
+            Self::Us => count / 1e6,
+            Self::Ns => count / 1e9,
+        }
+    }
+
+    pub fn plural(self) -> &'static str {
+        match self {
+            Self::Days => "days",
+            Self::S => "seconds",
+            Self::Ms => "milliseconds",
+            Self::Us => "microseconds",
+            Self::Ns => "nanoseconds",
+        }
+    }
+}
+
+/// The keys of `data` that follow the evidence in the files unless they are set. A saved model keeps
+/// what they came to.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Inferable {
+    pub collapse_repeats: Option<bool>,
+    pub collapse_ties: Option<bool>,
+    pub answer_times: Option<bool>,
+    pub time_unit: Option<TimeUnit>,
+    pub encoding: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -9,6 +9,7 @@ use indicatif::{
 };
 
 use super::step::JobEvent;
+use crate::error::printable;
 
 #[derive(Default)]
 pub struct Progress {
@@ -29,7 +30,7 @@ impl Progress {
             }
         };
         bar.set_style(style.with_key("left", left).progress_chars("=> "));
-        bar.set_prefix(label.to_owned());
+        bar.set_prefix(printable(label));
         bar.enable_steady_tick(Duration::from_millis(250));
         JobBar(bar)
     }
@@ -42,14 +43,14 @@ impl Progress {
     /// Prints a permanent line above the bars.
     pub fn log(&self, line: &str) {
         // A closed stderr is no reason to stop training.
-        let _ = self.bars.suspend(|| writeln!(io::stderr(), "{line}"));
+        let _ = self.bars.suspend(|| writeln!(io::stderr(), "{}", printable(line)));
     }
 }
 
 impl JobBar {
     pub fn show(&self, event: JobEvent) {
         match event {
-            JobEvent::Note(line) => self.0.set_message(line),
+            JobEvent::Note(line) => self.0.set_message(printable(line)),
             JobEvent::Measured { .. } => {}
             JobEvent::Progress { done, total } => {
                 let is_first = self.0.length().is_none();

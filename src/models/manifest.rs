@@ -112,8 +112,8 @@ impl TrainLearners {
     }
 
     /// The number of learners in `split` whose target rows overlap the training rows, judging by
-    /// name and position.
-    pub fn overlap(&self, split: &Split) -> usize {
+    /// name and position, and the number of their target rows.
+    pub fn overlap(&self, split: &Split) -> (usize, usize) {
         let was_trained_on = |history: &History| {
             let first = history.rows.clone().find(|&row| split.is_target(row));
             let last = self.0.get(&stable_hash("roster", history.learner));
@@ -121,6 +121,8 @@ impl TrainLearners {
                 .zip(last)
                 .is_some_and(|(row, &last)| u64::from(split.columns.position[row]) <= last)
         };
-        split.histories().filter(was_trained_on).count()
+        let targets = |history: History| history.rows.filter(|&row| split.is_target(row)).count();
+        let counts = Vec::from_iter(split.histories().filter(was_trained_on).map(targets));
+        (counts.len(), counts.iter().sum())
     }
 }

@@ -46,18 +46,11 @@ impl Sources {
     }
 
     fn add_folder(&mut self, folder: &Path) -> Result<()> {
-        for entry in self.source_dir.join(folder).read_dir()? {
-            let entry = entry?;
-            let name = entry.file_name();
-            if is_hidden(&name) || name == "__pycache__" {
-                continue;
-            }
-            if entry.path().is_dir() {
-                self.add_folder(&folder.join(name))?;
-            } else {
-                self.names.insert(folder.join(name));
-            }
-        }
+        let is_skipped = |part: &OsStr| is_hidden(part) || part == "__pycache__";
+        let names = files::list_recursive(&self.source_dir.join(folder))?.into_iter();
+        self.names.extend(
+            names.filter(|name| !name.iter().any(is_skipped)).map(|name| folder.join(name)),
+        );
         Ok(())
     }
 

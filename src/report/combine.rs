@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 
 use super::folder::OutputFolder;
 use super::names::{UniqueNames, distinct};
-use super::results::{AuditStatus, ProvenancePart, Results, compare_runs};
+use super::results::{ProvenancePart, Results, compare_runs};
 use super::saved::SavedResults;
 use crate::error::{hint, require};
 use crate::eval::{self, RunComparisons};
@@ -38,7 +38,7 @@ pub fn combine(
 /// The names of the runs that can be a baseline.
 pub(super) fn audited_runs(sources: &[SavedResults]) -> Vec<&str> {
     let runs = sources.iter().flat_map(|saved| &saved.results.runs);
-    distinct(runs.filter(|run| run.audit == AuditStatus::Passed).map(|run| run.name.as_str()))
+    distinct(runs.filter(|run| run.audit.is_ranked()).map(|run| run.name.as_str()))
 }
 
 pub(super) fn check_baseline(sources: &[SavedResults], baseline: Option<&str>) -> Result<()> {
@@ -95,7 +95,7 @@ pub fn absorb(results: &mut Results, mut other: Results) {
     results.provenance.duckdb = results.provenance.duckdb.take().or(other.provenance.duckdb);
     results.provenance.parts = parts;
 
-    other.data.warnings.into_iter().for_each(|warning| results.data.warn(warning));
+    results.data.add_findings(&other.data.leaks, &other.data.notes, &other.data.warnings);
     results.data.files.extend(other.data.files);
     results.data.citations.extend(other.data.citations);
     results.data.simulated |= other.data.simulated;

@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::data::{Leak, LeakAction};
 use crate::error::{bad_input, require};
 use crate::eval::{Analysis, Metric, ReplicateStats, RunComparisons};
 use crate::nn::Curve;
@@ -150,9 +151,8 @@ pub(super) fn read_versioned<T: DeserializeOwned>(file: &Path, newest: u32) -> R
 }
 
 fn rank(runs: Vec<&mut RunResult>) {
-    let auc = |run: &RunResult| {
-        Some(run.test_score(Metric::Auc).filter(|_| run.audit == AuditStatus::Passed)?.mean)
-    };
+    let auc =
+        |run: &RunResult| Some(run.test_score(Metric::Auc).filter(|_| run.audit.is_ranked())?.mean);
     let ranked =
         Vec::from_iter(runs.iter().filter_map(|run| Some((run.test_set.clone(), auc(run)?))));
     for run in runs {
@@ -169,8 +169,7 @@ pub fn compare_runs(
     compare: impl Fn(&[RunResult], &[usize], Option<usize>) -> Result<Vec<RunComparisons<usize>>>,
 ) -> Result<()> {
     let mut by_test_set: BTreeMap<String, Vec<usize>> = BTreeMap::new();
-    for (index, run) in runs.iter().enumerate().filter(|(_, run)| run.audit == AuditStatus::Passed)
-    {
+    for (index, run) in runs.iter().enumerate().filter(|(_, run)| run.audit.is_ranked()) {
         run.test_set.iter().for_each(|set| by_test_set.entry(set.clone()).or_default().push(index));
     }
     for indices in by_test_set.values().filter(|indices| indices.len() > 1) {
@@ -190,6 +189,11 @@ pub struct DataInfo {
     pub cleverbirds: bool,
     pub rows: SplitCounts,
     pub learners: SplitCounts,
+    #[serde(default)]
+    pub leaks: Vec<Leak>,
+    /// How sound data was read.
+    #[serde(default)]
+    pub notes: Vec<String>,
     pub warnings: Vec<String>,
     /// The BLAKE3 hash of each prepared split.
     pub hashes: BTreeMap<String, String>,
@@ -210,8 +214,35 @@ pub struct Citation {
 
 impl DataInfo {
     pub fn warn(&mut self, warning: String) {
-        if !self.warnings.contains(&warning) {
-            self.warnings.push(warning);
+        add_new(&mut self.warnings, &[warning]);
+    }
+
+    /// Adds what was found in one more data set.
+    pub fn add_findings(&mut self, leaks: &[Leak], notes: &[String], warnings: &[String]) {
+        add_new(&mut self.leaks, leaks);
+        add_new(&mut self.notes, notes);
+        add_new(&mut self.warnings, warnings);
+    }
+
+    /// The notes, after what was repaired.
+    pub fn all_notes(&self) -> impl Iterator<Item = String> {
+        self.leak_messages(LeakAction::Repaired).chain(self.notes.iter().cloned())
+    }
+
+    /// The warnings, after the leaks that were kept.
+    pub fn all_warnings(&self) -> impl Iterator<Item = String> {
+        self.leak_messages(LeakAction::Kept).chain(self.warnings.iter().cloned())
+    }
+
+    fn leak_messages(&self, action: LeakAction) -> impl Iterator<Item = String> {
+        self.leaks.iter().filter(move |leak| leak.action == action).map(|leak| leak.message.clone())
+    }
+}
+
+fn add_new<T: Clone + PartialEq>(list: &mut Vec<T>, items: &[T]) {
+    for item in items {
+        if !list.contains(item) {
+            list.push(item.clone());
         }
     }
 }
@@ -246,6 +277,8 @@ pub enum RunStatus {
 pub enum AuditStatus {
     #[serde(rename = "causal")]
     Passed,
+    /// The model passed, on data with a leak that the user chose to keep.
+    LeakKept,
     Leaks,
     #[default]
     NotApplicable,
@@ -263,9 +296,14 @@ impl RunStatus {
 }
 
 impl AuditStatus {
+    pub fn is_ranked(self) -> bool {
+        matches!(self, Self::Passed | Self::LeakKept)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Passed => "causal",
+            Self::LeakKept => "leak_kept",
             Self::Leaks => "leaks",
             Self::NotApplicable => "not_applicable",
         }
@@ -275,6 +313,7 @@ impl AuditStatus {
     pub fn label(self) -> &'static str {
         match self {
             Self::Passed => "No leak found",
+            Self::LeakKept => "Leak kept in data",
             Self::Leaks => "Leak found",
             Self::NotApplicable => "n/a",
         }

@@ -6,6 +6,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::data::query::{self, ColumnTypes, NamedFile, QuerySource};
+use crate::data::{DataFile, LegacyEncoding};
 use crate::engine::{Input, Job, Step, fingerprint};
 use crate::json;
 
@@ -23,6 +24,7 @@ pub struct Query {
     pub question_columns: Option<Vec<String>>,
     pub tables: BTreeMap<String, Shards>,
     pub min_types: ColumnTypes,
+    pub encoding: Option<String>,
 }
 
 impl Step for Query {
@@ -39,17 +41,23 @@ impl Step for Query {
     }
 
     fn run(&self, job: &Job) -> Result<()> {
+        let encoding = &LegacyEncoding::new(self.encoding.as_deref());
+        let named = |shards| named(shards, encoding);
         let source = QuerySource {
             query: &self.query,
             answers: self.answers.iter().map(named).collect(),
             question_columns: self.question_columns.as_deref(),
             tables: self.tables.iter().map(|(name, files)| (&**name, named(files))).collect(),
             min_types: &self.min_types,
+            encoding,
         };
         json::write(&job.out.join(SUMMARY), &query::execute(&source, job.out)?)
     }
 }
 
-fn named(shards: &Shards) -> Vec<NamedFile<'_>> {
-    shards.iter().map(|(name, path)| NamedFile { name, path }).collect()
+fn named<'a>(shards: &'a Shards, encoding: &'a LegacyEncoding) -> Vec<NamedFile<'a>> {
+    shards
+        .iter()
+        .map(|(name, path)| NamedFile { name, content: DataFile::new(path, encoding) })
+        .collect()
 }

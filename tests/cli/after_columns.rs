@@ -1,4 +1,4 @@
-//! Columns that are recorded after the answer: the warning about them, and `data.columns.after`.
+//! Columns that are recorded after the answer: how they are found, and `data.columns.after`.
 
 use rand::RngExt;
 
@@ -49,15 +49,51 @@ fn project(columns: &str, runs: &str) -> Project {
 }
 
 #[test]
-fn only_extra_columns_that_follow_the_answer_are_suspected() {
-    let extra = format!("extra = {:?}", [&HONEST[..], &LEAKY].concat());
-    let project = project(&extra, &runs(&["concept_mean"]));
+fn extra_columns_that_follow_the_answer_are_repaired_for_good() {
+    let extra = format!("numeric = 'effort', extra = {:?}", [&HONEST[..], &LEAKY].concat());
+    let project = project(&extra, &runs(&["logistic"]));
     for flags in ["", "--set data.columns.item=item"] {
-        let warnings = project.run(flags).warnings();
-        let is_suspected = |name: &str| warnings.contains(&format!("column `{name}` predicts"));
-        assert_eq!((HONEST.map(is_suspected), LEAKY.map(is_suspected)), ([false; 6], [true; 4]));
-        assert_contains(&warnings, &["data.columns.after"]);
+        let report = project.run(flags);
+        let leaks = report.json["data"]["leaks"].as_array().unwrap();
+        assert_eq!(Vec::from_iter(leaks.iter().map(|leak| &leak["column"])), LEAKY);
+        assert_contains(&report.outcome.stdout, &["No leak found", "`hints` is known only after"]);
+        assert!(report.warnings() == "[]" && report.val("logistic", "auc") < 0.88);
+
+        project.cb("predict --model out/models --input t.csv --output p.parquet").expect(0);
+        let applied = read_predictions(&project.path("p.parquet"));
+        assert!(report.predictions("logistic").iter().all(|row| applied.contains(row)));
     }
+
+    // Ten learners are too few to show every leak again.
+    let model = "--model out/models --set data.columns.item=item";
+    let text = project.read("t.csv");
+    project.write("t.csv", Vec::from_iter(text.lines().take(201)).join("\n"));
+    let data = project.read("e.toml").lines().next().unwrap().replace("set.", "");
+    project.write("eval.toml", data + "\nmodel.kind = 'logistic'");
+    let outcome =
+        project.cb(&format!("eval --experiment_config eval.toml {model} --out other")).expect(0);
+    let leaks = project.report("other", outcome).leaks();
+    assert_eq!(leaks.iter().filter(|leak| leak.ends_with("repaired")).count(), LEAKY.len());
+}
+
+#[test]
+fn a_trusted_leak_is_kept_and_every_table_says_so() {
+    let project = project("extra = 'attempts', trusted = 'attempts'", &runs(&["logistic", "elo"]));
+    let report = project.run("");
+    assert_eq!(report.leaks(), ["after_answer kept"]);
+    assert!(report.val("logistic", "auc") > 0.87 && report.run("logistic")["rank"] == 1);
+    let files =
+        ["table.md", "table.tex", "index.html"].map(|file| project.read(&format!("out/{file}")));
+    for text in files.iter().chain([&report.outcome.stdout]) {
+        assert!(text.contains("Leak kept in data") && !text.contains("No leak found"), "{text}");
+    }
+    assert_contains(&project.read("out/results.csv"), &[",leak_kept,"]);
+
+    project.write(
+        "e.toml",
+        project.read("e.toml") + "[[dataset]]\nname = 'a'\n[[dataset]]\nname = 'b'",
+    );
+    assert_contains(&project.cb("run e.toml --out both").expect(0).stdout, &["(leak kept)"]);
 }
 
 #[test]

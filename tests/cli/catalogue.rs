@@ -198,10 +198,11 @@ fn eedis_metadata_is_that_of_the_task_whose_answers_are_given() {
         (path, answers),
         ("data/metadata/answer_metadata_task_1_2.csv", dates),
         ("data/metadata/question_metadata_task_1_2.csv", subjects.into()),
+        ("data/metadata/subject_metadata.csv", "SubjectId,Level\n3,0\n9,3\n71,1\n".into()),
         ("data/metadata/question_metadata_task_3_4.csv", "QuestionId,SubjectId\n".into()),
     ];
     let read = read_recipe("eedi", path, &files);
-    assert_eq!(read, [["3|9", "3", "3|71"], ["2", "1", "0"], ["true", "false", "true"]]);
+    assert_eq!(read, [["9", "3", "71"], ["2", "1", "0"], ["true", "false", "true"]]);
 }
 
 #[test]

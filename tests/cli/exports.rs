@@ -317,6 +317,61 @@ fn a_wide_matrix_may_have_an_index_and_any_name_for_its_ids() {
 }
 
 #[test]
+fn a_wide_matrix_may_lack_ids_and_have_thousands_of_questions() {
+    let header = Vec::from_iter((0..5000).map(|number| format!("q{number}"))).join(",");
+    let line =
+        |u: usize| Vec::from_iter((0..5000).map(|q| ["0", "1"][(u + q * q) % 3 % 2])).join(",");
+    let text = format!("{header},total\n{}", String::from_iter((0..10).map(|u| line(u) + ",7\n")));
+    let project = project(&text, &mapping("wide_matrix"));
+    project.cb("run e.toml").refused(&["column `total`", "data.columns.ignore"]);
+    configure(&project, &format!("columns.ignore = 'total'\n{}", mapping("wide_matrix")));
+    assert_eq!(Rows::read(project).counts(), [50_000, 10, 5000]);
+}
+
+#[test]
+fn moodles_attempts_follow_their_dates_and_each_file_is_a_quiz() {
+    let attempts = |dates: [&str; 2]| {
+        let line =
+            |u: usize| format!("Lee,Kim{u},{},1.00\nLee,Kim{u},{},0.00\n", dates[0], dates[1]);
+        format!(
+            "Surname,First name,Started on,Q. 1 /1.00\n{}",
+            String::from_iter((0..10).map(line))
+        )
+    };
+    let project = Project::new();
+    project.write("data/a.csv", attempts(["10 March 2024  1:00 PM", "10 March 2024  9:00 AM"]));
+    project.write("data/b.csv", attempts(["9 March 2024  9:00 AM", "2 March 2024  9:00 AM"]));
+    configure(&project, &mapping("moodle"));
+    let rows = Rows::read(project);
+    let by_position = |name| {
+        let cells = rows.column("position").into_iter().zip(rows.column(name));
+        Vec::from_iter(BTreeSet::from_iter(cells).into_iter().map(|(_, cell)| cell))
+    };
+    assert_eq!(by_position("concept"), ["b: Q. 1", "b: Q. 1", "a: Q. 1", "a: Q. 1"]);
+    assert_eq!(by_position("correct"), ["0", "1", "0", "1"]);
+
+    rows.project.write("data/b.csv", attempts(["9 mars 2024", "2 mars 2024"]));
+    rows.project.cb("run e.toml").refused(&["several attempts", "mars"]);
+}
+
+#[test]
+fn transactions_without_an_attempt_number_keep_first_attempts_and_clear_dates() {
+    let header = "Anon Student Id\tTime\tProblem Name\tStep Name\tOutcome\tKC (Default)";
+    let line = |u, s: usize| {
+        let outcome = ["INCORRECT", "CORRECT"][s % 2];
+        format!("s{u}\t3/1/2014 9:0{s}\tP{}\tstep\t{outcome}\tk", s / 2)
+    };
+    let project = project(&table(header, line), &mapping("datashop_transactions"));
+    project.cb("run e.toml").refused(&["ambiguous", "data.columns.day_first"]);
+    configure(
+        &project,
+        &format!("columns.day_first = false\n{}", mapping("datashop_transactions")),
+    );
+    let rows = Rows::read(project);
+    assert_eq!((rows.counts(), rows.right()), ([100, 20, 1], 0));
+}
+
+#[test]
 fn moodles_ungraded_answers_are_counted() {
     let line = |u: usize| {
         format!("Lee,Kim{u},1.00,{}\n", ["Requires grading", "-", "0.00", "1.00"][u % 4])

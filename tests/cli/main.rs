@@ -16,6 +16,7 @@ mod encoders;
 mod exports;
 mod faults;
 mod features;
+mod file_types;
 mod files;
 mod fingerprints;
 mod hub;

@@ -114,8 +114,12 @@ fn a_module_reruns_for_each_way_of_reading_and_its_saved_model_has_the_files() {
     project.write("by_path.py", "SHIFT = 0.1");
     project.write("packages/site-packages/installed.py", "VERSION = 1");
     let write_parquet = |rows: u32| {
-        project.cb(&format!("data simulate --rows {rows} --learners 10 --out sim")).expect(0);
-        fs::copy(project.path("sim/train.parquet"), project.path("native.parquet")).unwrap();
+        project.cb(&format!("data simulate --rows {rows} --learners 10 --out sim{rows}")).expect(0);
+        fs::copy(
+            project.path(format!("sim{rows}/participant_data/train.parquet")),
+            project.path("native.parquet"),
+        )
+        .unwrap();
     };
     write_parquet(200);
     let fits = |variables: &[_]| {

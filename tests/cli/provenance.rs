@@ -30,7 +30,7 @@ fn no_tie_is_marked_where_one_learner_allows_no_test() {
         |text: &str| text.lines().any(|line| line.starts_with("random") && line.contains('~'));
     assert!(!has_tie(&project.run("").outcome.stdout));
     assert!(
-        !project.read("out/table.md").contains('†')
+        !project.read("out/table.md").contains(" *0.")
             && !project.read("out/table.tex").contains("\\underline{0")
     );
 }

@@ -6,7 +6,7 @@ use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Float32Type, Int32Type, Int64Type};
+use arrow_array::types::{Float32Type, Float64Type, Int32Type, Int64Type};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use rand::{RngExt, SeedableRng};
 use rustix::process::Pid;
@@ -242,6 +242,17 @@ impl Report {
         self.json["data"]["warnings"].to_string()
     }
 
+    pub fn notes(&self) -> String {
+        self.json["data"]["notes"].to_string()
+    }
+
+    /// The kind and the action of each leak in the data, as in `answer_time repaired`.
+    pub fn leaks(&self) -> Vec<String> {
+        let describe =
+            |leak: &Value| format!("{} {}", leak["kind"], leak["action"]).replace('"', "");
+        self.json["data"]["leaks"].as_array().unwrap().iter().map(describe).collect()
+    }
+
     /// The subjects of the steps of one kind that ran, sorted.
     pub fn ran(&self, kind: &str) -> Vec<&str> {
         let steps = self
@@ -292,7 +303,7 @@ pub fn read_predictions(path: &Path) -> Vec<Predicted> {
     rows
 }
 
-/// A parquet file's column of text, integers or booleans, as text.
+/// A parquet file's column of text, numbers or booleans, as text.
 pub fn read_column(path: &Path, name: &str) -> Vec<String> {
     let file = ParquetRecordBatchReaderBuilder::try_new(File::open(path).unwrap()).unwrap();
     fn texts<T: ToString>(values: impl IntoIterator<Item = Option<T>>) -> Vec<String> {
@@ -301,6 +312,7 @@ pub fn read_column(path: &Path, name: &str) -> Vec<String> {
     let cells = |batch: arrow_array::RecordBatch| match batch[name].data_type() {
         arrow_schema::DataType::Int32 => texts(batch[name].as_primitive::<Int32Type>()),
         arrow_schema::DataType::Int64 => texts(batch[name].as_primitive::<Int64Type>()),
+        arrow_schema::DataType::Float64 => texts(batch[name].as_primitive::<Float64Type>()),
         arrow_schema::DataType::Boolean => texts(batch[name].as_boolean()),
         _ => texts(batch[name].as_string::<i32>()),
     };

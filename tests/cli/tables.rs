@@ -29,6 +29,12 @@ pub fn total_learners(report: &Report) -> u64 {
     splits.values().map(|count| count.as_u64().unwrap()).sum()
 }
 
+/// A column of the exported test split.
+pub fn exported(project: &Project, name: &str) -> Vec<String> {
+    project.cb("data export e.toml --out splits").expect(0);
+    read_column(&project.path("splits/test.parquet"), name)
+}
+
 /// Whether each answer of the first test learner was right, oldest first.
 pub fn first_history(report: &Report) -> Vec<bool> {
     let rows = report.predictions("concept_mean");

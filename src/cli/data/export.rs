@@ -60,7 +60,7 @@ fn only_data(experiment: &Experiment) -> Result<Vec<(&DataConfig, Option<u16>)>>
 fn write_splits(engine: &Engine, dataset: &Dataset, folder: &Path) -> Result<()> {
     let outputs = SplitName::ALL.map(|name| folder.join(format!("{name}.parquet")));
     protect_inputs("--out", &outputs, engine.input_files())?;
-    dataset.summary.warnings.iter().for_each(|warning| engine.log(&format!("warning: {warning}")));
+    dataset.summary.messages().for_each(|line| engine.log(&line));
     for (name, output) in SplitName::ALL.into_iter().zip(outputs) {
         let source = dataset.split(name);
         let (split, names) = (Split::open(&source)?, Vocabulary::open(&source)?);

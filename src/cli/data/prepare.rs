@@ -57,5 +57,5 @@ pub fn print_sizes(name: &str, fold: Option<u16>, summary: &DataSummary) -> Resu
             summary.learners[split]
         ))?;
     }
-    summary.warnings.iter().try_for_each(|warning| print(format!("  warning: {warning}")))
+    summary.messages().try_for_each(|line| print(format!("  {line}")))
 }

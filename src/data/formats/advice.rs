@@ -16,9 +16,9 @@ pub const NO_LEARNER: &str = "if each file is one learner's, set `data.query` to
     `data.tables.questions` set to its questions.csv, and mappings/review_log.yaml reads a log of \
     flashcard reviews (`cb init` writes both)";
 
-pub const WIDE_TABLE: &str = "if each question has a column, a `data.query` can UNPIVOT them: \
-    in place of `data.columns`, set `data.mapping` to mappings/wide_matrix.yaml, or to \
-    mappings/moodle.yaml for Moodle's grades (`cb init` writes both)";
+pub const WIDE_TABLE: &str = "if each question has a column, then in place of `data.columns`, set \
+    `data.mapping` to mappings/wide_matrix.yaml, or to mappings/moodle.yaml for Moodle's grades \
+    (`cb init` writes both); a `data.query` can reshape other layouts";
 
 pub const NO_OUTCOME: &str = "`data.query` can compute it, as in: \
     select *, score >= <lowest right score> as correct from answers";

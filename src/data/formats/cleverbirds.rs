@@ -7,7 +7,8 @@ use anyhow::{Error, Result};
 use super::mapping::Mapping;
 use super::reader::FormatReader;
 use super::table::{TableReader, check_columns};
-use crate::data::options::SplitName;
+use crate::data::io::DataFile;
+use crate::data::options::{SplitName, TimeUnit};
 use crate::data::raw::RawTable;
 use crate::error::{BadInput, bad_input};
 
@@ -36,16 +37,25 @@ impl<'a> FormatReader<'a> for CleverBirdsReader<'a> {
         Self(TableReader::with_nota_last(columns, true), columns)
     }
 
-    fn read(&mut self, path: &Path, split: Option<SplitName>, table: &mut RawTable) -> Result<()> {
-        self.0.read(path, split, table).map_err(|error| name_keys(error, self.1))
+    fn read(
+        &mut self,
+        file: DataFile,
+        split: Option<SplitName>,
+        table: &mut RawTable,
+    ) -> Result<()> {
+        self.0.read(file, split, table).map_err(|error| name_keys(error, self.1))
     }
 
-    fn read_candidates(&mut self, path: &Path, table: &mut RawTable) -> Result<()> {
-        self.0.read_candidates(path, table)
+    fn read_candidates(&mut self, file: DataFile, table: &mut RawTable) -> Result<()> {
+        self.0.read_candidates(file, table)
     }
 
-    fn finish(self: Box<Self>, table: &mut RawTable) -> Result<Option<Mapping>> {
-        Box::new(self.0).finish(table)
+    fn finish(
+        self: Box<Self>,
+        table: &mut RawTable,
+        time_unit: &mut Option<TimeUnit>,
+    ) -> Result<Option<Mapping>> {
+        Box::new(self.0).finish(table, time_unit)
     }
 }
 

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::advice;
 use super::mapping_file::MappingFile;
 use crate::config::{self, Document, OneOrMany, Origin};
+use crate::data::options::TimeUnit;
 
 /// Each key names a column of the file.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -38,8 +39,12 @@ pub struct Mapping {
     pub location: Option<String>,
     /// The week of the year.
     pub week: Option<String>,
-    /// When the question was asked, as a date or in seconds.
+    /// When the question was shown, as a date or a number.
     pub time: Option<String>,
+    /// When it was answered. Models never learn from it how long the current answer took.
+    pub answered: Option<String>,
+    /// How long the answer took. It is an `after` column, and with `answered` it gives `time`.
+    pub duration: Option<String>,
     /// Whether the right answer was then shown.
     pub feedback: Option<String>,
     /// Additional numeric or categorical columns that are known before the answer.
@@ -50,6 +55,8 @@ pub struct Mapping {
     pub categorical: Option<OneOrMany<String>>,
     /// Numeric columns known only after the answer, which models see for earlier rows only.
     pub after: Option<OneOrMany<String>>,
+    /// Columns that are known to be sound, and are never moved or dropped as leaks.
+    pub trusted: Option<OneOrMany<String>>,
     /// Not a column: the options of every question, where no column lists them.
     pub all_options: Option<Vec<String>>,
     /// Not a column: what to do with a row whose concept is missing, which is otherwise an error.
@@ -57,8 +64,16 @@ pub struct Mapping {
     /// Not a column: what joins several concepts in a cell; `|` unless set.
     pub separator: Option<String>,
     /// Not a column: whether to drop a row that has the same learner, `order`, item, concept and
-    /// answer as an earlier one. Set it only where `order` tells every two answers apart.
+    /// answer as an earlier one. It follows the evidence unless set.
     pub drop_duplicates: Option<bool>,
+    /// Not a column: whether a date such as 01/02/2024 starts with the day, where no other shows it.
+    pub day_first: Option<bool>,
+    /// Not a column: the unit of `duration`, which is inferred unless set.
+    pub duration_unit: Option<TimeUnit>,
+    /// Not a column: whether the file has a column for each question, and a row for each learner.
+    pub wide: Option<bool>,
+    /// With `wide`, the columns that are not questions and have no other role.
+    pub ignore: Option<OneOrMany<String>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -89,6 +104,7 @@ impl Mapping {
         let merged = config::merge(&layers)?;
         let mapping: Self = merged.extract()?;
         if has_query {
+            merged.get("wide").require(mapping.wide != Some(true), "does not apply to a query")?;
             return Ok(mapping);
         }
         if let Some((role, advice)) = mapping.missing_role() {
@@ -136,11 +152,9 @@ impl Mapping {
             key.require(!key.is_set() || self.has_picks(), "has no effect without `answer`")?;
         }
         merged.get("separator").require(self.separator.as_deref() != Some(""), "it is empty")?;
-        let is_ordered = self.order.is_some() || self.time.is_some();
-        merged.get("drop_duplicates").require(
-            is_ordered || self.drop_duplicates != Some(true),
-            "without `order` or `time`, a copy cannot be told from a second attempt",
-        )?;
+        let ignore = merged.get("ignore");
+        ignore
+            .require(!ignore.is_set() || self.wide == Some(true), "has no effect without `wide`")?;
         let outcomes = [&self.correct, &self.answer, &self.label];
         let mut listed = Vec::new();
         for (key, names) in
@@ -161,25 +175,54 @@ impl Mapping {
 
     /// The columns that say who is asked what, and when.
     pub(crate) fn question_columns(&self) -> Vec<String> {
-        let Self { learner, concept, item, options, key, quiz, location, week, time, .. } = self;
-        let roles = [learner, concept, item, options, key, quiz, location, week, time];
-        let lists = [&self.extra, &self.numeric, &self.categorical].into_iter().flatten();
-        roles.into_iter().flatten().chain(lists.flat_map(|names| &names.0)).cloned().collect()
+        let Self { learner, concept, item, options, key, quiz, location, week, .. } = self;
+        let roles = [learner, concept, item, options, key, quiz, location, week];
+        let roles = roles.into_iter().flatten().chain(self.clock());
+        roles.chain(self.extra_columns()).cloned().collect()
     }
 
-    pub(super) fn after_columns(&self) -> &[String] {
-        self.after.as_ref().map_or(&[], |names| &names.0)
+    /// The column that says when: `time`, or else `answered`.
+    pub(in crate::data) fn clock(&self) -> Option<&String> {
+        self.time.as_ref().or(self.answered.as_ref())
+    }
+
+    /// The additional columns that are given as known before the answer.
+    pub(in crate::data) fn extra_columns(&self) -> impl Iterator<Item = &String> {
+        [&self.extra, &self.numeric, &self.categorical].into_iter().flat_map(names)
+    }
+
+    pub(in crate::data) fn after_columns(&self) -> impl Iterator<Item = &String> {
+        names(&self.after).iter().chain(&self.duration)
+    }
+
+    pub(in crate::data) fn trusts(&self, column: &str) -> bool {
+        names(&self.trusted).iter().any(|name| name.eq_ignore_ascii_case(column))
+    }
+
+    /// Takes a column out of every list of additional columns. Returns whether it was in one.
+    pub(in crate::data) fn remove_column(&mut self, column: &str) -> bool {
+        let mut found = false;
+        for list in [&mut self.extra, &mut self.numeric, &mut self.categorical, &mut self.after] {
+            found |= names(list).iter().any(|name| name == column);
+            list.iter_mut().for_each(|names| names.0.retain(|name| name != column));
+            list.take_if(|names| names.0.is_empty());
+        }
+        found
     }
 
     /// Refuses an `after` column that has another role, in which its own row could see it.
     fn check_after_columns(&self, merged: &Document) -> Result<()> {
-        const NOT_COLUMNS: [&str; 3] = ["all_options", "without_concept", "separator"];
+        const NOT_COLUMNS: [&str; 5] =
+            ["all_options", "without_concept", "separator", "duration_unit", "trusted"];
         for (key, value) in merged.entries() {
             let Ok(OneOrMany::<String>(columns)) = value.extract() else { continue };
-            for name in self.after_columns().iter().filter(|_| !NOT_COLUMNS.contains(&&*key)) {
+            for name in self.after_columns().filter(|_| !NOT_COLUMNS.contains(&&*key)) {
                 let uses = columns.iter().filter(|column| column.eq_ignore_ascii_case(name));
                 let (allowed, problem) = match &*key {
-                    "after" => (1, format!("`{name}` is listed twice")),
+                    "after" if self.duration.as_ref() != Some(name) => {
+                        (1, format!("`{name}` is listed twice"))
+                    }
+                    "duration" if self.duration.as_ref() == Some(name) => continue,
                     _ => (0, format!("`{name}` is also given as `{key}`; keep one of the two")),
                 };
                 merged.get("after").require(uses.count() <= allowed, problem)?;
@@ -192,4 +235,8 @@ impl Mapping {
     pub(super) fn has_picks(&self) -> bool {
         self.answer.is_some() || self.label.is_some()
     }
+}
+
+fn names(list: &Option<OneOrMany<String>>) -> &[String] {
+    list.as_ref().map_or(&[], |names| &names.0)
 }

@@ -1,11 +1,10 @@
 //! The trait that a data format implements.
 
-use std::path::Path;
-
 use anyhow::Result;
 
 use super::mapping::Mapping;
-use crate::data::options::SplitName;
+use crate::data::io::DataFile;
+use crate::data::options::{SplitName, TimeUnit};
 use crate::data::raw::RawTable;
 
 /// Reads the files of one data set into a [`RawTable`]. Ordering and splitting come afterwards, and
@@ -26,15 +25,25 @@ pub trait FormatReader<'a> {
         Self: Sized;
 
     /// Appends one file's rows to `table`. `split` is the split that the file was given for.
-    fn read(&mut self, path: &Path, split: Option<SplitName>, table: &mut RawTable) -> Result<()>;
+    fn read(
+        &mut self,
+        file: DataFile,
+        split: Option<SplitName>,
+        table: &mut RawTable,
+    ) -> Result<()>;
 
     /// Appends a table of questions without answers, after every file has been read. Each gets the
     /// right answer as a placeholder, and no `order`.
-    fn read_candidates(&mut self, path: &Path, table: &mut RawTable) -> Result<()>;
+    fn read_candidates(&mut self, file: DataFile, table: &mut RawTable) -> Result<()>;
 
     /// Completes the columns that depend on all the rows. Returns the mapping with everything that
-    /// was inferred made explicit, so that `cb predict` reads new files in the same way.
-    fn finish(self: Box<Self>, _table: &mut RawTable) -> Result<Option<Mapping>> {
+    /// was inferred made explicit, so that `cb predict` reads new files in the same way, and
+    /// sets `time_unit` to what that needs.
+    fn finish(
+        self: Box<Self>,
+        _table: &mut RawTable,
+        _time_unit: &mut Option<TimeUnit>,
+    ) -> Result<Option<Mapping>> {
         Ok(None)
     }
 }

@@ -9,14 +9,17 @@ use serde_json::{Map, Value};
 use super::advice;
 use super::mapping::{Mapping, WithoutConcept};
 use crate::config::{Document, Origin};
+use crate::data::io::mentions;
 use crate::data::io::query_result::ROW_COLUMN;
 use crate::error::{bad_input, hint, require};
 
 /// The roles that a column takes by having their name.
-const ROLES: [&str; 15] = [
+const ROLES: [&str; 17] = [
     "learner", "concept", "correct", "answer", "label", "order", "item", "options", "key", "split",
-    "quiz", "location", "week", "time", "feedback",
+    "quiz", "location", "week", "time", "answered", "duration", "feedback",
 ];
+/// A file's own column with one of these names may hold anything, so only a query's takes the role.
+const AMBIGUOUS: [&str; 2] = ["answered", "duration"];
 const REQUIRED: [&str; 3] = ["learner", "concept", "correct"];
 /// The roles that one column can sensibly have several of.
 const SHAREABLE: [&str; 4] = ["concept", "item", "order", "time"];
@@ -49,12 +52,19 @@ impl ResultColumns {
     }
 
     /// Gives each role that has no column the one of its own name, unless that is used otherwise.
-    /// Returns a warning for each such column that the user may not have meant.
-    pub fn fill(&self, mapping: &mut Mapping) -> Result<Vec<String>> {
+    /// A mapping that names a required column lists what to read: it gets no more of the file's own
+    /// columns than the query names.
+    pub fn fill(&self, mapping: &mut Mapping, query: &str) -> Result<()> {
         let mut keys: Map<String, Value> =
             serde_json::from_value(serde_json::to_value(&*mapping)?)?;
         let used = used_columns(mapping)?;
-        for role in ROLES {
+        let is_explicit = used.iter().any(|(role, _)| REQUIRED.contains(role));
+        let is_meant = |role: &str| {
+            !self.source.contains(role)
+                || REQUIRED.contains(&role)
+                || (!AMBIGUOUS.contains(&role) && (!is_explicit || mentions(query, role)))
+        };
+        for role in ROLES.into_iter().filter(|role| is_meant(role)) {
             let conflicts = |(key, column): &(&str, String)| {
                 column.eq_ignore_ascii_case(role)
                     && !(SHAREABLE.contains(key) && SHAREABLE.contains(&role))
@@ -74,28 +84,7 @@ impl ResultColumns {
             (filled.options, filled.key) = (mapping.options.take(), mapping.key.take());
         }
         *mapping = filled;
-        Ok(self.adoption_warnings(&used, &used_columns(mapping)?))
-    }
-
-    /// A mapping that names a required column lists what to read, so it is a surprise if one more
-    /// of the file's own columns is read, only because there is a query.
-    fn adoption_warnings(&self, given: &[(&str, String)], all: &[(&str, String)]) -> Vec<String> {
-        let is_explicit = given.iter().any(|(role, _)| REQUIRED.contains(role));
-        let adopted = all.iter().filter(|used| !given.contains(used)).map(|&(role, _)| role);
-        adopted
-            .filter(|role| is_explicit && !REQUIRED.contains(role) && self.source.contains(*role))
-            .map(|role| {
-                let effect = match role {
-                    "time" | "order" => ", which can reorder each learner's answers",
-                    _ => "",
-                };
-                format!(
-                    "`data.columns` does not name the file's column `{role}`, but with a query it \
-                     is read as `{role}`{effect}; set `data.columns.{role}` to keep it, or leave \
-                     it out with: select * exclude (\"{role}\")"
-                )
-            })
-            .collect()
+        Ok(())
     }
 
     /// Fails unless the result can be read through `mapping`.
@@ -129,7 +118,7 @@ impl ResultColumns {
             );
         }
         require!(
-            self.has(ROW_COLUMN) || mapping.order.is_some() || mapping.time.is_some(),
+            self.has(ROW_COLUMN) || mapping.order.is_some() || mapping.clock().is_some(),
             "a query need not keep the order of rows, so `data.query` must select `{ROW_COLUMN}`, \
              or `data.columns` must name an `order` or a `time`"
         );

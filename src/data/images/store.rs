@@ -8,7 +8,7 @@ use anyhow::Result;
 use half::f16;
 use half::vec::HalfFloatVecExt;
 
-use crate::data::raw::DataWarnings;
+use crate::data::raw::CountedMessages;
 use crate::dataset::{ABSENT, Column, ImageFeatures, ImageShape, Precision, StringTable};
 use crate::error::require;
 use crate::json;
@@ -25,13 +25,13 @@ pub struct ImageStores {
     stores: Vec<ImageStoreWriter>,
     precision: Precision,
     width: Option<usize>,
-    warnings: DataWarnings,
+    warnings: CountedMessages,
 }
 
 impl ImageStores {
     pub fn create(splits: Vec<SplitItems>, precision: Precision) -> Result<Self> {
         let stores = splits.into_iter().map(ImageStoreWriter::create).collect::<Result<_>>()?;
-        Ok(Self { stores, precision, width: None, warnings: DataWarnings::default() })
+        Ok(Self { stores, precision, width: None, warnings: CountedMessages::default() })
     }
 
     /// The items of all the splits, each once.

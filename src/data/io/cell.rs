@@ -28,13 +28,6 @@ impl<'a> Cell<'a> {
         }
     }
 
-    /// Decodes UTF-8, falling back to Latin-1.
-    pub fn decode(bytes: &'a [u8]) -> Self {
-        str::from_utf8(bytes).map(Self::text).unwrap_or_else(|_| {
-            Self::Text(encoding_rs::WINDOWS_1252.decode(bytes).0.trim().to_owned().into())
-        })
-    }
-
     pub fn float(number: f64) -> Self {
         if number.is_nan() { Self::Empty } else { Self::Float(number) }
     }

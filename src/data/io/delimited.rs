@@ -7,18 +7,27 @@ use anyhow::Result;
 use csv::{ByteRecord, Position, Reader};
 
 use super::cell::Cell;
-use super::dialect::{MAX_HEADER_DEPTH, SEPARATORS, column_names, dialect, used_width};
+use super::dialect::{
+    MAX_HEADER_DEPTH, column_names, dialect, has_row_names, records, remove_padding, separators,
+    used_width,
+};
 use super::quotes::{has_unclosed_quote, is_unquoted_rows, uses_quotes};
 use super::rewind::Rewind;
-use super::row::{ColumnSpec, RowVisitor, Selection, SourceColumn, SourceRow, Typing, Unit};
-use super::text::{open_text, read_error};
+use super::row::{RowVisitor, Selection, SourceColumn, SourceRow, Typing, Unit};
+use super::text::read_error;
 use crate::error::{bad_input, require};
 
-pub fn read(path: &Path, selection: Selection, visit: RowVisitor) -> Result<()> {
-    let (mut start, mut rest) = (Vec::new(), open_text(path)?);
+pub fn read(
+    path: &Path,
+    mut rest: impl Read,
+    unit: Unit,
+    selection: Selection,
+    visit: RowVisitor,
+) -> Result<()> {
+    let mut start = Vec::new();
     rest.by_ref().take(1 << 20).read_to_end(&mut start).map_err(read_error(path))?;
     let (separator, skipped) = match selection {
-        Selection::Named(specs) => find_header(&start, specs),
+        Selection::Named(_) => find_header(&start, selection),
         Selection::All(finder) => finder.find(&start),
     };
     let text = Rewind::new(start.as_slice().chain(rest).chain(&b"\n"[..]));
@@ -26,6 +35,10 @@ pub fn read(path: &Path, selection: Selection, visit: RowVisitor) -> Result<()> 
     let mut record = ByteRecord::new();
     for _ in 0..=skipped {
         reader.read_byte_record(&mut record).map_err(read_error(path))?;
+    }
+    remove_padding(&mut record, separator);
+    if skipped == 0 && has_row_names(&start, separator) {
+        record = [&b""[..]].into_iter().chain(&record).collect();
     }
     let header = column_names(&record);
     let columns = selection.locate(path, &header, Typing::Untyped).map_err(|error| {
@@ -40,6 +53,7 @@ pub fn read(path: &Path, selection: Selection, visit: RowVisitor) -> Result<()> 
         let mut number = first_line(&record, reader.position());
         let span = record.position().map_or(0, Position::byte)..reader.position().byte();
         reader.get_mut().release(span.start);
+        remove_padding(&mut record, separator);
         if used_width(&record) == 0 {
             continue;
         }
@@ -62,17 +76,16 @@ pub fn read(path: &Path, selection: Selection, visit: RowVisitor) -> Result<()> 
             path.display(),
             record.len(),
         );
-        let field = |at| record.get(at).map_or(Cell::Empty, Cell::decode);
-        let cell = |column: &SourceColumn| column.index.map_or(Cell::NoColumn, field);
-        let cells = &Vec::from_iter(columns.iter().map(cell));
-        visit(&SourceRow {
-            path,
-            unit: Unit::Line,
-            number,
-            columns: &columns,
-            cells,
-            queried: None,
-        })?;
+        let cell = |column: &SourceColumn| {
+            let Some(at) = column.index else { return Ok(Cell::NoColumn) };
+            str::from_utf8(record.get(at).unwrap_or_default()).map(Cell::text).map_err(|_| {
+                let file = path.display();
+                bad_input!("{file}, line {number} is not UTF-8 like the rest; save the file in one encoding")
+            })
+        };
+        let mut cells = Vec::with_capacity(columns.len());
+        columns.iter().try_for_each(|column| cell(column).map(|cell| cells.push(cell)))?;
+        visit(&SourceRow { path, unit, number, columns: &columns, cells: &cells, queried: None })?;
     }
     Ok(())
 }
@@ -107,13 +120,12 @@ fn reread_line(
 }
 
 /// The separator, and the number of records above the header, that match the most columns.
-fn find_header(start: &[u8], specs: &[ColumnSpec]) -> (u8, usize) {
+fn find_header(start: &[u8], selection: Selection) -> (u8, usize) {
     let mut best = ((0, 0), (b',', 0));
-    for separator in SEPARATORS {
-        let records = dialect(separator).from_reader(start).into_byte_records().flatten();
-        for (skipped, record) in records.take(MAX_HEADER_DEPTH).enumerate() {
+    for separator in separators(start) {
+        for (skipped, record) in records(start, separator).take(MAX_HEADER_DEPTH).enumerate() {
             let header = column_names(&record);
-            let found = specs.iter().filter(|column| !column.matches(&header).is_empty()).count();
+            let found = selection.matches(&header);
             // If no column matches, the separator that best splits line 1 gives the clearest error.
             let score = (found, if skipped == 0 { header.len() } else { 0 });
             if score > best.0 {

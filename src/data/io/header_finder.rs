@@ -6,7 +6,9 @@ use std::collections::BTreeSet;
 
 use csv::ByteRecord;
 
-use super::dialect::{MAX_HEADER_DEPTH, SEPARATORS, column_names, dialect, used_width};
+use super::dialect::{
+    MAX_HEADER_DEPTH, column_names, has_row_names, records, separators, used_width,
+};
 
 pub struct HeaderFinder<'a> {
     query: &'a str,
@@ -45,9 +47,12 @@ impl<'a> HeaderFinder<'a> {
         /// One name could also be a value, such as `correct`.
         const MIN_MENTIONS: usize = 2;
         let mut best = (Default::default(), (b',', 0));
-        for separator in SEPARATORS {
-            let records = dialect(separator).from_reader(start).into_byte_records().flatten();
-            let records: Vec<ByteRecord> = records.take(2 * MAX_HEADER_DEPTH).collect();
+        for separator in separators(start) {
+            if has_row_names(start, separator) {
+                return (separator, 0);
+            }
+            let records: Vec<ByteRecord> =
+                records(start, separator).take(2 * MAX_HEADER_DEPTH).collect();
             let as_wide = |width| records.iter().filter(|record| record.len() == width).count();
             let widths = records.iter().map(ByteRecord::len).filter(|&width| width > 1);
             let Some((rows, width)) = widths.map(|width| (as_wide(width), width)).max() else {

@@ -9,20 +9,20 @@ use serde_json::{Map, Value};
 
 use super::cell::Cell;
 use super::row::{RowVisitor, Selection, SourceColumn, SourceRow, Typing, Unit};
-use super::text::{open_text, read_error};
+use super::text::{DataFile, read_error};
 use crate::error::bad_input;
 
 type Object = Map<String, Value>;
 
 /// Reads one object from each line.
-pub fn read_lines(path: &Path, selection: Selection, visit: RowVisitor) -> Result<()> {
-    read(path, Unit::Line, || objects(path), selection, visit)
+pub fn read_lines(file: DataFile, selection: Selection, visit: RowVisitor) -> Result<()> {
+    read(file.path, Unit::Line, || objects(file), selection, visit)
 }
 
 /// Reads a file that is one array of objects, or one object.
-pub fn read_document(path: &Path, selection: Selection, visit: RowVisitor) -> Result<()> {
-    let mut text = String::new();
-    open_text(path)?.read_to_string(&mut text).map_err(read_error(path))?;
+pub fn read_document(file: DataFile, selection: Selection, visit: RowVisitor) -> Result<()> {
+    let (path, mut text) = (file.path, String::new());
+    file.open_text()?.read_to_string(&mut text).map_err(read_error(path))?;
     let text = quote_literals(&text);
     let objects: Vec<Object> = if text.trim_start().starts_with('[') {
         serde_json::from_str(&text).map_err(read_error(path))?
@@ -64,8 +64,8 @@ fn read<O: Borrow<Object>, I: Iterator<Item = Result<(u64, O)>>>(
     Ok(())
 }
 
-fn objects(path: &Path) -> Result<impl Iterator<Item = Result<(u64, Object)>>> {
-    let lines = (1..).zip(open_text(path)?.lines());
+fn objects(file: DataFile<'_>) -> Result<impl Iterator<Item = Result<(u64, Object)>>> {
+    let (path, lines) = (file.path, (1..).zip(file.open_text()?.lines()));
     let non_blank =
         lines.filter(|(_, line)| !line.as_ref().is_ok_and(|line| line.trim().is_empty()));
     Ok(non_blank.map(move |(number, line)| {

@@ -1,8 +1,9 @@
-//! File types and file names: CSV, JSON, parquet and NPZ.
+//! File types and file names: CSV, JSON, parquet, Excel and NPZ.
 
 mod cell;
 mod delimited;
 mod dialect;
+mod file_kind;
 mod header_finder;
 mod json_reader;
 pub mod layout;
@@ -15,10 +16,12 @@ mod read;
 mod rewind;
 mod row;
 mod text;
+mod workbook;
 
 pub use cell::{Cell, means_missing, normalize_id};
+pub use file_kind::FileKind;
 pub use header_finder::{HeaderFinder, mentions};
 pub use parquet_writer::ParquetWriter;
 pub use read::{read_rows, read_whole_rows};
 pub use row::{ColumnSpec, SourceColumn, SourceRow, Typing};
-pub use text::{open_text, read_error};
+pub use text::{DataFile, LegacyEncoding, read_error};

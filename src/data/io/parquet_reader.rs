@@ -6,8 +6,9 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
-use arrow_array::{Array, ArrowPrimitiveType, new_empty_array};
+use arrow_array::{Array, ArrowPrimitiveType, Float32Array, new_empty_array};
 use arrow_schema::{DataType, TimeUnit};
+use encoding_rs::WINDOWS_1252;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
 
@@ -24,15 +25,17 @@ pub fn read(path: &Path, selection: Selection, visit: RowVisitor) -> Result<()> 
     let header: Vec<String> =
         builder.schema().fields().iter().map(|field| field.name().clone()).collect();
     let mut columns = selection.locate(path, &header, Typing::Typed)?;
+    let data_type = |column: &SourceColumn| Some(builder.schema().field(column.index?).data_type());
+    for column in &mut columns {
+        if matches!(data_type(column), Some(DataType::Date32 | DataType::Timestamp(..))) {
+            column.typing = Typing::Timestamp;
+        }
+    }
     if let Selection::All(finder) = selection {
-        let mut types = builder.schema().fields().iter().map(|field| field.data_type());
-        columns.retain_mut(|column| {
-            let data_type = types.next().expect("each field is a column");
-            if matches!(data_type, DataType::Date32 | DataType::Timestamp(..)) {
-                column.typing = Typing::Timestamp;
-            }
-            // A column that cannot be read is an error only if it is needed.
-            getter(&new_empty_array(data_type)).is_some() || finder.is_mentioned(&column.name)
+        // A column that cannot be read is an error only if it is needed.
+        columns.retain(|column| {
+            data_type(column).is_some_and(|found| getter(&new_empty_array(found)).is_some())
+                || finder.is_mentioned(&column.name)
         });
     }
     let indices = columns.iter().filter_map(|column| column.index);
@@ -46,6 +49,9 @@ pub fn read(path: &Path, selection: Selection, visit: RowVisitor) -> Result<()> 
                 return Ok(Box::new(|_| Cell::NoColumn));
             };
             let array = batch.column_by_name(name).context("a projected column is missing")?;
+            if let (Selection::All(_), Some(floats)) = (selection, array.as_primitive_opt()) {
+                return Ok(as_written(floats));
+            }
             getter(array).ok_or_else(|| {
                 let (file, data_type) = (path.display(), array.data_type());
                 bad_input!("{file}, column `{name}`: cannot read values of type {data_type}")
@@ -70,6 +76,21 @@ type CellGetter<'a> = Box<dyn Fn(usize) -> Cell<'a> + 'a>;
 /// An integer that is too large for `Cell::Int` keeps its digits as text.
 fn whole_number<'a>(number: i128) -> Cell<'a> {
     number.try_into().map_or_else(|_| Cell::Text(number.to_string().into()), Cell::Int)
+}
+
+/// Widens each float to the decimal that it is printed as, so that a query finds 0.7 equal to 0.7.
+fn as_written(floats: &Float32Array) -> CellGetter<'_> {
+    Box::new(|row| match floats.value(row) {
+        _ if floats.is_null(row) => Cell::Empty,
+        whole if whole.fract() == 0.0 => Cell::Float(whole.into()),
+        number => number.to_string().parse().map_or(Cell::Empty, Cell::float),
+    })
+}
+
+/// Bytes that are not UTF-8, such as a hashed id, get one character each.
+fn binary(bytes: &[u8]) -> Cell<'_> {
+    let spell = |_| Cell::text(&WINDOWS_1252.decode(bytes).0).to_static();
+    str::from_utf8(bytes).map_or_else(spell, Cell::text)
 }
 
 fn getter(array: &dyn Array) -> Option<CellGetter<'_>> {
@@ -118,9 +139,7 @@ fn getter(array: &dyn Array) -> Option<CellGetter<'_>> {
             let texts = array.as_string::<i32>();
             nullable(array, |row| Cell::text(texts.value(row)))
         }
-        DataType::Binary => {
-            nullable(array, |row| Cell::decode(array.as_binary::<i32>().value(row)))
-        }
+        DataType::Binary => nullable(array, |row| binary(array.as_binary::<i32>().value(row))),
         DataType::FixedSizeBinary(16) => nullable(array, |row| {
             let bytes = array.as_fixed_size_binary().value(row).try_into().expect("there are 16");
             let hex = format!("{:032x}", u128::from_be_bytes(bytes));

@@ -22,6 +22,8 @@ pub const FILE_COLUMN: &str = "_file";
 pub const FOLDER_COLUMN: &str = "_folder";
 /// The column in which a query can give warnings, one on each line.
 pub const WARNING_COLUMN: &str = "_warning";
+/// The same for notes on how sound data was read.
+pub const NOTE_COLUMN: &str = "_note";
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct SourceMap {

@@ -26,7 +26,7 @@ impl<'a> ColumnSpec<'a> {
     }
 
     /// The header's columns that match exactly or, if none does, ignoring case.
-    pub(super) fn matches(&self, header: &[String]) -> Vec<usize> {
+    pub fn matches(&self, header: &[String]) -> Vec<usize> {
         let find = |same: fn(&str, &str) -> bool| {
             let is_wanted = |column: &str| self.names.iter().any(|name| same(name, column.trim()));
             (0..header.len()).filter(|&index| is_wanted(&header[index])).collect::<Vec<_>>()
@@ -56,6 +56,13 @@ pub struct SourceColumn {
     pub(super) index: Option<usize>,
 }
 
+impl SourceColumn {
+    /// A column that is not in the file.
+    pub fn derived(name: &str) -> Self {
+        Self { name: name.to_owned(), typing: Typing::Untyped, index: None }
+    }
+}
+
 /// Which of a file's columns to read.
 #[derive(Clone, Copy)]
 pub(super) enum Selection<'a> {
@@ -64,6 +71,14 @@ pub(super) enum Selection<'a> {
 }
 
 impl Selection<'_> {
+    /// How many of the wanted columns a header has.
+    pub fn matches(self, header: &[String]) -> usize {
+        match self {
+            Self::Named(specs) => specs.iter().filter(|it| !it.matches(header).is_empty()).count(),
+            Self::All(finder) => header.iter().filter(|name| finder.is_mentioned(name)).count(),
+        }
+    }
+
     /// Finds the selected columns in a file's header.
     pub fn locate(
         self,
@@ -126,6 +141,11 @@ impl<'a> SourceRow<'a> {
     /// This row, with other cells.
     pub fn with_cells(&self, cells: &'a [Cell<'a>]) -> Self {
         Self { cells, ..*self }
+    }
+
+    /// This row, with other columns.
+    pub fn with_columns(&self, columns: &'a [SourceColumn], cells: &'a [Cell<'a>]) -> Self {
+        Self { columns, cells, ..*self }
     }
 
     /// Converts a cell. An error names the file, the line and the column.

@@ -1,23 +1,98 @@
-//! Opens text files, whatever their compression, byte order mark and line ends.
+//! Opens text files, whatever their compression, encoding and line ends.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
+use std::sync::OnceLock;
 
 use anyhow::{Error, Result};
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::error::bad_input;
 
-/// Opens a file, decompressing gzip, and transcoding to UTF-8 if there is a byte order mark.
-pub fn open_text(path: &Path) -> Result<impl BufRead + use<>> {
-    let mut file = BufReader::new(File::open(path).map_err(read_error(path))?);
-    let zipped = file.fill_buf().map_err(read_error(path))?.starts_with(&[0x1f, 0x8b]);
-    let bytes: Box<dyn Read> =
-        if zipped { Box::new(flate2::bufread::MultiGzDecoder::new(file)) } else { Box::new(file) };
-    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
-    let text = LineFeeds { source: text, after_return: false };
-    Ok(BufReader::new(LineLengthLimit { source: text, length: 0 }))
+/// The encoding of those files of a data set that are not UTF-8. Unless it is given, the first such
+/// file decides, so that a few candidates or a small shard read like the rest.
+#[derive(Default)]
+pub struct LegacyEncoding(OnceLock<&'static Encoding>);
+
+impl LegacyEncoding {
+    /// `label` is a name from the WHATWG Encoding Standard.
+    pub fn new(label: Option<&str>) -> Self {
+        let given = label.and_then(|label| Encoding::for_label(label.as_bytes()));
+        Self(given.map(OnceLock::from).unwrap_or_default())
+    }
+
+    pub fn name(&self) -> Option<String> {
+        self.0.get().map(|encoding| encoding.name().to_owned())
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct DataFile<'a> {
+    pub path: &'a Path,
+    encoding: Option<&'a LegacyEncoding>,
+}
+
+impl<'a> From<&'a Path> for DataFile<'a> {
+    fn from(path: &'a Path) -> Self {
+        Self { path, encoding: None }
+    }
+}
+
+impl<'a> DataFile<'a> {
+    pub fn new(path: &'a Path, encoding: &'a LegacyEncoding) -> Self {
+        Self { path, encoding: Some(encoding) }
+    }
+
+    /// The text, in UTF-8 and with LF as its line end.
+    pub fn open_text(self) -> Result<impl BufRead + use<>> {
+        let guess = self.guess_encoding()?;
+        let legacy = (guess != UTF_8)
+            .then(|| self.encoding.map_or(guess, |shared| shared.0.get_or_init(|| guess)));
+        let text = LineFeeds { source: self.decode(legacy)?, after_return: false };
+        Ok(BufReader::new(LineLengthLimit { source: text, length: 0 }))
+    }
+
+    /// The first bytes, which are enough to tell the type of the file.
+    pub fn start(self) -> Result<Vec<u8>> {
+        let mut start = Vec::new();
+        self.decode(None)?.take(4096).read_to_end(&mut start).map_err(read_error(self.path))?;
+        Ok(start)
+    }
+
+    /// Decompresses gzip. A byte order mark overrides `legacy`, and so does UTF-16 that was given.
+    fn decode(self, legacy: Option<&'static Encoding>) -> Result<impl Read + use<>> {
+        let mut file = BufReader::new(File::open(self.path).map_err(read_error(self.path))?);
+        let is_gzip = file.fill_buf().map_err(read_error(self.path))?.starts_with(&[0x1f, 0x8b]);
+        let bytes: Box<dyn Read> = match is_gzip {
+            true => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
+            false => Box::new(file),
+        };
+        let given = self.encoding.and_then(|shared| shared.0.get().copied());
+        Ok(DecodeReaderBytesBuilder::new()
+            .encoding(given.filter(|given| !given.is_ascii_compatible()).or(legacy))
+            .bom_override(true)
+            .utf8_passthru(true)
+            .strip_bom(true)
+            .build(bytes))
+    }
+
+    fn guess_encoding(self) -> Result<&'static Encoding> {
+        /// How much is examined from the first byte that is not ASCII.
+        const SAMPLE_BYTES: usize = 256 << 10;
+        let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+        let (mut bytes, mut buffer, mut examined) = (self.decode(None)?, vec![0; 1 << 14], 0);
+        while examined < SAMPLE_BYTES {
+            let count = bytes.read(&mut buffer).map_err(read_error(self.path))?;
+            examined += count * usize::from(detector.feed(&buffer[..count], count == 0));
+            if count == 0 {
+                break;
+            }
+        }
+        Ok(detector.guess(None, Utf8Detection::Allow))
+    }
 }
 
 /// Turns CRLF and CR into LF, which is the only line end that the `csv` crate counts exactly.

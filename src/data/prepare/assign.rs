@@ -31,7 +31,7 @@ pub fn assign_splits(
 
     let mut given = splits.clone();
     mark_fold(&mut given, table, options.fold);
-    warn_about_shared_learners(table, histories, &given);
+    note_shared_learners(table, histories, &given);
     let missing: Vec<SplitName> = [SplitName::Test, SplitName::Val]
         .into_iter()
         .filter(|split| !given.contains(split))
@@ -50,6 +50,18 @@ pub fn assign_splits(
         Splitting::Learner => draw_learners(&mut splits, pool, &missing, drawn_fold),
     }
     mark_fold(&mut splits, table, options.fold);
+    if let Some(column) = &options.columns.split {
+        for split in missing {
+            let is_drawn = |(hint, drawn): &(&SplitHint, &SplitName)| {
+                **hint == SplitHint::Named(SplitName::Train) && **drawn == split
+            };
+            let text = format!(
+                "`{column}` marks no row as `{split}`, so {{}} rows that it marks as `train` are held out for that"
+            );
+            let count = table.split_hints.iter().zip(&splits).filter(is_drawn).count();
+            table.notes.count(count, &text);
+        }
+    }
     Ok(splits)
 }
 
@@ -162,11 +174,7 @@ fn check_unused_folds(
     Ok(())
 }
 
-fn warn_about_shared_learners(
-    table: &mut RawTable,
-    histories: &[LearnerRows],
-    splits: &[SplitName],
-) {
+fn note_shared_learners(table: &mut RawTable, histories: &[LearnerRows], splits: &[SplitName]) {
     let mut first_split = HashMap::new();
     let mut shared = HashSet::new();
     for history in histories {
@@ -176,7 +184,7 @@ fn warn_about_shared_learners(
             shared.insert(history.learner);
         }
     }
-    table.warnings.count(
+    table.notes.count(
         shared.len(),
         "{} learners are in more than one split, so the scores are not those of unseen learners",
     );

@@ -12,8 +12,9 @@ pub struct CandidateRows {
 }
 
 impl CandidateRows {
-    /// Hides the rows from `first` on, so that they are not ordered or merged like answers.
-    pub fn detach(table: &mut RawTable, first: usize) -> Self {
+    /// Hides the candidates, so that they are not ordered or merged like answers.
+    pub fn detach(table: &mut RawTable) -> Self {
+        let first = table.answers();
         table.order.truncate(first);
         Self { first, learners: table.learner.split_off(first) }
     }
@@ -32,7 +33,7 @@ impl CandidateRows {
         let history = |(learner, candidates): (u32, Vec<u32>)| {
             let mut rows = answers.remove(&learner).unwrap_or_default();
             let text = "{} learners have no answers in the input, and are scored as new learners";
-            table.warnings.count(rows.is_empty().into(), text);
+            table.notes.count(rows.is_empty().into(), text);
             let time = |&row: &u32| table.columns.time.get(row as usize);
             let early = candidates.iter().filter(|row| time(row) < rows.last().and_then(time));
             let text = "{} candidates have an earlier `time` than their learner's last answer, and \

@@ -64,5 +64,5 @@ pub fn check_times(table: &mut RawTable, histories: &[LearnerRows]) {
     let backwards = pairs.filter(|&(before, row)| time[row] < time[before]).count();
     let text = "{} rows have an earlier `time` than the row before them in `order`; `order` is \
                 used, so remove it from `columns` if `time` is right";
-    table.warnings.count(backwards, text);
+    table.notes.count(backwards, text);
 }

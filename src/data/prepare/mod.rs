@@ -1,18 +1,22 @@
 //! From source files to the training, validation and test splits on disk.
 
-mod answer_times;
+mod answers;
 mod assign;
 mod candidates;
 mod histories;
-mod leaky_columns;
+#[cfg(test)]
+mod leak_tests;
+mod leaks;
 mod members;
 mod options;
-mod repeats;
+mod shown_times;
 mod splits;
 mod taxonomy;
 #[cfg(test)]
 mod tests;
 
+pub use answers::SourceFiles;
+pub use leaks::{Leak, LeakAction, LeakKind};
 pub use options::PrepareOptions;
-pub use splits::{DataSummary, SOURCE_ROWS, SourceFiles, prepare};
+pub use splits::{DataSummary, SOURCE_ROWS, prepare};
 pub use taxonomy::{COMMON_NAMES, Taxonomy};

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::Limit;
 use crate::data::formats::{Format, Mapping};
-use crate::data::options::{MultiConcept, Splitting};
+use crate::data::options::{Inferable, MultiConcept, Splitting};
 
 /// Everything that determines the splits, apart from the files' content.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -12,13 +12,13 @@ pub struct PrepareOptions {
     pub format: Format,
     /// Empty for a format that accepts no mapping.
     pub columns: Mapping,
-    pub collapse_repeats: bool,
+    pub settings: Inferable,
     pub multi_concept: MultiConcept,
     pub split: Splitting,
     pub fold: Option<u16>,
     pub folds: Option<usize>,
     pub max_learners: Limit,
     pub train_learners: Limit,
-    /// Put every row in the test split, as `cb predict` does.
+    /// Put every row in the test split, and look for no leak, as `cb predict` does.
     pub test_only: bool,
 }

@@ -1,4 +1,4 @@
-//! Reads the source files, and writes each split with its vocabulary.
+//! Writes each split with its vocabulary.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -6,29 +6,19 @@ use std::path::Path;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::answer_times;
+use super::answers::{Answers, SourceFiles};
 use super::assign;
-use super::candidates::CandidateRows;
-use super::histories::{self, LearnerRows};
-use super::leaky_columns;
+use super::histories::LearnerRows;
+use super::leaks::{Leak, LeakAction};
 use super::members;
 use super::options::PrepareOptions;
-use super::repeats;
 use super::taxonomy::{COMMON_NAMES, Taxonomy};
 use crate::data::formats::Mapping;
-use crate::data::options::{SplitName, Splitting};
-use crate::data::raw::{RawTable, SplitHint};
+use crate::data::options::{Inferable, SplitName, Splitting};
+use crate::data::raw::RawTable;
 use crate::dataset::{ABSENT, Column, ConceptSets, Layout, Split, Vocabulary};
 use crate::error::require;
 use crate::json;
-
-pub struct SourceFiles<'a> {
-    /// Each file, with the split that it was given for, if any.
-    pub files: Vec<(Option<SplitName>, &'a Path)>,
-    /// Questions without answers. With these, they are the only target rows.
-    pub candidates: Option<&'a Path>,
-    pub taxonomy: Option<&'a Path>,
-}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DataSummary {
@@ -41,9 +31,28 @@ pub struct DataSummary {
     pub has_time: bool,
     pub rows: BTreeMap<SplitName, usize>,
     pub learners: BTreeMap<SplitName, usize>,
+    pub leaks: Vec<Leak>,
+    pub notes: Vec<String>,
     pub warnings: Vec<String>,
     /// The column mapping, with everything that was inferred made explicit.
     pub columns: Option<Mapping>,
+    pub settings: Inferable,
+}
+
+impl DataSummary {
+    pub fn keeps_a_leak(&self) -> bool {
+        self.leaks.iter().any(|leak| leak.action == LeakAction::Kept)
+    }
+
+    /// The notes, the leaks and the warnings, as lines for the terminal.
+    pub fn messages(&self) -> impl Iterator<Item = String> {
+        let notes = self.notes.iter().map(|note| format!("note: {note}"));
+        let leaks = self.leaks.iter().map(|leak| match leak.action {
+            LeakAction::Repaired => format!("note: {}", leak.message),
+            LeakAction::Kept => format!("warning: {}", leak.message),
+        });
+        notes.chain(leaks).chain(self.warnings.iter().map(|warning| format!("warning: {warning}")))
+    }
 }
 
 /// The source row of each test row. It is kept outside the split, so that moving rows within a
@@ -52,22 +61,11 @@ pub const SOURCE_ROWS: &str = "source_rows";
 
 /// Writes `train/`, `val/` and `test/` into `out`.
 pub fn prepare(source: &SourceFiles, options: &PrepareOptions, out: &Path) -> Result<DataSummary> {
-    let (mut table, mapping) = read(source, options)?;
-    let answers = table.file_ends.last().copied().unwrap_or(0);
-    let candidates = source.candidates.map(|_| CandidateRows::detach(&mut table, answers));
-    let mut histories = histories::group_by_learner(&table);
-    histories::check_times(&mut table, &histories);
-    repeats::find_duplicates(
-        &mut table,
-        &mut histories,
-        options.columns.drop_duplicates == Some(true),
-    );
-    repeats::merge_repeats(&mut table, &mut histories, options.collapse_repeats);
-    repeats::check_simultaneous(&mut table, &histories);
+    let Answers { mut table, mut histories, leaks, mapping, settings } =
+        Answers::read(source, options)?;
     members::select(&mut table, options);
-    let (row_splits, split_names) = if let Some(candidates) = candidates {
-        histories = candidates.attach(&mut table, histories);
-        let mut row_splits = vec![SplitName::Val; answers];
+    let (row_splits, split_names) = if source.candidates.is_some() {
+        let mut row_splits = vec![SplitName::Val; table.answers()];
         row_splits.resize(table.rows(), SplitName::Test);
         (row_splits, &[SplitName::Test][..])
     } else if options.test_only {
@@ -96,8 +94,11 @@ pub fn prepare(source: &SourceFiles, options: &PrepareOptions, out: &Path) -> Re
         has_time: !table.columns.time.is_empty(),
         rows: BTreeMap::new(),
         learners: BTreeMap::new(),
+        leaks,
+        notes: table.notes.lines(),
         warnings: table.warnings.lines(),
         columns: mapping,
+        settings,
     };
     for &name in split_names {
         let included = (histories.iter()).filter(|history| {
@@ -120,61 +121,15 @@ pub fn prepare(source: &SourceFiles, options: &PrepareOptions, out: &Path) -> Re
             histories.len()
         );
         split.save(&vocabulary, &out.join(name.name()))?;
-        match name {
-            SplitName::Train => {
-                summary.warnings.extend(leaky_columns::warnings(&split));
-                summary.warnings.extend(answer_times::warning(&split));
-            }
-            SplitName::Val => {}
-            SplitName::Test => {
-                let numbers = rows.iter().map(|&row| table.source_rows[row as usize]);
-                Column::save(&Vec::from_iter(numbers), &out.join(SOURCE_ROWS))?;
-            }
+        if name == SplitName::Test {
+            let numbers = rows.iter().map(|&row| table.source_rows[row as usize]);
+            Column::save(&Vec::from_iter(numbers), &out.join(SOURCE_ROWS))?;
         }
         summary.has_members |= !split.sets.is_empty();
         summary.rows.insert(name, split.targets().count());
         summary.learners.insert(name, split.learners.len());
     }
     Ok(summary)
-}
-
-/// Reads every file into one table. Also returns the resolved mapping, if the format has one.
-fn read(source: &SourceFiles, options: &PrepareOptions) -> Result<(RawTable, Option<Mapping>)> {
-    let mut table = RawTable::default();
-    let mut reader = options.format.reader(&options.columns);
-    for shards in source.files.chunk_by(|a, b| a.0 == b.0) {
-        let (start, (name, path)) = (table.rows(), shards[0]);
-        for (_, shard) in shards {
-            reader.read(shard, name, &mut table)?;
-        }
-        // A folder is a query's result, whose path in the cache means nothing to the user.
-        let file = if path.is_dir() { Path::new("the result of `data.query`") } else { path };
-        let may_be_empty = source.candidates.is_some();
-        require!(table.rows() > start || may_be_empty, "{} holds no answers", file.display());
-        require!(table.rows() < ABSENT as usize, "there are more than {ABSENT} answers");
-        let unnumbered = table.source_rows.len() - start..table.rows() - start;
-        table.source_rows.extend(unnumbered.map(|number| number as u32));
-        // A training file may mark its own folds or validation rows, so its hints are kept.
-        if let Some(name @ (SplitName::Val | SplitName::Test)) = name {
-            let hints = &mut table.split_hints[start..];
-            if options.columns.split.is_some() && !options.test_only {
-                let differs =
-                    |hint: &&SplitHint| matches!(hint, SplitHint::Named(split) if *split != name);
-                let text =
-                    format!("{{}} rows of the `{name}` file name another split, which is ignored");
-                table.warnings.count(hints.iter().filter(differs).count(), &text);
-            }
-            hints.fill(SplitHint::Named(name));
-        }
-        table.file_ends.push(table.rows());
-    }
-    if let Some(path) = source.candidates {
-        let answers = table.rows();
-        reader.read_candidates(path, &mut table)?;
-        require!(table.rows() > answers, "{} holds no candidates", path.display());
-    }
-    let mapping = reader.finish(&mut table)?;
-    Ok((table, mapping))
 }
 
 /// One split, and its rows' indices in the table. Its learners' earlier rows from earlier splits are
@@ -207,8 +162,7 @@ fn build_split<'a>(
         .target
         .to_mut()
         .extend(rows.iter().map(|&row| u8::from(row_splits[row as usize] == name)));
-    let answers = table.file_ends.last().copied().unwrap_or(0);
-    number_quizzes(columns.quiz.to_mut(), &ends, |index| rows[index] as usize >= answers);
+    number_quizzes(columns.quiz.to_mut(), &ends, |index| rows[index] as usize >= table.answers());
     let option_count = |options: &[u32]| options.iter().filter(|&&option| option != ABSENT).count();
     let width =
         columns.options.chunks(table.layout.width.max(1)).map(option_count).max().unwrap_or(0);

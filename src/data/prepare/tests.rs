@@ -43,7 +43,7 @@ fn read_back(format: Format, content: &[u8]) -> Result<Vec<Vec<TestAnswer>>> {
     let options = PrepareOptions {
         format,
         columns: if format == Format::Table { table_mapping() } else { Mapping::default() },
-        collapse_repeats: false,
+        settings: Default::default(),
         multi_concept: Default::default(),
         split,
         fold: None,

@@ -17,6 +17,9 @@ use crate::native::build_id;
 /// DuckDB spills to disk beyond this. It is fixed, since spilling can change the order of rows.
 pub const MEMORY_LIMIT: u64 = 2 << 30;
 
+/// Linux limits one argument of a program to 128 KiB.
+const MAX_QUERY_BYTES: usize = 130_000;
+
 /// What comes before the user's query, in the one statement that contains it.
 const QUERY_PREFIX: &str = "create temp table _result as ";
 
@@ -52,6 +55,11 @@ pub fn duckdb_version() -> Result<String> {
 /// Fails unless `query` is exactly one `SELECT` statement, which makes it safe to embed in another.
 pub fn check_syntax(query: &str) -> Result<()> {
     require!(!query.contains('\0'), "`data.query` has a null character");
+    require!(
+        query.len() <= MAX_QUERY_BYTES,
+        "`data.query` is longer than {} KB; move its lists of values to a file in `data.tables`",
+        MAX_QUERY_BYTES / 1000
+    );
     let mut session = Session::new()?;
     session.0.env("QUERY", query);
     let sql = format!(
@@ -85,9 +93,8 @@ pub fn syntax_tree(query: &str) -> Result<Value> {
     let mut session = Session::new()?;
     session.0.env("QUERY", query);
     let output = session.sql("select json_serialize_sql(getenv('QUERY'))::varchar as tree")?;
-    let rows: Value = serde_json::from_str(&output.map_err(|failure| anyhow!(failure.message))?)?;
-    let mut parser =
-        serde_json::Deserializer::from_str(rows[0]["tree"].as_str().unwrap_or_default());
+    let row = parse_row(&output.map_err(|failure| anyhow!(failure.message))?)?;
+    let mut parser = serde_json::Deserializer::from_str(row["tree"].as_str().unwrap_or_default());
     // DuckDB has limited the depth already, and a long sum or `case` is deeper than serde's limit.
     parser.disable_recursion_limit();
     Ok(Value::deserialize(&mut parser)?)
@@ -124,8 +131,17 @@ pub fn run_query(query: &str, views: &[&str], scratch: &Path) -> Result<Vec<(Str
     session.0.current_dir(scratch).args(["-c", &setup, "-c", &format!("{QUERY_PREFIX}{query}")]);
     let output =
         session.sql(&export)?.map_err(|failure| failure.in_query(query, QUERY_PREFIX.len()))?;
-    let [counts]: [Map<String, Value>; 1] = serde_json::from_str(&output)?;
-    Ok(counts.into_iter().map(|(name, count)| (name, count.as_u64().unwrap_or(0))).collect())
+    Ok(parse_row(&output)?
+        .into_iter()
+        .map(|(name, count)| (name, count.as_u64().unwrap_or(0)))
+        .collect())
+}
+
+/// The one row that the program printed last. Its warnings go to stdout too.
+fn parse_row(output: &str) -> Result<Map<String, Value>> {
+    let line = output.lines().rev().find_map(|line| Some(&line[line.find("[{\"")?..]));
+    let [row] = serde_json::from_str(line.context("DuckDB printed no result")?)?;
+    Ok(row)
 }
 
 /// One run of the program.
@@ -194,6 +210,15 @@ impl Failure {
         let mut message = self.message;
         if message.starts_with("Permission Error") || message.contains("Table with name") {
             message += "\nA query reads only `answers`, and the files that `data.tables` names";
+        }
+        // DuckDB's own advice is to change settings, which are locked.
+        if message.starts_with("Out of Memory") {
+            message = format!(
+                "it needs more than {} GiB of memory; `list`, `string_agg` and an UNPIVOT of many \
+                 columns cannot use the disk, so give them fewer rows, or reshape the files \
+                 beforehand (mappings/wide_matrix.yaml needs no query)",
+                MEMORY_LIMIT >> 30
+            );
         }
         let query = query.trim_end();
         let Some(at) = self.position.and_then(|position| position.checked_sub(offset)) else {

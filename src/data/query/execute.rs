@@ -11,10 +11,10 @@ use super::placeholders::{Placeholders, Questions};
 use super::repeatable::require_repeatable;
 use super::row_counts::RowCounts;
 use super::schema::{ColumnTypes, Schema};
-use super::staging::{NamedFile, StagedRows, same_names_warning, stage};
+use super::staging::{NamedFile, StagedRows, require_distinct_names, stage};
 use crate::data::formats::ResultColumns;
-use crate::data::io::query_result::{ROWS, SOURCE_MAP, WARNING_COLUMN};
-use crate::data::io::{Cell, ColumnSpec, HeaderFinder, mentions, read_rows};
+use crate::data::io::query_result::{NOTE_COLUMN, ROW_COLUMN, ROWS, SOURCE_MAP, WARNING_COLUMN};
+use crate::data::io::{Cell, ColumnSpec, HeaderFinder, LegacyEncoding, mentions, read_rows};
 use crate::error::bad_input;
 use crate::json;
 
@@ -31,6 +31,7 @@ pub struct QuerySource<'a> {
     pub tables: Vec<(&'a str, Vec<NamedFile<'a>>)>,
     /// The types that the answers' columns have at least: those that a model was trained with.
     pub min_types: &'a ColumnTypes,
+    pub encoding: &'a LegacyEncoding,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -38,7 +39,10 @@ pub struct QuerySummary {
     pub columns: ResultColumns,
     /// The types of the columns of `answers`.
     pub types: ColumnTypes,
+    pub notes: Vec<String>,
     pub warnings: Vec<String>,
+    /// That of the files which are not UTF-8, if there are any.
+    pub encoding: Option<String>,
 }
 
 /// The subfolder with the result for the group of files with this index.
@@ -53,24 +57,25 @@ pub fn execute(source: &QuerySource, out: &Path) -> Result<QuerySummary> {
     let (scratch, finder) = (tempfile::tempdir_in(out)?, HeaderFinder::new(query));
     let view_path = |view| scratch.path().join(duckdb::view_file(view));
 
-    let (mut views, mut warnings) = (vec![ANSWERS], Vec::new());
+    let (mut views, mut notes, mut warnings) = (vec![ANSWERS], Vec::new(), Vec::new());
     for (name, files) in &source.tables {
-        let paths = files.iter().map(|file| file.path);
+        let paths = files.iter().map(|file| file.content);
         let mut schema = Schema::infer(paths, &finder, ColumnTypes::new())?;
         stage(files, &mut schema, &finder, &[], view_path(views.len()))?;
-        warnings.extend(absent_columns(&schema, query));
+        notes.extend(absent_columns(&schema, query));
         views.push(name);
     }
-    let paths = source.answers.iter().flatten().map(|file| file.path);
+    let paths = source.answers.iter().flatten().map(|file| file.content);
     let schema = Schema::infer(paths, &finder, source.min_types.clone())?;
     if source.question_columns.is_none() {
-        warnings.extend(absent_columns(&schema, query));
+        notes.extend(absent_columns(&schema, query));
     }
 
     let names = Vec::from_iter(schema.columns.iter().map(|column| &*column.name));
     // A saved model's query is part of it, and cannot be put right any more.
     if source.min_types.is_empty() {
         require_repeatable(query, &names)?;
+        source.answers.iter().try_for_each(|files| require_distinct_names(files, query))?;
     }
 
     let mut columns = ResultColumns::new(names.into_iter());
@@ -81,22 +86,31 @@ pub fn execute(source: &QuerySource, out: &Path) -> Result<QuerySummary> {
         let outcome = match source.question_columns.filter(|_| group + 1 == source.answers.len()) {
             None => runner.run(files, &[], &result)?,
             Some(question_columns) => {
-                warnings.extend(across_rows_warning(query));
                 let (input, input_result) = (&source.answers[0], out.join(result_folder(0)));
                 let placeholders =
                     Placeholders::find(input, &input_result, &mut runner.schema, &runner.finder)?;
-                runner.run_on_candidates(files, &placeholders, question_columns, &result)?
+                let outcome =
+                    runner.run_on_candidates(files, &placeholders, question_columns, &result)?;
+                runner.require_row_by_row(
+                    [input, files],
+                    &placeholders,
+                    question_columns,
+                    (&outcome, &result),
+                )?;
+                outcome
             }
         };
         columns.add(outcome.columns);
         counts.add(outcome.staged.rows, &result)?;
-        warnings.extend(same_names_warning(files, query));
-        if mentions(query, WARNING_COLUMN) {
-            warnings.extend(own_warnings(&result)?);
+        for (column, lines) in [(NOTE_COLUMN, &mut notes), (WARNING_COLUMN, &mut warnings)] {
+            if mentions(query, column) {
+                add_messages(&result, column, lines)?;
+            }
         }
     }
-    warnings.extend(counts.warnings(query));
-    Ok(QuerySummary { columns, types: runner.schema.types(), warnings })
+    notes.extend(counts.note());
+    let (types, encoding) = (runner.schema.types(), source.encoding.name());
+    Ok(QuerySummary { columns, types, notes, warnings, encoding })
 }
 
 /// Runs a query whose views, other than the answers, are already in `scratch`.
@@ -145,12 +159,12 @@ impl Runner<'_> {
         let trial = self.scratch.join("trial");
         let changes_questions = |runner: &mut Self, varied: &[usize]| -> Result<bool> {
             runner.run(files, &placeholders.values(varied), &trial)?;
-            Ok(questions.differ(&Questions::read(&trial, question_columns)?))
+            Ok(questions.difference(&Questions::read(&trial, question_columns)?, 0).is_some())
         };
         let (varying, constant): (Vec<usize>, Vec<usize>) =
             outcome.staged.absent.iter().partition(|&&place| placeholders.varies(place));
         let missing = |name: &str| {
-            let file = files[0].path.display();
+            let file = files[0].content.path.display();
             bad_input!(
                 "{file} has no column `{name}`, which `data.query` needs to describe a question"
             )
@@ -172,35 +186,58 @@ impl Runner<'_> {
         }
         Ok(outcome)
     }
+
+    /// Fails if the candidates would be other questions after the input than they are `alone`.
+    fn require_row_by_row(
+        &mut self,
+        [input, candidates]: [&[NamedFile]; 2],
+        placeholders: &Placeholders,
+        question_columns: &[String],
+        (outcome, alone): (&Outcome, &Path),
+    ) -> Result<()> {
+        let selects = self.query.to_lowercase().matches("select").count();
+        if selects < 2
+            && !["over", "group", "distinct"].iter().any(|word| mentions(self.query, word))
+        {
+            return Ok(());
+        }
+        let trial = self.scratch.join("trial");
+        let both = self.run(&[input, candidates].concat(), &placeholders.values(&[]), &trial)?;
+        let [alone, together] =
+            [alone, &trial].map(|result| Questions::read(result, question_columns));
+        let (alone, together) = (alone?, together?);
+        let offset = match outcome.columns.iter().any(|(name, _)| name == ROW_COLUMN) {
+            true => (both.staged.rows - outcome.staged.rows) as u32,
+            false => together.len().saturating_sub(alone.len()),
+        };
+        alone.difference(&together, offset).map_or(Ok(()), |column| {
+            Err(bad_input!(
+                "`data.query` computes `{}` across rows, so it would be wrong for candidates; add \
+                 that column to the input and to the candidates, and give a query that selects it \
+                 with --set data.query=SQL",
+                question_columns[column]
+            ))
+        })
+    }
 }
 
-fn across_rows_warning(query: &str) -> Option<String> {
-    let word = ["over", "group", "distinct"].into_iter().find(|word| mentions(query, word))?;
-    Some(format!(
-        "`data.query` runs on the candidates apart from the input, so what its `{word}` computes \
-         across rows may differ from a next question's"
-    ))
-}
-
-/// The first few different lines of the column `_warning`, in the folder `result`.
-fn own_warnings(result: &Path) -> Result<Vec<String>> {
-    const MAX_WARNINGS: usize = 20;
-    let mut warnings = Vec::<String>::new();
-    read_rows(result, &[ColumnSpec::optional(WARNING_COLUMN)], |row| {
+/// Adds the first few new lines of a `column` in the folder `result`.
+fn add_messages(result: &Path, column: &str, messages: &mut Vec<String>) -> Result<()> {
+    const MAX_MESSAGES: usize = 20;
+    read_rows(result, &[ColumnSpec::optional(column)], |row| {
         if row.cell(0).is_empty() {
             return Ok(());
         }
         for line in row.read(0, Cell::name)?.lines() {
-            if warnings.len() < MAX_WARNINGS && !warnings.iter().any(|known| known == line) {
-                warnings.push(line.to_owned());
+            if messages.len() < MAX_MESSAGES && !messages.iter().any(|known| known == line) {
+                messages.push(line.to_owned());
             }
         }
         Ok(())
-    })?;
-    Ok(warnings)
+    })
 }
 
-/// A warning for each column that the query names and only some of the files have.
+/// A note for each column that the query names and only some of the files have.
 fn absent_columns(schema: &Schema, query: &str) -> impl Iterator<Item = String> {
     let partial = schema.columns.iter().filter(|column| column.files < schema.files);
     partial.filter(|column| mentions(query, &column.name)).map(|column| {

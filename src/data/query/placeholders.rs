@@ -30,7 +30,7 @@ impl Placeholders {
         let (mut columns, mut number) = (vec![Vec::new(); schema.columns.len()], 0);
         for file in files {
             let mut places = None;
-            read_whole_rows(file.path, finder, |row| {
+            read_whole_rows(file.content, finder, |row| {
                 let places = places.get_or_insert_with(|| schema.places(row.columns));
                 if kept.is_empty() || kept.contains(&number) {
                     for (cell, &place) in row.cells.iter().zip(&*places) {
@@ -80,8 +80,14 @@ impl Questions {
         Ok(Self(rows))
     }
 
-    /// Whether a row that both have is another question in each.
-    pub fn differ(&self, other: &Self) -> bool {
-        self.0.iter().any(|(row, cells)| other.0.get(row).is_some_and(|other| other != cells))
+    /// The first column in which a row that both have differs. In `other`, the rows come `offset` later.
+    pub fn difference(&self, other: &Self, offset: u32) -> Option<usize> {
+        self.0.iter().find_map(|(row, cells)| {
+            cells.iter().zip(other.0.get(&(row + offset))?).position(|(own, other)| own != other)
+        })
+    }
+
+    pub fn len(&self) -> u32 {
+        self.0.len() as u32
     }
 }

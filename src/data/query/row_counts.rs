@@ -1,11 +1,11 @@
-//! Counts the source rows that a query removed or repeated.
+//! Counts the source rows that a query removed.
 
 use std::path::Path;
 
 use anyhow::Result;
 
 use crate::data::io::query_result::ROW_COLUMN;
-use crate::data::io::{Cell, ColumnSpec, mentions, read_rows};
+use crate::data::io::{Cell, ColumnSpec, read_rows};
 use crate::dataset::ABSENT;
 use crate::error::require;
 
@@ -13,7 +13,6 @@ use crate::error::require;
 pub struct RowCounts {
     read: u64,
     removed: u64,
-    added: u64,
 }
 
 impl RowCounts {
@@ -36,23 +35,11 @@ impl RowCounts {
         let kept = if previous.is_some() { distinct } else { written }.min(read);
         self.read += read;
         self.removed += read - kept;
-        self.added += written - kept;
         Ok(())
     }
 
-    pub fn warnings(&self, query: &str) -> Vec<String> {
-        let Self { read, removed, added } = self;
-        let mut warnings = Vec::new();
-        if *removed > 0 {
-            warnings.push(format!("{removed} rows of {read} are removed by the query"));
-        }
-        let is_intended = ["unnest", "unpivot"].iter().any(|word| mentions(query, word));
-        if *added > 0 && !is_intended {
-            warnings.push(format!(
-                "{added} rows are added by the query, which repeats source rows; a join does that \
-                 if its key is not unique, and a model can read an answer from its copy"
-            ));
-        }
-        warnings
+    pub fn note(&self) -> Option<String> {
+        let Self { read, removed } = self;
+        (*removed > 0).then(|| format!("{removed} rows of {read} are removed by the query"))
     }
 }

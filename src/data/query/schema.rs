@@ -1,13 +1,12 @@
 //! The columns of a view: those of all its files, matched by name.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 
 use anyhow::Result;
 
 use super::column_type::{ColumnType, Scalar, TypeInference};
 use crate::data::io::query_result::{FILE_COLUMN, ROW_COLUMN};
-use crate::data::io::{HeaderFinder, SourceColumn, SourceRow, read_whole_rows};
+use crate::data::io::{DataFile, HeaderFinder, SourceColumn, SourceRow, read_whole_rows};
 
 /// Each column's type, by its name in lower case.
 pub type ColumnTypes = BTreeMap<String, ColumnType>;
@@ -22,6 +21,8 @@ pub struct Schema {
     /// The last header seen, and the place of each of its columns in `columns`.
     last: (Vec<SourceColumn>, Vec<usize>),
     min_types: ColumnTypes,
+    /// The place in `columns` of each name, in lower case.
+    by_name: BTreeMap<String, usize>,
 }
 
 pub struct Column {
@@ -52,7 +53,7 @@ impl Column {
 impl Schema {
     /// Reads every row of the files. A column's type is at least as wide as in `min_types`.
     pub fn infer<'a>(
-        files: impl IntoIterator<Item = &'a Path>,
+        files: impl IntoIterator<Item = DataFile<'a>>,
         finder: &HeaderFinder,
         min_types: ColumnTypes,
     ) -> Result<Self> {
@@ -83,10 +84,9 @@ impl Schema {
 
     fn place(&mut self, name: String) -> usize {
         let key = name.to_lowercase();
-        let known = self.columns.iter().position(|column| column.name.to_lowercase() == key);
-        known.unwrap_or_else(|| {
+        *self.by_name.entry(key).or_insert_with_key(|key| {
             let inference =
-                TypeInference::at_least(self.min_types.get(&key).copied().unwrap_or_default());
+                TypeInference::at_least(self.min_types.get(key).copied().unwrap_or_default());
             self.columns.push(Column { name, files: 0, why_text: None, inference });
             self.columns.len() - 1
         })

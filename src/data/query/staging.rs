@@ -1,6 +1,6 @@
 //! Copies the user's files into one parquet file, for DuckDB to read.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::Result;
@@ -9,14 +9,14 @@ use super::column_builder::ColumnBuilder;
 use super::column_type::{ColumnType, Scalar};
 use super::schema::Schema;
 use crate::data::io::query_result::{FILE_COLUMN, FOLDER_COLUMN, ROW_COLUMN, SourceMap};
-use crate::data::io::{Cell, HeaderFinder, ParquetWriter, mentions, read_whole_rows};
+use crate::data::io::{Cell, DataFile, HeaderFinder, ParquetWriter, mentions, read_whole_rows};
 use crate::error::require;
 
 #[derive(Clone, Copy)]
 pub struct NamedFile<'a> {
     /// The file's [`NamedFile::name_for`], which unlike its path is part of the cache key.
     pub name: &'a str,
-    pub path: &'a Path,
+    pub content: DataFile<'a>,
 }
 
 impl NamedFile<'_> {
@@ -40,23 +40,19 @@ impl NamedFile<'_> {
     }
 }
 
-/// A warning, if the query reads `_file` and cannot tell some of the files apart.
-pub fn same_names_warning(files: &[NamedFile], query: &str) -> Option<String> {
-    let mut counts = BTreeMap::<_, usize>::new();
-    for file in files {
-        *counts.entry((file.folder(), file.stem())).or_default() += 1;
-    }
-    counts.retain(|_, count| *count > 1);
-    let (folder, example) = counts.keys().next().filter(|_| mentions(query, FILE_COLUMN))?;
-    let advice = match folder {
-        None => "select `_folder || '/' || _file` in its place",
-        Some(_) => "rename them or their folders",
-    };
-    Some(format!(
-        "{} files share their name with another, such as `{example}`, so `_file` is the same in \
-         their rows; if they are different learners', {advice}",
-        counts.values().sum::<usize>()
-    ))
+/// Fails if the query reads `_file` and cannot tell some of the files apart, since they may be one
+/// learner's or several. Naming `_folder` settles which.
+pub fn require_distinct_names(files: &[NamedFile], query: &str) -> Result<()> {
+    let mut names = BTreeSet::new();
+    let repeated = files.iter().find(|file| !names.insert(file.stem()));
+    require!(
+        repeated.is_none() || !mentions(query, FILE_COLUMN) || mentions(query, FOLDER_COLUMN),
+        "several files are named `{}`, so `_file` is the same in their rows; if they are different \
+         learners', write `_folder || '/' || _file` for it in `data.query`, and if not, select \
+         `_folder` too",
+        repeated.map_or("", NamedFile::stem)
+    );
+    Ok(())
 }
 
 pub struct StagedRows {
@@ -85,7 +81,7 @@ pub fn stage(
         let mut sources = None;
         let stem = Cell::Text(file.stem().into());
         let folder = file.folder().filter(|_| has_folder).map(|name| Cell::Text(name.into()));
-        read_whole_rows(file.path, finder, |row| {
+        read_whole_rows(file.content, finder, |row| {
             let sources = sources.get_or_insert_with(|| {
                 let mut sources = vec![None; schema.columns.len()];
                 let places = schema.places(row.columns).into_iter().enumerate();
@@ -102,7 +98,7 @@ pub fn stage(
         })?;
     }
     let rows = writer.rows;
-    require!(rows > 0, "{} holds no rows", files[0].path.display());
+    require!(rows > 0, "{} holds no rows", files[0].content.path.display());
     writer.flush()?;
     writer.file.finish()?;
     Ok(StagedRows { rows, source_map, absent })

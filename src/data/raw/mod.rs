@@ -1,9 +1,9 @@
 //! The table that every format is read into, before it is ordered and split.
 
 mod interner;
+mod messages;
 mod table;
-mod warnings;
 
 pub use interner::Interner;
+pub use messages::CountedMessages;
 pub use table::{RawTable, SortKey, SplitHint};
-pub use warnings::DataWarnings;

@@ -1,6 +1,7 @@
 //! All the answers in file order, before sorting and splitting.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::slice;
 
@@ -8,7 +9,7 @@ use anyhow::Result;
 use rustc_hash::FxHashMap;
 
 use super::interner::Interner;
-use super::warnings::DataWarnings;
+use super::messages::CountedMessages;
 use crate::data::io::Cell;
 use crate::data::options::SplitName;
 use crate::dataset::{ABSENT, Columns, Layout, StringTable};
@@ -86,7 +87,12 @@ pub struct RawTable {
     pub members: FxHashMap<u32, Vec<u32>>,
     pub items: Interner,
     pub tags: Interner,
-    pub warnings: DataWarnings,
+    /// For each role, the number of rows whose id has lost digits.
+    pub rounded_ids: BTreeMap<&'static str, usize>,
+    /// How sound data was read.
+    pub notes: CountedMessages,
+    /// What the user should look into.
+    pub warnings: CountedMessages,
 }
 
 impl RawTable {
@@ -95,27 +101,23 @@ impl RawTable {
     }
 
     pub fn learner_id(&mut self, cell: &Cell) -> Result<u32, String> {
-        self.warn_if_rounded("learner", cell);
+        self.count_if_rounded("learner", cell);
         Ok(self.learners.id(&cell.id()?))
     }
 
     /// The id of a row's item, or `ABSENT` if it is missing.
     pub fn item_id(&mut self, cell: &Cell) -> Result<u32, String> {
         if cell.is_missing() {
-            self.warnings.count(1, "{} rows have no item");
+            self.notes.count(1, "{} rows have no item");
             return Ok(ABSENT);
         }
-        self.warn_if_rounded("item", cell);
+        self.count_if_rounded("item", cell);
         Ok(self.items.id(&cell.name()?))
     }
 
-    pub fn warn_if_rounded(&mut self, role: &str, cell: &Cell) {
+    pub fn count_if_rounded(&mut self, role: &'static str, cell: &Cell) {
         if cell.is_rounded() {
-            let text = format!(
-                "{{}} rows have their {role} id rounded, like 1.23456E+12, so different \
-                 {role}s may have become one; export the column as text"
-            );
-            self.warnings.count(1, &text);
+            *self.rounded_ids.entry(role).or_default() += 1;
         }
     }
 
@@ -162,6 +164,17 @@ impl RawTable {
     pub fn add_numbers(&mut self, column: &str, values: &[f32]) {
         append_column(self.columns.numbers.to_mut(), self.layout.numbers.len(), values);
         self.layout.numbers.push(column.to_owned());
+    }
+
+    /// Adds a column that is known only after the answer, from each row's value.
+    pub fn add_after(&mut self, column: &str, values: &[f32]) {
+        append_column(self.columns.after.to_mut(), self.layout.after.len(), values);
+        self.layout.after.push(column.to_owned());
+    }
+
+    /// The number of rows that are answers. Any candidates follow them.
+    pub fn answers(&self) -> usize {
+        self.file_ends.last().copied().unwrap_or(0)
     }
 
     /// Frees what only ordering and splitting needed, and moves the columns to memory-mapped

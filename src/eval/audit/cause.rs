@@ -26,8 +26,8 @@ pub fn explain(
     let repeated = Shift::largest(model.split, variants, [outputs, &model.predict(variants)?]);
     if repeated.size > (shift.size / 4.0).min(MAX_NOISE) {
         return Ok(format!(
-            "it predicts the same rows differently each time (by {:.1e} for {}), so a leak cannot \
-             be ruled out; seed it, and turn dropout off",
+            "it is random in evaluation: it predicts the same rows differently each time (by \
+             {:.1e} for {}), so a leak cannot be ruled out; seed it, and turn dropout off",
             repeated.size,
             model.describe(repeated.row)
         ));

@@ -35,11 +35,12 @@ impl Dataset {
         let DataSource { answers, candidates, partitioned, query, taxonomy, images } = source;
         options.columns.split.take_if(|_| partitioned);
         let label = options.fold.map_or("answers".into(), |fold| format!("answers, fold {fold}"));
+        let is_encoding_given = options.settings.encoding.is_some();
         let answers = answers.into_iter().map(|(split, path)| Ok((split, engine.input(&path)?)));
         let answers: Vec<_> = answers.collect::<Result<_>>()?;
         let candidates = candidates.map(|path| engine.input(&path)).transpose()?;
-        let queried = query
-            .map(|query| query.run(engine, &answers, candidates.as_ref(), &mut options.columns));
+        let queried =
+            query.map(|query| query.run(engine, &answers, candidates.as_ref(), &mut options));
         let queried = queried.transpose()?;
         let step = Prepare {
             files: queried.as_ref().map_or(answers, |queried| queried.results.clone()),
@@ -49,8 +50,14 @@ impl Dataset {
         };
         let splits = engine.run(&step, &label)?;
         let mut summary: DataSummary = json::read(&splits.path(prepare::SUMMARY))?;
+        if let Some(guess) = summary.settings.encoding.as_ref().filter(|_| !is_encoding_given) {
+            summary.notes.push(format!(
+                "the text is not UTF-8, and is read as {guess}; `data.encoding` names another"
+            ));
+        }
         let (files, query) = match queried {
             Some(queried) => {
+                summary.notes.splice(..0, queried.notes);
                 summary.warnings.splice(..0, queried.warnings);
                 (queried.files, Some(queried.inputs))
             }

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::location::DataLocation;
 use crate::data::query::{ColumnTypes, NamedFile, QuerySummary, duckdb_version, result_folder};
-use crate::data::{DataConfig, Mapping, SplitName, layout};
+use crate::data::{DataConfig, PrepareOptions, SplitName, layout};
 use crate::engine::{Engine, Input};
 use crate::error::bad_input;
 use crate::json;
@@ -28,6 +28,7 @@ pub(super) struct QueryPlan {
 pub(super) struct QueryOutput {
     pub results: Vec<SplitInput>,
     pub candidates: Option<Input>,
+    pub notes: Vec<String>,
     pub warnings: Vec<String>,
     /// All that the query read, for the results' provenance.
     pub files: Vec<Input>,
@@ -59,14 +60,15 @@ impl QueryPlan {
         }))
     }
 
-    /// Runs the query on each split's files, and completes `columns` from its result.
+    /// Runs the query on each split's files, and completes `options` from its result.
     pub fn run(
         self,
         engine: &Engine,
         answers: &[SplitInput],
         candidates: Option<&Input>,
-        columns: &mut Mapping,
+        options: &mut PrepareOptions,
     ) -> Result<QueryOutput> {
+        let PrepareOptions { columns, settings, .. } = options;
         let candidates = candidates.map(|file| [(None, file.clone())]);
         let mut groups = Vec::from_iter(answers.chunk_by(|a, b| a.0 == b.0));
         groups.extend(candidates.as_ref().map(|group| group.as_slice()));
@@ -86,15 +88,18 @@ impl QueryPlan {
             question_columns: candidates.is_some().then(|| columns.question_columns()),
             tables: self.tables.into_iter().map(table).collect::<Result<_>>()?,
             min_types: self.trained_types.unwrap_or_default(),
+            encoding: settings.encoding.clone(),
         };
         let artifact = engine.run(&step, "answers")?;
-        let mut summary: QuerySummary = json::read(&artifact.path(query::SUMMARY))?;
+        let summary: QuerySummary = json::read(&artifact.path(query::SUMMARY))?;
+        settings.encoding = summary.encoding;
         if !is_saved {
-            summary.warnings.extend(summary.columns.fill(columns)?);
+            summary.columns.fill(columns, &step.query)?;
         }
         summary.columns.check(columns, self.has_mapping_file).map_err(|error| {
-            let warnings = summary.warnings.iter().map(|warning| format!("\nNote: {warning}"));
-            bad_input!("{error:#}{}", String::from_iter(warnings))
+            let notes =
+                summary.notes.iter().chain(&summary.warnings).map(|note| format!("\nNote: {note}"));
+            bad_input!("{error:#}{}", String::from_iter(notes))
         })?;
 
         let result = |(index, group): (usize, &&[SplitInput])| {
@@ -108,6 +113,7 @@ impl QueryPlan {
         Ok(QueryOutput {
             candidates: candidates.as_ref().and_then(|_| results.pop()).map(|(_, result)| result),
             results,
+            notes: summary.notes,
             warnings: summary.warnings,
             files,
             inputs: QueryInputs { query: step.query, tables: step.tables, types: summary.types },

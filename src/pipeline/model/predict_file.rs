@@ -152,10 +152,7 @@ impl ModelRequest<'_> {
 
     fn settings(&self) -> Result<(DataConfig, Train)> {
         let in_model = |name| Some(self.model.folder.join(name)).filter(|file| file.exists());
-        let mut layers = Vec::new();
-        if let Some(file) = in_model(saved::DATA_SETTINGS) {
-            layers.push(Document::read(&file)?.nested("data"));
-        }
+        let mut layers = self.model.data_settings()?;
         layers.extend(Document::assignments(self.assignments)?);
         layers.push(Document::literal(
             json!({ "data": { "train": self.input.to_string_lossy() } }),

@@ -4,15 +4,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::saved_encoder::SavedEncoder;
 use super::saved_query;
 use super::terminal::Terminal;
 use super::trained::{TrainedModel, ValidatedModel};
 use super::training_record::TrainingRecord;
-use crate::config::Document;
-use crate::data::{Format, MultiConcept};
+use crate::config::{Document, Origin};
+use crate::data::{Format, Leak, LeakAction, LeakKind, MultiConcept, SplitName};
 use crate::dataset::Split;
 use crate::engine::Engine;
 use crate::error::{bad_input, require};
@@ -26,7 +26,7 @@ use crate::report::OutputFolder;
 use crate::steps::inputs::FittedModel;
 
 /// The `data` settings that the training data was read with.
-pub(super) const DATA_SETTINGS: &str = "reading.json";
+const DATA_SETTINGS: &str = "reading.json";
 /// A copy of the taxonomy that it was read with, if any.
 pub(super) const TAXONOMY: &str = "taxonomy.csv";
 
@@ -56,10 +56,14 @@ impl SavedModel {
         let mut settings = json!({
             "format": if data.format == Format::Simulated { Format::Cleverbirds } else { data.format },
             "columns": dataset.summary.columns,
-            "collapse_repeats": data.collapse_repeats,
             "backbone": data.backbone,
             "image_precision": data.image_precision,
         });
+        if let (Value::Object(all), Value::Object(more)) =
+            (&mut settings, json!(dataset.summary.settings))
+        {
+            all.extend(more);
+        }
         // Releases without this key refuse it, and can still read a `joint` model.
         if data.multi_concept != MultiConcept::Joint {
             settings["multi_concept"] = json!(data.multi_concept);
@@ -130,11 +134,27 @@ impl SavedModel {
                 "a saved model was trained on one fold; set `data.fold` to that fold",
             )?;
             config.data.multi_concept = self.multi_concept(&config.source.get("data"))?;
+            config.data.repeat_repairs(self.training.as_ref().map_or(&[], |record| &record.leaks));
             (config.model, config.needs) = (self.spec.clone(), self.spec.build()?.needs());
             config.seeds =
                 vec![self.training.as_ref().map_or(config.seeds[0], |record| record.seed)];
         }
         Ok(())
+    }
+
+    /// The layers of the `data` section that read a file as the training data was read.
+    pub(super) fn data_settings(&self) -> Result<Vec<Document>> {
+        let file = self.folder.join(DATA_SETTINGS);
+        if !file.exists() {
+            return Ok(Vec::new());
+        }
+        let saved = Document::read(&file)?;
+        // Where these keys are absent, and not just null, the model was trained with these values.
+        let is_older = json::read::<Value>(&file)?.get("encoding").is_none();
+        let time_unit = saved.get("columns").is_set().then_some("s");
+        let assumed = json!({ "encoding": "windows-1252", "time_unit": time_unit });
+        let assumed = is_older.then(|| Document::literal(assumed, Origin::Default));
+        Ok(assumed.into_iter().chain([saved]).map(|layer| layer.nested("data")).collect())
     }
 
     /// The `data.multi_concept` that it was trained with. Fails if the `data` section sets another.
@@ -154,13 +174,19 @@ impl SavedModel {
         Ok(saved.multi_concept)
     }
 
-    /// A warning, if the model seems to have been trained on some of these test rows.
-    pub fn overlap_warning(&self, test: &Split) -> Result<Option<String>> {
-        let learners = TrainLearners::open(&self.folder)?.overlap(test);
-        Ok((learners > 0).then(|| {
-            format!(
-                "{learners} test learners have the names of learners that the model was trained on"
-            )
+    /// A leak, if the model seems to have been trained on some of this data's test rows.
+    pub fn overlap(&self, dataset: &Dataset) -> Result<Option<Leak>> {
+        let test = Split::open(&dataset.split(SplitName::Test))?;
+        let (learners, rows) = TrainLearners::open(&self.folder)?.overlap(&test);
+        Ok((learners > 0).then(|| Leak {
+            kind: LeakKind::SplitsOverlap,
+            column: None,
+            rows,
+            action: LeakAction::Kept,
+            message: format!(
+                "{learners} test learners have the names of learners that the model was trained \
+                 on, so the scores may be too high; if they are other people, give them other names"
+            ),
         }))
     }
 

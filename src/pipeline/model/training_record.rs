@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::data::SplitName;
+use crate::data::{Leak, SplitName};
 use crate::error::require;
 use crate::experiment::Config;
 use crate::json;
@@ -22,6 +22,8 @@ pub struct TrainingRecord {
     pub learners: usize,
     /// The BLAKE3 hash of the prepared training split.
     pub hash: String,
+    /// What was found in the data.
+    pub leaks: Vec<Leak>,
 }
 
 impl TrainingRecord {
@@ -39,6 +41,7 @@ impl TrainingRecord {
             rows: dataset.summary.rows[&SplitName::Train],
             learners: dataset.summary.learners[&SplitName::Train],
             hash: dataset.split(SplitName::Train).hash(),
+            leaks: dataset.summary.leaks.clone(),
         }
     }
 

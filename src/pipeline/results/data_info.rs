@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use crate::data::{CatalogueEntry, Format, SplitName};
-use crate::dataset::Split;
 use crate::experiment::Experiment;
 use crate::pipeline::model::{ModelSource, Models};
 use crate::pipeline::run::RunOutcome;
@@ -39,23 +38,23 @@ pub fn data_info(
         }));
         info.citations.extend(config.dataset.as_deref().and_then(CatalogueEntry::named).map(cite));
         info.simulated |= summary.simulated;
-        warnings.extend(summary.warnings.iter().cloned());
+        info.add_findings(&summary.leaks, &summary.notes, &summary.warnings);
     }
 
     if let ModelSource::Saved(saved) = &models.source {
         let (record, train) = (saved.training.as_ref(), SplitName::Train.to_string());
         (info.rows.train, info.learners.train) = record.map_or((0, 0), |it| (it.rows, it.learners));
+        info.add_findings(record.map_or(&[], |record| &record.leaks), &[], &[]);
         info.hashes.remove(&train);
         info.hashes.extend(record.map(|record| (train, record.hash.clone())));
     }
 
     let mut first = None;
     for run in outcomes.iter().filter_map(RunOutcome::finished) {
-        let test = run.dataset().split(SplitName::Test);
         warnings.extend(run.dataset().image_warnings(models.context().engine, run.config.needs)?);
         warnings.extend(run.dataset().members_warning(&run.config.model.kind, run.config.needs));
         if let ModelSource::Saved(saved) = &models.source {
-            warnings.extend(saved.overlap_warning(&Split::open(&test)?)?);
+            info.add_findings(saved.overlap(run.dataset())?.as_slice(), &[], &[]);
         }
         let scored_rows =
             (run.dataset().test_rows_hash(), run.config.eval.skip_first, run.config.eval.observed);

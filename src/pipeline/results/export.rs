@@ -61,6 +61,14 @@ pub fn export_run(
             result.config = models.settings(&finished.config);
             result.basis = basis(engine, experiment, run, finished)?;
             (result.audit, result.reason) = audit_status(&finished.replicates, trials);
+            let overlap = match &models.source {
+                ModelSource::Saved(saved) => saved.overlap(finished.dataset())?,
+                _ => None,
+            };
+            let keeps_a_leak = finished.dataset().summary.keeps_a_leak() || overlap.is_some();
+            if result.audit == AuditStatus::Passed && keeps_a_leak {
+                result.audit = AuditStatus::LeakKept;
+            }
             result.audit_shift = largest_shift(&finished.replicates, trials);
             copy_files(engine, finished, &run.slug, out, &mut result)?;
         }

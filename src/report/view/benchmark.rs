@@ -82,7 +82,7 @@ impl BenchmarkSections {
         );
         let ranking = format!("Mean rank is by {}, over the data sets.", metrics[0].heading());
         let data_warnings = columns.iter().flat_map(|Column { name, results, .. }| {
-            results.data.warnings.iter().map(move |warning| format!("{name}: {warning}"))
+            results.data.all_warnings().map(move |warning| format!("{name}: {warning}"))
         });
         let notes = summaries.iter().flat_map(|(Column { name, .. }, summary)| {
             summary.notes.iter().map(move |note| format!("{name}: {note}"))
@@ -166,7 +166,8 @@ fn score_cell(column: &Column, name: &str, metric: Metric) -> ScoreCell {
         _ if run.audit == AuditStatus::Leaks => empty.with_note(run.audit.name()),
         None => empty,
         Some(_) if peers.iter().any(|peer| peer.name == name) => {
-            ScoreCell::new(run, metric, &peers)
+            let note = if run.audit == AuditStatus::LeakKept { "leak kept" } else { "" };
+            ScoreCell::new(run, metric, &peers).with_note(note)
         }
         Some(score) if run.test_set.as_deref() != column.results.main_test_set() => {
             ScoreCell::unmarked(score).with_note("other rows")

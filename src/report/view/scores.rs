@@ -23,7 +23,7 @@ pub struct ScoreTable {
 pub struct ScoreRow {
     pub name: String,
     pub rank: String,
-    /// `causal`, `leaks` or `n/a`, for templates to test.
+    /// `causal`, `leak_kept`, `leaks` or `n/a`, for templates to test.
     pub audit: &'static str,
     pub audit_label: &'static str,
     pub cells: Vec<ScoreCell>,

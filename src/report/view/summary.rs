@@ -32,7 +32,7 @@ pub struct SummarySections {
     glossary: Vec<[&'static str; 2]>,
     /// Runs that failed, were skipped or leak, and trials that failed.
     pub problems: Vec<RunProblem>,
-    /// Selected hyperparameters, and how language models' replies were parsed.
+    /// How the data was read, selected hyperparameters, and how language models' replies were parsed.
     pub notes: Vec<String>,
     /// A notice, if any compared run has only one seed.
     pub one_seed: Option<String>,
@@ -108,12 +108,13 @@ impl SummarySections {
             version: results.version.clone(),
             simulated,
             data: if results.error.is_some() { "No run could start.".into() } else { sizes },
-            warnings: [data.warnings.clone(), metrics::warnings(&[results])].concat(),
+            warnings: data.all_warnings().chain(metrics::warnings(&[results])).collect(),
             glossary: glossary.into_iter().filter(is_shown).collect(),
             tables,
             problems: runs.iter().flat_map(problems).collect(),
-            notes: few_learners_note
-                .into_iter()
+            notes: data
+                .all_notes()
+                .chain(few_learners_note)
                 .chain(
                     runs.iter().any(|run| run.observed.is_some()).then(|| MULTI_STEP_NOTE.into()),
                 )

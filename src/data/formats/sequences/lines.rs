@@ -1,13 +1,12 @@
 //! The text formats with 3 lines for each learner (DKT), 4 (AKT) or 6 (pyKT's `data.txt`).
 
-use std::io::Read;
-use std::path::Path;
+use std::io;
 
 use anyhow::Result;
 use rustc_hash::FxHashSet;
 
 use super::answer::{SequenceAnswer, parse_milliseconds, parse_response, push_answer, split_list};
-use crate::data::io::{Cell, means_missing, open_text, read_error};
+use crate::data::io::{Cell, DataFile, means_missing, read_error};
 use crate::data::options::SplitName;
 use crate::data::raw::{RawTable, SplitHint};
 use crate::error::{bad_input, require};
@@ -24,10 +23,8 @@ struct LearnerRecord<'a> {
     answers: Vec<SequenceAnswer<'a>>,
 }
 
-pub fn read_text(path: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    open_text(path)?.read_to_end(&mut bytes).map_err(read_error(path))?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+pub fn read_text(file: DataFile) -> Result<String> {
+    io::read_to_string(file.open_text()?).map_err(read_error(file.path))
 }
 
 pub fn non_blank_lines(text: &str) -> Vec<NumberedLine<'_>> {
@@ -46,10 +43,10 @@ pub fn learner_namer(
     move |index| format!("{prefix}{}", earlier + index)
 }
 
-pub fn read(path: &Path, split: Option<SplitName>, table: &mut RawTable) -> Result<()> {
-    let text = read_text(path)?;
+pub fn read(file: DataFile, split: Option<SplitName>, table: &mut RawTable) -> Result<()> {
+    let text = read_text(file)?;
     let lines = non_blank_lines(&text);
-    let name = path.display();
+    let name = file.path.display();
     require!(!lines.is_empty(), "{name} is empty");
 
     let records = match (parse(&lines, 3), parse(&lines, 4)) {
@@ -85,7 +82,7 @@ pub fn read(path: &Path, split: Option<SplitName>, table: &mut RawTable) -> Resu
             None => table.learners.id(&generated_name(index)),
         };
         let text = "{} records start with the id of an earlier record, and are joined to it";
-        table.warnings.count(usize::from(!seen.insert(learner)), text);
+        table.notes.count(usize::from(!seen.insert(learner)), text);
         for answer in answers {
             push_answer(table, learner, SplitHint::Unassigned, answer).map_err(error)?;
         }

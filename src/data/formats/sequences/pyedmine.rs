@@ -1,19 +1,17 @@
 //! pyedmine's text format: a header that names the fields, then a line for each field of a learner.
 
-use std::path::Path;
-
 use anyhow::Result;
 
 use super::answer::{SequenceAnswer, parse_response, push_answer, split_list};
 use super::lines::{non_blank_lines, read_text};
-use crate::data::io::Cell;
+use crate::data::io::{Cell, DataFile};
 use crate::data::raw::{RawTable, SplitHint};
 use crate::error::{bad_input, require};
 
 pub const RESULTS: &str = "correctness_seq";
 
-pub fn read(path: &Path, table: &mut RawTable) -> Result<()> {
-    let (text, name) = (read_text(path)?, path.display());
+pub fn read(file: DataFile, table: &mut RawTable) -> Result<()> {
+    let (text, name) = (read_text(file)?, file.path.display());
     let lines = non_blank_lines(&text);
     let fields: Vec<&str> = lines[0].1.split([',', ';']).map(str::trim).collect();
     let find = |field: &str| fields.iter().position(|&found| found == field);
@@ -30,7 +28,7 @@ pub fn read(path: &Path, table: &mut RawTable) -> Result<()> {
         require!(record.len() == fields.len(), "{name} ends inside a learner's record");
         let at = |field: usize| {
             move |problem: String| {
-                bad_input!("{}, line {}: {problem}", path.display(), record[field].0)
+                bad_input!("{}, line {}: {problem}", file.path.display(), record[field].0)
             }
         };
         let values = |field: usize| split_list(record[field].1).map_err(at(field));

@@ -1,14 +1,12 @@
 //! pyKT's CSV: a line for each history, or for each padded window of one.
 
-use std::path::Path;
-
 use anyhow::Result;
 use rustc_hash::FxHashSet;
 
 use super::answer::{
     SequenceAnswer, concept_id, parse_milliseconds, parse_response, push_answer, split_list,
 };
-use crate::data::io::{Cell, ColumnSpec, SourceRow, read_rows};
+use crate::data::io::{Cell, ColumnSpec, DataFile, SourceRow, read_rows};
 use crate::data::raw::{RawTable, SplitHint};
 
 const UID: usize = 0;
@@ -21,12 +19,12 @@ const SELECTED: usize = 6;
 const IS_REPEAT: usize = 7;
 
 /// `started` holds the learners who have a line in this file, or in an earlier shard of it.
-pub fn read(path: &Path, started: &mut FxHashSet<u32>, table: &mut RawTable) -> Result<()> {
+pub fn read(file: DataFile, started: &mut FxHashSet<u32>, table: &mut RawTable) -> Result<()> {
     let required = ["uid", "concepts", "responses"].map(ColumnSpec::required);
     let optional = ["fold", "questions", "timestamps", "selectmasks", "is_repeat"];
     let specs: Vec<ColumnSpec> =
         required.into_iter().chain(optional.map(ColumnSpec::optional)).collect();
-    read_rows(path, &specs, |row| read_line(row, started, table))
+    read_rows(file, &specs, |row| read_line(row, started, table))
 }
 
 fn read_line(row: &SourceRow, started: &mut FxHashSet<u32>, table: &mut RawTable) -> Result<()> {
@@ -69,7 +67,7 @@ fn read_line(row: &SourceRow, started: &mut FxHashSet<u32>, table: &mut RawTable
         if is(&repeats, "1") && table.learner.last() == Some(&learner) {
             let concept = row.read(CONCEPTS, |_| concept_id(table, concept))?;
             table.add_concept(table.rows() - 1, concept);
-            table.warnings.count(1, "{} rows marked `is_repeat` are merged into their questions");
+            table.notes.count(1, "{} rows marked `is_repeat` are merged into their questions");
             continue;
         }
         let time = times.get(index).map(|time| parse_milliseconds(time));

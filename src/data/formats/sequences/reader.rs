@@ -1,21 +1,20 @@
 //! Detects the layout of a sequence file, and reads it.
 
 use std::collections::BTreeMap;
-use std::io::Read;
 use std::mem;
-use std::path::Path;
 
 use anyhow::Result;
 use rustc_hash::FxHashSet;
 
+use super::answer::concept_id;
 use super::{edudata, lines, pyedmine, pykt};
 use crate::data::formats::mapping::Mapping;
 use crate::data::formats::reader::FormatReader;
 use crate::data::formats::table::TableReader;
-use crate::data::io::{open_text, read_error};
+use crate::data::io::{DataFile, FileKind};
 use crate::data::options::SplitName;
 use crate::data::raw::RawTable;
-use crate::error::require;
+use crate::error::{bad_input, require};
 
 #[derive(Default)]
 pub struct SequenceReader {
@@ -28,32 +27,40 @@ impl FormatReader<'_> for SequenceReader {
         Self::default()
     }
 
-    fn read(&mut self, path: &Path, split: Option<SplitName>, table: &mut RawTable) -> Result<()> {
-        let mut start = Vec::new();
-        open_text(path)?.take(4096).read_to_end(&mut start).map_err(read_error(path))?;
-        let start = String::from_utf8_lossy(&start).to_lowercase();
+    fn read(
+        &mut self,
+        file: DataFile,
+        split: Option<SplitName>,
+        table: &mut RawTable,
+    ) -> Result<()> {
+        FileKind::of(file)?;
+        let start = String::from_utf8_lossy(&file.start()?).to_lowercase();
         let is_column =
             |cell: &str| ["responses", "concepts", "uid"].contains(&cell.trim_matches([' ', '"']));
-        if start.split([',', ';', '\t', '|', ':', '{', '\n']).any(is_column) {
-            pykt::read(path, self.started.entry(split).or_default(), table)?;
+        if start.split([',', ';', '\t', '|', ':', '{', '\n', '\r']).any(is_column) {
+            pykt::read(file, self.started.entry(split).or_default(), table)?;
         } else if start.contains(pyedmine::RESULTS) {
-            pyedmine::read(path, table)?;
+            pyedmine::read(file, table)?;
         } else if start.trim_start().starts_with('[') {
-            edudata::read(path, split, table)?;
+            edudata::read(file, split, table)?;
         } else {
-            lines::read(path, split, table)?;
+            lines::read(file, split, table)?;
         }
         for (name, length) in
             [("item ids", table.columns.item.len()), ("times", table.columns.time.len())]
         {
             let consistent = length == 0 || length == table.rows();
-            require!(consistent, "{}: some histories have {name} and others none", path.display());
+            require!(
+                consistent,
+                "{}: some histories have {name} and others none",
+                file.path.display()
+            );
         }
         Ok(())
     }
 
     /// Sequence files have no columns, so candidates are a table with `cb`'s own names.
-    fn read_candidates(&mut self, path: &Path, table: &mut RawTable) -> Result<()> {
+    fn read_candidates(&mut self, file: DataFile, table: &mut RawTable) -> Result<()> {
         let column = |name: &str, is_used: bool| is_used.then(|| name.to_owned());
         let mapping = Mapping {
             learner: column("learner", true),
@@ -65,8 +72,14 @@ impl FormatReader<'_> for SequenceReader {
         };
         let (mut reader, order) =
             (Box::new(TableReader::new(&mapping)), mem::take(&mut table.order));
-        reader.read_candidates(path, table)?;
-        reader.finish(table)?;
+        reader.read_candidates(file, table)?;
+        reader.finish(table, &mut None)?;
+        // As in the answers, `1_2` is a set.
+        for row in table.answers()..table.rows() {
+            let name = table.labels.name(table.columns.concept[row]).to_owned();
+            let concept = concept_id(table, &name).map_err(|problem| bad_input!("{problem}"))?;
+            table.columns.concept.to_mut()[row] = concept;
+        }
         table.order = order;
         Ok(())
     }

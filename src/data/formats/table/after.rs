@@ -8,16 +8,16 @@ use crate::data::io::{Cell, ColumnSpec, SourceRow};
 use crate::data::raw::RawTable;
 
 pub struct AfterColumns<'a> {
-    names: &'a [String],
+    names: Vec<&'a String>,
     /// The index of the first one among the requested columns. The others follow it.
     first: usize,
 }
 
 impl<'a> AfterColumns<'a> {
     /// Adds the named columns to those that are requested.
-    pub fn new(names: &'a [String], specs: &mut Vec<ColumnSpec<'a>>) -> Self {
+    pub fn new(names: Vec<&'a String>, specs: &mut Vec<ColumnSpec<'a>>) -> Self {
         let first = specs.len();
-        specs.extend(names.iter().map(|name| ColumnSpec::required(name)));
+        specs.extend(names.iter().map(|&name| ColumnSpec::required(name)));
         Self { names, first }
     }
 
@@ -33,7 +33,7 @@ impl<'a> AfterColumns<'a> {
     }
 
     pub fn finish(self, table: &mut RawTable) {
-        table.layout.after = self.names.to_vec();
+        table.layout.after = self.names.into_iter().cloned().collect();
     }
 }
 

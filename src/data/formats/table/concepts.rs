@@ -33,7 +33,7 @@ impl<'a> ConceptReader<'a> {
         if cell.is_missing() {
             return self.missing(row, column, table);
         }
-        table.warn_if_rounded("concept", cell);
+        table.count_if_rounded("concept", cell);
         let separator = self.mapping.separator.as_deref();
         if let Some(text) = cell.bracketed() {
             let as_written = table.labels.id(text);
@@ -56,12 +56,12 @@ impl<'a> ConceptReader<'a> {
     fn missing(&self, row: &SourceRow, column: usize, table: &mut RawTable) -> Result<Option<u32>> {
         match self.mapping.without_concept {
             Some(WithoutConcept::Drop) => {
-                table.warnings.count(1, "{} rows have no concept, and are left out");
+                table.notes.count(1, "{} rows have no concept, and are left out");
                 Ok(None)
             }
             Some(WithoutConcept::Keep) => {
                 let text = "{} rows have no concept, and are given one shared concept";
-                table.warnings.count(1, text);
+                table.notes.count(1, text);
                 Ok(Some(table.labels.id("(no concept)")))
             }
             None => {

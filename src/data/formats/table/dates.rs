@@ -7,7 +7,8 @@ use jiff::tz::Offset;
 use crate::data::formats::advice;
 use crate::data::io::{Cell, SourceRow};
 
-const AMBIGUOUS: &str = "the order of its day, month and year is ambiguous";
+const AMBIGUOUS: &str = "the order of its day, month and year is ambiguous; if the year is last, \
+                         set `data.columns.day_first` to true or false";
 const ADVICE: &str = "write dates as 2024-03-31";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -20,6 +21,8 @@ enum First {
 pub struct DateColumn<T> {
     values: Vec<T>,
     first: Option<First>,
+    /// The order to take if no row shows it.
+    given: Option<First>,
     /// The rows that can be read both ways, with their day-first reading.
     day_first: Vec<(usize, f64)>,
     /// The error for the first such row, reported if no other row settles the order.
@@ -27,8 +30,9 @@ pub struct DateColumn<T> {
 }
 
 impl<T: From<f64>> DateColumn<T> {
-    pub fn new() -> Self {
-        Self { values: Vec::new(), first: None, day_first: Vec::new(), ambiguity: None }
+    pub fn new(day_first: Option<bool>) -> Self {
+        let given = day_first.map(|day_first| if day_first { First::Day } else { First::Month });
+        Self { values: Vec::new(), first: None, given, day_first: Vec::new(), ambiguity: None }
     }
 
     /// `parse` reads the cells that have only one reading: numbers and ISO dates.
@@ -59,7 +63,7 @@ impl<T: From<f64>> DateColumn<T> {
     }
 
     fn read(&mut self, text: &str, row: &SourceRow, column: usize) -> Result<Option<f64>> {
-        let error = |problem| {
+        let error = |problem: &str| {
             let advice = advice::date_format(row, column, "%m/%d/%Y %H:%M");
             row.error(column, &format!("found `{text}`, and {problem}; {ADVICE}, or {advice}"))
         };
@@ -75,7 +79,9 @@ impl<T: From<f64>> DateColumn<T> {
             }
             (Some(seconds), None) => (First::Month, seconds),
             // 21/03/13 may also start with its year.
-            (None, Some(_)) if date.has_short_year => return Err(error(AMBIGUOUS)),
+            (None, Some(_)) if date.has_short_year && self.given != Some(First::Day) => {
+                return Err(error(AMBIGUOUS));
+            }
             (None, Some(seconds)) => (First::Day, seconds),
         };
         if *self.first.get_or_insert(first) != first {
@@ -84,8 +90,13 @@ impl<T: From<f64>> DateColumn<T> {
         Ok(Some(seconds))
     }
 
+    /// Whether the dates start with the day, if any has shown it.
+    pub fn day_first(&self) -> Option<bool> {
+        self.first.map(|first| first == First::Day)
+    }
+
     pub fn finish(mut self) -> Result<Vec<T>> {
-        match self.first {
+        match self.first.or(self.given) {
             None => self.ambiguity.map_or(Ok(()), Err)?,
             Some(First::Month) => {}
             Some(First::Day) => {

@@ -54,7 +54,7 @@ impl<'a> ExtraColumn<'a> {
     pub fn finish(mut self, table: &mut RawTable) -> Result<()> {
         let is_missing = |&&id: &&u32| self.numbers[id as usize].is_some_and(f32::is_nan);
         let text = format!("{{}} rows have no value for `{}`", self.name);
-        table.warnings.count(self.rows.iter().filter(is_missing).count(), &text);
+        table.notes.count(self.rows.iter().filter(is_missing).count(), &text);
         let non_numbers = self.numbers.iter().filter(|number| number.is_none()).count();
         let numbers = self.numbers.iter().flatten().filter(|number| !number.is_nan()).count();
         if self.column_type == ColumnType::Numeric

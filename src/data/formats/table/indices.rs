@@ -14,7 +14,10 @@ pub struct ColumnIndices {
     pub key: Option<usize>,
     pub split: Option<usize>,
     pub quiz: Option<usize>,
-    pub time: Option<usize>,
+    /// The column `time`, or else `answered`.
+    pub clock: Option<usize>,
+    /// Set only if there is a `time` too.
+    pub answered: Option<usize>,
     pub feedback: Option<usize>,
     pub truth: usize,
 }
@@ -22,8 +25,11 @@ pub struct ColumnIndices {
 impl ColumnIndices {
     /// Removes and returns the columns that a question has only once it is answered.
     pub fn take_answer_columns(&mut self) -> impl Iterator<Item = usize> + use<> {
-        let Self { correct, answer, label, order, split, feedback, .. } = self;
-        [correct, answer, label, order, split, feedback].map(Option::take).into_iter().flatten()
+        let Self { correct, answer, label, order, answered, split, feedback, .. } = self;
+        [correct, answer, label, order, answered, split, feedback]
+            .map(Option::take)
+            .into_iter()
+            .flatten()
     }
 
     /// The column that says how the question was answered.

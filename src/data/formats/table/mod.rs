@@ -8,5 +8,9 @@ mod extras;
 mod indices;
 mod lists;
 mod reader;
+#[cfg(test)]
+mod tests;
+mod times;
+mod wide;
 
 pub use reader::{TableReader, check_columns};

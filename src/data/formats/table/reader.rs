@@ -12,13 +12,15 @@ use super::dates::DateColumn;
 use super::extras::{ColumnType, ExtraColumn};
 use super::indices::ColumnIndices;
 use super::lists::for_each_answer;
+use super::times::TimeColumn;
+use super::wide::Matrix;
 use crate::config::OneOrMany;
 use crate::data::formats::advice;
 use crate::data::formats::mapping::Mapping;
 use crate::data::formats::reader::FormatReader;
 use crate::data::io::layout::TRUE_PROBABILITIES;
-use crate::data::io::{Cell, ColumnSpec, SourceRow, read_rows};
-use crate::data::options::SplitName;
+use crate::data::io::{Cell, ColumnSpec, DataFile, SourceRow, read_rows};
+use crate::data::options::{SplitName, TimeUnit};
 use crate::data::raw::{Interner, RawTable, SortKey, SplitHint};
 use crate::dataset::ABSENT;
 use crate::error::require;
@@ -28,7 +30,8 @@ pub struct TableReader<'a> {
     indices: ColumnIndices,
     concepts: ConceptReader<'a>,
     order: DateColumn<SortKey>,
-    time: DateColumn<f64>,
+    clock: TimeColumn<'a>,
+    answered: TimeColumn<'a>,
     extras: Vec<ExtraColumn<'a>>,
     after: AfterColumns<'a>,
     choices: Option<ChoiceReader>,
@@ -36,6 +39,8 @@ pub struct TableReader<'a> {
     /// The number of rows read so far from each source, including those left out.
     rows_read: BTreeMap<Option<SplitName>, u32>,
     has_candidates: bool,
+    /// The heading under which a wide matrix was found to have its learners' ids.
+    matrix_ids: Option<String>,
     mapping: &'a Mapping,
 }
 
@@ -60,7 +65,8 @@ impl<'a> TableReader<'a> {
             key: add_column(mapping.key.as_ref()),
             split: add_column(mapping.split.as_ref()),
             quiz: add_column(mapping.quiz.as_ref()),
-            time: add_column(mapping.time.as_ref()),
+            clock: add_column(mapping.clock()),
+            answered: add_column(mapping.answered.as_ref().filter(|_| mapping.time.is_some())),
             feedback: add_column(mapping.feedback.as_ref()),
         };
         let mut extras = Vec::new();
@@ -84,23 +90,27 @@ impl<'a> TableReader<'a> {
                 );
             }
         }
-        let after = AfterColumns::new(mapping.after_columns(), &mut specs);
+        let after = AfterColumns::new(mapping.after_columns().collect(), &mut specs);
         let choices =
             mapping.has_picks().then(|| ChoiceReader::new(nota_last, mapping.all_options.clone()));
         let concepts = ConceptReader::new(mapping);
-        let (order, time) = (DateColumn::new(), DateColumn::new());
+        let times = |name: Option<&'a String>| {
+            TimeColumn::new(name.map_or("", String::as_str), mapping.day_first)
+        };
         Self {
             specs,
             indices,
             concepts,
-            order,
-            time,
+            order: DateColumn::new(mapping.day_first),
+            clock: times(mapping.clock()),
+            answered: times(mapping.answered.as_ref()),
             extras,
             after,
             choices,
             quizzes: Interner::default(),
             rows_read: BTreeMap::new(),
             has_candidates: false,
+            matrix_ids: None,
             mapping,
         }
     }
@@ -119,8 +129,13 @@ impl<'a> TableReader<'a> {
         if let Some(column) = indices.order {
             self.order.push(row, column, SortKey::parse)?;
         }
-        if let Some(column) = indices.time {
-            self.time.push(row, column, |cell| cell.timestamp())?;
+        if let Some(column) = indices.clock {
+            self.clock.push(row, column)?;
+        }
+        if self.mapping.time.is_some() && self.mapping.answered.is_some() {
+            // A candidate's own time is a placeholder.
+            self.answered
+                .push(row, indices.answered.or(indices.clock).expect("there is a time"))?;
         }
         if let Some(column) = indices.item {
             let item = row.read(column, |cell| table.item_id(cell))?;
@@ -131,7 +146,7 @@ impl<'a> TableReader<'a> {
         columns.concept.to_mut().push(concept);
         if let Some(column) = indices.quiz {
             let quiz = row.cell(column).id().unwrap_or_default();
-            table.warnings.count(quiz.is_empty().into(), "{} rows have no quiz");
+            table.notes.count(quiz.is_empty().into(), "{} rows have no quiz");
             columns.quiz.to_mut().push(quizzes.id(&quiz));
         }
         if let Some(column) = indices.feedback {
@@ -170,46 +185,73 @@ impl<'a> FormatReader<'a> for TableReader<'a> {
         Self::with_nota_last(columns, false)
     }
 
-    fn read(&mut self, path: &Path, split: Option<SplitName>, table: &mut RawTable) -> Result<()> {
-        let specs = std::mem::take(&mut self.specs);
+    fn read(
+        &mut self,
+        file: DataFile,
+        split: Option<SplitName>,
+        table: &mut RawTable,
+    ) -> Result<()> {
+        let (specs, mapping) = (self.specs.clone(), self.mapping);
         let mut number = self.rows_read.get(&split).copied().unwrap_or(0);
-        let parallel = [self.indices.concept, self.indices.outcome()];
-        let result = read_rows(path, &specs, |row| {
-            let source_row = row.queried.map_or(number, |row| row.source_row.unwrap_or(ABSENT));
-            number += 1;
-            for_each_answer(row, parallel, |answer| self.push(answer, source_row, table))
-        });
+        if mapping.wide == Some(true) {
+            let ignored = mapping.ignore.as_ref().map_or(&[][..], |names| &names.0);
+            let matrix = Matrix::inspect(file, &specs, ignored)?;
+            number = matrix.read(file, &specs, number, |row, at| self.push(row, at, table))?;
+            self.matrix_ids = matrix.ids;
+        } else {
+            let parallel = [self.indices.concept, self.indices.outcome()];
+            let result = read_rows(file, &specs, |row| {
+                let source_row = row.queried.map_or(number, |row| row.source_row.unwrap_or(ABSENT));
+                number += 1;
+                for_each_answer(row, parallel, |answer| self.push(answer, source_row, table))
+            });
+            result.map_err(|error| {
+                advice::suggest_datashop(error, file.path, mapping.learner.as_deref())
+            })?;
+        }
         self.rows_read.insert(split, number);
-        self.specs = specs;
-        result
-            .map_err(|error| advice::suggest_datashop(error, path, self.mapping.learner.as_deref()))
+        Ok(())
     }
 
-    fn read_candidates(&mut self, path: &Path, table: &mut RawTable) -> Result<()> {
+    fn read_candidates(&mut self, file: DataFile, table: &mut RawTable) -> Result<()> {
         self.has_candidates = true;
         let mut specs = self.specs.clone();
         for column in self.indices.take_answer_columns().chain(self.after.indices()) {
             specs[column].required = false;
         }
         let mut number = 0;
-        read_rows(path, &specs, |row| {
+        read_rows(file, &specs, |row| {
             let source_row = row.queried.map_or(number, |row| row.source_row.unwrap_or(ABSENT));
             number += 1;
             self.push(row, source_row, table)
         })
     }
 
-    fn finish(self: Box<Self>, table: &mut RawTable) -> Result<Option<Mapping>> {
-        let (order, time) = (self.order.finish()?, self.time.finish()?);
+    fn finish(
+        self: Box<Self>,
+        table: &mut RawTable,
+        time_unit: &mut Option<TimeUnit>,
+    ) -> Result<Option<Mapping>> {
+        let day_first = self.clock.dates.day_first().or(self.order.day_first());
+        let answered = self.answered.finish(table, &mut time_unit.clone())?;
+        let (order, time) = (self.order.finish()?, self.clock.finish(table, time_unit)?);
+        self.after.finish(table);
+        if let (Some(name), None, false) =
+            (&self.mapping.answered, &self.mapping.duration, answered.is_empty())
+        {
+            let durations = answered.iter().zip(&time).map(|(end, start)| (end - start) as f32);
+            table.add_after(name, &Vec::from_iter(durations));
+        }
         table.order =
             if order.is_empty() { time.iter().map(|&time| time.into()).collect() } else { order };
         table.columns.time.to_mut().extend(time);
         let separator = self.concepts.finish(table);
         let mut mapping = Mapping { split: None, separator, ..self.mapping.clone() };
+        mapping.day_first = day_first.or(mapping.day_first);
+        mapping.learner = self.matrix_ids.or(mapping.learner);
         if let Some(choices) = self.choices {
             mapping.all_options = choices.finish(table)?;
         }
-        self.after.finish(table);
         self.extras.into_iter().try_for_each(|extra| extra.finish(table))?;
         for name in mapping.extra.take().into_iter().flat_map(|names| names.0) {
             let list = if table.layout.numbers.contains(&name) {
