@@ -5,7 +5,7 @@ learner: Anon Student Id
 item: step
 concept: skills
 correct: is_correct
-time: first_time
+answered: written_time
 separator: "~~"
 without_concept: drop
 query: |
@@ -32,29 +32,24 @@ query: |
   ),
   steps as (
     select *, lower("First Attempt"::varchar) as outcome_word,
-           "First Transaction Time"::varchar as written_time,
-           -- DataShop writes the month before the day.
-           try_strptime(written_time, [
-             '%m/%d/%y %H:%M', '%m/%d/%y %H:%M:%S', '%m/%d/%y %I:%M %p', '%m/%d/%y %I:%M:%S %p',
-             '%m/%d/%Y %H:%M', '%m/%d/%Y %H:%M:%S', '%m/%d/%Y %I:%M %p', '%m/%d/%Y %I:%M:%S %p'
-           ])::varchar as us_time
+           "First Transaction Time"::varchar as written_time
     from answers
     -- A study trial has no answer.
     where outcome_word not in ('study', 'unknown', 'ungraded')
   ),
   warnings as (
     select concat_ws(chr(10),
-      (select case when count(*) = 0 then 'the export has no skill model: no column "KC (NAME)" has values'
-                   when any_value(model) not ilike '%(Default)' then '"KC (Default)" is absent or blank, so the skill model is "'
-                     || any_value(model) || '", unless data.columns.concept names another' end
+      (select if(count(*) = 0, 'the export has no skill model: no column "KC (NAME)" has values', null)
        from chosen),
       (select case when count(written_time) = 0 and count(*) > 0 then error('"First Transaction Time" is blank in every row')
                    when count(written_time) < count(*) then count(*) - count(written_time)
                      || ' rows are left out because "First Transaction Time" is blank' end
-       from steps)) as _warning
+       from steps)) as _warning,
+      (select '"KC (Default)" is absent or blank, so the skill model is "' || model
+              || '", unless data.columns.concept names another'
+       from chosen where model not ilike '%(Default)') as _note
   )
   select *, concat_ws(' / ', "Problem Name", "Step Name") as step,
-         if((select count(us_time) = count(written_time) from steps), us_time, written_time) as first_time,
          case when outcome_word in ('correct', 'ok', '1') then '1'
               when outcome_word in ('incorrect', 'wrong', 'error', 'bug', '0') or outcome_word like '%hint%' then '0'
               else outcome_word end as is_correct

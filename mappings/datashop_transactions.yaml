@@ -4,7 +4,7 @@
 learner: Anon Student Id
 concept: skills
 correct: is_correct
-time: attempt_time
+answered: written_time
 separator: "~~"
 without_concept: drop
 query: |
@@ -30,36 +30,37 @@ query: |
     from skill_cells join chosen using (model) group by _row
   ),
   attempts as (
-    select *, lower("Outcome"::varchar) as outcome_word, "Time"::varchar as written_time,
-           -- DataShop writes the month before the day.
-           try_strptime(written_time, [
-             '%m/%d/%y %H:%M', '%m/%d/%y %H:%M:%S', '%m/%d/%y %I:%M %p', '%m/%d/%y %I:%M:%S %p',
-             '%m/%d/%Y %H:%M', '%m/%d/%Y %H:%M:%S', '%m/%d/%Y %I:%M %p', '%m/%d/%Y %I:%M:%S %p'
-           ])::varchar as us_time
+    select *, lower("Outcome"::varchar) as outcome_word, "Time"::varchar as written_time
     -- The union adds the columns that an export may lack.
     from (from answers union all by name
-          select null as "Problem Name", null as "Step Name", null as "Attempt At Step" where false)
+          select null as "Problem Name", null as "Step Name", null as "Attempt At Step",
+                 null as "Problem View", null as "Problem Start Time" where false)
     -- A study trial has no answer.
     where outcome_word not in ('study', 'unknown', 'ungraded')
+    qualify case
       -- A blank attempt number may be a retry's.
-      and (try_cast("Attempt At Step" as integer) = 1
-           or not exists (from (describe answers) where column_name ilike 'Attempt At Step'))
+      when exists (from (describe answers) where column_name ilike 'Attempt At Step')
+        then try_cast("Attempt At Step" as integer) = 1
+      -- Without the number, the first attempt is the earliest at a step in one view of its problem.
+      else coalesce("Problem Name"::varchar, "Step Name"::varchar) is null or 1 = row_number() over (
+        partition by "Anon Student Id", "Problem Name", "Step Name", "Problem View", "Problem Start Time"
+        order by try_cast(written_time as timestamp), _row) end
   ),
   warnings as (
     select concat_ws(chr(10),
       (select if(count(*) = 0, error('no row has an "Outcome" and 1 as its "Attempt At Step"'), null)
        from attempts),
-      (select case when count(*) = 0 then 'the export has no skill model: no column "KC (NAME)" has values'
-                   when any_value(model) not ilike '%(Default)' then '"KC (Default)" is absent or blank, so the skill model is "'
-                     || any_value(model) || '", unless data.columns.concept names another' end
+      (select if(count(*) = 0, 'the export has no skill model: no column "KC (NAME)" has values', null)
        from chosen),
       (select case when count(written_time) = 0 and count(*) > 0 then error('"Time" is blank in every row')
                    when count(written_time) < count(*) then count(*) - count(written_time)
                      || ' rows are left out because "Time" is blank' end
-       from attempts)) as _warning
+       from attempts)) as _warning,
+      (select '"KC (Default)" is absent or blank, so the skill model is "' || model
+              || '", unless data.columns.concept names another'
+       from chosen where model not ilike '%(Default)') as _note
   )
   select *, nullif(concat_ws(' / ', "Problem Name", "Step Name"), '') as item,
-         if((select count(us_time) = count(written_time) from attempts), us_time, written_time) as attempt_time,
          case when outcome_word in ('correct', 'ok', '1') then '1'
               when outcome_word in ('incorrect', 'wrong', 'error', 'bug', '0') or outcome_word like '%hint%' then '0'
               else outcome_word end as is_correct

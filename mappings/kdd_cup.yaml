@@ -5,7 +5,7 @@ learner: Anon Student Id
 item: step
 concept: skills
 correct: Correct First Attempt
-time: First Transaction Time
+answered: First Transaction Time
 separator: "~~"
 # Many steps have no skill, and published results leave them out.
 without_concept: drop
