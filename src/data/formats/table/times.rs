@@ -18,7 +18,7 @@ const PLAUSIBLE_DATES: Range<f64> = 631_152_000.0..4_102_444_800.0;
 /// The number that spreadsheets give to the first day of 1970.
 const SPREADSHEET_EPOCH: f64 = 25_569.0;
 /// Usual pauses between answers, in seconds. In any smaller unit, nobody answers so fast.
-const USUAL_PAUSES: Range<f64> = 1.0..1000.0;
+const USUAL_PAUSES: Range<f64> = 1.0..2000.0;
 
 pub struct TimeColumn<'a> {
     name: &'a str,
