@@ -39,10 +39,10 @@ fn main() -> Result<()> {
 /// Writes `fingerprints.rs`: a sorted slice of (module path, hash).
 fn write_fingerprints(out: &Path) -> Result<()> {
     println!("cargo::rerun-if-changed=src");
+    println!("cargo::rerun-if-changed=runtime/src");
     println!("cargo::rerun-if-changed=Cargo.lock");
     println!("cargo::rerun-if-changed=Cargo.toml");
-    let mut libraries = [locked_versions(), declared_features()].concat();
-    libraries.push(("cb_with_gradient".into(), fs::read_to_string(torch::EXTENSION_SOURCE)?));
+    let libraries = [locked_versions(), declared_features()].concat();
     let graph = ModuleGraph::read(Path::new("src"))?;
     for file in &graph.included {
         println!("cargo::rerun-if-changed={}", file.display());

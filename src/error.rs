@@ -1,4 +1,4 @@
-//! Errors caused by the user's input, and how that input is shown in messages.
+//! Errors caused by the user's input, and suggestions for misspelled names.
 
 use std::fmt;
 
@@ -48,16 +48,4 @@ pub fn hint(word: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> Str
         }
         None => format!("expected one of `{}`", known.join("`, `")),
     }
-}
-
-/// Spells out the control characters that a terminal would act on. Text may come from any file.
-pub fn printable(text: impl fmt::Display) -> String {
-    let mut shown = String::new();
-    for letter in text.to_string().chars() {
-        match letter.is_control() && !matches!(letter, '\n' | '\t') {
-            true => shown.extend(letter.escape_default()),
-            false => shown.push(letter),
-        }
-    }
-    shown
 }

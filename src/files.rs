@@ -1,11 +1,15 @@
-//! Recursive listing, hashing, copying, removal and atomic writes.
+//! Listing, hashing, copying, removal, atomic writes and temporary folders.
 
-use std::fs;
-use std::io;
-use std::path::{Path, PathBuf};
+use std::ops::Deref;
+use std::path::{self, Component, Path, PathBuf};
+use std::sync::Mutex;
+use std::{env, fs, io};
 
 use anyhow::{Context, Result};
+use tempfile::TempDir;
 use walkdir::WalkDir;
+
+use crate::error::{bad_input, require};
 
 /// The sorted relative paths of all files below `folder`. A link back into it is not followed.
 pub fn list_recursive(folder: &Path) -> io::Result<Vec<PathBuf>> {
@@ -64,4 +68,59 @@ pub fn copy_folder(from: &Path, to: &Path) -> Result<()> {
         replace(&to.join(name), |partial| Ok(fs::copy(from.join(name), partial).map(drop)?))
     };
     list_recursive(from)?.iter().try_for_each(copy)
+}
+
+/// Whether a path names something inside the folder that it is relative to.
+pub fn is_below(name: &Path) -> bool {
+    name.file_name().is_some() && name.components().all(|part| matches!(part, Component::Normal(_)))
+}
+
+/// Reads a file of a folder that anyone may have made, unless its name or a link leads out of it.
+pub fn read_inside(folder: &Path, name: &Path) -> Result<Vec<u8>> {
+    let file = folder.join(name);
+    let missing = |_| bad_input!("{} is missing or damaged", file.display());
+    let target = file.canonicalize().map_err(missing)?;
+    require!(
+        is_below(name) && target.starts_with(folder.canonicalize()?) && target.is_file(),
+        "{} is not a file inside {}",
+        file.display(),
+        folder.display()
+    );
+    fs::read(target).map_err(missing)
+}
+
+/// The text with `~` for the user's home folder, whose name is often theirs.
+pub fn without_home(text: &str) -> String {
+    let home = env::home_dir().filter(|home| home.parent().is_some());
+    let Some(home) = home.as_ref().and_then(|home| home.to_str()) else { return text.to_owned() };
+    text.replace(&format!("{}/", home.trim_end_matches('/')), "~/")
+}
+
+static TEMPORARY_FOLDERS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+/// A folder that is removed when it is dropped, or else when the command is interrupted.
+pub struct TemporaryFolder(TempDir);
+
+impl TemporaryFolder {
+    pub fn new_in(parent: &Path) -> io::Result<Self> {
+        fs::create_dir_all(parent)?;
+        let folder = tempfile::Builder::new()
+            .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
+            .tempdir_in(path::absolute(parent)?)?;
+        TEMPORARY_FOLDERS.lock().unwrap().push(folder.path().to_owned());
+        Ok(Self(folder))
+    }
+
+    /// For an exit that drops nothing.
+    pub fn remove_all() {
+        TEMPORARY_FOLDERS.lock().unwrap().iter().for_each(|folder| drop(remove(folder)));
+    }
+}
+
+impl Deref for TemporaryFolder {
+    type Target = Path;
+
+    fn deref(&self) -> &Path {
+        self.0.path()
+    }
 }

@@ -18,6 +18,7 @@ mod features;
 mod files;
 mod json;
 mod llm;
+mod messages;
 mod models;
 mod native;
 mod nn;

@@ -9,7 +9,7 @@ use super::graph::{ModuleGraph, ModulePath};
 fn affects_results(module: &ModulePath) -> bool {
     match Vec::from_iter(module.iter().map(String::as_str))[..] {
         ["config", "bounds"] => true,
-        ["config" | "engine" | "error", ..] => false,
+        ["config" | "engine" | "error" | "messages", ..] => false,
         _ => true,
     }
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow};
 use proc_macro2::TokenStream;
 
-use super::parse::{ItemPath, Module};
+use super::parse::{ItemPath, Module, RUNTIME};
 
 /// A module's path from the crate's root, such as `["nn", "layers"]`.
 pub type ModulePath = Vec<String>;
@@ -20,14 +20,18 @@ pub struct ModuleGraph {
     pub modules: BTreeMap<ModulePath, Module>,
     /// The files that the source includes with a macro.
     pub included: Vec<PathBuf>,
-    source: PathBuf,
 }
 
 impl ModuleGraph {
-    /// Reads the library in the folder `source`, following its `mod` declarations.
+    /// Reads the library in the folder `source`, and any runtime beside it, following their `mod`
+    /// declarations.
     pub fn read(source: &Path) -> Result<Self> {
-        let mut graph = Self { source: source.into(), ..Self::default() };
+        let mut graph = Self::default();
         graph.read_file(&source.join("lib.rs"), ModulePath::new())?;
+        let runtime = source.with_file_name("runtime/src/lib.rs");
+        if runtime.exists() {
+            graph.read_file(&runtime, vec![RUNTIME.into()])?;
+        }
         Ok(graph)
     }
 
@@ -46,7 +50,12 @@ impl ModuleGraph {
         }
         for (name, body) in module.children.drain(..) {
             let child = child_of(&path, &name);
-            let stem = self.source.join(child.join("/"));
+            let is_root = file.ends_with("lib.rs") || file.ends_with("mod.rs");
+            let stem = if is_root {
+                file.with_file_name(&name)
+            } else {
+                file.with_extension("").join(&name)
+            };
             match body {
                 Some(tokens) => self.add(tokens, file, child)?,
                 None if stem.join("mod.rs").exists() => {
@@ -94,7 +103,10 @@ impl ModuleGraph {
     fn resolve(&self, module: &ModulePath, path: &[String]) -> Vec<Definition> {
         let [name, rest @ ..] = path else { return Vec::new() };
         match name.as_str() {
-            "crate" => return self.resolve(&ModulePath::new(), rest),
+            "crate" if module.first().is_none_or(|first| first != RUNTIME) => {
+                return self.resolve(&ModulePath::new(), rest);
+            }
+            "crate" | RUNTIME => return self.resolve(&vec![RUNTIME.into()], rest),
             "self" => return self.resolve(module, rest),
             "super" => return self.resolve(&module[..module.len() - 1].to_vec(), rest),
             _ => {}

@@ -9,6 +9,9 @@ use anyhow::{Result, ensure};
 use proc_macro2::TokenTree::{self, Group, Ident, Literal, Punct};
 use proc_macro2::{Delimiter, TokenStream};
 
+/// The crate `runtime/`, which counts as a module of this name.
+pub const RUNTIME: &str = "cb_runtime";
+
 /// A path's segments, such as `["super", "layers", "Lstm"]`.
 pub type ItemPath = Vec<String>;
 
@@ -133,7 +136,7 @@ impl Module {
                     .try_for_each(|branch| self.read_use(branch, path.clone(), is_public));
             }
             [.., Punct(_)] => {
-                let is_local = matches!(path[0].as_str(), "crate" | "self" | "super");
+                let is_local = matches!(path[0].as_str(), "crate" | "self" | "super" | RUNTIME);
                 let is_enum = path[path.len() - 1].starts_with(char::is_uppercase);
                 ensure!(is_enum || !is_local, "`use {}::*` hides what is used", path.join("::"));
                 None

@@ -31,6 +31,8 @@ class Model:
         set: Settings | None = None,
         image_features: StrPath | None = None,
         images: StrPath | None = None,
+        training_rows: StrPath | None = None,
+        trust_code: bool = False,
         jobs: int | None = None,
         progress: bool = False,
     ) -> pd.DataFrame:
@@ -50,15 +52,19 @@ class Model:
             arguments.option("output", output)
             if candidates is not None:
                 arguments.option("candidates", arguments.file("candidates", candidates))
-            if image_features is not None:
-                arguments.option("image-features", os.fspath(image_features))
-            if images is not None:
-                arguments.option("images", os.fspath(images))
+            folders = {
+                "image-features": image_features,
+                "images": images,
+                "training-rows": training_rows,
+            }
+            for flag, folder in folders.items():
+                arguments.option(flag, None if folder is None else os.fspath(folder))
             if isinstance(history, pd.DataFrame):
                 arguments.settings(self._table_settings(history))
             arguments.settings(set)
             arguments.option("jobs", jobs)
-            outcome = execute(arguments.words, progress=progress)
+            flags = [*arguments.words, *(["--trust-code"] if trust_code else [])]
+            outcome = execute(flags, progress=progress)
             if outcome.status != 0:
                 raise outcome.error()
             predictions = pd.read_parquet(output)

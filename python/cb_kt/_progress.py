@@ -1,55 +1,59 @@
-"""Relays what `cb` draws on a terminal, where alone it shows the progress within a job."""
+"""Shows the messages of a running `cb`."""
 
-import re
+import shutil
 import sys
+from typing import Any
 
-CONTROL = r"\x1b\[[0-9;?]*[A-Za-z]|\r"
-COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-BAR = re.compile(r"(\d+\w) (.{1,34}?) *(\[[=> ]{16}\])(.*?)(?= +\d+\w .{34} \[[=> ]{16}\]|$)")
-STATUS_WIDTH = 110
+Message = dict[str, Any]
+
+NOTEBOOK_WIDTH = 110
 
 
-class Relay:
-    """Shows bars on a terminal, one updating line in a notebook, and plain lines elsewhere.
+class Display:
+    """Shows each logged line and, on a terminal or in a notebook, one that follows the jobs.
 
-    Without `progress`, it shows only warnings. `log` collects the lines, without the bars.
+    Without `progress`, it shows only warnings.
     """
 
     def __init__(self, progress: bool) -> None:
-        self.log: list[str] = []
         self._progress = progress
-        self._is_notebook = progress and "ipykernel" in sys.modules
-        self.is_terminal = progress and not self._is_notebook and sys.stderr.isatty()
-        self._pending = ""
+        self._width = _status_width() if progress else 0
+        self._jobs: dict[int, str] = {}
         self._status = ""
 
-    def feed(self, text: str) -> None:
-        if self.is_terminal:
-            _write(text)
-        # Each drawing of the bars ends where the cursor is moved to erase them.
-        *parts, self._pending = re.split(f"({CONTROL}|\n)", COLOUR.sub("", self._pending + text))
-        for part, ending in zip(parts[::2], parts[1::2], strict=True):
-            if bars := BAR.findall(part):
-                jobs = (
-                    f"{age} {job} {bar} {' '.join(note.split())}" for age, job, bar, note in bars
-                )
-                self._show_status("  |  ".join(jobs)[:STATUS_WIDTH])
-            elif ending == "\n":
-                self._show_line(part)
-
-    def close(self) -> None:
-        self._show_status("")
+    def show(self, message: Message) -> None:
+        match message["type"]:
+            case "progress":
+                self._jobs[message["id"]] = _describe(message)
+            case "job_ended":
+                del self._jobs[message["id"]]
+            case "finished":
+                self._jobs.clear()
+            case "warning":
+                self._show_line(f"warning: {message['message']}")
+            case "log" if self._progress:
+                self._show_line(message["message"])
+        self._show_status("  |  ".join(self._jobs.values())[: self._width])
 
     def _show_line(self, line: str) -> None:
-        self.log.append(line)
-        if not self.is_terminal and (self._progress or line.startswith("warning: ")):
-            self._show_status("")
-            _write(f"{line}\n")
+        self._show_status("")
+        _write(f"{line}\n")
 
     def _show_status(self, status: str) -> None:
-        if self._is_notebook and status != self._status:
+        if status != self._status:
             _write(f"\r{status:{len(self._status)}}" + ("" if status else "\r"))
             self._status = status
+
+
+def _status_width() -> int:
+    if "ipykernel" in sys.modules:
+        return NOTEBOOK_WIDTH
+    return shutil.get_terminal_size().columns - 1 if sys.stderr.isatty() else 0
+
+
+def _describe(job: Message) -> str:
+    share = f"{job['done'] / job['total']:.0%}" if job["total"] else ""
+    return " ".join(f"{job['job']} {share} {job['note']}".split())
 
 
 def _write(text: str) -> None:

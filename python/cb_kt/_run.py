@@ -1,19 +1,14 @@
 """`cb run`"""
 
 import os
-import re
 import warnings
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Literal
 
 from ._arguments import Settings, StrPath, Table, command_line
 from ._errors import CbError, CbWarning
 from ._process import execute
 from ._results import Results
-
-# `cb` prints this once it has written the results. Without it, the folder holds earlier ones.
-REPORT_LINE = re.compile(r"^Steps: .*? Report: (.*)index\.html$", re.MULTILINE)
 
 
 def run(
@@ -61,10 +56,9 @@ def run(
         flags = [*arguments.words, *(["--fail-fast"] if fail_fast else [])]
         outcome = execute([*flags, "--", os.fspath(experiment)], progress=progress)
 
-    reports = REPORT_LINE.findall(outcome.log)
-    if not reports or outcome.status not in (0, 1, 2):
+    if outcome.out is None or outcome.status not in (0, 1, 2):
         raise outcome.error()
-    results = Results(Path(reports[-1]))
+    results = Results(outcome.out)
     if outcome.status != 0:
         message = "\n".join(results.problems) or str(outcome.error())
         if check or results.scores.empty:

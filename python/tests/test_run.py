@@ -98,7 +98,7 @@ def test_a_failed_data_set_costs_only_its_own_scores(experiment, answers):
 
 
 def test_without_progress_only_warnings_are_shown(experiment, answers, capsys):
-    results = cb_kt.run(experiment(), data=answers.iloc[[0, *range(800)]], progress=False)
+    results = cb_kt.run(experiment(), data=answers.assign(right=1), progress=False)
     assert "Warning: " in repr(results) and "Warning: " in results._repr_html_()
     lines = capsys.readouterr().err.splitlines()
     assert lines and all(line.startswith("warning: ") for line in lines)

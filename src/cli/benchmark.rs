@@ -8,9 +8,9 @@ use super::datasets::combined_error;
 use super::execute::{
     Executed, close_tracker, commit, execute, log_failed_runs, log_totals, prepare_output_folder,
 };
-use super::output::print;
 use crate::engine::{StepError, fan_out, interrupt};
 use crate::experiment::{DatasetOutline, Experiment, Outline};
+use crate::messages::print;
 use crate::pipeline::results::{self, EarlierResults};
 use crate::pipeline::run::preflight;
 use crate::pipeline::{Exit, Models};

@@ -8,10 +8,10 @@ use anyhow::Result;
 use indicatif::{HumanBytes, HumanDuration};
 
 use super::options::cache_folder;
-use super::output::print;
 use crate::data::images::FEATURE_CACHE;
 use crate::engine::gc::{Cache, CacheEntry, GcReport};
 use crate::llm::REPLIES;
+use crate::messages::print;
 use crate::pipeline::Exit;
 use crate::remote::DOWNLOADS;
 use crate::report::text_table;

@@ -7,11 +7,11 @@ use serde_json::Value;
 
 use super::datasets::for_each_dataset;
 use super::options::{EngineArgs, ExperimentArgs};
-use super::output::print;
 use crate::data::Format;
 use crate::engine::{Engine, StepError};
 use crate::experiment::{Config, Experiment, Plan, SweepPlan};
 use crate::llm::UsageEstimate;
+use crate::messages::print;
 use crate::pipeline::model::{CostEstimate, ModelSource};
 use crate::pipeline::run::{RunState, TrialRun, preflight};
 use crate::pipeline::{Context, Datasets, Exit, Models, Runner};
@@ -112,7 +112,7 @@ fn describe_trials(sweep: &SweepPlan, trials: &[TrialRun], text: &mut String) ->
 
 /// Prompts need the data, so this runs steps even in a dry run. None of them sends a request.
 fn cost_estimates(experiment: &Experiment) -> Result<Vec<Option<CostEstimate>>> {
-    if experiment.configs().all(|config| config.llm.is_none()) {
+    if experiment.configs().all(|config| config.host.is_free()) {
         return Ok(Vec::new());
     }
     let engine = EngineArgs::default().open(false)?;

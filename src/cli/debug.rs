@@ -3,9 +3,9 @@
 use anyhow::Result;
 
 use super::options::{EngineArgs, ExperimentArgs};
-use super::output::print;
 use crate::error::{bad_input, require};
 use crate::experiment::Run;
+use crate::messages::print;
 use crate::pipeline::model::{Task, run_in_foreground};
 use crate::pipeline::{Context, Datasets, Exit};
 
@@ -23,7 +23,7 @@ impl Args {
         experiment.require_valid_data()?;
         let own = |run| {
             let config = Run::configs(run).next()?;
-            (config.sources.is_some() && config.llm.is_none()).then_some((run, config))
+            config.needs.runs_user_code().then_some((run, config))
         };
         let (run, config) = match Vec::from_iter(experiment.runs.iter().filter_map(own))[..] {
             [only] => only,

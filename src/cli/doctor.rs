@@ -8,10 +8,10 @@ use tch::Cuda;
 
 use super::doctor_models;
 use super::options::{EngineArgs, cache_folder};
-use super::output::print;
 use crate::data::query::{duckdb_program, duckdb_version};
 use crate::engine::available_memory;
 use crate::error::bad_input;
+use crate::messages::print;
 use crate::native::{LIBTORCH, XGBOOST};
 use crate::nn::{Device, run_test_kernel};
 use crate::pipeline::Exit;

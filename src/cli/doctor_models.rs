@@ -6,12 +6,12 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::options::EngineArgs;
-use super::output::print;
 use crate::config::Count;
 use crate::data::simulator::Simulation;
 use crate::engine::{fan_out, interrupt};
 use crate::experiment::{self, LoadOptions};
 use crate::files;
+use crate::messages::print;
 use crate::models::{ModelKind, ModelSpec};
 use crate::nn::Device;
 use crate::pipeline::data::simulate;
@@ -33,7 +33,7 @@ pub fn run(device: Device, engine: &EngineArgs) -> Result<Exit> {
         species: Count(12),
         ..Simulation::default()
     };
-    let quiz = simulate(engine, simulation)?.path("");
+    let quiz = simulate(engine, simulation)?.to_path_buf();
     let is_network = |kind: &&str| {
         let spec = ModelSpec { kind: kind.to_string(), settings: Default::default() };
         spec.build().is_ok_and(|model| model.footprint().is_some())

@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::options::ConfigArgs;
+use super::options::{ConfigArgs, TrustArgs, cache_folder};
 use super::run::RunArgs;
+use crate::models::saved::ModelFolder;
 use crate::pipeline::Exit;
-use crate::pipeline::model::{ModelSource, SavedModel};
+use crate::pipeline::model::{ModelSource, adapt_experiment};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,6 +17,8 @@ pub struct Args {
     /// A saved model's folder, in place of the cached model.
     #[arg(long, value_name = "DIR")]
     model: Option<PathBuf>,
+    #[command(flatten)]
+    trust: TrustArgs,
     #[command(flatten)]
     run_args: RunArgs,
 }
@@ -26,8 +29,10 @@ impl Args {
         let Some(folder) = self.model else {
             return self.run_args.run(&[experiment], ModelSource::CachedNetworks);
         };
-        let saved = SavedModel::open(&folder)?;
-        saved.apply_to(&mut experiment)?;
-        self.run_args.run(&[experiment], ModelSource::Saved(saved))
+        // A cluster's nodes must see the model's copy, as they see the cache.
+        let cache = cache_folder()?;
+        let saved = ModelFolder::open(&folder, &cache, &cache.join("tmp"), self.trust.trust_code)?;
+        adapt_experiment(&saved, &mut experiment)?;
+        self.run_args.run(&[experiment], ModelSource::Saved(saved.into()))
     }
 }

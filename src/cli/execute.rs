@@ -9,6 +9,7 @@ use super::output::protect_inputs;
 use crate::engine::{Engine, StepCounts, StepError, interrupt};
 use crate::error::{bad_input, require};
 use crate::experiment::{Config, Experiment};
+use crate::messages;
 use crate::pipeline::run::{RunOutcome, RunState, open_tracker};
 use crate::pipeline::{Exit, Models, Runner, results};
 use crate::report::{self, OutputFolder, Results, RunStatus, Templates};
@@ -107,6 +108,7 @@ pub fn log_failed_runs(engine: &Engine, experiment: &Experiment, results: &Resul
 pub fn log_totals(engine: &Engine, out: &Path) {
     let (StepCounts { ran, cached, failed }, page) = (engine.step_counts(), out.join("index.html"));
     let page = page.display();
+    messages::wrote(out);
     engine.log(&format!("\nSteps: {ran} ran, {cached} cached, {failed} failed. Report: {page}"));
 }
 

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::output::print;
 use crate::error::bad_input;
 use crate::experiment::schema;
+use crate::messages::{self, print};
 use crate::pipeline::Exit;
 
 macro_rules! embed {
@@ -86,7 +86,7 @@ impl Args {
                 crate::files::write(&path, text).map_err(|error| bad_input!("{error:#}"))?;
                 written += 1;
             } else if fs::read_to_string(&path).ok() != Some(text) {
-                eprintln!("kept your {}", path.display());
+                messages::log(&format!("kept your {}", path.display()));
             }
         }
         let experiment = self.folder.join("experiments/paper.toml");

@@ -23,15 +23,15 @@ mod trace;
 mod track;
 mod train;
 
-use std::io::{self, Write};
+use std::io;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use self::output::print;
 use crate::engine::{StepError, interrupt, restore_library_path, unregister_openmp};
-use crate::error::printable;
+use crate::files::TemporaryFolder;
+use crate::messages::{self, print};
 use crate::models::ModelKind;
 use crate::pipeline::Exit;
 
@@ -46,6 +46,15 @@ use crate::pipeline::Exit;
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// With `json`, stdout has a JSON object on each line: progress, warnings, errors and results.
+    #[arg(long, global = true, value_name = "FORMAT", default_value = "human")]
+    message_format: MessageFormat,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum MessageFormat {
+    Human,
+    Json,
 }
 
 #[derive(Subcommand)]
@@ -136,29 +145,35 @@ pub fn main_with(kinds: impl IntoIterator<Item = crate::Kind>) -> ExitCode {
     unsafe { restore_library_path() };
     unregister_openmp(rustix::process::getpid());
     if let Err(problem) = crate::native::load_cuda() {
-        eprintln!(
+        messages::log(&format!(
             "warning: no GPU can be used, since libtorch's CUDA library cannot be loaded: {problem}"
-        );
+        ));
     }
     let added = ModelKind::add(kinds.into_iter().map(|kind| kind.0).collect());
-    let exit = added.and_then(|()| Cli::parse().command.run()).unwrap_or_else(|error| {
+    let Cli { command, message_format } = Cli::parse();
+    if message_format == MessageFormat::Json {
+        messages::use_json();
+    }
+    let exit = added.and_then(|()| command.run()).unwrap_or_else(|error| {
         if interrupt::check().is_err() {
             exit_interrupted();
         }
         let error = StepError::from(error);
-        eprintln!("error: {}", printable(&error));
+        messages::log(&format!("error: {error}"));
         Exit::from(&error)
     });
+    messages::finish(exit as u8);
     ExitCode::from(exit as u8)
 }
 
 fn exit_interrupted() -> ! {
     // A second thread that gets here blocks until the process exits.
-    let mut stderr = io::stderr().lock();
-    let _ = writeln!(
-        stderr,
-        "\nInterrupted. Finished steps and checkpoints are kept: run the same command to resume."
+    let _locks = (io::stderr().lock(), io::stdout().lock());
+    messages::log(
+        "\nInterrupted. Finished steps and checkpoints are kept: run the same command to resume.",
     );
+    messages::finish(130);
+    TemporaryFolder::remove_all();
     // Exit handlers would shut libtorch down while other threads still use it.
     signal_hook::low_level::exit(130)
 }

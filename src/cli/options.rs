@@ -77,6 +77,13 @@ pub struct Overrides {
     pub assignments: Vec<String>,
 }
 
+#[derive(Args)]
+pub struct TrustArgs {
+    /// Let a saved model that was not trained with this cache run its code.
+    #[arg(long)]
+    pub trust_code: bool,
+}
+
 #[derive(Args, Default)]
 pub struct EngineArgs {
     /// The maximum number of working threads [default: the number of cores].
@@ -99,14 +106,24 @@ impl EngineArgs {
     }
 
     pub fn open_at(&self, cache: PathBuf, dry_run: bool) -> Result<Engine> {
-        Engine::open(EngineOptions {
+        Engine::open(EngineOptions { dry_run, ..self.options(cache) })
+    }
+
+    /// An engine that leaves nothing of its input in the cache.
+    pub fn open_private(&self) -> Result<Engine> {
+        Engine::open(EngineOptions { is_private: true, ..self.options(cache_folder()?) })
+    }
+
+    fn options(&self, cache: PathBuf) -> EngineOptions {
+        EngineOptions {
             cache,
             jobs: self.jobs.or(thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get),
             memory: self.memory.map(|gigabytes| u64::from(gigabytes.get()) * 1_000_000_000),
             jobs_per_gpu: self.jobs_per_gpu.map_or(2, NonZeroUsize::get),
             fail_fast: self.fail_fast,
-            dry_run,
-        })
+            dry_run: false,
+            is_private: false,
+        }
     }
 }
 

@@ -1,20 +1,10 @@
-//! Printing results, and keeping output files off inputs.
+//! Keeps output files off inputs.
 
-use std::fmt::Display;
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::error::{printable, require};
-
-/// Prints a result. A reader that stops early, as `head` does, is not an error.
-pub fn print(text: impl Display) -> Result<()> {
-    match writeln!(io::stdout(), "{}", printable(text)) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
-    }
-}
+use crate::error::require;
 
 /// Fails if one of `inputs` is one of `outputs`, or is inside one that is a folder. `flag` is the
 /// argument that chose the outputs.

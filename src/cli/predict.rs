@@ -4,12 +4,13 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::output::{print, protect_inputs};
+use super::output::protect_inputs;
 use super::saved_model::{ModelArgs, log_messages, write_output};
 use crate::data::SplitName;
 use crate::error::require;
+use crate::messages::print;
 use crate::pipeline::Exit;
-use crate::pipeline::model::{ModelRequest, SavedModel};
+use crate::pipeline::model::ModelRequest;
 
 #[derive(clap::Args)]
 #[command(
@@ -30,7 +31,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<Exit> {
         let Self { common, candidates, output } = &self;
-        let (model, engine) = (SavedModel::open(&common.model)?, common.engine.open(false)?);
+        let (model, engine) = common.open()?;
         if let Some(file) = candidates {
             require!(file.is_file(), "--candidates {} is not a file", file.display());
         }

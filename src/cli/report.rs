@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::output::{print, protect_inputs};
+use super::output::protect_inputs;
 use crate::error::{hint, require};
 use crate::eval::Metric;
+use crate::messages::{self, print};
 use crate::pipeline::Exit;
 use crate::report::{self, Column, Manifest, OutputFolder, Results, SavedResults, Templates};
 
@@ -81,9 +82,13 @@ impl Args {
             report::write(&results, &templates, &folder)?;
             (report::terminal_summary(&results), Vec::new())
         };
-        folder.commit(subfolders)?.iter().for_each(|warning| eprintln!("warning: {warning}"));
+        folder
+            .commit(subfolders)?
+            .iter()
+            .for_each(|warning| messages::log(&format!("warning: {warning}")));
         print(summary)?;
-        eprintln!("\nReport: {}", out.join("index.html").display());
+        messages::wrote(out);
+        messages::log(&format!("\nReport: {}", out.join("index.html").display()));
         Ok(Exit::Done)
     }
 

@@ -10,8 +10,8 @@ use super::execute::{
     close_tracker, commit, execute, log_failed_runs, log_totals, prepare_output_folder,
 };
 use super::options::{EngineArgs, ExperimentArgs};
-use super::output::print;
 use crate::experiment::Experiment;
+use crate::messages::print;
 use crate::pipeline::model::ModelSource;
 use crate::pipeline::run::preflight;
 use crate::pipeline::{Context, Datasets, Executor, Exit, Models};

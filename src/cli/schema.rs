@@ -3,8 +3,8 @@
 use anyhow::Result;
 use clap::ValueEnum;
 
-use super::output::print;
 use crate::experiment::{reference, schema};
+use crate::messages::print;
 use crate::pipeline::Exit;
 
 #[derive(Clone, Copy, ValueEnum)]

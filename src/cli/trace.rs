@@ -5,13 +5,13 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::output::{print, protect_inputs};
+use super::output::protect_inputs;
 use super::saved_model::{ModelArgs, has_extension, log_messages, write_csv, write_output};
 use crate::data::escape_formula;
 use crate::error::require;
 use crate::eval::trace::{Trace, TracedConcepts};
+use crate::messages::print;
 use crate::pipeline::Exit;
-use crate::pipeline::model::SavedModel;
 use crate::report::heat_map;
 
 #[derive(clap::Args)]
@@ -44,7 +44,7 @@ impl Args {
             "--output {} must end in .csv or .svg",
             output.display()
         );
-        let (model, engine) = (SavedModel::open(&common.model)?, common.engine.open(false)?);
+        let (model, engine) = common.open()?;
         let concepts = match concepts.as_slice() {
             [] if *practised => TracedConcepts::MostPractised(usize::MAX),
             [] => TracedConcepts::All,
@@ -55,7 +55,10 @@ impl Args {
             protect_inputs("--output", [output], request.input_files(&engine)?)?;
             let (trace, summary) = request.trace(&engine, learner, concepts)?;
             match is_heat_map {
-                true => fs::write(file, heat_map(&trace, model.simulated || summary.simulated))?,
+                true => fs::write(
+                    file,
+                    heat_map(&trace, model.manifest.simulated || summary.simulated),
+                )?,
                 false => write_csv(file, records(&trace))?,
             }
             Ok((trace, summary))

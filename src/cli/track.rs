@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::options::cache_folder;
-use super::output::print;
 use crate::error::{bad_input, require};
+use crate::messages::{self, print};
 use crate::pipeline::Exit;
 use crate::report::Manifest;
 use crate::track::{self, Destination, EVENTS, SyncOutcome};
@@ -55,7 +55,9 @@ impl Command {
             has_pending |= !matches!(outcome, Ok(SyncOutcome::UpToDate | SyncOutcome::NoServer));
             match outcome {
                 Ok(SyncOutcome::Sent { experiment, runs, to, refusals }) => {
-                    refusals.iter().for_each(|refusal| eprintln!("warning: {refusal}"));
+                    refusals
+                        .iter()
+                        .for_each(|refusal| messages::log(&format!("warning: {refusal}")));
                     print(format!("{experiment}: {runs} runs are up to date at {to}"))?;
                 }
                 Ok(SyncOutcome::Busy) => {
@@ -64,7 +66,7 @@ impl Command {
                 Ok(SyncOutcome::UpToDate) => {}
                 Ok(SyncOutcome::NoServer) => without_server += 1,
                 Err(error) => {
-                    eprintln!("error: {error:#}");
+                    messages::log(&format!("error: {error:#}"));
                     exit = Exit::Failed;
                 }
             }

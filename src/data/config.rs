@@ -45,6 +45,9 @@ pub struct DataConfig {
     pub query: Option<String>,
     /// Further tables that the query may read: each a name, with a file or a folder of shards.
     pub tables: Option<BTreeMap<String, PathBuf>>,
+    /// Whether a saved model includes what it needs about learners: a table of them that the query
+    /// reads, and a `command` model's training rows.
+    pub save_learner_data: Option<bool>,
     /// How to draw the splits that the data does not specify.
     #[serde(default)]
     pub split: Splitting,

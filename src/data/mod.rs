@@ -20,9 +20,9 @@ pub use catalogue::CatalogueEntry;
 pub use config::{DataConfig, pretrained_model};
 pub use describe::DataStatistics;
 pub use export::{escape_formula, exchange, write_predictions};
-pub use formats::{Format, check_cleverbirds_columns, check_columns};
+pub use formats::{Format, Mapping, check_cleverbirds_columns, check_columns};
 pub use io::{DataFile, LegacyEncoding, layout, npz, query_result};
-pub use options::{MultiConcept, SplitName};
+pub use options::{Inferable, MultiConcept, SplitName, TimeUnit};
 pub use prepare::{
     COMMON_NAMES, DataSummary, Leak, LeakAction, LeakKind, PrepareOptions, SOURCE_ROWS,
     SourceFiles, Taxonomy, prepare,

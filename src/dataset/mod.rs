@@ -4,16 +4,16 @@ mod column;
 mod images;
 mod names;
 mod prediction;
-mod question;
 mod sets;
 mod split;
 
+pub use cb_runtime::{
+    ABSENT, Answer, ConceptId, ItemId, Layout, NONE_OF_THE_ABOVE, OptionId, Question,
+    TAXONOMIC_RANKS, TagId,
+};
 pub use column::{Column, ColumnWriter};
 pub use images::{ImageFeatures, ImageShape, Precision};
 pub use names::{Sizes, StringTable, Vocabulary, VocabularyPaths};
 pub use prediction::Prediction;
-pub use question::{
-    ABSENT, Answer, ConceptId, ItemId, NONE_OF_THE_ABOVE, OptionId, Question, TagId,
-};
 pub use sets::ConceptSets;
-pub use split::{Columns, History, Layout, Split, TAXONOMIC_RANKS};
+pub use split::{Columns, History, Split};

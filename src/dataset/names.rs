@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::column::Column;
-use super::question::{NONE_OF_THE_ABOVE, OptionId, Question};
+use cb_runtime::{NONE_OF_THE_ABOVE, OptionId, Question};
 
 /// A list of strings, stored in one buffer with their end offsets.
 #[derive(Debug, Default, PartialEq)]

@@ -5,9 +5,9 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use super::column::Column;
-use super::question::Question;
 use super::split::Split;
 use crate::json;
+use cb_runtime::Question;
 
 /// Holds the [`Split::questions_hash`] of the rows that a stored prediction was made for.
 const ROWS_FILE: &str = "rows.json";

@@ -6,7 +6,7 @@ use anyhow::Result;
 use rustc_hash::FxHashMap;
 
 use super::column::Column;
-use super::question::ConceptId;
+use cb_runtime::ConceptId;
 
 /// Each set's members, in the order of their names. Empty unless `data.multi_concept` is `shared`.
 ///

@@ -11,6 +11,8 @@ use crate::error::BadInput;
 pub enum StepError {
     BadInput(String),
     Failed(String),
+    /// A model failed its audit, and was stopped for that.
+    Leaks(String),
     Cancelled,
     Interrupted,
     /// Holds the kind of the step.
@@ -20,14 +22,16 @@ pub enum StepError {
 impl StepError {
     /// Whether the step was skipped or interrupted, so that it is unknown whether it would succeed.
     pub fn is_inconclusive(&self) -> bool {
-        !matches!(self, Self::BadInput(_) | Self::Failed(_))
+        !matches!(self, Self::BadInput(_) | Self::Failed(_) | Self::Leaks(_))
     }
 }
 
 impl fmt::Display for StepError {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::BadInput(message) | Self::Failed(message) => formatter.write_str(message),
+            Self::BadInput(message) | Self::Failed(message) | Self::Leaks(message) => {
+                formatter.write_str(message)
+            }
             Self::Cancelled => formatter.write_str("another job failed, and --fail-fast is on"),
             Self::Interrupted => formatter.write_str("interrupted"),
             Self::NotCached(kind) => write!(formatter, "the {kind} step is not cached"),

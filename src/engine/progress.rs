@@ -1,22 +1,41 @@
-//! Shows running jobs on stderr: bars on a terminal, plain lines in a pipe.
+//! Shows running jobs: bars on a terminal, plain lines in a pipe, or JSON messages.
 
 use std::fmt;
-use std::io::{self, Write};
-use std::time::Duration;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use indicatif::{
-    HumanDuration, MultiProgress, ProgressBar, ProgressFinish, ProgressState, ProgressStyle,
+    HumanDuration, MultiProgress, ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressState,
+    ProgressStyle,
 };
 
 use super::step::JobEvent;
-use crate::error::printable;
+use crate::messages::{self, Message, printable};
 
-#[derive(Default)]
+const TICK: Duration = Duration::from_millis(250);
+
 pub struct Progress {
     bars: MultiProgress,
+    started: AtomicUsize,
 }
 
-pub struct JobBar(ProgressBar);
+impl Default for Progress {
+    fn default() -> Self {
+        let target = if messages::is_json() {
+            ProgressDrawTarget::hidden()
+        } else {
+            ProgressDrawTarget::stderr()
+        };
+        Self { bars: MultiProgress::with_draw_target(target), started: AtomicUsize::new(0) }
+    }
+}
+
+pub struct JobBar {
+    id: usize,
+    bar: ProgressBar,
+    last_sent: Mutex<Instant>,
+}
 
 impl Progress {
     pub fn start(&self, label: &str) -> JobBar {
@@ -31,8 +50,14 @@ impl Progress {
         };
         bar.set_style(style.with_key("left", left).progress_chars("=> "));
         bar.set_prefix(printable(label));
-        bar.enable_steady_tick(Duration::from_millis(250));
-        JobBar(bar)
+        bar.enable_steady_tick(TICK);
+        let job = JobBar {
+            id: self.started.fetch_add(1, Relaxed),
+            bar,
+            last_sent: Instant::now().into(),
+        };
+        job.send();
+        job
     }
 
     /// Whether there is no terminal to draw bars on.
@@ -42,25 +67,41 @@ impl Progress {
 
     /// Prints a permanent line above the bars.
     pub fn log(&self, line: &str) {
-        // A closed stderr is no reason to stop training.
-        let _ = self.bars.suspend(|| writeln!(io::stderr(), "{}", printable(line)));
+        self.bars.suspend(|| messages::log(line));
     }
 }
 
 impl JobBar {
     pub fn show(&self, event: JobEvent) {
         match event {
-            JobEvent::Note(line) => self.0.set_message(printable(line)),
+            JobEvent::Note(line) => self.bar.set_message(printable(&line)),
             JobEvent::Measured { .. } => {}
             JobEvent::Progress { done, total } => {
-                let is_first = self.0.length().is_none();
-                self.0.set_length(total as u64);
-                self.0.set_position(done as u64);
+                let is_first = self.bar.length().is_none();
+                self.bar.set_length(total as u64);
+                self.bar.set_position(done as u64);
                 if is_first {
                     // Progress restored from a checkpoint must not count toward the rate.
-                    self.0.reset_eta();
+                    self.bar.reset_eta();
                 }
             }
         }
+        let mut last_sent = self.last_sent.lock().unwrap();
+        if last_sent.elapsed() >= TICK {
+            *last_sent = Instant::now();
+            self.send();
+        }
+    }
+
+    fn send(&self) {
+        let Self { id, bar, .. } = self;
+        let (job, note) = (&bar.prefix(), &bar.message());
+        Message::Progress { id: *id, job, done: bar.position(), total: bar.length(), note }.send();
+    }
+}
+
+impl Drop for JobBar {
+    fn drop(&mut self) {
+        Message::JobEnded { id: self.id }.send();
     }
 }

@@ -1,6 +1,7 @@
 //! Looks steps up in the cache, and runs the missing ones when resources are free.
 
 use std::collections::HashMap;
+use std::env;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -29,7 +30,7 @@ use super::step::{Job, JobEvent, Listener, Placement, Step};
 use super::store::ArtifactStore;
 use super::worker::WorkerRequest;
 use crate::error::bad_input;
-use crate::files;
+use crate::files::{self, TemporaryFolder};
 
 /// Enough threads wait for each of `--jobs` that one is ready whenever a job ends.
 const WAITING_THREADS_PER_JOB: usize = 8;
@@ -46,6 +47,8 @@ pub struct EngineOptions {
     pub fail_fast: bool,
     /// Run nothing: a step that is not cached gives [`StepError::NotCached`].
     pub dry_run: bool,
+    /// Keep the steps' files in a temporary folder, and leave none of them in the cache.
+    pub is_private: bool,
 }
 
 /// Options for running one step. They are not part of its cache key.
@@ -90,14 +93,19 @@ pub struct Engine {
     counts: Mutex<StepCounts>,
     halted: AtomicBool,
     download_lock: Mutex<()>,
+    /// It is last, so that it is removed after the store has closed.
+    private_store: Option<TemporaryFolder>,
 }
 
 impl Engine {
     pub fn open(options: EngineOptions) -> Result<Self> {
-        let store = ArtifactStore::open(&options.cache).map_err(|error| {
-            let cache = options.cache.display();
-            bad_input!("cannot use {cache} as the cache: {error:#}; CB_CACHE_DIR moves it")
-        })?;
+        let private_store =
+            options.is_private.then(|| TemporaryFolder::new_in(&env::temp_dir())).transpose()?;
+        let store = ArtifactStore::open(private_store.as_deref().unwrap_or(&options.cache))
+            .map_err(|error| {
+                let cache = options.cache.display();
+                bad_input!("cannot use {cache} as the cache: {error:#}; CB_CACHE_DIR moves it")
+            })?;
         allow_waiting_threads(options.jobs.saturating_mul(WAITING_THREADS_PER_JOB));
         Ok(Self {
             request_pool: ResourcePool::new(Resources { threads: options.jobs.max(2), memory: 0 }),
@@ -117,17 +125,18 @@ impl Engine {
             counts: Mutex::default(),
             halted: AtomicBool::new(false),
             download_lock: Mutex::default(),
+            private_store,
         })
     }
 
-    /// Returns the step's artifact: from the cache, from another thread that is building it, or by
+    /// Returns the step's output: from the cache, from another thread that is building it, or by
     /// running the step.
-    pub fn run<S: Step>(&self, step: &S, subject: &str) -> StepResult {
+    pub fn run<S: Step>(&self, step: &S, subject: &str) -> Result<S::Output> {
         self.run_with(step, JobOptions::new(subject))
     }
 
     /// Like [`Engine::run`], with options.
-    pub fn run_with<S: Step>(&self, step: &S, options: JobOptions) -> StepResult {
+    pub fn run_with<S: Step>(&self, step: &S, options: JobOptions) -> Result<S::Output> {
         let key = Key::of(step)?;
         let cell = self.results.lock().unwrap().entry(key).or_default().clone();
         let mut ran_here = false;
@@ -137,9 +146,9 @@ impl Engine {
         });
         // A step that calls a server may have failed on another caller's request limits.
         if shared.is_err() && !ran_here && matches!(step.placement(), Placement::Waiting) {
-            return self.find_or_build(step, key, options);
+            return step.output(self.find_or_build(step, key, options)?);
         }
-        shared.clone()
+        step.output(shared.clone()?)
     }
 
     /// The step's cache key, in hex.
@@ -147,9 +156,10 @@ impl Engine {
         Ok(ObservedInputs::of(step, &self.store).resolve(Key::of(step)?).0.to_string())
     }
 
-    /// The step's artifact, only if it is cached.
-    pub fn find<S: Step>(&self, step: &S) -> StepResult {
-        self.cached(step, Key::of(step)?).1.ok_or_else(|| StepError::NotCached(S::KIND.into()))
+    /// The step's output, only if it is cached.
+    pub fn find<S: Step>(&self, step: &S) -> Result<S::Output> {
+        let (_, artifact) = self.cached(step, Key::of(step)?);
+        step.output(artifact.ok_or_else(|| StepError::NotCached(S::KIND.into()))?)
     }
 
     /// A user's file or folder, as a step's input.
@@ -262,7 +272,7 @@ impl Engine {
                 self.log(&format!(" failed  {label}"));
             }
             match error {
-                StepError::Failed(message) => {
+                StepError::Failed(message) if self.private_store.is_none() => {
                     let log = self.store.layout.log(S::KIND, key);
                     StepError::Failed(format!("{message} (log: {})", log.display()))
                 }

@@ -7,6 +7,7 @@ use anyhow::Result;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::artifact::Artifact;
 use super::checkpoint::CheckpointFile;
 use super::interrupt;
 use crate::json;
@@ -17,7 +18,11 @@ pub(super) const READS_FILE: &str = ".reads.json";
 
 /// A pure function from its own fields to a folder of files.
 pub trait Step: Serialize + DeserializeOwned + Sync {
+    /// Its name in the terminal.
     const KIND: &'static str;
+
+    /// What callers get. They need know no file's name.
+    type Output;
 
     /// Fingerprints of the code and libraries that [`Step::run`] depends on.
     fn code(&self) -> Vec<&'static str>;
@@ -38,6 +43,9 @@ pub trait Step: Serialize + DeserializeOwned + Sync {
 
     /// Writes the result into `job.out`.
     fn run(&self, job: &Job) -> Result<()>;
+
+    /// Opens what [`Step::run`] wrote.
+    fn output(&self, artifact: Artifact) -> Result<Self::Output>;
 }
 
 /// Where a step runs.

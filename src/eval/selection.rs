@@ -10,7 +10,6 @@ use crate::rng;
 /// Which validation and test rows are scored. It has no effect on training.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-#[schemars(rename = "Selection")]
 pub struct RowSelection {
     /// Skip each learner's first N answers. pyKT skips 1.
     pub skip_first: u32,

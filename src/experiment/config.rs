@@ -8,14 +8,15 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::checkpoint;
+use super::host::Host;
 use crate::config::{self, Document, OneOrMany, Origin};
 use crate::data::DataConfig;
 use crate::engine::Slurm;
 use crate::eval::RowSelection;
-use crate::llm::LlmSettings;
-use crate::models::{self, Interpreter, ModelSpec, Needs, Sources};
+use crate::models::{ModelSpec, Needs, Sources};
 use crate::nn::Train;
 use crate::track::Tracking;
+use crate::{files, json};
 
 type Section = Option<Map<String, Value>>;
 
@@ -49,10 +50,7 @@ pub struct Config {
     pub needs: Needs,
     pub checkpoint: Option<PathBuf>,
     pub sources: Option<Sources>,
-    /// The user's Python, if the model runs in it.
-    pub interpreter: Option<Interpreter>,
-    /// The request settings, if the model is a prompted LLM.
-    pub llm: Option<LlmSettings>,
+    pub host: Host,
     pub train: Train,
     pub eval: RowSelection,
     pub slurm: Slurm,
@@ -85,9 +83,8 @@ impl Config {
             data: Self::resolve_data(layers, owner)?,
             needs: model.needs(),
             checkpoint,
-            llm: models::llm::settings(&spec)?,
+            host: Host::of(&spec, sources.as_ref().map(|files| &*files.source_dir))?,
             model: spec,
-            interpreter: model.interpreter(sources.as_ref().map(|files| &*files.source_dir)),
             sources,
             train: config::merge([&defaults, &source])?.get("train").extract()?,
             eval: source.get("eval").extract()?,
@@ -128,6 +125,7 @@ impl Config {
         flatten("model".into(), json!(self.model), &mut flat);
         flatten("train".into(), self.effective_train().into(), &mut flat);
         flatten("eval".into(), json!(self.eval), &mut flat);
+        flat.values_mut().for_each(|value| json::map_strings(value, &files::without_home));
         flat
     }
 

@@ -84,7 +84,6 @@ pub struct RunEntry {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[expect(dead_code, reason = "layers are read from the `Document`, which has line numbers")]
-#[schemars(rename = "Profile")]
 pub struct Overlay {
     #[schemars(with = "Option<Layer>")]
     set: RawLayer,

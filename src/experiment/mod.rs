@@ -5,6 +5,7 @@ pub mod checkpoint;
 mod config;
 mod datasets;
 mod file;
+mod host;
 mod load;
 mod model_schema;
 mod outline;
@@ -15,6 +16,7 @@ pub mod schema;
 mod search;
 
 pub use config::Config;
+pub use host::Host;
 pub use load::{LoadOptions, from_configs, load};
 pub use outline::{DatasetOutline, Outline};
 pub use runs::{Experiment, Plan, Run};

@@ -16,7 +16,6 @@ use crate::sweep::{self, Domain, Halving, MAX_TRIALS, Point, Sampler, Tpe};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[schemars(rename = "Method")]
 enum SweepMethod {
     /// Every combination of the listed values.
     #[default]

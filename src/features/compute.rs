@@ -3,17 +3,11 @@
 use std::path::Path;
 
 use anyhow::Result;
+use cb_runtime::features::{AvailableColumns, Feature, FeatureState, Sink};
 
-use super::after::AfterHistory;
-use super::forgetting::PracticeHistory;
-use super::items::ItemHistory;
-use super::learner_state::LearnerState;
-use super::matrix::{Feature, FeatureMatrix};
+use super::matrix::FeatureMatrix;
 use super::parallel::map_histories;
-use super::residuals::Residuals;
-use super::sink::{AvailableColumns, Sink};
 use super::target_stats::{EncodingMode, TargetStats};
-use super::{question, species, user};
 use crate::dataset::{History, Split};
 
 /// Computes the features of a held-out split that is small enough to keep in memory.
@@ -52,8 +46,6 @@ fn blocks(
     })
 }
 
-/// Emits the features of each row of a history, updating the running state after each answer.
-/// A question with several members gets the mean of their features.
 fn emit_history(
     split: &Split,
     history: &History,
@@ -61,38 +53,11 @@ fn emit_history(
     mode: EncodingMode,
     sink: &mut impl Sink,
 ) {
-    let columns = AvailableColumns::of(split);
-    let encoder = stats.encoder(mode, history.learner);
-    let (mut state, mut residuals) = (LearnerState::default(), Residuals::default());
-    let mut after = AfterHistory::new(&split.layout.after);
-    let (mut items, mut practice) = (ItemHistory::default(), PracticeHistory::default());
-    let mut members = Vec::new();
-    for (question, answer) in history.steps() {
-        members.clear();
-        members.extend(question.members.iter().map(|&concept| {
-            let past = state.concept(concept).outcomes;
-            (concept, encoder.expected_accuracy(&question, concept, &past))
-        }));
-        question::emit(&question, &columns, sink);
-        sink.put_mean(&members, |&(concept, ref expected), sink| {
-            user::emit(&question, concept, &state, &columns, sink);
-            species::emit(&question, concept, &encoder, &columns, sink);
-            residuals.emit(concept, expected, sink);
-            after.emit(concept, sink);
-        });
-        practice.emit(&question, columns.has_items, sink);
-        let statistics = columns.has_items.then(|| items.statistics(&question, &state, &encoder));
-        if let Some(statistics) = &statistics {
-            items.emit(&question, statistics, sink);
-        }
-
-        let Some(answer) = answer else { continue };
-        if let Some(statistics) = &statistics {
-            items.observe(&question, statistics, answer.correct);
-        }
-        practice.observe(&question, answer.correct);
-        residuals.observe(&members, answer);
-        after.observe(&question, answer);
-        state.observe(&question, answer);
-    }
+    let columns = AvailableColumns {
+        layout: &split.layout,
+        has_items: !split.columns.item.is_empty(),
+        has_feedback: !split.columns.feedback.is_empty(),
+    };
+    let mut state = FeatureState::new(columns, stats.encoder(mode, history.learner));
+    history.steps().for_each(|(question, answer)| state.step(&question, answer, sink));
 }

@@ -20,8 +20,8 @@ use crate::rng;
 
 /// A kind of model. The implementing type holds the keys of the `model` section.
 pub trait Model {
-    /// The version of the files that `fit` writes. Raise it when an older `cb` would misread them.
-    /// `load` must keep reading every earlier version.
+    /// The version of the files that `fit` writes. Raise it when they or their meaning change,
+    /// and add the step to `saved::upgrade`.
     fn format(&self) -> u32 {
         1
     }
@@ -36,6 +36,16 @@ pub trait Model {
     /// Checks constraints between settings. The error is the key at fault and a message.
     fn check(&self) -> Result<(), (&'static str, String)> {
         Ok(())
+    }
+
+    /// The keys of the `model` section that cannot change a result.
+    fn unkeyed_settings(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// The files of `fit` that hold learners' answers. A saved model has them only on request.
+    fn learner_files(&self) -> &'static [&'static str] {
+        &[]
     }
 
     /// The user's files that the config names. `section` is the `model` section, whose origins
@@ -192,6 +202,19 @@ pub struct Needs {
     pub time: bool,
     /// Whether it calls XGBoost.
     pub xgboost: bool,
+    /// Whether it runs in the user's Python, with their PyTorch.
+    pub python: bool,
+}
+
+impl Needs {
+    pub fn runs_user_code(self) -> bool {
+        self.python || self.method == FitMethod::Program
+    }
+
+    /// Fails if our libtorch lacks the device. The user's PyTorch may have one that ours has not.
+    pub fn require_device(self, runtime: Runtime) -> Result<()> {
+        if self.python { Ok(()) } else { runtime.require().map(drop) }
+    }
 }
 
 impl From<FitMethod> for Needs {
@@ -208,6 +231,7 @@ impl From<FitMethod> for Needs {
             items: false,
             time: false,
             xgboost: false,
+            python: false,
         }
     }
 }

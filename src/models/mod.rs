@@ -6,9 +6,9 @@ mod footprint;
 mod interpreter;
 mod kept_loss;
 mod kinds;
-pub mod manifest;
 mod parameters;
 mod registry;
+pub mod saved;
 mod sources;
 mod support;
 

@@ -33,7 +33,7 @@ impl<'a> Context<'a> {
             (Executor::Slurm, Device::Auto) if config.slurm.wants_gpus() => Device::Cuda,
             (Executor::Slurm, Device::Auto) => Device::Cpu,
             (Executor::Slurm, device) => device,
-            (_, device) => resolve_device(device, config.interpreter.as_ref()).unwrap_or(device),
+            (_, device) => resolve_device(device, config.host.python()).unwrap_or(device),
         }
     }
 

@@ -24,6 +24,7 @@ fn run(model: &str) -> (Exit, RunResult, RunResult) {
         jobs_per_gpu: 1,
         fail_fast: false,
         dry_run: false,
+        is_private: false,
     };
     let engine = Engine::open(options).unwrap();
     let models = &Models::new(Datasets::new(Context::local(&engine)), ModelSource::Train);

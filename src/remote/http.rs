@@ -7,6 +7,8 @@ use anyhow::Result;
 use reqwest::blocking::{Client, ClientBuilder, Response};
 use reqwest::{StatusCode, Url, header};
 
+use crate::messages;
+
 /// The waits between attempts, as in the Hub's own client.
 const RETRY_SECONDS: [u64; 5] = [1, 2, 4, 8, 8];
 const MAX_RETRY_AFTER_SECONDS: u64 = 300;
@@ -57,7 +59,10 @@ pub(super) fn get(
         let wait = requested.filter(|&wait| wait <= MAX_RETRY_AFTER_SECONDS).unwrap_or(backoff);
         let problem = outcome
             .map_or("did not answer".into(), |response| format!("answered {}", response.status()));
-        eprintln!("{} {problem}; retrying in {wait} s", url.host_str().unwrap_or_default());
+        messages::log(&format!(
+            "{} {problem}; retrying in {wait} s",
+            url.host_str().unwrap_or_default()
+        ));
         thread::sleep(Duration::from_secs(wait));
     }
 }

@@ -15,6 +15,7 @@ use super::results::Results;
 use super::view::{BenchmarkSections, DetailSections, SummarySections};
 use super::{escape, spreadsheet};
 use crate::error::{bad_input, require};
+use crate::{files, json};
 
 pub(super) const CHARTS_DIR: &str = "charts";
 const JSON_FILES: [&str; 2] = [Results::FILE, Manifest::FILE];
@@ -102,9 +103,9 @@ pub fn write(results: &Results, templates: &Templates, out: &OutputFolder) -> Re
     out.write(Results::FILE, to_json(results)?)?;
     out.write(spreadsheet::FILE, spreadsheet::of_results(results)?)?;
     let details = DetailSections::new(results, out)?;
-    let mut context = Context::from_serialize(&SummarySections::new(results))?;
-    context.extend(Context::from_serialize(&details)?);
-    context.insert("results", &serde_json::to_value(results)?);
+    let mut context = Context::from_serialize(&for_sharing(&SummarySections::new(results))?)?;
+    context.extend(Context::from_serialize(&for_sharing(&details)?)?);
+    context.insert("results", &for_sharing(results)?);
     templates.render(&tera, &context, out)?;
     details
         .charts
@@ -121,13 +122,29 @@ pub fn write_benchmark(
     let (tera, manifest) = (templates.compile()?, Manifest::new(benchmark));
     out.write(Manifest::FILE, to_json(&manifest)?)?;
     out.write(spreadsheet::FILE, spreadsheet::of_benchmark(benchmark)?)?;
-    let mut context = Context::from_serialize(&BenchmarkSections::new(benchmark))?;
+    let mut context = Context::from_serialize(&for_sharing(&BenchmarkSections::new(benchmark))?)?;
     context.insert("benchmark", &serde_json::to_value(manifest)?);
     templates.render(&tera, &context, out)
 }
 
 fn to_json(value: &impl Serialize) -> Result<String> {
-    Ok(serde_json::to_string_pretty(value)? + "\n")
+    Ok(files::without_home(&serde_json::to_string_pretty(value)?) + "\n")
+}
+
+/// The value without the user's home folder, and without the learner that a reason names.
+fn for_sharing(value: &impl Serialize) -> Result<serde_json::Value> {
+    let mut value = serde_json::to_value(value)?;
+    json::map_strings(&mut value, &|text| {
+        let text = files::without_home(text);
+        let mut parts = Vec::from_iter(text.split(" at position ").map(str::to_owned));
+        for part in parts.iter_mut().rev().skip(1) {
+            if let Some(start) = part.rfind("learner ") {
+                part.replace_range(start.., "a learner");
+            }
+        }
+        parts.join(" at position ")
+    });
+    Ok(value)
 }
 
 fn template_error(error: tera::Error) -> anyhow::Error {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::score::Scores;
 use crate::dataset::{Prediction, Split, Vocabulary};
-use crate::engine::{Input, Job, Step, fingerprint};
+use crate::engine::{Artifact, Input, Job, Step, fingerprint};
 use crate::eval::{Analysis, Diagnostics, RowSelection, Strata};
 use crate::json;
 
@@ -25,6 +25,7 @@ pub struct Analyse {
 
 impl Step for Analyse {
     const KIND: &str = "analyse";
+    type Output = Input;
 
     fn code(&self) -> Vec<&'static str> {
         vec![fingerprint(module_path!())]
@@ -59,5 +60,9 @@ impl Step for Analyse {
             analysis.test_set += &format!("-{}", observed.0);
         }
         analysis.save(job.out)
+    }
+
+    fn output(&self, artifact: Artifact) -> Result<Self::Output> {
+        Ok(artifact.as_input())
     }
 }

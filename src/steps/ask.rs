@@ -6,18 +6,18 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::prompts::RenderPrompts;
+use super::prompts::Prompts;
 use crate::dataset::Split;
-use crate::engine::{Input, Job, Placement, Step, fingerprint};
+use crate::engine::{Artifact, Input, Job, Placement, Step, fingerprint};
 use crate::json;
-use crate::llm::{BatchCompletion, Budget, LlmSettings, RequestParams};
+use crate::llm::{BatchCompletion, Budget, LlmSettings, ReplyCounts, RequestParams};
 
-pub const REPLY_COUNTS: &str = "reply_counts.json";
+const REPLY_COUNTS: &str = "reply_counts.json";
 
 /// The replies themselves are cached outside the artifact, where `cb cache gc` keeps them.
 #[derive(Serialize, Deserialize)]
 pub struct QueryLlm {
-    pub prompts: Input,
+    pub prompts: Prompts,
     pub split: Input,
     pub params: RequestParams,
     #[serde(skip)]
@@ -34,6 +34,7 @@ pub struct RequestLimits {
 
 impl Step for QueryLlm {
     const KIND: &str = "ask";
+    type Output = (Input, ReplyCounts);
 
     fn code(&self) -> Vec<&'static str> {
         vec![fingerprint(module_path!())]
@@ -45,12 +46,16 @@ impl Step for QueryLlm {
 
     fn run(&self, job: &Job) -> Result<()> {
         let RequestLimits { settings, budget, cache } = &self.limits;
-        let prompts = &RenderPrompts::open(&self.prompts)?;
+        let prompts = &self.prompts.read()?;
         let batch = BatchCompletion { settings, params: &self.params, prompts, cache };
         let progress = |done, total| job.progress(done, total);
         let split = Split::open(&self.split)?;
         let (prediction, counts) = batch.run(&split, budget, &progress)?;
         prediction.save(&split, job.out)?;
         json::write(&job.out.join(REPLY_COUNTS), &counts)
+    }
+
+    fn output(&self, artifact: Artifact) -> Result<Self::Output> {
+        Ok((artifact.as_input(), json::read(&artifact.path(REPLY_COUNTS))?))
     }
 }

@@ -6,19 +6,20 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::derived_inputs::derive_inputs;
-use super::inputs::{self, FittedModel, SplitInputs};
+use super::inputs::{JobMonitor, SplitInputs, runs_trained_model};
 use crate::dataset::{Prediction, Split};
-use crate::engine::{Input, Job, Placement, Step};
+use crate::engine::{Artifact, Input, Job, Step};
 use crate::eval::audit::{AuditOutcome, RowBudget, audit, audit_hidden};
 use crate::json;
+use crate::models::saved::TrainedModel;
 use crate::models::{FitMethod, Predictor};
 
 /// The file that holds the audit's outcome.
-pub const OUTCOME_FILE: &str = "finding.json";
+pub(super) const OUTCOME_FILE: &str = "finding.json";
 
 #[derive(Serialize, Deserialize)]
 pub struct AuditModel {
-    pub model: FittedModel,
+    pub model: TrainedModel,
     pub rows: SplitInputs,
     /// The scored prediction for `rows`. An LLM has none before its prompts are audited.
     pub prediction: Option<Input>,
@@ -26,22 +27,9 @@ pub struct AuditModel {
 
 impl Step for AuditModel {
     const KIND: &str = "audit";
+    type Output = AuditOutcome;
 
-    fn code(&self) -> Vec<&'static str> {
-        inputs::code(module_path!(), &self.model.spec)
-    }
-
-    fn placement(&self) -> Placement {
-        self.model.placement()
-    }
-
-    fn memory(&self) -> u64 {
-        self.model.memory(&self.rows)
-    }
-
-    fn working_dir(&self) -> Option<&Path> {
-        self.model.source_dir()
-    }
+    runs_trained_model!();
 
     fn run(&self, job: &Job) -> Result<()> {
         let budget = match self.model.spec.build()?.needs().method {
@@ -50,10 +38,14 @@ impl Step for AuditModel {
         };
         let open = |folder| Prediction::open(folder, &Split::open(&self.rows.split)?);
         let scored = self.prediction.as_deref().map(open).transpose()?;
-        let outcome = self.model.with_predictor(job, |predictor| {
+        let outcome = self.model.with_predictor(job.out, &JobMonitor::new(job), |predictor| {
             audit_rows(predictor, &self.rows, &self.model.training_dir(), scored.as_ref(), budget)
         })?;
         json::write(&job.out.join(OUTCOME_FILE), &outcome)
+    }
+
+    fn output(&self, artifact: Artifact) -> Result<Self::Output> {
+        json::read(&artifact.path(OUTCOME_FILE))
     }
 }
 

@@ -7,16 +7,17 @@ use serde::{Deserialize, Serialize};
 
 use super::audit::audit_rows;
 use super::fit::FitModel;
-use super::inputs::{self, FittedModel, JobMonitor, SplitInputs};
+use super::inputs::{self, JobMonitor, SplitInputs};
 use crate::dataset::Prediction;
-use crate::engine::{Input, Job, Placement, Step};
+use crate::engine::{Artifact, Input, Job, Placement, Step};
 use crate::eval::audit::{AuditOutcome, RowBudget};
 use crate::json;
+use crate::models::saved::TrainedModel;
 use crate::models::{PredictionTarget, Predictor};
 use crate::nn::kernels::with_references;
 use crate::nn::{Curve, Device, Runtime};
 
-pub const CHECK: &str = "check.json";
+const CHECK: &str = "check.json";
 
 #[derive(Serialize, Deserialize)]
 pub struct CheckNetwork {
@@ -37,6 +38,7 @@ pub struct NetworkCheck {
 
 impl Step for CheckNetwork {
     const KIND: &str = "check";
+    type Output = NetworkCheck;
 
     fn code(&self) -> Vec<&'static str> {
         inputs::code(module_path!(), &self.fit.model)
@@ -52,17 +54,9 @@ impl Step for CheckNetwork {
 
     fn run(&self, job: &Job) -> Result<()> {
         let folder = tempfile::tempdir_in(job.out)?;
-        with_references(|| {
-            self.fit.fit_into(folder.path(), &JobMonitor { job, initial_state: &|| None })
-        })?;
-        let on_device = FittedModel {
-            spec: self.fit.model.clone(),
-            folder: Input::of_folder(folder.path())?,
-            runtime: self.fit.settings.runtime(),
-            interpreter: None,
-            source_dir: None.into(),
-        };
-        let on_cpu = FittedModel {
+        with_references(|| self.fit.fit_into(folder.path(), &JobMonitor::new(job)))?;
+        let on_device = self.fit.trained_model(Input::of_folder(folder.path())?, None, 0.0);
+        let on_cpu = TrainedModel {
             runtime: Runtime { device: Device::Cpu, ..on_device.runtime },
             ..on_device.clone()
         };
@@ -73,7 +67,7 @@ impl Step for CheckNetwork {
         };
         let is_audited = self.fit.model.build()?.needs().target != PredictionTarget::Recognition;
         let (found, audit) = with_references(|| {
-            on_device.with_predictor(job, |predictor| {
+            on_device.with_predictor(job.out, &JobMonitor::new(job), |predictor| {
                 let found = predict(predictor)?;
                 let audit = || {
                     audit_rows(
@@ -88,12 +82,16 @@ impl Step for CheckNetwork {
                 Ok((found, audit))
             })
         })?;
-        let expected = on_cpu.with_predictor(job, predict)?;
+        let expected = on_cpu.with_predictor(job.out, &JobMonitor::new(job), predict)?;
         let difference = zip(probabilities(&found), probabilities(&expected))
             .map(|(found, expected)| (found - expected).abs())
             .fold(0.0, f32::max);
         let curve = Curve::open(folder.path()).unwrap_or_default();
         json::write(&job.out.join(CHECK), &NetworkCheck { curve, audit, difference })
+    }
+
+    fn output(&self, artifact: Artifact) -> Result<Self::Output> {
+        json::read(&artifact.path(CHECK))
     }
 }
 

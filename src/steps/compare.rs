@@ -3,11 +3,11 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::{Input, Job, Placement, Step, fingerprint};
-use crate::eval::{self, Analysis};
+use crate::engine::{Artifact, Input, Job, Placement, Step, fingerprint};
+use crate::eval::{self, Analysis, RunComparisons};
 use crate::json;
 
-pub const COMPARISONS: &str = "comparisons.json";
+const COMPARISONS: &str = "comparisons.json";
 
 #[derive(Serialize, Deserialize)]
 pub struct Compare {
@@ -18,6 +18,7 @@ pub struct Compare {
 
 impl Step for Compare {
     const KIND: &str = "compare";
+    type Output = Vec<RunComparisons<usize>>;
 
     fn code(&self) -> Vec<&'static str> {
         vec![fingerprint(module_path!())]
@@ -34,5 +35,9 @@ impl Step for Compare {
             .map(|folder| Analysis::open(folder))
             .collect::<Result<Vec<_>>>()?;
         json::write(&job.out.join(COMPARISONS), &eval::compare(&runs, self.baseline))
+    }
+
+    fn output(&self, artifact: Artifact) -> Result<Self::Output> {
+        json::read(&artifact.path(COMPARISONS))
     }
 }

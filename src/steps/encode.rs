@@ -8,9 +8,9 @@ use anyhow::Result;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::images::{ImageRows, WARNINGS};
+use super::images::{ImageRows, ImageStore, WARNINGS};
 use crate::data::images::{FeatureCache, ImageFolder, decode};
-use crate::engine::{Input, Job, Placement, Step, Unkeyed, fingerprint, worker_env};
+use crate::engine::{Artifact, Input, Job, Placement, Step, Unkeyed, fingerprint, worker_env};
 use crate::error::require;
 use crate::json;
 use crate::native::LIBTORCH;
@@ -34,6 +34,7 @@ pub struct EncodeImages {
 
 impl Step for EncodeImages {
     const KIND: &str = "encode";
+    type Output = ImageStore;
 
     fn code(&self) -> Vec<&'static str> {
         vec![fingerprint(module_path!()), &LIBTORCH.build, worker_env::code()]
@@ -113,6 +114,10 @@ impl Step for EncodeImages {
         );
         warnings.extend(stores.finish()?);
         json::write(&job.out.join(WARNINGS), &warnings)
+    }
+
+    fn output(&self, artifact: Artifact) -> Result<Self::Output> {
+        ImageStore::open(artifact)
     }
 }
 

@@ -8,18 +8,19 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::audit::{OUTCOME_FILE, audit_rows};
-use super::inputs::{self, FittedModel, JobMonitor, SplitInputs};
+use super::inputs::{JobMonitor, SplitInputs, runs_trained_model};
 use crate::dataset::{Prediction, Split};
-use crate::engine::{Job, Placement, Step};
+use crate::engine::{Artifact, Input, Job, Step};
 use crate::eval::audit::{AuditOutcome, RowBudget};
 use crate::json;
+use crate::models::saved::TrainedModel;
 use crate::nn::Monitor;
 
-pub const PREDICTION_DIR: &str = "prediction";
+const PREDICTION_DIR: &str = "prediction";
 
 #[derive(Serialize, Deserialize)]
 pub struct PredictAndAudit {
-    pub model: FittedModel,
+    pub model: TrainedModel,
     pub rows: SplitInputs,
 }
 
@@ -30,7 +31,7 @@ impl PredictAndAudit {
         monitor: &dyn Monitor,
     ) -> Result<(Prediction, AuditOutcome)> {
         let training = self.model.training_dir();
-        self.model.with_predictor_in(scratch, monitor, |predictor| {
+        self.model.with_predictor(scratch, monitor, |predictor| {
             let prediction = predictor.predict(&self.rows.open(&training)?)?;
             let scored = Some(&prediction);
             let outcome =
@@ -42,28 +43,18 @@ impl PredictAndAudit {
 
 impl Step for PredictAndAudit {
     const KIND: &str = "evaluate";
+    type Output = (Input, AuditOutcome);
 
-    fn code(&self) -> Vec<&'static str> {
-        inputs::code(module_path!(), &self.model.spec)
-    }
-
-    fn placement(&self) -> Placement {
-        self.model.placement()
-    }
-
-    fn memory(&self) -> u64 {
-        self.model.memory(&self.rows)
-    }
-
-    fn working_dir(&self) -> Option<&Path> {
-        self.model.source_dir()
-    }
+    runs_trained_model!();
 
     fn run(&self, job: &Job) -> Result<()> {
-        let (prediction, outcome) =
-            self.compute(job.out, &JobMonitor { job, initial_state: &|| None })?;
+        let (prediction, outcome) = self.compute(job.out, &JobMonitor::new(job))?;
         fs::create_dir(job.out.join(PREDICTION_DIR))?;
         prediction.save(&Split::open(&self.rows.split)?, &job.out.join(PREDICTION_DIR))?;
         json::write(&job.out.join(OUTCOME_FILE), &outcome)
+    }
+
+    fn output(&self, artifact: Artifact) -> Result<Self::Output> {
+        Ok((artifact.part(PREDICTION_DIR), json::read(&artifact.path(OUTCOME_FILE))?))
     }
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::dataset::Split;
-use crate::engine::{Input, Job, Placement, Step, fingerprint};
+use crate::engine::{Artifact, Input, Job, Placement, Step, fingerprint};
 use crate::features::{EncodingMode, TargetStats, write_matrix};
 
 #[derive(Serialize, Deserialize)]
@@ -16,6 +16,7 @@ pub struct ComputeFeatures {
 
 impl Step for ComputeFeatures {
     const KIND: &str = "features";
+    type Output = Input;
 
     fn code(&self) -> Vec<&'static str> {
         vec![fingerprint(module_path!())]
@@ -28,5 +29,9 @@ impl Step for ComputeFeatures {
     fn run(&self, job: &Job) -> Result<()> {
         let split = Split::align(&self.split, &self.target_stats)?;
         write_matrix(&split, &TargetStats::open(&self.target_stats)?, self.mode, job.out)
+    }
+
+    fn output(&self, artifact: Artifact) -> Result<Self::Output> {
+        Ok(artifact.as_input())
     }
 }

@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::inputs::{self, FittedModel, JobMonitor, SplitInputs};
+use super::inputs::{self, JobMonitor, SplitInputs};
 use super::network_memory::{NetworkMemory, explain_out_of_memory};
 use crate::dataset::{Split, Vocabulary};
-use crate::engine::{Input, Job, Placement, Step, Unkeyed, catch_panics, total_memory};
+use crate::engine::{Artifact, Input, Job, Placement, Step, Unkeyed, catch_panics, total_memory};
 use crate::files;
-use crate::models::manifest::{ModelManifest, TrainLearners};
+use crate::models::saved::{Origin, Roster, TrainedModel};
 use crate::models::{Fit, FitMethod, Installation, Model, ModelSpec, Saved, Sources, TRAINING_DIR};
 use crate::nn::pretrained::Checkpoint;
 use crate::nn::{Monitor, TRAINER_STATE_FILE, Train};
@@ -31,7 +31,7 @@ pub struct FitModel {
     pub checkpoint: Option<[Input; 2]>,
     pub sources: Option<SourceInputs>,
     /// The user's Python, if the model runs on it.
-    pub interpreter: Option<Installation>,
+    pub python: Option<Installation>,
     /// Identifies what the user's module read in its smoke test. The fit is observed too, but its
     /// checkpoints are found by its key alone.
     pub smoke_test_reads: Option<String>,
@@ -53,6 +53,13 @@ pub struct ResumePoint {
 pub struct SourceInputs {
     pub source_dir: Unkeyed<PathBuf>,
     pub files: BTreeMap<PathBuf, Input>,
+}
+
+impl ResumePoint {
+    /// Where a longer training can resume from this model's.
+    pub fn after(model: &TrainedModel) -> Option<Self> {
+        Some(Self { model: model.folder.to_path_buf(), seconds: model.fit_seconds()? })
+    }
 }
 
 impl SourceInputs {
@@ -92,6 +99,7 @@ fn reload(model: &dyn Model, fit: &Fit) -> Result<()> {
 
 impl Step for FitModel {
     const KIND: &str = "fit";
+    type Output = TrainedModel;
 
     fn code(&self) -> Vec<&'static str> {
         inputs::code(module_path!(), &self.model)
@@ -130,6 +138,11 @@ impl Step for FitModel {
         catch_panics(|| self.fit_into(job.out, &JobMonitor { job, initial_state: &resumed_state }))
             .map_err(|error| explain_out_of_memory(error, &self.settings))
     }
+
+    fn output(&self, artifact: Artifact) -> Result<Self::Output> {
+        let target_stats = self.target_stats.as_ref().map(|_| artifact.part(TRAINING_DIR));
+        Ok(self.trained_model(artifact.as_input(), target_stats, artifact.seconds()))
+    }
 }
 
 impl FitModel {
@@ -145,14 +158,12 @@ impl FitModel {
     pub fn fit_into(&self, folder: &Path, monitor: &dyn Monitor) -> Result<()> {
         let (fit, model) = (self.open(folder, monitor)?, self.model.build()?);
         model.fit(&fit)?;
-        let train = fit.train.as_ref().map(|train| &train.split);
-        train.iter().try_for_each(|train| TrainLearners::save(train, folder))?;
-        let simulated = train.is_some_and(|train| !train.columns.truth.is_empty());
-        ModelManifest::write(self.model.clone(), simulated, folder)?;
+        if let Some(train) = &fit.train {
+            Roster::save(&train.split, folder)?;
+        }
         reload(&*model, &fit)?;
         if let Some(sources) = &self.sources {
             sources.copy_with_observed(folder, monitor)?;
-            ModelManifest::write(self.model.clone(), simulated, folder)?;
         }
         Ok(())
     }
@@ -169,10 +180,7 @@ impl FitModel {
             (None, None) => {}
         }
         self.sources.iter().try_for_each(|named| named.sources().copy_into(folder))?;
-        // The user's PyTorch may have a GPU where ours has none.
-        if self.interpreter.is_none() {
-            self.settings.runtime().require()?;
-        }
+        self.model.build()?.needs().require_device(self.settings.runtime())?;
         Ok(Fit {
             source_dir: self.source_dir(),
             train: self.train.as_ref().map(|rows| rows.open(&training)).transpose()?,
@@ -192,13 +200,20 @@ impl FitModel {
     }
 
     /// The model that this step has written to `folder`.
-    pub fn into_fitted(self, folder: Input) -> FittedModel {
-        FittedModel {
-            spec: self.model,
+    pub fn trained_model(
+        &self,
+        folder: Input,
+        target_stats: Option<Input>,
+        seconds: f64,
+    ) -> TrainedModel {
+        TrainedModel {
+            spec: self.model.clone(),
             folder,
+            target_stats,
             runtime: self.settings.runtime(),
-            interpreter: self.interpreter,
-            source_dir: self.sources.map(|sources| sources.source_dir.value).into(),
+            python: self.python.clone(),
+            origin: Origin::Fitted { seconds, source_dir: self.source_dir().map(Path::to_owned) }
+                .into(),
         }
     }
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::Fraction;
 use crate::dataset::{Split, Vocabulary};
-use crate::engine::{Input, Job, Step, fingerprint};
+use crate::engine::{Artifact, Input, Job, Step, fingerprint};
 use crate::eval::hide_answers;
 
 /// The result has the same rows as `split`, so a prediction for it is scored against `split`.
@@ -17,6 +17,7 @@ pub struct HideAnswers {
 
 impl Step for HideAnswers {
     const KIND: &str = "hide";
+    type Output = Input;
 
     fn code(&self) -> Vec<&'static str> {
         vec![fingerprint(module_path!())]
@@ -26,5 +27,9 @@ impl Step for HideAnswers {
         let mut split = Split::open(&self.split)?;
         hide_answers(&mut split, self.observed);
         split.save(&Vocabulary::open(&self.split)?, job.out)
+    }
+
+    fn output(&self, artifact: Artifact) -> Result<Self::Output> {
+        Ok(artifact.as_input())
     }
 }

@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use crate::data::SplitName;
 use crate::data::images::{self, FeatureFiles, ImageStores, SplitItems};
 use crate::dataset::{Column, Precision, StringTable};
-use crate::engine::{Input, Job, Step, fingerprint};
+use crate::engine::{Artifact, Input, Job, Step, fingerprint};
 use crate::json;
 
-pub const WARNINGS: &str = "warnings.json";
+pub(super) const WARNINGS: &str = "warnings.json";
 
 /// Which image each row shows, so that editing an answer reruns no step on images.
 #[derive(Serialize, Deserialize)]
@@ -36,6 +36,22 @@ impl ImageRows {
     }
 }
 
+/// The image features of each split's rows.
+pub struct ImageStore {
+    pub warnings: Vec<String>,
+    artifact: Artifact,
+}
+
+impl ImageStore {
+    pub(super) fn open(artifact: Artifact) -> Result<Self> {
+        Ok(Self { warnings: json::read(&artifact.path(WARNINGS))?, artifact })
+    }
+
+    pub fn split(&self, name: SplitName) -> Input {
+        self.artifact.part(name.name())
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct StoreImages {
     pub files: Vec<Input>,
@@ -44,7 +60,8 @@ pub struct StoreImages {
 }
 
 impl Step for StoreImages {
-    const KIND: &str = "photos";
+    const KIND: &str = "images";
+    type Output = ImageStore;
 
     fn code(&self) -> Vec<&'static str> {
         vec![fingerprint(module_path!())]
@@ -56,5 +73,9 @@ impl Step for StoreImages {
         let progress = |done| job.progress(done, self.files.len());
         let warnings = images::import(&source, self.rows.create_stores(job.out)?, progress)?;
         json::write(&job.out.join(WARNINGS), &warnings)
+    }
+
+    fn output(&self, artifact: Artifact) -> Result<Self::Output> {
+        ImageStore::open(artifact)
     }
 }

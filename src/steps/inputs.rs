@@ -1,17 +1,14 @@
 //! The inputs and resource estimates shared by the steps that run a model.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::dataset::{ImageFeatures, Split, VocabularyPaths};
-use crate::engine::{Input, Job, Placement, Unkeyed, executable, fingerprint, worker_env};
+use crate::engine::{Input, Job, Placement, executable, fingerprint, worker_env};
 use crate::features::FeatureMatrix;
-use crate::models::candidates::predict_in_copies;
-use crate::models::{
-    FitMethod, Installation, ModelInput, ModelSpec, Predictor, Saved, Sources, TRAINING_DIR,
-};
+use crate::models::{ModelInput, ModelSpec};
 use crate::native::{LIBTORCH, XGBOOST};
 use crate::nn::{Device, Monitor, Runtime};
 use crate::observe::Observer;
@@ -62,85 +59,17 @@ impl SplitInputs {
     }
 }
 
-/// A fitted model's folder, and the device and threads to run it with.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct FittedModel {
-    pub spec: ModelSpec,
-    pub folder: Input,
-    pub runtime: Runtime,
-    /// The user's Python, if the model runs on it.
-    pub interpreter: Option<Installation>,
-    /// The folder of the user's original source files, which `folder` has copies of.
-    pub source_dir: Unkeyed<Option<PathBuf>>,
-}
-
-impl FittedModel {
-    pub fn training_dir(&self) -> PathBuf {
-        self.folder.join(TRAINING_DIR)
-    }
-
-    pub fn source_dir(&self) -> Option<&Path> {
-        self.source_dir.value.as_deref()
-    }
-
-    pub fn placement(&self) -> Placement {
-        placement(&self.spec, self.runtime)
-    }
-
-    /// The memory that predicting `rows` takes, in bytes.
-    pub fn memory(&self, rows: &SplitInputs) -> u64 {
-        memory(&self.spec, rows.dimensions().unwrap_or_default().0)
-    }
-
-    /// Loads the model once, and calls `body` with a predictor whose outputs are validated.
-    pub fn with_predictor<T>(
-        &self,
-        job: &Job,
-        body: impl FnOnce(&dyn Predictor) -> Result<T>,
-    ) -> Result<T> {
-        self.with_predictor_in(job.out, &JobMonitor { job, initial_state: &|| None }, body)
-    }
-
-    /// Like [`Self::with_predictor`], outside a job. `scratch` is for temporary files.
-    pub fn with_predictor_in<T>(
-        &self,
-        scratch: &Path,
-        monitor: &dyn Monitor,
-        body: impl FnOnce(&dyn Predictor) -> Result<T>,
-    ) -> Result<T> {
-        if self.interpreter.is_none() {
-            self.runtime.require()?;
-        }
-        let saved = Saved {
-            folder: &self.folder,
-            runtime: self.runtime,
-            source_dir: self.source_dir(),
-            scratch,
-            monitor,
-        };
-        let model = self.spec.build()?;
-        let (predictor, needs) = (model.load(&saved)?, model.needs());
-        let result = body(&|data: &ModelInput| {
-            let prediction = if data.split.layout.candidates && !needs.candidates {
-                predict_in_copies(&*predictor, data, needs.method == FitMethod::Program)
-            } else {
-                predictor.predict(data)
-            }?;
-            prediction.validate(&data.split)?;
-            Ok(prediction)
-        })?;
-        if let (Some(observer), None) = (monitor.observer(), self.source_dir()) {
-            Sources::require_copies_match(&self.folder, observer.reads().files.keys())?;
-        }
-        Ok(result)
-    }
-}
-
 /// Forwards a model's progress, logs and checkpoints to its job.
 pub struct JobMonitor<'a> {
     pub job: &'a Job<'a>,
     /// The training state to resume from if the job has no checkpoint of its own.
     pub initial_state: &'a dyn Fn() -> Option<Vec<u8>>,
+}
+
+impl<'a> JobMonitor<'a> {
+    pub fn new(job: &'a Job<'a>) -> Self {
+        Self { job, initial_state: &|| None }
+    }
 }
 
 impl Monitor for JobMonitor<'_> {
@@ -201,3 +130,26 @@ pub fn placement(spec: &ModelSpec, runtime: Runtime) -> Placement {
         Placement::Inline
     }
 }
+
+/// The methods of `Step` that follow from its fields `model`, a `TrainedModel`, and `rows`.
+macro_rules! runs_trained_model {
+    () => {
+        fn code(&self) -> Vec<&'static str> {
+            $crate::steps::inputs::code(module_path!(), &self.model.spec)
+        }
+
+        fn placement(&self) -> $crate::engine::Placement {
+            $crate::steps::inputs::placement(&self.model.spec, self.model.runtime)
+        }
+
+        fn memory(&self) -> u64 {
+            let (rows, _) = self.rows.dimensions().unwrap_or_default();
+            $crate::steps::inputs::memory(&self.model.spec, rows)
+        }
+
+        fn working_dir(&self) -> Option<&std::path::Path> {
+            self.model.source_dir()
+        }
+    };
+}
+pub(super) use runs_trained_model;

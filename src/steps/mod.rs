@@ -5,6 +5,7 @@ pub mod ask;
 pub mod audit;
 pub mod check_network;
 pub mod compare;
+pub mod count;
 mod derived_inputs;
 pub mod encode;
 pub mod evaluate;
@@ -20,9 +21,8 @@ pub mod prompts;
 pub mod query;
 pub mod score;
 pub mod simulate;
-pub mod smoke_test;
-pub mod stratify;
-pub mod target_stats;
+pub mod slice;
+pub mod smoke;
 pub mod thumbnails;
 pub mod trace;
 
@@ -41,7 +41,7 @@ fn serve_request(request: WorkerRequest) -> Result<()> {
         predict::Predict::KIND => request.serve::<predict::Predict>(),
         audit::AuditModel::KIND => request.serve::<audit::AuditModel>(),
         evaluate::PredictAndAudit::KIND => request.serve::<evaluate::PredictAndAudit>(),
-        smoke_test::RunSmokeTest::KIND => request.serve::<smoke_test::RunSmokeTest>(),
+        smoke::RunSmokeTest::KIND => request.serve::<smoke::RunSmokeTest>(),
         trace::TraceLearners::KIND => request.serve::<trace::TraceLearners>(),
         encode::EncodeImages::KIND => request.serve::<encode::EncodeImages>(),
         check_network::CheckNetwork::KIND => request.serve::<check_network::CheckNetwork>(),

@@ -6,11 +6,14 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::data::query_result::ROWS;
-use crate::data::{self, PrepareOptions, SourceFiles, SplitName};
-use crate::engine::{Input, Job, Placement, Step, fingerprint};
+use crate::data::{
+    self, COMMON_NAMES, DataStatistics, DataSummary, PrepareOptions, SOURCE_ROWS, SourceFiles,
+    SplitName,
+};
+use crate::engine::{Artifact, Input, Job, Placement, Step, fingerprint};
 use crate::json;
 
-pub const SUMMARY: &str = "summary.json";
+const SUMMARY: &str = "summary.json";
 
 #[derive(Serialize, Deserialize)]
 pub struct Prepare {
@@ -22,6 +25,7 @@ pub struct Prepare {
 
 impl Step for Prepare {
     const KIND: &str = "prepare";
+    type Output = (DataSummary, Splits);
 
     fn code(&self) -> Vec<&'static str> {
         vec![fingerprint(module_path!())]
@@ -47,5 +51,41 @@ impl Step for Prepare {
             taxonomy: self.taxonomy.as_deref(),
         };
         json::write(&job.out.join(SUMMARY), &data::prepare(&source, &self.options, job.out)?)
+    }
+
+    fn output(&self, artifact: Artifact) -> Result<Self::Output> {
+        Ok((json::read(&artifact.path(SUMMARY))?, Splits(artifact)))
+    }
+}
+
+pub struct Splits(Artifact);
+
+impl Splits {
+    pub fn get(&self, name: SplitName) -> Input {
+        self.0.part(name.name())
+    }
+
+    /// Each test row's number in its source file.
+    pub fn source_rows(&self) -> Input {
+        self.0.part(SOURCE_ROWS)
+    }
+
+    pub fn common_names(&self) -> Input {
+        self.0.part(COMMON_NAMES)
+    }
+
+    /// A split's column of items, and its vocabulary.
+    pub fn items(&self, name: SplitName) -> (Input, Input) {
+        (self.0.part(&format!("{name}/item")), self.0.part(&format!("{name}/vocabulary")))
+    }
+
+    /// Identifies the test rows and their outcomes, however their questions are described.
+    pub fn test_rows_hash(&self) -> [String; 6] {
+        let files = ["learners.text", "learners.ends", "ends", "position", "target", "correct"];
+        files.map(|file| self.0.part(&format!("{}/{file}", SplitName::Test)).hash())
+    }
+
+    pub fn statistics(&self) -> Result<DataStatistics> {
+        DataStatistics::of(&self.0.path(""))
     }
 }

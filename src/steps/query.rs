@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::data::query::{self, ColumnTypes, NamedFile, QuerySource};
+use crate::data::query::{self, ColumnTypes, NamedFile, QuerySource, QuerySummary, result_folder};
 use crate::data::{DataFile, LegacyEncoding};
-use crate::engine::{Input, Job, Step, fingerprint};
+use crate::engine::{Artifact, Input, Job, Step, fingerprint};
 use crate::json;
 
-pub const SUMMARY: &str = "summary.json";
+const SUMMARY: &str = "summary.json";
 
 /// The files of one table, each with its name, which a query can read as `_file`.
 pub type Shards = Vec<(String, Input)>;
@@ -29,6 +29,8 @@ pub struct Query {
 
 impl Step for Query {
     const KIND: &str = "query";
+    /// With the result for each of `answers`.
+    type Output = (QuerySummary, Vec<Input>);
 
     fn code(&self) -> Vec<&'static str> {
         vec![fingerprint(module_path!())]
@@ -52,6 +54,11 @@ impl Step for Query {
             encoding,
         };
         json::write(&job.out.join(SUMMARY), &query::execute(&source, job.out)?)
+    }
+
+    fn output(&self, artifact: Artifact) -> Result<Self::Output> {
+        let results = (0..self.answers.len()).map(|group| artifact.part(&result_folder(group)));
+        Ok((json::read(&artifact.path(SUMMARY))?, results.collect()))
     }
 }
 

@@ -1,19 +1,19 @@
 //! Computes a prediction's metrics, and writes the prediction file for users.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::data::write_predictions;
 use crate::dataset::{Column, Prediction, Split};
-use crate::engine::{Input, Job, Step, fingerprint};
+use crate::engine::{Artifact, Input, Job, Step, fingerprint};
 use crate::error::require;
 use crate::eval::{self, Estimate, Metric, RowSelection};
 use crate::json;
 
-pub const PREDICTIONS: &str = "predictions.parquet";
+const PREDICTIONS: &str = "predictions.parquet";
 const SCORES: &str = "scores.json";
 
 #[derive(Serialize, Deserialize)]
@@ -21,7 +21,7 @@ pub struct Score {
     pub split: Input,
     pub prediction: Input,
     pub selection: RowSelection,
-    /// Each row's number in its source. [`PREDICTIONS`] is written only with these.
+    /// Each row's number in its source. The prediction file is written only with these.
     pub source_rows: Option<Input>,
 }
 
@@ -32,23 +32,32 @@ pub struct Scores {
     pub metrics: BTreeMap<Metric, f64>,
 }
 
-impl Scores {
-    pub fn open(folder: &Path) -> Result<Self> {
-        json::read(&folder.join(SCORES))
-    }
+pub struct Scored {
+    pub scores: Scores,
+    /// For [`Scores::estimates`].
+    pub folder: Input,
+}
 
+impl Scored {
+    pub fn prediction_file(&self) -> PathBuf {
+        self.folder.join(PREDICTIONS)
+    }
+}
+
+impl Scores {
     /// The metrics with each learner's influence.
     pub fn estimates(folder: &Path) -> Result<BTreeMap<Metric, Estimate>> {
         let estimate = |(metric, value): (Metric, f64)| {
             let influence = Column::open(&folder.join(metric.name()))?.to_vec();
             Ok((metric, Estimate { value, influence }))
         };
-        Self::open(folder)?.metrics.into_iter().map(estimate).collect()
+        json::read::<Self>(&folder.join(SCORES))?.metrics.into_iter().map(estimate).collect()
     }
 }
 
 impl Step for Score {
     const KIND: &str = "score";
+    type Output = Scored;
 
     fn code(&self) -> Vec<&'static str> {
         vec![fingerprint(module_path!())]
@@ -73,5 +82,10 @@ impl Step for Score {
             write_predictions(&self.split, source_rows, &prediction, &rows, &file)?;
         }
         json::write(&job.out.join(SCORES), &Scores { rows: rows.len(), metrics })
+    }
+
+    fn output(&self, artifact: Artifact) -> Result<Self::Output> {
+        let folder = artifact.as_input();
+        Ok(Scored { scores: json::read(&folder.join(SCORES))?, folder })
     }
 }

@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::images::{ImageFolder, thumbnail};
 use crate::dataset::{Split, Vocabulary};
-use crate::engine::{Input, Job, Step, fingerprint};
+use crate::engine::{Artifact, Input, Job, Step, fingerprint};
 use crate::eval::confused_items::{ConfusedImage, ConfusedItem, confused_items};
 use crate::json;
 
-pub const CONFUSED_IMAGES: &str = "confused_images.json";
+const CONFUSED_IMAGES: &str = "confused_images.json";
 const COUNT: usize = 14;
 /// In pixels.
 const LONGER_SIDE: u32 = 240;
@@ -27,6 +27,7 @@ pub struct Thumbnails {
 
 impl Step for Thumbnails {
     const KIND: &str = "thumbnails";
+    type Output = Vec<ConfusedImage>;
 
     fn code(&self) -> Vec<&'static str> {
         vec![fingerprint(module_path!())]
@@ -48,5 +49,9 @@ impl Step for Thumbnails {
         };
         let images = confused_items(&split, &names).filter_map(with_image).take(COUNT);
         json::write(&job.out.join(CONFUSED_IMAGES), &Vec::from_iter(images))
+    }
+
+    fn output(&self, artifact: Artifact) -> Result<Self::Output> {
+        json::read(&artifact.path(CONFUSED_IMAGES))
     }
 }

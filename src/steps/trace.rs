@@ -1,49 +1,35 @@
 //! Traces what a fitted model expects of some learners.
 
-use std::path::Path;
-
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::derived_inputs::derive_inputs;
-use super::inputs::{self, FittedModel, SplitInputs};
+use super::inputs::{JobMonitor, SplitInputs, runs_trained_model};
 use crate::dataset::Split;
-use crate::engine::{Job, Placement, Step};
-use crate::eval::trace::{TraceRequest, TraceSource};
+use crate::engine::{Artifact, Job, Step};
+use crate::eval::trace::{Trace, TraceRequest, TraceSource};
 use crate::json;
+use crate::models::saved::TrainedModel;
 
-pub const TRACES: &str = "traces.json";
+const TRACES: &str = "traces.json";
 
 #[derive(Serialize, Deserialize)]
 pub struct TraceLearners {
-    pub model: FittedModel,
+    pub model: TrainedModel,
     pub rows: SplitInputs,
     pub request: TraceRequest,
 }
 
 impl Step for TraceLearners {
     const KIND: &str = "trace";
+    type Output = Vec<Trace>;
 
-    fn code(&self) -> Vec<&'static str> {
-        inputs::code(module_path!(), &self.model.spec)
-    }
-
-    fn placement(&self) -> Placement {
-        self.model.placement()
-    }
-
-    fn memory(&self) -> u64 {
-        self.model.memory(&self.rows)
-    }
-
-    fn working_dir(&self) -> Option<&Path> {
-        self.model.source_dir()
-    }
+    runs_trained_model!();
 
     fn run(&self, job: &Job) -> Result<()> {
         let training = self.model.training_dir();
         let data = self.rows.open(&training)?;
-        let traces = self.model.with_predictor(job, |predictor| {
+        let traces = self.model.with_predictor(job.out, &JobMonitor::new(job), |predictor| {
             let predict = |split: Split, images: &[u32]| {
                 predictor.predict(&derive_inputs(&data, split, images, &training)?)
             };
@@ -56,5 +42,9 @@ impl Step for TraceLearners {
             learners.map(|learner| source.trace(learner, &self.request)).collect::<Result<Vec<_>>>()
         })?;
         json::write(&job.out.join(TRACES), &traces)
+    }
+
+    fn output(&self, artifact: Artifact) -> Result<Self::Output> {
+        json::read(&artifact.path(TRACES))
     }
 }

@@ -134,7 +134,7 @@ fn a_fit_is_keyed_by_its_own_model_and_by_no_other() {
     assert_key(
         &fit("sequence::sakt"),
         &["nn::train::optimiser", "nn::train::batching", "nn::kernels::attention", "rng"],
-        &["models::kinds::sequence::akt", "nn::pretrained::bert", "features::user"],
+        &["models::kinds::sequence::akt", "nn::pretrained::bert", "cb_runtime::features::user"],
     );
     assert_key(&fit("sequence::dkt"), &["nn::kernels::lstm"], &["nn::kernels::attention"]);
 }
@@ -144,9 +144,9 @@ fn each_step_is_keyed_by_the_code_that_it_runs() {
     let dependencies = Dependencies::read();
     let step = |name: &str| dependencies.key(&[&format!("steps::{name}")]);
     assert_key(&step("prepare"), &["data::formats", "data::io"], &["data::simulator", "models"]);
-    assert_key(&step("features"), &["features::user"], &["data::", "models", "nn"]);
+    assert_key(&step("features"), &["cb_runtime::features::user"], &["data::", "models", "nn"]);
     assert_key(&step("score"), &["eval::metric", "data::export"], &["data::formats", "models"]);
-    assert_key(&step("audit"), &["eval::audit", "features::user"], &["models::kinds"]);
+    assert_key(&step("audit"), &["eval::audit", "cb_runtime::features::user"], &["models::kinds"]);
 }
 
 #[test]

@@ -11,12 +11,12 @@ const LAYERS: [(&str, &str); 5] = [
     (
         "",
         "cli api pipeline experiment steps report track models llm nn features eval data dataset \
-         engine observe sweep remote config error files json native rng",
+         engine observe sweep remote config files json messages error native rng",
     ),
     ("pipeline", "results run model data"),
     (
         "models",
-        "kinds support candidates manifest registry api footprint interpreter kept_loss parameters \
+        "kinds support saved candidates registry api footprint interpreter kept_loss parameters \
          sources",
     ),
     ("nn", "vision pretrained train layers kernels"),

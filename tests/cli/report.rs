@@ -134,7 +134,7 @@ fn a_report_is_rebuilt_without_the_cache_and_pairs_only_equal_test_sets() {
     project.write(
         "mine.html.tera",
         "{% for run in results.runs %}{{ run.name }}<{{ run.rank }}>{% endfor %} \
-         {{ tables[0].rows[0].audit }}, {{ tables[0].rows[0].cost }}",
+         {{ tables[0].rows[0].audit }}, {{ tables[0].rows[0].fit_time }}",
     );
     project.cb("report out --baseline random --template mine.html.tera").expect(0);
     assert_eq!(project.read("out/index.html"), page);

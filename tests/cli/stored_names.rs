@@ -66,13 +66,11 @@ impl Names {
         self.groups.entry(group.into()).or_default().extend(names.into_iter().map(Into::into));
     }
 
-    /// Adds the string literals that seed random numbers or name a kind of step.
+    /// Adds the string literals that seed random numbers.
     fn add_source(&mut self, src: &Path) {
         let markers = [
             ("purposes of rng::stable_hash", "stable_hash("),
             ("purposes of rng::stream", "stream("),
-            ("values of Step::KIND", "const KIND: &str ="),
-            ("values of Step::KIND", "const KIND: &'static str ="),
         ];
         for file in files_under(src) {
             if file.extension().is_none_or(|end| end != "rs") || file.ends_with("tests.rs") {

@@ -5,8 +5,8 @@ use anyhow::Result;
 use super::prepare::print_sizes;
 use crate::cli::datasets::for_each_dataset;
 use crate::cli::options::{EngineArgs, ExperimentArgs};
-use crate::cli::output::print;
 use crate::data::DataStatistics;
+use crate::messages::print;
 use crate::pipeline::{Context, Datasets};
 
 #[derive(clap::Args)]
@@ -25,7 +25,7 @@ impl Args {
             for (data, fold) in experiment.data_folds() {
                 let dataset = datasets.get(data, fold)?;
                 print_sizes(&experiment.title(), fold, &dataset.summary)?;
-                print(text(&dataset.statistics()?))?;
+                print(text(&dataset.splits.statistics()?))?;
             }
             Ok(())
         })

@@ -6,13 +6,14 @@ use anyhow::Result;
 
 use crate::cli::datasets::for_each_dataset;
 use crate::cli::options::{EngineArgs, ExperimentArgs};
-use crate::cli::output::{print, protect_inputs};
+use crate::cli::output::protect_inputs;
 use crate::data::{DataConfig, SplitName, exchange};
 use crate::dataset::{Split, Vocabulary};
 use crate::engine::Engine;
 use crate::error::require;
 use crate::experiment::Experiment;
 use crate::files;
+use crate::messages::print;
 use crate::pipeline::data::Dataset;
 use crate::pipeline::{Context, Datasets};
 

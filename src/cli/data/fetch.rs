@@ -9,13 +9,14 @@ use serde_json::json;
 
 use crate::cli::datasets::for_each_dataset;
 use crate::cli::options::{EngineArgs, LoadArgs};
-use crate::cli::output::{print, protect_inputs};
+use crate::cli::output::protect_inputs;
 use crate::config::{self, Document, Origin};
 use crate::data::{DataConfig, Format, Taxonomy};
 use crate::engine::Engine;
 use crate::error::bad_input;
 use crate::experiment::{self, LoadOptions};
 use crate::files;
+use crate::messages::print;
 use crate::pipeline::data::{DataSource, fetch_checkpoint};
 use crate::remote::{Address, ebird};
 

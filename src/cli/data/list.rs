@@ -5,8 +5,8 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::cli::options::cache_folder;
-use crate::cli::output::print;
 use crate::data::{CatalogueEntry, layout};
+use crate::messages::print;
 use crate::remote::{Address, FileSet, Snapshot};
 
 pub fn run() -> Result<()> {

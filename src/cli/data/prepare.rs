@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use crate::cli::datasets::for_each_dataset;
 use crate::cli::options::{EngineArgs, ExperimentArgs};
-use crate::cli::output::print;
 use crate::data::{DataSummary, SplitName};
+use crate::messages::print;
 use crate::pipeline::data::InputBuilder;
 use crate::pipeline::{Context, Datasets};
 

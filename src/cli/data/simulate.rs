@@ -6,11 +6,11 @@ use anyhow::Result;
 use serde_json::json;
 
 use crate::cli::options::{EngineArgs, Overrides};
-use crate::cli::output::print;
 use crate::config::{self, Document, Origin};
 use crate::data::DataConfig;
 use crate::error::require;
 use crate::files;
+use crate::messages::print;
 use crate::pipeline::data::simulate;
 
 #[derive(clap::Args)]
@@ -57,7 +57,7 @@ impl Args {
 
         let engine = EngineArgs::default().open(false)?;
         let data = simulate(&engine, simulation)?;
-        files::copy_folder(&data.path(""), &out)?;
+        files::copy_folder(&data, &out)?;
         let (rows, learners) = (simulation.rows.0, simulation.learners.0);
         print(format!(
             "Wrote {rows} simulated answers from {learners} learners to {}",

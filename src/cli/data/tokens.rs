@@ -1,15 +1,17 @@
 //! `cb data tokens`
 
-use std::fs;
 use std::path::PathBuf;
+use std::{env, fs};
 
 use anyhow::Result;
 
-use crate::cli::output::{print, protect_inputs};
+use crate::cli::options::cache_folder;
+use crate::cli::output::protect_inputs;
 use crate::error::bad_input;
 use crate::files;
+use crate::messages::print;
 use crate::models::TOKENS_FILE;
-use crate::pipeline::model::SavedModel;
+use crate::models::saved::ModelFolder;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,16 +25,16 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let SavedModel { folder, spec, simulated, files, .. } = SavedModel::open(&self.model)?;
-        protect_inputs("--output", [&self.output], files)?;
-        let tokens = fs::read(folder.join(TOKENS_FILE));
-        let tokens =
-            tokens.map_err(|_| bad_input!("a model of kind `{}` has no tokens", spec.kind))?;
+        let model = ModelFolder::open(&self.model, &cache_folder()?, &env::temp_dir(), false)?;
+        protect_inputs("--output", [&self.output], model.originals())?;
+        let tokens = fs::read(model.files().join(TOKENS_FILE)).map_err(|_| {
+            bad_input!("a model of kind `{}` has no tokens", model.manifest.model.kind)
+        })?;
         let output = self.output.display();
         files::write(&self.output, tokens).map_err(|error| bad_input!("{error:#}"))?;
         print(format!(
             "Wrote the tokens of {} data to {output}",
-            if simulated { "simulated" } else { "the" }
+            if model.manifest.simulated { "simulated" } else { "the" }
         ))
     }
 }

@@ -7,6 +7,7 @@ mod column_builder;
 mod column_type;
 mod duckdb;
 mod execute;
+mod learner_tables;
 mod placeholders;
 mod repeatable;
 mod row_counts;
@@ -15,5 +16,6 @@ mod staging;
 
 pub use duckdb::{MEMORY_LIMIT, check_syntax, duckdb_program, duckdb_version};
 pub use execute::{ANSWERS, QuerySource, QuerySummary, execute, result_folder};
+pub use learner_tables::LearnerTables;
 pub use schema::ColumnTypes;
 pub use staging::NamedFile;

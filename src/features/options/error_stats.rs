@@ -1,9 +1,9 @@
 //! Which distractors a learner picks when they answer incorrectly.
 
+use cb_runtime::features::OutcomeCounts;
 use rustc_hash::FxHashMap;
 
 use crate::dataset::{Answer, ConceptId, OptionId, Question};
-use crate::features::outcomes::OutcomeCounts;
 
 /// How often distractors were shown and picked, over one learner's incorrect answers so far.
 #[derive(Default)]

@@ -1,15 +1,16 @@
 //! Computes the features of every option in a split.
 
+use cb_runtime::features::{
+    LearnerState, OutcomeCounts, SMOOTHING, Sink, StatKey, TargetEncoder, log_count, logit,
+};
+
 use super::centroids::CentroidDistances;
 use super::error_stats::ErrorStats;
 use super::metadata::ConceptMetadata;
 use super::schema::BaseOptionFeatures;
 use crate::dataset::{ABSENT, ConceptId, History, ImageFeatures, OptionId, Question, Split};
-use crate::features::learner_state::LearnerState;
-use crate::features::outcomes::{OutcomeCounts, log_count, logit};
 use crate::features::parallel::map_histories;
-use crate::features::sink::Sink;
-use crate::features::target_stats::{EncodingMode, SMOOTHING, StatKey, TargetEncoder, TargetStats};
+use crate::features::target_stats::{EncodingMode, TargetStats};
 
 pub struct OptionFeaturizer<'a> {
     pub split: &'a Split,

@@ -5,15 +5,13 @@ use anyhow::Result;
 use super::images::{EncoderFiles, ImageSource};
 use super::query::QueryInputs;
 use super::source::DataSource;
-use crate::data::{
-    COMMON_NAMES, DataStatistics, DataSummary, PrepareOptions, SOURCE_ROWS, SplitName,
-};
-use crate::engine::{Artifact, Engine, Input};
+use crate::data::{DataSummary, PrepareOptions, SplitName};
+use crate::engine::{Engine, Input};
 use crate::error::require;
-use crate::json;
+use crate::eval::confused_items::ConfusedImage;
 use crate::models::{Needs, PredictionTarget};
-use crate::steps::images;
-use crate::steps::prepare::{self, Prepare};
+use crate::steps::images::ImageStore;
+use crate::steps::prepare::{Prepare, Splits};
 use crate::steps::thumbnails::Thumbnails;
 
 pub struct Dataset {
@@ -22,7 +20,7 @@ pub struct Dataset {
     pub files: Vec<Input>,
     pub query: Option<QueryInputs>,
     pub taxonomy: Option<Input>,
-    splits: Artifact,
+    pub splits: Splits,
     images: Option<ImageSource>,
 }
 
@@ -48,8 +46,7 @@ impl Dataset {
             taxonomy: taxonomy.map(|path| engine.input(&path)).transpose()?,
             options,
         };
-        let splits = engine.run(&step, &label)?;
-        let mut summary: DataSummary = json::read(&splits.path(prepare::SUMMARY))?;
+        let (mut summary, splits) = engine.run(&step, &label)?;
         if let Some(guess) = summary.settings.encoding.as_ref().filter(|_| !is_encoding_given) {
             summary.notes.push(format!(
                 "the text is not UTF-8, and is read as {guess}; `data.encoding` names another"
@@ -67,31 +64,12 @@ impl Dataset {
     }
 
     pub fn split(&self, name: SplitName) -> Input {
-        self.splits.part(name.name())
+        self.splits.get(name)
     }
 
     /// The content hashes of the training, validation and test splits.
     pub fn hashes(&self) -> [String; 3] {
         SplitName::ALL.map(|name| self.split(name).hash())
-    }
-
-    /// Each test row's number in its source file.
-    pub fn source_rows(&self) -> Input {
-        self.splits.part(SOURCE_ROWS)
-    }
-
-    pub fn common_names(&self) -> Input {
-        self.splits.part(COMMON_NAMES)
-    }
-
-    /// Identifies the test rows and their outcomes, however their questions are described.
-    pub fn test_rows_hash(&self) -> [String; 6] {
-        let files = ["learners.text", "learners.ends", "ends", "position", "target", "correct"];
-        files.map(|file| self.splits.part(&format!("{}/{file}", SplitName::Test)).hash())
-    }
-
-    pub fn statistics(&self) -> Result<DataStatistics> {
-        DataStatistics::of(&self.splits.path(""))
     }
 
     /// Whether a model with these needs requires image features that this data lacks.
@@ -135,17 +113,14 @@ impl Dataset {
         })
     }
 
-    /// The image features, with a subfolder for each split, if the model reads any and there are any.
-    pub fn image_store(&self, engine: &Engine, needs: Needs) -> Result<Option<Artifact>> {
+    /// The image features, if the model reads any and there are any.
+    pub fn image_store(&self, engine: &Engine, needs: Needs) -> Result<Option<ImageStore>> {
         let Some(source) = self.images.as_ref().filter(|_| needs.images) else { return Ok(None) };
         require!(
             self.summary.has_items,
             "images are matched to items, and this data has no `item` column"
         );
-        let items = |&split: &SplitName| {
-            let part = |name: &str| self.splits.part(&format!("{split}/{name}"));
-            (split, (part("item"), part("vocabulary")))
-        };
+        let items = |&split: &SplitName| (split, self.splits.items(split));
         source.store(engine, self.summary.rows.keys().map(items).collect()).map(Some)
     }
 
@@ -155,11 +130,11 @@ impl Dataset {
     }
 
     /// The test images that learners get wrong most, if there are image files.
-    pub fn thumbnails(&self, engine: &Engine) -> Result<Option<Artifact>> {
+    pub fn thumbnails(&self, engine: &Engine) -> Result<Option<Vec<ConfusedImage>>> {
         let Some(folder) = self.images.as_ref().and_then(ImageSource::folder) else {
             return Ok(None);
         };
-        let (split, common_names) = (self.split(SplitName::Test), self.common_names());
+        let (split, common_names) = (self.split(SplitName::Test), self.splits.common_names());
         Ok(Some(engine.run(
             &Thumbnails { split, images: engine.input(folder)?, common_names },
             "test images",
@@ -168,7 +143,6 @@ impl Dataset {
 
     /// The warnings from building [`Dataset::image_store`].
     pub fn image_warnings(&self, engine: &Engine, needs: Needs) -> Result<Vec<String>> {
-        let store = self.image_store(engine, needs)?;
-        store.map_or(Ok(Vec::new()), |store| json::read(&store.path(images::WARNINGS)))
+        Ok(self.image_store(engine, needs)?.map(|store| store.warnings).unwrap_or_default())
     }
 }

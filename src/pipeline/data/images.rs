@@ -9,11 +9,11 @@ use super::location::DataLocation;
 use crate::data::images::FEATURE_CACHE;
 use crate::data::{DataConfig, SplitName, layout, npz};
 use crate::dataset::Precision;
-use crate::engine::{Artifact, Engine, Input};
+use crate::engine::{Engine, Input};
 use crate::error::{bad_input, require};
 use crate::nn::vision::ImageEncoder;
 use crate::steps::encode::EncodeImages;
-use crate::steps::images::{ImageRows, StoreImages};
+use crate::steps::images::{ImageRows, ImageStore, StoreImages};
 
 /// Image features are large, so they are downloaded or computed only for a model that needs them.
 pub(super) struct ImageSource {
@@ -73,12 +73,12 @@ impl ImageSource {
         }
     }
 
-    /// The features, with a subfolder for each of the `splits`, given as [`ImageRows::splits`].
+    /// The features of each of the `splits`, given as [`ImageRows::splits`].
     pub fn store(
         &self,
         engine: &Engine,
         splits: BTreeMap<SplitName, (Input, Input)>,
-    ) -> Result<Artifact> {
+    ) -> Result<ImageStore> {
         let (rows, subject) = (ImageRows { precision: self.precision, splits }, "image features");
         Ok(match &self.origin {
             Origin::Features { location, backbone } => {

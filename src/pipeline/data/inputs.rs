@@ -8,10 +8,10 @@ use crate::data::SplitName;
 use crate::engine::{Engine, Input};
 use crate::features::EncodingMode;
 use crate::models::Needs;
+use crate::steps::count::CountAnswers;
 use crate::steps::features::ComputeFeatures;
 use crate::steps::hide::HideAnswers;
 use crate::steps::inputs::SplitInputs;
-use crate::steps::target_stats::ComputeTargetStats;
 
 /// Builds one model's inputs from one data set.
 pub struct InputBuilder<'a> {
@@ -25,9 +25,9 @@ pub struct InputBuilder<'a> {
 impl<'a> InputBuilder<'a> {
     /// For a model that is yet to be fitted on the data set's training split.
     pub fn for_training(engine: &'a Engine, dataset: &'a Dataset, needs: Needs) -> Result<Self> {
-        let step = ComputeTargetStats { train: dataset.split(SplitName::Train) };
+        let step = CountAnswers { train: dataset.split(SplitName::Train) };
         let stats = needs.features.then(|| engine.run(&step, "training learners")).transpose()?;
-        Ok(Self { engine, dataset, needs, target_stats: stats.map(|stats| stats.as_input()) })
+        Ok(Self { engine, dataset, needs, target_stats: stats })
     }
 
     pub fn build(&self, name: SplitName) -> Result<SplitInputs> {
@@ -43,8 +43,7 @@ impl<'a> InputBuilder<'a> {
         let Self { engine, dataset, needs, .. } = *self;
         let mut split = dataset.split(name);
         if let Some(observed) = observed {
-            split =
-                engine.run(&HideAnswers { split, observed }, &format!("{name} rows"))?.as_input();
+            split = engine.run(&HideAnswers { split, observed }, &format!("{name} rows"))?;
         }
         let mode = match name {
             SplitName::Train => EncodingMode::Training,
@@ -52,12 +51,12 @@ impl<'a> InputBuilder<'a> {
         };
         let features = |target_stats: Input| {
             let step = ComputeFeatures { split: split.clone(), target_stats, mode };
-            engine.run(&step, &format!("{name} rows")).map(|features| features.as_input())
+            engine.run(&step, &format!("{name} rows"))
         };
         Ok(SplitInputs {
-            images: dataset.image_store(engine, needs)?.map(|store| store.part(name.name())),
+            images: dataset.image_store(engine, needs)?.map(|store| store.split(name)),
             features: self.target_stats.clone().map(features).transpose()?,
-            common_names: needs.common_names.then(|| dataset.common_names()),
+            common_names: needs.common_names.then(|| dataset.splits.common_names()),
             split,
         })
     }

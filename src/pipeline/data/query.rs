@@ -6,12 +6,11 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::location::DataLocation;
-use crate::data::query::{ColumnTypes, NamedFile, QuerySummary, duckdb_version, result_folder};
+use crate::data::query::{ColumnTypes, NamedFile, duckdb_version};
 use crate::data::{DataConfig, PrepareOptions, SplitName, layout};
 use crate::engine::{Engine, Input};
 use crate::error::bad_input;
-use crate::json;
-use crate::steps::query::{self, Query, Shards};
+use crate::steps::query::{Query, Shards};
 
 /// A file, or a query's result, with its split if the config gives one.
 type SplitInput = (Option<SplitName>, Input);
@@ -90,8 +89,7 @@ impl QueryPlan {
             min_types: self.trained_types.unwrap_or_default(),
             encoding: settings.encoding.clone(),
         };
-        let artifact = engine.run(&step, "answers")?;
-        let summary: QuerySummary = json::read(&artifact.path(query::SUMMARY))?;
+        let (summary, results) = engine.run(&step, "answers")?;
         settings.encoding = summary.encoding;
         if !is_saved {
             summary.columns.fill(columns, &step.query)?;
@@ -102,14 +100,11 @@ impl QueryPlan {
             bad_input!("{error:#}{}", String::from_iter(notes))
         })?;
 
-        let result = |(index, group): (usize, &&[SplitInput])| {
-            (group[0].0, artifact.part(&result_folder(index)))
-        };
         let mut files = Vec::new();
         for shards in step.answers.iter().chain(step.tables.values()) {
             files.extend(provenance(engine, shards)?);
         }
-        let mut results = Vec::from_iter(groups.iter().enumerate().map(result));
+        let mut results = Vec::from_iter(groups.iter().map(|group| group[0].0).zip(results));
         Ok(QueryOutput {
             candidates: candidates.as_ref().and_then(|_| results.pop()).map(|(_, result)| result),
             results,

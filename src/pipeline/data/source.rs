@@ -10,7 +10,7 @@ use super::query::QueryPlan;
 use crate::data::query::ColumnTypes;
 use crate::data::simulator::{self, Simulation};
 use crate::data::{DataConfig, Format, SplitName, check_cleverbirds_columns, layout};
-use crate::engine::{Artifact, Engine};
+use crate::engine::{Engine, Input};
 use crate::steps::simulate::Simulate;
 
 /// A data set's files.
@@ -30,7 +30,7 @@ impl DataSource {
     /// Finds the files, and downloads the answers if they are on the Hub.
     pub fn locate(engine: &Engine, config: &DataConfig) -> Result<Self> {
         let root = match (config.format, &config.path) {
-            (Format::Simulated, _) => Some(simulate(engine, config.simulation())?.path("")),
+            (Format::Simulated, _) => Some(simulate(engine, config.simulation())?.to_path_buf()),
             (Format::Cleverbirds, Some(path)) => Some(path.clone()),
             _ => None,
         };
@@ -96,6 +96,6 @@ impl DataSource {
     }
 }
 
-pub fn simulate(engine: &Engine, simulation: Simulation) -> Result<Artifact> {
-    Ok(engine.run(&Simulate(simulation), "quiz answers")?)
+pub fn simulate(engine: &Engine, simulation: Simulation) -> Result<Input> {
+    engine.run(&Simulate(simulation), "quiz answers")
 }

@@ -2,88 +2,118 @@
 
 use anyhow::Result;
 
-use super::trained::TrainedModel;
 use crate::config::Fraction;
 use crate::data::SplitName;
-use crate::engine::{Artifact, Engine, Input, JobOptions, Step};
+use crate::engine::{Engine, Input, JobOptions, Step};
 use crate::eval::RowSelection;
 use crate::eval::audit::AuditOutcome;
 use crate::eval::trace::{Trace, TraceRequest};
-use crate::json;
-use crate::pipeline::data::Dataset;
-use crate::steps::audit::{self, AuditModel};
-use crate::steps::evaluate::{PREDICTION_DIR, PredictAndAudit};
-use crate::steps::inputs::{FittedModel, SplitInputs};
+use crate::llm::ReplyCounts;
+use crate::models::saved::TrainedModel;
+use crate::pipeline::data::{Dataset, InputBuilder};
+use crate::steps::audit::AuditModel;
+use crate::steps::evaluate::PredictAndAudit;
+use crate::steps::inputs::SplitInputs;
 use crate::steps::predict::Predict;
-use crate::steps::score::Score;
-use crate::steps::trace::{TRACES, TraceLearners};
+use crate::steps::score::{Score, Scored};
+use crate::steps::trace::TraceLearners;
 
 /// A trained model on a data set.
 #[derive(Clone, Copy)]
-pub struct Evaluator<'a> {
+pub struct ModelOnData<'a> {
     pub engine: &'a Engine,
-    pub trained: &'a TrainedModel,
+    pub model: &'a TrainedModel,
     pub dataset: &'a Dataset,
     /// `eval.observed`
     pub observed: Option<Fraction>,
     pub options: JobOptions<'a>,
 }
 
-impl Evaluator<'_> {
-    pub fn predict(&self, split: SplitName) -> Result<Input> {
-        Ok(self.run(split, |model, rows| Predict { model, rows })?.as_input())
+impl ModelOnData<'_> {
+    pub fn inputs(&self, split: SplitName) -> Result<SplitInputs> {
+        let Self { engine, model, dataset, observed, .. } = *self;
+        let (needs, target_stats) = (model.spec.build()?.needs(), model.target_stats.clone());
+        InputBuilder { engine, dataset, needs, target_stats }.build_observed(split, observed)
     }
 
-    /// Like [`Self::predict`], for rows that [`Self::audit`] may follow on.
-    pub fn predict_before_audit(&self, split: SplitName) -> Result<Input> {
-        if !self.starts_slowly() || self.observed.is_some() {
-            return self.predict(split);
-        }
-        Ok(self.run(split, |model, rows| PredictAndAudit { model, rows })?.part(PREDICTION_DIR))
-    }
-
-    /// Audits the model on one split, given its prediction for those rows if there is one.
-    pub fn audit(&self, split: SplitName, prediction: Option<Input>) -> Result<AuditOutcome> {
-        if self.observed.is_some() {
-            let one_step = Self { observed: None, ..*self };
-            let prediction =
-                prediction.map(|_| one_step.predict_before_audit(split)).transpose()?;
-            let outcome = one_step.audit(split, prediction)?;
-            let hidden =
-                self.run(split, |model, rows| AuditModel { model, rows, prediction: None })?;
-            return Ok(outcome.merge(json::read(&hidden.path(audit::OUTCOME_FILE))?));
-        }
-        let artifact = match self.starts_slowly() {
-            true => self.run(split, |model, rows| PredictAndAudit { model, rows }),
-            false => self.run(split, |model, rows| AuditModel { model, rows, prediction }),
-        };
-        json::read(&artifact?.path(audit::OUTCOME_FILE))
+    pub fn run<S: Step>(
+        &self,
+        split: SplitName,
+        step: impl FnOnce(TrainedModel, SplitInputs) -> S,
+    ) -> Result<S::Output> {
+        let step = step(self.model.clone(), self.inputs(split)?);
+        let subject = &format!("{}, {split}", self.options.subject);
+        self.engine.run_with(&step, JobOptions { subject, ..self.options })
     }
 
     /// Traces what the model expects of some of the test learners.
     pub fn trace(&self, request: TraceRequest) -> Result<Vec<Trace>> {
-        let artifact =
-            self.run(SplitName::Test, |model, rows| TraceLearners { model, rows, request })?;
-        json::read(&artifact.path(TRACES))
+        self.run(SplitName::Test, |model, rows| TraceLearners { model, rows, request })
+    }
+}
+
+pub struct Predicted {
+    pub prediction: Input,
+    /// How an LLM's replies were parsed.
+    pub replies: Option<ReplyCounts>,
+}
+
+impl From<Input> for Predicted {
+    fn from(prediction: Input) -> Self {
+        Self { prediction, replies: None }
+    }
+}
+
+/// A way of predicting a split, and of auditing that. A step that both need runs only once.
+pub trait Evaluate {
+    fn predict(&self, on: ModelOnData, split: SplitName) -> Result<Predicted>;
+
+    /// Audits the prediction of each row from all the rows before it.
+    fn audit_one_step(&self, on: ModelOnData, split: SplitName) -> Result<AuditOutcome>;
+
+    /// Under `eval.observed`, this also checks that no hidden answer is read.
+    fn audit(&self, on: ModelOnData, split: SplitName) -> Result<AuditOutcome> {
+        let outcome = self.audit_one_step(ModelOnData { observed: None, ..on }, split)?;
+        if on.observed.is_none() {
+            return Ok(outcome);
+        }
+        Ok(outcome.merge(on.run(split, |model, rows| AuditModel {
+            model,
+            rows,
+            prediction: None,
+        })?))
+    }
+}
+
+/// With a step for each, so that a new audit repeats no prediction.
+pub struct InWorker;
+
+impl Evaluate for InWorker {
+    fn predict(&self, on: ModelOnData, split: SplitName) -> Result<Predicted> {
+        on.run(split, |model, rows| Predict { model, rows }).map(Predicted::from)
     }
 
-    pub fn inputs(&self, split: SplitName) -> Result<SplitInputs> {
-        self.trained.inputs(self.engine, self.dataset).build_observed(split, self.observed)
+    fn audit_one_step(&self, on: ModelOnData, split: SplitName) -> Result<AuditOutcome> {
+        let prediction = Some(self.predict(on, split)?.prediction);
+        on.run(split, |model, rows| AuditModel { model, rows, prediction })
+    }
+}
+
+/// With one step for both, so that Python starts once.
+pub struct InPython;
+
+impl Evaluate for InPython {
+    fn predict(&self, on: ModelOnData, split: SplitName) -> Result<Predicted> {
+        if on.observed.is_some() {
+            return InWorker.predict(on, split);
+        }
+        let (prediction, _) = on.run(split, |model, rows| PredictAndAudit { model, rows })?;
+        Ok(prediction.into())
     }
 
-    fn starts_slowly(&self) -> bool {
-        self.trained.model.interpreter.is_some()
-    }
-
-    fn run<S: Step>(
-        &self,
-        split: SplitName,
-        step: impl FnOnce(FittedModel, SplitInputs) -> S,
-    ) -> Result<Artifact> {
-        let Self { engine, trained, options, .. } = *self;
-        let step = step(trained.model.clone(), self.inputs(split)?);
-        let subject = &format!("{}, {split}", options.subject);
-        Ok(engine.run_with(&step, JobOptions { subject, ..options })?)
+    fn audit_one_step(&self, on: ModelOnData, split: SplitName) -> Result<AuditOutcome> {
+        let (_, outcome) = on.run(split, |model, rows| PredictAndAudit { model, rows })?;
+        Ok(outcome)
     }
 }
 
@@ -95,12 +125,12 @@ pub fn score(
     prediction: &Input,
     selection: &RowSelection,
     label: &str,
-) -> Result<Artifact> {
+) -> Result<Scored> {
     let step = Score {
         split: dataset.split(split),
         prediction: prediction.clone(),
         selection: selection.clone(),
-        source_rows: (split == SplitName::Test).then(|| dataset.source_rows()),
+        source_rows: (split == SplitName::Test).then(|| dataset.splits.source_rows()),
     };
-    Ok(engine.run(&step, &format!("{label}, {split}"))?)
+    engine.run(&step, &format!("{label}, {split}"))
 }

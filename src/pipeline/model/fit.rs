@@ -5,19 +5,50 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::task::{Task, TrainingStage};
-use super::trained::TrainedModel;
 use crate::config::Count;
 use crate::data::SplitName;
-use crate::engine::{Artifact, Engine};
+use crate::engine::Engine;
 use crate::experiment::checkpoint;
-use crate::llm::LlmSettings;
-use crate::models::{Interpreter, Needs, Sources, TRAINING_DIR};
+use crate::models::{Interpreter, Sources};
 use crate::nn::Train;
 use crate::pipeline::Context;
 use crate::pipeline::data::{Dataset, InputBuilder, fetch_checkpoint};
 use crate::steps::fit::{FitModel, SourceInputs};
+use crate::steps::smoke::{RunSmokeTest, SmokeTestOutcome};
 
+/// The step, keyed by what the user's module read in its smoke test too.
 pub fn step(
+    context: Context,
+    task: &Task,
+    stage: TrainingStage,
+    dataset: &Dataset,
+) -> Result<FitModel> {
+    let smoke_test_reads = smoke_test(context, task, dataset)?.and_then(|test| test.reads);
+    Ok(FitModel { smoke_test_reads, ..untested_step(context, task, stage, dataset)? })
+}
+
+/// Tries the user's module on one batch. `None` for any other kind of model.
+pub fn smoke_test(
+    context: Context,
+    task: &Task,
+    dataset: &Dataset,
+) -> Result<Option<SmokeTestOutcome>> {
+    if !task.config.needs.python {
+        return Ok(None);
+    }
+    let mut fit = untested_step(context, task, TrainingStage::default(), dataset)?;
+    // One test serves all seeds, and all the trials that differ only in how they train.
+    let Train { batch_size, device, threads, .. } = fit.settings;
+    fit.settings = Train { batch_size, device, threads, ..Train::default() };
+    fit.seed = 0;
+    let label = task.label();
+    context
+        .engine
+        .run_with(&RunSmokeTest { fit }, context.job_options(task.config, &label))
+        .map(Some)
+}
+
+pub fn untested_step(
     context: Context,
     task: &Task,
     stage: TrainingStage,
@@ -32,12 +63,10 @@ pub fn step(
     }
     settings.epochs = stage.pause_after.map_or(settings.epochs, Count);
 
-    // A checkpoint is keyed by its content, and limits on spending change no reply.
+    // A checkpoint is keyed by its content.
     let mut model = config.model.clone();
-    model.settings.remove(checkpoint::KEY);
-    if config.llm.is_some() {
-        model.settings.retain(|key, _| !LlmSettings::LIMITS.contains(&key.as_str()));
-    }
+    let unkeyed = model.build()?.unkeyed_settings();
+    model.settings.retain(|key, _| key != checkpoint::KEY && !unkeyed.contains(&key.as_str()));
 
     let checkpoint = config.checkpoint.as_ref().map(|path| fetch_checkpoint(engine, path));
     Ok(FitModel {
@@ -46,7 +75,7 @@ pub fn step(
         seed: if method.reads_seed() { task.seed } else { 0 },
         checkpoint: checkpoint.transpose()?,
         sources: config.sources.as_ref().map(|files| source_inputs(engine, files)).transpose()?,
-        interpreter: config.interpreter.as_ref().map(Interpreter::installation).transpose()?,
+        python: config.host.python().map(Interpreter::installation).transpose()?,
         smoke_test_reads: None,
         train: method.reads_train().then(|| inputs.build(SplitName::Train)).transpose()?,
         val: method.reads_val().then(|| inputs.build(SplitName::Val)).transpose()?,
@@ -54,16 +83,6 @@ pub fn step(
         resumable: stage.pause_after.is_some(),
         resume_from: stage.resume_from.into(),
     })
-}
-
-/// The model that `step` wrote into `artifact`.
-pub fn trained_model(step: FitModel, artifact: &Artifact, needs: Needs) -> TrainedModel {
-    TrainedModel {
-        model: step.into_fitted(artifact.as_input()),
-        target_stats: needs.features.then(|| artifact.part(TRAINING_DIR)),
-        needs,
-        fit_seconds: Some(artifact.seconds()),
-    }
 }
 
 fn source_inputs(engine: &Engine, Sources { source_dir, names }: &Sources) -> Result<SourceInputs> {

@@ -6,11 +6,12 @@ use anyhow::Result;
 
 use super::fit;
 use super::task::{Task, TrainingStage};
-use super::terminal::Terminal;
 use crate::data::SplitName;
 use crate::dataset::Split;
 use crate::eval::audit::AuditOutcome;
 use crate::eval::{self, Metric, RowSelection};
+use crate::nn::Monitor;
+use crate::observe::Observer;
 use crate::pipeline::data::{Datasets, InputBuilder};
 use crate::steps::evaluate::PredictAndAudit;
 
@@ -21,13 +22,16 @@ pub fn run_in_foreground(
 ) -> Result<(BTreeMap<Metric, f64>, AuditOutcome)> {
     let (context, config) = (datasets.context, task.config);
     let (engine, dataset) = (context.engine, datasets.get(&config.data, task.fold)?);
-    let step = fit::step(context, task, TrainingStage::default(), &dataset)?;
+    let step = fit::untested_step(context, task, TrainingStage::default(), &dataset)?;
     let rows = InputBuilder::for_training(engine, &dataset, config.needs)?.build(SplitName::Val)?;
 
     let log = |line: &str| engine.log(line);
     let (folder, scratch, terminal) = (tempfile::tempdir()?, tempfile::tempdir()?, Terminal(&log));
     step.fit_into(folder.path(), &terminal)?;
-    let step = PredictAndAudit { model: step.into_fitted(engine.input(folder.path())?), rows };
+    let step = PredictAndAudit {
+        model: step.trained_model(engine.input(folder.path())?, None, 0.0),
+        rows,
+    };
     let (prediction, audit) = step.compute(scratch.path(), &terminal)?;
 
     let split = Split::open(&step.rows.split)?;
@@ -37,4 +41,29 @@ pub fn run_in_foreground(
     let rows = RowSelection { observed: None, ..config.eval.clone() }.rows(&split);
     let scores = eval::score(&split, &prediction, &rows);
     Ok((scores.into_iter().map(|(metric, estimate)| (metric, estimate.value)).collect(), audit))
+}
+
+/// The monitor of a model that runs in this process. It prints the log, and keeps no checkpoints.
+pub struct Terminal<'a>(pub &'a dyn Fn(&str));
+
+impl Monitor for Terminal<'_> {
+    fn progress(&self, _: usize, _: usize) {}
+
+    fn log(&self, line: String) {
+        self.0(&line);
+    }
+
+    fn log_metric(&self, _: &str, _: usize, _: f64) {}
+
+    fn observer(&self) -> Option<&Observer> {
+        None
+    }
+
+    fn resume(&self) -> Option<Vec<u8>> {
+        None
+    }
+
+    fn checkpoint(&self, _: &dyn Fn() -> Result<Vec<u8>>) -> Result<()> {
+        Ok(())
+    }
 }

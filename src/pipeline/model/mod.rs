@@ -1,25 +1,21 @@
-//! One model on one fold with one seed: fit, predict, audit and score.
+//! One model on one fold with one seed.
+//!
+//! `models` takes it through `fit` and `evaluate`, `export` writes its folder, and `apply` uses such
+//! a folder on other data.
 
+mod apply;
 mod evaluate;
+mod export;
 mod fit;
 mod foreground;
-mod llm_eval;
 mod models;
-mod predict_file;
-mod saved;
-mod saved_encoder;
-mod saved_query;
-mod smoke_test;
+mod prompts;
 mod task;
-mod terminal;
-mod trained;
-mod training_record;
 
-pub use evaluate::score;
+pub use apply::{ModelRequest, adapt_experiment, overlap, parameters};
+pub use evaluate::{Predicted, score};
+pub use export::export;
 pub use foreground::run_in_foreground;
-pub use llm_eval::CostEstimate;
-pub use models::{ModelSource, Models};
-pub use predict_file::ModelRequest;
-pub use saved::SavedModel;
+pub use models::{Evaluation, ModelSource, Models};
+pub use prompts::CostEstimate;
 pub use task::{Task, TrainingStage};
-pub use trained::ValidatedModel;

@@ -1,29 +1,29 @@
 //! Fits, audits and scores one task.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
-use super::evaluate::{Evaluator, score};
+use super::apply::require_same_encoder;
+use super::evaluate::{Evaluate, InPython, InWorker, ModelOnData, Predicted, score};
 use super::fit;
-use super::llm_eval::{Budgets, CostEstimate, SplitPrompts};
-use super::saved::SavedModel;
-use super::smoke_test;
+use super::prompts::{Budgets, ByPrompts, CostEstimate};
 use super::task::{Task, TrainingStage};
-use super::trained::{TrainedModel, ValidatedModel};
-use super::training_record::TrainingRecord;
 use crate::config::Fraction;
 use crate::data::SplitName;
-use crate::engine::{Artifact, Input, JobOptions};
+use crate::engine::JobOptions;
+use crate::eval::audit::AuditOutcome;
 use crate::eval::trace::{Trace, TraceRequest};
-use crate::experiment::{Config, Plan, Run};
-use crate::json;
+use crate::experiment::{Config, Host, Plan, Run};
+use crate::llm::LlmSettings;
+use crate::models::saved::{ModelFolder, TrainedModel, Training};
 use crate::models::{FitMethod, PredictionTarget};
+use crate::nn::Runtime;
 use crate::pipeline::Context;
 use crate::pipeline::data::{Dataset, Datasets, InputBuilder};
-use crate::steps::check_network::{CHECK, CheckNetwork, NetworkCheck};
-use crate::steps::fit::FitModel;
-use crate::steps::score::Scores;
-use crate::steps::smoke_test::SmokeTestOutcome;
+use crate::steps::check_network::{CheckNetwork, NetworkCheck};
+use crate::steps::score::{Scored, Scores};
 
 /// Where trained models come from.
 pub enum ModelSource {
@@ -31,7 +31,18 @@ pub enum ModelSource {
     Train,
     /// Networks and users' programs must be cached; other models are fitted if necessary.
     CachedNetworks,
-    Saved(SavedModel),
+    Saved(Box<ModelFolder>),
+}
+
+/// What is known of a model on its data.
+pub struct Evaluation {
+    pub model: TrainedModel,
+    pub dataset: Arc<Dataset>,
+    /// `None` where the scores would be paid for and not used.
+    pub val: Option<Scores>,
+    /// Covers the test rows too once they are scored. `None` for a model that does not predict from
+    /// answers, or whose training is paused.
+    pub audit: Option<AuditOutcome>,
 }
 
 /// Fits and evaluates models, on the data sets of one command.
@@ -57,90 +68,135 @@ impl<'a> Models<'a> {
     }
 
     /// Fits a model, audits it, and scores it on the validation rows. No test row is scored.
-    pub fn validate(&self, task: &Task, stage: TrainingStage) -> Result<ValidatedModel> {
-        let (config, context, pause) = (task.config, self.context(), stage.pause_after);
+    pub fn validate(&self, task: &Task, stage: TrainingStage) -> Result<Evaluation> {
+        let (config, pause) = (task.config, stage.pause_after);
         let label = task.label() + &pause.map_or(String::new(), |epoch| format!(", epoch {epoch}"));
-        let (engine, options) = (context.engine, context.job_options(config, &label));
         let dataset = self.datasets.get(&config.data, task.fold)?;
-        let trained = self.fit(task, stage, &dataset, options)?;
-        let evaluator = Evaluator {
-            engine,
-            trained: &trained,
-            dataset: &dataset,
-            observed: config.eval.observed,
-            options,
-        };
-        let predict = || self.predict(&evaluator, task, SplitName::Val);
+        let model = self.fit(task, stage, &dataset, &label)?;
+        let (evaluator, on) =
+            (self.evaluator(task), self.on_data(config, &model, &dataset, &label));
 
-        // An LLM's prompts are audited before any is paid for.
-        let mut prediction = config.llm.is_none().then(predict).transpose()?;
-        let reads_answers =
-            matches!(trained.needs.target, PredictionTarget::Answer | PredictionTarget::Choice);
-        let audit = || evaluator.audit(SplitName::Val, prediction.clone());
-        let audit = (reads_answers && pause.is_none()).then(audit).transpose()?;
-        if prediction.is_none() && task.trial.is_some() {
-            prediction = Some(predict()?);
+        let mut val = None;
+        if config.host.is_free() || task.trial.is_some() {
+            let prediction = evaluator.predict(on, SplitName::Val)?.prediction;
+            val = Some(
+                score(on.engine, &dataset, SplitName::Val, &prediction, &config.eval, &label)?
+                    .scores,
+            );
         }
-
-        let val = prediction.map(|prediction| {
-            let scores =
-                score(engine, &dataset, SplitName::Val, &prediction, &config.eval, &label)?;
-            Scores::open(&scores.path(""))
-        });
-        Ok(ValidatedModel { val: val.transpose()?, dataset, trained, audit })
+        let mut audit = None;
+        let reads_answers =
+            matches!(config.needs.target, PredictionTarget::Answer | PredictionTarget::Choice);
+        if reads_answers && pause.is_none() {
+            audit = Some(evaluator.audit(on, SplitName::Val)?);
+        }
+        Ok(Evaluation { model, dataset, val, audit })
     }
 
-    /// A model's prediction for the test rows, and the artifact of its scores. A model that has
-    /// passed the audit so far is audited on these rows too.
-    pub fn test(&self, task: &Task, model: &mut ValidatedModel) -> Result<(Input, Artifact)> {
-        let (ValidatedModel { dataset, trained, audit, .. }, label) = (model, task.label());
-        let (context, config) = (self.context(), task.config);
-        let (engine, options) = (context.engine, context.job_options(config, &label));
-        let evaluator =
-            Evaluator { engine, trained, dataset, observed: config.eval.observed, options };
-        let predict = || self.predict(&evaluator, task, SplitName::Test);
+    /// Predicts and scores the test rows. A model that has passed the audit so far is audited on them too.
+    pub fn test(&self, task: &Task, evaluation: &mut Evaluation) -> Result<(Predicted, Scored)> {
+        let Evaluation { model, dataset, audit, .. } = evaluation;
+        let (config, label) = (task.config, task.label());
+        let (evaluator, on) = (self.evaluator(task), self.on_data(config, model, dataset, &label));
 
-        // An LLM's prompts are audited before any is paid for.
-        let prediction = config.llm.is_none().then(predict).transpose()?;
+        let predicted = evaluator.predict(on, SplitName::Test)?;
         if let Some(on_val) = audit.take_if(|outcome| outcome.leak.is_none()) {
-            *audit = Some(on_val.merge(evaluator.audit(SplitName::Test, prediction.clone())?));
+            *audit = Some(on_val.merge(evaluator.audit(on, SplitName::Test)?));
         }
-        let prediction = prediction.map_or_else(predict, Ok)?;
-        let scores = score(engine, dataset, SplitName::Test, &prediction, &config.eval, &label)?;
-        Ok((prediction, scores))
+        let scored = score(
+            on.engine,
+            dataset,
+            SplitName::Test,
+            &predicted.prediction,
+            &config.eval,
+            &label,
+        )?;
+        Ok((predicted, scored))
+    }
+
+    fn fit(
+        &self,
+        task: &Task,
+        stage: TrainingStage,
+        dataset: &Dataset,
+        label: &str,
+    ) -> Result<TrainedModel> {
+        let (config, context) = (task.config, self.context());
+        if let ModelSource::Saved(folder) = &self.source {
+            require_same_encoder(folder, context.engine, dataset)?;
+            let runtime =
+                Runtime { device: context.device(config), threads: config.train.threads.0 };
+            return folder.trained_model(context.engine, runtime);
+        }
+        let step = fit::step(context, task, stage, dataset)?;
+        match (&self.source, config.needs.method) {
+            (ModelSource::CachedNetworks, FitMethod::Network | FitMethod::Program) => {
+                context.engine.find(&step)
+            }
+            _ => {
+                let options = context.job_options(config, label);
+                context.engine.run_with(&step, JobOptions { listener: task.listener, ..options })
+            }
+        }
+    }
+
+    /// The one place that chooses how a model is evaluated.
+    fn evaluator<'t>(&self, task: &Task<'t>) -> Box<dyn Evaluate + 't> {
+        match &task.config.host {
+            Host::Cb => Box::new(InWorker),
+            Host::Python(_) => Box::new(InPython),
+            Host::Llm(settings) => Box::new(self.by_prompts(task, settings)),
+        }
+    }
+
+    fn by_prompts<'t>(&self, task: &Task<'t>, settings: &'t LlmSettings) -> ByPrompts<'t> {
+        ByPrompts {
+            settings,
+            selection: &task.config.eval,
+            budget: self.budgets.of(&task.run.name),
+        }
+    }
+
+    fn on_data<'b>(
+        &'b self,
+        config: &'b Config,
+        model: &'b TrainedModel,
+        dataset: &'b Dataset,
+        label: &'b str,
+    ) -> ModelOnData<'b> {
+        let (engine, options) = (self.context().engine, self.context().job_options(config, label));
+        ModelOnData { engine, model, dataset, observed: config.eval.observed, options }
     }
 
     /// Traces what a run's model expects of some of its test learners.
     pub fn trace(
         &self,
         config: &Config,
-        model: &ValidatedModel,
+        Evaluation { model, dataset, .. }: &Evaluation,
         label: &str,
         request: TraceRequest,
     ) -> Result<Vec<Trace>> {
-        let (context, ValidatedModel { dataset, trained, .. }) = (self.context(), model);
-        let options = context.job_options(config, label);
-        Evaluator { engine: context.engine, trained, dataset, observed: None, options }
-            .trace(request)
+        ModelOnData { observed: None, ..self.on_data(config, model, dataset, label) }.trace(request)
     }
 
     /// Trains a task's network with the operations that a GPU uses, and checks it on validation rows.
     pub fn check_network(&self, task: &Task) -> Result<NetworkCheck> {
         let (engine, dataset) =
             (self.context().engine, self.datasets.get(&task.config.data, task.fold)?);
-        let fit = self.fit_step(task, TrainingStage::default(), &dataset)?;
+        let fit = fit::step(self.context(), task, TrainingStage::default(), &dataset)?;
         let rows = fit.val.clone().expect("a network reads validation rows");
         let inputs = InputBuilder::for_training(engine, &dataset, task.config.needs)?;
         let candidates = inputs.build_observed(SplitName::Val, Some(Fraction(0.5)))?;
-        json::read(&engine.run(&CheckNetwork { fit, rows, candidates }, &task.label())?.path(CHECK))
+        engine.run(&CheckNetwork { fit, rows, candidates }, &task.label())
     }
 
     /// Every setting that has an effect, by its dotted key. A saved model has its own training's.
     pub fn settings(&self, config: &Config) -> Map<String, Value> {
         let mut settings = config.settings();
         if let ModelSource::Saved(saved) = &self.source {
-            settings.retain(|key, _| !TrainingRecord::covers(key));
-            settings.extend(saved.training.iter().flat_map(|record| record.settings.clone()));
+            settings.retain(|key, _| !Training::covers(key));
+            settings
+                .extend(saved.manifest.training.iter().flat_map(|record| record.settings.clone()));
         }
         settings
     }
@@ -150,8 +206,13 @@ impl<'a> Models<'a> {
         let context = self.context();
         let dataset = self.datasets.get(&task.config.data, task.fold)?;
         let model = match &self.source {
-            ModelSource::Saved(saved) => context.engine.input(&saved.folder)?.hash(),
-            _ => context.engine.key(&self.fit_step(task, TrainingStage::default(), &dataset)?)?,
+            ModelSource::Saved(saved) => context.engine.input(saved.files())?.hash(),
+            _ => context.engine.key(&fit::step(
+                self.context(),
+                task,
+                TrainingStage::default(),
+                &dataset,
+            )?)?,
         };
         Ok(json!([model, task.config.eval, dataset.hashes()]))
     }
@@ -168,74 +229,33 @@ impl<'a> Models<'a> {
                 trials.chain([(&sweep.initial_trials[0].config, SplitName::Test)]).collect()
             }
         };
-        let (engine, options, mut estimate) =
-            (self.context().engine, JobOptions::new(&run.label), None);
+        let mut estimate = None;
         for (config, split) in evaluations {
-            let Some(settings) = &config.llm else { continue };
+            let Some(settings) = config.host.llm() else { continue };
             for fold in config.data.chosen_folds() {
                 let task = &Task::new(run, config, fold, 0);
                 let dataset = &self.datasets.get(&config.data, fold)?;
-                let trained = &self.fit(task, TrainingStage::default(), dataset, options)?;
-                let evaluator =
-                    Evaluator { engine, trained, dataset, observed: config.eval.observed, options };
-                let prompts = SplitPrompts::render(&evaluator, task, split)?;
-                estimate.get_or_insert_with(CostEstimate::new).add(&prompts, settings)?;
+                let model = &self.fit(task, TrainingStage::default(), dataset, &run.label)?;
+                let on = self.on_data(config, model, dataset, &run.label);
+                estimate.get_or_insert_with(CostEstimate::new).add(
+                    &self.by_prompts(task, settings),
+                    on,
+                    split,
+                )?;
             }
         }
         Ok(estimate)
     }
 
-    /// Runs the user's code on one batch, if it is to be trained. Returns warnings about it.
+    /// Runs the user's module on one batch, if it is to be trained. Returns warnings about it.
     pub fn smoke_test(&self, task: &Task) -> Result<Vec<String>> {
-        let config = task.config;
-        let is_saved = matches!(self.source, ModelSource::Saved(_));
-        if is_saved || config.interpreter.is_none() || self.incompatibility(config)?.is_some() {
+        if matches!(self.source, ModelSource::Saved(_))
+            || self.incompatibility(task.config)?.is_some()
+        {
             return Ok(Vec::new());
         }
-        let dataset = self.datasets.get(&config.data, task.fold)?;
-        let test = smoke_test::run(self.context(), task, &dataset)?;
-        test.map_or(Ok(Vec::new()), |test| Ok(SmokeTestOutcome::open(&test.path(""))?.warnings))
-    }
-
-    fn fit_step(&self, task: &Task, stage: TrainingStage, dataset: &Dataset) -> Result<FitModel> {
-        let test = smoke_test::run(self.context(), task, dataset)?;
-        let smoke_test_reads = test.and_then(|test| test.observed_hash());
-        Ok(FitModel { smoke_test_reads, ..fit::step(self.context(), task, stage, dataset)? })
-    }
-
-    fn fit(
-        &self,
-        task: &Task,
-        stage: TrainingStage,
-        dataset: &Dataset,
-        options: JobOptions,
-    ) -> Result<TrainedModel> {
-        let (config, context) = (task.config, self.context());
-        if let ModelSource::Saved(saved) = &self.source {
-            saved.require_same_encoder(context.engine, dataset)?;
-            return saved.as_trained(
-                context.engine,
-                context.device(config),
-                config.train.threads.0,
-            );
-        }
-        let step = self.fit_step(task, stage, dataset)?;
-        let artifact = match (&self.source, config.needs.method) {
-            (ModelSource::CachedNetworks, FitMethod::Network | FitMethod::Program) => {
-                context.engine.find(&step)?
-            }
-            _ => {
-                context.engine.run_with(&step, JobOptions { listener: task.listener, ..options })?
-            }
-        };
-        Ok(fit::trained_model(step, &artifact, config.needs))
-    }
-
-    fn predict(&self, evaluator: &Evaluator, task: &Task, split: SplitName) -> Result<Input> {
-        match &task.config.llm {
-            Some(settings) => SplitPrompts::render(evaluator, task, split)?
-                .send(settings, self.budgets.of(&task.run.name)),
-            None => evaluator.predict_before_audit(split),
-        }
+        let dataset = self.datasets.get(&task.config.data, task.fold)?;
+        let test = fit::smoke_test(self.context(), task, &dataset)?;
+        Ok(test.map(|test| test.warnings).unwrap_or_default())
     }
 }

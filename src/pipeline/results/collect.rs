@@ -44,7 +44,7 @@ pub fn export(
         );
     }
 
-    let analysis = |outcome: &RunOutcome| Some(outcome.finished()?.analysis.as_input());
+    let analysis = |outcome: &RunOutcome| Some(outcome.finished()?.analysis.clone());
     let analyses = Vec::from_iter(outcomes.iter().map(analysis));
     let samples = compare(engine, &mut runs, &analyses, baseline)
         .and_then(|()| compare_on_samples(engine, outcomes, &runs, baseline));

@@ -4,12 +4,11 @@ use anyhow::Result;
 
 use crate::data::SplitName;
 use crate::engine::{Engine, Input};
-use crate::eval::{Analysis, RowSelection, RunComparisons};
-use crate::json;
+use crate::eval::{Analysis, RowSelection};
 use crate::pipeline::parallel::try_fan_out;
 use crate::pipeline::run::{FinishedRun, RunOutcome, analyse};
 use crate::report::{self, RunResult, SampleResults};
-use crate::steps::compare::{COMPARISONS, Compare};
+use crate::steps::compare::Compare;
 
 /// Fills in the paired differences of each run that has an analysis.
 pub fn compare(
@@ -20,8 +19,7 @@ pub fn compare(
 ) -> Result<()> {
     report::compare_runs(runs, baseline, |_, peers, baseline| {
         let analyses = peers.iter().filter_map(|&index| analyses[index].clone()).collect();
-        let artifact = engine.run(&Compare { analyses, baseline }, "the runs")?;
-        json::read::<Vec<RunComparisons<usize>>>(&artifact.path(COMPARISONS))
+        engine.run(&Compare { analyses, baseline }, "the runs")
     })
 }
 
@@ -50,7 +48,7 @@ pub fn compare_on_samples(
         let mut peers = finished.clone();
         // An LLM has predictions for its own sample only.
         peers.retain(|(run, _)| {
-            (has_selection(run) || run.config.llm.is_none())
+            (has_selection(run) || run.config.host.is_free())
                 && run.config.eval.observed == selection.observed
                 && test_split(run).same_content(&test_split(sampled))
         });
@@ -80,6 +78,6 @@ fn rescore(
         sample: true,
         ..RunResult::default()
     };
-    result.set_scores(Analysis::open(&analysis.as_input())?);
-    Ok((result, analysis.as_input()))
+    result.set_scores(Analysis::open(&analysis)?);
+    Ok((result, analysis))
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::data::{CatalogueEntry, Format, SplitName};
 use crate::experiment::Experiment;
-use crate::pipeline::model::{ModelSource, Models};
+use crate::pipeline::model::{self, ModelSource, Models};
 use crate::pipeline::run::RunOutcome;
 use crate::report::{Citation, DataInfo, SplitCounts};
 
@@ -42,7 +42,7 @@ pub fn data_info(
     }
 
     if let ModelSource::Saved(saved) = &models.source {
-        let (record, train) = (saved.training.as_ref(), SplitName::Train.to_string());
+        let (record, train) = (saved.manifest.training.as_ref(), SplitName::Train.to_string());
         (info.rows.train, info.learners.train) = record.map_or((0, 0), |it| (it.rows, it.learners));
         info.add_findings(record.map_or(&[], |record| &record.leaks), &[], &[]);
         info.hashes.remove(&train);
@@ -54,10 +54,13 @@ pub fn data_info(
         warnings.extend(run.dataset().image_warnings(models.context().engine, run.config.needs)?);
         warnings.extend(run.dataset().members_warning(&run.config.model.kind, run.config.needs));
         if let ModelSource::Saved(saved) = &models.source {
-            info.add_findings(saved.overlap(run.dataset())?.as_slice(), &[], &[]);
+            info.add_findings(model::overlap(saved, run.dataset())?.as_slice(), &[], &[]);
         }
-        let scored_rows =
-            (run.dataset().test_rows_hash(), run.config.eval.skip_first, run.config.eval.observed);
+        let scored_rows = (
+            run.dataset().splits.test_rows_hash(),
+            run.config.eval.skip_first,
+            run.config.eval.observed,
+        );
         if *first.get_or_insert_with(|| scored_rows.clone()) != scored_rows {
             warnings.push(
                 "the runs differ in their test data or `eval` settings, so each is ranked only among \

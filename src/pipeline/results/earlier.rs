@@ -26,7 +26,7 @@ pub fn basis(
         files.push(entry(&engine.input(mapping)?));
     }
     if let Some(sources) = &config.sources {
-        let copies = Sources::in_model(&finished.replicates[0].model.trained.model.folder)?;
+        let copies = Sources::in_model(&finished.replicates[0].evaluation.model.folder)?;
         for name in &copies.names {
             files
                 .push((sources.source_dir.join(name), engine.input(&copies.copy_of(name))?.hash()));

@@ -13,15 +13,14 @@ use crate::engine::{Engine, StepError};
 use crate::eval::audit::AuditOutcome;
 use crate::eval::{Analysis, Metric, ReplicateStats};
 use crate::experiment::{Experiment, Plan, Run};
-use crate::json;
-use crate::pipeline::model::{ModelSource, Models, SavedModel};
+use crate::models::saved::Origin;
+use crate::pipeline::model::{self, ModelSource, Models};
 use crate::pipeline::run::{FinishedRun, Replicate, RunOutcome, RunState, TrialRun};
 use crate::report::{
     ANALYSIS_DIR, AuditStatus, MODELS_DIR, OutputFolder, PREDICTIONS_DIR, RunResult, RunStatus,
     SplitScores, TrialResult,
 };
-use crate::steps::ask::REPLY_COUNTS;
-use crate::steps::score::{PREDICTIONS, Scores};
+use crate::steps::score::Scores;
 
 /// The folders in `out` that a run's files are copied to.
 pub fn run_folders(run: &Run, source: &ModelSource, out: &Path) -> impl Iterator<Item = PathBuf> {
@@ -55,6 +54,9 @@ pub fn export_run(
         }
         RunState::Failed(error) => {
             (result.status, result.reason) = (status_after(error), Some(error.to_string()));
+            if matches!(error, StepError::Leaks(_)) {
+                result.audit = AuditStatus::Leaks;
+            }
         }
         RunState::Finished(finished) => {
             summarise(finished, &mut result)?;
@@ -62,7 +64,7 @@ pub fn export_run(
             result.basis = basis(engine, experiment, run, finished)?;
             (result.audit, result.reason) = audit_status(&finished.replicates, trials);
             let overlap = match &models.source {
-                ModelSource::Saved(saved) => saved.overlap(finished.dataset())?,
+                ModelSource::Saved(saved) => model::overlap(saved, finished.dataset())?,
                 _ => None,
             };
             let keeps_a_leak = finished.dataset().summary.keeps_a_leak() || overlap.is_some();
@@ -78,21 +80,20 @@ pub fn export_run(
 
 fn summarise(run: &FinishedRun, result: &mut RunResult) -> Result<()> {
     let FinishedRun { config, replicates, analysis } = run;
-    let (first, models) = (&replicates[0], || replicates.iter().map(|replicate| &replicate.model));
-    result.set_scores(Analysis::open(&analysis.as_input())?);
-    let val: Option<Vec<_>> = models().map(|model| model.val.as_ref()).collect();
+    let (first, evaluations) =
+        (&replicates[0], || replicates.iter().map(|replicate| &replicate.evaluation));
+    result.set_scores(Analysis::open(analysis)?);
+    let val: Option<Vec<_>> = evaluations().map(|it| it.val.as_ref()).collect();
     result.val = val.as_deref().map(pool_scores);
 
-    let reply_counts = || json::read(&first.test_prediction.join(REPLY_COUNTS));
-    result.replies = config.llm.is_some().then(reply_counts).transpose()?;
+    result.replies = first.test.replies.clone();
     result.sample = config.eval.max_rows != Limit::All
         && config.eval.is_sampled(&Split::open(&run.dataset().split(SplitName::Test))?);
     result.observed = config.eval.observed.map(|share| share.0);
-    let seconds: Option<f64> = models().map(|model| model.trained.fit_seconds).sum();
+    let seconds: Option<f64> = evaluations().map(|it| it.model.fit_seconds()).sum();
     result.fit_seconds = seconds.map(|total| total / replicates.len() as f64);
-    result.curve = first.model.trained.curve();
-    result.interpreter =
-        first.model.trained.model.interpreter.clone().map(|python| python.versions);
+    result.curve = first.evaluation.model.curve();
+    result.interpreter = first.evaluation.model.python.clone().map(|python| python.versions);
     result.kind = config.model.kind.clone();
     Ok(())
 }
@@ -109,7 +110,7 @@ fn pool_scores(replicates: &[&Scores]) -> SplitScores {
 
 /// The status, and the evidence of a leak in any of the run's models, including its trials'.
 fn audit_status(replicates: &[Replicate], trials: &[TrialRun]) -> (AuditStatus, Option<String>) {
-    let audits = || replicates.iter().flat_map(|replicate| &replicate.model.audit);
+    let audits = || replicates.iter().flat_map(|replicate| &replicate.evaluation.audit);
     let in_trial = |trial: &TrialRun| {
         let evidence = first_leak(&trial.result.as_ref().ok()?.audits)?;
         Some(format!("in its trial {}, {evidence}", Value::from(trial.params.clone())))
@@ -124,7 +125,8 @@ fn audit_status(replicates: &[Replicate], trials: &[TrialRun]) -> (AuditStatus, 
 /// The largest shift in the audits of the run's models, including its trials'.
 fn largest_shift(replicates: &[Replicate], trials: &[TrialRun]) -> Option<f32> {
     let of_trials = trials.iter().flat_map(|trial| &trial.result).flat_map(|score| &score.audits);
-    let audits = replicates.iter().flat_map(|replicate| &replicate.model.audit).chain(of_trials);
+    let audits =
+        replicates.iter().flat_map(|replicate| &replicate.evaluation.audit).chain(of_trials);
     audits.map(|audit| audit.largest_shift).reduce(f32::max)
 }
 
@@ -141,19 +143,18 @@ fn copy_files(
     result: &mut RunResult,
 ) -> Result<()> {
     let analysis = format!("{ANALYSIS_DIR}/{slug}");
-    out.copy(&run.analysis.as_input(), analysis.as_ref())?;
+    out.copy(&run.analysis, analysis.as_ref())?;
     result.analysis = Some(analysis);
 
-    for Replicate { fold, seed, model, test_scores, .. } in &run.replicates {
+    for Replicate { fold, seed, evaluation, test_scores, .. } in &run.replicates {
         let name = format!("{slug}/fold-{}-seed-{seed}", fold.unwrap_or(0));
         let predictions = format!("{PREDICTIONS_DIR}/{name}.parquet");
-        out.copy(&test_scores.path(PREDICTIONS), predictions.as_ref())?;
+        out.copy(&test_scores.prediction_file(), predictions.as_ref())?;
         result.predictions.push(predictions);
 
-        // A model that the user supplied is saved already.
-        if model.trained.fit_seconds.is_some() {
+        if matches!(evaluation.model.origin.value, Origin::Fitted { .. }) {
             let folder = format!("{MODELS_DIR}/{name}");
-            SavedModel::export(engine, model, &run.config, *seed, out, folder.as_ref())?;
+            model::export(engine, evaluation, &run.config, *seed, out, folder.as_ref())?;
             result.models.push(folder);
         }
     }

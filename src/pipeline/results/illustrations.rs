@@ -10,9 +10,9 @@ use crate::pipeline::model::Models;
 use crate::pipeline::run::RunOutcome;
 use crate::report::{ANALYSIS_DIR, OutputFolder, Results};
 use crate::rng::stable_hash;
-use crate::steps::thumbnails::CONFUSED_IMAGES;
-use crate::steps::trace::TRACES;
 
+const TRACES: &str = "traces.json";
+const CONFUSED_IMAGES: &str = "confused_images.json";
 const LEARNERS: usize = 3;
 const STEPS: usize = 60;
 const CONCEPTS: usize = 12;
@@ -33,7 +33,7 @@ pub fn illustrate(
     let ranked = runs.filter_map(|((run, outcome), result)| {
         let finished = outcome
             .finished()
-            .filter(|run| run.config.llm.is_none() && result.test_set == test_set)?;
+            .filter(|run| run.config.host.is_free() && result.test_set == test_set)?;
         Some((result.rank?, run, finished, result))
     });
     let Some((_, run, finished, result)) = ranked.min_by_key(|&(rank, ..)| rank) else {
@@ -43,7 +43,7 @@ pub fn illustrate(
     let path = |file| format!("{ANALYSIS_DIR}/{}/{file}", run.slug);
 
     if let Some(thumbnails) = dataset.thumbnails(engine)? {
-        out.copy(&thumbnails.path(CONFUSED_IMAGES), path(CONFUSED_IMAGES).as_ref())?;
+        out.write(path(CONFUSED_IMAGES), serde_json::to_vec(&thumbnails)?)?;
         result.confused_images = Some(path(CONFUSED_IMAGES));
     }
     let request = TraceRequest {
@@ -53,7 +53,7 @@ pub fn illustrate(
         members_only: finished.config.data.multi_concept == MultiConcept::Shared,
     };
     let traces =
-        models.trace(&finished.config, &finished.replicates[0].model, &run.label, request)?;
+        models.trace(&finished.config, &finished.replicates[0].evaluation, &run.label, request)?;
     out.write(path(TRACES), serde_json::to_vec(&traces)?)?;
     result.traces = Some(path(TRACES));
     Ok(())

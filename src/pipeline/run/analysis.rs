@@ -4,11 +4,11 @@ use anyhow::{Result, ensure};
 
 use super::outcome::Replicate;
 use crate::data::SplitName;
-use crate::engine::{Artifact, Engine};
+use crate::engine::{Engine, Input};
 use crate::eval::RowSelection;
 use crate::pipeline::model::score;
 use crate::steps::analyse::Analyse;
-use crate::steps::stratify::Stratify;
+use crate::steps::slice::SliceRows;
 
 /// Analyses the replicates' predictions for the selected test rows.
 pub fn analyse(
@@ -16,29 +16,32 @@ pub fn analyse(
     replicates: &[Replicate],
     selection: &RowSelection,
     label: &str,
-) -> Result<Artifact> {
-    let dataset = &replicates[0].model.dataset;
-    let test_rows = dataset.test_rows_hash();
+) -> Result<Input> {
+    let dataset = &replicates[0].evaluation.dataset;
+    let test_rows = dataset.splits.test_rows_hash();
     ensure!(
-        replicates.iter().all(|replicate| replicate.model.dataset.test_rows_hash() == test_rows),
+        replicates
+            .iter()
+            .all(|replicate| replicate.evaluation.dataset.splits.test_rows_hash() == test_rows),
         "the folds have different test rows, so their scores cannot be pooled"
     );
     let mut folds = Vec::from_iter(replicates.iter().filter_map(|replicate| replicate.fold));
     folds.dedup();
 
     let (train, test) = (dataset.split(SplitName::Train), dataset.split(SplitName::Test));
-    let strata = engine.run(&Stratify { train, test: test.clone() }, "test rows")?;
-    let with_scores = |Replicate { test_prediction, .. }: &Replicate| {
-        let scores = score(engine, dataset, SplitName::Test, test_prediction, selection, label)?;
-        Ok((test_prediction.clone(), scores.as_input()))
+    let strata = engine.run(&SliceRows { train, test: test.clone() }, "test rows")?;
+    let with_scores = |replicate: &Replicate| {
+        let prediction = &replicate.test.prediction;
+        let scored = score(engine, dataset, SplitName::Test, prediction, selection, label)?;
+        Ok((prediction.clone(), scored.folder))
     };
     let step = Analyse {
         split: test,
         selection: selection.clone(),
-        strata: strata.as_input(),
-        common_names: dataset.common_names(),
+        strata,
+        common_names: dataset.splits.common_names(),
         folds,
         replicates: replicates.iter().map(with_scores).collect::<Result<_>>()?,
     };
-    Ok(engine.run(&step, label)?)
+    engine.run(&step, label)
 }

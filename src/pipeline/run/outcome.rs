@@ -2,12 +2,13 @@
 
 use serde_json::{Map, Value};
 
-use crate::engine::{Artifact, Input, StepError};
+use crate::engine::{Input, StepError};
 use crate::eval::Metric;
 use crate::eval::audit::AuditOutcome;
 use crate::experiment::Config;
 use crate::pipeline::data::Dataset;
-use crate::pipeline::model::ValidatedModel;
+use crate::pipeline::model::{Evaluation, Predicted};
+use crate::steps::score::Scored;
 
 pub struct RunOutcome {
     pub state: RunState,
@@ -28,16 +29,16 @@ pub struct FinishedRun {
     pub config: Config,
     /// Never empty.
     pub replicates: Vec<Replicate>,
-    pub analysis: Artifact,
+    pub analysis: Input,
 }
 
 /// A run's model for one fold and one seed.
 pub struct Replicate {
     pub fold: Option<u16>,
     pub seed: u64,
-    pub model: ValidatedModel,
-    pub test_prediction: Input,
-    pub test_scores: Artifact,
+    pub evaluation: Evaluation,
+    pub test: Predicted,
+    pub test_scores: Scored,
 }
 
 pub struct TrialRun {
@@ -71,7 +72,7 @@ impl RunOutcome {
 impl FinishedRun {
     /// The first fold's data. Every fold has the same test rows.
     pub fn dataset(&self) -> &Dataset {
-        &self.replicates[0].model.dataset
+        &self.replicates[0].evaluation.dataset
     }
 }
 

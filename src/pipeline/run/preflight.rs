@@ -31,9 +31,9 @@ pub fn check(models: &Models, experiment: &Experiment) -> Result<()> {
     }
     for config in experiment.configs() {
         if executor == Executor::Local {
-            require_device(&config.source, config.train.device, config.interpreter.as_ref())?;
+            require_device(&config.source, config.train.device, config.host.python())?;
         }
-        if let Some(llm) = &config.llm {
+        if let Some(llm) = config.host.llm() {
             llm.api_key()?;
         }
         let sets_sizes =
@@ -50,7 +50,7 @@ pub fn check(models: &Models, experiment: &Experiment) -> Result<()> {
 
 /// A line for each address that prompts and an API key go to.
 pub fn llm_destinations<'a>(configs: impl Iterator<Item = &'a Config>) -> BTreeSet<String> {
-    let settings = configs.filter_map(|config| config.llm.as_ref());
+    let settings = configs.filter_map(|config| config.host.llm());
     settings
         .map(|llm| {
             format!("Prompts and the key in {} go to {}", llm.api_key_variable(), llm.endpoint())
@@ -59,7 +59,7 @@ pub fn llm_destinations<'a>(configs: impl Iterator<Item = &'a Config>) -> BTreeS
 }
 
 fn require_interpreters(experiment: &Experiment) -> Result<()> {
-    let mut interpreters = experiment.configs().filter_map(|config| config.interpreter.as_ref());
+    let mut interpreters = experiment.configs().filter_map(|config| config.host.python());
     interpreters.try_for_each(|interpreter| interpreter.installation().map(drop))
 }
 
@@ -96,12 +96,11 @@ pub fn check_dry_run(engine: &Engine, experiment: &Experiment) -> Result<()> {
         }
     }
     require_interpreters(experiment)?;
-    let missing_keys =
-        experiment.configs().filter_map(|config| config.llm.as_ref()?.api_key().err());
+    let missing_keys = experiment.configs().filter_map(|config| config.host.llm()?.api_key().err());
     for problem in missing_keys.map(|error| error.to_string()).collect::<BTreeSet<_>>() {
         engine.log(&format!("warning: {problem}"));
     }
-    let device = |config: &Config| resolve_device(config.train.device, config.interpreter.as_ref());
+    let device = |config: &Config| resolve_device(config.train.device, config.host.python());
     if experiment.configs().any(|config| device(config).is_none()) {
         engine.log("warning: train.device is \"cuda\", and this machine has no usable GPU");
     }

@@ -10,7 +10,6 @@ use crate::engine::{StepError, fan_out};
 use crate::experiment::{Config, Experiment, Plan, Run, SweepPlan};
 use crate::pipeline::model::{Models, Task, TrainingStage};
 use crate::pipeline::parallel::try_fan_out;
-use crate::steps::score::Scores;
 use crate::sweep;
 use crate::track::Tracker;
 
@@ -60,10 +59,10 @@ impl Runner<'_> {
 
     fn run_replicate(&self, task: &Task, tracker: &TaskTracker) -> Result<Replicate> {
         let task = Task { listener: &|event| tracker.handle_event(event), ..*task };
-        let mut model = self.models.validate(&task, TrainingStage::default())?;
-        let (test_prediction, test_scores) = self.models.test(&task, &mut model)?;
-        tracker.finish(&model, Some(&Scores::open(&test_scores.path(""))?), false);
-        Ok(Replicate { fold: task.fold, seed: task.seed, model, test_prediction, test_scores })
+        let mut evaluation = self.models.validate(&task, TrainingStage::default())?;
+        let (test, test_scores) = self.models.test(&task, &mut evaluation)?;
+        tracker.finish(&evaluation, Some(&test_scores.scores), false);
+        Ok(Replicate { fold: task.fold, seed: task.seed, evaluation, test, test_scores })
     }
 
     /// Why none of a sweep's initial trials can run on its data, if none can.

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::engine::{JobEvent, StepError};
 use crate::experiment::Experiment;
-use crate::pipeline::model::{Models, Task, ValidatedModel};
+use crate::pipeline::model::{Evaluation, Models, Task};
 use crate::pipeline::{Datasets, git};
 use crate::remote::env_var;
 use crate::steps::score::Scores;
@@ -104,9 +104,9 @@ impl<'a> TaskTracker<'a> {
         }
     }
 
-    pub fn finish(&self, model: &ValidatedModel, test: Option<&Scores>, pruned: bool) {
-        let ValidatedModel { trained, val, audit, .. } = model;
-        for (name, step, value) in trained.curve().unwrap_or_default().points() {
+    pub fn finish(&self, evaluation: &Evaluation, test: Option<&Scores>, pruned: bool) {
+        let Evaluation { model, val, audit, .. } = evaluation;
+        for (name, step, value) in model.curve().unwrap_or_default().points() {
             self.log_metric(name, step, value);
         }
         for (split, scores) in [("val", val.as_ref()), ("test", test)] {
@@ -114,7 +114,7 @@ impl<'a> TaskTracker<'a> {
                 self.log_metric(&format!("{split}_{}", metric.name()), 0, value);
             }
         }
-        if let Some(seconds) = trained.fit_seconds {
+        if let Some(seconds) = model.fit_seconds() {
             self.log_metric("fit_seconds", 0, seconds);
         }
         if let Some(audit) = audit {

@@ -7,8 +7,10 @@ use super::outcome::{TrialRun, TrialScore};
 use super::tracking::TaskTracker;
 use crate::engine::{StepError, fan_out};
 use crate::experiment::{Config, Run, SweepPlan, Trial};
-use crate::pipeline::model::{Models, Task, TrainingStage, ValidatedModel};
+use crate::models::FitMethod;
+use crate::pipeline::model::{Evaluation, Models, Task, TrainingStage};
 use crate::pipeline::parallel::try_fan_out;
+use crate::steps::fit::ResumePoint;
 use crate::sweep::{Inconclusive, Study, TrialOutcome};
 use crate::track::Tracker;
 
@@ -96,7 +98,11 @@ impl<'a> SweepRunner<'a> {
         Ok(TrialScore {
             val: self.mean_score(&models),
             pruned,
-            epochs: models.iter().filter_map(|model| model.trained.epochs()).max(),
+            epochs: models
+                .iter()
+                .filter(|_| config.needs.method == FitMethod::Network)
+                .filter_map(|fold| Some(fold.model.curve()?.val_loss.len()))
+                .max(),
             audits: models.iter().filter_map(|model| model.audit.clone()).collect(),
         })
     }
@@ -108,7 +114,7 @@ impl<'a> SweepRunner<'a> {
         trial: usize,
         config: &Config,
         folds: &[TrialFold],
-    ) -> Result<(Vec<ValidatedModel>, bool)> {
+    ) -> Result<(Vec<Evaluation>, bool)> {
         let mut models = Vec::new();
         if let Some(halving) = self.plan.halving {
             for rung in halving.rungs(config.train.epochs.0) {
@@ -128,19 +134,18 @@ impl<'a> SweepRunner<'a> {
         &self,
         folds: &[TrialFold],
         pause_after: Option<usize>,
-        paused: &[ValidatedModel],
-    ) -> Result<Vec<ValidatedModel>> {
+        paused: &[Evaluation],
+    ) -> Result<Vec<Evaluation>> {
         try_fan_out(folds, |TrialFold { index, task, tracker }| {
             let task = Task { listener: &|event| tracker.handle_event(event), ..*task };
-            let resume_from = paused.get(*index).and_then(|model| model.trained.resume_point());
+            let resume_from = paused.get(*index).and_then(|fold| ResumePoint::after(&fold.model));
             self.models.validate(&task, TrainingStage { pause_after, resume_from })
         })
     }
 
     /// The mean of the sweep's metric over the folds, if it is defined on all of them.
-    fn mean_score(&self, folds: &[ValidatedModel]) -> Option<f64> {
-        let score =
-            |fold: &ValidatedModel| fold.val.as_ref()?.metrics.get(&self.plan.metric).copied();
+    fn mean_score(&self, folds: &[Evaluation]) -> Option<f64> {
+        let score = |fold: &Evaluation| fold.val.as_ref()?.metrics.get(&self.plan.metric).copied();
         Some(folds.iter().map(score).sum::<Option<f64>>()? / folds.len() as f64)
     }
 }

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use blake3::Hash;
@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::unrecorded;
 use crate::error::require;
 use crate::files;
-use crate::models::manifest::ModelManifest;
+use crate::models::saved;
 use crate::report::manifest::Manifest;
 use crate::report::results::{Results, read_versioned};
 
@@ -53,7 +53,11 @@ impl Ledger {
         let ledger: Self = read_versioned(&file, FORMAT)?;
         let outgoing = ledger.outgoing.iter().flatten();
         let mut names = ledger.files.keys().chain(&ledger.subfolders).chain(outgoing);
-        require!(names.all(|name| is_below(name)), "{} lists a path outside", file.display());
+        require!(
+            names.all(|name| files::is_below(name)),
+            "{} lists a path outside",
+            file.display()
+        );
         Ok(ledger)
     }
 
@@ -104,14 +108,9 @@ impl Ledger {
 fn reading_order(name: &Path) -> u8 {
     match name {
         _ if name == Results::FILE || name == Manifest::FILE => 0,
-        _ if name.ends_with(ModelManifest::FILE) => 1,
+        _ if name.ends_with(saved::Manifest::FILE) => 1,
         _ => 2,
     }
-}
-
-/// Whether a path names something inside the folder that it is relative to.
-pub fn is_below(name: &Path) -> bool {
-    name.file_name().is_some() && name.components().all(|part| matches!(part, Component::Normal(_)))
 }
 
 /// A symbolic link on the way from `root` to its file `name`, that file included.

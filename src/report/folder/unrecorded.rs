@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use blake3::Hash;
 
-use crate::models::manifest::ModelManifest;
+use crate::models::saved;
 use crate::report::manifest::Manifest;
 use crate::report::results::Results;
 use crate::{files, json};
@@ -15,14 +15,13 @@ const REPORT_FILES: [&str; 4] = ["index.html", "table.md", "table.tex", "results
 const ANALYSIS_FILES: [&str; 4] =
     ["analysis.json", "influences", "traces.json", "confused_images.json"];
 /// What a model's folder has besides the files that its manifest lists.
-const MODEL_EXTRAS: [&str; 7] = [
-    ModelManifest::FILE,
+const MODEL_EXTRAS: [&str; 6] = [
+    saved::Manifest::FILE,
     "column_types.json",
     "image_encoder.json",
     "reading.json",
     "tables",
     "taxonomy.csv",
-    "training.json",
 ];
 
 /// Empty unless the folder has results that `cb` can read.
@@ -56,11 +55,12 @@ fn is_run_file(root: &Path, name: &Path, page: &str) -> bool {
             .is_ok_and(|chart| chart.contains("<svg") && page.contains(&chart)),
         ["predictions", _, file] => is_replicate(file) && file.ends_with(".parquet"),
         ["models", run, replicate, first, ..] if is_replicate(replicate) => {
-            let manifest = root.join("models").join(run).join(replicate).join(ModelManifest::FILE);
+            let manifest =
+                root.join("models").join(run).join(replicate).join(saved::Manifest::FILE);
             let inside = PathBuf::from_iter(&parts[3..]);
             MODEL_EXTRAS.contains(&first)
                 || json::read(&manifest)
-                    .is_ok_and(|it: ModelManifest| it.files.contains_key(&inside))
+                    .is_ok_and(|it: saved::Manifest| it.files.contains_key(&inside))
         }
         _ => false,
     }

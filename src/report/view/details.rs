@@ -36,8 +36,7 @@ struct TraceSection {
 
 #[derive(Serialize)]
 pub struct DetailSections {
-    #[serde(rename = "panels")]
-    score_charts: Vec<Chart>,
+    panels: Vec<Chart>,
     /// Whether the data is CleverBirds or its simulation.
     birds: bool,
     /// What headings end with under `eval.observed`.
@@ -58,7 +57,6 @@ pub struct DetailSections {
     splits: Vec<(String, String)>,
     shared_settings: String,
     /// Each run's name, and the settings that not all runs have.
-    #[serde(rename = "own_settings")]
     run_settings: Vec<[String; 2]>,
     /// All the charts above.
     #[serde(skip)]
@@ -119,7 +117,7 @@ impl DetailSections {
         let slices = slices(&diagnosed_runs);
         let (shared_settings, run_settings) = settings(results);
         Ok(Self {
-            score_charts: figures::score_charts(renderer, &runs, results)?,
+            panels: figures::score_charts(renderer, &runs, results)?,
             protocol: protocol_suffix(runs.iter().copied()),
             traces: traces(&runs, results.data.simulated, out)?,
             confused_images: read_first(&runs, |run| &run.confused_images, out)?
@@ -154,7 +152,13 @@ fn traces(
     let traces = read_first::<Vec<Trace>>(runs, |run| &run.traces, out)?;
     Ok(traces.map(|(run, traces)| TraceSection {
         run: run.name.clone(),
-        heat_maps: traces.iter().map(|trace| heat_map(trace, simulated)).collect(),
+        // A report is passed around, and an id may be a name or an address.
+        heat_maps: (1..)
+            .zip(traces)
+            .map(|(number, trace)| {
+                heat_map(&Trace { learner: format!("{number}"), ..trace }, simulated)
+            })
+            .collect(),
     }))
 }
 

@@ -28,7 +28,6 @@ pub struct ScoreRow {
     pub audit_label: &'static str,
     pub cells: Vec<ScoreCell>,
     /// The time of one fit, with a unit.
-    #[serde(rename = "cost")]
     pub fit_time: String,
     /// The same in seconds, for sorting.
     pub seconds: String,

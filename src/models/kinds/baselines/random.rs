@@ -27,7 +27,6 @@ struct Random {
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[schemars(rename = "Guess")]
 enum RandomTask {
     /// A probability for each option.
     Choice,

@@ -7,7 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{self, Stdio};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -60,6 +60,10 @@ impl Model for CommandModel {
     fn needs(&self) -> Needs {
         let &Self { features, photos: images, .. } = self;
         Needs { features, images, members: true, ..FitMethod::Program.into() }
+    }
+
+    fn learner_files(&self) -> &'static [&'static str] {
+        &[TABLES[0].1, TABLES[1].1]
     }
 
     fn check(&self) -> Result<(), (&'static str, String)> {
@@ -121,7 +125,14 @@ impl CommandModel {
         let mut command = self.command(&self.predict, saved.folder, saved.source_dir)?;
         command.env("CB_INPUT", input).env("CB_OUTPUT", &output);
         export_extra_inputs(&mut command, "CB_INPUT", data, scratch.path())?;
-        run(command, saved.folder, saved.source_dir, saved.monitor)?;
+        let outcome = run(command, saved.folder, saved.source_dir, saved.monitor);
+        if let (Err(error), false) = (&outcome, saved.folder.join(TABLES[0].1).exists()) {
+            bail!(
+                "{error:#}\nThe saved model has no training rows. If the program reads CB_TRAIN or \
+                 CB_VAL, give --training-rows DIR, or train with data.save_learner_data = true"
+            );
+        }
+        outcome?;
         ensure!(output.exists(), "`{}` wrote nothing to CB_OUTPUT", self.predict.join(" "));
         exchange::read_predictions(&data.split, &output)
     }

@@ -31,6 +31,11 @@ impl Model for Llm {
         Needs { features, common_names: true, candidates: true, members: features, ..method.into() }
     }
 
+    /// Limits on spending change no reply.
+    fn unkeyed_settings(&self) -> &'static [&'static str] {
+        &LlmSettings::LIMITS
+    }
+
     fn check(&self) -> Result<(), (&'static str, String)> {
         self.0.check()
     }

@@ -15,7 +15,6 @@ use crate::dataset::{OptionId, Prediction, Split};
 use crate::models::api::{Fit, Model, Needs, Predictor, Saved, predictor};
 use crate::models::footprint::Footprint;
 use crate::models::kept_loss::LossRange;
-use crate::models::manifest::ModelManifest;
 use crate::models::registry::register;
 use crate::models::support::language::{self, LanguageModel, OptionScorer, PADDING, TokenBatch};
 use crate::nn::layers;
@@ -25,7 +24,7 @@ use crate::nn::{Phase, Train};
 register!("lm_seq2seq" => LmSeq2seq);
 
 /// A T5 encoder-decoder over species tokens that generates the pick.
-#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct LmSeq2seq {
     /// The size of a token's state.
@@ -44,6 +43,8 @@ struct LmSeq2seq {
     checkpoint: Option<String>,
     /// What gives the probability of "None of the Above": its own `token`, or the `unlisted` ones.
     none_of_the_above: NotaScore,
+    /// Whether an option that training never saw gets a guess, in place of the decoder's probability.
+    guess_unseen: bool,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
@@ -63,6 +64,7 @@ impl Default for LmSeq2seq {
             layers: Count(1),
             heads: Count(2),
             feed_forward: None,
+            guess_unseen: true,
             dropout: Fraction(0.0),
             history: Count(16),
             checkpoint: None,
@@ -160,8 +162,6 @@ fn guess_unseen_options(split: &Split, mut prediction: Prediction) -> Prediction
 }
 
 impl Model for LmSeq2seq {
-    /// Format 1 takes the decoder's probability for an unseen option too. Formats 1 and 2 have no
-    /// `none_of_the_above` setting, and use [`NotaScore::Unlisted`].
     fn format(&self) -> u32 {
         3
     }
@@ -191,11 +191,8 @@ impl Model for LmSeq2seq {
     }
 
     fn load(&self, saved: &Saved) -> Result<Box<dyn Predictor + '_>> {
-        let format = ModelManifest::kind_format(saved.folder)?;
-        let none_of_the_above =
-            if format < 3 { NotaScore::Unlisted } else { self.none_of_the_above };
-        let decoder = language::load(&Self { none_of_the_above, ..self.clone() }, saved)?;
-        if format == 1 {
+        let decoder = language::load(self, saved)?;
+        if !self.guess_unseen {
             return Ok(decoder);
         }
         Ok(predictor(move |data| Ok(guess_unseen_options(&data.split, decoder.predict(data)?))))

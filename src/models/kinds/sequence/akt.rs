@@ -31,8 +31,6 @@ struct Akt {
     dropout: Fraction,
     /// The penalty on each item's squared difficulty, relative to the loss summed over all answers.
     item_l2: NonNegative,
-    /// A further penalty, for each answer, on its item's squared difficulty.
-    difficulty_l2: NonNegative,
     /// The window length, in answers. Later windows overlap by half, to give each answer context.
     history: Count,
 }
@@ -45,7 +43,6 @@ impl Default for Akt {
             layers: Count(1),
             dropout: Fraction(0.1),
             item_l2: NonNegative(200.0),
-            difficulty_l2: NonNegative(0.0),
             history: Count(200),
         }
     }
@@ -91,7 +88,6 @@ struct AktNetwork {
     /// The question encoder's blocks, each followed by one of the retriever's.
     retriever: Vec<[MonotonicBlock; 2]>,
     head: PredictionHead,
-    difficulty_l2: f64,
 }
 
 impl SequenceModel for Akt {
@@ -133,7 +129,6 @@ impl SequenceModel for Akt {
                 })
                 .collect(),
             head: PredictionHead::new(path / "head", width, dropout),
-            difficulty_l2: self.difficulty_l2.0,
         })
     }
 }
@@ -161,12 +156,5 @@ impl SequenceNetwork for AktNetwork {
             state = retriever.forward(&encoder.forward(&state, &state, phase), &knowledge, phase);
         }
         self.head.logits(&state, &question, phase)
-    }
-
-    fn training_loss(&self, batch: &SequenceBatch) -> Tensor {
-        let loss = batch.loss(&self.logits(batch, Phase::Training));
-        let Some((rasch, _)) = &self.rasch else { return loss };
-        let squares = rasch.difficulties.forward(batch).squeeze_dim(-1).square();
-        loss + (squares * batch.scored()).sum(None) * self.difficulty_l2
     }
 }

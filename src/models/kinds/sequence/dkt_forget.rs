@@ -18,10 +18,8 @@ use crate::nn::layers::{Lstm, Readout, dropout, linear};
 
 register!("dkt_forget" => DktForget);
 
-/// The paper's repeated time gap and sequence time gap.
-const GAPS: [&str; 2] = ["user_concept_pause", "user_pause"];
-const PAST_TRIALS: &str = "user_concept_seen";
-/// The number of bins of each of the three. The last starts after three weeks.
+/// The number of bins of each of the paper's two time gaps, and of its past trials.
+/// The last starts after three weeks.
 const BINS: i64 = 16;
 const FORGETTING_WIDTH: i64 = 3 * BINS;
 
@@ -66,11 +64,7 @@ impl SequenceModel for DktForget {
     }
 
     fn needs(&self) -> Needs {
-        Needs { features: true, time: true, ..network_needs() }
-    }
-
-    fn reads_feature(&self, name: &str) -> bool {
-        GAPS.contains(&name) || name == PAST_TRIALS
+        Needs { time: true, ..network_needs() }
     }
 
     fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {
@@ -88,8 +82,9 @@ impl SequenceModel for DktForget {
 
 /// [batch, time, FORGETTING_WIDTH]: one-hot bins of the gaps in minutes, and of the past trials.
 fn forgetting_inputs(batch: &SequenceBatch) -> Tensor {
-    let log_minutes = GAPS.map(|gap| (batch.feature(gap).expm1() / 60.0).log1p());
-    let values = log_minutes.into_iter().chain([batch.feature(PAST_TRIALS)]);
+    let time = batch.time().expect("the model needs times");
+    let [pause, concept_pause, trials] = [0, 1, 2].map(|field| time.select(-1, field));
+    let values = [concept_pause / 60.0, pause / 60.0, trials].into_iter();
     let one_hot = Vec::from_iter(values.map(|value| log2_bins(&value, BINS).one_hot(BINS)));
     Tensor::cat(&one_hot, -1).to_kind(Kind::Float)
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use tch::{Device, Tensor, nn};
 
 use crate::config::{Count, Fraction, NonNegative};
-use crate::dataset::{Question, Sizes};
+use crate::dataset::{Question, Sizes, Split};
 use crate::models::api::Needs;
 use crate::models::footprint::Footprint;
 use crate::models::registry::register;
@@ -24,13 +24,7 @@ use crate::nn::{Phase, Train};
 
 register!("lpkt" => Lpkt);
 
-const INTERVAL: &str = "user_pause";
 const TIME_BINS: i64 = 24;
-
-/// Whether a feature is the value of an `after` column at the step before.
-fn is_last_answer_time(feature: &str) -> bool {
-    feature.starts_with("last_of_")
-}
 
 /// A state for each concept, which every answer raises by a learning gain and lowers by forgetting.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -98,12 +92,12 @@ impl SequenceModel for Lpkt {
     }
 
     fn needs(&self) -> Needs {
-        Needs { features: true, items: true, ..network_needs() }
+        Needs { items: true, ..network_needs() }
     }
 
-    fn reads_feature(&self, name: &str) -> bool {
-        // With `user_seen`, there is a feature even where the data has no times.
-        [INTERVAL, "user_seen"].contains(&name) || is_last_answer_time(name)
+    fn optional_columns<'a>(&self, split: &'a Split) -> Vec<&'a str> {
+        let time = (!split.columns.time.is_empty()).then_some("time");
+        time.into_iter().chain(split.layout.after.first().map(String::as_str)).collect()
     }
 
     fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {
@@ -218,10 +212,9 @@ impl SequenceNetwork for LpktNetwork {
             Some(time) => embedding.get(&(log2_bins(&time, TIME_BINS) + 1)),
             None => questions.zeros_like(),
         };
-        // A step's answer time is a feature of the next step, and only later steps depend on it.
-        let answer_times = batch.find_feature(is_last_answer_time).map(|times| times.roll(-1, 1));
-        let answer_times = embed_time(answer_times, &self.answer_times);
-        let intervals = embed_time(batch.find_feature(|name| name == INTERVAL), &self.intervals);
+        let first = |columns: Tensor| columns.select(-1, 0);
+        let answer_times = embed_time(batch.after().map(first), &self.answer_times);
+        let intervals = embed_time(batch.time().map(first), &self.intervals);
         let answers = self.answers.get(&(batch.correct() + 1));
         let learning =
             Tensor::cat(&[&questions, &answer_times, &answers], -1).apply(&self.learning);

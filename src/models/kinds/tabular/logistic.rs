@@ -117,7 +117,6 @@ impl Problem<'_> {
 }
 
 impl Model for Logistic {
-    /// Format 1 has no input ranges, and is not clipped.
     fn format(&self) -> u32 {
         2
     }

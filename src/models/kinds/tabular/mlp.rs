@@ -102,7 +102,6 @@ impl MlpNetwork {
 }
 
 impl Model for Mlp {
-    /// Format 1 has no input ranges, and is not clipped.
     fn format(&self) -> u32 {
         2
     }

@@ -129,7 +129,6 @@ impl SpeciesClassifier {
 }
 
 impl Model for SpeciesClassifier {
-    /// Format 1 has no input ranges, and is not clipped.
     fn format(&self) -> u32 {
         2
     }

@@ -55,7 +55,6 @@ impl Default for XgBoost {
 }
 
 impl Model for XgBoost {
-    /// Format 1 has no offset.
     fn format(&self) -> u32 {
         2
     }

@@ -6,12 +6,14 @@
 use std::cell::{OnceCell, RefCell};
 use std::hash::Hash;
 use std::iter;
+use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 use tch::kind::Element;
 use tch::{Device, Kind, Tensor};
 
 use super::candidates::CandidateBatch;
+use super::practice::Practice;
 use crate::dataset::{ABSENT, Column, ConceptId, Question, Split};
 use crate::models::support::tabular::FeatureTable;
 use crate::nn::Upload;
@@ -29,11 +31,20 @@ pub struct SequenceData<'a> {
     pub features: Option<FeatureTable<'a>>,
     /// For [`SequenceBatch::option_features`]: [row, option, feature].
     pub option_features: Option<Column<f32>>,
+    /// For [`SequenceBatch::time`]. It is computed on first use.
+    pub practice: OnceLock<Vec<Practice>>,
 }
 
 impl<'a> SequenceData<'a> {
     pub fn new(split: &'a Split) -> Self {
-        Self { split, items: &[], lineages: &[], features: None, option_features: None }
+        Self {
+            split,
+            items: &[],
+            lineages: &[],
+            features: None,
+            option_features: None,
+            practice: OnceLock::new(),
+        }
     }
 }
 
@@ -234,15 +245,31 @@ impl<'a> SequenceBatch<'a> {
         })
     }
 
-    /// The first of the model's features whose name `is_wanted`, if the data has one.
-    pub fn find_feature(&self, is_wanted: impl Fn(&str) -> bool) -> Option<Tensor> {
-        let index = self.data.features.as_ref()?.position(is_wanted)?;
-        Some(self.features().select(-1, index as i64))
-    }
-
     /// A feature that the model reads, and that all data with the columns that it needs has.
     pub fn feature(&self, name: &str) -> Tensor {
-        self.find_feature(|other| other == name).expect("the model's `Needs` imply the feature")
+        let index = self.data.features.as_ref().and_then(|table| table.position(name));
+        self.features().select(-1, index.expect("the model's `Needs` imply the feature") as i64)
+    }
+
+    /// [batch, time, 3]: the fields of each step's [`Practice`], if the data has times.
+    pub fn time(&self) -> Option<Tensor> {
+        let SequenceData { split, practice, .. } = self.data;
+        (!split.columns.time.is_empty()).then(|| {
+            let practice = practice.get_or_init(|| Practice::of_rows(split));
+            self.column("time", &[3], |row| {
+                let Practice { pause, concept_pause, concept_answers } = practice[row];
+                [pause, concept_pause, concept_answers]
+            })
+        })
+    }
+
+    /// [batch, time, column]: the `after` columns, if the data has any. They are part of the
+    /// answer, so only later steps may depend on them.
+    pub fn after(&self) -> Option<Tensor> {
+        let Split { layout, columns, .. } = self.data.split;
+        let width = layout.after.len();
+        let of_row = |row: usize| columns.after[row * width..][..width].iter().copied();
+        (width > 0).then(|| self.column("after", &[width], of_row))
     }
 
     /// 1 for a correct answer and 0 for a wrong one, as integers.

@@ -37,11 +37,11 @@ impl InteractionEmbedding {
     }
 }
 
-/// The bin of each value, from 0 to `bins - 1`, given as `ln(1 + value)`. Each bin is twice as wide
-/// as the one before, and a missing value is in the first.
-pub fn log2_bins(log_values: &Tensor, bins: i64) -> Tensor {
+/// The bin of each value, from 0 to `bins - 1`. Each bin is twice as wide as the one before, and a
+/// missing or negative value is in the first.
+pub fn log2_bins(values: &Tensor, bins: i64) -> Tensor {
     // The offset keeps a power of two from being rounded into the bin below.
-    let log2 = log_values.nan_to_num(0.0, None, None) / LN_2 + 1e-4;
+    let log2 = values.nan_to_num(0.0, None, None).relu().log1p() / LN_2 + 1e-4;
     log2.clamp(0, bins - 1).to_kind(Kind::Int64)
 }
 

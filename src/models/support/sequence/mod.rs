@@ -6,6 +6,7 @@ mod embeddings;
 mod items;
 mod model;
 mod option_features;
+mod practice;
 mod windows;
 
 pub use batch::{SequenceBatch, SequenceData, taxon_count};

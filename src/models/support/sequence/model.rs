@@ -7,7 +7,9 @@ use super::batch::{SequenceBatch, SequenceData};
 use super::candidates::Candidates;
 use super::items::{ItemEmbedding, ItemPenalty, repeated_items};
 use super::windows;
-use crate::dataset::{Column, Prediction, Sizes};
+use crate::dataset::{Column, Prediction, Sizes, Split};
+use crate::error::require;
+use crate::json;
 use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Predictor, Saved, predictor};
 use crate::models::footprint::Footprint;
 use crate::models::parameters::Parameters;
@@ -17,6 +19,8 @@ use crate::models::support::tabular::FeatureSpec;
 use crate::nn::{Phase, Train, load_weights};
 
 const REPEATED_ITEMS: &str = "repeated_items";
+/// Absent if there are none.
+const OPTIONAL_COLUMNS: &str = "columns.json";
 
 /// The settings of a sequence network. Implementing this trait implements [`Model`].
 pub trait SequenceModel {
@@ -39,6 +43,11 @@ pub trait SequenceModel {
     /// Whether [`SequenceBatch::feature`] has a feature, if the model `needs` features.
     fn reads_feature(&self, _name: &str) -> bool {
         false
+    }
+
+    /// The columns of `split` that it reads where there are any. Other data must have the same.
+    fn optional_columns<'a>(&self, _split: &'a Split) -> Vec<&'a str> {
+        Vec::new()
     }
 
     fn train_defaults(&self) -> Train {
@@ -95,6 +104,10 @@ impl<S: SequenceModel> Model for S {
             features: Model::needs(self).features.then(select).transpose()?,
         };
         Column::save(&encoders.items, &fit.folder.join(REPEATED_ITEMS))?;
+        let columns = self.optional_columns(&fit.train().split);
+        if !columns.is_empty() {
+            json::write(&fit.folder.join(OPTIONAL_COLUMNS), &columns)?;
+        }
         let vars = trainer(fit).variables();
         let sizes = Sizes { items: encoders.items.len(), ..fit.train().split.known };
         let network = self.network(&vars.root(), sizes);
@@ -117,7 +130,14 @@ impl<S: SequenceModel> Model for S {
         let sizes = Sizes { items: encoders.items.len(), ..saved.sizes()? };
         let (network, device) =
             load_weights(saved.folder, saved.runtime, |path| self.network(path, sizes))?;
+        let file = saved.folder.join(OPTIONAL_COLUMNS);
+        let trained_on: Vec<String> = if file.exists() { json::read(&file)? } else { Vec::new() };
         Ok(predictor(move |input| {
+            let columns = self.optional_columns(&input.split);
+            require!(
+                columns == trained_on,
+                "the model was trained with the columns {trained_on:?}, and this data has {columns:?}"
+            );
             let data = encoders.data(input)?;
             let p_correct =
                 windows::predict(&data, self.history(), self.candidates(), 1, device, |batch| {

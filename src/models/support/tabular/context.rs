@@ -10,7 +10,6 @@ use crate::models::api::{FitMethod, Needs};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[schemars(rename = "Source")]
 enum FeatureSource {
     /// U: the learner's own history.
     User,
@@ -26,7 +25,6 @@ enum FeatureSource {
 
 /// Which features a model reads.
 #[derive(Serialize, JsonSchema)]
-#[schemars(rename = "Context")]
 pub struct FeatureContext(OneOrMany<FeatureSource>);
 
 impl Default for FeatureContext {

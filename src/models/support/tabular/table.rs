@@ -24,7 +24,7 @@ pub struct FeatureSpec {
     image_width: Option<usize>,
     /// Each input's mean and standard deviation, if the inputs are standardised.
     scales: Option<Vec<(f32, f32)>>,
-    /// The training ranges of the standardised inputs. Models of format 1 have none.
+    /// The training ranges that the standardised inputs are clipped to, if they are.
     ranges: Option<InputRanges>,
     /// The input that trees add their output to, if they do.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -181,9 +181,9 @@ impl FeatureTable<'_> {
         self.spec.width()
     }
 
-    /// The index of the first input whose name `is_wanted`.
-    pub fn position(&self, is_wanted: impl Fn(&str) -> bool) -> Option<usize> {
-        self.spec.features.iter().position(|feature| is_wanted(&feature.name))
+    /// The index of the input with this name.
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.spec.features.iter().position(|feature| feature.name == name)
     }
 
     /// The inputs of the given rows, in row-major order.

@@ -15,7 +15,6 @@ use crate::json;
 use crate::models::api::{Fit, FitMethod, Model, Needs, Predictor, Saved, SmokeTest};
 use crate::models::interpreter::Interpreter;
 use crate::models::kept_loss::LossRange;
-use crate::models::manifest::ModelManifest;
 use crate::models::registry::register;
 use crate::models::sources::Sources;
 use crate::models::support::network::trainer;
@@ -28,7 +27,7 @@ register!("torch" => TorchModel);
 
 /// The seed that the module was built with, which repeats what its constructor draws.
 const SEED_FILE: &str = "seed.json";
-/// The tensors that its constructor set as plain attributes, which a `state_dict` leaves out.
+/// The tensors that its constructor set as plain attributes, if any. A `state_dict` leaves them out.
 const ATTRIBUTES_FILE: &str = "attributes.pt";
 
 /// Your own PyTorch module, trained as a built-in network is.
@@ -99,15 +98,14 @@ impl TorchModel {
         let &Saved { folder, runtime, source_dir, monitor, .. } = saved;
         let train =
             &Train { device: runtime.device, threads: Count(runtime.threads), ..Train::default() };
-        let has_attributes = ModelManifest::kind_format(folder)? >= 2;
-        let seed = if has_attributes { json::read(&folder.join(SEED_FILE))? } else { 0 };
+        let seed = json::read(&folder.join(SEED_FILE))?;
         // Under `cb debug`, the fit has already stopped at every breakpoint.
         let context = StartContext { folder, source_dir, train, seed, monitor, interactive: false };
         let network = self.start(context, BatchEncoder::load(folder)?)?;
         if let Some(source_dir) = source_dir {
             Sources::in_model(folder)?.require_unchanged(source_dir)?;
         }
-        if has_attributes {
+        if folder.join(ATTRIBUTES_FILE).exists() {
             network.harness.call_with_path("load_attributes", &folder.join(ATTRIBUTES_FILE))?;
         }
         network.harness.call_with_path("load_weights", &folder.join(WEIGHTS_FILE))?;
@@ -129,14 +127,13 @@ struct StartContext<'a> {
 }
 
 impl Model for TorchModel {
-    /// Format 1 has no attributes, and its module is built with seed 0.
     fn format(&self) -> u32 {
         2
     }
 
     fn needs(&self) -> Needs {
         let (features, images) = (self.features, self.image_features);
-        Needs { features, images, members: true, ..FitMethod::Network.into() }
+        Needs { features, images, members: true, python: true, ..FitMethod::Network.into() }
     }
 
     fn check(&self) -> Result<(), (&'static str, String)> {

@@ -7,7 +7,6 @@ use crate::features::{FeatureGroup, FeatureKind, FeatureTopic, OptionFeatureGrou
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[schemars(rename = "Part")]
 pub enum TracerComponent {
     /// The learner's counts, trends and time gaps.
     Record,

@@ -105,11 +105,11 @@ impl TracerEncoders {
             sequence::option_features(&featurizer, is_enabled, option_ranges, scratch)
         };
         Ok(SequenceData {
-            split,
             items,
             lineages: &metadata.lineages,
             features: Some(spec.table(input)?),
             option_features: split.has_options().then(option_features).transpose()?,
+            ..SequenceData::new(split)
         })
     }
 }

@@ -15,7 +15,6 @@ use crate::features::sigmoid;
 use crate::models::api::{Fit, FitMethod, Model, Needs, Predictor, Saved, predictor};
 use crate::models::footprint::Footprint;
 use crate::models::kept_loss::LossRange;
-use crate::models::manifest::ModelManifest;
 use crate::models::parameters::Parameters;
 use crate::models::registry::register;
 use crate::models::support::embedding_tables::add_embeddings;
@@ -59,20 +58,12 @@ impl Tracer {
         Components { without: self.without.clone() }
     }
 
-    fn saved_components(&self, saved: &Saved) -> Result<Components> {
-        let mut components = self.components();
-        if ModelManifest::kind_format(saved.folder)? < 3 {
-            components.without.extend(ADDED_IN_FORMAT_3);
-        }
-        Ok(components)
-    }
-
     fn has(&self, component: TracerComponent) -> bool {
         self.components().has(component)
     }
 
     fn load_with<'a>(&'a self, trees: bool, saved: &'a Saved) -> Result<Box<dyn Predictor + 'a>> {
-        let encoders = TracerEncoders::open(self.saved_components(saved)?, saved.folder)?;
+        let encoders = TracerEncoders::open(self.components(), saved.folder)?;
         let config = self.network_config(&encoders, saved.sizes()?);
         let (network, device) =
             load_weights(saved.folder, saved.runtime, |path| TracerNetwork::new(path, &config))?;
@@ -100,14 +91,6 @@ impl Tracer {
         }
     }
 }
-
-/// What a model of format 1 or 2 lacks, although its `without` does not say so.
-const ADDED_IN_FORMAT_3: [TracerComponent; 4] = [
-    TracerComponent::Items,
-    TracerComponent::Forgetting,
-    TracerComponent::States,
-    TracerComponent::Trees,
-];
 
 /// The outputs of the network's two heads for a split.
 struct HeadOutputs {
@@ -150,7 +133,6 @@ impl HeadOutputs {
 }
 
 impl Model for Tracer {
-    /// Format 1 has no input ranges, and is not clipped.
     fn format(&self) -> u32 {
         3
     }
@@ -221,7 +203,7 @@ impl Model for Tracer {
     }
 
     fn parameters(&self, saved: &Saved) -> Result<Parameters> {
-        let encoders = TracerEncoders::open(self.saved_components(saved)?, saved.folder)?;
+        let encoders = TracerEncoders::open(self.components(), saved.folder)?;
         let has_trees = encoders.components.has(TracerComponent::Trees);
         let importances = has_trees.then(|| BlendedTrees::importances(saved, &encoders.spec));
         add_embeddings(importances.transpose()?.unwrap_or_default(), saved, &encoders.items)

@@ -1,11 +1,11 @@
 //! Features of the `species` context: target encodings of the question's concept, item, tags and
 //! distractors. They do not use the learner's own answers.
 
-use super::matrix::FeatureGroup::Species;
+use super::feature::FeatureGroup::Species;
 use super::outcomes::{OutcomeCounts, logit};
 use super::sink::{AvailableColumns, Sink, put};
-use super::target_stats::{SMOOTHING, StatKey, TargetEncoder};
-use crate::dataset::{ConceptId, Question};
+use super::target_encoding::{SMOOTHING, StatKey, TargetEncoder};
+use crate::question::{ConceptId, Question};
 
 pub fn emit(
     question: &Question,

@@ -3,11 +3,11 @@
 
 use rustc_hash::FxHashMap;
 
-use super::matrix::FeatureGroup::Both;
+use super::feature::FeatureGroup::Both;
 use super::outcomes::{MovingAverages, logit, sigmoid};
 use super::sink::{Sink, put};
-use super::target_stats::ExpectedAccuracy;
-use crate::dataset::{Answer, ConceptId};
+use super::target_encoding::ExpectedAccuracy;
+use crate::question::{Answer, ConceptId};
 
 /// A Rasch ability: an offset to a baseline logit. It has a normal prior, and is updated by one
 /// Newton step per answer.

@@ -1,8 +1,8 @@
 //! Features of the question alone, which every context includes.
 
-use super::matrix::FeatureGroup;
+use super::feature::FeatureGroup;
 use super::sink::{AvailableColumns, Sink, put};
-use crate::dataset::Question;
+use crate::question::Question;
 
 pub fn emit(question: &Question, columns: &AvailableColumns, sink: &mut impl Sink) {
     if columns.layout.width > 0 {

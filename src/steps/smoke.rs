@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::audit::audit_rows;
 use super::fit::FitModel;
 use super::inputs::{self, JobMonitor};
-use crate::engine::{Job, Placement, Step};
+use crate::engine::{Artifact, Job, Placement, Step};
 use crate::eval::audit::RowBudget;
 use crate::json;
 use crate::models::{SmokeTest, TRAINING_DIR};
@@ -18,21 +18,17 @@ pub struct RunSmokeTest {
     pub fit: FitModel,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+const WARNINGS: &str = "warnings.json";
+
 pub struct SmokeTestOutcome {
     pub warnings: Vec<String>,
-}
-
-impl SmokeTestOutcome {
-    const FILE: &str = "outcome.json";
-
-    pub fn open(folder: &Path) -> Result<Self> {
-        json::read(&folder.join(Self::FILE))
-    }
+    /// Identifies all that the user's code read.
+    pub reads: Option<String>,
 }
 
 impl Step for RunSmokeTest {
     const KIND: &str = "smoke";
+    type Output = SmokeTestOutcome;
 
     fn code(&self) -> Vec<&'static str> {
         inputs::code(module_path!(), &self.fit.model)
@@ -51,18 +47,24 @@ impl Step for RunSmokeTest {
     }
 
     fn run(&self, job: &Job) -> Result<()> {
-        let (folder, monitor) =
-            (tempfile::tempdir_in(job.out)?, JobMonitor { job, initial_state: &|| None });
+        let (folder, monitor) = (tempfile::tempdir_in(job.out)?, JobMonitor::new(job));
         let test = self.fit.model.build()?.smoke_test(&self.fit.open(folder.path(), &monitor)?)?;
-        let mut outcome = SmokeTestOutcome::default();
+        let mut found = Vec::new();
         if let (Some(SmokeTest { predictor, warnings }), Some(val)) = (test, &self.fit.val) {
-            outcome.warnings = warnings;
+            found = warnings;
             let training = folder.path().join(TRAINING_DIR);
             let audit = audit_rows(&*predictor, val, &training, None, RowBudget::minimal)?;
             let warning =
                 |evidence| format!("the module leaks already after one batch: {evidence}");
-            outcome.warnings.extend(audit.leak.map(warning));
+            found.extend(audit.leak.map(warning));
         }
-        json::write(&job.out.join(SmokeTestOutcome::FILE), &outcome)
+        json::write(&job.out.join(WARNINGS), &found)
+    }
+
+    fn output(&self, artifact: Artifact) -> Result<Self::Output> {
+        Ok(SmokeTestOutcome {
+            warnings: json::read(&artifact.path(WARNINGS))?,
+            reads: artifact.observed_hash(),
+        })
     }
 }

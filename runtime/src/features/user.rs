@@ -4,12 +4,12 @@ use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
+use super::feature::FeatureGroup::User;
+use super::feature::FeatureTopic;
 use super::learner_state::LearnerState;
-use super::matrix::FeatureGroup::User;
-use super::matrix::FeatureTopic;
 use super::outcomes::{OutcomeCounts, OutcomeHistory, log_count, logit};
 use super::sink::{AvailableColumns, Sink, put};
-use crate::dataset::{ConceptId, OptionId, Question};
+use crate::question::{ConceptId, OptionId, Question};
 
 pub fn emit(
     question: &Question,

@@ -2,10 +2,10 @@
 
 use std::fmt::Arguments;
 
-use super::matrix::{Feature, FeatureKind, FeatureTopic};
-use crate::dataset::{Layout, Split};
+use super::feature::{Feature, FeatureKind, FeatureTopic};
+use crate::layout::Layout;
 
-/// Receives a row's features in order. Every row of a split has the same features.
+/// Receives a row's features in order. Every row of a data set has the same features.
 pub trait Sink {
     fn put(&mut self, kind: FeatureKind, name: Arguments, value: f32);
 
@@ -53,7 +53,8 @@ macro_rules! put {
 }
 pub(super) use put;
 
-/// The columns of a split, which determine the features that it has.
+/// The columns of a data set, which determine the features that it has.
+#[derive(Clone, Copy)]
 pub struct AvailableColumns<'a> {
     pub layout: &'a Layout,
     pub has_items: bool,
@@ -61,14 +62,6 @@ pub struct AvailableColumns<'a> {
 }
 
 impl<'a> AvailableColumns<'a> {
-    pub fn of(split: &'a Split) -> Self {
-        Self {
-            layout: &split.layout,
-            has_items: !split.columns.item.is_empty(),
-            has_feedback: !split.columns.feedback.is_empty(),
-        }
-    }
-
     /// The name of each categorical column, and the topic of its features.
     pub fn tags(&self) -> impl Iterator<Item = (&'a str, Option<FeatureTopic>)> {
         let layout = self.layout;

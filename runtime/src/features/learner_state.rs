@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::outcomes::{OutcomeCounts, OutcomeHistory};
-use crate::dataset::{Answer, ConceptId, ItemId, OptionId, Question, TagId};
+use crate::question::{Answer, ConceptId, ItemId, OptionId, Question, TagId};
 
 #[derive(Clone, Copy, Default)]
 pub struct ConceptState {

@@ -4,17 +4,18 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::dataset::{Split, VocabularyPaths};
-use crate::engine::{Input, Job, Step, fingerprint};
+use crate::engine::{Artifact, Input, Job, Step, fingerprint};
 use crate::eval::Strata;
 
 #[derive(Serialize, Deserialize)]
-pub struct Stratify {
+pub struct SliceRows {
     pub train: Input,
     pub test: Input,
 }
 
-impl Step for Stratify {
+impl Step for SliceRows {
     const KIND: &str = "slice";
+    type Output = Input;
 
     fn code(&self) -> Vec<&'static str> {
         vec![fingerprint(module_path!())]
@@ -25,5 +26,9 @@ impl Step for Stratify {
         let names = VocabularyPaths { split, trained, common: None }.open()?;
         let (test, train) = (Split::align(&self.test, &self.train)?, Split::open(&self.train)?);
         Strata::new(&test, &train, &names).save(job.out)
+    }
+
+    fn output(&self, artifact: Artifact) -> Result<Self::Output> {
+        Ok(artifact.as_input())
     }
 }

@@ -3,12 +3,12 @@
 
 use rustc_hash::FxHashMap;
 
+use super::feature::FeatureGroup::Items;
 use super::learner_state::LearnerState;
-use super::matrix::FeatureGroup::Items;
 use super::outcomes::{MovingAverages, OutcomeHistory, log_count, logit, sigmoid};
 use super::sink::{Sink, put};
-use super::target_stats::{AttemptContext, StatKey, TargetEncoder};
-use crate::dataset::{ConceptId, ItemId, Question};
+use super::target_encoding::{AttemptContext, StatKey, TargetEncoder};
+use crate::question::{ConceptId, ItemId, Question};
 
 /// The weight of the prior in an item's smoothed rates, as a number of answers.
 const SMOOTHING: f32 = 5.0;

@@ -4,17 +4,18 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::dataset::{Split, Vocabulary};
-use crate::engine::{Input, Job, Step, fingerprint};
+use crate::engine::{Artifact, Input, Job, Step, fingerprint};
 use crate::features::TargetStats;
 
 /// Its artifact holds the statistics, and the vocabulary that their ids refer to.
 #[derive(Serialize, Deserialize)]
-pub struct ComputeTargetStats {
+pub struct CountAnswers {
     pub train: Input,
 }
 
-impl Step for ComputeTargetStats {
+impl Step for CountAnswers {
     const KIND: &str = "count";
+    type Output = Input;
 
     fn code(&self) -> Vec<&'static str> {
         vec![fingerprint(module_path!())]
@@ -23,5 +24,9 @@ impl Step for ComputeTargetStats {
     fn run(&self, job: &Job) -> Result<()> {
         Vocabulary::open(&self.train)?.save(job.out)?;
         TargetStats::count(&Split::open(&self.train)?).save(job.out)
+    }
+
+    fn output(&self, artifact: Artifact) -> Result<Self::Output> {
+        Ok(artifact.as_input())
     }
 }

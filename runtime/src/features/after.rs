@@ -3,9 +3,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::matrix::FeatureGroup::User;
+use super::feature::FeatureGroup::User;
 use super::sink::{Sink, put};
-use crate::dataset::{Answer, ConceptId, Question};
+use crate::question::{Answer, ConceptId, Question};
 
 /// One column's values so far, on a logarithmic scale, since times and counts have long tails.
 #[derive(Clone, Copy)]

@@ -2,9 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::matrix::FeatureGroup::Forgetting;
+use super::feature::FeatureGroup::Forgetting;
 use super::sink::{Sink, put};
-use crate::dataset::{ConceptId, ItemId, Question};
+use crate::question::{ConceptId, ItemId, Question};
 
 /// The time constants of the decayed counts, in seconds.
 const TIME_SCALES: [(&str, f64); 3] = [("minutes", 300.0), ("hour", 3600.0), ("week", 604_800.0)];

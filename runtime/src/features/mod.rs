@@ -1,0 +1,27 @@
+//! Causal features, from a learner's earlier answers and from statistics of the training learners.
+//!
+//! `docs/features.md` defines every feature.
+
+mod after;
+mod feature;
+mod forgetting;
+mod items;
+mod learner_state;
+mod outcomes;
+mod question;
+mod residuals;
+mod sink;
+mod species;
+mod state;
+mod target_encoding;
+mod user;
+
+pub use feature::{Feature, FeatureGroup, FeatureKind, FeatureTopic};
+pub use learner_state::LearnerState;
+pub use outcomes::{OutcomeCounts, OutcomeHistory, log_count, logit, sigmoid};
+pub use sink::{AvailableColumns, Sink};
+pub use state::FeatureState;
+pub use target_encoding::{
+    AnswerCounts, AttemptContext, FOLDS, MIN_ITEM_ANSWERS, SMOOTHING, StatKey, StoredCounts,
+    TargetEncoder,
+};

@@ -1,0 +1,219 @@
+//! Out-of-fold target encoding: answer counts of the training learners, in five folds of learners.
+//!
+//! A training row is encoded from the folds other than its learner's. Leave-one-out encoding would
+//! leak the answer: the mean of the remaining learners is lowest where this learner was correct.
+
+use bytemuck::{Pod, Zeroable};
+use rustc_hash::FxHashMap;
+
+use super::outcomes::{OutcomeCounts, OutcomeHistory};
+use crate::question::{ConceptId, ItemId, OptionId, Question, TagId};
+
+pub const FOLDS: usize = 5;
+/// The table of counts over all concepts and items. They are constants of a model, and so come from
+/// all folds: out of fold they would tell nothing but how well the learner's own fold did.
+const OVERALL_TABLE: usize = 0;
+/// The weight of the prior in a smoothed rate, as a number of answers.
+pub const SMOOTHING: f32 = 10.0;
+/// Most images are shown once. An item with fewer answers than this counts as never seen.
+pub const MIN_ITEM_ANSWERS: u32 = 2;
+
+/// A group of answers to count. A hit is a correct answer, or for `Distractor` a pick of it.
+#[derive(Clone, Copy)]
+pub enum StatKey {
+    All,
+    Concept(ConceptId),
+    Item(ItemId),
+    Tag(TagId),
+    /// Answers on a concept after N earlier attempts at it. See [`StatKey::attempt`].
+    Attempt(ConceptId, u32),
+    /// Answers on a concept that follow a given [`OutcomeHistory::pattern`] on it.
+    Pattern(ConceptId, u32),
+    Distractor(ConceptId, OptionId),
+    /// Answers in an [`AttemptContext`], on an item or on all items.
+    InContext(Option<ItemId>, AttemptContext),
+    /// The [`OutcomeHistory::recent`] answers that came before each first attempt at an item.
+    BeforeItem(ItemId),
+}
+
+/// What preceded an attempt at an item.
+#[derive(Clone, Copy)]
+pub enum AttemptContext {
+    /// The learner's [`OutcomeHistory::pattern`] on the item, which is 1 for a first attempt.
+    OnItem(u32),
+    /// Whether it is a first attempt, and whether the learner's last answer was correct.
+    LastAnswer { is_first: bool, correct: bool },
+}
+
+impl AttemptContext {
+    pub const FIRST_ATTEMPT: Self = Self::OnItem(1);
+
+    /// Both contexts, given the learner's outcomes on the item and on all items.
+    pub fn all(on_item: &OutcomeHistory, overall: &OutcomeHistory) -> [Self; 2] {
+        let (is_first, correct) = (on_item.counts.seen == 0, overall.lagged(1) >= 0.0);
+        [Self::OnItem(on_item.pattern()), Self::LastAnswer { is_first, correct }]
+    }
+
+    /// From 1 to 19.
+    fn code(self) -> u32 {
+        match self {
+            Self::OnItem(pattern) => pattern,
+            Self::LastAnswer { is_first, correct } => {
+                16 + 2 * u32::from(is_first) + u32::from(correct)
+            }
+        }
+    }
+}
+
+impl StatKey {
+    const TABLES: usize = 7;
+
+    /// From 8 attempts on, the count is rounded down to a power of two, and capped at 64.
+    pub fn attempt(concept: ConceptId, earlier: u32) -> Self {
+        Self::Attempt(concept, if earlier < 8 { earlier } else { 1 << earlier.min(64).ilog2() })
+    }
+
+    /// The stored form: the index of a table, and two ids.
+    fn code(self) -> [u32; 3] {
+        match self {
+            Self::All => [0, 0, 0],
+            Self::Concept(concept) => [1, concept.0, 0],
+            Self::Item(item) => [2, item.0, 0],
+            Self::Tag(tag) => [3, tag.0, 0],
+            Self::Attempt(concept, earlier) => [4, concept.0, earlier],
+            Self::Pattern(concept, pattern) => [5, concept.0, pattern],
+            Self::Distractor(concept, option) => [6, concept.0, option.0],
+            Self::InContext(None, context) => [0, 0, context.code()],
+            Self::InContext(Some(item), context) => [2, item.0, context.code()],
+            Self::BeforeItem(item) => [2, item.0, u32::MAX],
+        }
+    }
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct StoredCounts {
+    code: [u32; 3],
+    folds: [OutcomeCounts; FOLDS],
+}
+
+/// Counts per key and fold. Keys are divided among tables by their subject, so that millions of
+/// items do not evict the other counts from the CPU cache.
+#[derive(Default)]
+pub struct AnswerCounts {
+    tables: [FxHashMap<[u32; 2], [OutcomeCounts; FOLDS]>; StatKey::TABLES],
+}
+
+impl AnswerCounts {
+    /// `entries` are in the order that [`Self::stored`] gives.
+    pub fn from_stored(entries: &[StoredCounts]) -> Self {
+        let mut counts = Self::default();
+        for entries in entries.chunk_by(|a, b| a.code[0] == b.code[0]) {
+            let table = &mut counts.tables[entries[0].code[0] as usize];
+            table.extend(
+                entries.iter().map(|&StoredCounts { code: [_, ids @ ..], folds }| (ids, folds)),
+            );
+        }
+        counts
+    }
+
+    pub fn stored(&self) -> Vec<StoredCounts> {
+        let mut entries = Vec::new();
+        for (variant, table) in (0..).zip(&self.tables) {
+            entries.extend(
+                table.iter().map(|(&[a, b], &folds)| StoredCounts { code: [variant, a, b], folds }),
+            );
+        }
+        entries.sort_unstable_by_key(|entry| entry.code);
+        entries
+    }
+
+    pub fn entry(&mut self, key: StatKey, fold: usize) -> &mut OutcomeCounts {
+        let [variant, ids @ ..] = key.code();
+        &mut self.tables[variant as usize].entry(ids).or_default()[fold]
+    }
+
+    /// Forgets all but the counts over all concepts and items.
+    pub fn keep_only_overall(&mut self) {
+        self.tables[OVERALL_TABLE + 1..].fill_with(Default::default);
+    }
+
+    /// `excluded_fold` is that of a training learner.
+    pub fn encoder(&self, excluded_fold: Option<usize>) -> TargetEncoder<'_> {
+        let [_, ids @ ..] = StatKey::All.code();
+        let folds = self.tables[OVERALL_TABLE].get(&ids).copied().unwrap_or_default();
+        let (all, included) = (sum_except(&folds, None), sum_except(&folds, excluded_fold));
+        let scale = all.seen as f32 / included.seen.max(1) as f32;
+        TargetEncoder { stats: self, excluded_fold, scale, accuracy: all.smoothed_rate(0.5, 2.0) }
+    }
+}
+
+fn sum_except(folds: &[OutcomeCounts; FOLDS], excluded: Option<usize>) -> OutcomeCounts {
+    let all = folds.iter().fold(OutcomeCounts::default(), |sum, &fold| sum + fold);
+    all - excluded.map_or_else(OutcomeCounts::default, |fold| folds[fold])
+}
+
+/// A view of the statistics for one learner, which leaves out their fold if they are in training.
+pub struct TargetEncoder<'a> {
+    stats: &'a AnswerCounts,
+    excluded_fold: Option<usize>,
+    /// All the answers, over those in the folds that are used.
+    scale: f32,
+    /// The smoothed accuracy over all answers.
+    pub accuracy: f32,
+}
+
+/// The training learners' accuracy in the same situation as a given row.
+pub struct ExpectedAccuracy {
+    /// On this item, or this concept if there is no item.
+    pub question: f32,
+    /// On this concept after the same number of earlier attempts.
+    pub at_attempt: f32,
+    /// On this concept after the same last three outcomes.
+    pub after_pattern: f32,
+}
+
+impl TargetEncoder<'_> {
+    pub fn counts(&self, key: StatKey) -> OutcomeCounts {
+        let [variant, ids @ ..] = key.code();
+        let Some(folds) = self.stats.tables[variant as usize].get(&ids) else {
+            return OutcomeCounts::default();
+        };
+        let excluded = self.excluded_fold.filter(|_| variant as usize != OVERALL_TABLE);
+        let included = sum_except(folds, excluded);
+        let too_rare = match key {
+            StatKey::Item(_) => included.seen < MIN_ITEM_ANSWERS,
+            StatKey::InContext(Some(item), _) | StatKey::BeforeItem(item) => {
+                self.counts(StatKey::Item(item)).seen == 0
+            }
+            _ => false,
+        };
+        if too_rare { OutcomeCounts::default() } else { included }
+    }
+
+    /// How many answers these counts stand for among all the training learners. Unlike the count
+    /// itself, this has the same scale out of fold as on held-out rows.
+    pub fn size(&self, counts: OutcomeCounts) -> f32 {
+        counts.seen as f32 * self.scale
+    }
+
+    pub fn concept_accuracy(&self, concept: ConceptId) -> f32 {
+        self.counts(StatKey::Concept(concept)).smoothed_rate(self.accuracy, SMOOTHING)
+    }
+
+    /// For one of the question's members, on which the learner's outcomes so far are `past`.
+    pub fn expected_accuracy(
+        &self,
+        question: &Question,
+        concept: ConceptId,
+        past: &OutcomeHistory,
+    ) -> ExpectedAccuracy {
+        let prior = self.concept_accuracy(concept);
+        let rate = |key| self.counts(key).smoothed_rate(prior, SMOOTHING);
+        ExpectedAccuracy {
+            question: question.item.map_or(prior, |item| rate(StatKey::Item(item))),
+            at_attempt: rate(StatKey::attempt(concept, past.counts.seen)),
+            after_pattern: rate(StatKey::Pattern(concept, past.pattern())),
+        }
+    }
+}

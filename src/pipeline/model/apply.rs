@@ -1,0 +1,364 @@
+//! Uses a saved model: on a new file, in an experiment, or for its parameters.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::evaluate::{Evaluate, InWorker, ModelOnData};
+use super::foreground::Terminal;
+use crate::config::{self, Document, Origin};
+use crate::data::{
+    self, DataConfig, DataSummary, Leak, LeakAction, LeakKind, MultiConcept, PrepareOptions,
+    SplitName, layout,
+};
+use crate::dataset::{ConceptId, Prediction, Split, Vocabulary};
+use crate::engine::{Engine, JobOptions};
+use crate::error::{bad_input, require};
+use crate::eval::trace::{Trace, TraceRequest, TracedConcepts};
+use crate::experiment::{Experiment, Host, Plan};
+use crate::messages;
+use crate::models::saved::{ModelFolder, Reading, Roster};
+use crate::models::{Parameters, PredictionTarget, Saved, TRAINING_DIR};
+use crate::nn::{Device, Runtime, Train};
+use crate::pipeline::context::require_device;
+use crate::pipeline::data::{DataSource, Dataset};
+use crate::remote::Address;
+
+/// The arguments that `cb predict` and `cb trace` share.
+pub struct ModelRequest<'a> {
+    pub model: &'a ModelFolder,
+    pub input: &'a Path,
+    /// Questions to score after the input's answers, in place of the input's own rows.
+    pub candidates: Option<&'a Path>,
+    /// A folder of NPZ files; by default, the `image_features/` beside the input's folder.
+    pub image_features: Option<&'a Path>,
+    /// A folder of image files; by default, that of the training images.
+    pub images: Option<&'a Path>,
+    /// Each `KEY=VALUE`, overriding the settings that the training data was read with.
+    pub assignments: &'a [String],
+}
+
+impl ModelRequest<'_> {
+    /// Writes a prediction for every row or candidate, and returns a summary of what was read.
+    pub fn predict(&self, engine: &Engine, output: &Path) -> Result<DataSummary> {
+        let write = |on: ModelOnData| {
+            let split = on.dataset.split(SplitName::Test);
+            let questions = Split::open(&split)?;
+            let predicted = InWorker.predict(on, SplitName::Test)?;
+            let prediction = Prediction::open(&predicted.prediction, &questions)?;
+            let rows = Vec::from_iter(questions.targets());
+            data::write_predictions(
+                &split,
+                &on.dataset.splits.source_rows(),
+                &prediction,
+                &rows,
+                output,
+            )
+        };
+        Ok(self.on_input(engine, write)?.1)
+    }
+
+    /// One learner's trace, and a summary of what was read.
+    pub fn trace(
+        &self,
+        engine: &Engine,
+        learner: &str,
+        concepts: TracedConcepts,
+    ) -> Result<(Trace, DataSummary)> {
+        require!(
+            self.model.needs.target != PredictionTarget::Oracle,
+            "an `oracle` knows only the questions that were asked"
+        );
+        let members_only = self.settings()?.0.multi_concept == MultiConcept::Shared;
+        let request = TraceRequest {
+            learners: vec![learner.into()],
+            concepts,
+            max_steps: None,
+            members_only,
+        };
+        self.on_input(engine, |on| Ok(on.trace(request)?.remove(0)))
+    }
+
+    /// Reads the input as test rows, and calls `body` with the model on them.
+    fn on_input<T>(
+        &self,
+        engine: &Engine,
+        body: impl FnOnce(ModelOnData) -> Result<T>,
+    ) -> Result<(T, DataSummary)> {
+        let (config, train) = self.settings()?;
+        let mut source = DataSource::locate(engine, &config)?;
+        source.candidates = self.candidates.map(Path::to_owned);
+        let saved_query = self.model.reading.as_ref().and_then(|reading| reading.query.as_ref());
+        if let Some(query) = saved_query.filter(|query| config.query.as_ref() == Some(&query.sql)) {
+            source.read_as_trained(query.types.clone());
+        }
+        let options = PrepareOptions { test_only: true, ..config.prepare_options(None) };
+        let dataset = &Dataset::prepare(engine, source, options)?;
+
+        let needs = self.model.needs;
+        require!(
+            !dataset.lacks_images(needs),
+            "the model reads image features: give their folder as --image-features DIR"
+        );
+        if let Some(reason) = dataset.incompatibility(needs) {
+            return Err(bad_input!(
+                "the model is incompatible with {}: {reason}",
+                self.input.display()
+            ));
+        }
+        require_same_encoder(self.model, engine, dataset)?;
+
+        let model = &self.model.trained_model(engine, train.runtime())?;
+        let options = JobOptions::new(&model.spec.kind);
+        let result = body(ModelOnData { engine, model, dataset, observed: None, options })?;
+
+        let mut summary = dataset.summary.clone();
+        summary.warnings.extend(dataset.image_warnings(engine, needs)?);
+        summary.warnings.extend(dataset.members_warning(&model.spec.kind, needs));
+        summary.warnings.extend(self.unseen_warnings(&dataset.split(SplitName::Test))?);
+        Ok((result, summary))
+    }
+
+    /// The settings that the model was trained with, under those of the command.
+    fn settings(&self) -> Result<(DataConfig, Train)> {
+        require_local(self.model)?;
+        let mut layers = Vec::new();
+        if let Some(reading) = &self.model.reading {
+            let origin = Origin::Flag(self.model.path.join(Reading::FILE).display().to_string());
+            layers.push(Document::literal(
+                json!({ "data": reading.data_section(self.model.files()) }),
+                origin,
+            ));
+        }
+        layers.extend(Document::assignments(self.assignments)?);
+        layers.push(path_layer("train", self.input, format!("--input {}", self.input.display())));
+        layers.extend(self.image_settings(&config::merge(&layers)?.get("data"))?);
+        let merged = config::merge(&layers)?;
+        for (key, section) in merged.entries() {
+            section.require(
+                key == "data" || key == "train",
+                "only `data` and `train` keys apply here",
+            )?;
+        }
+        self.require_tables(&merged.get("data"))?;
+
+        let mut data = DataConfig::load(&merged.get("data"))?;
+        data.multi_concept = multi_concept(self.model, &merged.get("data"))?;
+        data.test = data.train.take();
+        let beside = self.input.parent().map(|answers| answers.join("..").join(layout::IMAGES));
+        data.image_features = (self.image_features.map(Path::to_owned))
+            .or(data.image_features)
+            .or(beside.filter(|folder| folder.is_dir()));
+        let taxonomy = Some(self.model.files().join(Reading::TAXONOMY));
+        data.taxonomy = data.taxonomy.or(taxonomy.filter(|file| file.exists()));
+
+        let mut train: Train = merged.get("train").extract()?;
+        train.device = require_device(&merged, train.device, self.model.interpreter()?.as_ref())?;
+        Ok((data, train))
+    }
+
+    /// Fails if the model's query reads a table about learners that the user has not given.
+    fn require_tables(&self, data: &Document) -> Result<()> {
+        let query = self.model.reading.as_ref().and_then(|reading| reading.query.as_ref());
+        let Some(query) = query.filter(|query| *data.get("query").value() == *query.sql) else {
+            return Ok(());
+        };
+        for name in query.tables.keys() {
+            require!(
+                data.descend(["tables", name]).is_set(),
+                "the model's query reads the table `{name}`, which may be about learners and so was \
+                 not saved with it; give it as --set data.tables.{name}=FILE"
+            );
+        }
+        Ok(())
+    }
+
+    /// The layers that make new images pass through the model's own encoder. `data` is the section
+    /// so far.
+    fn image_settings(&self, data: &Document) -> Result<Vec<Document>> {
+        let given = self
+            .images
+            .map(|folder| path_layer("images", folder, format!("--images {}", folder.display())));
+        let mut layers = Vec::from_iter(given);
+        let has_images = self.images.is_some() || data.get("images").is_set();
+        let has_features = self.image_features.is_some() || data.get("image_features").is_set();
+        let Some(saved) = self.model.reading.as_ref().and_then(|reading| reading.encoder.as_ref())
+        else {
+            require!(
+                !has_images || data.get("encoder").is_set() || !self.model.needs.images,
+                "the model was not trained on image files; name the encoder of its features with --set data.encoder=NAME"
+            );
+            return Ok(layers);
+        };
+        if has_features && !has_images {
+            return Ok(layers);
+        }
+        let home = self.model.home.as_ref();
+        if !has_images {
+            let images =
+                home.and_then(|home| home.images.as_ref()).filter(|folder| folder.is_dir());
+            let images = images.ok_or_else(|| {
+                bad_input!("the model reads images, and its training images are not here: give their folder as --images DIR")
+            })?;
+            layers.push(path_layer("images", images, "the model's training images".into()));
+        }
+        if !data.get("encoder").is_set() {
+            let address = saved.address.as_ref().filter(|name| name.starts_with(Address::SCHEME));
+            let encoder =
+                address.map(PathBuf::from).or_else(|| home?.encoder.clone()).ok_or_else(|| {
+                    bad_input!(
+                        "the model's image encoder was a folder: give it as --set data.encoder=DIR"
+                    )
+                })?;
+            layers.push(path_layer(
+                "encoder",
+                &encoder,
+                "the model's encoder (--set data.encoder=DIR moves it)".into(),
+            ));
+        }
+        Ok(layers)
+    }
+
+    /// Counts the rows whose concept or item is new to the model.
+    fn unseen_warnings(&self, folder: &Path) -> Result<Vec<String>> {
+        let training = self.model.files().join(TRAINING_DIR);
+        if !training.exists() {
+            return Ok(Vec::new());
+        }
+        let (aligned, own) = (Split::align(folder, &training)?, Split::open(folder)?);
+        let (known, names) = (aligned.known, Vocabulary::open(folder)?);
+        let concept = |row| {
+            let is_unseen = |concept: &ConceptId| concept.0 as usize >= known.concepts;
+            let name = || names.concepts.get(own.columns.concept[row] as usize);
+            aligned.members(row).iter().any(is_unseen).then(name)
+        };
+        let item = |row| {
+            let is_unseen = known.items > 0 && aligned.item(row)?.0 as usize >= known.items;
+            is_unseen.then(|| names.items.get(own.columns.item[row] as usize))
+        };
+        let rows = aligned.targets().count();
+        let warning = |what, unseen: Vec<&str>| {
+            // `Debug` shows invisible characters, by which a name may differ from a known one.
+            let (example, count) = (unseen.first()?, unseen.len());
+            Some(format!(
+                "{count} rows of {rows} have {what} that the model never saw in training, such as {example:?}"
+            ))
+        };
+        let concepts = warning("a concept", aligned.targets().filter_map(concept).collect());
+        // Some new items are ordinary. If all are new, their ids may be written in another way.
+        let items = aligned.targets().filter(|&row| aligned.item(row).is_some()).map(item);
+        let items = items.collect::<Option<_>>().and_then(|items| warning("an item", items));
+        Ok(concepts.into_iter().chain(items).collect())
+    }
+
+    /// The files that it reads.
+    pub fn input_files(&self, engine: &Engine) -> Result<Vec<PathBuf>> {
+        let (config, _) = self.settings()?;
+        let mut files =
+            DataSource::locate(engine, &config)?.fetch(engine, self.model.needs.images)?;
+        files.extend(config.mapping.into_iter().chain(config.taxonomy));
+        files.extend(self.candidates.map(Path::to_owned));
+        files.extend(self.model.originals());
+        Ok(files)
+    }
+}
+
+fn path_layer(key: &str, path: &Path, origin: String) -> Document {
+    Document::literal(json!({ "data": { key: path.to_string_lossy() } }), Origin::Flag(origin))
+}
+
+/// Fails unless the model predicts on this machine, with code that may be run.
+fn require_local(model: &ModelFolder) -> Result<()> {
+    require!(
+        Host::of(&model.manifest.model, None)?.is_free(),
+        "{} holds only an LLM's settings; give them to `cb run`, with its limits on spending",
+        model.path.display()
+    );
+    model.require_trusted()
+}
+
+/// The `data.multi_concept` that it was trained with. Fails if the `data` section sets another.
+fn multi_concept(model: &ModelFolder, data: &Document) -> Result<MultiConcept> {
+    let trained = model.reading.as_ref().map(|reading| reading.multi_concept).unwrap_or_default();
+    let written = data.get("multi_concept");
+    written.require(
+        !written.is_set() || *written.value() == json!(trained),
+        format!("the model in {} was trained with {}", model.path.display(), json!(trained)),
+    )?;
+    Ok(trained)
+}
+
+/// Fails if the data set's images are encoded by another encoder than the model's were.
+pub fn require_same_encoder(model: &ModelFolder, engine: &Engine, dataset: &Dataset) -> Result<()> {
+    let Some(saved) = model.reading.as_ref().and_then(|it| it.encoder.as_ref()) else {
+        return Ok(());
+    };
+    let Some(found) = dataset.encoder(engine)? else { return Ok(()) };
+    require!(
+        found.hashes() == saved.hashes,
+        "the files of the encoder {} differ from those that the model was trained with",
+        found.location.display()
+    );
+    Ok(())
+}
+
+/// Gives the experiment's runs this model's settings, repairs and seed. Fails on a conflict.
+pub fn adapt_experiment(model: &ModelFolder, experiment: &mut Experiment) -> Result<()> {
+    require_local(model)?;
+    let (spec, training) = (&model.manifest.model, model.manifest.training.as_ref());
+    let subject = format!("the model in {}", model.path.display());
+    for run in &mut experiment.runs {
+        let Plan::Single(config) = &mut run.plan else { continue };
+        let section = config.source.get("model");
+        section.get("kind").require(
+            config.model.kind == spec.kind,
+            format!("{subject} is of kind `{}`", spec.kind),
+        )?;
+        for (key, written) in section.entries() {
+            if let Some((configured, saved)) =
+                config.model.settings.get(&key).zip(spec.settings.get(&key))
+            {
+                written.require(configured == saved, format!("{subject} has {saved}"))?;
+            }
+        }
+        config.source.descend(["data", "fold"]).require(
+            config.data.chosen_folds().len() == 1,
+            "a saved model was trained on one fold; set `data.fold` to that fold",
+        )?;
+        config.data.multi_concept = multi_concept(model, &config.source.get("data"))?;
+        config.data.repeat_repairs(training.map_or(&[], |training| &training.leaks));
+        config.model = spec.clone();
+        config.needs = model.needs;
+        config.seeds = vec![training.map_or(config.seeds[0], |training| training.seed)];
+    }
+    Ok(())
+}
+
+/// A leak, if the model seems to have been trained on some of this data's test rows.
+pub fn overlap(model: &ModelFolder, dataset: &Dataset) -> Result<Option<Leak>> {
+    let test = Split::open(&dataset.split(SplitName::Test))?;
+    let (learners, rows) = Roster::open(model.files())?.overlap(&test);
+    Ok((learners > 0).then(|| Leak {
+        kind: LeakKind::SplitsOverlap,
+        column: None,
+        rows,
+        action: LeakAction::Kept,
+        message: format!(
+            "{learners} test learners have the names of learners that the model was trained on, so \
+             the scores may be too high; if they are other people, give them other names"
+        ),
+    }))
+}
+
+/// The fitted parameters that have a meaning by name. None of the user's code is run.
+pub fn parameters(model: &ModelFolder) -> Result<Parameters> {
+    let scratch = tempfile::tempdir()?;
+    model.manifest.model.build()?.parameters(&Saved {
+        folder: model.files(),
+        runtime: Runtime { device: Device::Cpu, threads: 1 },
+        source_dir: None,
+        scratch: scratch.path(),
+        monitor: &Terminal(&messages::log),
+    })
+}
