@@ -181,6 +181,19 @@ impl Split {
         }
     }
 
+    /// Makes a right answer wrong and a wrong one right, and changes all else about it but `after`.
+    pub fn flip_answer(&mut self, row: usize) {
+        let (question, correct) = (self.question(row), self.answer(row).correct);
+        if let options @ 2.. = question.options.len() {
+            let offset = if correct { 1 + question.position as usize % (options - 1) } else { 0 };
+            self.columns.label.to_mut()[row] = ((question.key + offset) % options) as u16;
+        }
+        self.columns.correct.to_mut()[row] = u8::from(!correct);
+        if let Some(feedback) = self.columns.feedback.to_mut().get_mut(row) {
+            *feedback ^= 1;
+        }
+    }
+
     pub fn has_options(&self) -> bool {
         self.layout.width > 0
     }

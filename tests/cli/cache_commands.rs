@@ -17,12 +17,14 @@ fn verify_finds_a_changed_byte_and_the_next_run_rebuilds_the_artifact() {
     let mut files = project
         .cache_entries("artifacts")
         .into_iter()
-        .map(|folder| folder.join("files/model.json"));
-    let manifest = files.find(|file| file.exists()).unwrap();
-    fs::write(&manifest, fs::read_to_string(&manifest).unwrap().replace("elo", "ela")).unwrap();
+        .map(|folder| folder.join("files/parameters"));
+    let parameters = files.find(|file| file.exists()).unwrap();
+    let mut bytes = fs::read(&parameters).unwrap();
+    bytes[0] ^= 1;
+    fs::write(&parameters, bytes).unwrap();
     assert_contains(
         &project.cb("cache verify").expect(1).stdout,
-        &["fit elo: model.json has changed"],
+        &["fit elo: parameters has changed"],
     );
     project.cb("cache verify").expect(0);
     let again = project.run("");

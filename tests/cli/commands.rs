@@ -97,7 +97,7 @@ fn predict_accepts_unseen_learners_and_concepts() {
     project
         .cb("predict --model out/models/mlp --input new.csv --output new.csv")
         .refused(&["overwrite the input"]);
-    project.edit("out/models/mlp/fold-0-seed-0/model.json", "\"format\": 1", "\"format\": 99");
+    project.edit("out/models/mlp/fold-0-seed-0/model.json", "\"format\": 2", "\"format\": 99");
     project
         .cb("predict --model out/models/mlp --input new.csv --output p.csv")
         .refused(&["needs a newer cb"]);
@@ -159,10 +159,9 @@ fn a_saved_model_is_checked_against_its_files_its_config_and_the_test_learners()
         .replace(",train", ",test")
         .replace(",held", ",train");
     project.write("quiz.csv", swapped);
-    assert_contains(
-        &project.report("out", eval("").expect(0)).warnings(),
-        &["24 test learners have the names"],
-    );
+    let report = project.report("out", eval("").expect(0));
+    assert_eq!(report.leaks(), ["splits_overlap kept"]);
+    assert_contains(&report.outcome.stdout, &["24 test learners have the names"]);
 
     project.write("reports/out/own/models/own/fold-0-seed-0/parameters", [0; 8]);
     eval("").refused(&["parameters is missing or damaged"]);

@@ -155,26 +155,7 @@ fn a_question_with_several_concepts_is_scored_once() {
         report.predictions("concept_mean").iter().map(|row| row.p_correct).collect::<Vec<_>>(),
         [1.0]
     );
-    assert_contains(&report.warnings(), &["1 rows list a further concept"]);
-}
-
-#[test]
-fn leaks_in_the_data_are_counted_and_repeats_can_be_collapsed() {
-    let rows = "l,o,i,c,r,s\n1,0,q,a,1,train\n1,0,q,a,1,train\n2,0,q,a,1,val\n\
-                3,0,q,a,0,test\n3,1,q,b,0,test\n3,2,q,b,1,test\n1,5,p,a,1,test\n";
-    let project = table("order = 'o', item = 'i', correct = 'r'", &["concept_mean"], rows);
-    let kept = project.run("");
-    assert_contains(
-        &kept.warnings(),
-        &[
-            "1 rows duplicate",
-            "2 rows repeat the item",
-            "retries, since 33%",
-            "1 learners are in more",
-        ],
-    );
-    assert_eq!(kept.rows(), [2, 1, 4]);
-    assert_eq!(project.run("--set data.collapse_repeats=true").rows(), [1, 1, 2]);
+    assert_contains(&report.notes(), &["1 rows list a further concept"]);
 }
 
 #[test]

@@ -31,14 +31,15 @@ fn mapping(name: &str) -> String {
 /// Every row as it was read, from the saved model's predictions for the whole file.
 struct Rows {
     project: Project,
-    warnings: String,
+    /// The notes and the warnings.
+    messages: String,
 }
 
 impl Rows {
     fn read(project: Project) -> Self {
-        let warnings = project.run("").warnings();
+        let report = project.run("");
         project.cb("predict --model out/models --input data --output p.parquet").expect(0);
-        Self { project, warnings }
+        Self { project, messages: report.notes() + &report.warnings() }
     }
 
     /// Expects a refusal, and reads the file with the first query that it suggests.
@@ -109,13 +110,13 @@ fn datashop_exports_vary_in_skill_models_dates_and_trials() {
     let line = |u, s: usize| {
         let (outcome, skill) = (if s == 0 { "study" } else { "correct" }, ["a", "", "b"][s.min(2)]);
         let line = step(u, s, if s == 9 { "HINT" } else { outcome }, &format!("one\t{skill}\t{s}"));
-        // Newest first, in dates that could have the day first.
-        line.replace(&format!("2024-05-02 10:0{s}:00"), &format!("{}/{}/08 9:05", 10 - s, s + 1))
+        // Newest first.
+        line.replace(&format!("2024-05-02 10:0{s}:00"), &format!("{}/{}/2008 9:05", 10 - s, s + 9))
     };
     let text = table(&format!("{STEPS}\tKC (Single-KC)\tKC (Original)\tKC (Fine)"), line);
     let rows = Rows::read(project(&text, &mapping("datashop_steps")));
     assert_eq!((rows.counts(), &*rows.column("row")[0]), ([160, 20, 1], "9"));
-    assert_contains(&rows.warnings, &["20 rows of 200 are removed", "20 rows have no concept"]);
+    assert_contains(&rows.messages, &["20 rows of 200 are removed", "20 rows have no concept"]);
     let keys = format!("{}\ncolumns.concept = 'KC (Fine)'", mapping("datashop_steps"));
     assert_eq!(Rows::read(project(&text, &keys)).counts(), [180, 20, 9]);
 }
@@ -133,7 +134,7 @@ fn a_datashop_transaction_export_repeats_its_skill_columns() {
         .refused(&["2 columns", "mappings/datashop_transactions.yaml"]);
     assert_eq!(Rows::as_suggested(project(&text, keys), keys).counts(), [200, 20, 6]);
     let rows = Rows::read(project(&text, &mapping("datashop_transactions")));
-    assert_eq!((rows.counts(), &*rows.warnings), ([200, 20, 6], "[]"));
+    assert_eq!((rows.counts(), &*rows.messages), ([200, 20, 6], "[]"));
 }
 
 #[test]
@@ -161,14 +162,15 @@ fn a_transaction_without_an_attempt_number_is_left_out() {
 }
 
 #[test]
-fn datashop_dates_have_the_month_first_and_a_dot_is_a_missing_duration() {
+fn datashop_dates_that_read_two_ways_are_refused_and_a_dot_is_a_missing_duration() {
     let line = |u, s: usize| {
         let line = step(u, s, "correct", &format!("k\t{}", [".", "12"][s % 2]));
         line.replace(&format!("2024-05-02 10:0{s}:00"), &format!("{}/{}/2008 9:05", 10 - s, s + 1))
     };
     let text = table(&format!("{STEPS}\tKC (Default)\tStep Duration (sec)"), line);
     let keys = format!("{}\ncolumns.after = 'Step Duration (sec)'", mapping("datashop_steps"));
-    let rows = Rows::read(project(&text, &keys));
+    project(&text, &keys).cb("run e.toml").refused(&["ambiguous", "`data.columns.day_first`"]);
+    let rows = Rows::read(project(&text, &format!("{keys}\ncolumns.day_first = false")));
     assert_eq!((rows.counts()[0], &*rows.column("row")[0]), (200, "9"));
 }
 
@@ -179,7 +181,7 @@ fn blank_skills_and_times_of_a_datashop_export_are_named() {
     let text = table(&header, |u, s| step(u, s, "correct", &format!("\tm{}", s % 4)));
     let rows = Rows::read(project(&text.replacen("2024-05-02 10:03:00", "", 1), &keys));
     assert_eq!(rows.counts(), [199, 20, 4]);
-    assert_contains(&rows.warnings, &["KC (Mine)", "1 rows are left out because"]);
+    assert_contains(&rows.messages, &["KC (Mine)", "1 rows are left out because"]);
 
     let no_skills = table(&format!("{STEPS}\tNote"), |u, s| step(u, s, "correct", "x"));
     project(&no_skills, &keys).cb("run e.toml").refused(&["no row has a concept", "KC (NAME)"]);
@@ -255,7 +257,7 @@ fn advice_for_other_outcomes_runs_only_once_the_right_values_are_filled_in() {
 
 #[test]
 fn a_review_log_is_one_learners() {
-    for time in ["170000{}000000", "2024-05-02T10:00:00.{}+00:00"] {
+    for time in ["170000{}0000", "2024-05-02T10:00:00.{}+00:00"] {
         let line = |u, s: usize| {
             format!("{s},{},{}", s % 4 + 1, time.replace("{}", &format!("{u:02}{s}")))
         };
@@ -382,7 +384,7 @@ fn moodles_ungraded_answers_are_counted() {
     );
     let rows = Rows::read(project(&text, &mapping("moodle")));
     assert_eq!(rows.counts()[0], 30);
-    assert_contains(&rows.warnings, &["5 answers are left out", "Requires grading"]);
+    assert_contains(&rows.messages, &["5 answers are left out", "Requires grading"]);
 }
 
 #[test]

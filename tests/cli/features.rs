@@ -127,10 +127,8 @@ fn the_feature_based_kinds_keep_up_with_elo_on_few_learners() {
         for kind in ["logistic", "xgboost"] {
             let (auc, log_loss) = (report.val(kind, "auc"), report.val(kind, "log_loss"));
             assert!(auc > report.val("elo", "auc") - 0.05, "{kind}, {learners}: {auc}");
-            assert!(
-                log_loss < report.val("concept_mean", "log_loss"),
-                "{kind}, {learners}: {log_loss}"
-            );
+            let baseline = report.val("concept_mean", "log_loss");
+            assert!(log_loss < baseline, "{kind}, {learners}: {log_loss} against {baseline}");
         }
     }
 }

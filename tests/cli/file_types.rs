@@ -135,7 +135,7 @@ fn another_format_is_named_and_no_control_character_is_printed() {
         (&b"BZh91AY&SY\x01\x02"[..], "bzip2"),
         (b"SQLite format 3\0\x10", "SQLite"),
         (&[1, 2, 3, 200, 0, 5, 0, 0], "not text, parquet or an Excel workbook"),
-        (b"\x1b]0;title\x07,c,r\n1,a,1\n", "\\u{1b}]0;title\\u{7}"),
+        (b"l,c,r\n1,a,\x1b]0;title\x07\n", "\\u{1b}]0;title\\u{7}"),
     ] {
         let stderr = with_file("", content).cb("run e.toml").expect(2).stderr;
         assert_contains(&stderr, &[problem]);

@@ -55,7 +55,7 @@ fn raw_assistments_has_one_question_for_each_order_id() {
     let project = mapped("assistments", rows, "concept_mean");
     let report = project.run("");
     assert_contains(
-        &report.warnings(),
+        &report.notes(),
         &["10 rows have no concept, and are left out", "10 rows list a further concept"],
     );
     let found: Vec<_> = report
@@ -103,13 +103,13 @@ fn collapsing_repeats_does_not_leak_the_next_answer() {
 }
 
 #[test]
-fn a_file_appended_to_itself_is_detected_with_or_without_an_order() {
+fn a_file_appended_to_itself_is_read_once_with_or_without_an_order() {
     let project = Project::with_quiz(&["random"]);
     let text = project.read("quiz.csv");
     project.write("quiz.csv", text.clone() + text.split_once('\n').unwrap().1);
-    assert_contains(&project.run("").warnings(), &["600 rows duplicate"]);
+    assert_eq!(project.run("").rows(), [360, 120, 120]);
     project.edit("e.toml", "order = \"step\", ", "");
-    assert_contains(&project.run("").warnings(), &["600 rows duplicate"]);
+    assert_eq!(project.run("").rows(), [360, 120, 120]);
 }
 
 #[test]

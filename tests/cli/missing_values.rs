@@ -24,7 +24,7 @@ fn rows_without_an_item_stay_apart_and_are_counted() {
     for marker in MISSING {
         let text = lines("l,c,r,i,o", |l| format!("{l},x,1,{marker},1\n{l},y,0,{marker},1\n"));
         let report = table("correct = 'r', item = 'i', order = 'o'", &text).run("");
-        assert_eq!((total_rows(&report), &*report.warnings()), (40, r#"["40 rows have no item"]"#));
+        assert_eq!((total_rows(&report), &*report.notes()), (40, r#"["40 rows have no item"]"#));
     }
 }
 
@@ -34,7 +34,7 @@ fn pythons_nan_in_json_lines_is_missing() {
         format!("{{\"l\": {l}, \"c\": \"a\\\", NaN, \\\\\", \"r\": 1, \"i\": NaN}}\n")
     });
     let report = table("correct = 'r', item = 'i'", &text).run("");
-    assert_contains(&report.warnings(), &["20 rows have no item"]);
+    assert_contains(&report.notes(), &["20 rows have no item"]);
 }
 
 #[test]

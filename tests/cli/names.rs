@@ -24,12 +24,9 @@ fn long_json_integers_keep_every_digit() {
 }
 
 #[test]
-fn ids_that_a_spreadsheet_rounded_are_counted() {
+fn ids_that_a_spreadsheet_rounded_are_refused() {
     let text = lines("l,c,r", |l| format!("4.5{l:04}E+14,a,1\n{l}e+05,a,1\n"));
-    assert_contains(
-        &table("correct = 'r'", &text).run("").warnings(),
-        &["20 rows have their learner id rounded"],
-    );
+    table("correct = 'r'", &text).cb("run e.toml").refused(&["`l` has 20 ids that were rounded"]);
 }
 
 #[test]

@@ -129,12 +129,13 @@ fn a_bad_cell_in_the_result_is_reported_at_its_source_line() {
 }
 
 #[test]
-fn removed_and_multiplied_rows_are_counted() {
+fn removed_rows_are_counted_and_multiplied_ones_refused() {
     let query = format!("{ALL} join topics using (skill)");
     let project = project(&query, "tables.topics = 'topics.csv'");
     project.write("topics.csv", "skill,topic\nk0,add\nk1,add\nk1,carry\n");
-    let expected = ["66 rows of 200 are removed by the query", "67 rows are added by the query"];
-    assert_contains(&project.run("").warnings(), &expected);
+    project.cb("run e.toml").refused(&["67 rows are copies of a source row", "unique key"]);
+    project.write("topics.csv", "skill,topic\nk0,add\nk1,add\n");
+    assert_contains(&project.run("").notes(), &["66 rows of 200 are removed by the query"]);
     configure(&project, &format!("{ALL} where false"), "");
     project.cb("run e.toml").refused(&["removed all 200 rows"]);
 }
@@ -171,7 +172,7 @@ fn each_split_is_queried_in_turn() {
     project.write("c.csv", answers());
     let report = project.run("");
     assert_eq!(report.rows(), [195; 3]);
-    assert_contains(&report.warnings(), &["15 rows of 600 are removed"]);
+    assert_contains(&report.notes(), &["15 rows of 600 are removed"]);
 }
 
 #[test]
@@ -202,28 +203,31 @@ fn files_read_the_same_with_a_query_as_without() {
 }
 
 #[test]
-fn files_of_one_name_are_counted_and_told_apart_by_their_folder() {
+fn files_of_one_name_are_refused_until_told_apart_by_their_folder() {
     let project = project(&ALL.replace("who as", "_file as"), "path = 'classes'");
     for file in 0..20 {
         project.write(&format!("classes/c{}/s{}.csv", file % 2, file / 2), "skill,ok\nk,1\nk,0\n");
     }
-    assert_contains(&project.run("").warnings(), &["20 files share their name", "_folder"]);
+    project.cb("run e.toml").refused(&["several files are named `s0`", "_folder"]);
     project.edit("e.toml", "_file as", "_folder || '/' || _file as");
     assert_eq!(project.run("").warnings(), "[]");
     assert_eq!(predicted(&project, "classes/c1/s3.csv", "learner"), ["c1/s3"; 2]);
 }
 
 #[test]
-fn a_column_that_is_adopted_beside_explicit_columns_is_reported() {
+fn a_column_is_not_adopted_beside_explicit_columns_unless_it_is_named() {
     let keys = "columns = { learner = 'who', concept = 'skill', correct = 'ok' }";
     let project = project("select * from answers", keys);
-    project.write("a.csv", answers().replace('\n', ",5\n").replacen(",5", ",time", 1));
-    let is_reported = |flags| project.run(flags).warnings().contains("the file's column `time`");
-    assert!(is_reported("") && !is_reported("--set data.columns.time=time"));
-    configure(&project, "select * exclude (\"time\") from answers", keys);
-    assert!(!is_reported(""));
+    project
+        .write("a.csv", answers().replace('\n', ",2024-03-01\n").replacen("2024-03-01", "time", 1));
+    let time = |flags| {
+        project.run(flags);
+        let reading = project.read("out/models/concept-mean/fold-0-seed-0/reading.json");
+        reading.contains(r#""time": "time""#)
+    };
+    assert!(!time("") && time("--set data.columns.time=time"));
     configure(&project, &ALL.replace("_row,", "_row, time,"), "");
-    assert!(!is_reported(""));
+    assert!(time(""));
 }
 
 #[test]

@@ -107,7 +107,8 @@ fn a_learner_copied_into_the_test_file_is_not_given_their_own_answers_as_history
     let text = project.read("quiz.csv");
     project.write("test.csv", text.lines().take(16).collect::<Vec<_>>().join("\n"));
     project.edit("e.toml", "path = \"quiz.csv\"", "train = 'quiz.csv'\ntest = 'test.csv'");
-    let report = project.run("");
+    project.cb("run e.toml").refused(&["15 rows of one split's file are in another's too"]);
+    let report = project.run("--set data.columns.drop_duplicates=false");
     assert!(report.predictions("elo").iter().map(|row| row.position).eq(0..15));
-    assert_contains(&report.warnings(), &["1 learners are in more than one split"]);
+    assert_eq!(report.leaks(), ["splits_overlap kept"]);
 }

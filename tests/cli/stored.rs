@@ -33,7 +33,7 @@ pub fn stored_experiments() -> Project {
 
 /// Runs `cb` with itself on the `PATH`, where the stored `command` model looks for it.
 #[track_caller]
-pub fn cb_on_path(project: &Project, arguments: &str) -> Outcome {
+fn cb_on_path(project: &Project, arguments: &str) -> Outcome {
     let folder = Path::new(env!("CARGO_BIN_EXE_cb")).parent().unwrap();
     let path = format!("{}:{}", folder.display(), env::var("PATH").unwrap());
     Outcome::from(project.command(arguments).env("PATH", path).output().unwrap()).expect(0)
@@ -93,7 +93,7 @@ fn format_1_models_reproduce_their_predictions_on_binary_and_multiple_choice_tab
         for run in &runs {
             let model = first_path(&out, run, "models");
             let flags = format!("--model {model} --input {dataset}/test.csv --output p.parquet");
-            cb_on_path(&project, &format!("predict {flags}"));
+            cb_on_path(&project, &format!("predict --trust-code {flags}"));
             assert_same_predictions(&project, "p.parquet", &first_path(&out, run, "predictions"));
         }
     }
@@ -101,7 +101,8 @@ fn format_1_models_reproduce_their_predictions_on_binary_and_multiple_choice_tab
 
 fn assert_predicts_through_its_query(kind: &str) {
     let project = unzip("1-queries.zip");
-    project.cb(&format!("predict --model {kind} --input answers.csv --output p.parquet")).expect(0);
+    let flags = "--trust-code --input answers.csv --output p.parquet";
+    project.cb(&format!("predict --model {kind} {flags}")).expect(0);
     assert_same_predictions(&project, "p.parquet", &format!("{kind}.parquet"));
 }
 
@@ -225,4 +226,53 @@ fn format_1_models_score_a_candidate_as_they_scored_that_answer() {
         let stored = read_predictions(&project.path(format!("models/{kind}/expected.parquet")));
         assert_close(&read_predictions(&project.path("p.parquet"))[0], &stored[last], &kind);
     }
+}
+
+/// The folders of a `models-N.zip`, and the input of the models in each.
+const SAMPLES: [(&str, &str); 3] = [
+    ("table", "--input table/input.csv"),
+    ("cleverbirds", "--input cleverbirds/input.parquet --image-features cleverbirds/features"),
+    ("photos", "--input photos/input.csv --images photos/images --set data.encoder=photos/encoder"),
+];
+
+/// Predicts with the samples that run Python, or with all the others. Returns their number.
+fn check_samples(archive: &str, in_python: bool) -> usize {
+    let (project, mut count) = (unzip(archive), 0);
+    for (folder, flags) in SAMPLES {
+        for entry in project.path(folder).read_dir().into_iter().flatten() {
+            let name = entry.unwrap().file_name().into_string().unwrap();
+            let Some(kind) = name.strip_suffix(".parquet").filter(|&kind| kind != "input") else {
+                continue;
+            };
+            if ["command", "torch"].contains(&kind) == in_python {
+                let model = format!("--model {folder}/{kind} --trust-code");
+                project.cb(&format!("predict {model} {flags} --output p.parquet")).expect(0);
+                assert_same_predictions(&project, "p.parquet", &format!("{folder}/{name}"));
+                count += 1;
+            }
+        }
+    }
+    count
+}
+
+#[test]
+fn the_samples_of_every_kind_reproduce_their_predictions() {
+    assert_eq!(["models-1.zip", "models-2.zip"].map(|file| check_samples(file, false)), [37, 3]);
+}
+
+#[test]
+#[ignore = "needs PyTorch and pyarrow"]
+fn the_samples_that_run_python_reproduce_their_predictions() {
+    assert_eq!(["models-1.zip", "models-2.zip"].map(|file| check_samples(file, true)), [2, 2]);
+}
+
+#[test]
+fn a_format_1_benchmark_is_reported_with_its_scores() {
+    let project = unzip("models-1.zip");
+    let stored = stored_runs(&project, "benchmark/b");
+    project.cb("report benchmark --baseline elo").expect(0);
+    for (rebuilt, stored) in stored_runs(&project, "benchmark/b").iter().zip(&stored) {
+        assert!(includes(&rebuilt["test"], &stored["test"]), "{rebuilt}");
+    }
+    assert_contains(&project.read("benchmark/table.md"), &["concept_mean", "elo"]);
 }

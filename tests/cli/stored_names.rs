@@ -7,28 +7,20 @@ use std::path::{Path, PathBuf};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use serde_json::Value;
 
-use crate::stored::{cb_on_path, stored_experiments};
+use crate::stored::stored_experiments;
 use crate::support::*;
 
 /// JSON objects whose keys are file names or settings, rather than fields.
 const MAPS: [&str; 5] = ["files", "config", "model", "params", "selected"];
-
-/// The stored experiments, less the binary runs that would add no name. The stored `simplekt` has
-/// more layers than the default.
-const RUNS: [(&str, &str); 4] = [
-    ("choice", ""),
-    ("choice", "--only simplekt --set model.layers=2"),
-    ("images", ""),
-    ("binary", "--only concept_mean --only mlp --only tracer --only command"),
-];
 
 #[test]
 fn no_name_that_stored_files_depend_on_has_changed() {
     let project = stored_experiments();
     let mut names = Names::new(metrics(&project));
     names.add_source(Path::new(&repo_path("src")));
-    for (folder, flags) in RUNS {
-        cb_on_path(&project, &format!("run {folder}/e.toml --out {folder}/new {flags}"));
+    for (folder, runs) in [("choice", "concept_mean elo tracer llm"), ("images", "oracle mlp")] {
+        let only = String::from_iter(runs.split(' ').map(|run| format!(" --only {run}")));
+        project.cb(&format!("run {folder}/e.toml --out {folder}/new {only}")).expect(0);
         names.add_results(&project.path(folder).join("new"));
     }
 
@@ -89,7 +81,6 @@ impl Names {
         self.add_fields("results.json", "", &results);
         self.add_events(&out.join("events.jsonl"));
         for run in elements(&results["runs"]) {
-            self.add_model(text(&run["kind"]), &out.join(text(&run["models"][0])));
             for file in elements(&run["predictions"]) {
                 self.add("columns of predictions", parquet_columns(&out.join(text(file))));
             }
@@ -108,20 +99,6 @@ impl Names {
             if kind == "tag" {
                 self.add("tags in events.jsonl", [text(&event["name"])]);
             }
-        }
-    }
-
-    fn add_model(&mut self, kind: &str, folder: &Path) {
-        let manifest = read_json(&folder.join("model.json"));
-        self.add(&format!("settings of {kind}"), keys(&manifest["model"]));
-        for name in relative_paths(folder) {
-            if name.ends_with(".json") {
-                self.add_fields(&name, "", &read_json(&folder.join(&name)));
-            } else if name.ends_with(".safetensors") {
-                let header = safetensors_header(&folder.join(&name));
-                self.add(&format!("tensors of {kind}"), keys(&header));
-            }
-            self.add(&format!("files of {kind}"), [name]);
         }
     }
 
@@ -165,13 +142,6 @@ fn relative_paths(folder: &Path) -> Vec<String> {
 fn parquet_columns(file: &Path) -> Vec<String> {
     let reader = ParquetRecordBatchReaderBuilder::try_new(File::open(file).unwrap()).unwrap();
     reader.schema().fields().iter().map(|field| field.name().clone()).collect()
-}
-
-/// The file starts with the length of its JSON header, which has a key for each tensor.
-fn safetensors_header(file: &Path) -> Value {
-    let bytes = fs::read(file).unwrap();
-    let (length, rest) = bytes.split_first_chunk().unwrap();
-    serde_json::from_slice(&rest[..u64::from_le_bytes(*length) as usize]).unwrap()
 }
 
 fn read_json(file: &Path) -> Value {

@@ -9,6 +9,12 @@ use super::mapping_file::MappingFile;
 use crate::config::{self, Document, OneOrMany, Origin};
 use crate::data::options::TimeUnit;
 
+/// The roles that a column of a query's result takes by having their name.
+pub(super) const ROLES: [&str; 17] = [
+    "learner", "concept", "correct", "answer", "label", "order", "item", "options", "key", "split",
+    "quiz", "location", "week", "time", "answered", "duration", "feedback",
+];
+
 /// Each key names a column of the file.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

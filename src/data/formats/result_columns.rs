@@ -7,17 +7,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::advice;
-use super::mapping::{Mapping, WithoutConcept};
+use super::mapping::{Mapping, ROLES, WithoutConcept};
 use crate::config::{Document, Origin};
 use crate::data::io::mentions;
 use crate::data::io::query_result::ROW_COLUMN;
 use crate::error::{bad_input, hint, require};
 
-/// The roles that a column takes by having their name.
-const ROLES: [&str; 17] = [
-    "learner", "concept", "correct", "answer", "label", "order", "item", "options", "key", "split",
-    "quiz", "location", "week", "time", "answered", "duration", "feedback",
-];
 /// A file's own column with one of these names may hold anything, so only a query's takes the role.
 const AMBIGUOUS: [&str; 2] = ["answered", "duration"];
 const REQUIRED: [&str; 3] = ["learner", "concept", "correct"];

@@ -59,16 +59,9 @@ pub fn audit_hidden(
 }
 
 fn answer_wrongly(split: &mut Split, row: usize) {
-    let (options, after_width) = (split.question(row).options.len(), split.layout.after.len());
-    let columns = &mut split.columns;
-    columns.correct.to_mut()[row] = 0;
-    if let Some(label) = columns.label.to_mut().get_mut(row) {
-        *label = (*label + 1) % options as u16;
-    }
-    if let Some(feedback) = columns.feedback.to_mut().get_mut(row) {
-        *feedback = 0;
-    }
-    columns.after.to_mut()[row * after_width..][..after_width].fill(1.0);
+    split.flip_answer(row);
+    let width = split.layout.after.len();
+    split.columns.after.to_mut()[row * width..][..width].fill(1.0);
 }
 
 #[cfg(test)]

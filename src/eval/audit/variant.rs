@@ -132,15 +132,7 @@ impl AuditTarget<'_> {
 /// Changes all that is known of a row only after its answer: a right answer becomes wrong, and a
 /// wrong one right. Every copy of a row is changed in the same way.
 fn change_answer(split: &mut Split, row: usize, after: &AfterValues) {
-    let (question, correct) = (split.question(row), split.answer(row).correct);
-    if let options @ 2.. = question.options.len() {
-        let offset = if correct { 1 + question.position as usize % (options - 1) } else { 0 };
-        split.columns.label.to_mut()[row] = ((question.key + offset) % options) as u16;
-    }
-    split.columns.correct.to_mut()[row] = u8::from(!correct);
-    if let Some(feedback) = split.columns.feedback.to_mut().get_mut(row) {
-        *feedback ^= 1;
-    }
+    split.flip_answer(row);
     after.apply(split, row);
 }
 

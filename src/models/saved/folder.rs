@@ -45,6 +45,7 @@ impl NewFolder {
             copy(&source, &name)?;
             files.insert(name, files::hash(&source)?.to_string());
         }
+        fs::create_dir_all(folder)?;
         json::write(&folder.join(Reading::FILE), &self.reading)?;
         files.insert(Reading::FILE.into(), files::hash(&folder.join(Reading::FILE))?.to_string());
         let manifest = Manifest {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::json;
+use crate::{files, json};
 
 /// The folder in the cache. Its files are named by the hash of a manifest, and so of a whole model.
 const FOLDER: &str = "models-v1";
@@ -29,6 +29,6 @@ impl Home {
     }
 
     pub(super) fn record(&self, cache: &Path, manifest: &[u8]) -> Result<()> {
-        json::write(&Self::file(cache, manifest), self)
+        files::write(&Self::file(cache, manifest), serde_json::to_vec(self)?)
     }
 }

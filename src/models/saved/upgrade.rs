@@ -165,3 +165,36 @@ pub fn kind(manifest: &mut Manifest, copy: &Path) -> Result<()> {
     );
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+    use std::fs::File;
+
+    use super::*;
+    use crate::models::ModelKind;
+
+    /// The manifests in `tests/stored/models-FORMAT.zip`, whose predictions `tests/cli` checks.
+    fn samples(format: u32) -> Vec<Manifest> {
+        let file = format!("{}/tests/stored/models-{format}.zip", env!("CARGO_MANIFEST_DIR"));
+        let mut archive = zip::ZipArchive::new(File::open(&file).expect(&file)).unwrap();
+        let mut names = Vec::from_iter(archive.file_names().map(|name| name.unwrap().into_owned()));
+        names.retain(|name| name.ends_with(Manifest::FILE));
+        let read = |name: &String| serde_json::from_reader(archive.by_name(name).unwrap()).unwrap();
+        names.iter().map(read).collect()
+    }
+
+    #[test]
+    fn every_kind_has_a_stored_sample_of_its_format() {
+        let mut covered = BTreeSet::new();
+        for mut sample in (1..=Manifest::FORMAT).flat_map(samples) {
+            sample.model.settings.remove("difficulty_l2");
+            if sample.model.build().unwrap().format() == sample.kind_format {
+                covered.insert(sample.model.kind);
+            }
+        }
+        let mut missing = Vec::from_iter(ModelKind::all().iter().map(|kind| kind.name));
+        missing.retain(|&kind| !covered.contains(kind));
+        assert!(missing.is_empty(), "add samples of {missing:?}, as tests/stored/README.md says");
+    }
+}

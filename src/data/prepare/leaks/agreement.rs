@@ -84,6 +84,11 @@ impl Agreement {
         self.copy_share() >= COPIES
     }
 
+    /// Whether every pair agrees, where chance would do that at most one time in twenty.
+    pub fn is_exact(&self) -> bool {
+        self.changed == [0, 0] && self.expected.iter().sum::<f64>() >= 3.0
+    }
+
     /// Too few pairs to matter among so many `rows` count as independent.
     pub fn verdict(&self, rows: usize) -> Verdict {
         let is_clear = self.expected.iter().all(|&count| count >= MIN_EXPECTED_FOR_MIXED);

@@ -35,8 +35,7 @@ pub fn check(
         what,
         "columns.drop_duplicates",
     );
-    found
-        .are_copies()
+    (found.are_copies() || found.is_exact())
         .then(|| finding.refuse("remove them from one of the files", is_overruled))
         .transpose()
 }
