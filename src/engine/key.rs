@@ -10,7 +10,6 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::step::Step;
 use crate::files;
 
 /// The hash of a file's or a folder's content.
@@ -55,8 +54,8 @@ pub struct Key(blake3::Hash);
 impl Key {
     pub const SHORT: usize = 16;
 
-    pub fn of<S: Step>(step: &S) -> Result<Self> {
-        let mut identity = json!([S::KIND, step.code(), serde_json::to_value(step)?]);
+    pub fn new(kind: &str, code: &[&str], fields: &impl Serialize) -> Result<Self> {
+        let mut identity = json!([kind, code, serde_json::to_value(fields)?]);
         drop_unkeyed(&mut identity);
         identity.sort_all_objects();
         Ok(Self(blake3::hash(identity.to_string().as_bytes())))
@@ -125,7 +124,7 @@ impl Input {
     }
 
     /// Every input among a step's fields.
-    pub(super) fn all_in(step: &impl Step) -> Result<Vec<Self>> {
+    pub(super) fn all_in(step: &impl Serialize) -> Result<Vec<Self>> {
         fn collect(value: &Value) -> Vec<Input> {
             match (value, Input::deserialize(value)) {
                 (Value::Object(_), Ok(input)) => vec![input],

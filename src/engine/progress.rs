@@ -95,7 +95,9 @@ impl JobBar {
 
     fn send(&self) {
         let Self { id, bar, .. } = self;
-        let (job, note) = (&bar.prefix(), &bar.message());
+        // The label is padded for the terminal.
+        let job = &Vec::from_iter(bar.prefix().split_whitespace()).join(" ");
+        let note = &bar.message();
         Message::Progress { id: *id, job, done: bar.position(), total: bar.length(), note }.send();
     }
 }

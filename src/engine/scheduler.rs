@@ -137,7 +137,7 @@ impl Engine {
 
     /// Like [`Engine::run`], with options.
     pub fn run_with<S: Step>(&self, step: &S, options: JobOptions) -> Result<S::Output> {
-        let key = Key::of(step)?;
+        let key = key_of(step)?;
         let cell = self.results.lock().unwrap().entry(key).or_default().clone();
         let mut ran_here = false;
         let shared = cell.get_or_init(|| {
@@ -153,12 +153,12 @@ impl Engine {
 
     /// The step's cache key, in hex.
     pub fn key<S: Step>(&self, step: &S) -> Result<String> {
-        Ok(ObservedInputs::of(step, &self.store).resolve(Key::of(step)?).0.to_string())
+        Ok(ObservedInputs::of(step, &self.store).resolve(key_of(step)?).0.to_string())
     }
 
     /// The step's output, only if it is cached.
     pub fn find<S: Step>(&self, step: &S) -> Result<S::Output> {
-        let (_, artifact) = self.cached(step, Key::of(step)?);
+        let (_, artifact) = self.cached(step, key_of(step)?);
         step.output(artifact.ok_or_else(|| StepError::NotCached(S::KIND.into()))?)
     }
 
@@ -378,4 +378,8 @@ impl Drop for Engine {
             self.log(&format!("warning: {error:#}"));
         }
     }
+}
+
+fn key_of<S: Step>(step: &S) -> Result<Key> {
+    Key::new(S::KIND, &step.code(), step)
 }

@@ -131,7 +131,12 @@ impl Sources {
     ) -> Result<()> {
         let Ok(copies) = Self::in_model(folder) else { return Ok(()) };
         for file in read {
-            let namesakes = copies.names.iter().filter(|name| name.file_name() == file.file_name());
+            let below = |name: &Path| {
+                PathBuf::from_iter(
+                    name.components().filter(|part| matches!(part, Component::Normal(_))),
+                )
+            };
+            let namesakes = copies.names.iter().filter(|name| file.ends_with(below(name)));
             let mut namesakes = namesakes.map(|name| copies.copy_of(name)).peekable();
             ensure!(
                 namesakes.peek().is_none()

@@ -121,7 +121,8 @@ fn a_saved_model_encodes_new_images_with_its_own_encoder() {
     project.cb("trace --model out --input t.csv --learner u0 --output trace.csv").expect(0);
 
     write_encoder(&project, "other", 2.0);
-    predict("--set data.encoder=other").refused(&["differ from those of"]);
+    predict("--set data.encoder=other")
+        .refused(&["differ from those that the model was trained with"]);
     fs::rename(project.path("encoder"), project.path("moved")).unwrap();
     predict("").refused(&["--set data.encoder=DIR"]);
     predict("--set data.encoder=moved").expect(0);

@@ -134,7 +134,7 @@ fn a_datashop_transaction_export_repeats_its_skill_columns() {
         .refused(&["2 columns", "mappings/datashop_transactions.yaml"]);
     assert_eq!(Rows::as_suggested(project(&text, keys), keys).counts(), [200, 20, 6]);
     let rows = Rows::read(project(&text, &mapping("datashop_transactions")));
-    assert_eq!((rows.counts(), &*rows.messages), ([200, 20, 6], "[]"));
+    assert_eq!((rows.counts(), &*rows.messages), ([200, 20, 6], "[][]"));
 }
 
 #[test]

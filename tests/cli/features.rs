@@ -119,16 +119,16 @@ fn every_feature_is_documented() {
 }
 
 #[test]
-fn the_feature_based_kinds_keep_up_with_elo_on_few_learners() {
+fn the_feature_based_kinds_learn_from_one_learner_and_keep_up_with_elo_from_five() {
     let project = Project::with_quiz(&["elo", "concept_mean", "logistic", "xgboost"]);
     project.write("quiz.csv", quiz(200, 30, true));
-    for learners in [1, 5] {
-        let report = project.run(&format!("--set data.train_learners={learners}"));
-        for kind in ["logistic", "xgboost"] {
-            let (auc, log_loss) = (report.val(kind, "auc"), report.val(kind, "log_loss"));
-            assert!(auc > report.val("elo", "auc") - 0.05, "{kind}, {learners}: {auc}");
-            let baseline = report.val("concept_mean", "log_loss");
-            assert!(log_loss < baseline, "{kind}, {learners}: {log_loss} against {baseline}");
-        }
+    let [one, five] =
+        [1, 5].map(|count| project.run(&format!("--set data.train_learners={count}")));
+    for kind in ["logistic", "xgboost"] {
+        // One learner gives no out-of-fold statistics, so these know no concept's difficulty.
+        assert!(one.val(kind, "auc") > 0.7, "{kind}: {}", one.val(kind, "auc"));
+        let (auc, log_loss) = (five.val(kind, "auc"), five.val(kind, "log_loss"));
+        assert!(auc > five.val("elo", "auc") - 0.05, "{kind}: {auc}");
+        assert!(log_loss < five.val("concept_mean", "log_loss"), "{kind}: {log_loss}");
     }
 }

@@ -38,7 +38,7 @@ fn every_output_labels_simulated_data_and_escapes_run_names() {
     assert_contains(&file("results.json"), &["\"format\": 1", "\"simulated\": true"]);
     assert_contains(
         &file("models/b-r-d-1/fold-0-seed-0/model.json"),
-        &["\"format\": 1", "\"simulated\": true"],
+        &["\"format\": 2", "\"simulated\": true"],
     );
 }
 

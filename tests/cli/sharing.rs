@@ -176,6 +176,10 @@ fn a_model_runs_code_only_if_it_was_trained_here_or_is_trusted() {
         manifest["model"]["predict"] = json!(["touch", project.path("ran")]);
     });
     predict(&project, "").refused(&["--trust-code"]);
-    project.cb(&format!("eval e.toml --model {MODEL}")).refused(&["--trust-code"]);
+    project
+        .write("own.yaml", "data: { format: simulated }\nmodel: { kind: command, predict: [sh] }");
+    project.write("base.yaml", "seeds: 0");
+    let configs = "--base_config base.yaml --experiment_config own.yaml";
+    project.cb(&format!("eval {configs} --model {MODEL}")).refused(&["--trust-code"]);
     assert!(!project.path("ran").exists());
 }

@@ -274,5 +274,5 @@ fn a_format_1_benchmark_is_reported_with_its_scores() {
     for (rebuilt, stored) in stored_runs(&project, "benchmark/b").iter().zip(&stored) {
         assert!(includes(&rebuilt["test"], &stored["test"]), "{rebuilt}");
     }
-    assert_contains(&project.read("benchmark/table.md"), &["concept_mean", "elo"]);
+    assert_contains(&project.read("benchmark/table.md"), &["| elo | *0.5625* | **0.5551** |"]);
 }

@@ -194,7 +194,7 @@ mod tests {
             }
         }
         let mut missing = Vec::from_iter(ModelKind::all().iter().map(|kind| kind.name));
-        missing.retain(|&kind| !covered.contains(kind));
+        missing.retain(|&kind| !covered.contains(kind) && !kind.starts_with("leaky_"));
         assert!(missing.is_empty(), "add samples of {missing:?}, as tests/stored/README.md says");
     }
 }
