@@ -92,7 +92,7 @@ def with_cb(cb: Path, encoder: str, files: list[Path], threads: int) -> tuple[Fe
             stdout=subprocess.DEVNULL,
             check=True,
         )
-        [vectors] = Path(cache).glob("v1/artifacts/*/files/train/vectors")
+        [vectors] = Path(cache).glob("v1/artifacts/*/files/train/values")
         seconds = json.loads((vectors.parents[2] / "manifest.json").read_text())["seconds"]
         return np.fromfile(vectors, np.float32).reshape(len(files), -1), seconds
 

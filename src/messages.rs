@@ -1,10 +1,11 @@
 //! All that a command says: as text for people, or as a JSON object on each line of stdout.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, OnceLock};
 
 use serde::Serialize;
 
@@ -79,6 +80,27 @@ pub fn log(line: &str) {
     } else {
         let _ = writeln!(io::stderr(), "{line}");
     }
+}
+
+/// Logs why something failed. A traceback that was logged before is abridged.
+pub fn log_failure(subject: &str, reason: &str, log: impl Fn(&str)) {
+    static LOGGED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let is_new = traceback(reason).is_none_or(|text| LOGGED.lock().unwrap().insert(text.into()));
+    log(&format!("error: {subject}: {}", if is_new { reason.into() } else { abridge(reason) }));
+}
+
+/// The Python traceback in a reason, without the path of the job's log that follows it.
+pub fn traceback(reason: &str) -> Option<&str> {
+    let start = reason.find("Traceback (most recent call last)")?;
+    reason[start..].split(" (log: ").next().map(str::trim_end)
+}
+
+/// A reason with only the last line of its traceback, which is the exception.
+pub fn abridge(reason: &str) -> String {
+    let Some(text) = traceback(reason) else { return reason.into() };
+    let (before, after) = reason.split_once(text).expect("it is a part");
+    let exception = text.lines().last().unwrap_or_default().trim();
+    format!("{}: {exception} {}", before.trim_end(), after.trim()).trim_end().into()
 }
 
 /// Prints a result on stdout. A reader that stops early, as `head` does, is not an error.

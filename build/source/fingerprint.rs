@@ -10,6 +10,8 @@ fn affects_results(module: &ModulePath) -> bool {
     match Vec::from_iter(module.iter().map(String::as_str))[..] {
         ["config", "bounds"] => true,
         ["config" | "engine" | "error" | "messages", ..] => false,
+        // A step adds this one itself, where its settings use it.
+        ["eval", "monitored"] => false,
         _ => true,
     }
 }

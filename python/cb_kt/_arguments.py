@@ -22,14 +22,21 @@ Settings = Mapping[str, object]
 class Arguments:
     """A command line, and the temporary folder that holds its DataFrames."""
 
-    def __init__(self, command: str, folder: Path) -> None:
-        self.words = [command]
+    def __init__(self, command: Iterable[str], folder: Path) -> None:
+        self.words = list(command)
         self.folder = folder
 
     def option(self, flag: str, value: object) -> None:
         if value is not None:
             # With `=`, a value may begin with a dash.
             self.words.append(f"--{flag}={value}")
+
+    def path(self, flag: str, path: StrPath | None) -> None:
+        self.option(flag, None if path is None else os.fspath(path))
+
+    def flag(self, flag: str, is_set: bool) -> None:
+        if is_set:
+            self.words.append(f"--{flag}")
 
     def repeated(self, flag: str, values: str | Iterable[str] | None) -> None:
         if values is None:
@@ -92,6 +99,6 @@ def name_frames(message: str) -> str:
 
 
 @contextmanager
-def command_line(command: str) -> Iterator[Arguments]:
+def command_line(*command: str) -> Iterator[Arguments]:
     with tempfile.TemporaryDirectory(prefix=PREFIX) as folder:
         yield Arguments(command, Path(folder))

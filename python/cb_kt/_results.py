@@ -113,7 +113,8 @@ class Results:
                 train = dict(enumerate(curve["train_loss"], start=1))
                 for epoch, val in enumerate(curve["val_loss"], start=1):
                     losses = {"train_loss": train.get(epoch), "val_loss": val}
-                    rows.append({**replicate.key, "epoch": epoch, **losses})
+                    series = {name: it[epoch - 1] for name, it in curve.get("series", {}).items()}
+                    rows.append({**replicate.key, "epoch": epoch, **losses, **series})
         frame = _frame(rows, first=["dataset", "fold", "seed", "epoch", "train_loss", "val_loss"])
         return frame.astype({"train_loss": float, "val_loss": float})
 

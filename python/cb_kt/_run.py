@@ -40,7 +40,7 @@ def run(
         KeyboardInterrupt: After `cb` has saved its checkpoints and exited.
     """
     with command_line("run") as arguments:
-        arguments.option("out", None if out is None else os.fspath(out))
+        arguments.path("out", out)
         if data is not None:
             arguments.settings({"data.format": "table"})
             for key, table in (data if isinstance(data, Mapping) else {"path": data}).items():
@@ -53,8 +53,8 @@ def run(
         arguments.option("jobs", jobs)
         arguments.option("memory", memory)
         arguments.option("executor", executor)
-        flags = [*arguments.words, *(["--fail-fast"] if fail_fast else [])]
-        outcome = execute([*flags, "--", os.fspath(experiment)], progress=progress)
+        arguments.flag("fail-fast", fail_fast)
+        outcome = execute([*arguments.words, "--", os.fspath(experiment)], progress=progress)
 
     if outcome.out is None or outcome.status not in (0, 1, 2):
         raise outcome.error()

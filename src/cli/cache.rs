@@ -8,7 +8,7 @@ use anyhow::Result;
 use indicatif::{HumanBytes, HumanDuration};
 
 use super::options::cache_folder;
-use crate::data::images::FEATURE_CACHE;
+use crate::data::vectors::VECTOR_CACHE;
 use crate::engine::gc::{Cache, CacheEntry, GcReport};
 use crate::llm::REPLIES;
 use crate::messages::print;
@@ -86,7 +86,7 @@ fn summarise(cache: &Cache, folder: &Path) -> Result<()> {
         ("unfinished work", cache.unfinished()?),
         ("logs", cache.logs()?),
         ("downloads", entries_in(DOWNLOADS)),
-        ("encoded images", entries_in(FEATURE_CACHE)),
+        ("encoded images and texts", entries_in(VECTOR_CACHE)),
         ("LLM replies", entries_in(REPLIES)),
         ("event logs", entries_in(EVENTS)),
     ];
@@ -127,7 +127,7 @@ impl GcArgs {
     fn run(self, cache: &Cache, folder: &Path) -> Result<()> {
         let days = if self.all { 0 } else { self.older_than };
         let named =
-            [(self.all, FEATURE_CACHE), (self.downloads, DOWNLOADS), (self.replies, REPLIES)];
+            [(self.all, VECTOR_CACHE), (self.downloads, DOWNLOADS), (self.replies, REPLIES)];
         let folders: Vec<_> =
             named.iter().filter(|(wanted, _)| *wanted).map(|(_, name)| folder.join(name)).collect();
         let GcReport { deleted, kept } =

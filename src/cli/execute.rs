@@ -9,7 +9,7 @@ use super::output::protect_inputs;
 use crate::engine::{Engine, StepCounts, StepError, interrupt};
 use crate::error::{bad_input, require};
 use crate::experiment::{Config, Experiment};
-use crate::messages;
+use crate::messages::{self, log_failure, traceback};
 use crate::pipeline::run::{RunOutcome, RunState, open_tracker};
 use crate::pipeline::{Exit, Models, Runner, results};
 use crate::report::{self, OutputFolder, Results, RunStatus, Templates};
@@ -98,10 +98,14 @@ pub fn prepare_output_folder(
 pub fn log_failed_runs(engine: &Engine, experiment: &Experiment, results: &Results) {
     // The error of a whole data set is in the summary, once.
     for run in experiment.runs.iter().filter(|_| results.error.is_none()) {
-        let result = results.run(&run.name).filter(|result| result.status == RunStatus::Failed);
-        if let Some(reason) = result.and_then(|result| result.reason.as_ref()) {
-            engine.log(&format!("error: {}: {reason}", run.label));
-        }
+        let Some(result) = results.run(&run.name) else { continue };
+        let own = result.reason.as_deref().filter(|_| result.status == RunStatus::Failed);
+        // The summary names the trials that failed, and has no tracebacks.
+        let of_trials = result.trials.iter().filter_map(|trial| trial.reason.as_deref());
+        let mut reasons = Vec::from_iter(own.into_iter().chain(of_trials));
+        reasons.retain(|&reason| Some(reason) == own || traceback(reason).is_some());
+        reasons.dedup_by_key(|reason| traceback(reason).unwrap_or(reason));
+        reasons.iter().for_each(|reason| log_failure(&run.label, reason, |line| engine.log(line)));
     }
 }
 

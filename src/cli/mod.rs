@@ -12,6 +12,7 @@ mod eval;
 mod execute;
 mod init;
 mod inspect;
+mod notebook;
 mod options;
 mod output;
 mod predict;
@@ -97,6 +98,8 @@ enum Command {
         after_help = "Example:\n  cb completions bash > ~/.local/share/bash-completion/completions/cb"
     )]
     Completions { shell: clap_complete::Shell },
+    #[command(subcommand, hide = true)]
+    Notebook(notebook::Command),
     #[command(hide = true)]
     Worker,
 }
@@ -127,6 +130,7 @@ impl Command {
                 print(String::from_utf8(script)?).map(|()| Exit::Done)
             }
             Self::Schema(args) => args.run(),
+            Self::Notebook(command) => command.run(),
             Self::Worker => crate::steps::serve().map(|()| Exit::Done),
         }
     }

@@ -85,19 +85,25 @@ impl Args {
 
 /// `correct` is the answer of that step, in the rows of its concepts.
 fn records(trace: &Trace) -> impl Iterator<Item = Vec<String>> {
-    let header = ["step", "concept", "p_correct", "correct"].map(String::from).into();
+    let has_names = !trace.names.is_empty();
+    let header =
+        ["step", "concept", "p_correct", "correct"].into_iter().chain(has_names.then_some("name"));
     let answers = [None].into_iter().chain(trace.answers.iter().map(Some));
     let rows = answers.enumerate().flat_map(move |(step, answer)| {
         trace.concepts.iter().enumerate().map(move |(index, concept)| {
             let answer = answer.filter(|answer| answer.concepts.contains(&index));
             let correct = answer.map(|answer| u8::from(answer.correct).to_string());
-            vec![
+            let cells = [
                 step.to_string(),
                 escape_formula(concept),
                 trace.p_correct[index][step].to_string(),
                 correct.unwrap_or_default(),
-            ]
+            ];
+            cells
+                .into_iter()
+                .chain(has_names.then(|| escape_formula(trace.display_name(concept))))
+                .collect()
         })
     });
-    [header].into_iter().chain(rows)
+    [header.map(String::from).collect()].into_iter().chain(rows)
 }

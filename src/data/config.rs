@@ -9,15 +9,17 @@ use serde::{Deserialize, Serialize};
 
 use super::catalogue::{self, CatalogueEntry};
 use super::formats::{Format, Mapping, MappingFile};
+use super::io::Cell;
 use super::options::{Inferable, MultiConcept, SplitName, Splitting, TimeUnit};
-use super::prepare::{Leak, PrepareOptions};
+use super::prepare::{Leak, PrepareOptions, SideTable};
 use super::query::ANSWERS;
 use super::simulator::Simulation;
 use crate::config::{Count, Document, Limit, OneOrMany};
-use crate::dataset::Precision;
+use crate::dataset::{ByEntity, Entity, Precision};
 use crate::remote::Address;
 
 const DEFAULT_ENCODER: &str = "facebook/dinov2-base";
+const DEFAULT_TEXT_ENCODER: &str = "sentence-transformers/all-MiniLM-L6-v2";
 
 /// Where the answers come from, and how they are split.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -51,6 +53,9 @@ pub struct DataConfig {
     /// How to draw the splits that the data does not specify.
     #[serde(default)]
     pub split: Splitting,
+    /// With `split = "date"`: the dates at which validation and test begin. Unless set, each gets
+    /// 15% of the rows.
+    pub cutoffs: Option<[String; 2]>,
     /// The validation fold, or a list of folds for cross-validation.
     pub fold: Option<OneOrMany<u16>>,
     /// How many folds to draw where the file has none; 5 unless set.
@@ -76,6 +81,13 @@ pub struct DataConfig {
     /// its members (`shared`).
     #[serde(default)]
     pub multi_concept: MultiConcept,
+    /// Names, texts, vectors, attributes or a Q-matrix for the items.
+    pub items: Option<SideTable>,
+    /// Names, texts, vectors, attributes or links for the concepts.
+    pub concepts: Option<SideTable>,
+    /// The Hub name or the folder of the BERT sentence encoder for their `text`;
+    /// `sentence-transformers/all-MiniLM-L6-v2` unless set.
+    pub text_encoder: Option<PathBuf>,
     /// An eBird taxonomy CSV, which gives each species a genus and a family.
     pub taxonomy: Option<PathBuf>,
     /// A folder of NPZ files with features for the items; for `cleverbirds`, those under `path`.
@@ -111,6 +123,7 @@ impl DataConfig {
         let mut config: Self = section.extract()?;
         config.check_keys(section)?;
         config.check_folds(section)?;
+        config.check_cutoffs(&section.get("cutoffs"))?;
         for (key, path) in [
             ("path", &mut config.path),
             ("train", &mut config.train),
@@ -137,6 +150,7 @@ impl DataConfig {
             }
         }
         config.load_images(section)?;
+        config.load_side_tables(section)?;
         if config.format == Format::Simulated {
             let Simulation { rows, learners, species, image_width, seed } = config.simulation();
             section.require(rows >= learners, "there are more `learners` than `rows`")?;
@@ -169,11 +183,26 @@ impl DataConfig {
                 "applies to NPZ files, and `images` is set too; keep one of the two",
             )?;
         }
-        self.encoder = Some(match encoder.is_set() {
-            true => pretrained_model(&encoder)?,
-            false => format!("{}{DEFAULT_ENCODER}", Address::SCHEME).into(),
-        });
+        self.encoder = Some(encoder_or(&encoder, DEFAULT_ENCODER)?);
         Ok(())
+    }
+
+    fn load_side_tables(&mut self, section: &Document) -> Result<()> {
+        ByEntity { items: self.items, concepts: self.concepts } = self
+            .side_tables()
+            .try_map(|entity, _| SideTable::load(&section.get(entity.plural()), entity))?;
+        let encoder = section.get("text_encoder");
+        let encodes =
+            |(_, table): (Entity, &SideTable)| table.text.is_some() && table.vectors.is_none();
+        if self.side_tables().iter().any(encodes) {
+            self.text_encoder = Some(encoder_or(&encoder, DEFAULT_TEXT_ENCODER)?);
+            return Ok(());
+        }
+        encoder.require(!encoder.is_set(), "has no effect without a `text` to encode")
+    }
+
+    pub fn side_tables(&self) -> ByEntity<Option<SideTable>> {
+        ByEntity { items: self.items.clone(), concepts: self.concepts.clone() }
     }
 
     /// Takes `query` and each of `tables` from the section, or else from the mapping file.
@@ -243,8 +272,27 @@ impl DataConfig {
         fold.require(!chosen.is_empty(), "the list is empty")?;
         fold.require(!repeats, "a fold is listed twice")?;
         fold.require(self.val.is_none(), "`val` already gives the validation rows")?;
-        fold.require(self.split == Splitting::Learner, "a split by time has no folds")?;
+        let is_by_time = matches!(self.split, Splitting::Time | Splitting::Date);
+        fold.require(!is_by_time, "a split by time has no folds")?;
         folds.require(self.folds.is_none_or(|folds| folds.0 >= 2), "expected 2 or more")
+    }
+
+    fn check_cutoffs(&self, setting: &Document) -> Result<()> {
+        if self.cutoffs.is_none() {
+            return Ok(());
+        }
+        setting
+            .require(self.split == Splitting::Date, "has no effect without `split = \"date\"`")?;
+        setting.require(
+            self.cutoff_seconds().is_some_and(|[val, test]| val < test),
+            "expected two dates in order, such as [\"2024-03-01\", \"2024-05-01\"]",
+        )
+    }
+
+    fn cutoff_seconds(&self) -> Option<[f64; 2]> {
+        let [val, test] =
+            self.cutoffs.as_ref()?.each_ref().map(|date| Cell::text(date).timestamp());
+        Some([val.ok()?, test.ok()?])
     }
 
     /// The simulator's settings, with defaults for the keys that are not set.
@@ -290,7 +338,10 @@ impl DataConfig {
     pub fn repeat_repairs(&mut self, leaks: &[Leak]) {
         let (mut settings, mut unused) = (self.inferable(), Mapping::default());
         let columns = self.columns.as_mut().unwrap_or(&mut unused);
-        leaks.iter().for_each(|leak| leak.apply(columns, &mut settings));
+        for leak in leaks {
+            leak.apply(columns, &mut settings);
+            self.items.iter_mut().chain(&mut self.concepts).for_each(|it| leak.apply_to_side(it));
+        }
         Inferable {
             collapse_repeats: self.collapse_repeats,
             collapse_ties: self.collapse_ties,
@@ -310,8 +361,10 @@ impl DataConfig {
             },
             columns: columns.unwrap_or_default(),
             settings: self.inferable(),
+            side: self.side_tables().map(|_, table| table.without_paths()),
             multi_concept: self.multi_concept,
             split: self.split,
+            cutoffs: self.cutoff_seconds(),
             fold,
             folds: self.folds.map(|folds| folds.0),
             max_learners: self.max_learners,
@@ -328,6 +381,13 @@ pub fn pretrained_model(setting: &Document) -> Result<PathBuf> {
         let name = Address::parse(text).map(|_| text.trim_start_matches(Address::SCHEME));
         name.map(|name| format!("{}{name}", Address::SCHEME).into()).ok_or(missing)
     })
+}
+
+fn encoder_or(setting: &Document, default: &str) -> Result<PathBuf> {
+    match setting.is_set() {
+        true => pretrained_model(setting),
+        false => Ok(format!("{}{default}", Address::SCHEME).into()),
+    }
 }
 
 /// A setting's address, or else its path, which must exist.

@@ -7,8 +7,8 @@ use anyhow::Result;
 use rustc_hash::FxHashMap;
 
 use super::options::SplitName;
-use super::prepare::COMMON_NAMES;
-use crate::dataset::{Split, Vocabulary};
+use super::prepare::DESCRIPTIONS;
+use crate::dataset::{Descriptions, Entity, Split, Vocabulary};
 use crate::json;
 
 /// The first attempt number of each bucket of the learning curve.
@@ -83,7 +83,9 @@ impl DataStatistics {
         };
         let mut pairs: Vec<_> = confusions.into_iter().filter(|(_, rate)| rate.hits > 0).collect();
         pairs.sort_unstable_by_key(|&(pair, rate)| (std::cmp::Reverse(rate.hits), pair));
-        let common: BTreeMap<String, String> = json::read(&prepared.join(COMMON_NAMES))?;
+        let common: BTreeMap<String, String> = json::read(
+            &prepared.join(DESCRIPTIONS).join(Descriptions::names_file(Entity::Concept)),
+        )?;
         let display_name = |name: &str| common.get(name).map_or(name, String::as_str).to_owned();
         Ok(Self {
             concepts: is_asked.into_iter().filter(|&asked| asked).count(),

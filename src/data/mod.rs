@@ -1,7 +1,7 @@
 //! Turns users' files, or the simulator's output, into training, validation and test splits.
 //!
 //! A module imports only from those after it in this order: `config` and `describe`, `catalogue`,
-//! `query`, `prepare`, `formats`, `images`, `export`, `simulator`, `raw`, `io`, `options`.
+//! `query`, `prepare`, `formats`, `images`, `vectors`, `export`, `simulator`, `raw`, `io`, `options`.
 
 mod catalogue;
 mod config;
@@ -15,6 +15,7 @@ mod prepare;
 pub mod query;
 mod raw;
 pub mod simulator;
+pub mod vectors;
 
 pub use catalogue::CatalogueEntry;
 pub use config::{DataConfig, pretrained_model};
@@ -24,6 +25,6 @@ pub use formats::{Format, Mapping, check_cleverbirds_columns, check_columns};
 pub use io::{DataFile, LegacyEncoding, layout, npz, query_result};
 pub use options::{Inferable, MultiConcept, SplitName, TimeUnit};
 pub use prepare::{
-    COMMON_NAMES, DataSummary, Leak, LeakAction, LeakKind, PrepareOptions, SOURCE_ROWS,
-    SourceFiles, Taxonomy, prepare,
+    CONCEPT_NAMES, DESCRIPTIONS, DataSummary, EDGES, Leak, LeakAction, LeakKind, PrepareOptions,
+    SOURCE_ROWS, SideFiles, SideTable, SourceFiles, Taxonomy, prepare,
 };

@@ -5,14 +5,33 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::dataset::Entity;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Splitting {
     /// Hold out whole learners.
     #[default]
     Learner,
-    /// Hold out each learner's last answers.
+    /// Hold out each learner's last answers, whatever their dates.
     Time,
+    /// Train on the past and test on the future, as divided by `data.cutoffs`.
+    Date,
+    /// Hold out whole learners, and score only their answers to items that training never saw.
+    Item,
+    /// The same for concepts.
+    Concept,
+}
+
+impl Splitting {
+    /// What the held-out rows are new in, besides their learners.
+    pub fn held_out_entity(self) -> Option<Entity> {
+        match self {
+            Self::Item => Some(Entity::Item),
+            Self::Concept => Some(Entity::Concept),
+            Self::Learner | Self::Time | Self::Date => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

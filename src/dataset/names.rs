@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::column::Column;
+use super::entity::Entity;
 use cb_runtime::{NONE_OF_THE_ABOVE, OptionId, Question};
 
 /// A list of strings, stored in one buffer with their end offsets.
@@ -141,6 +142,13 @@ impl Vocabulary {
         self.tags.save(&folder.join("tags"))
     }
 
+    pub fn of(&self, entity: Entity) -> &StringTable {
+        match entity {
+            Entity::Item => &self.items,
+            Entity::Concept => &self.concepts,
+        }
+    }
+
     /// The names of a question's members.
     pub fn members_of<'a>(&'a self, question: &Question<'a>) -> impl Iterator<Item = &'a str> {
         question.members.iter().map(|member| self.concepts.get(member.0 as usize))
@@ -176,8 +184,10 @@ pub struct VocabularyPaths {
     pub split: PathBuf,
     /// The folder with the vocabulary that it was aligned to, if any.
     pub trained: Option<PathBuf>,
-    /// A JSON table of common names by species code, for a model that shows them.
-    pub common: Option<PathBuf>,
+    /// The folder of the `Descriptions`, for a model that shows them.
+    pub descriptions: Option<PathBuf>,
+    /// A JSON list of pairs of concepts, for a model that reads their links.
+    pub edges: Option<PathBuf>,
 }
 
 impl VocabularyPaths {

@@ -246,6 +246,11 @@ impl Split {
         self.columns.item.get(row).copied().filter(|&id| id != ABSENT).map(ItemId)
     }
 
+    /// The id of a row's item, or [`ABSENT`].
+    pub fn item_id(&self, row: usize) -> u32 {
+        self.columns.item.get(row).copied().unwrap_or(ABSENT)
+    }
+
     /// A row's [`Question::options`].
     pub fn options(&self, row: usize) -> &[OptionId] {
         let padded = slice(&self.columns.options, row, self.layout.width);

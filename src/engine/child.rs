@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Child, ChildStdout, Command, Stdio};
+use std::process::{self, Child, ChildStdout, Command, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Mutex, OnceLock};
 use std::{env, thread};
@@ -16,6 +16,13 @@ use super::interrupt::{self, POLL_INTERVAL};
 use super::step::Listener;
 use super::worker::{WorkerMessage, WorkerRequest, WorkerResult, unregister_openmp};
 use super::{launcher, worker_env};
+
+const COORDINATOR: &str = "CB_COORDINATOR";
+
+/// The id of the process that runs as long as this one's command has jobs for this machine.
+pub fn coordinator() -> u32 {
+    env::var(COORDINATOR).ok().and_then(|id| id.parse().ok()).unwrap_or_else(process::id)
+}
 
 /// What a worker's libraries read from the environment when they are loaded.
 #[derive(PartialEq)]
@@ -70,6 +77,7 @@ impl ForkServer {
         let mut process = Command::new(program.map_or_else(env::current_exe, Ok)?)
             .arg0("cb")
             .arg("worker")
+            .env(COORDINATOR, process::id().to_string())
             .envs(launcher::worker_variables())
             .envs(worker_env::for_threads(setup.threads))
             .envs(worker_env::for_this_cpu())

@@ -32,6 +32,7 @@ mod worker;
 pub mod worker_env;
 
 pub use artifact::Artifact;
+pub use child::coordinator;
 pub use error::StepError;
 pub use fan_out::{allow_waiting_threads, fan_out};
 pub use fork::serve_forks;

@@ -8,6 +8,7 @@ pub mod confused_items;
 pub mod diagnostics;
 mod estimate;
 mod metric;
+pub mod monitored;
 mod replicates;
 mod selection;
 mod strata;

@@ -9,7 +9,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::dataset::TAXONOMIC_RANKS;
-use crate::dataset::{ABSENT, ConceptId, NONE_OF_THE_ABOVE, Prediction, Split, Vocabulary};
+use crate::dataset::{ABSENT, ConceptId, NONE_OF_THE_ABOVE, Prediction, Split, Texts, Vocabulary};
 use crate::error::{bad_input, hint, require};
 
 /// About how many candidates one call to the model has.
@@ -38,6 +38,9 @@ pub enum TracedConcepts {
 pub struct Trace {
     pub learner: String,
     pub concepts: Vec<String>,
+    /// The display names of those that have one.
+    #[serde(default)]
+    pub names: Texts,
     /// For each concept, the probability before any answer, and then after each.
     pub p_correct: Vec<Vec<f32>>,
     pub answers: Vec<TracedAnswer>,
@@ -45,6 +48,12 @@ pub struct Trace {
     pub without_question: usize,
     /// The number of answers to an item that the learner had answered before.
     pub repeated_items: usize,
+}
+
+impl Trace {
+    pub fn display_name<'a>(&'a self, concept: &'a String) -> &'a str {
+        self.names.get(concept).unwrap_or(concept)
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -58,8 +67,7 @@ pub struct TraceSource<'a> {
     pub split: &'a Split,
     /// A name for each of the split's ids.
     pub names: &'a Vocabulary,
-    /// Predicts a split, given the row of `split` whose image each row shows, or [`ABSENT`].
-    pub predict: &'a dyn Fn(Split, &[u32]) -> Result<Prediction>,
+    pub predict: &'a dyn Fn(Split) -> Result<Prediction>,
 }
 
 impl TraceSource<'_> {
@@ -91,8 +99,8 @@ impl TraceSource<'_> {
 
         let mut p_correct = Vec::new();
         for concepts in concepts.chunks(CANDIDATES_PER_CALL.div_ceil(steps + 1)) {
-            let (candidates, images) = self.candidates(learner, rows.clone(), concepts, &examples);
-            let prediction = (self.predict)(candidates, &images)?;
+            let candidates = self.candidates(learner, rows.clone(), concepts, &examples);
+            let prediction = (self.predict)(candidates)?;
             let over_steps = |index| {
                 prediction.p_correct[index..].iter().step_by(concepts.len() + 1).copied().collect()
             };
@@ -109,6 +117,7 @@ impl TraceSource<'_> {
         Ok(Trace {
             learner: name.into(),
             concepts: concepts.iter().map(|&concept| self.name(concept).into()).collect(),
+            names: Texts::new(),
             p_correct,
             answers: rows.map(answer).collect(),
             without_question: wanted - concepts.len(),
@@ -171,7 +180,7 @@ impl TraceSource<'_> {
     }
 
     /// The history of `rows` with a candidate for each concept before every answer and after the
-    /// last, and the row whose image each row shows.
+    /// last.
     ///
     /// A candidate has no item and no image. It has the time and the other columns of the question
     /// that was asked next, or else of the last, and the options of its concept's example.
@@ -181,18 +190,17 @@ impl TraceSource<'_> {
         rows: Range<usize>,
         concepts: &[ConceptId],
         examples: &BTreeMap<ConceptId, usize>,
-    ) -> (Split, Vec<u32>) {
+    ) -> Split {
         let (source, last) = (&self.split.columns, rows.end - 1);
         let copies = rows.clone().flat_map(|row| repeat_n(row, concepts.len() + 1));
-        let (mut split, mut images) =
+        let (mut split, copied) =
             self.split.select(once((learner, copies.chain(repeat_n(last, concepts.len())))));
         let (width, tags, columns) =
             (split.layout.width, split.layout.tags.len(), &mut split.columns);
         let slots = concepts.iter().map(Some).chain([None]).cycle();
-        for ((row, image), slot) in images.iter_mut().enumerate().zip(slots) {
+        for (row, slot) in (0..copied.len()).zip(slots) {
             columns.target.to_mut()[row] = slot.is_some().into();
             let Some(concept) = slot else { continue };
-            *image = ABSENT;
             columns.concept.to_mut()[row] = concept.0;
             if let Some(item) = columns.item.to_mut().get_mut(row) {
                 *item = ABSENT;
@@ -216,6 +224,6 @@ impl TraceSource<'_> {
             }
         }
         split.make_candidates();
-        (split, images)
+        split
     }
 }

@@ -12,7 +12,7 @@ use super::host::Host;
 use crate::config::{self, Document, OneOrMany, Origin};
 use crate::data::DataConfig;
 use crate::engine::Slurm;
-use crate::eval::RowSelection;
+use crate::eval::{Metric, RowSelection};
 use crate::models::{ModelSpec, Needs, Sources};
 use crate::nn::Train;
 use crate::track::Tracking;
@@ -77,6 +77,8 @@ impl Config {
         let model = spec.build()?;
         let defaults =
             Document::literal(json!({ "train": model.train_defaults() }), Origin::Default);
+        let monitor = source.descend(["train", "monitor"]);
+        monitor.is_set().then(|| monitor.extract::<Metric>()).transpose()?;
         let sources = model.sources(&source.get("model"))?;
         Ok(Self {
             seeds: seeds.into_iter().map(u64::from).collect(),

@@ -1,9 +1,11 @@
 //! The features of whole splits. `cb_runtime::features` computes those of one row.
 
 mod compute;
+mod easiness;
 mod matrix;
 mod options;
 mod parallel;
+mod ridge;
 mod target_stats;
 #[cfg(test)]
 mod tests;

@@ -5,12 +5,14 @@ use std::path::Path;
 
 use anyhow::Result;
 use cb_runtime::features::{
-    AnswerCounts, AttemptContext, FOLDS, MIN_ITEM_ANSWERS, OutcomeHistory, StatKey, TargetEncoder,
+    AnswerCounts, AttemptContext, Easiness, FOLDS, MIN_ITEM_ANSWERS, OutcomeHistory, StatKey,
+    TargetEncoder,
 };
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::dataset::{Column, ConceptId, History, ItemId, Split};
+use super::easiness::EasinessModel;
+use crate::dataset::{ByEntity, Column, ConceptId, Entity, History, ItemId, Split, Vectors};
 use crate::rng::stable_hash;
 
 /// Which folds are used to encode a row.
@@ -26,6 +28,7 @@ pub enum EncodingMode {
 pub struct TargetStats {
     counts: AnswerCounts,
     folds: LearnerFolds,
+    easiness: ByEntity<Option<EasinessModel>>,
 }
 
 /// Divides the training learners into folds of equal size, in the order of their names' hashes.
@@ -55,12 +58,13 @@ impl TargetStats {
     /// Only training rows need it, and it has the hashes of a few learners' names.
     pub const FOLDS_FILE: &str = "tally_folds";
 
-    pub fn count(train: &Split) -> Self {
+    pub fn count(train: &Split, vectors: &ByEntity<Option<Vectors>>) -> Self {
         let mut item_answers = vec![0; train.known.items];
         for item in (0..train.rows()).filter_map(|row| train.question(row).item) {
             item_answers[item.0 as usize] += 1;
         }
-        let mut stats = Self { folds: LearnerFolds::new(train), ..Self::default() };
+        let easiness = vectors.map(|entity, vectors| EasinessModel::fit(train, entity, vectors));
+        let mut stats = Self { folds: LearnerFolds::new(train), easiness, ..Self::default() };
         for history in train.histories() {
             let fold = stats.folds.of(history.learner);
             let mut count = |key: StatKey, hit| stats.counts.entry(key, fold).observe(hit);
@@ -119,6 +123,7 @@ impl TargetStats {
     pub fn save(&self, folder: &Path) -> Result<()> {
         std::fs::create_dir_all(folder)?;
         self.folds.starts.save_unless_empty(&folder.join(Self::FOLDS_FILE))?;
+        self.easiness.iter().try_for_each(|(entity, model)| model.save(entity, folder))?;
         Column::save(&self.counts.stored(), &folder.join(Self::FILE))
     }
 
@@ -126,10 +131,24 @@ impl TargetStats {
         Ok(Self {
             counts: AnswerCounts::from_stored(&Column::open(&folder.join(Self::FILE))?),
             folds: LearnerFolds { starts: Column::open_or_empty(&folder.join(Self::FOLDS_FILE))? },
+            easiness: ByEntity::try_new(|entity| EasinessModel::open(entity, folder))?,
         })
     }
 
+    /// Adds what their vectors say of the items and concepts that training did not have.
+    pub fn with_vectors(mut self, vectors: &ByEntity<Option<Vectors>>) -> Result<Self> {
+        for entity in Entity::ALL {
+            if let Some(model) = self.easiness.get_mut(entity) {
+                model.extend(entity, vectors[entity].as_ref())?;
+            }
+        }
+        Ok(self)
+    }
+
     pub(super) fn encoder(&self, mode: EncodingMode, learner: &str) -> TargetEncoder<'_> {
-        self.counts.encoder(matches!(mode, EncodingMode::Training).then(|| self.folds.of(learner)))
+        let fold = matches!(mode, EncodingMode::Training).then(|| self.folds.of(learner));
+        let [items, concepts] = Entity::ALL
+            .map(|entity| self.easiness[entity].as_ref().map_or(&[][..], |it| &it.easiness));
+        self.counts.encoder(fold, Easiness { items, concepts })
     }
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tera::Tera;
 
-use crate::dataset::{Question, Split, Vocabulary};
+use crate::dataset::{Descriptions, Entity, Question, Split, Vocabulary};
 use crate::error::bad_input;
 use crate::features::FeatureMatrix;
 
@@ -44,32 +44,56 @@ pub struct Prompt {
 pub struct PromptContext<'a> {
     pub split: &'a Split,
     pub names: Vocabulary,
-    /// By species code.
-    pub common_names: BTreeMap<String, String>,
+    pub descriptions: Descriptions,
     pub features: Option<&'a FeatureMatrix>,
 }
 
 impl PromptContext<'_> {
-    /// The display name. Control characters are replaced, so that a name cannot inject a line into
-    /// the prompt.
-    fn readable(&self, name: &str) -> String {
-        let name = self.common_names.get(name).map_or(name, String::as_str);
-        name.replace(char::is_control, " ")
+    fn display_name(&self, entity: Entity, id: &str) -> String {
+        one_line(self.descriptions.names[entity].get(id).map_or(id, String::as_str))
+    }
+
+    fn concept_id(&self, question: &Question) -> &str {
+        self.names.concepts.get(question.concept.0 as usize)
+    }
+
+    fn item_id(&self, question: &Question) -> Option<&str> {
+        Some(self.names.items.get(question.item?.0 as usize))
     }
 
     fn concept(&self, question: &Question) -> String {
-        self.readable(self.names.concepts.get(question.concept.0 as usize))
+        self.display_name(Entity::Concept, self.concept_id(question))
     }
 
     /// The item's name. It is omitted when options are concepts, where it is only an image id.
     fn item(&self, question: &Question) -> Option<String> {
-        let item = question.item.filter(|_| !self.split.layout.options_are_concepts)?;
-        Some(self.readable(self.names.items.get(item.0 as usize)))
+        let id = self.item_id(question).filter(|_| !self.split.layout.options_are_concepts)?;
+        Some(self.display_name(Entity::Item, id))
+    }
+
+    fn text(&self, question: &Question) -> Option<String> {
+        Some(one_line(self.descriptions.texts.items.get(self.item_id(question)?)?))
+    }
+
+    /// The texts of the concept, or of each of a set.
+    fn concept_text(&self, question: &Question) -> Option<String> {
+        let members = self.concept_id(question).split('|');
+        let texts = members.filter_map(|id| self.descriptions.texts.concepts.get(id));
+        texts.map(|text| one_line(text)).reduce(|text, next| text + " " + &next)
     }
 
     fn options(&self, question: &Question) -> Vec<String> {
-        self.names.options_of(question).map(|name| self.readable(name)).collect()
+        let show = |id| match self.split.layout.options_are_concepts {
+            true => self.display_name(Entity::Concept, id),
+            false => one_line(id),
+        };
+        self.names.options_of(question).map(show).collect()
     }
+}
+
+/// Replaces control characters, so that a name or a text cannot inject a line into the prompt.
+fn one_line(text: &str) -> String {
+    text.replace(char::is_control, " ")
 }
 
 pub struct PromptRenderer {
@@ -97,6 +121,7 @@ impl PromptRenderer {
             json!({
                 "concept": source.concept(&question),
                 "item": source.item(&question),
+                "text": source.text(&question),
                 "right": options.get(question.key),
                 "picked": answer.pick.map(|pick| &options[pick]),
                 "correct": answer.correct,
@@ -117,6 +142,8 @@ impl PromptRenderer {
                 "position": question.position,
                 "item": source.item(&question),
                 "concept": source.concept(&question),
+                "text": source.text(&question),
+                "concept_text": source.concept_text(&question),
                 "options": Vec::from_iter(options.iter().enumerate().map(labelled)),
                 "key": split.has_options().then(|| label(question.key)),
             },

@@ -11,7 +11,7 @@ use super::kept_loss::{KeptLoss, LossRange};
 use super::parameters::Parameters;
 use super::sources::Sources;
 use crate::config::Document;
-use crate::dataset::{ImageFeatures, Prediction, Sizes, Split, Vocabulary, VocabularyPaths};
+use crate::dataset::{ByEntity, Prediction, Sizes, Split, Vectors, Vocabulary, VocabularyPaths};
 use crate::features::FeatureMatrix;
 use crate::nn::batching::BatchItem;
 use crate::nn::pretrained::Checkpoint;
@@ -81,9 +81,14 @@ pub trait Model {
     /// Reads a fitted model, once for any number of predictions.
     fn load<'a>(&'a self, saved: &'a Saved) -> Result<Box<dyn Predictor + 'a>>;
 
+    /// Reads only what the training loop has trained, if `load` reads more.
+    fn load_network<'a>(&'a self, saved: &'a Saved) -> Result<Box<dyn Predictor + 'a>> {
+        self.load(saved)
+    }
+
     /// The saved model's value of the loss that `fit` kept, on the same validation rows.
     fn reloaded_loss(&self, fit: &Fit, saved: &Saved, rows: &[usize]) -> Result<LossRange> {
-        fit.val_loss(&*self.load(saved)?, rows)
+        fit.val_loss(&*self.load_network(saved)?, rows)
     }
 
     /// The fitted parameters that have a meaning by name, for `cb inspect`.
@@ -189,8 +194,12 @@ pub struct Needs {
     pub images: bool,
     /// Whether it also runs on data that has no image features.
     pub images_optional: bool,
-    /// Whether it reads the concepts' common names.
-    pub common_names: bool,
+    /// Whether it reads the vectors of items and concepts, from their texts or the user's own.
+    pub vectors: bool,
+    /// Whether it also runs on data that has none.
+    pub vectors_optional: bool,
+    /// Whether it reads their display names and texts.
+    pub descriptions: bool,
     /// Whether it shares evidence through the members of a set of concepts.
     pub members: bool,
     /// Whether its predictor handles candidates. Otherwise it gets each one as the last row of a
@@ -225,7 +234,9 @@ impl From<FitMethod> for Needs {
             features: false,
             images: false,
             images_optional: false,
-            common_names: false,
+            vectors: false,
+            vectors_optional: false,
+            descriptions: false,
             members: false,
             candidates: false,
             items: false,
@@ -245,11 +256,23 @@ pub struct ModelInput {
     pub split: Split,
     pub vocabulary: VocabularyPaths,
     pub features: Option<FeatureMatrix>,
-    pub images: Option<ImageFeatures>,
+    /// By item.
+    pub images: Option<Vectors>,
+    pub vectors: ByEntity<Option<Vectors>>,
+}
+
+impl ModelInput {
+    /// The inputs of other rows with the same ids.
+    pub fn with_rows(&self, features: Option<FeatureMatrix>, split: Split) -> Self {
+        let Self { vocabulary, images, vectors, .. } = self;
+        let (vocabulary, images, vectors) = (vocabulary.clone(), images.clone(), vectors.clone());
+        Self { split, vocabulary, features, images, vectors }
+    }
 }
 
 /// The arguments of [`Model::fit`].
 pub struct Fit<'a> {
+    pub model: Box<dyn Model>,
     pub train: Option<ModelInput>,
     pub val: Option<ModelInput>,
     /// The training split's vocabulary.
@@ -262,14 +285,22 @@ pub struct Fit<'a> {
     pub seed: u64,
     /// The folder to write the model to.
     pub folder: &'a Path,
-    /// Whether to save the training state too, so that a longer fit can resume from this one.
-    pub resumable: bool,
+    /// The epoch to pause after, so that a longer fit can resume from this one.
+    pub pause_after: Option<usize>,
     pub monitor: &'a dyn Monitor,
     /// Set by a model that keeps its best epoch or tree. The saved model must reproduce it.
     pub kept: OnceCell<KeptLoss>,
 }
 
 impl Fit<'_> {
+    /// Calls `body` with what has been saved so far.
+    pub fn with_saved<T>(&self, body: impl FnOnce(&Saved) -> Result<T>) -> Result<T> {
+        let &Self { folder, source_dir, monitor, .. } = self;
+        let scratch = tempfile::tempdir_in(folder)?;
+        let (runtime, scratch) = (self.settings.runtime(), scratch.path());
+        body(&Saved { folder, runtime, source_dir, scratch, monitor })
+    }
+
     /// Records the epoch that a network has saved.
     pub fn keep(&self, KeptEpoch { loss, items }: KeptEpoch<impl BatchItem>) {
         let rows = items.iter().flat_map(|item| item.scored(&self.val().split)).collect();

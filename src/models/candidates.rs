@@ -49,7 +49,7 @@ struct Copies<'a> {
 impl Copies<'_> {
     /// A prediction with a row for each of the `candidates`.
     fn predict(&self, candidates: &[usize], renames: bool) -> Result<Prediction> {
-        let ModelInput { split, vocabulary, features, images } = self.data;
+        let ModelInput { split, features, .. } = self.data;
         let (mut copies, source) = split.select(candidates.iter().map(|&row| {
             let learner = split.learner_of(row);
             (learner, split.history(learner).answered_before(row).chain([row]))
@@ -59,12 +59,7 @@ impl Copies<'_> {
             copies.learners = (0..candidates.len()).map(|index| index.to_string()).collect();
         }
         let last_rows = Vec::from_iter(copies.ends.iter().map(|end| end - 1));
-        let input = ModelInput {
-            split: copies,
-            vocabulary: vocabulary.clone(),
-            features: features.as_ref().map(|features| features.gather(&source)),
-            images: images.as_ref().map(|images| images.gather(&source)),
-        };
+        let input = self.data.with_rows(features.as_ref().map(|it| it.gather(&source)), copies);
         let prediction = self.predictor.predict(&input)?;
         prediction.validate(&input.split)?;
         Ok(Prediction {

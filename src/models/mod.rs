@@ -21,6 +21,7 @@ pub use api::{
 };
 pub use footprint::TrainingSizes;
 pub use interpreter::{Installation, Interpreter};
+pub use kinds::external::torch::notebook;
 pub use kinds::language::llm;
 pub use parameters::Parameters;
 pub use registry::{ModelKind, ModelSpec};

@@ -17,5 +17,5 @@ pub use train::batching;
 pub use train::early_stopping::{EarlyStopping, KeptEpoch, StoppingDecision};
 pub use train::monitor::{Curve, Monitor, TRAINER_STATE_FILE};
 pub use train::settings::{Device, Runtime, Train, run_test_kernel};
-pub use train::trainable::{SAFETENSORS_FILE, Trainable};
-pub use train::trainer::{Trainer, load_weights, validation_rng};
+pub use train::trainable::{Loss, SAFETENSORS_FILE, Trainable, TrainingStep};
+pub use train::trainer::{Trainer, epoch_rng, load_weights, validation_rng};

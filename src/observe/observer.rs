@@ -1,6 +1,7 @@
 //! Starts a job's programs, and turns what they did into dependencies.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
@@ -10,8 +11,8 @@ use tempfile::TempDir;
 
 use super::dependency::{Dependency, Reads, Stamp};
 use super::installation::{Installations, python_source};
-use super::process::{Event, Process};
-use super::syscalls::Access;
+use super::process::{Event, Listener, Process};
+use super::syscalls::{self, Access};
 use super::variables;
 
 /// These describe the machine, and not the model.
@@ -88,16 +89,46 @@ impl Observer {
 
     /// Starts a program, and observes it and the programs that it starts.
     pub fn spawn(&self, mut command: Command) -> io::Result<Process> {
-        let mut log = self.log.lock().unwrap();
-        let hook = log.python_hook.take().map_or_else(variables::write_python_hook, Ok)?;
-        variables::add_python_hook(&mut command, log.python_hook.insert(hook).path());
-        log.others.extend(as_variables(variables::SEARCH_PATHS));
+        self.prepare(&mut command)?;
         for argument in command.get_args() {
-            log.others.extend(as_variables(variables::mentioned_in(&argument.to_string_lossy())));
+            let argument = argument.to_string_lossy();
+            self.log
+                .lock()
+                .unwrap()
+                .others
+                .extend(as_variables(variables::mentioned_in(&argument)));
         }
-        drop(log);
+        Process::spawn_with(command, Some(self.listener()))
+    }
+
+    /// Makes a command report the variables that Python reads. Returns its `PYTHONPATH`.
+    pub fn prepare(&self, command: &mut Command) -> io::Result<OsString> {
+        let mut log = self.log.lock().unwrap();
+        log.others.extend(as_variables(variables::SEARCH_PATHS));
+        let hook = log.python_hook.take().map_or_else(variables::write_python_hook, Ok)?;
+        Ok(variables::add_python_hook(command, log.python_hook.insert(hook).path()))
+    }
+
+    /// Observes a process that a prepared command has forked, and that has `loaded` these files so far.
+    /// It must then install the [`Observer::filter`].
+    pub fn attach(&self, id: i32, loaded: Vec<PathBuf>) -> io::Result<Process> {
+        let (process, listener) = (Process::attach(id, self.listener())?, self.listener());
+        listener(Event::Exec(id));
+        loaded.into_iter().for_each(|file| listener(Event::Access(file, Access::Read)));
+        Ok(process)
+    }
+
+    /// The bytes of the seccomp program that stops a process at each call with a path.
+    pub fn filter() -> Vec<u8> {
+        let bytes = |it: libc::sock_filter| {
+            [&it.code.to_ne_bytes()[..], &[it.jt, it.jf], &it.k.to_ne_bytes()].concat()
+        };
+        syscalls::filter().into_iter().flat_map(bytes).collect()
+    }
+
+    fn listener(&self) -> Listener {
         let log = Arc::clone(&self.log);
-        Process::spawn_with(command, Some(Box::new(move |event| log.lock().unwrap().record(event))))
+        Box::new(move |event| log.lock().unwrap().record(event))
     }
 
     /// What the programs have read so far.

@@ -53,19 +53,40 @@ impl Process {
                 filter.as_deref_mut().map_or(Ok(()), ask_to_be_traced)
             })
         };
-        let ((started, start), (exited, exit)) = (mpsc::channel(), mpsc::channel());
-        // Only the thread that starts a process can trace it.
+        // The command is dropped once it has started, since it holds the child's ends of any pipes.
+        let start = move || command.spawn().map(|child| Pid::from_child(&child));
+        Self::supervised(start, false, listener.unwrap_or(Box::new(drop)))
+    }
+
+    /// Traces a process that is running already, and allows it.
+    pub(super) fn attach(id: pid_t, listener: Listener) -> io::Result<Self> {
+        let seize = move || {
+            let process = Pid::from_raw(id).ok_or(io::ErrorKind::InvalidInput)?;
+            // SAFETY: the request takes a number, and no pointer.
+            match unsafe { libc::ptrace(libc::PTRACE_SEIZE, id, 0_u64, TRACE_OPTIONS as u64) } {
+                0 => Ok(process),
+                _ => Err(io::Error::last_os_error()),
+            }
+        };
+        Self::supervised(seize, true, listener)
+    }
+
+    /// Calls `start` on a new thread, since only the thread that starts tracing can go on with it.
+    fn supervised(
+        start: impl FnOnce() -> io::Result<Pid> + Send + 'static,
+        is_traced: bool,
+        listener: Listener,
+    ) -> io::Result<Self> {
+        let ((started, outcome), (exited, exit)) = (mpsc::channel(), mpsc::channel());
         thread::spawn(move || {
-            let id = command.spawn().map(|child| Pid::from_child(&child));
-            // It holds the child's ends of any pipes.
-            drop(command);
+            let id = start();
             let root = id.as_ref().ok().copied();
             let _ = started.send(id);
             if let Some(root) = root {
-                supervise(root.as_raw_pid(), &listener.unwrap_or(Box::new(drop)), &exited);
+                supervise(root.as_raw_pid(), is_traced, &listener, &exited);
             }
         });
-        let id = start.recv().expect("the thread reports the start")?;
+        let id = outcome.recv().expect("the thread reports the start")?;
         Ok(Self { id, exit, status: OnceCell::new() })
     }
 
@@ -97,8 +118,12 @@ fn ask_to_be_traced(filter: &mut [libc::sock_filter]) -> io::Result<()> {
 }
 
 /// Handles every stop of `root` and its descendants, until none is left.
-fn supervise(root: pid_t, listener: &dyn Fn(Event), exited: &Sender<ExitStatus>) {
-    let mut is_traced = false;
+fn supervise(
+    root: pid_t,
+    mut is_traced: bool,
+    listener: &dyn Fn(Event),
+    exited: &Sender<ExitStatus>,
+) {
     while let Some((thread, status)) = next_change() {
         let Some(signal) = ExitStatus::from_raw(status).stopped_signal() else {
             if thread == root {

@@ -43,13 +43,14 @@ pub fn write_python_hook() -> io::Result<TempDir> {
     Ok(folder)
 }
 
-/// Makes every Python that `command` starts load the hook in `folder`.
-pub fn add_python_hook(command: &mut Command, folder: &Path) {
+/// Makes every Python that `command` starts load the hook in `folder`. Returns its `PYTHONPATH`.
+pub fn add_python_hook(command: &mut Command, folder: &Path) -> OsString {
     let given = command.get_envs().find(|(name, _)| *name == "PYTHONPATH");
     let rest = given.map_or_else(|| env::var_os("PYTHONPATH"), |(_, value)| value.map(Into::into));
     let mut folders = OsString::from(folder);
     if let Some(rest) = rest.filter(|rest| !rest.is_empty()) {
         folders.extend([":".into(), rest]);
     }
-    command.env("PYTHONPATH", folders);
+    command.env("PYTHONPATH", &folders);
+    folders
 }

@@ -28,7 +28,9 @@ const STOPS: [[f32; 3]; 5] = [
 ];
 
 pub fn heat_map(trace: &Trace, simulated: bool) -> String {
-    let labels = Vec::from_iter(trace.concepts.iter().map(|name| truncate(name, MAX_LABEL_CHARS)));
+    let labels = Vec::from_iter(
+        trace.concepts.iter().map(|id| truncate(trace.display_name(id), MAX_LABEL_CHARS)),
+    );
     // A character outside ASCII may be twice as wide.
     let columns_of = |label: &String| label.chars().map(|c| 2 - usize::from(c.is_ascii())).sum();
     let columns = trace.answers.len() + 1;

@@ -6,6 +6,7 @@ use super::benchmark::Benchmark;
 use super::results::Results;
 use super::view::{BenchmarkSections, Matrix, RunProblem, ScoreCell, ScoreTable, SummarySections};
 use crate::eval::Metric;
+use crate::messages::abridge;
 
 const LEGEND: &str = "* best, ~ not significantly different from the best";
 /// A table of models by data sets continues below where it would be wider than this.
@@ -52,7 +53,7 @@ fn footnotes(
 ) -> Option<String> {
     let problems = problems
         .iter()
-        .map(|RunProblem { name, status, reason }| format!("{name} {status}: {reason}"));
+        .map(|RunProblem { name, status, reason }| format!("{name} {status}: {}", abridge(reason)));
     let warnings = warnings.iter().map(|warning| format!("warning: {warning}"));
     let lines = Vec::from_iter(notes.chain(problems).chain(warnings));
     (!lines.is_empty()).then(|| format!("\n{}", lines.join("\n")))

@@ -1,12 +1,10 @@
 //! Pools a run's test scores over its seeds and folds, with intervals, slices and calibration.
 
-use std::collections::BTreeMap;
-
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::score::Scores;
-use crate::dataset::{Prediction, Split, Vocabulary};
+use crate::dataset::{Prediction, Split, Texts, Vocabulary};
 use crate::engine::{Artifact, Input, Job, Step, fingerprint};
 use crate::eval::{Analysis, Diagnostics, RowSelection, Strata};
 use crate::json;
@@ -16,7 +14,7 @@ pub struct Analyse {
     pub split: Input,
     pub selection: RowSelection,
     pub strata: Input,
-    pub common_names: Input,
+    pub display_names: Input,
     /// Empty without cross-validation.
     pub folds: Vec<u16>,
     /// The prediction and the scores for each seed of the first fold, then of the next.
@@ -38,10 +36,10 @@ impl Step for Analyse {
     fn run(&self, job: &Job) -> Result<()> {
         let (split, names) = (Split::open(&self.split)?, Vocabulary::open(&self.split)?);
         let rows = self.selection.rows(&split);
-        let common: BTreeMap<String, String> = json::read(&self.common_names)?;
+        let shown: Texts = json::read(&self.display_names)?;
         let name = |concept: u32| {
             let code = names.concepts.get(concept as usize);
-            common.get(code).map_or(code, String::as_str).to_owned()
+            shown.get(code).map_or(code, String::as_str).to_owned()
         };
         let open = |(prediction, scores): &(Input, Input)| {
             Ok((Prediction::open(prediction, &split)?, Scores::estimates(scores)?))

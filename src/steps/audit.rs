@@ -58,9 +58,7 @@ pub fn audit_rows(
     budget: fn(&Split) -> RowBudget,
 ) -> Result<AuditOutcome> {
     let held_out = rows.open(training_dir)?;
-    let predict = |split: Split, source: &[u32]| {
-        predictor.predict(&derive_inputs(&held_out, split, source, training_dir)?)
-    };
+    let predict = |split: Split| predictor.predict(&derive_inputs(&held_out, split, training_dir)?);
     let (split, budget) = (&held_out.split, budget(&held_out.split));
     match split.layout.candidates {
         true => audit_hidden(split, budget, &predict),

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::dataset::{Split, Vocabulary};
+use crate::dataset::{ByEntity, Split, Vectors, Vocabulary};
 use crate::engine::{Artifact, Input, Job, Step, fingerprint};
 use crate::features::TargetStats;
 
@@ -11,6 +11,7 @@ use crate::features::TargetStats;
 #[derive(Serialize, Deserialize)]
 pub struct CountAnswers {
     pub train: Input,
+    pub vectors: ByEntity<Option<Input>>,
 }
 
 impl Step for CountAnswers {
@@ -23,7 +24,9 @@ impl Step for CountAnswers {
 
     fn run(&self, job: &Job) -> Result<()> {
         Vocabulary::open(&self.train)?.save(job.out)?;
-        TargetStats::count(&Split::open(&self.train)?).save(job.out)
+        let vectors =
+            self.vectors.try_map(|entity, it| Vectors::open(it, entity, &self.train, None))?;
+        TargetStats::count(&Split::open(&self.train)?, &vectors).save(job.out)
     }
 
     fn output(&self, artifact: Artifact) -> Result<Self::Output> {

@@ -1,141 +1,129 @@
-//! Computes each split's image features from image files, with a pretrained encoder.
+//! What the steps that run a pretrained encoder share. Each content is encoded once for each cache,
+//! so a step that was stopped, or that gets a newer file, does only what is new.
 
-use std::fs;
+use std::collections::BTreeMap;
+use std::iter::zip;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use anyhow::Result;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::images::{ImageRows, ImageStore, WARNINGS};
-use crate::data::images::{FeatureCache, ImageFolder, decode};
-use crate::engine::{Artifact, Input, Job, Placement, Step, Unkeyed, fingerprint, worker_env};
-use crate::error::require;
-use crate::json;
+use super::vectors::Subjects;
+use crate::data::vectors::{VectorCache, VectorStores};
+use crate::engine::{Input, Job, Placement, Unkeyed, fingerprint, worker_env};
 use crate::native::LIBTORCH;
 use crate::nn::pretrained::Checkpoint;
-use crate::nn::vision::ImageEncoder;
 
-/// How many images each thread gets before their features are written.
-const IMAGES_PER_THREAD: usize = 32;
+/// How many batches each thread gets before their vectors are stored.
+const BATCHES_PER_THREAD: usize = 32;
 
 #[derive(Serialize, Deserialize)]
-pub struct EncodeImages {
-    pub images: Input,
-    /// The [`ImageEncoder::FILES`].
-    pub encoder: [Input; 3],
-    pub rows: ImageRows,
-    /// The folder of each encoder's [`FeatureCache`].
+pub struct Encoding {
+    /// The encoder's files, by their names in its folder.
+    pub files: BTreeMap<String, Input>,
+    pub subjects: Subjects,
+    /// The folder of each encoder's [`VectorCache`].
     pub cache: Unkeyed<PathBuf>,
-    /// Each image is encoded alone on one thread, so this changes no feature.
+    /// A batch is encoded on one thread, so this changes no vector.
     pub threads: Unkeyed<usize>,
 }
 
-impl Step for EncodeImages {
-    const KIND: &str = "encode";
-    type Output = ImageStore;
+/// A loaded encoder, and where its contents are.
+pub(super) trait Encoder: Sync {
+    /// The module of its step.
+    const MODULE: &str;
+    /// What it encodes, in the plural.
+    const CONTENTS: &str;
+    const BATCH_SIZE: usize;
+    type Source: Sync;
 
-    fn code(&self) -> Vec<&'static str> {
-        vec![fingerprint(module_path!()), &LIBTORCH.build, worker_env::code()]
+    fn width(&self) -> usize;
+
+    fn read(&self, source: &Self::Source) -> Result<Vec<u8>>;
+
+    /// Each vector is the same in any batch. An inner error is that content's own.
+    fn encode(&self, contents: &[&[u8]]) -> Result<Vec<Result<Vec<f32>>>>;
+}
+
+pub(super) fn code(module: &str) -> Vec<&'static str> {
+    vec![fingerprint(module), &LIBTORCH.build, worker_env::code()]
+}
+
+impl Encoding {
+    pub(super) fn file(&self, name: &str) -> Option<&Path> {
+        self.files.get(name).map(|file| &**file)
     }
 
-    fn placement(&self) -> Placement {
+    pub(super) fn checkpoint(&self) -> Checkpoint<'_> {
+        let [config, weights] = Checkpoint::FILES.map(|name| &*self.files[name]);
+        Checkpoint { config, weights }
+    }
+
+    pub(super) fn placement(&self) -> Placement {
         Placement::Worker { threads: self.threads.value, gpu: false }
     }
 
-    fn memory(&self) -> u64 {
-        let weights = self.encoder[1].metadata().map_or(0, |file| file.len());
+    pub(super) fn memory(&self) -> u64 {
+        let weights = self.checkpoint().weights.metadata().map_or(0, |file| file.len());
         3 * weights + (self.threads.value as u64 + 2) * (256 << 20)
     }
 
-    fn run(&self, job: &Job) -> Result<()> {
-        let (folder, mut stores) =
-            (ImageFolder::list(&self.images)?, self.rows.create_stores(job.out)?);
-        let (mut found, mut missing) = (Vec::new(), Vec::new());
-        for item in stores.items() {
-            match folder.find(&item)? {
-                Some(file) => found.push((item, file)),
-                None => missing.push(format!("`{item}`")),
-            }
-        }
-        require!(
-            !found.is_empty(),
-            "no file in {} is named after an item: it has {}, and the items are {}",
-            self.images.display(),
-            folder.example().display(),
-            examples(&missing)
-        );
+    /// Gives each name its source's vector. Returns the sources that cannot be encoded.
+    pub(super) fn fill<'a, E: Encoder>(
+        &self,
+        encoder: &E,
+        sources: &'a [(String, E::Source)],
+        stores: &mut VectorStores,
+        job: &Job,
+    ) -> Result<Vec<(&'a E::Source, anyhow::Error)>> {
+        let identity =
+            code(E::MODULE).concat() + &String::from_iter(self.files.values().map(Input::hash));
+        let file = self.cache.value.join(&blake3::hash(identity.as_bytes()).to_hex()[..32]);
+        let cache = VectorCache::open(&file, encoder.width())?;
+        stores.expect_width(encoder.width());
 
-        let [config, weights, preprocessing] = &self.encoder;
-        let encoder = ImageEncoder::load(&Checkpoint { config, weights }, preprocessing)?;
-        let cache = FeatureCache::open(&self.cache_file(), encoder.width())?;
-        let (encoded, done) = (AtomicUsize::new(0), AtomicUsize::new(0));
-        // The inner error is the image's own.
-        let features = |file: &Path| -> Result<Result<Vec<f32>>> {
-            let bytes = fs::read(self.images.join(file))?;
-            let hash = blake3::hash(&bytes);
-            job.progress(done.fetch_add(1, Relaxed), found.len());
-            if let Some(features) = cache.get(&hash) {
-                return Ok(Ok(features));
-            }
-            let features = decode(&bytes).and_then(|image| encoder.encode(&image));
-            if let Ok(features) = &features {
-                cache.put(hash, features)?;
-                encoded.fetch_add(1, Relaxed);
-            }
-            Ok(features)
-        };
-        let mut broken = Vec::new();
-        for chunk in found.chunks(IMAGES_PER_THREAD * self.threads.value) {
-            let results: Vec<_> =
-                chunk.par_iter().map(|(_, file)| features(file)).collect::<Result<_>>()?;
-            for ((item, file), result) in chunk.iter().zip(results) {
-                match result {
-                    Ok(features) => stores.put(item, &features)?,
-                    Err(error) => broken.push(format!(
-                        "{} ({})",
-                        file.display(),
-                        error.to_string().trim_end()
-                    )),
+        let (mut done, mut new, mut broken) = (0, 0, Vec::new());
+        for part in sources.chunks(E::BATCH_SIZE * BATCHES_PER_THREAD * self.threads.value) {
+            job.progress(done, sources.len());
+            let batches =
+                part.par_chunks(E::BATCH_SIZE).map(|it| encode_batch(encoder, it, &cache));
+            let (vectors, counts): (Vec<_>, Vec<usize>) =
+                batches.collect::<Result<Vec<_>>>()?.into_iter().unzip();
+            for ((name, source), vector) in zip(part, vectors.into_iter().flatten()) {
+                match vector {
+                    Ok(vector) => stores.put(name, &vector)?,
+                    Err(error) => broken.push((source, error)),
                 }
             }
+            (done, new) = (done + part.len(), new + counts.iter().sum::<usize>());
         }
-        job.log(format!("encoded {} new images of {}", encoded.into_inner(), found.len()));
-        missing.iter().for_each(|item| job.log(format!("no image: {item}")));
-        broken.iter().for_each(|file| job.log(format!("unreadable: {file}")));
-        require!(!stores.is_empty(), "no image can be read: {}", examples(&broken));
-
-        let problems =
-            [(missing, "items have no image file"), (broken, "image files cannot be read")];
-        let problems = problems.iter().filter(|(cases, _)| !cases.is_empty());
-        let mut warnings = Vec::from_iter(
-            problems.map(|(cases, text)| format!("{} {text}: {}", cases.len(), examples(cases))),
-        );
-        warnings.extend(stores.finish()?);
-        json::write(&job.out.join(WARNINGS), &warnings)
-    }
-
-    fn output(&self, artifact: Artifact) -> Result<Self::Output> {
-        ImageStore::open(artifact)
+        job.log(format!("encoded {new} new {} of {done}", E::CONTENTS));
+        Ok(broken)
     }
 }
 
-impl EncodeImages {
-    /// It is named by all that decides an image's features, apart from the image.
-    fn cache_file(&self) -> PathBuf {
-        let identity =
-            self.code().concat() + &String::from_iter(self.encoder.iter().map(Input::hash));
-        self.cache.value.join(&blake3::hash(identity.as_bytes()).to_hex()[..32])
-    }
-}
+/// Each source's vector, and how many were not in the cache.
+fn encode_batch<E: Encoder>(
+    encoder: &E,
+    sources: &[(String, E::Source)],
+    cache: &VectorCache,
+) -> Result<(Vec<Result<Vec<f32>>>, usize)> {
+    let contents: Vec<_> = sources.iter().map(|(_, it)| encoder.read(it)).collect::<Result<_>>()?;
+    let hashes = Vec::from_iter(contents.iter().map(|content| blake3::hash(content)));
+    let cached = Vec::from_iter(hashes.iter().map(|hash| cache.get(hash)));
+    let missing = zip(&contents, &cached).filter(|(_, vector)| vector.is_none());
+    let mut encoded = encoder.encode(&Vec::from_iter(missing.map(|it| &it.0[..])))?.into_iter();
 
-fn examples(cases: &[String]) -> String {
-    const MAX_NAMED: usize = 10;
-    match cases.split_at_checked(MAX_NAMED) {
-        Some((named, others @ [_, ..])) => {
-            format!("{}, and {} more in the `encode` step's log", named.join(", "), others.len())
+    let (mut vectors, mut new) = (Vec::new(), 0);
+    for (hash, cached) in zip(hashes, cached) {
+        let is_new = cached.is_none();
+        let vector = cached.map_or_else(|| encoded.next().expect("it was missing"), Ok);
+        if let (Ok(vector), true) = (&vector, is_new) {
+            cache.put(hash, vector)?;
+            new += 1;
         }
-        _ => cases.join(", "),
+        vectors.push(vector);
     }
+    Ok((vectors, new))
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::dataset::Split;
+use crate::dataset::{ByEntity, Split, Vectors};
 use crate::engine::{Artifact, Input, Job, Placement, Step, fingerprint};
 use crate::features::{EncodingMode, TargetStats, write_matrix};
 
@@ -11,6 +11,7 @@ use crate::features::{EncodingMode, TargetStats, write_matrix};
 pub struct ComputeFeatures {
     pub split: Input,
     pub target_stats: Input,
+    pub vectors: ByEntity<Option<Input>>,
     pub mode: EncodingMode,
 }
 
@@ -27,8 +28,11 @@ impl Step for ComputeFeatures {
     }
 
     fn run(&self, job: &Job) -> Result<()> {
-        let split = Split::align(&self.split, &self.target_stats)?;
-        write_matrix(&split, &TargetStats::open(&self.target_stats)?, self.mode, job.out)
+        let Self { split, target_stats, vectors, mode } = self;
+        let vectors =
+            vectors.try_map(|entity, it| Vectors::open(it, entity, split, Some(target_stats)))?;
+        let stats = TargetStats::open(target_stats)?.with_vectors(&vectors)?;
+        write_matrix(&Split::align(split, target_stats)?, &stats, *mode, job.out)
     }
 
     fn output(&self, artifact: Artifact) -> Result<Self::Output> {

@@ -11,10 +11,13 @@ use serde::{Deserialize, Serialize};
 use super::inputs::{self, JobMonitor, SplitInputs};
 use super::network_memory::{NetworkMemory, explain_out_of_memory};
 use crate::dataset::{Split, Vocabulary};
-use crate::engine::{Artifact, Input, Job, Placement, Step, Unkeyed, catch_panics, total_memory};
+use crate::engine::{
+    Artifact, Input, Job, Placement, Step, Unkeyed, catch_panics, fingerprint, total_memory,
+};
+use crate::eval::monitored;
 use crate::files;
 use crate::models::saved::{Origin, Roster, TrainedModel};
-use crate::models::{Fit, FitMethod, Installation, Model, ModelSpec, Saved, Sources, TRAINING_DIR};
+use crate::models::{Fit, FitMethod, Installation, ModelSpec, Saved, Sources, TRAINING_DIR};
 use crate::nn::pretrained::Checkpoint;
 use crate::nn::{Monitor, TRAINER_STATE_FILE, Train};
 
@@ -35,8 +38,8 @@ pub struct FitModel {
     /// Identifies what the user's module read in its smoke test. The fit is observed too, but its
     /// checkpoints are found by its key alone.
     pub smoke_test_reads: Option<String>,
-    /// Whether a longer fit can resume from this one.
-    pub resumable: bool,
+    /// The epoch to pause after, so that a longer fit can resume from this one.
+    pub pause_after: Option<usize>,
     /// Not in the key, since resuming gives bit-identical results.
     pub resume_from: Unkeyed<Option<ResumePoint>>,
 }
@@ -82,17 +85,13 @@ impl SourceInputs {
 }
 
 /// Uses a model that has just been saved. It must reproduce the loss that training kept it for.
-fn reload(model: &dyn Model, fit: &Fit) -> Result<()> {
-    let &Fit { folder, source_dir, monitor, .. } = fit;
-    let scratch = tempfile::tempdir_in(folder)?;
-    let (runtime, scratch) = (fit.settings.runtime(), scratch.path());
-    let saved = Saved { folder, runtime, source_dir, scratch, monitor };
+fn reload(fit: &Fit, saved: &Saved) -> Result<()> {
     if let Some(kept) = fit.kept.get() {
-        kept.require_reproduced(model.reloaded_loss(fit, &saved, &kept.rows)?)?;
-    } else if model.needs().method == FitMethod::Program && monitor.observer().is_some() {
+        kept.require_reproduced(fit.model.reloaded_loss(fit, saved, &kept.rows)?)?;
+    } else if fit.model.needs().method == FitMethod::Program && fit.monitor.observer().is_some() {
         // This only shows what a program reads to predict. The prediction step reports a failure,
         // which must not cost the training.
-        let _ = model.load(&saved)?.predict(fit.val());
+        let _ = fit.model.load(saved)?.predict(fit.val());
     }
     Ok(())
 }
@@ -102,7 +101,9 @@ impl Step for FitModel {
     type Output = TrainedModel;
 
     fn code(&self) -> Vec<&'static str> {
-        inputs::code(module_path!(), &self.model)
+        let mut code = inputs::code(module_path!(), &self.model);
+        code.extend(self.settings.monitor.as_ref().map(|_| fingerprint(monitored::MODULE)));
+        code
     }
 
     fn placement(&self) -> Placement {
@@ -156,12 +157,12 @@ impl FitModel {
     }
 
     pub fn fit_into(&self, folder: &Path, monitor: &dyn Monitor) -> Result<()> {
-        let (fit, model) = (self.open(folder, monitor)?, self.model.build()?);
-        model.fit(&fit)?;
+        let fit = self.open(folder, monitor)?;
+        fit.model.fit(&fit)?;
         if let Some(train) = &fit.train {
             Roster::save(&train.split, folder)?;
         }
-        reload(&*model, &fit)?;
+        fit.with_saved(|saved| reload(&fit, saved))?;
         if let Some(sources) = &self.sources {
             sources.copy_with_observed(folder, monitor)?;
         }
@@ -180,8 +181,10 @@ impl FitModel {
             (None, None) => {}
         }
         self.sources.iter().try_for_each(|named| named.sources().copy_into(folder))?;
-        self.model.build()?.needs().require_device(self.settings.runtime())?;
+        let model = self.model.build()?;
+        model.needs().require_device(self.settings.runtime())?;
         Ok(Fit {
+            model,
             source_dir: self.source_dir(),
             train: self.train.as_ref().map(|rows| rows.open(&training)).transpose()?,
             val: self.val.as_ref().map(|rows| rows.open(&training)).transpose()?,
@@ -193,7 +196,7 @@ impl FitModel {
             settings: &self.settings,
             seed: self.seed,
             folder,
-            resumable: self.resumable,
+            pause_after: self.pause_after,
             monitor,
             kept: OnceCell::new(),
         })

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::dataset::{ImageFeatures, Split, VocabularyPaths};
+use crate::dataset::{ByEntity, Entity, Split, VectorShape, Vectors, VocabularyPaths};
 use crate::engine::{Input, Job, Placement, executable, fingerprint, worker_env};
 use crate::features::FeatureMatrix;
 use crate::models::{ModelInput, ModelSpec};
@@ -19,7 +19,9 @@ pub struct SplitInputs {
     pub split: Input,
     pub features: Option<Input>,
     pub images: Option<Input>,
-    pub common_names: Option<Input>,
+    pub vectors: ByEntity<Option<Input>>,
+    pub descriptions: Option<Input>,
+    pub edges: Option<Input>,
 }
 
 impl SplitInputs {
@@ -31,19 +33,19 @@ impl SplitInputs {
             .map(FeatureMatrix::open)
             .transpose()?
             .map_or(0, |matrix| matrix.features.len());
-        let image_width = self
-            .images
-            .as_deref()
-            .map(ImageFeatures::open)
-            .transpose()?
-            .map_or(0, |images| images.shape.width);
+        let image_shape = self.images.as_deref().map(VectorShape::open).transpose()?;
+        let image_width = image_shape.map_or(0, |shape| shape.width);
         Ok((Split::open(&self.split)?.rows(), features + image_width))
     }
 
     /// Opens the split, aligned to the vocabulary in `training_dir` if that exists.
     pub fn open(&self, training_dir: &Path) -> Result<ModelInput> {
         let trained = Some(training_dir.to_owned()).filter(|folder| folder.exists());
+        let open =
+            |entity, folder: &Input| Vectors::open(folder, entity, &self.split, trained.as_deref());
         Ok(ModelInput {
+            images: self.images.as_ref().map(|folder| open(Entity::Item, folder)).transpose()?,
+            vectors: self.vectors.try_map(open)?,
             split: match &trained {
                 Some(training) => Split::align(&self.split, training),
                 None => Split::open(&self.split),
@@ -51,10 +53,10 @@ impl SplitInputs {
             vocabulary: VocabularyPaths {
                 split: self.split.to_path_buf(),
                 trained,
-                common: self.common_names.as_deref().map(Path::to_owned),
+                descriptions: self.descriptions.as_deref().map(Path::to_owned),
+                edges: self.edges.as_deref().map(Path::to_owned),
             },
             features: self.features.as_deref().map(FeatureMatrix::open).transpose()?,
-            images: self.images.as_deref().map(ImageFeatures::open).transpose()?,
         })
     }
 }

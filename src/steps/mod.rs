@@ -8,11 +8,12 @@ pub mod compare;
 pub mod count;
 mod derived_inputs;
 pub mod encode;
+pub mod encode_images;
+pub mod encode_texts;
 pub mod evaluate;
 pub mod features;
 pub mod fit;
 pub mod hide;
-pub mod images;
 pub mod inputs;
 mod network_memory;
 pub mod predict;
@@ -25,6 +26,7 @@ pub mod slice;
 pub mod smoke;
 pub mod thumbnails;
 pub mod trace;
+pub mod vectors;
 
 use anyhow::{Result, bail};
 
@@ -43,7 +45,8 @@ fn serve_request(request: WorkerRequest) -> Result<()> {
         evaluate::PredictAndAudit::KIND => request.serve::<evaluate::PredictAndAudit>(),
         smoke::RunSmokeTest::KIND => request.serve::<smoke::RunSmokeTest>(),
         trace::TraceLearners::KIND => request.serve::<trace::TraceLearners>(),
-        encode::EncodeImages::KIND => request.serve::<encode::EncodeImages>(),
+        encode_images::EncodeImages::KIND => request.serve::<encode_images::EncodeImages>(),
+        encode_texts::EncodeTexts::KIND => request.serve::<encode_texts::EncodeTexts>(),
         check_network::CheckNetwork::KIND => request.serve::<check_network::CheckNetwork>(),
         other => bail!("a worker does not run `{other}` steps"),
     }

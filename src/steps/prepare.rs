@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::query_result::ROWS;
 use crate::data::{
-    self, COMMON_NAMES, DataStatistics, DataSummary, PrepareOptions, SOURCE_ROWS, SourceFiles,
-    SplitName,
+    self, CONCEPT_NAMES, DESCRIPTIONS, DataStatistics, DataSummary, EDGES, PrepareOptions,
+    SOURCE_ROWS, SideFiles, SourceFiles, SplitName,
 };
+use crate::dataset::{ByEntity, Descriptions, Entity};
 use crate::engine::{Artifact, Input, Job, Placement, Step, fingerprint};
 use crate::json;
 
@@ -20,6 +21,8 @@ pub struct Prepare {
     pub files: Vec<(Option<SplitName>, Input)>,
     pub candidates: Option<Input>,
     pub taxonomy: Option<Input>,
+    pub side_tables: ByEntity<Option<Input>>,
+    pub edges: Option<Input>,
     pub options: PrepareOptions,
 }
 
@@ -49,6 +52,10 @@ impl Step for Prepare {
             files,
             candidates: self.candidates.as_deref(),
             taxonomy: self.taxonomy.as_deref(),
+            side: SideFiles {
+                tables: self.side_tables.map(|_, file| &**file),
+                edges: self.edges.as_deref(),
+            },
         };
         json::write(&job.out.join(SUMMARY), &data::prepare(&source, &self.options, job.out)?)
     }
@@ -70,8 +77,27 @@ impl Splits {
         self.0.part(SOURCE_ROWS)
     }
 
-    pub fn common_names(&self) -> Input {
-        self.0.part(COMMON_NAMES)
+    /// The folder of the [`Descriptions`].
+    pub fn descriptions(&self) -> Input {
+        self.0.part(DESCRIPTIONS)
+    }
+
+    /// The display names of the concepts.
+    pub fn display_names(&self) -> Input {
+        self.0.part(&format!("{DESCRIPTIONS}/{}", Descriptions::names_file(Entity::Concept)))
+    }
+
+    pub fn texts(&self, entity: Entity) -> Input {
+        self.0.part(&format!("{DESCRIPTIONS}/{}", Descriptions::texts_file(entity)))
+    }
+
+    /// The concepts that may get a vector.
+    pub fn concepts(&self) -> Input {
+        self.0.part(CONCEPT_NAMES)
+    }
+
+    pub fn edges(&self) -> Input {
+        self.0.part(EDGES)
     }
 
     /// A split's column of items, and its vocabulary.

@@ -23,7 +23,7 @@ impl Step for SliceRows {
 
     fn run(&self, job: &Job) -> Result<()> {
         let (split, trained) = (self.test.to_path_buf(), Some(self.train.to_path_buf()));
-        let names = VocabularyPaths { split, trained, common: None }.open()?;
+        let names = VocabularyPaths { split, trained, descriptions: None, edges: None }.open()?;
         let (test, train) = (Split::align(&self.test, &self.train)?, Split::open(&self.train)?);
         Strata::new(&test, &train, &names).save(job.out)
     }

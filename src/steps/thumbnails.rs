@@ -1,6 +1,5 @@
 //! Makes thumbnails of the images that learners get wrong most.
 
-use std::collections::BTreeMap;
 use std::fs;
 
 use anyhow::Result;
@@ -8,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 
 use crate::data::images::{ImageFolder, thumbnail};
-use crate::dataset::{Split, Vocabulary};
+use crate::dataset::{Split, Texts, Vocabulary};
 use crate::engine::{Artifact, Input, Job, Step, fingerprint};
 use crate::eval::confused_items::{ConfusedImage, ConfusedItem, confused_items};
 use crate::json;
@@ -22,7 +21,7 @@ const LONGER_SIDE: u32 = 240;
 pub struct Thumbnails {
     pub split: Input,
     pub images: Input,
-    pub common_names: Input,
+    pub display_names: Input,
 }
 
 impl Step for Thumbnails {
@@ -36,14 +35,14 @@ impl Step for Thumbnails {
     fn run(&self, job: &Job) -> Result<()> {
         let (split, names) = (Split::open(&self.split)?, Vocabulary::open(&self.split)?);
         let folder = ImageFolder::list(&self.images)?;
-        let common: BTreeMap<String, String> = json::read(&self.common_names)?;
+        let shown: Texts = json::read(&self.display_names)?;
         // An image that cannot be read is left out. Encoding reports it.
         let with_image = |mut answers: ConfusedItem| {
             let bytes = fs::read(self.images.join(folder.find(&answers.item).ok()??)).ok()?;
             let jpeg = BASE64_STANDARD.encode(thumbnail(&bytes, LONGER_SIDE).ok()?);
             let picked = answers.mistaken_for.as_mut().map(|(name, _)| name);
             for name in picked.into_iter().chain([&mut answers.concept]) {
-                *name = common.get(name).unwrap_or(name).clone();
+                *name = shown.get(name).unwrap_or(name).clone();
             }
             Some(ConfusedImage { answers, jpeg })
         };

@@ -30,9 +30,8 @@ impl Step for TraceLearners {
         let training = self.model.training_dir();
         let data = self.rows.open(&training)?;
         let traces = self.model.with_predictor(job.out, &JobMonitor::new(job), |predictor| {
-            let predict = |split: Split, images: &[u32]| {
-                predictor.predict(&derive_inputs(&data, split, images, &training)?)
-            };
+            let predict =
+                |split: Split| predictor.predict(&derive_inputs(&data, split, &training)?);
             let source = TraceSource {
                 split: &data.split,
                 names: &data.vocabulary.open()?,

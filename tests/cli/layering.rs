@@ -22,7 +22,7 @@ const LAYERS: [(&str, &str); 5] = [
     ("nn", "vision pretrained train layers kernels"),
     (
         "data",
-        "config describe catalogue query prepare formats images export simulator raw io options",
+        "config describe catalogue query prepare formats images vectors export simulator raw io options",
     ),
 ];
 

@@ -46,6 +46,7 @@ mod resources;
 mod results_folder;
 mod sequences;
 mod sharing;
+mod side_information;
 mod slurm;
 mod slurm_faults;
 #[path = "../../build/source/mod.rs"]
@@ -60,6 +61,7 @@ mod tables;
 mod times;
 mod torch;
 mod torch_errors;
+mod torch_recipes;
 mod traces;
 mod tracking;
 mod tracking_servers;

@@ -112,3 +112,56 @@ fn a_learner_copied_into_the_test_file_is_not_given_their_own_answers_as_history
     assert!(report.predictions("elo").iter().map(|row| row.position).eq(0..15));
     assert_eq!(report.leaks(), ["splits_overlap kept"]);
 }
+
+/// The distinct values of a column in the scored rows of each split.
+fn scored_values(project: &Project, flags: &str, column: &str) -> [Vec<String>; 3] {
+    project.cb(&format!("data export e.toml --out splits {flags}")).expect(0);
+    ["train", "val", "test"].map(|split| {
+        let read = |name| read_column(&project.path(format!("splits/{split}.parquet")), name);
+        let rows =
+            read(column).into_iter().zip(read("scored")).filter(|(_, scored)| scored == "true");
+        Vec::from_iter(std::collections::BTreeSet::from_iter(rows.map(|(value, _)| value)))
+    })
+}
+
+/// Learner N answers an item on each of 20 days from the Nth of March.
+fn dated() -> Project {
+    let answer = |l: usize, day: usize| {
+        let time = 1_709_251_200 + 86_400 * (l + day);
+        format!("{l},k{},q{day},{},{time}\n", day % 10, (l * day) % 3 % 2)
+    };
+    let text = crate::tables::lines("l,c,i,r,t", |l| (0..20).map(|day| answer(l, day)).collect());
+    crate::tables::table("item = 'i', correct = 'r', time = 't'", &text)
+}
+
+#[test]
+fn a_split_by_item_or_concept_scores_only_what_no_earlier_split_has() {
+    for (entity, counts) in [("item", [14, 3, 3]), ("concept", [6, 2, 2])] {
+        let (project, flags) = (dated(), format!("--set data.split={entity}"));
+        let [train, val, test] = scored_values(&project, &flags, entity);
+        assert_eq!([&train, &val, &test].map(Vec::len), counts);
+        let seen =
+            |split: &str| read_column(&project.path(format!("splits/{split}.parquet")), entity);
+        assert!(!seen("train").iter().any(|id| val.contains(id) || test.contains(id)));
+        assert!(
+            !seen("val").iter().any(|id| test.contains(id)) && seen("test").contains(&train[0])
+        );
+        assert_eq!(project.run(&flags).run("concept_mean")["audit"], "causal");
+    }
+    unsplit().cb("run e.toml --set data.split=item").refused(&["three or more items"]);
+}
+
+#[test]
+fn a_split_by_date_trains_on_nothing_later_than_what_it_scores() {
+    let project = dated();
+    let [train, val, test] = scored_values(&project, "--set data.split=date", "time");
+    assert!(train.last() < val.first() && val.last() < test.first());
+    let cutoffs = |dates: &str| format!("--set data.split=date --set data.cutoffs=[{dates}]");
+    let report = project.run(&cutoffs("2024-03-03,2024-03-04"));
+    assert_eq!(report.rows(), [3, 3, 394]);
+    assert_contains(&report.notes(), &["validation begins at 2024-03-03T00:00:00Z"]);
+    let run = |dates| project.cb(&format!("run e.toml {}", cutoffs(dates)));
+    run("2023-01-01,2023-02-01").refused(&["leave a split empty", "from 2024-03-01"]);
+    run("2024-03-09,2024-03-04").refused(&["two dates in order"]);
+    unsplit().cb("run e.toml --set data.split=date").refused(&["needs a `time` column"]);
+}

@@ -17,6 +17,8 @@ pub enum FeatureGroup {
     Items,
     /// The spacing of the learner's practice over time.
     Forgetting,
+    /// The texts or vectors of the item and its concepts.
+    Text,
 }
 
 /// What a feature is about, where a model can leave that out.

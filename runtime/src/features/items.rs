@@ -87,7 +87,8 @@ impl ItemHistory {
             question.mean_over_members(|member| encoder.concept_accuracy(member).into()) as f32,
         );
         let first = AttemptContext::FIRST_ATTEMPT;
-        let first_prior = on_concept + on_all_items(first) - logit(encoder.accuracy);
+        let first_prior = on_concept + on_all_items(first) - logit(encoder.accuracy)
+            + encoder.easiness.of_item(question).unwrap_or(0.0);
         let first_attempt =
             on_item(&|item| StatKey::InContext(Some(item), first), first_prior, SMOOTHING);
         let in_context = |context| {

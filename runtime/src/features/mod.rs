@@ -22,6 +22,6 @@ pub use outcomes::{OutcomeCounts, OutcomeHistory, log_count, logit, sigmoid};
 pub use sink::{AvailableColumns, Sink};
 pub use state::FeatureState;
 pub use target_encoding::{
-    AnswerCounts, AttemptContext, FOLDS, MIN_ITEM_ANSWERS, SMOOTHING, StatKey, StoredCounts,
-    TargetEncoder,
+    AnswerCounts, AttemptContext, Easiness, FOLDS, MIN_ITEM_ANSWERS, SMOOTHING, StatKey,
+    StoredCounts, TargetEncoder,
 };

@@ -1,7 +1,7 @@
-//! Features of the `species` context: target encodings of the question's concept, item, tags and
+//! Features of the `species` and `text` contexts: target encodings of the question's concept, item, tags and
 //! distractors. They do not use the learner's own answers.
 
-use super::feature::FeatureGroup::Species;
+use super::feature::FeatureGroup::{Species, Text};
 use super::outcomes::{OutcomeCounts, logit};
 use super::sink::{AvailableColumns, Sink, put};
 use super::target_encoding::{SMOOTHING, StatKey, TargetEncoder};
@@ -28,10 +28,15 @@ pub fn emit(
         let item = question
             .item
             .map_or_else(OutcomeCounts::default, |item| encoder.counts(StatKey::Item(item)));
+        let prior = encoder.item_prior(question, concept_accuracy);
         put!(sink, Species;
             "item_seen" = encoder.size(item).ln_1p(),
-            "item_accuracy" = logit(item.smoothed_rate(concept_accuracy, SMOOTHING)),
+            "item_accuracy" = logit(item.smoothed_rate(prior, SMOOTHING)),
         );
+    }
+    if !encoder.easiness.is_empty() {
+        let parts = [encoder.easiness.of_item(question), encoder.easiness.of_concept(concept)];
+        put!(sink, Text; "text_easiness" = parts.into_iter().flatten().sum());
     }
     for ((column, topic), &tag) in columns.tags().zip(question.tags) {
         let accuracy = encoder.counts(StatKey::Tag(tag)).smoothed_rate(encoder.accuracy, SMOOTHING);

@@ -6,7 +6,7 @@
 use bytemuck::{Pod, Zeroable};
 use rustc_hash::FxHashMap;
 
-use super::outcomes::{OutcomeCounts, OutcomeHistory};
+use super::outcomes::{OutcomeCounts, OutcomeHistory, logit, sigmoid};
 use crate::question::{ConceptId, ItemId, OptionId, Question, TagId};
 
 pub const FOLDS: usize = 5;
@@ -139,18 +139,52 @@ impl AnswerCounts {
     }
 
     /// `excluded_fold` is that of a training learner.
-    pub fn encoder(&self, excluded_fold: Option<usize>) -> TargetEncoder<'_> {
+    pub fn encoder<'a>(
+        &'a self,
+        excluded_fold: Option<usize>,
+        easiness: Easiness<'a>,
+    ) -> TargetEncoder<'a> {
         let [_, ids @ ..] = StatKey::All.code();
         let folds = self.tables[OVERALL_TABLE].get(&ids).copied().unwrap_or_default();
         let (all, included) = (sum_except(&folds, None), sum_except(&folds, excluded_fold));
         let scale = all.seen as f32 / included.seen.max(1) as f32;
-        TargetEncoder { stats: self, excluded_fold, scale, accuracy: all.smoothed_rate(0.5, 2.0) }
+        let accuracy = all.smoothed_rate(0.5, 2.0);
+        TargetEncoder { stats: self, excluded_fold, scale, accuracy, easiness }
     }
 }
 
 fn sum_except(folds: &[OutcomeCounts; FOLDS], excluded: Option<usize>) -> OutcomeCounts {
     let all = folds.iter().fold(OutcomeCounts::default(), |sum, &fold| sum + fold);
     all - excluded.map_or_else(OutcomeCounts::default, |fold| folds[fold])
+}
+
+/// What the text or the vector of each item and concept says of its difficulty, by id: how much
+/// higher the logit of its accuracy is than its concept's, or than that of all answers.
+///
+/// It moves the prior that the counts are smoothed towards, so it decides for a question that has no
+/// answers yet, and fades as they come in.
+#[derive(Clone, Copy, Default)]
+pub struct Easiness<'a> {
+    pub items: &'a [f32],
+    pub concepts: &'a [f32],
+}
+
+impl Easiness<'_> {
+    pub fn is_empty(&self) -> bool {
+        self.items.is_empty() && self.concepts.is_empty()
+    }
+
+    pub fn of_item(&self, question: &Question) -> Option<f32> {
+        self.items.get(question.item?.0 as usize).copied()
+    }
+
+    pub fn of_concept(&self, concept: ConceptId) -> Option<f32> {
+        self.concepts.get(concept.0 as usize).copied()
+    }
+}
+
+fn shifted(rate: f32, easiness: Option<f32>) -> f32 {
+    easiness.map_or(rate, |easiness| sigmoid(logit(rate) + easiness))
 }
 
 /// A view of the statistics for one learner, which leaves out their fold if they are in training.
@@ -161,6 +195,7 @@ pub struct TargetEncoder<'a> {
     scale: f32,
     /// The smoothed accuracy over all answers.
     pub accuracy: f32,
+    pub easiness: Easiness<'a>,
 }
 
 /// The training learners' accuracy in the same situation as a given row.
@@ -198,7 +233,13 @@ impl TargetEncoder<'_> {
     }
 
     pub fn concept_accuracy(&self, concept: ConceptId) -> f32 {
-        self.counts(StatKey::Concept(concept)).smoothed_rate(self.accuracy, SMOOTHING)
+        let prior = shifted(self.accuracy, self.easiness.of_concept(concept));
+        self.counts(StatKey::Concept(concept)).smoothed_rate(prior, SMOOTHING)
+    }
+
+    /// The accuracy to expect of the question's item before any answer to it.
+    pub fn item_prior(&self, question: &Question, concept_accuracy: f32) -> f32 {
+        shifted(concept_accuracy, self.easiness.of_item(question))
     }
 
     /// For one of the question's members, on which the learner's outcomes so far are `past`.
@@ -210,8 +251,12 @@ impl TargetEncoder<'_> {
     ) -> ExpectedAccuracy {
         let prior = self.concept_accuracy(concept);
         let rate = |key| self.counts(key).smoothed_rate(prior, SMOOTHING);
+        let on_item = |item| {
+            self.counts(StatKey::Item(item))
+                .smoothed_rate(self.item_prior(question, prior), SMOOTHING)
+        };
         ExpectedAccuracy {
-            question: question.item.map_or(prior, |item| rate(StatKey::Item(item))),
+            question: question.item.map_or(prior, on_item),
             at_attempt: rate(StatKey::attempt(concept, past.counts.seen)),
             after_pattern: rate(StatKey::Pattern(concept, past.pattern())),
         }

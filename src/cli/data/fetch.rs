@@ -63,9 +63,8 @@ impl Args {
 fn fetch(engine: &Engine, source: &Path, options: &LoadOptions) -> Result<BTreeSet<PathBuf>> {
     let checkpoint =
         |path: &Path| anyhow::Ok(fetch_checkpoint(engine, path)?.map(|file| file.to_path_buf()));
-    let dataset = |config: &DataConfig, with_images| {
-        DataSource::locate(engine, config)?.fetch(engine, with_images)
-    };
+    let dataset =
+        |config: &DataConfig, needs| DataSource::locate(engine, config)?.fetch(engine, needs);
     let mut files = BTreeSet::new();
     match source.to_str().filter(|text| text.starts_with(Address::SCHEME)).map(Address::parse) {
         Some(None) => return Err(bad_input!("expected an address of the form {}", Address::FORM)),
@@ -76,12 +75,12 @@ fn fetch(engine: &Engine, source: &Path, options: &LoadOptions) -> Result<BTreeS
                 Origin::Default,
             );
             let merged = config::merge([data].iter().chain(&options.overrides()?))?;
-            files.extend(dataset(&DataConfig::load(&merged.get("data"))?, true)?);
+            files.extend(dataset(&DataConfig::load(&merged.get("data"))?, None)?);
         }
         None => for_each_dataset(&experiment::load(source, options)?, |experiment| {
             for config in experiment.configs() {
                 if config.data.format != Format::Simulated {
-                    files.extend(dataset(&config.data, config.needs.images)?);
+                    files.extend(dataset(&config.data, Some(config.needs))?);
                 }
                 files.extend(
                     config.checkpoint.as_deref().map(checkpoint).transpose()?.into_iter().flatten(),

@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow, bail};
 
 use super::writer::{self, OutputColumn};
 use crate::data::io::{Cell, ColumnSpec, read_rows};
-use crate::dataset::{ImageFeatures, Layout, Prediction, Split, Vocabulary};
+use crate::dataset::{Layout, Prediction, Split, Vectors, Vocabulary};
 
 /// How many invalid rows an error lists as examples.
 const MAX_EXAMPLES: usize = 5;
@@ -16,7 +16,7 @@ const MAX_EXAMPLES: usize = 5;
 pub fn write_histories(
     split: &Split,
     names: &Vocabulary,
-    images: Option<&ImageFeatures>,
+    images: Option<&Vectors>,
     path: &Path,
 ) -> Result<()> {
     let source = &split.columns;
@@ -39,9 +39,9 @@ pub fn write_histories(
         ("scored", OutputColumn::Flag(Box::new(|row| split.is_target(row)))),
         ("members", OutputColumn::Texts(Box::new(members))),
     ]);
-    columns.extend(
-        images.map(|images| ("has_photo", OutputColumn::Flag(Box::new(|row| images.has(row))))),
-    );
+    columns.extend(images.map(|images| {
+        ("has_photo", OutputColumn::Flag(Box::new(|row| images.has(split.item_id(row)))))
+    }));
     columns.extend(after_names.iter().enumerate().map(|(index, name)| {
         (name.as_str(), OutputColumn::Float(Box::new(move |row| split.answer(row).after[index])))
     }));

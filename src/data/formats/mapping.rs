@@ -108,7 +108,14 @@ impl Mapping {
             layer.extract::<Self>()?;
         }
         let merged = config::merge(&layers)?;
-        let mapping: Self = merged.extract()?;
+        let mut mapping: Self = merged.extract()?;
+        let q_matrix = data.descend(["items", "concept"]);
+        if q_matrix.is_set() && mapping.concept.is_none() {
+            // Each item is its own concept, until the matrix is read.
+            mapping.item = mapping.item.or(has_query.then(|| "item".into()));
+            mapping.concept.clone_from(&mapping.item);
+            q_matrix.require(mapping.item.is_some(), "name the answers' `item` column too")?;
+        }
         if has_query {
             merged.get("wide").require(mapping.wide != Some(true), "does not apply to a query")?;
             return Ok(mapping);

@@ -11,8 +11,8 @@ mod sequences;
 mod table;
 
 pub use cleverbirds::check_cleverbirds_columns;
-pub use mapping::Mapping;
+pub use mapping::{Mapping, WithoutConcept};
 pub use mapping_file::MappingFile;
 pub use registry::Format;
 pub use result_columns::ResultColumns;
-pub use table::check_columns;
+pub use table::{ColumnType, ColumnValues, ExtraColumn, NO_CONCEPT, check_columns};

@@ -10,6 +10,7 @@ use super::leaks::copies::Merger;
 use super::leaks::{Leak, LeakAction, extra_columns, overlap, pauses, rounded_ids};
 use super::options::PrepareOptions;
 use super::shown_times::{self, Durations};
+use super::side::{SideFiles, SideInformation};
 use crate::data::formats::Mapping;
 use crate::data::io::{DataFile, LegacyEncoding};
 use crate::data::options::{Inferable, SplitName};
@@ -17,12 +18,14 @@ use crate::data::raw::{RawTable, SplitHint};
 use crate::dataset::ABSENT;
 use crate::error::require;
 
+#[derive(Default)]
 pub struct SourceFiles<'a> {
     /// Each file, with the split that it was given for, if any.
     pub files: Vec<(Option<SplitName>, &'a Path)>,
     /// Questions without answers. With these, they are the only target rows.
     pub candidates: Option<&'a Path>,
     pub taxonomy: Option<&'a Path>,
+    pub side: SideFiles<'a>,
 }
 
 pub struct Answers {
@@ -32,6 +35,7 @@ pub struct Answers {
     /// With `settings`, what reads another file in the same way. `None` if the format has no mapping.
     pub mapping: Option<Mapping>,
     pub settings: Inferable,
+    pub side: SideInformation,
 }
 
 impl Answers {
@@ -40,11 +44,19 @@ impl Answers {
         if options.test_only {
             return Ok(answers);
         }
-        let leaks = extra_columns::find(&answers.table, &answers.histories, &options.columns);
+        let leaks = extra_columns::find(
+            &answers.table,
+            &answers.histories,
+            &options.columns,
+            &options.side,
+        );
         // Reading again makes sure that a saved model's mapping gives just what it was trained on.
         if leaks.iter().any(|leak| leak.action == LeakAction::Repaired) {
             let mut options = options.clone();
-            leaks.iter().for_each(|leak| leak.apply(&mut options.columns, &mut options.settings));
+            for leak in &leaks {
+                leak.apply(&mut options.columns, &mut options.settings);
+                options.side.values_mut().for_each(|table| leak.apply_to_side(table));
+            }
             drop(answers);
             answers = Self::read_rows(source, &options)?;
         }
@@ -66,10 +78,19 @@ impl Answers {
         Merger { table: &mut table, histories: &mut histories, detects, leaks: &mut leaks }
             .run(given.drop_duplicates, &settings)?;
         leaks.extend(overlap::check(&table, &histories, given.drop_duplicates == Some(false))?);
+        let reading = (given, settings.encoding.as_deref());
+        let side = SideInformation::join(
+            source.side,
+            &options.side,
+            reading,
+            detects,
+            &mut table,
+            &mut histories,
+        )?;
         if let Some(candidates) = candidates {
             histories = candidates.attach(&mut table, histories);
         }
-        let mut answers = Self { table, histories, leaks, mapping, settings };
+        let mut answers = Self { table, histories, leaks, mapping, settings, side };
         answers.settle_times(given, detects);
 
         let Self { leaks, mapping, settings, .. } = &mut answers;
@@ -81,7 +102,7 @@ impl Answers {
 
     /// Makes each row's time that at which its question was shown.
     fn settle_times(&mut self, given: &Mapping, detects: bool) {
-        let Self { table, histories, leaks, mapping, settings } = self;
+        let Self { table, histories, leaks, mapping, settings, .. } = self;
         if table.columns.time.is_empty() {
             return;
         }

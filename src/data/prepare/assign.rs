@@ -47,7 +47,7 @@ pub fn assign_splits(
     pool.sort_by_cached_key(|history| stable_hash("split", table.learners.name(history.learner)));
     match options.split {
         Splitting::Time => draw_last_answers(&mut splits, &pool, &missing),
-        Splitting::Learner => draw_learners(&mut splits, pool, &missing, drawn_fold),
+        _ => draw_learners(&mut splits, pool, &missing, drawn_fold),
     }
     mark_fold(&mut splits, table, options.fold);
     if let Some(column) = &options.columns.split {
@@ -74,7 +74,7 @@ fn mark_fold(splits: &mut [SplitName], table: &RawTable, fold: Option<u16>) {
     }
 }
 
-fn held_out(total: usize) -> usize {
+pub(super) fn held_out(total: usize) -> usize {
     (total as f64 * HELD_OUT_FRACTION).round() as usize
 }
 

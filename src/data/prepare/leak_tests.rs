@@ -92,6 +92,8 @@ fn leaks(rows: &[Row], column: &[String], columns: Value) -> Result<Vec<LeakKind
     let mut mapping = json!({ "learner": "learner", "concept": "concept", "correct": "correct" });
     mapping.as_object_mut().unwrap().extend(columns.as_object().unwrap().clone());
     let options = PrepareOptions {
+        side: Default::default(),
+        cutoffs: None,
         format: Format::Table,
         columns: serde_json::from_value(mapping)?,
         settings: Inferable { time_unit: Some(TimeUnit::S), ..Inferable::default() },
@@ -103,7 +105,7 @@ fn leaks(rows: &[Row], column: &[String], columns: Value) -> Result<Vec<LeakKind
         train_learners: Default::default(),
         test_only: false,
     };
-    let source = SourceFiles { files: vec![(None, file.path())], candidates: None, taxonomy: None };
+    let source = SourceFiles { files: vec![(None, file.path())], ..SourceFiles::default() };
     Ok(Answers::read(&source, &options)?.leaks.iter().map(|leak| leak.kind).collect())
 }
 

@@ -2,7 +2,9 @@
 
 mod answers;
 mod assign;
+mod calendar;
 mod candidates;
+mod cold_start;
 mod histories;
 #[cfg(test)]
 mod leak_tests;
@@ -10,6 +12,7 @@ mod leaks;
 mod members;
 mod options;
 mod shown_times;
+mod side;
 mod splits;
 mod taxonomy;
 #[cfg(test)]
@@ -18,5 +21,6 @@ mod tests;
 pub use answers::SourceFiles;
 pub use leaks::{Leak, LeakAction, LeakKind};
 pub use options::PrepareOptions;
-pub use splits::{DataSummary, SOURCE_ROWS, prepare};
-pub use taxonomy::{COMMON_NAMES, Taxonomy};
+pub use side::{SideFiles, SideTable};
+pub use splits::{CONCEPT_NAMES, DESCRIPTIONS, DataSummary, EDGES, SOURCE_ROWS, prepare};
+pub use taxonomy::Taxonomy;

@@ -2,9 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::side::SideTable;
 use crate::config::Limit;
 use crate::data::formats::{Format, Mapping};
 use crate::data::options::{Inferable, MultiConcept, Splitting};
+use crate::dataset::ByEntity;
 
 /// Everything that determines the splits, apart from the files' content.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -13,8 +15,11 @@ pub struct PrepareOptions {
     /// Empty for a format that accepts no mapping.
     pub columns: Mapping,
     pub settings: Inferable,
+    pub side: ByEntity<Option<SideTable>>,
     pub multi_concept: MultiConcept,
     pub split: Splitting,
+    /// The seconds at which validation and test begin.
+    pub cutoffs: Option<[f64; 2]>,
     pub fold: Option<u16>,
     pub folds: Option<usize>,
     pub max_learners: Limit,

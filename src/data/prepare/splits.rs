@@ -7,16 +7,18 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::answers::{Answers, SourceFiles};
-use super::assign;
 use super::histories::LearnerRows;
 use super::leaks::{Leak, LeakAction};
-use super::members;
 use super::options::PrepareOptions;
-use super::taxonomy::{COMMON_NAMES, Taxonomy};
+use super::side::SideTable;
+use super::taxonomy::Taxonomy;
+use super::{assign, calendar, cold_start, members};
 use crate::data::formats::Mapping;
 use crate::data::options::{Inferable, SplitName, Splitting};
 use crate::data::raw::RawTable;
-use crate::dataset::{ABSENT, Column, ConceptSets, Layout, Split, Vocabulary};
+use crate::dataset::{
+    ABSENT, ByEntity, Column, ConceptSets, Layout, Split, StringTable, Vocabulary,
+};
 use crate::error::require;
 use crate::json;
 
@@ -37,6 +39,8 @@ pub struct DataSummary {
     /// The column mapping, with everything that was inferred made explicit.
     pub columns: Option<Mapping>,
     pub settings: Inferable,
+    /// The same for the tables of items and concepts.
+    pub side: ByEntity<Option<SideTable>>,
 }
 
 impl DataSummary {
@@ -58,12 +62,16 @@ impl DataSummary {
 /// The source row of each test row. It is kept outside the split, so that moving rows within a
 /// file changes no split's hash.
 pub const SOURCE_ROWS: &str = "source_rows";
+pub const DESCRIPTIONS: &str = "descriptions";
+/// The concepts that may get a vector, in the order of a vocabulary.
+pub const CONCEPT_NAMES: &str = "concepts.json";
+pub const EDGES: &str = "edges.json";
 
 /// Writes `train/`, `val/` and `test/` into `out`.
 pub fn prepare(source: &SourceFiles, options: &PrepareOptions, out: &Path) -> Result<DataSummary> {
-    let Answers { mut table, mut histories, leaks, mapping, settings } =
+    let Answers { mut table, mut histories, leaks, mapping, settings, mut side } =
         Answers::read(source, options)?;
-    members::select(&mut table, options);
+    let mut scored = Vec::new();
     let (row_splits, split_names) = if source.candidates.is_some() {
         let mut row_splits = vec![SplitName::Val; table.answers()];
         row_splits.resize(table.rows(), SplitName::Test);
@@ -71,17 +79,29 @@ pub fn prepare(source: &SourceFiles, options: &PrepareOptions, out: &Path) -> Re
     } else if options.test_only {
         (vec![SplitName::Test; table.rows()], &[SplitName::Test][..])
     } else {
-        (assign::assign_splits(&mut table, &histories, options)?, &SplitName::ALL[..])
+        let row_splits = match options.split {
+            Splitting::Date => calendar::assign(&mut table, &histories, options.cutoffs)?,
+            _ => assign::assign_splits(&mut table, &histories, options)?,
+        };
+        if let Some(entity) = options.split.held_out_entity() {
+            scored = cold_start::hold_out(entity, &table, &mut histories, &row_splits)?;
+        }
+        (row_splits, &SplitName::ALL[..])
     };
+    members::select(&mut table, options);
     assign::sample_learners(&table, &mut histories, &row_splits, options.max_learners.as_usize());
     let train_learners =
         assign::sample_train_learners(&mut table, &histories, &row_splits, options.train_learners);
     let taxonomy = source.taxonomy.map(Taxonomy::read).transpose()?;
-    taxonomy.iter().for_each(|taxonomy| taxonomy.add_genus_and_family(&mut table));
-    json::write(
-        &out.join(COMMON_NAMES),
-        &taxonomy.as_ref().map(Taxonomy::common_names).unwrap_or_default(),
-    )?;
+    if let Some(taxonomy) = &taxonomy {
+        taxonomy.add_genus_and_family(&mut table);
+        taxonomy.add_common_names(&mut side.descriptions.names.concepts);
+    }
+    side.descriptions.save(&out.join(DESCRIPTIONS))?;
+    json::write(&out.join(EDGES), &side.edges)?;
+    let mut concepts = Vec::from_iter(side.concepts);
+    concepts.sort_by(StringTable::order);
+    json::write(&out.join(CONCEPT_NAMES), &concepts)?;
     let scratch = tempfile::tempdir_in(out)?;
     table.spill_to_disk(scratch.path())?;
 
@@ -99,12 +119,14 @@ pub fn prepare(source: &SourceFiles, options: &PrepareOptions, out: &Path) -> Re
         warnings: table.warnings.lines(),
         columns: mapping,
         settings,
+        side: side.tables,
     };
     for &name in split_names {
         let included = (histories.iter()).filter(|history| {
             name != SplitName::Train || train_learners.contains(&history.learner)
         });
-        let (mut split, vocabulary, rows) = build_split(&table, included, &row_splits, name);
+        let (mut split, vocabulary, rows) =
+            build_split(&table, included, &row_splits, &scored, name);
         if source.candidates.is_some() {
             split.make_candidates();
         }
@@ -133,17 +155,20 @@ pub fn prepare(source: &SourceFiles, options: &PrepareOptions, out: &Path) -> Re
 }
 
 /// One split, and its rows' indices in the table. Its learners' earlier rows from earlier splits are
-/// included as history.
+/// included as history, and so are those that are not `scored`, unless that is empty.
 fn build_split<'a>(
     table: &RawTable,
     histories: impl Iterator<Item = &'a LearnerRows>,
     row_splits: &[SplitName],
+    scored: &[bool],
     name: SplitName,
 ) -> (Split, Vocabulary, Vec<u32>) {
+    let is_target =
+        |&row: &u32| row_splits[row as usize] == name && scored.get(row as usize) != Some(&false);
     let (mut rows, mut positions, mut ends, mut learners) = (vec![], vec![], vec![], vec![]);
     for history in histories {
         let split_of = |row: u32| row_splits[row as usize];
-        let Some(last) = history.rows.iter().rposition(|&row| split_of(row) == name) else {
+        let Some(last) = history.rows.iter().rposition(is_target) else {
             continue;
         };
         for (position, &row) in (0..).zip(&history.rows[..=last]) {
@@ -158,10 +183,7 @@ fn build_split<'a>(
 
     let mut columns = table.columns.gather(&rows);
     columns.position = positions.into();
-    columns
-        .target
-        .to_mut()
-        .extend(rows.iter().map(|&row| u8::from(row_splits[row as usize] == name)));
+    columns.target.to_mut().extend(rows.iter().map(|row| u8::from(is_target(row))));
     number_quizzes(columns.quiz.to_mut(), &ends, |index| rows[index] as usize >= table.answers());
     let option_count = |options: &[u32]| options.iter().filter(|&&option| option != ABSENT).count();
     let width =

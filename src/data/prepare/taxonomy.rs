@@ -1,17 +1,14 @@
 //! eBird's taxonomy: each species' common name, genus and family.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::Result;
 
 use crate::data::io::{Cell, ColumnSpec, read_rows};
 use crate::data::raw::RawTable;
-use crate::dataset::TAXONOMIC_RANKS;
+use crate::dataset::{TAXONOMIC_RANKS, Texts};
 use crate::error::require;
-
-/// The file beside the splits that maps species codes to common names.
-pub const COMMON_NAMES: &str = "common_names.json";
 
 struct Taxon {
     common_name: Option<String>,
@@ -70,10 +67,12 @@ impl Taxonomy {
         }
     }
 
-    pub(super) fn common_names(&self) -> BTreeMap<&str, &str> {
-        self.0
-            .iter()
-            .filter_map(|(code, taxon)| Some((code.as_str(), taxon.common_name.as_deref()?)))
-            .collect()
+    /// Gives each species its common name, unless it has a name already.
+    pub(super) fn add_common_names(&self, names: &mut Texts) {
+        for (code, Taxon { common_name, .. }) in &self.0 {
+            common_name
+                .iter()
+                .for_each(|name| _ = names.entry(code.clone()).or_insert(name.clone()));
+        }
     }
 }

@@ -41,6 +41,8 @@ fn read_back(format: Format, content: &[u8]) -> Result<Vec<Vec<TestAnswer>>> {
     fs::write(&file, content)?;
     let (split, max_learners) = (Splitting::Learner, Limit::All);
     let options = PrepareOptions {
+        side: Default::default(),
+        cutoffs: None,
         format,
         columns: if format == Format::Table { table_mapping() } else { Mapping::default() },
         settings: Default::default(),
@@ -53,7 +55,7 @@ fn read_back(format: Format, content: &[u8]) -> Result<Vec<Vec<TestAnswer>>> {
         test_only: true,
     };
     prepare(
-        &SourceFiles { files: vec![(None, &file)], candidates: None, taxonomy: None },
+        &SourceFiles { files: vec![(None, &file)], ..SourceFiles::default() },
         &options,
         folder.path(),
     )?;

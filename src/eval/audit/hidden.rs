@@ -17,7 +17,7 @@ const MAX_CANDIDATES: usize = 50;
 pub fn audit_hidden(
     hidden: &Split,
     RowBudget(budget): RowBudget,
-    predict: &dyn Fn(Split, &[u32]) -> Result<Prediction>,
+    predict: &dyn Fn(Split) -> Result<Prediction>,
 ) -> Result<AuditOutcome> {
     let mut learners = Vec::from_iter(0..hidden.learners.len());
     learners.sort_by_key(|&learner| stable_hash("audit", hidden.learners.get(learner)));
@@ -35,7 +35,7 @@ pub fn audit_hidden(
         (hidden.excerpt(&prefixes), hidden.excerpt(&prefixes));
     let candidates = Vec::from_iter(sample.targets());
     candidates.iter().for_each(|&row| answer_wrongly(&mut changed, row));
-    let (before, after) = (predict(sample, &source)?, predict(changed, &source)?);
+    let (before, after) = (predict(sample)?, predict(changed)?);
 
     let shift = |row: usize| {
         let of_column = |before: &[f32], after: &[f32]| {
@@ -88,7 +88,7 @@ mod tests {
         };
         crate::eval::hide_answers(&mut split, Fraction(0.5));
         let repeats_last_answer = |skips_candidates: bool| {
-            let predict = |split: Split, _: &[u32]| {
+            let predict = |split: Split| {
                 let last =
                     |row| (0..row).rfind(|&row| !(skips_candidates && split.is_candidate(row)));
                 let p = |row| last(row).map_or(0.5, |last| split.columns.correct[last].into());

@@ -160,7 +160,7 @@ fn predict(
 /// The outcome, and the number of calls that the audit made.
 fn run(split: &Split, model: (TestModel, DistractorShare)) -> (AuditOutcome, usize) {
     let (scored, calls) = (predict(split, split, 0, model).unwrap(), Cell::new(0));
-    let outcome = audit(split, Some(&scored), RowBudget::program(split), &|input, _| {
+    let outcome = audit(split, Some(&scored), RowBudget::program(split), &|input| {
         calls.set(calls.get() + 1);
         predict(split, &input, calls.get(), model)
     });

@@ -8,7 +8,7 @@ use super::after_values::AfterValues;
 use crate::dataset::{Prediction, Split, StringTable};
 
 /// Predicts a perturbed split, given each row's index in the original split.
-pub type PredictFn<'a> = &'a dyn Fn(Split, &[u32]) -> Result<Prediction>;
+pub type PredictFn<'a> = &'a dyn Fn(Split) -> Result<Prediction>;
 
 /// New names count up from here, so that they parse as 32-bit integers if the real ones do.
 const FIRST_NEW_NAME: usize = 1_900_000_000;
@@ -76,11 +76,11 @@ impl AuditTarget<'_> {
     ) -> Result<Vec<Outputs>> {
         let mut outputs = Vec::new();
         for variants in variants.chunks(self.names_available()) {
-            let (mut copies, source) = self.copy(variants);
+            let mut copies = self.copy(variants);
             edit(&mut copies);
             let histories = Vec::from_iter(copies.histories().map(|history| history.rows));
             let (width, picks) = (copies.layout.width, copies.columns.label.to_vec());
-            let prediction = (self.predict)(copies, &source)?;
+            let prediction = (self.predict)(copies)?;
             outputs.extend(variants.iter().zip(histories).map(|(variant, rows)| {
                 Outputs::new(variant.rows.start, &prediction, &picks, rows, width)
             }));
@@ -101,11 +101,11 @@ impl AuditTarget<'_> {
         format!("learner {learner} at position {}", self.split.columns.position[row])
     }
 
-    /// A split of the variants, and the original index of each of its rows.
-    fn copy(&self, variants: &[Variant]) -> (Split, Vec<u32>) {
+    /// A split of the variants.
+    fn copy(&self, variants: &[Variant]) -> Split {
         let prefix =
             |Variant { rows, .. }: &Variant| (self.split.learner_of(rows.start), rows.len());
-        let (mut copies, source) = self.split.excerpt(&Vec::from_iter(variants.iter().map(prefix)));
+        let (mut copies, _) = self.split.excerpt(&Vec::from_iter(variants.iter().map(prefix)));
         let after = AfterValues::of(self.split);
         for (index, variant) in variants.iter().enumerate() {
             let start = copies.history(index).rows.start;
@@ -114,7 +114,7 @@ impl AuditTarget<'_> {
             }
         }
         copies.learners = self.names(&copies.learners);
-        (copies, source)
+        copies
     }
 
     fn names(&self, real: &StringTable) -> StringTable {

@@ -10,7 +10,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::schema::ImageOptionFeatures;
-use crate::dataset::{Column, ConceptId, ImageFeatures, Split};
+use crate::dataset::{Column, ConceptId, Split, Vectors};
 use crate::features::target_stats::EncodingMode;
 use crate::json;
 
@@ -40,14 +40,14 @@ pub struct CentroidDistances<'a> {
 }
 
 impl ClassCentroids {
-    pub fn fit(train: &Split, images: &ImageFeatures) -> Self {
+    pub fn fit(train: &Split, images: &Vectors) -> Self {
         let (concepts, width) = (train.known.concepts, images.shape.width);
         let (mut means, mut counts) = (vec![0.0; concepts * width], vec![0; concepts]);
         let (mut image, mut sum_of_squares) = (Vec::new(), 0.0);
-        for row in (0..train.rows()).filter(|&row| images.has(row)) {
+        for row in (0..train.rows()).filter(|&row| images.has(train.item_id(row))) {
             let concept = train.columns.concept[row] as usize;
             image.clear();
-            images.append(row, &mut image);
+            images.append(train.item_id(row), &mut image);
             counts[concept] += 1;
             // Welford's update, of the mean and the sum of squared deviations.
             let (mean, step) =

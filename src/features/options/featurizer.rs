@@ -8,13 +8,13 @@ use super::centroids::CentroidDistances;
 use super::error_stats::ErrorStats;
 use super::metadata::ConceptMetadata;
 use super::schema::BaseOptionFeatures;
-use crate::dataset::{ABSENT, ConceptId, History, ImageFeatures, OptionId, Question, Split};
+use crate::dataset::{ABSENT, ConceptId, History, OptionId, Question, Split, Vectors};
 use crate::features::parallel::map_histories;
 use crate::features::target_stats::{EncodingMode, TargetStats};
 
 pub struct OptionFeaturizer<'a> {
     pub split: &'a Split,
-    pub images: Option<&'a ImageFeatures>,
+    pub images: Option<&'a Vectors>,
     pub stats: &'a TargetStats,
     pub mode: EncodingMode,
     pub metadata: &'a ConceptMetadata,
@@ -55,8 +55,8 @@ impl OptionFeaturizer<'_> {
 
     /// `None` if the row has no image, or its concept has no centroid.
     fn distances(&self, row: usize, concept: ConceptId) -> Option<CentroidDistances<'_>> {
-        let (centroids, mut image) = (self.metadata.centroids.as_ref()?, Vec::new());
-        self.images.filter(|images| images.has(row))?.append(row, &mut image);
+        let centroids = self.metadata.centroids.as_ref()?;
+        let image = self.images?.get(self.split.item_id(row))?;
         centroids.distances(image, concept, self.mode)
     }
 

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::centroids::ClassCentroids;
 use super::schema::{BaseOptionFeatures, ImageOptionFeatures, OptionFeatureGroup};
-use crate::dataset::{ABSENT, Column, ImageFeatures, Split, TAXONOMIC_RANKS};
+use crate::dataset::{ABSENT, Column, Split, TAXONOMIC_RANKS, Vectors};
 
 const LINEAGES_FILE: &str = "lineages";
 
@@ -19,11 +19,7 @@ pub struct ConceptMetadata {
 
 impl ConceptMetadata {
     /// `is_named` returns whether a tag id names a genus or family. Other tags count as missing.
-    pub fn fit(
-        train: &Split,
-        images: Option<&ImageFeatures>,
-        is_named: impl Fn(u32) -> bool,
-    ) -> Self {
+    pub fn fit(train: &Split, images: Option<&Vectors>, is_named: impl Fn(u32) -> bool) -> Self {
         let images = images.filter(|_| train.layout.options_are_concepts);
         let centroids = images.map(|images| ClassCentroids::fit(train, images));
         Self { lineages: lineages(train, is_named).into(), centroids }

@@ -3,7 +3,7 @@
 
 mod baselines;
 mod classical;
-mod external;
+pub mod external;
 pub mod language;
 mod sequence;
 mod tabular;

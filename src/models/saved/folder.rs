@@ -189,8 +189,8 @@ fn read_reading(copy: &Path) -> Result<Option<Reading>> {
         return Ok(None);
     }
     let reading: Reading = serde_json::from_slice(&fs::read(file)?)?;
-    for shards in reading.query.iter().flat_map(|query| query.tables.values().flatten()) {
-        require!(files::is_below(shards), "its table {} is outside its folder", shards.display());
+    for path in reading.paths() {
+        require!(files::is_below(path), "its table {} is outside its folder", path.display());
     }
     Ok(Some(reading))
 }

@@ -17,6 +17,7 @@ pub struct Home {
     pub fit: Option<PathBuf>,
     pub images: Option<PathBuf>,
     pub encoder: Option<PathBuf>,
+    pub text_encoder: Option<PathBuf>,
 }
 
 impl Home {

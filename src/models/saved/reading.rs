@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::data::query::ColumnTypes;
-use crate::data::{Format, Inferable, Mapping, MultiConcept};
-use crate::dataset::Precision;
+use crate::data::{Format, Inferable, Mapping, MultiConcept, SideTable};
+use crate::dataset::{ByEntity, Precision};
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -21,6 +21,10 @@ pub struct Reading {
     pub backbone: Option<String>,
     pub image_precision: Option<Precision>,
     pub encoder: Option<SavedEncoder>,
+    /// Their paths are relative to the model's folder.
+    #[serde(default)]
+    pub side: ByEntity<Option<SideTable>>,
+    pub text_encoder: Option<SavedEncoder>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -32,13 +36,13 @@ pub struct SavedQuery {
     pub tables: BTreeMap<String, Option<PathBuf>>,
 }
 
-/// The encoder that the image features came from.
+/// The encoder that images or texts went through.
 #[derive(Serialize, Deserialize)]
 pub struct SavedEncoder {
     /// Its address at one commit, if it is on the Hub.
     pub address: Option<String>,
-    /// The BLAKE3 hashes of its config, weights and preprocessing.
-    pub hashes: [String; 3],
+    /// The BLAKE3 hashes of its files, in the order of their names.
+    pub hashes: Vec<String>,
 }
 
 impl Reading {
@@ -61,6 +65,19 @@ impl Reading {
                 section["tables"][name] = json!(shards.as_ref().map(|shards| folder.join(shards)));
             }
         }
+        for (entity, table) in self.side.iter() {
+            let [path, vectors] =
+                [&table.path, &table.vectors].map(|it| it.as_ref().map(|it| folder.join(it)));
+            section[entity.plural()] = json!(SideTable { path, vectors, ..table.clone() });
+        }
         section
+    }
+
+    /// The files and folders that it names.
+    pub(super) fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        let tables = self.query.iter().flat_map(|query| query.tables.values().flatten());
+        tables.chain(self.side.iter().flat_map(|(_, table)| {
+            table.path.iter().chain(&table.vectors).chain(table.edges.iter().map(|it| &it.path))
+        }))
     }
 }

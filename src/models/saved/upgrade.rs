@@ -20,7 +20,7 @@ use super::manifest::Manifest;
 use super::reading::{Reading, SavedEncoder, SavedQuery};
 use crate::data::query::ColumnTypes;
 use crate::data::{Format, Inferable, Mapping, MultiConcept, TimeUnit};
-use crate::dataset::Precision;
+use crate::dataset::{ByEntity, Precision};
 use crate::error::{bad_input, require};
 use crate::remote::Address;
 use crate::{files, json};
@@ -55,7 +55,7 @@ struct OldTypes {
 #[derive(Deserialize)]
 struct OldEncoder {
     encoder: String,
-    hashes: [String; 3],
+    hashes: Vec<String>,
     images: PathBuf,
 }
 
@@ -116,6 +116,8 @@ pub fn folder(old: &Old, copy: &Path, home: &mut Option<Home>) -> Result<()> {
             address: Some(encoder).filter(|name| name.starts_with(Address::SCHEME)),
             hashes,
         }),
+        side: ByEntity::default(),
+        text_encoder: None,
         format: reading.format,
         columns: reading.columns,
         multi_concept: reading.multi_concept,

@@ -4,14 +4,20 @@ use anyhow::Result;
 use tch::Tensor;
 use tch::nn::VarStore;
 
+use crate::eval::monitored;
 use crate::models::api::Fit;
 use crate::nn::batching::{BatchItem, MiniBatch};
 use crate::nn::{Phase, Trainer};
 use crate::rng::Rng;
 
-pub fn trainer<'a>(fit: &Fit<'a>) -> Trainer<'a> {
-    let &Fit { settings, seed, folder, resumable, monitor, .. } = fit;
-    Trainer { settings, seed, folder, keep_state: resumable, monitor }
+pub fn trainer<'a>(fit: &'a Fit) -> Trainer<'a> {
+    let &Fit { settings, seed, folder, pause_after, monitor, .. } = fit;
+    let score = |metric: &str| {
+        let prediction =
+            fit.with_saved(|saved| fit.model.load_network(saved)?.predict(fit.val()))?;
+        monitored::score(metric, &fit.val().split, &prediction)
+    };
+    Trainer { settings, seed, folder, pause_after, monitor, score: Box::new(score) }
 }
 
 /// Runs [`Trainer::train`], and records the epoch that it keeps.

@@ -12,6 +12,8 @@ use crate::nn::layers::{biased_attention, dropout, lookup, merge_heads, split_he
 use crate::nn::phase::Phase;
 
 const INIT_STD: f64 = 0.02;
+/// A multiple of the height of every BLAS kernel, so that all rows take the same path.
+const TILE_ROWS: i64 = 192;
 
 /// The fields of a `config.json` that determine the architecture.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -143,5 +145,49 @@ impl Bert {
             );
         }
         state
+    }
+
+    /// The final states of texts whose tokens follow each other without padding: [tokens, width].
+    ///
+    /// Every matrix product has [`TILE_ROWS`] rows, so no state depends on the other texts by a bit.
+    pub fn encode_packed(&self, texts: &[&[u32]]) -> Tensor {
+        let lengths = Vec::from_iter(texts.iter().map(|text| text.len() as i64));
+        let tokens = Vec::from_iter(texts.concat().into_iter().map(i64::from));
+        let positions = Vec::from_iter(lengths.iter().flat_map(|&length| 0..length));
+        let rows = tokens.len() as i64;
+        let padding = [0, 0, 0, (-rows).rem_euclid(TILE_ROWS)];
+        let embed = |table: usize, ids: &[i64]| {
+            self.embeddings[table].index_select(0, &Tensor::from_slice(ids))
+        };
+        let embedded = embed(0, &tokens) + embed(1, &positions) + embed(2, &[0]);
+        let mut tiles = embedded.apply(&self.norm).constant_pad_nd(padding).split(TILE_ROWS, 0);
+
+        for layer in &self.layers {
+            let [queries, keys, values] = layer.projections.each_ref().map(|projection| {
+                let projected = Vec::from_iter(tiles.iter().map(|tile| tile.apply(projection)));
+                let states = Tensor::cat(&projected, 0).narrow(0, 0, rows).unsqueeze(0);
+                split_heads(&states, self.heads).split_with_sizes(&lengths, 2)
+            });
+            let attend = |text: usize| {
+                let (query, key, value) = (&queries[text], &keys[text], &values[text]);
+                let mask = None::<Tensor>;
+                let heads = Tensor::scaled_dot_product_attention(
+                    query, key, value, mask, 0.0, false, None, false,
+                );
+                merge_heads(&heads).squeeze_dim(0)
+            };
+            let attended = Tensor::cat(&Vec::from_iter((0..texts.len()).map(attend)), 0);
+            let add_and_norm = |residual: &Tensor, update: &Tensor, output: &BertOutput| {
+                (update.apply(&output.dense) + residual).apply(&output.norm)
+            };
+            for (tile, attended) in
+                tiles.iter_mut().zip(attended.constant_pad_nd(padding).split(TILE_ROWS, 0))
+            {
+                let state = add_and_norm(tile, &attended, &layer.attention_output);
+                let inner = state.apply(&layer.intermediate).gelu("none");
+                *tile = add_and_norm(&state, &inner, &layer.output);
+            }
+        }
+        Tensor::cat(&tiles, 0).narrow(0, 0, rows)
     }
 }

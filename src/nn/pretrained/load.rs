@@ -49,20 +49,38 @@ pub fn initialise<A: Architecture>(
     for (name, mut variable) in
         vars.variables().into_iter().filter(|(name, _)| !name.starts_with(skip_prefix))
     {
-        let file = checkpoint.weights.display();
-        let saved =
-            tensors.get(&name).ok_or_else(|| bad_input!("{file} has no tensor `{name}`"))?;
         if name == A::TOKENS {
-            let _ = variable.normal_(0.0, saved.std(false).double_value(&[]));
+            let std = find(checkpoint, &tensors, &name)?.std(false).double_value(&[]);
+            let _ = variable.normal_(0.0, std);
         } else {
-            let (found, expected) = (saved.size(), variable.size());
-            require!(
-                found == expected,
-                "{file}: `{name}` is {found:?}, but its config implies {expected:?}"
-            );
-            variable.copy_(saved);
+            copy(checkpoint, &tensors, &name, &mut variable)?;
         }
     }
+    Ok(())
+}
+
+pub(super) fn find<'a>(
+    checkpoint: &Checkpoint,
+    tensors: &'a HashMap<String, Tensor>,
+    name: &str,
+) -> Result<&'a Tensor> {
+    let file = checkpoint.weights.display();
+    tensors.get(name).ok_or_else(|| bad_input!("{file} has no tensor `{name}`"))
+}
+
+pub(super) fn copy(
+    checkpoint: &Checkpoint,
+    tensors: &HashMap<String, Tensor>,
+    name: &str,
+    variable: &mut Tensor,
+) -> Result<()> {
+    let (file, saved) = (checkpoint.weights.display(), find(checkpoint, tensors, name)?);
+    let (found, expected) = (saved.size(), variable.size());
+    require!(
+        found == expected,
+        "{file}: `{name}` is {found:?}, but its config implies {expected:?}"
+    );
+    variable.copy_(saved);
     Ok(())
 }
 

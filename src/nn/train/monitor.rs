@@ -1,5 +1,6 @@
 //! Callbacks from training to the job that runs it, and the stored learning curve.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
@@ -38,24 +39,41 @@ pub struct Curve {
     /// Empty for a model that does not compute it.
     pub train_loss: Vec<f64>,
     pub val_loss: Vec<f64>,
+    /// Each named term of the training loss as `loss_NAME`, and `train.monitor` as `monitored_NAME`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub series: BTreeMap<String, Vec<f64>>,
 }
 
 impl Curve {
     const FILE: &str = "curve.json";
 
+    /// Adds to a series, before the [`Curve::push`] of the same epoch. It is 0 where it has no value.
+    pub fn push_named(&mut self, name: String, value: f64) {
+        let series = self.series.entry(name).or_default();
+        series.resize(self.val_loss.len(), 0.0);
+        series.push(value);
+    }
+
     pub fn push(&mut self, train: Option<f64>, val: f64, monitor: &dyn Monitor) {
         self.train_loss.extend(train);
         self.val_loss.push(val);
+        self.series.values_mut().for_each(|series| series.resize(self.val_loss.len(), 0.0));
         let latest = self.points().filter(|&(_, step, _)| step == self.val_loss.len());
         latest.for_each(|(name, step, value)| monitor.log_metric(name, step, value));
     }
 
     /// Each point as its name, step (from 1) and value.
-    pub fn points(&self) -> impl Iterator<Item = (&'static str, usize, f64)> {
+    pub fn points(&self) -> impl Iterator<Item = (&str, usize, f64)> {
         let series = [("train_loss", &self.train_loss), ("val_loss", &self.val_loss)];
-        series.into_iter().flat_map(|(name, values)| {
+        let named = self.series.iter().map(|(name, values)| (name.as_str(), values));
+        series.into_iter().chain(named).flat_map(|(name, values)| {
             (1..).zip(values).map(move |(step, &value)| (name, step, value))
         })
+    }
+
+    /// The named terms of the training loss.
+    pub fn terms(&self) -> impl Iterator<Item = (&str, &Vec<f64>)> {
+        self.series.iter().filter_map(|(name, values)| Some((name.strip_prefix("loss_")?, values)))
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {

@@ -66,20 +66,26 @@ impl AdamW {
         Self { groups, settings: settings.clone(), steps: 0 }
     }
 
-    /// Applies the gradients, and clears them.
-    pub fn step(&mut self) {
+    /// Applies the gradients with this share of the learning rate, and clears them.
+    pub fn step(&mut self, lr_factor: f64) {
         let _guard = tch::no_grad_guard();
         self.steps += 1;
-        let Train { lr, weight_decay, averaging, .. } = self.settings;
+        let Train { lr, weight_decay, averaging, clip, .. } = self.settings;
+        if let Some(clip) = clip {
+            let norms = self.groups.each_ref().map(|group| group.gradient.norm());
+            let scale = (clip.0 / (Tensor::stack(&norms, 0).norm() + 1e-6)).clamp_max(1.0);
+            self.groups.iter_mut().for_each(|group| group.gradient *= &scale);
+        }
+        let lr = lr.0 * lr_factor;
         let step_size =
-            lr.0 * (1.0 - BETA_2.powi(self.steps)).sqrt() / (1.0 - BETA_1.powi(self.steps));
+            lr * (1.0 - BETA_2.powi(self.steps)).sqrt() / (1.0 - BETA_1.powi(self.steps));
         // The decay warms up, so that the random initial weights do not linger in the average.
         let average_decay = averaging.0.min(f64::from(self.steps) / f64::from(self.steps + 9));
         let rates = [1.0 - BETA_1, 1.0 - BETA_2, 1.0 - average_decay];
         for ParameterGroup { weight, gradient, average, momentum, variance, has_decay } in
             &self.groups
         {
-            let decay_factor = if *has_decay { 1.0 - lr.0 * weight_decay.0 } else { 1.0 };
+            let decay_factor = if *has_decay { 1.0 - lr * weight_decay.0 } else { 1.0 };
             let step = AdamStep { rates, decay_factor, step_size, epsilon: EPSILON };
             step.apply([weight, gradient, momentum, variance, average]);
         }
@@ -152,7 +158,7 @@ mod tests {
         let mut reference = nn::adamw(BETA_1, BETA_2, 0.2).build(&their_vars, 0.1).unwrap();
         for _ in 0..20 {
             loss(&ours).backward();
-            optimiser.step();
+            optimiser.step(1.0);
             reference.backward_step(&loss(&theirs));
         }
         assert!(ours.allclose(&theirs, 0.0, 1e-5, false), "{ours} against {theirs}");

@@ -1,5 +1,6 @@
 //! The `train` section of a config.
 
+use std::f64::consts::PI;
 use std::sync::LazyLock;
 
 use schemars::JsonSchema;
@@ -54,6 +55,14 @@ pub fn run_test_kernel(device: tch::Device) -> anyhow::Result<()> {
     Ok(())
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Schedule {
+    Constant,
+    /// Half a cosine, from the end of the warm-up down to 0 after the last epoch.
+    Cosine,
+}
+
 /// How a model is trained. Each kind has its own defaults, and reads only the keys that it needs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -66,7 +75,15 @@ pub struct Train {
     pub lr: Positive,
     /// AdamW's decoupled weight decay, on matrices only.
     pub weight_decay: NonNegative,
-    /// Stop after this many epochs without a lower validation loss.
+    /// How the learning rate changes over `epochs`.
+    pub schedule: Schedule,
+    /// Raise the learning rate from 0 over this many steps or, if it is below 1, this share of them.
+    pub warmup: NonNegative,
+    /// Scale down a gradient whose norm is larger than this.
+    pub clip: Option<Positive>,
+    /// The validation metric, such as `auc`, that chooses the epoch; the loss unless set.
+    pub monitor: Option<String>,
+    /// Stop after this many epochs that are no better than the best.
     pub patience: Count,
     /// The per-step decay of the moving average of the weights, which is saved; 0 disables it.
     pub averaging: Fraction,
@@ -88,6 +105,10 @@ impl Default for Train {
             batch_size: Count(32),
             lr: Positive(3e-3),
             weight_decay: NonNegative(0.01),
+            schedule: Schedule::Constant,
+            warmup: NonNegative(0.0),
+            clip: None,
+            monitor: None,
             patience: Count(2),
             averaging: Fraction(0.995),
             max_rows: Limit::All,
@@ -101,6 +122,17 @@ impl Default for Train {
 impl Train {
     pub fn runtime(&self) -> Runtime {
         Runtime { device: self.device, threads: self.threads.0 }
+    }
+
+    /// The share of the learning rate for the step after `done` of all the `steps`.
+    pub fn lr_factor(&self, done: usize, steps: usize) -> f64 {
+        let (done, steps, warmup) = (done as f64, steps as f64, self.warmup.0);
+        let warmup = if warmup < 1.0 { warmup * steps } else { warmup };
+        match self.schedule {
+            _ if done < warmup => ((done + 1.0) / warmup).min(1.0),
+            Schedule::Constant => 1.0,
+            Schedule::Cosine => f64::midpoint(1.0, (PI * (done - warmup) / (steps - warmup)).cos()),
+        }
     }
 }
 
@@ -124,5 +156,21 @@ impl Runtime {
         // cuDNN's default precision moves an LSTM's probabilities by about 2e-4.
         cb_disable_tf32();
         if self.device == Device::Cuda { tch::Device::Cuda(0) } else { tch::Device::Cpu }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_rate_rises_over_the_warmup_and_then_follows_the_schedule() {
+        let factors = |schedule, warmup| {
+            let settings = Train { schedule, warmup: NonNegative(warmup), ..Train::default() };
+            [0, 3, 4, 10, 16].map(|done| (100.0 * settings.lr_factor(done, 16)).round())
+        };
+        assert_eq!(factors(Schedule::Constant, 0.0), [100.0; 5]);
+        assert_eq!(factors(Schedule::Cosine, 4.0), [25.0, 100.0, 100.0, 50.0, 0.0]);
+        assert_eq!(factors(Schedule::Cosine, 0.25), factors(Schedule::Cosine, 4.0));
     }
 }

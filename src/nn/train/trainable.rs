@@ -1,8 +1,10 @@
 //! What the training loop needs of a network, and that of a network built on tch.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 use tch::nn::VarStore;
 use tch::{Device, Kind, Tensor};
 
@@ -10,14 +12,43 @@ use super::batching::MiniBatch;
 use super::optimiser::AdamW;
 use crate::nn::phase::Phase;
 
+/// One step of training.
+pub struct TrainingStep<'a, T> {
+    pub items: &'a [T],
+    /// It decides all the step's random draws.
+    pub seed: i64,
+    /// The share of the learning rate.
+    pub lr_factor: f64,
+}
+
+/// A training loss, summed over answers.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Loss {
+    pub total: f64,
+    /// Its parts, if the network names any.
+    pub terms: BTreeMap<String, f64>,
+}
+
+impl Loss {
+    pub fn add(&mut self, other: Self) {
+        self.total += other.total;
+        other.terms.into_iter().for_each(|(name, sum)| *self.terms.entry(name).or_default() += sum);
+    }
+}
+
 /// A network with its optimiser, which learns from batches of `T`. A loss is a sum over answers.
 pub trait Trainable<T> {
     /// The name of the file that [`Trainable::save_weights`] writes.
     const WEIGHTS_FILE: &str;
 
-    /// Takes a step on each of one or more of the first batches, and returns their losses. A step
-    /// descends its loss over `mean_rows`, and the batch's seed decides all its random draws.
-    fn steps(&mut self, batches: &[(&[T], i64)], mean_rows: f64) -> Result<Vec<f64>>;
+    /// Takes one or more of the first steps, and returns their losses. A step descends its loss over
+    /// `mean_rows`.
+    fn steps(&mut self, steps: &[TrainingStep<T>], mean_rows: f64) -> Result<Vec<Loss>>;
+
+    /// Readies the averaged weights for validation, given the epoch's batches. It may be repeated.
+    fn finish_epoch(&mut self, _batches: &[MiniBatch<T>]) -> Result<()> {
+        Ok(())
+    }
 
     /// The loss of the averaged weights.
     fn validation_loss(&mut self, batches: &[MiniBatch<T>]) -> Result<f64>;
@@ -53,16 +84,17 @@ pub(super) struct TchNetwork<'a, L> {
 impl<T, L: Fn(Phase, &[T]) -> Tensor> Trainable<T> for TchNetwork<'_, L> {
     const WEIGHTS_FILE: &'static str = SAFETENSORS_FILE;
 
-    fn steps(&mut self, batches: &[(&[T], i64)], mean_rows: f64) -> Result<Vec<f64>> {
+    fn steps(&mut self, steps: &[TrainingStep<T>], mean_rows: f64) -> Result<Vec<Loss>> {
         let count = if self.vars.device().is_cuda() { GPU_STEPS_PER_READ } else { 1 };
-        let step = |&(batch, seed): &(&[T], i64)| {
-            tch::manual_seed(seed);
-            let sum = (self.loss)(Phase::Training, batch);
+        let step = |step: &TrainingStep<T>| {
+            tch::manual_seed(step.seed);
+            let sum = (self.loss)(Phase::Training, step.items);
             (&sum / mean_rows).backward();
-            self.optimiser.step();
+            self.optimiser.step(step.lr_factor);
             sum.detach()
         };
-        read_losses(batches.iter().take(count).map(step))
+        let totals = read_losses(steps.iter().take(count).map(step))?;
+        Ok(totals.into_iter().map(|total| Loss { total, ..Loss::default() }).collect())
     }
 
     fn validation_loss(&mut self, batches: &[MiniBatch<T>]) -> Result<f64> {

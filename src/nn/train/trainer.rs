@@ -1,8 +1,8 @@
 //! The training loop of every network: epochs, early stopping, best weights and checkpoints.
 
-use std::fs;
 use std::io::BufRead;
 use std::path::Path;
+use std::{fs, mem};
 
 use anyhow::{Result, ensure};
 use rand::RngExt;
@@ -15,7 +15,7 @@ use super::early_stopping::{EarlyStopping, KeptEpoch, StoppingDecision};
 use super::monitor::{Curve, Monitor, TRAINER_STATE_FILE};
 use super::optimiser::AdamW;
 use super::settings::{Runtime, Train};
-use super::trainable::{SAFETENSORS_FILE, TchNetwork, Trainable};
+use super::trainable::{Loss, SAFETENSORS_FILE, TchNetwork, Trainable, TrainingStep};
 use crate::nn::phase::Phase;
 use crate::rng::{self, Rng};
 
@@ -29,7 +29,9 @@ struct TrainingState {
     curve: Curve,
     /// The number of batches done in the current epoch, and the sum of their losses.
     batches: usize,
-    loss: f64,
+    loss: Loss,
+    /// The validation loss of the best epoch.
+    kept_loss: f64,
     stopping: EarlyStopping,
     stopped: bool,
 }
@@ -39,15 +41,25 @@ pub fn validation_rng() -> Rng {
     rng::stream("validation batches", 0)
 }
 
+/// The random numbers that choose an epoch's batches, from epoch 1.
+pub fn epoch_rng(seed: u64, epoch: usize) -> Rng {
+    rng::named_stream("epoch", seed, &epoch.to_string())
+}
+
 pub struct Trainer<'a> {
     pub settings: &'a Train,
     pub seed: u64,
     /// Where the best weights are saved.
     pub folder: &'a Path,
-    /// Whether to save [`TRAINER_STATE_FILE`] there too, so that a longer run can resume from it.
-    pub keep_state: bool,
+    /// The epoch to pause after, saving [`TRAINER_STATE_FILE`] for a longer run to resume from.
+    pub pause_after: Option<usize>,
     pub monitor: &'a dyn Monitor,
+    pub score: Box<ScoreFn<'a>>,
 }
+
+/// Gives the named validation metric of the weights in the trainer's folder, and that value with the
+/// sign that makes higher better.
+type ScoreFn<'a> = dyn Fn(&str) -> Result<(f64, f64)> + 'a;
 
 impl Trainer<'_> {
     /// Creates an empty variable store, and seeds libtorch for weight initialisation.
@@ -82,50 +94,80 @@ impl Trainer<'_> {
         let mut state = self.resume(network)?;
         let validation = batches(Phase::Evaluation, &mut validation_rng());
 
-        while !state.stopped && state.curve.val_loss.len() < self.settings.epochs.0 {
+        let last_epoch = self.pause_after.unwrap_or(self.settings.epochs.0);
+        while !state.stopped && state.curve.val_loss.len() < last_epoch {
             let epoch = state.curve.val_loss.len() + 1;
             let diverged = format!("training diverged in epoch {epoch}; lower train.lr");
-            let epoch_rng = &mut rng::named_stream("epoch", self.seed, &epoch.to_string());
+            let epoch_rng = &mut epoch_rng(self.seed, epoch);
             let training = batches(Phase::Training, epoch_rng);
             // Dividing each batch by its own size would overweight the answers of short histories.
             let mean_batch_rows = rows(&training) / training.len() as f64;
-            let items = training.iter().map(|batch| batch.items.as_slice());
-            let seeded = Vec::from_iter(items.zip(epoch_rng.random_iter()));
-            while state.batches < seeded.len() {
+            let (done, all) =
+                ((epoch - 1) * training.len(), self.settings.epochs.0 * training.len());
+            let steps = (done..).zip(&training).zip(epoch_rng.random_iter());
+            let steps = Vec::from_iter(steps.map(|((done, MiniBatch { items, .. }), seed)| {
+                TrainingStep { items, seed, lr_factor: self.settings.lr_factor(done, all) }
+            }));
+            while state.batches < steps.len() {
                 self.monitor.checkpoint(&|| self.snapshot(&state, network))?;
-                let (done, total_batches) =
-                    ((epoch - 1) * training.len(), self.settings.epochs.0 * training.len());
-                self.monitor.progress(done + state.batches, total_batches);
-                for loss in network.steps(&seeded[state.batches..], mean_batch_rows)? {
-                    (state.batches, state.loss) = (state.batches + 1, state.loss + loss);
+                self.monitor.progress(done + state.batches, last_epoch * training.len());
+                for loss in network.steps(&steps[state.batches..], mean_batch_rows)? {
+                    state.batches += 1;
+                    state.loss.add(loss);
                 }
-                ensure!(state.loss.is_finite(), diverged);
+                ensure!(state.loss.total.is_finite(), diverged);
             }
+            network.finish_epoch(&training)?;
 
             let mut total = 0.0;
             for batches in validation.chunks(VALIDATION_BATCHES_BETWEEN_CHECKPOINTS) {
                 self.monitor.checkpoint(&|| self.snapshot(&state, network))?;
                 total += network.validation_loss(batches)?;
             }
-            let (train, val) = (state.loss / rows(&training), total / rows(&validation));
+            let (loss, val) = (mem::take(&mut state.loss), total / rows(&validation));
             ensure!(val.is_finite(), diverged);
+            let train = loss.total / rows(&training);
             self.monitor.log(format!("epoch {epoch}: train loss {train:.4}, val loss {val:.5}"));
+            for (name, sum) in loss.terms {
+                state.curve.push_named(format!("loss_{name}"), sum / rows(&training));
+            }
+            let mut cost = val;
+            if let Some(metric) = &self.settings.monitor {
+                let (value, objective) = self.score_latest(network, metric)?;
+                state.curve.push_named(format!("monitored_{metric}"), value);
+                cost = -objective;
+            }
             state.curve.push(Some(train), val, self.monitor);
-            (state.batches, state.loss) = (0, 0.0);
-            match state.stopping.update(val) {
+            state.batches = 0;
+            match state.stopping.update(cost) {
                 StoppingDecision::Best => {
+                    state.kept_loss = val;
                     network.save_weights(&self.folder.join(N::WEIGHTS_FILE))?
                 }
                 StoppingDecision::Continue => {}
                 StoppingDecision::Stop => state.stopped = true,
             }
         }
-        if self.keep_state {
+        if self.pause_after.is_some() {
             fs::write(self.folder.join(TRAINER_STATE_FILE), self.snapshot(&state, network)?)?;
         }
         state.curve.save(self.folder)?;
         let items = validation.into_iter().flat_map(|batch| batch.items).collect();
-        Ok(KeptEpoch { loss: state.stopping.best(), items })
+        Ok(KeptEpoch { loss: state.kept_loss, items })
+    }
+
+    /// Scores the averaged weights, and leaves the best ones so far in the folder.
+    fn score_latest<T, N: Trainable<T>>(
+        &self,
+        network: &mut N,
+        metric: &str,
+    ) -> Result<(f64, f64)> {
+        let file = self.folder.join(N::WEIGHTS_FILE);
+        let best = fs::read(&file).unwrap_or_default();
+        network.save_weights(&file)?;
+        let score = (self.score)(metric)?;
+        fs::write(file, best)?;
+        Ok(score)
     }
 
     /// Serialises a checkpoint: a line of JSON, the optimiser's state, then the best weights so
@@ -142,9 +184,14 @@ impl Trainer<'_> {
 
     fn resume<T, N: Trainable<T>>(&self, network: &mut N) -> Result<TrainingState> {
         let Some(snapshot) = self.monitor.resume() else {
-            let (curve, stopping) =
-                (Curve::default(), EarlyStopping::new(self.settings.patience.0));
-            return Ok(TrainingState { curve, batches: 0, loss: 0.0, stopping, stopped: false });
+            return Ok(TrainingState {
+                curve: Curve::default(),
+                batches: 0,
+                loss: Loss::default(),
+                kept_loss: f64::MAX,
+                stopping: EarlyStopping::new(self.settings.patience.0),
+                stopped: false,
+            });
         };
         let (mut rest, mut line) = (snapshot.as_slice(), String::new());
         rest.read_line(&mut line)?;

@@ -1,18 +1,21 @@
 //! A data set that has been read and split.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 
-use super::images::{EncoderFiles, ImageSource};
 use super::query::QueryInputs;
 use super::source::DataSource;
+use super::vectors::{EncoderFiles, VectorSource};
 use crate::data::{DataSummary, PrepareOptions, SplitName};
+use crate::dataset::{ByEntity, Entity};
 use crate::engine::{Engine, Input};
 use crate::error::require;
 use crate::eval::confused_items::ConfusedImage;
 use crate::models::{Needs, PredictionTarget};
-use crate::steps::images::ImageStore;
 use crate::steps::prepare::{Prepare, Splits};
 use crate::steps::thumbnails::Thumbnails;
+use crate::steps::vectors::{Subjects, VectorStore};
 
 pub struct Dataset {
     pub summary: DataSummary,
@@ -21,7 +24,9 @@ pub struct Dataset {
     pub query: Option<QueryInputs>,
     pub taxonomy: Option<Input>,
     pub splits: Splits,
-    images: Option<ImageSource>,
+    pub side_tables: ByEntity<Option<Input>>,
+    images: Option<VectorSource>,
+    vectors: ByEntity<Option<VectorSource>>,
 }
 
 impl Dataset {
@@ -30,7 +35,9 @@ impl Dataset {
         source: DataSource,
         mut options: PrepareOptions,
     ) -> Result<Self> {
-        let DataSource { answers, candidates, partitioned, query, taxonomy, images } = source;
+        let DataSource {
+            answers, candidates, partitioned, query, taxonomy, images, vectors, ..
+        } = source;
         options.columns.split.take_if(|_| partitioned);
         let label = options.fold.map_or("answers".into(), |fold| format!("answers, fold {fold}"));
         let is_encoding_given = options.settings.encoding.is_some();
@@ -44,6 +51,8 @@ impl Dataset {
             files: queried.as_ref().map_or(answers, |queried| queried.results.clone()),
             candidates: queried.as_ref().map_or(candidates, |queried| queried.candidates.clone()),
             taxonomy: taxonomy.map(|path| engine.input(&path)).transpose()?,
+            side_tables: source.side_tables.try_map(|_, path| engine.input(path))?,
+            edges: source.edges.map(|path| engine.input(&path)).transpose()?,
             options,
         };
         let (mut summary, splits) = engine.run(&step, &label)?;
@@ -60,7 +69,8 @@ impl Dataset {
             }
             None => (step.files.into_iter().map(|(_, file)| file).collect(), None),
         };
-        Ok(Self { summary, files, query, taxonomy: step.taxonomy, splits, images })
+        let (taxonomy, side_tables) = (step.taxonomy, step.side_tables);
+        Ok(Self { summary, files, query, taxonomy, splits, side_tables, images, vectors })
     }
 
     pub fn split(&self, name: SplitName) -> Input {
@@ -90,6 +100,11 @@ impl Dataset {
             _ if self.lacks_images(needs) => {
                 Some("it reads image features, and this data has none")
             }
+            _ if needs.vectors && !needs.vectors_optional && self.vectors.iter().count() == 0 => {
+                Some(
+                    "it reads text, and this data's items and concepts have no `text` or `vectors`",
+                )
+            }
             PredictionTarget::Recognition if !options_are_concepts => {
                 Some("it needs options that are concepts")
             }
@@ -113,36 +128,101 @@ impl Dataset {
         })
     }
 
+    fn subjects(&self, entity: Entity) -> Subjects {
+        let items = |&split: &SplitName| (split, self.splits.items(split));
+        match entity {
+            Entity::Item => Subjects::Items(self.summary.rows.keys().map(items).collect()),
+            Entity::Concept => Subjects::Concepts(self.splits.concepts()),
+        }
+    }
+
     /// The image features, if the model reads any and there are any.
-    pub fn image_store(&self, engine: &Engine, needs: Needs) -> Result<Option<ImageStore>> {
+    pub fn image_store(&self, engine: &Engine, needs: Needs) -> Result<Option<VectorStore>> {
         let Some(source) = self.images.as_ref().filter(|_| needs.images) else { return Ok(None) };
         require!(
             self.summary.has_items,
             "images are matched to items, and this data has no `item` column"
         );
-        let items = |&split: &SplitName| (split, self.splits.items(split));
-        source.store(engine, self.summary.rows.keys().map(items).collect()).map(Some)
+        let (subjects, texts) = (self.subjects(Entity::Item), self.splits.texts(Entity::Item));
+        let store = source.store(engine, subjects, texts, "image features")?;
+        require!(
+            store.coverage.matched > 0,
+            "no id in the image features matches an item of the answers"
+        );
+        Ok(Some(store))
     }
 
-    /// The encoder that computes the image features, if they come from image files.
-    pub fn encoder(&self, engine: &Engine) -> Result<Option<EncoderFiles>> {
+    /// The vectors of texts, or the user's own, if the model reads any and there are any.
+    pub fn vector_stores(
+        &self,
+        engine: &Engine,
+        needs: Needs,
+    ) -> Result<ByEntity<Option<VectorStore>>> {
+        if !needs.vectors {
+            return Ok(ByEntity::default());
+        }
+        self.vectors.try_map(|entity, source| {
+            let (plural, texts) = (entity.plural(), self.splits.texts(entity));
+            let store = source.store(engine, self.subjects(entity), texts, plural)?;
+            require!(
+                store.coverage.matched > 0 || !self.summary.rows.contains_key(&SplitName::Train),
+                "`data.{plural}` has no text or vector for any of the answers' {plural}, such as `{}`",
+                store.coverage.example.unwrap_or_default()
+            );
+            Ok(store)
+        })
+    }
+
+    /// The encoder of the image files, if there are any.
+    pub fn image_encoder(&self, engine: &Engine) -> Result<Option<EncoderFiles>> {
         self.images.as_ref().map_or(Ok(None), |source| source.encoder(engine))
+    }
+
+    pub fn text_encoder(&self, engine: &Engine) -> Result<Option<EncoderFiles>> {
+        self.vectors.iter().find_map(|(_, source)| source.encoder(engine).transpose()).transpose()
+    }
+
+    /// The NPZ files of the user's own vectors.
+    pub fn vector_files(&self, engine: &Engine, entity: Entity) -> Result<Vec<PathBuf>> {
+        self.vectors[entity].as_ref().map_or(Ok(Vec::new()), |source| source.arrays(engine))
     }
 
     /// The test images that learners get wrong most, if there are image files.
     pub fn thumbnails(&self, engine: &Engine) -> Result<Option<Vec<ConfusedImage>>> {
-        let Some(folder) = self.images.as_ref().and_then(ImageSource::folder) else {
+        let Some(folder) = self.images.as_ref().and_then(VectorSource::image_folder) else {
             return Ok(None);
         };
-        let (split, common_names) = (self.split(SplitName::Test), self.splits.common_names());
+        let (split, display_names) = (self.split(SplitName::Test), self.splits.display_names());
         Ok(Some(engine.run(
-            &Thumbnails { split, images: engine.input(folder)?, common_names },
+            &Thumbnails { split, images: engine.input(folder)?, display_names },
             "test images",
         )?))
     }
 
-    /// The warnings from building [`Dataset::image_store`].
-    pub fn image_warnings(&self, engine: &Engine, needs: Needs) -> Result<Vec<String>> {
-        Ok(self.image_store(engine, needs)?.map(|store| store.warnings).unwrap_or_default())
+    /// What a model with these needs finds missing or repeated among the images and the vectors.
+    pub fn vector_warnings(&self, engine: &Engine, needs: Needs) -> Result<Vec<String>> {
+        let mut warnings = Vec::new();
+        let mut counts = Vec::new();
+        if let Some(store) = self.image_store(engine, needs)? {
+            warnings = store.warnings;
+            let missing =
+                "rows have an image without features, and are marked as missing for the models";
+            let repeated = "images have features more than once; the first are used";
+            counts.push((store.coverage.repeated, repeated.into()));
+            counts.push((store.coverage.rows_without, missing.into()));
+        }
+        for (entity, VectorStore { coverage, .. }) in self.vector_stores(engine, needs)?.iter() {
+            // Texts were counted when their table was read.
+            if let Some(VectorSource::Arrays { .. }) = self.vectors[entity] {
+                let (plural, example) =
+                    (entity.plural(), coverage.example.as_deref().unwrap_or(""));
+                let missing = format!("{plural} have no vector, such as `{example}`");
+                let repeated = format!("{plural} have a vector more than once; the first is used");
+                counts.extend([(coverage.names_without, missing), (coverage.repeated, repeated)]);
+            }
+        }
+        counts.retain(|&(count, _)| count > 0);
+        warnings.extend(counts.iter().map(|(count, text)| format!("{count} {text}")));
+        Ok(warnings)
     }
 }

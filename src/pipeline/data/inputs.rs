@@ -1,4 +1,4 @@
-//! Computes what a model reads beside a split's rows: features, image features and common names.
+//! Computes what a model reads beside a split's rows: features, vectors and descriptions.
 
 use anyhow::Result;
 
@@ -25,7 +25,8 @@ pub struct InputBuilder<'a> {
 impl<'a> InputBuilder<'a> {
     /// For a model that is yet to be fitted on the data set's training split.
     pub fn for_training(engine: &'a Engine, dataset: &'a Dataset, needs: Needs) -> Result<Self> {
-        let step = CountAnswers { train: dataset.split(SplitName::Train) };
+        let vectors = dataset.vector_stores(engine, needs)?.map(|_, it| it.split(SplitName::Train));
+        let step = CountAnswers { train: dataset.split(SplitName::Train), vectors };
         let stats = needs.features.then(|| engine.run(&step, "training learners")).transpose()?;
         Ok(Self { engine, dataset, needs, target_stats: stats })
     }
@@ -49,14 +50,18 @@ impl<'a> InputBuilder<'a> {
             SplitName::Train => EncodingMode::Training,
             SplitName::Val | SplitName::Test => EncodingMode::HeldOut,
         };
+        let vectors = dataset.vector_stores(engine, needs)?.map(|_, store| store.split(name));
         let features = |target_stats: Input| {
-            let step = ComputeFeatures { split: split.clone(), target_stats, mode };
+            let (split, vectors) = (split.clone(), vectors.clone());
+            let step = ComputeFeatures { split, target_stats, vectors, mode };
             engine.run(&step, &format!("{name} rows"))
         };
         Ok(SplitInputs {
             images: dataset.image_store(engine, needs)?.map(|store| store.split(name)),
             features: self.target_stats.clone().map(features).transpose()?,
-            common_names: needs.common_names.then(|| dataset.splits.common_names()),
+            descriptions: needs.descriptions.then(|| dataset.splits.descriptions()),
+            edges: (needs.python && name == SplitName::Train).then(|| dataset.splits.edges()),
+            vectors,
             split,
         })
     }

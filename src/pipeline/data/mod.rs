@@ -2,11 +2,11 @@
 
 mod dataset;
 mod datasets;
-mod images;
 mod inputs;
 mod location;
 mod query;
 mod source;
+mod vectors;
 
 pub use dataset::Dataset;
 pub use datasets::Datasets;
@@ -14,3 +14,4 @@ pub use inputs::InputBuilder;
 pub use location::fetch_checkpoint;
 pub use query::QueryInputs;
 pub use source::{DataSource, simulate};
+pub use vectors::EncoderFiles;

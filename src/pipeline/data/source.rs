@@ -4,13 +4,15 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::images::ImageSource;
 use super::location::DataLocation;
 use super::query::QueryPlan;
+use super::vectors::VectorSource;
 use crate::data::query::ColumnTypes;
 use crate::data::simulator::{self, Simulation};
 use crate::data::{DataConfig, Format, SplitName, check_cleverbirds_columns, layout};
+use crate::dataset::ByEntity;
 use crate::engine::{Engine, Input};
+use crate::models::Needs;
 use crate::steps::simulate::Simulate;
 
 /// A data set's files.
@@ -23,7 +25,10 @@ pub struct DataSource {
     pub(super) partitioned: bool,
     pub(super) query: Option<QueryPlan>,
     pub(super) taxonomy: Option<PathBuf>,
-    pub(super) images: Option<ImageSource>,
+    pub(super) side_tables: ByEntity<Option<PathBuf>>,
+    pub(super) edges: Option<PathBuf>,
+    pub(super) images: Option<VectorSource>,
+    pub(super) vectors: ByEntity<Option<VectorSource>>,
 }
 
 impl DataSource {
@@ -73,9 +78,23 @@ impl DataSource {
             }
         }
 
-        let images = ImageSource::locate(engine, config, root)?;
-        let query = QueryPlan::locate(engine, config)?;
-        Ok(Self { answers, candidates: None, partitioned, query, taxonomy, images })
+        let side = config.side_tables();
+        let vectors = |entity| {
+            side[entity]
+                .as_ref()
+                .map_or(Ok(None), |it| VectorSource::of_side_table(engine, config, it))
+        };
+        Ok(Self {
+            answers,
+            candidates: None,
+            partitioned,
+            taxonomy,
+            side_tables: ByEntity::new(|entity| side[entity].as_ref()?.path.clone()),
+            edges: config.concepts.as_ref().and_then(|it| Some(it.edges.as_ref()?.path.clone())),
+            images: VectorSource::of_images(engine, config, root)?,
+            vectors: ByEntity::try_new(vectors)?,
+            query: QueryPlan::locate(engine, config)?,
+        })
     }
 
     /// Makes the query read these files as it read a model's training data, which had these types.
@@ -85,12 +104,15 @@ impl DataSource {
         }
     }
 
-    /// The local paths of the answers, of the query's tables and, if asked, of the image features.
-    pub fn fetch(self, engine: &Engine, with_images: bool) -> Result<Vec<PathBuf>> {
+    /// The local paths of all that a model with these needs reads, or without any, of all there is.
+    pub fn fetch(self, engine: &Engine, needs: Option<Needs>) -> Result<Vec<PathBuf>> {
         let mut files = Vec::from_iter(self.answers.into_iter().map(|(_, file)| file));
         files.extend(self.query.into_iter().flat_map(|query| query.tables.into_values().flatten()));
-        if let Some(images) = self.images.filter(|_| with_images) {
-            files.extend(images.files(engine)?);
+        files.extend(self.side_tables.iter().map(|(_, file)| file.clone()).chain(self.edges));
+        let images = self.images.iter().filter(|_| needs.is_none_or(|needs| needs.images));
+        let vectors = self.vectors.iter().filter(|_| needs.is_none_or(|needs| needs.vectors));
+        for source in images.chain(vectors.map(|(_, source)| source)) {
+            files.extend(source.files(engine)?);
         }
         Ok(files)
     }

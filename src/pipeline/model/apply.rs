@@ -18,8 +18,8 @@ use crate::error::{bad_input, require};
 use crate::eval::trace::{Trace, TraceRequest, TracedConcepts};
 use crate::experiment::{Experiment, Host, Plan};
 use crate::messages;
-use crate::models::saved::{ModelFolder, Reading, Roster};
-use crate::models::{Parameters, PredictionTarget, Saved, TRAINING_DIR};
+use crate::models::saved::{ModelFolder, Reading, Roster, SavedEncoder};
+use crate::models::{Parameters, PredictionTarget, Saved, TRAINING_DIR, notebook};
 use crate::nn::{Device, Runtime, Train};
 use crate::pipeline::context::require_device;
 use crate::pipeline::data::{DataSource, Dataset};
@@ -80,6 +80,15 @@ impl ModelRequest<'_> {
         self.on_input(engine, |on| Ok(on.trace(request)?.remove(0)))
     }
 
+    /// Writes the input as one batch of a PyTorch module, and returns a summary of what was read.
+    pub fn write_batch(&self, engine: &Engine, out: &Path) -> Result<DataSummary> {
+        let write = |on: ModelOnData| {
+            let input = on.inputs(SplitName::Test)?.open(&on.model.training_dir())?;
+            notebook::write_batch(&on.model.spec, &on.model.folder, &input, out)
+        };
+        Ok(self.on_input(engine, write)?.1)
+    }
+
     /// Reads the input as test rows, and calls `body` with the model on them.
     fn on_input<T>(
         &self,
@@ -107,14 +116,14 @@ impl ModelRequest<'_> {
                 self.input.display()
             ));
         }
-        require_same_encoder(self.model, engine, dataset)?;
+        require_same_encoders(self.model, engine, dataset)?;
 
         let model = &self.model.trained_model(engine, train.runtime())?;
         let options = JobOptions::new(&model.spec.kind);
         let result = body(ModelOnData { engine, model, dataset, observed: None, options })?;
 
         let mut summary = dataset.summary.clone();
-        summary.warnings.extend(dataset.image_warnings(engine, needs)?);
+        summary.warnings.extend(dataset.vector_warnings(engine, needs)?);
         summary.warnings.extend(dataset.members_warning(&model.spec.kind, needs));
         summary.warnings.extend(self.unseen_warnings(&dataset.split(SplitName::Test))?);
         Ok((result, summary))
@@ -133,7 +142,12 @@ impl ModelRequest<'_> {
         }
         layers.extend(Document::assignments(self.assignments)?);
         layers.push(path_layer("train", self.input, format!("--input {}", self.input.display())));
-        layers.extend(self.image_settings(&config::merge(&layers)?.get("data"))?);
+        let data = config::merge(&layers)?.get("data");
+        layers.extend(self.image_settings(&data)?);
+        if let Some(saved) = self.model.reading.as_ref().and_then(|it| it.text_encoder.as_ref()) {
+            let at_home = self.model.home.as_ref().and_then(|home| home.text_encoder.as_ref());
+            layers.extend(encoder_layer("text_encoder", saved, at_home, &data)?);
+        }
         let merged = config::merge(&layers)?;
         for (key, section) in merged.entries() {
             section.require(
@@ -203,20 +217,12 @@ impl ModelRequest<'_> {
             })?;
             layers.push(path_layer("images", images, "the model's training images".into()));
         }
-        if !data.get("encoder").is_set() {
-            let address = saved.address.as_ref().filter(|name| name.starts_with(Address::SCHEME));
-            let encoder =
-                address.map(PathBuf::from).or_else(|| home?.encoder.clone()).ok_or_else(|| {
-                    bad_input!(
-                        "the model's image encoder was a folder: give it as --set data.encoder=DIR"
-                    )
-                })?;
-            layers.push(path_layer(
-                "encoder",
-                &encoder,
-                "the model's encoder (--set data.encoder=DIR moves it)".into(),
-            ));
-        }
+        layers.extend(encoder_layer(
+            "encoder",
+            saved,
+            home.and_then(|it| it.encoder.as_ref()),
+            data,
+        )?);
         Ok(layers)
     }
 
@@ -256,7 +262,7 @@ impl ModelRequest<'_> {
     pub fn input_files(&self, engine: &Engine) -> Result<Vec<PathBuf>> {
         let (config, _) = self.settings()?;
         let mut files =
-            DataSource::locate(engine, &config)?.fetch(engine, self.model.needs.images)?;
+            DataSource::locate(engine, &config)?.fetch(engine, Some(self.model.needs))?;
         files.extend(config.mapping.into_iter().chain(config.taxonomy));
         files.extend(self.candidates.map(Path::to_owned));
         files.extend(self.model.originals());
@@ -266,6 +272,24 @@ impl ModelRequest<'_> {
 
 fn path_layer(key: &str, path: &Path, origin: String) -> Document {
     Document::literal(json!({ "data": { key: path.to_string_lossy() } }), Origin::Flag(origin))
+}
+
+/// The layer that names a model's own encoder, unless the `data` section so far names one as `key`.
+fn encoder_layer(
+    key: &str,
+    saved: &SavedEncoder,
+    at_home: Option<&PathBuf>,
+    data: &Document,
+) -> Result<Option<Document>> {
+    if data.get(key).is_set() {
+        return Ok(None);
+    }
+    let address = saved.address.as_ref().filter(|name| name.starts_with(Address::SCHEME));
+    let encoder = address.map(Path::new).or(at_home.map(PathBuf::as_path)).ok_or_else(|| {
+        bad_input!("the model's encoder was a folder: give it as --set data.{key}=DIR")
+    })?;
+    let origin = format!("the model's encoder (--set data.{key}=DIR moves it)");
+    Ok(Some(path_layer(key, encoder, origin)))
 }
 
 /// Fails unless the model predicts on this machine, with code that may be run.
@@ -289,17 +313,23 @@ fn multi_concept(model: &ModelFolder, data: &Document) -> Result<MultiConcept> {
     Ok(trained)
 }
 
-/// Fails if the data set's images are encoded by another encoder than the model's were.
-pub fn require_same_encoder(model: &ModelFolder, engine: &Engine, dataset: &Dataset) -> Result<()> {
-    let Some(saved) = model.reading.as_ref().and_then(|it| it.encoder.as_ref()) else {
-        return Ok(());
-    };
-    let Some(found) = dataset.encoder(engine)? else { return Ok(()) };
-    require!(
-        found.hashes() == saved.hashes,
-        "the files of the encoder {} differ from those that the model was trained with",
-        found.location.display()
-    );
+/// Fails if the data set's images or texts go through another encoder than the model's did.
+pub fn require_same_encoders(
+    model: &ModelFolder,
+    engine: &Engine,
+    dataset: &Dataset,
+) -> Result<()> {
+    let Some(Reading { encoder, text_encoder, .. }) = &model.reading else { return Ok(()) };
+    let finders = [Dataset::image_encoder, Dataset::text_encoder];
+    for (saved, find) in [encoder, text_encoder].into_iter().zip(finders) {
+        let Some(saved) = saved else { continue };
+        let Some(found) = find(dataset, engine)? else { continue };
+        require!(
+            found.hashes() == saved.hashes,
+            "the files of the encoder {} differ from those that the model was trained with",
+            found.location.display()
+        );
+    }
     Ok(())
 }
 

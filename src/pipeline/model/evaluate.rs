@@ -4,10 +4,12 @@ use anyhow::Result;
 
 use crate::config::Fraction;
 use crate::data::SplitName;
+use crate::dataset::Texts;
 use crate::engine::{Engine, Input, JobOptions, Step};
 use crate::eval::RowSelection;
 use crate::eval::audit::AuditOutcome;
 use crate::eval::trace::{Trace, TraceRequest};
+use crate::json;
 use crate::llm::ReplyCounts;
 use crate::models::saved::TrainedModel;
 use crate::pipeline::data::{Dataset, InputBuilder};
@@ -48,7 +50,15 @@ impl ModelOnData<'_> {
 
     /// Traces what the model expects of some of the test learners.
     pub fn trace(&self, request: TraceRequest) -> Result<Vec<Trace>> {
-        self.run(SplitName::Test, |model, rows| TraceLearners { model, rows, request })
+        let mut traces =
+            self.run(SplitName::Test, |model, rows| TraceLearners { model, rows, request })?;
+        let shown: Texts = json::read(&self.dataset.splits.display_names())?;
+        for Trace { concepts, names, .. } in &mut traces {
+            names.extend(
+                concepts.iter().filter_map(|id| Some((id.clone(), shown.get(id)?.clone()))),
+            );
+        }
+        Ok(traces)
     }
 }
 

@@ -8,14 +8,15 @@ use serde_json::json;
 
 use super::models::Evaluation;
 use crate::data::query::LearnerTables;
-use crate::data::{Format, SplitName};
+use crate::data::{Format, SideTable, SplitName};
+use crate::dataset::{ByEntity, Entity};
 use crate::engine::{Engine, Input};
 use crate::experiment::Config;
 use crate::features::TargetStats;
 use crate::files;
 use crate::models::TRAINING_DIR;
 use crate::models::saved::{Home, NewFolder, Reading, Roster, SavedEncoder, SavedQuery, Training};
-use crate::pipeline::data::{Dataset, QueryInputs};
+use crate::pipeline::data::{Dataset, EncoderFiles, QueryInputs};
 use crate::remote::Address;
 use crate::report::OutputFolder;
 
@@ -47,7 +48,8 @@ pub fn export(
         .query
         .as_ref()
         .map(|inputs| save_query(inputs, dataset, saves_learners, &mut files));
-    let encoder = if config.needs.images { dataset.encoder(engine)? } else { None };
+    let encoder = if config.needs.images { dataset.image_encoder(engine)? } else { None };
+    let text_encoder = if config.needs.vectors { dataset.text_encoder(engine)? } else { None };
     let reading = Reading {
         format: if data.format == Format::Simulated { Format::Cleverbirds } else { data.format },
         columns: summary.columns.clone(),
@@ -56,14 +58,11 @@ pub fn export(
         query: query.transpose()?,
         backbone: data.backbone.clone(),
         image_precision: data.image_precision,
-        encoder: encoder.as_ref().map(|encoder| SavedEncoder {
-            address: encoder
-                .location
-                .to_str()
-                .filter(|name| name.starts_with(Address::SCHEME))
-                .map(Into::into),
-            hashes: encoder.hashes(),
-        }),
+        encoder: encoder.as_ref().map(save_encoder),
+        side: ByEntity::try_new(|entity| {
+            save_side_table(engine, dataset, entity, config, &mut files)
+        })?,
+        text_encoder: text_encoder.as_ref().map(save_encoder),
     };
     let folder = NewFolder {
         model: model.spec.clone(),
@@ -75,10 +74,44 @@ pub fn export(
             fit: Some(model.folder.to_path_buf()),
             images: data.images.as_ref().map(path::absolute).transpose()?,
             encoder: encoder.map(|encoder| encoder.location),
+            text_encoder: text_encoder.map(|encoder| encoder.location),
         },
     };
     folder
         .write(&out.staged(name), engine.cache(), |source, file| out.copy(source, &name.join(file)))
+}
+
+fn save_encoder(encoder: &EncoderFiles) -> SavedEncoder {
+    let address = encoder.location.to_str().filter(|name| name.starts_with(Address::SCHEME));
+    SavedEncoder { address: address.map(Into::into), hashes: encoder.hashes() }
+}
+
+/// Adds to `files` what the model reads about items or concepts. Their links are in the fit's files.
+fn save_side_table(
+    engine: &Engine,
+    dataset: &Dataset,
+    entity: Entity,
+    config: &Config,
+    files: &mut BTreeMap<PathBuf, PathBuf>,
+) -> Result<Option<SideTable>> {
+    let Some(table) = dataset.summary.side[entity].clone() else { return Ok(None) };
+    let (mut table, folder) = (SideTable { edges: None, ..table }, Path::new(entity.plural()));
+    if config.needs.vectors {
+        for file in dataset.vector_files(engine, entity)? {
+            let name = Path::new(file.file_name().unwrap_or_default()).with_extension("npz");
+            files.insert(table.vectors.insert(folder.join("vectors")).join(name), file);
+        }
+    }
+    table.text.take_if(|_| !config.needs.vectors || table.vectors.is_some());
+    match &dataset.side_tables[entity] {
+        Some(file) if table.reads_columns() => {
+            file.require_unchanged()?;
+            let name = folder.join("table").with_extension(file.extension().unwrap_or_default());
+            files.insert(table.path.insert(name).clone(), file.to_path_buf());
+        }
+        _ => table.id = None,
+    }
+    Ok((table.path.is_some() || table.vectors.is_some()).then_some(table))
 }
 
 /// Whether a file of a fit has hashes of learners' names. Prediction never needs those.

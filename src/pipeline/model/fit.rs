@@ -5,39 +5,32 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::task::{Task, TrainingStage};
-use crate::config::Count;
 use crate::data::SplitName;
 use crate::engine::Engine;
 use crate::experiment::checkpoint;
 use crate::models::{Interpreter, Sources};
 use crate::nn::Train;
 use crate::pipeline::Context;
-use crate::pipeline::data::{Dataset, InputBuilder, fetch_checkpoint};
+use crate::pipeline::data::{Dataset, Datasets, InputBuilder, fetch_checkpoint};
 use crate::steps::fit::{FitModel, SourceInputs};
 use crate::steps::smoke::{RunSmokeTest, SmokeTestOutcome};
 
 /// The step, keyed by what the user's module read in its smoke test too.
-pub fn step(
-    context: Context,
-    task: &Task,
-    stage: TrainingStage,
-    dataset: &Dataset,
-) -> Result<FitModel> {
-    let smoke_test_reads = smoke_test(context, task, dataset)?.and_then(|test| test.reads);
-    Ok(FitModel { smoke_test_reads, ..untested_step(context, task, stage, dataset)? })
+pub fn step(datasets: &Datasets, task: &Task, stage: TrainingStage) -> Result<FitModel> {
+    let smoke_test_reads = smoke_test(datasets, task)?.and_then(|test| test.reads);
+    let dataset = datasets.get(&task.config.data, task.fold)?;
+    Ok(FitModel { smoke_test_reads, ..untested_step(datasets.context, task, stage, &dataset)? })
 }
 
-/// Tries the user's module on one batch. `None` for any other kind of model.
-pub fn smoke_test(
-    context: Context,
-    task: &Task,
-    dataset: &Dataset,
-) -> Result<Option<SmokeTestOutcome>> {
+/// Tries the user's module on one batch of the first fold. `None` for any other kind of model.
+pub fn smoke_test(datasets: &Datasets, task: &Task) -> Result<Option<SmokeTestOutcome>> {
     if !task.config.needs.python {
         return Ok(None);
     }
-    let mut fit = untested_step(context, task, TrainingStage::default(), dataset)?;
-    // One test serves all seeds, and all the trials that differ only in how they train.
+    let (context, data) = (datasets.context, &task.config.data);
+    let dataset = datasets.get(data, data.chosen_folds()[0])?;
+    let mut fit = untested_step(context, task, TrainingStage::default(), &dataset)?;
+    // One test serves all folds and seeds, and all the trials that differ only in how they train.
     let Train { batch_size, device, threads, .. } = fit.settings;
     fit.settings = Train { batch_size, device, threads, ..Train::default() };
     fit.seed = 0;
@@ -61,7 +54,6 @@ pub fn untested_step(
     if method.reads_setting("device") {
         settings.device = context.device(config);
     }
-    settings.epochs = stage.pause_after.map_or(settings.epochs, Count);
 
     // A checkpoint is keyed by its content.
     let mut model = config.model.clone();
@@ -80,7 +72,7 @@ pub fn untested_step(
         train: method.reads_train().then(|| inputs.build(SplitName::Train)).transpose()?,
         val: method.reads_val().then(|| inputs.build(SplitName::Val)).transpose()?,
         target_stats: inputs.target_stats,
-        resumable: stage.pause_after.is_some(),
+        pause_after: stage.pause_after,
         resume_from: stage.resume_from.into(),
     })
 }

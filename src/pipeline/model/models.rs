@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
-use super::apply::require_same_encoder;
+use super::apply::require_same_encoders;
 use super::evaluate::{Evaluate, InPython, InWorker, ModelOnData, Predicted, score};
 use super::fit;
 use super::prompts::{Budgets, ByPrompts, CostEstimate};
@@ -123,12 +123,12 @@ impl<'a> Models<'a> {
     ) -> Result<TrainedModel> {
         let (config, context) = (task.config, self.context());
         if let ModelSource::Saved(folder) = &self.source {
-            require_same_encoder(folder, context.engine, dataset)?;
+            require_same_encoders(folder, context.engine, dataset)?;
             let runtime =
                 Runtime { device: context.device(config), threads: config.train.threads.0 };
             return folder.trained_model(context.engine, runtime);
         }
-        let step = fit::step(context, task, stage, dataset)?;
+        let step = fit::step(&self.datasets, task, stage)?;
         match (&self.source, config.needs.method) {
             (ModelSource::CachedNetworks, FitMethod::Network | FitMethod::Program) => {
                 context.engine.find(&step)
@@ -183,7 +183,7 @@ impl<'a> Models<'a> {
     pub fn check_network(&self, task: &Task) -> Result<NetworkCheck> {
         let (engine, dataset) =
             (self.context().engine, self.datasets.get(&task.config.data, task.fold)?);
-        let fit = fit::step(self.context(), task, TrainingStage::default(), &dataset)?;
+        let fit = fit::step(&self.datasets, task, TrainingStage::default())?;
         let rows = fit.val.clone().expect("a network reads validation rows");
         let inputs = InputBuilder::for_training(engine, &dataset, task.config.needs)?;
         let candidates = inputs.build_observed(SplitName::Val, Some(Fraction(0.5)))?;
@@ -207,12 +207,7 @@ impl<'a> Models<'a> {
         let dataset = self.datasets.get(&task.config.data, task.fold)?;
         let model = match &self.source {
             ModelSource::Saved(saved) => context.engine.input(saved.files())?.hash(),
-            _ => context.engine.key(&fit::step(
-                self.context(),
-                task,
-                TrainingStage::default(),
-                &dataset,
-            )?)?,
+            _ => context.engine.key(&fit::step(&self.datasets, task, TrainingStage::default())?)?,
         };
         Ok(json!([model, task.config.eval, dataset.hashes()]))
     }
@@ -254,8 +249,7 @@ impl<'a> Models<'a> {
         {
             return Ok(Vec::new());
         }
-        let dataset = self.datasets.get(&task.config.data, task.fold)?;
-        let test = fit::smoke_test(self.context(), task, &dataset)?;
+        let test = fit::smoke_test(&self.datasets, task)?;
         Ok(test.map(|test| test.warnings).unwrap_or_default())
     }
 }

@@ -33,7 +33,8 @@ pub fn data_info(
             let names = SplitName::ALL.map(|name| name.to_string());
             info.hashes = names.into_iter().zip(dataset.hashes()).collect();
         }
-        info.files.extend(dataset.files.iter().map(|file| {
+        let side_tables = dataset.side_tables.iter().map(|(_, file)| file);
+        info.files.extend(dataset.files.iter().chain(side_tables).map(|file| {
             (file.hash(), file.file_name().unwrap_or_default().to_string_lossy().into_owned())
         }));
         info.citations.extend(config.dataset.as_deref().and_then(CatalogueEntry::named).map(cite));
@@ -51,7 +52,7 @@ pub fn data_info(
 
     let mut first = None;
     for run in outcomes.iter().filter_map(RunOutcome::finished) {
-        warnings.extend(run.dataset().image_warnings(models.context().engine, run.config.needs)?);
+        warnings.extend(run.dataset().vector_warnings(models.context().engine, run.config.needs)?);
         warnings.extend(run.dataset().members_warning(&run.config.model.kind, run.config.needs));
         if let ModelSource::Saved(saved) = &models.source {
             info.add_findings(model::overlap(saved, run.dataset())?.as_slice(), &[], &[]);

@@ -39,7 +39,7 @@ pub fn analyse(
         split: test,
         selection: selection.clone(),
         strata,
-        common_names: dataset.splits.common_names(),
+        display_names: dataset.splits.display_names(),
         folds,
         replicates: replicates.iter().map(with_scores).collect::<Result<_>>()?,
     };

@@ -9,6 +9,7 @@ use crate::data::query::check_syntax;
 use crate::engine::{Engine, StepError, allow_waiting_threads};
 use crate::error::bad_input;
 use crate::experiment::{Config, Experiment, Run, checkpoint};
+use crate::messages::log_failure;
 use crate::nn::Device;
 use crate::pipeline::context::{require_device, resolve_device};
 use crate::pipeline::model::{Models, Task};
@@ -75,7 +76,7 @@ fn smoke_test(models: &Models, experiment: &Experiment, run: &Run) -> Result<()>
         }
         Err(StepError::BadInput(problem)) => return Err(bad_input!("{label}: {problem}")),
         Err(StepError::Failed(problem)) if experiment.runs.len() > 1 => {
-            engine.log(&format!("error: {label}: {problem}"));
+            log_failure(label, &problem, |line| engine.log(line));
         }
         Err(_) => {}
     }

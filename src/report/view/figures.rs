@@ -136,8 +136,9 @@ pub fn training(renderer: &mut ChartRenderer, runs: &[RunResult]) -> Result<Vec<
             style: SeriesStyle::Line(index),
             points: (1..).map(f64::from).zip(values.iter().copied()).collect(),
         };
-        let lines =
-            [line(0, "validation", &curve.val_loss), line(1, "training", &curve.train_loss)];
+        let losses = [("validation", &curve.val_loss), ("training", &curve.train_loss)];
+        let all = losses.into_iter().chain(curve.terms()).enumerate();
+        let lines = Vec::from_iter(all.map(|(index, (name, values))| line(index, name, values)));
         let unit = if curve.train_loss.is_empty() { "trees" } else { "epochs" };
         let axes = [
             ChartAxis { label: &integer_label, ..ChartAxis::new(unit, None) },

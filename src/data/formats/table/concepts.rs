@@ -8,6 +8,8 @@ use crate::data::io::{Cell, SourceRow, means_missing};
 use crate::data::raw::RawTable;
 
 const DEFAULT_SEPARATOR: &str = "|";
+/// The concept that `without_concept = "keep"` gives.
+pub const NO_CONCEPT: &str = "(no concept)";
 
 pub struct ConceptReader<'a> {
     mapping: &'a Mapping,
@@ -62,7 +64,7 @@ impl<'a> ConceptReader<'a> {
             Some(WithoutConcept::Keep) => {
                 let text = "{} rows have no concept, and are given one shared concept";
                 table.notes.count(1, text);
-                Ok(Some(table.labels.id("(no concept)")))
+                Ok(Some(table.labels.id(NO_CONCEPT)))
             }
             None => {
                 let problem = row.cell(column).id().err().unwrap_or_default();

@@ -13,8 +13,16 @@ pub enum ColumnType {
     Inferred,
 }
 
+/// A value for each row.
+pub enum ColumnValues {
+    /// NaN where it is missing.
+    Numbers(Vec<f32>),
+    /// The distinct values, and each row's id among them.
+    Categories(Interner, Vec<u32>),
+}
+
 pub struct ExtraColumn<'a> {
-    name: &'a str,
+    pub name: &'a str,
     column: usize,
     column_type: ColumnType,
     values: Interner,
@@ -51,27 +59,32 @@ impl<'a> ExtraColumn<'a> {
         Ok(())
     }
 
-    pub fn finish(mut self, table: &mut RawTable) -> Result<()> {
-        let is_missing = |&&id: &&u32| self.numbers[id as usize].is_some_and(f32::is_nan);
-        let text = format!("{{}} rows have no value for `{}`", self.name);
-        table.notes.count(self.rows.iter().filter(is_missing).count(), &text);
+    pub fn into_values(self) -> Result<ColumnValues> {
         let non_numbers = self.numbers.iter().filter(|number| number.is_none()).count();
         let numbers = self.numbers.iter().flatten().filter(|number| !number.is_nan()).count();
         if self.column_type == ColumnType::Numeric
             || (self.column_type == ColumnType::Inferred && numbers > non_numbers)
         {
-            self.first_error.take().map_or(Ok(()), Err)?;
-            let numbers: Vec<f32> = self.numbers.iter().flatten().copied().collect();
-            table.add_numbers(self.name, &self.for_each_row(&numbers));
-        } else {
-            let values = (0..self.values.len() as u32).map(|id| self.values.name(id));
-            let tags: Vec<u32> = values.map(|value| table.tag(self.name, value)).collect();
-            table.add_tags(self.name, &self.for_each_row(&tags));
+            self.first_error.map_or(Ok(()), Err)?;
+            let numbers = self.rows.iter().filter_map(|&id| self.numbers[id as usize]);
+            return Ok(ColumnValues::Numbers(numbers.collect()));
         }
-        Ok(())
+        Ok(ColumnValues::Categories(self.values, self.rows))
     }
 
-    fn for_each_row<T: Copy>(&self, by_value: &[T]) -> Vec<T> {
-        self.rows.iter().map(|&id| by_value[id as usize]).collect()
+    /// Adds it to the table that it has a value for each row of.
+    pub fn finish(self, table: &mut RawTable) -> Result<()> {
+        let is_missing = |&&id: &&u32| self.numbers[id as usize].is_some_and(f32::is_nan);
+        let (name, missing) = (self.name, self.rows.iter().filter(is_missing).count());
+        table.notes.count(missing, &format!("{{}} rows have no value for `{name}`"));
+        match self.into_values()? {
+            ColumnValues::Numbers(numbers) => table.add_numbers(name, &numbers),
+            ColumnValues::Categories(values, rows) => {
+                let ids = 0..values.len() as u32;
+                let tags = Vec::from_iter(ids.map(|id| table.tag(name, values.name(id))));
+                table.add_tags(name, &Vec::from_iter(rows.iter().map(|&id| tags[id as usize])));
+            }
+        }
+        Ok(())
     }
 }

@@ -13,4 +13,6 @@ mod tests;
 mod times;
 mod wide;
 
+pub use concepts::NO_CONCEPT;
+pub use extras::{ColumnType, ColumnValues, ExtraColumn};
 pub use reader::{TableReader, check_columns};

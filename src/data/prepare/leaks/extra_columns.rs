@@ -8,9 +8,18 @@ use super::leak::{Finding, Leak, LeakKind};
 use super::row_values::Sample;
 use crate::data::formats::Mapping;
 use crate::data::prepare::histories::LearnerRows;
+use crate::data::prepare::side::SideTable;
 use crate::data::raw::RawTable;
+use crate::dataset::ByEntity;
 
-pub fn find(table: &RawTable, histories: &[LearnerRows], mapping: &Mapping) -> Vec<Leak> {
+const DROPPED: &str = "it is dropped";
+
+pub fn find(
+    table: &RawTable,
+    histories: &[LearnerRows],
+    mapping: &Mapping,
+    side: &ByEntity<Option<SideTable>>,
+) -> Vec<Leak> {
     let baseline = LazyCell::new(|| Baseline::fit(table, histories, true));
     let examine = |name: &String| {
         let column = Column::read(table, name)?;
@@ -29,16 +38,26 @@ pub fn find(table: &RawTable, histories: &[LearnerRows], mapping: &Mapping) -> V
                 None => column.is_own_mean(table).then(|| computed("of its values"))?,
             },
         };
-        let repair = match kind {
+        Some(Finding::in_column(kind, name, table.answers(), &what))
+    };
+    let mut leaks = Vec::new();
+    for name in mapping.extra_columns().chain(mapping.after_columns()) {
+        let Some(finding) = examine(name) else { continue };
+        let repair = match finding.kind {
             LeakKind::AfterAnswer => {
                 "it is read as an `after` column, which models see for earlier rows only"
             }
-            _ => "it is dropped",
+            _ => DROPPED,
         };
-        Some(
-            Finding::in_column(kind, name, table.answers(), &what)
-                .repair(repair, mapping.trusts(name)),
-        )
-    };
-    mapping.extra_columns().chain(mapping.after_columns()).filter_map(examine).collect()
+        leaks.push(finding.repair(repair, mapping.trusts(name)));
+    }
+    for (entity, side) in side.iter() {
+        for name in side.attributes() {
+            let Some(finding) = examine(name) else { continue };
+            let overrule = format!("data.{}.trusted = [{name:?}]", entity.plural());
+            let is_trusted = side.trusts(name) || mapping.trusts(name);
+            leaks.push(Finding { overrule, ..finding }.repair(DROPPED, is_trusted));
+        }
+    }
+    leaks
 }

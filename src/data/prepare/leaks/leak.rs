@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::config::OneOrMany;
 use crate::data::formats::Mapping;
 use crate::data::options::Inferable;
+use crate::data::prepare::side::SideTable;
 use crate::error::require;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -114,5 +115,20 @@ impl Leak {
             }
         };
         setting.get_or_insert(is_repaired);
+    }
+
+    /// The same for a table of items or concepts, if this is about one of its attributes.
+    pub fn apply_to_side(&self, table: &mut SideTable) {
+        let Some(name) =
+            self.column.as_ref().filter(|&name| table.attributes().any(|it| it == name))
+        else {
+            return;
+        };
+        match self.action {
+            LeakAction::Repaired => table.remove_attribute(name),
+            LeakAction::Kept => {
+                table.trusted.get_or_insert(OneOrMany(Vec::new())).0.push(name.clone())
+            }
+        }
     }
 }

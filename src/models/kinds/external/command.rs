@@ -194,15 +194,15 @@ fn export_extra_inputs(
         command.env(format!("{table}_FEATURES"), path);
     }
     if let Some(images) = &data.images {
-        let copy = scratch.join(format!("{table}-photos"));
-        if images.file().is_none() {
-            let mut file = BufWriter::new(File::create(&copy)?);
-            (0..data.split.rows()).try_for_each(|row| file.write_all(&images.bytes(row)))?;
-            file.flush()?;
+        let path = scratch.join(format!("{table}-photos"));
+        let mut file = BufWriter::new(File::create(&path)?);
+        for row in 0..data.split.rows() {
+            file.write_all(&images.bytes(data.split.item_id(row)))?;
         }
+        file.flush()?;
         let dtype = if images.shape.precision == Precision::F16 { "float16" } else { "float32" };
         command
-            .env(format!("{table}_PHOTOS"), images.file().unwrap_or(&copy))
+            .env(format!("{table}_PHOTOS"), path)
             .env("CB_PHOTO_WIDTH", images.shape.width.to_string())
             .env("CB_PHOTO_DTYPE", dtype);
     }

@@ -1,4 +1,4 @@
 //! Models that the user supplies.
 
 mod command;
-mod torch;
+pub mod torch;

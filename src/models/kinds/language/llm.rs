@@ -11,12 +11,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Document;
-use crate::dataset::Prediction;
+use crate::dataset::{Descriptions, Prediction};
 use crate::llm::{self, LlmSettings, Prompt, PromptContext, PromptRenderer};
 use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Predictor, Saved, predictor};
 use crate::models::registry::{ModelSpec, register};
 use crate::models::sources::Sources;
-use crate::{json, rng};
+use crate::rng;
 
 register!("llm" => Llm);
 
@@ -28,7 +28,7 @@ impl Model for Llm {
     fn needs(&self) -> Needs {
         let features = self.0.template != "readable";
         let method = if features { FitMethod::Statistics } else { FitMethod::Untrained };
-        Needs { features, common_names: true, candidates: true, members: features, ..method.into() }
+        Needs { features, descriptions: true, candidates: true, members: features, ..method.into() }
     }
 
     /// Limits on spending change no reply.
@@ -111,16 +111,11 @@ fn render(
     data: &ModelInput,
     rows: &[usize],
 ) -> Result<Vec<Prompt>> {
+    let descriptions = data.vocabulary.descriptions.as_deref().map(Descriptions::open);
     let context = PromptContext {
         split: &data.split,
         names: data.vocabulary.open()?,
-        common_names: data
-            .vocabulary
-            .common
-            .as_deref()
-            .map(json::read)
-            .transpose()?
-            .unwrap_or_default(),
+        descriptions: descriptions.transpose()?.unwrap_or_default(),
         features: data.features.as_ref(),
     };
     let renderer = PromptRenderer::new(template, settings.history)?;

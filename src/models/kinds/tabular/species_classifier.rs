@@ -99,7 +99,7 @@ impl ClassifierNetwork {
 }
 
 fn has_image(data: &ModelInput, row: usize) -> bool {
-    data.images.as_ref().is_some_and(|images| images.has(row))
+    data.images.as_ref().is_some_and(|images| images.has(data.split.item_id(row)))
 }
 
 /// Gives each listed species its probability, and "None of the Above" the remainder.

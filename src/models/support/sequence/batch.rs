@@ -14,7 +14,7 @@ use tch::{Device, Kind, Tensor};
 
 use super::candidates::CandidateBatch;
 use super::practice::Practice;
-use crate::dataset::{ABSENT, Column, ConceptId, Question, Split};
+use crate::dataset::{ABSENT, ByEntity, Column, ConceptId, Question, Split, Vectors};
 use crate::models::support::tabular::FeatureTable;
 use crate::nn::Upload;
 use crate::nn::batching::Window;
@@ -31,6 +31,8 @@ pub struct SequenceData<'a> {
     pub features: Option<FeatureTable<'a>>,
     /// For [`SequenceBatch::option_features`]: [row, option, feature].
     pub option_features: Option<Column<f32>>,
+    /// For [`SequenceBatch::item_vector`] and [`SequenceBatch::concept_vector`].
+    pub vectors: ByEntity<Option<&'a Vectors>>,
     /// For [`SequenceBatch::time`]. It is computed on first use.
     pub practice: OnceLock<Vec<Practice>>,
 }
@@ -43,6 +45,7 @@ impl<'a> SequenceData<'a> {
             lineages: &[],
             features: None,
             option_features: None,
+            vectors: ByEntity::default(),
             practice: OnceLock::new(),
         }
     }
@@ -249,6 +252,28 @@ impl<'a> SequenceBatch<'a> {
     pub fn feature(&self, name: &str) -> Tensor {
         let index = self.data.features.as_ref().and_then(|table| table.position(name));
         self.features().select(-1, index.expect("the model's `Needs` imply the feature") as i64)
+    }
+
+    /// [batch, time, width]: the item's vector, or zeros, if the data has any.
+    pub fn item_vector(&self) -> Option<Tensor> {
+        Some(self.vectors("item_vector", self.data.vectors.items?, &self.data.split.columns.item))
+    }
+
+    /// The same for the concept. A set has the mean of its members'.
+    pub fn concept_vector(&self) -> Option<Tensor> {
+        let ids = &self.data.split.columns.concept;
+        Some(self.vectors("concept_vector", self.data.vectors.concepts?, ids))
+    }
+
+    fn vectors(&self, name: &'static str, vectors: &Vectors, ids: &[u32]) -> Tensor {
+        self.column_by_window(name, &[vectors.shape.width], |window, values| {
+            for id in window.rows.iter().map(|&row| ids[row]) {
+                match vectors.has(id) {
+                    true => vectors.append(id, values),
+                    false => values.resize(values.len() + vectors.shape.width, 0.0),
+                }
+            }
+        })
     }
 
     /// [batch, time, 3]: the fields of each step's [`Practice`], if the data has times.

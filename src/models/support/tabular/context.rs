@@ -21,6 +21,8 @@ enum FeatureSource {
     Items,
     /// The spacing of the learner's practice over time.
     Forgetting,
+    /// The difficulty that the texts or vectors of the item and its concepts predict.
+    Text,
 }
 
 /// Which features a model reads.
@@ -38,7 +40,7 @@ impl<'de> Deserialize<'de> for FeatureContext {
         let OneOrMany(mut sources) = OneOrMany::deserialize(deserializer)?;
         if sources.is_empty() {
             return Err(D::Error::custom(
-                "expected one or more of `user`, `species`, `image`, `items`, `forgetting`",
+                "expected one or more of `user`, `species`, `image`, `items`, `forgetting`, `text`",
             ));
         }
         sources.sort();
@@ -60,11 +62,12 @@ impl FeatureContext {
             FeatureGroup::Both => self.has(FeatureSource::User) && self.has(FeatureSource::Species),
             FeatureGroup::Items => self.has(FeatureSource::Items),
             FeatureGroup::Forgetting => self.has(FeatureSource::Forgetting),
+            FeatureGroup::Text => self.has(FeatureSource::Text),
         }
     }
 
     pub fn needs(&self, method: FitMethod) -> Needs {
-        let images = self.has(FeatureSource::Image);
-        Needs { features: true, images, members: true, candidates: true, ..method.into() }
+        let (images, vectors) = (self.has(FeatureSource::Image), self.has(FeatureSource::Text));
+        Needs { features: true, images, vectors, members: true, candidates: true, ..method.into() }
     }
 }

@@ -195,8 +195,9 @@ impl FeatureTable<'_> {
                 values.extend(self.columns.iter().map(|&column| features[column]));
             }
             if let Some(images) = self.spec.image_width.and(self.data.images.as_ref()) {
-                images.append(row, &mut values);
-                values.push(images.has(row).into());
+                let item = self.data.split.item_id(row);
+                images.append(item, &mut values);
+                values.push(images.has(item).into());
             }
         }
         if let Some(scales) = &self.spec.scales {

@@ -5,11 +5,13 @@ use std::path::Path;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use tch::Tensor;
 
-use crate::dataset::{ABSENT, Split};
+use crate::dataset::{ABSENT, ByEntity, Entity, Split, Vectors, Vocabulary};
+use crate::error::require;
 use crate::json;
-use crate::models::api::{Fit, ModelInput};
+use crate::models::api::{Fit, ModelInput, TRAINING_DIR};
 use crate::models::support::sequence::{SequenceBatch, SequenceData, repeated_items};
 use crate::models::support::tabular::FeatureSpec;
 use crate::nn::layers::Embedding;
@@ -27,6 +29,22 @@ pub struct ModuleSizes {
     image_features: usize,
     /// The most steps in a batch.
     pub history: usize,
+    #[serde(default)]
+    item_vector: usize,
+    #[serde(default)]
+    concept_vector: usize,
+    /// The links between concepts, as pairs of embedding rows.
+    #[serde(default)]
+    edges: Vec<[usize; 2]>,
+    /// The number of training steps, if training does not stop early.
+    #[serde(default)]
+    steps: usize,
+}
+
+impl ModuleSizes {
+    fn vector_widths(&self) -> ByEntity<usize> {
+        ByEntity { items: self.item_vector, concepts: self.concept_vector }
+    }
 }
 
 /// The fitted state that turns a split into the module's inputs.
@@ -43,9 +61,14 @@ impl BatchEncoder {
     const FILE: &str = "encoder.json";
 
     /// Fits it on the training rows, and saves it in the model's folder.
-    pub fn fit(fit: &Fit, history: usize) -> Result<Self> {
-        let ModelInput { split, features, images, .. } = fit.train();
+    pub fn fit(fit: &Fit, history: usize, steps: usize) -> Result<Self> {
+        let ModelInput { split, features, images, vectors, vocabulary } = fit.train();
         let items = repeated_items(split);
+        let width =
+            |entity| vectors[entity].as_ref().map_or(0, |vectors: &Vectors| vectors.shape.width);
+        let links: Vec<[String; 2]> =
+            vocabulary.edges.as_deref().map_or(Ok(Vec::new()), json::read)?;
+        let row = |name| Some(fit.vocabulary().concepts.find(name)? + 1);
         let sizes = ModuleSizes {
             concepts: split.known.concepts + 1,
             items: items.len() + 1,
@@ -55,6 +78,10 @@ impl BatchEncoder {
             features: features.as_ref().map_or(0, |matrix| matrix.features.len()),
             image_features: images.as_ref().map_or(0, |images| images.shape.width),
             history,
+            item_vector: width(Entity::Item),
+            concept_vector: width(Entity::Concept),
+            edges: links.iter().filter_map(|[from, to]| Some([row(from)?, row(to)?])).collect(),
+            steps,
         };
         let has_features = features.is_some() || images.is_some();
         let spec = has_features.then(|| FeatureSpec::standardised_with(&|_| true, fit));
@@ -67,9 +94,34 @@ impl BatchEncoder {
         json::read(&folder.join(Self::FILE))
     }
 
+    /// The module's `sizes`, with the name of each embedding row from the model in `folder`.
+    pub fn named_sizes(&self, folder: &Path) -> Result<Value> {
+        let (names, mut sizes) = (Vocabulary::open(&folder.join(TRAINING_DIR))?, json!(self.sizes));
+        let items = self.items.iter().map(|&item| names.items.get(item as usize));
+        sizes["item_names"] = iter::once("").chain(items).collect();
+        sizes["concept_names"] = iter::once("").chain(names.concepts.iter()).collect();
+        Ok(sizes)
+    }
+
     pub fn data<'a>(&'a self, input: &'a ModelInput) -> Result<SequenceData<'a>> {
+        let vectors = ByEntity::try_new(|entity| {
+            let (wanted, found) =
+                (self.sizes.vector_widths()[entity], input.vectors[entity].as_ref());
+            let width = found.map_or(0, |vectors| vectors.shape.width);
+            require!(
+                wanted == 0 || wanted == width,
+                "the module was trained with vectors of {wanted} values from `data.{}`, and this data's have {width}",
+                entity.plural()
+            );
+            Ok(found.filter(|_| wanted > 0))
+        })?;
         let features = self.spec.as_ref().map(|spec| spec.table(input)).transpose()?;
-        Ok(SequenceData { items: &self.items, features, ..SequenceData::new(&input.split) })
+        Ok(SequenceData {
+            items: &self.items,
+            features,
+            vectors,
+            ..SequenceData::new(&input.split)
+        })
     }
 
     /// The number of options in a batch. It is at least training's, which a module may rely on.
@@ -104,6 +156,8 @@ impl BatchEncoder {
             columns.push(("feedback", batch.column("feedback", &[], shown)));
         }
         columns.extend(self.features(data, batch));
+        columns.extend(batch.item_vector().map(|vectors| ("item_vector", vectors)));
+        columns.extend(batch.concept_vector().map(|vectors| ("concept_vector", vectors)));
         let columns = columns.into_iter().map(|(name, tensor)| (name.to_owned(), tensor));
         columns.chain(users_columns(split, batch)).collect()
     }
@@ -132,7 +186,10 @@ impl BatchEncoder {
         }
         if let Some(store) = &table.data.images {
             columns.push(("image_features", batch.features().narrow(-1, features, images)));
-            columns.push(("has_image", batch.column("has_image", &[], |row| [store.has(row)])));
+            columns.push((
+                "has_image",
+                batch.column("has_image", &[], |row| [store.has(data.split.item_id(row))]),
+            ));
         }
         columns
     }

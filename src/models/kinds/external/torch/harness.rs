@@ -1,29 +1,23 @@
-//! The Python process that runs `harness.py`, and the requests to it.
+//! The requests to the Python process that runs a user's module.
 
 use std::cell::RefCell;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Write};
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
 use std::path::{self, Path};
-use std::process::Stdio;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use rustix::fs::{MemfdFlags, memfd_create};
-use rustix::io::{FdFlags, fcntl_setfd};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 use tch::{Kind, Tensor};
 
+use super::python::Python;
 use crate::error::bad_input;
-use crate::models::interpreter::Interpreter;
-use crate::nn::Device;
-use crate::observe::{Observer, Process};
+use crate::observe::Process;
 
-const SOURCE: &str = include_str!("harness.py");
 /// Each tensor starts at a multiple of this many bytes.
 const ALIGNMENT: usize = 64;
 
@@ -39,6 +33,8 @@ pub struct Harness {
 #[serde(rename_all = "snake_case")]
 enum Reply<T> {
     Ok(T),
+    /// The call needs the batch with this index before it can go on.
+    Wants(usize),
     ConfigError(String),
     OutputError(String),
     /// The user's traceback.
@@ -46,44 +42,12 @@ enum Reply<T> {
 }
 
 impl Harness {
-    /// Unless `interactive`, whatever the process prints goes to stderr, which is the job's log,
-    /// and `breakpoint()` does nothing.
-    pub fn start(
-        interpreter: &Interpreter,
-        device: Device,
-        observer: Option<&Observer>,
-        interactive: bool,
-    ) -> Result<Self> {
-        let (channel, other_end) = UnixStream::pair()?;
+    pub fn start(python: &Python) -> Result<Self> {
         let memory = File::from(memfd_create("cb-batch", MemfdFlags::CLOEXEC)?);
         // An empty file cannot be mapped.
         memory.set_len(ALIGNMENT as u64)?;
-        let shared = [other_end.as_raw_fd(), memory.as_raw_fd()];
-
-        let mut command = interpreter.command(SOURCE);
-        command.args(shared.map(|descriptor| descriptor.to_string()));
-        if !interactive {
-            command.stdin(Stdio::null()).stdout(io::stderr()).env("PYTHONBREAKPOINT", "0");
-        }
-        if device == Device::Cpu {
-            // Some modules, such as pyKT's, put tensors on any GPU that they can see.
-            command.env("CUDA_VISIBLE_DEVICES", "");
-        }
-        // SAFETY: between fork and exec this makes only system calls, on descriptors that are open.
-        unsafe {
-            command.pre_exec(move || {
-                for descriptor in shared {
-                    fcntl_setfd(BorrowedFd::borrow_raw(descriptor), FdFlags::empty())?;
-                }
-                Ok(())
-            })
-        };
-        let process = match observer {
-            Some(observer) => observer.spawn(command),
-            None => Process::spawn(command),
-        };
-        let process = process.map_err(|error| interpreter.start_error(&error))?;
-        Ok(Self { process, channel: BufReader::new(channel).into(), memory })
+        let (process, channel) = python.start(&memory)?;
+        Ok(Self { process, channel: channel.into(), memory })
     }
 
     /// Calls a method of the harness's `Session`, with an object of keyword arguments.
@@ -99,22 +63,38 @@ impl Harness {
 
     /// Starts a call without waiting for it. Calls run in the order that they are sent.
     pub fn send(&self, method: &str, arguments: Value) {
-        let request = format!("{}\n", json!([method, arguments]));
+        self.write(&json!([method, arguments]));
+    }
+
+    fn write(&self, message: &Value) {
         // This fails only if the process has ended, which `receive` reports with its status.
-        let _ = self.channel.borrow_mut().get_mut().write_all(request.as_bytes());
+        let _ = self.channel.borrow_mut().get_mut().write_all(format!("{message}\n").as_bytes());
     }
 
     /// Waits for the result of the oldest call that was sent.
     pub fn receive<T: DeserializeOwned>(&self) -> Result<T> {
-        let mut line = String::new();
-        if !matches!(self.channel.borrow_mut().read_line(&mut line), Ok(1..)) {
-            bail!("Python ended while it ran the module ({})", self.process.wait());
-        }
-        match serde_json::from_str(&line).context("cannot read Python's reply")? {
-            Reply::Ok(value) => Ok(value),
-            Reply::ConfigError(message) => Err(bad_input!("{message}")),
-            Reply::OutputError(message) => Err(anyhow!(message)),
-            Reply::Exception(traceback) => bail!("the module raised an exception\n{traceback}\n"),
+        self.receive_with(|_| bail!("the batches of `setup` cannot be read after it has returned"))
+    }
+
+    /// Like [`Self::receive`], for a call that asks for batches. `share` shares one by its index.
+    pub fn receive_with<T: DeserializeOwned>(
+        &self,
+        share: impl Fn(usize) -> Result<Value>,
+    ) -> Result<T> {
+        loop {
+            let mut line = String::new();
+            if !matches!(self.channel.borrow_mut().read_line(&mut line), Ok(1..)) {
+                bail!("Python ended while it ran the module ({})", self.process.wait());
+            }
+            match serde_json::from_str(&line).context("cannot read Python's reply")? {
+                Reply::Ok(value) => return Ok(value),
+                Reply::Wants(index) => self.write(&share(index)?),
+                Reply::ConfigError(message) => return Err(bad_input!("{message}")),
+                Reply::OutputError(message) => bail!(message),
+                Reply::Exception(traceback) => {
+                    bail!("the module raised an exception\n{traceback}\n")
+                }
+            }
         }
     }
 
@@ -130,31 +110,35 @@ impl Harness {
         Ok(self.memory.write_all_at(bytes, 0)?)
     }
 
-    /// Puts tensors in the memory file from `offset` on, and moves `offset` past them. Returns each
-    /// one's NumPy type, shape and offset.
+    /// Puts tensors in the memory file from `offset` on, and moves `offset` past them. Returns their
+    /// layout.
     pub fn share_tensors(
         &self,
         tensors: Vec<(String, Tensor)>,
         offset: &mut usize,
     ) -> Result<Value> {
-        let size = |tensor: &Tensor| {
-            (tensor.numel() * tensor.kind().elt_size_in_bytes()).next_multiple_of(ALIGNMENT)
-        };
-        let mut bytes = vec![0; tensors.iter().map(|(_, tensor)| size(tensor)).sum()];
-        let (start, mut layout) = (*offset, Map::new());
-        for (name, tensor) in tensors {
-            let dtype = match tensor.kind() {
-                Kind::Bool => "bool",
-                Kind::Int64 => "int64",
-                Kind::Float => "float32",
-                Kind::Double => "float64",
-                other => unreachable!("no column is of type {other:?}"),
-            };
-            tensor.contiguous().copy_data_u8(&mut bytes[*offset - start..], tensor.numel());
-            layout.insert(name, json!([dtype, tensor.size(), offset]));
-            *offset += size(&tensor);
-        }
-        self.memory.write_all_at(&bytes, start as u64)?;
-        Ok(layout.into())
+        let (bytes, layout) = pack(tensors, *offset);
+        self.memory.write_all_at(&bytes, *offset as u64)?;
+        *offset += bytes.len();
+        Ok(layout)
     }
+}
+
+/// The bytes of the tensors, and each one's NumPy type, shape and offset if those begin at `start`.
+pub fn pack(tensors: Vec<(String, Tensor)>, start: usize) -> (Vec<u8>, Value) {
+    let (mut bytes, mut layout) = (Vec::new(), Map::new());
+    for (name, tensor) in tensors {
+        let dtype = match tensor.kind() {
+            Kind::Bool => "bool",
+            Kind::Int64 => "int64",
+            Kind::Float => "float32",
+            Kind::Double => "float64",
+            other => unreachable!("no column is of type {other:?}"),
+        };
+        let (offset, size) = (bytes.len(), tensor.numel() * tensor.kind().elt_size_in_bytes());
+        bytes.resize(offset + size.next_multiple_of(ALIGNMENT), 0);
+        tensor.contiguous().copy_data_u8(&mut bytes[offset..], tensor.numel());
+        layout.insert(name, json!([dtype, tensor.size(), start + offset]));
+    }
+    (bytes, layout.into())
 }

@@ -4,3 +4,5 @@ mod columns;
 mod harness;
 mod model;
 mod network;
+pub mod notebook;
+mod python;

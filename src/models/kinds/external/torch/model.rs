@@ -9,8 +9,9 @@ use serde_json::{Map, Value, json};
 
 use super::columns::BatchEncoder;
 use super::harness::Harness;
-use super::network::{TorchNetwork, Training, WEIGHTS_FILE};
-use crate::config::{Count, Document};
+use super::network::{TorchNetwork, Training};
+use super::python::{Purpose, Python};
+use crate::config::{Count, Document, Limit};
 use crate::json;
 use crate::models::api::{Fit, FitMethod, Model, Needs, Predictor, Saved, SmokeTest};
 use crate::models::interpreter::Interpreter;
@@ -20,20 +21,20 @@ use crate::models::sources::Sources;
 use crate::models::support::network::trainer;
 use crate::models::support::sequence;
 use crate::nn::batching::{self, MiniBatch, Window};
-use crate::nn::{Monitor, Phase, Train, Trainable, validation_rng};
+use crate::nn::{Monitor, Phase, Train, Trainable, TrainingStep, epoch_rng, validation_rng};
 use crate::rng::Rng;
 
 register!("torch" => TorchModel);
 
 /// The seed that the module was built with, which repeats what its constructor draws.
-const SEED_FILE: &str = "seed.json";
-/// The tensors that its constructor set as plain attributes, if any. A `state_dict` leaves them out.
+pub(super) const SEED_FILE: &str = "seed.json";
+/// What its constructor and its `setup` have set, and a `state_dict` leaves out.
 const ATTRIBUTES_FILE: &str = "attributes.pt";
 
 /// Your own PyTorch module, trained as a built-in network is.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct TorchModel {
+pub(super) struct TorchModel {
     /// `FILE.py:CLASS`, with the file relative to the one that names it.
     module: String,
     /// The class's keyword arguments, which follow `sizes`.
@@ -44,7 +45,7 @@ struct TorchModel {
     python: Option<PathBuf>,
     /// The window length, in answers.
     #[serde(default = "default_history")]
-    history: Count,
+    pub history: Count,
     /// Files and folders to key the model by and save with it, besides those that it is seen to read.
     #[serde(default)]
     files: Vec<String>,
@@ -66,31 +67,59 @@ impl TorchModel {
         (Path::new(file), class)
     }
 
-    /// Builds the module from the originals in `source_dir`, or else from the copies in `folder`.
-    fn start(&self, context: StartContext, encoder: BatchEncoder) -> Result<TorchNetwork> {
-        let StartContext { folder, source_dir, train, seed, monitor, interactive } = context;
+    /// What builds the module from the originals in `source_dir`, or else from the copies in `folder`.
+    pub fn module_spec(
+        &self,
+        folder: &Path,
+        source_dir: Option<&Path>,
+        encoder: &BatchEncoder,
+        seed: u64,
+    ) -> Result<Value> {
         let (copies, (name, class)) =
             (Sources::in_model(&path::absolute(folder)?)?, self.file_and_class());
-        let interpreter = Interpreter::find(self.python.as_deref(), source_dir);
-        let harness = Harness::start(&interpreter, train.device, monitor.observer(), interactive)?;
-        let arguments = json!({
+        Ok(json!({
             "folder": source_dir.unwrap_or(&copies.source_dir),
             "file": source_dir.map_or_else(|| copies.copy_of(name), |folder| folder.join(name)),
             "name": class,
             "params": self.params,
-            "sizes": encoder.sizes,
-            "train": train,
+            "sizes": encoder.named_sizes(folder)?,
             "seed": seed,
-        });
-        harness.call::<()>("start", arguments)?;
+        }))
+    }
+
+    fn start(&self, context: StartContext, encoder: BatchEncoder) -> Result<TorchNetwork> {
+        let StartContext { folder, source_dir, train, seed, monitor, purpose } = context;
+        let interpreter = Interpreter::find(self.python.as_deref(), source_dir);
+        let (device, observer) = (train.device, monitor.observer());
+        let harness = Harness::start(&Python { interpreter, device, observer, purpose })?;
+        let module = self.module_spec(folder, source_dir, &encoder, seed)?;
+        harness.call::<()>("start", json!({ "module": module, "train": train }))?;
         Ok(TorchNetwork::new(harness, encoder))
     }
 
+    /// Builds the module, and lets it set itself up on batches that have each training row once.
     fn start_training(&self, fit: &Fit) -> Result<TorchNetwork> {
         let &Fit { folder, source_dir, settings: train, seed, monitor, .. } = fit;
-        let interactive = monitor.observer().is_none();
-        let context = StartContext { folder, source_dir, train, seed, monitor, interactive };
-        self.start(context, BatchEncoder::fit(fit, self.history.0)?)
+        let purpose = monitor.observer().map_or(Purpose::Debugging, |_| Purpose::Training);
+        let context = StartContext { folder, source_dir, train, seed, monitor, purpose };
+        let steps = (1..=train.epochs.0)
+            .map(|epoch| self.batches(fit, Phase::Training, &mut epoch_rng(seed, epoch)).len());
+        // Only a sample of the rows gives the epochs different lengths.
+        let steps = match train.max_rows {
+            Limit::All => train.epochs.0 * steps.take(1).sum::<usize>(),
+            _ => steps.sum(),
+        };
+        let network = self.start(context, BatchEncoder::fit(fit, self.history.0, steps)?)?;
+        json::write(&folder.join(SEED_FILE), &seed)?;
+
+        let (data, once) =
+            (network.encoder.data(fit.train())?, Train { overlap: false, ..train.clone() });
+        let rng = &mut validation_rng();
+        let batches = batching::histories(data.split, self.history.0, &once, Phase::Training, rng);
+        let arguments = json!({ "path": path::absolute(folder.join(ATTRIBUTES_FILE))? });
+        network.call_with_batches("set_up", arguments, &data, &batches)?;
+        drop(data);
+        Ok(network)
     }
 
     /// Builds the module as it was built for training, and gives it the saved values.
@@ -98,17 +127,13 @@ impl TorchModel {
         let &Saved { folder, runtime, source_dir, monitor, .. } = saved;
         let train =
             &Train { device: runtime.device, threads: Count(runtime.threads), ..Train::default() };
-        let seed = json::read(&folder.join(SEED_FILE))?;
-        // Under `cb debug`, the fit has already stopped at every breakpoint.
-        let context = StartContext { folder, source_dir, train, seed, monitor, interactive: false };
+        let (seed, purpose) = (json::read(&folder.join(SEED_FILE))?, Purpose::Prediction);
+        let context = StartContext { folder, source_dir, train, seed, monitor, purpose };
         let network = self.start(context, BatchEncoder::load(folder)?)?;
         if let Some(source_dir) = source_dir {
             Sources::in_model(folder)?.require_unchanged(source_dir)?;
         }
-        if folder.join(ATTRIBUTES_FILE).exists() {
-            network.harness.call_with_path("load_attributes", &folder.join(ATTRIBUTES_FILE))?;
-        }
-        network.harness.call_with_path("load_weights", &folder.join(WEIGHTS_FILE))?;
+        network.harness.call_with_path("restore", folder)?;
         Ok(network)
     }
 
@@ -123,7 +148,7 @@ struct StartContext<'a> {
     train: &'a Train,
     seed: u64,
     monitor: &'a dyn Monitor,
-    interactive: bool,
+    purpose: Purpose,
 }
 
 impl Model for TorchModel {
@@ -133,7 +158,15 @@ impl Model for TorchModel {
 
     fn needs(&self) -> Needs {
         let (features, images) = (self.features, self.image_features);
-        Needs { features, images, members: true, python: true, ..FitMethod::Network.into() }
+        Needs {
+            features,
+            images,
+            vectors: true,
+            vectors_optional: true,
+            members: true,
+            python: true,
+            ..FitMethod::Network.into()
+        }
     }
 
     fn check(&self) -> Result<(), (&'static str, String)> {
@@ -173,7 +206,8 @@ impl Model for TorchModel {
         let [train, val] = [&training.train, &training.val].map(|data| {
             batching::histories(data.split, self.history.0, fit.settings, Phase::Evaluation, rng)
         });
-        training.steps(&[(&train[0].items, 0)], train[0].rows as f64)?;
+        let step = TrainingStep { items: &train[0].items, seed: 0, lr_factor: 1.0 };
+        training.steps(&[step], train[0].rows as f64)?;
         training.validation_loss(&val[..1])?;
 
         let mut warnings = Vec::new();
@@ -190,8 +224,6 @@ impl Model for TorchModel {
 
     fn fit(&self, fit: &Fit) -> Result<()> {
         let network = &self.start_training(fit)?;
-        json::write(&fit.folder.join(SEED_FILE), &fit.seed)?;
-        network.harness.call_with_path("save_attributes", &fit.folder.join(ATTRIBUTES_FILE))?;
         let mut training = Training::new(network, fit)?;
         let kept = trainer(fit).run(&mut training, |phase, rng| self.batches(fit, phase, rng))?;
         fit.keep(kept);

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tch::{Device, Kind, Tensor};
 
@@ -14,14 +15,16 @@ use super::harness::Harness;
 use crate::dataset::Prediction;
 use crate::models::api::{Fit, ModelInput, Predictor};
 use crate::models::support::sequence::{self, Candidates, SequenceBatch, SequenceData};
-use crate::nn::Trainable;
 use crate::nn::batching::{self, MiniBatch, Window};
+use crate::nn::{Loss, Trainable, TrainingStep};
 
 pub const WEIGHTS_FILE: &str = "weights.pt";
 /// The work that Python is given at once. An interrupt or a checkpoint has to wait for it.
 const QUEUED_SECONDS: f64 = 0.3;
 const MAX_QUEUED_BATCHES: usize = 32;
 const MAX_QUEUED_BYTES: usize = 64 << 20;
+/// How many of an epoch's batches the statistics of BatchNorm are measured on.
+const CALIBRATION_BATCHES: usize = 100;
 
 /// A module that has been built in its Python process.
 pub struct TorchNetwork {
@@ -53,12 +56,12 @@ impl TorchNetwork {
 
     /// Calls `method` with one or more of the first batches, each with its other arguments. The next
     /// batch is built while Python computes, and Python is slower if it has to wait between two.
-    fn losses<'w>(
+    fn losses<'w, T: DeserializeOwned>(
         &self,
         method: &str,
         data: &SequenceData,
         batches: impl Iterator<Item = (&'w [Window], Value)>,
-    ) -> Result<Vec<Option<f64>>> {
+    ) -> Result<Vec<Option<T>>> {
         let (mut offset, mut sent) = (0, 0);
         for (windows, mut arguments) in batches.take(self.queue_length.get()) {
             arguments["columns"] = self.share(data, windows, &mut offset)?;
@@ -73,6 +76,19 @@ impl TorchNetwork {
         let affordable = sent as f64 * QUEUED_SECONDS / started.elapsed().as_secs_f64();
         self.queue_length.set((affordable as usize).clamp(1, MAX_QUEUED_BATCHES.min(2 * sent)));
         losses
+    }
+
+    /// Calls a method that reads as many of `batches` as it likes.
+    pub fn call_with_batches(
+        &self,
+        method: &str,
+        mut arguments: Value,
+        data: &SequenceData,
+        batches: &[MiniBatch<Window>],
+    ) -> Result<()> {
+        arguments["batches"] = batches.len().into();
+        self.harness.send(method, arguments);
+        self.harness.receive_with(|index| self.share(data, &batches[index].items, &mut 0))
     }
 
     pub fn outputs(&self, data: &SequenceData, windows: &[Window]) -> Result<Outputs> {
@@ -129,19 +145,25 @@ const NAN_ADVICE: &str = "look for a log or a division of 0, an attention row wi
 impl Trainable<Window> for Training<'_> {
     const WEIGHTS_FILE: &'static str = WEIGHTS_FILE;
 
-    fn steps(&mut self, batches: &[(&[Window], i64)], mean_rows: f64) -> Result<Vec<f64>> {
-        let batches = (batches.iter())
-            .map(|&(windows, seed)| (windows, json!({ "seed": seed, "mean_rows": mean_rows })));
-        let losses = self.network.losses("step", &self.train, batches)?;
+    fn steps(&mut self, steps: &[TrainingStep<Window>], mean_rows: f64) -> Result<Vec<Loss>> {
+        let batches = steps.iter().map(|&TrainingStep { items, seed, lr_factor }| {
+            (items, json!({ "seed": seed, "lr_factor": lr_factor, "mean_rows": mean_rows }))
+        });
+        let losses = self.network.losses::<Loss>("step", &self.train, batches)?;
         let losses: Option<_> = losses.into_iter().collect();
         losses.with_context(|| format!("the training loss is NaN or infinite: {NAN_ADVICE}"))
+    }
+
+    fn finish_epoch(&mut self, batches: &[MiniBatch<Window>]) -> Result<()> {
+        let sample = &batches[..batches.len().min(CALIBRATION_BATCHES)];
+        self.network.call_with_batches("finish_epoch", json!({}), &self.train, sample)
     }
 
     fn validation_loss(&mut self, batches: &[MiniBatch<Window>]) -> Result<f64> {
         let mut losses = Vec::new();
         while losses.len() < batches.len() {
             let rest = batches[losses.len()..].iter().map(|batch| (&batch.items[..], json!({})));
-            losses.extend(self.network.losses("validate", &self.val, rest)?);
+            losses.extend(self.network.losses::<f64>("validate", &self.val, rest)?);
         }
         let total: Option<f64> = losses.into_iter().sum();
         total.with_context(|| format!("the validation loss is NaN or infinite: {NAN_ADVICE}"))

@@ -28,6 +28,8 @@ pub enum TracerComponent {
     States,
     /// The boosted trees.
     Trees,
+    /// The texts or vectors of items and concepts.
+    Text,
 }
 
 /// The components that a model has.
@@ -44,7 +46,7 @@ impl Components {
     pub fn reads_feature(&self, FeatureKind { group, topic }: FeatureKind) -> bool {
         use TracerComponent::{Confusions, Forgetting, Items, Population, Record, Taxonomy};
         let components = match group {
-            FeatureGroup::Question => &[][..],
+            FeatureGroup::Question | FeatureGroup::Text => &[][..],
             FeatureGroup::User if topic == Some(FeatureTopic::Confusions) => &[Confusions],
             FeatureGroup::User => &[Record],
             FeatureGroup::Species => &[Population],

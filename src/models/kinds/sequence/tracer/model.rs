@@ -14,7 +14,6 @@ use crate::dataset::{Prediction, Sizes, Split};
 use crate::features::sigmoid;
 use crate::models::api::{Fit, FitMethod, Model, Needs, Predictor, Saved, predictor};
 use crate::models::footprint::Footprint;
-use crate::models::kept_loss::LossRange;
 use crate::models::parameters::Parameters;
 use crate::models::registry::register;
 use crate::models::support::embedding_tables::add_embeddings;
@@ -37,7 +36,7 @@ struct Tracer {
     /// The window length of the recurrent states, in answers. Count features cover the whole history.
     history: Count,
     /// What to leave out: `record`, `confusions`, `population`, `taxonomy`, `memory`, `photo`,
-    /// `items`, `forgetting`, `states` or `trees`.
+    /// `items`, `forgetting`, `states`, `trees` or `text`.
     without: Vec<TracerComponent>,
 }
 
@@ -142,6 +141,8 @@ impl Model for Tracer {
             features: true,
             images: self.has(TracerComponent::Photo),
             images_optional: true,
+            vectors: self.has(TracerComponent::Text),
+            vectors_optional: true,
             members: true,
             candidates: true,
             xgboost: self.has(TracerComponent::Trees),
@@ -197,9 +198,9 @@ impl Model for Tracer {
         self.load_with(true, saved)
     }
 
-    /// The network's. The trees are checked when they are fitted.
-    fn reloaded_loss(&self, fit: &Fit, saved: &Saved, rows: &[usize]) -> Result<LossRange> {
-        fit.val_loss(&*self.load_with(false, saved)?, rows)
+    /// The trees are fitted, and checked, after it.
+    fn load_network<'a>(&'a self, saved: &'a Saved) -> Result<Box<dyn Predictor + 'a>> {
+        self.load_with(false, saved)
     }
 
     fn parameters(&self, saved: &Saved) -> Result<Parameters> {
