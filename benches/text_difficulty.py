@@ -3,8 +3,9 @@
 python benches/text_difficulty.py
 
 The answers are simulated. An item's difficulty is the sum of the effects of three phrases in its
-text and of some noise. The oracle knows every difficulty and ability. All scores are on items that
-training never saw.
+text and of some noise. One oracle knows every difficulty and ability. The other knows every
+difficulty, and estimates an ability from the learner's earlier answers, as a model must. All scores
+are on items that training never saw.
 """
 
 import argparse
@@ -15,9 +16,11 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import numpy.typing as npt
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
+Matrix = npt.NDArray[np.float64]
 ITEMS, LEARNERS, ANSWERS, CONCEPTS = 600, 600, 60, 10
 PHRASES = [
     {"Add": 0.8, "Subtract": 0.3, "Multiply": -0.3, "Divide": -0.8},
@@ -58,7 +61,21 @@ def simulate(project: Path, seed: int) -> pd.DataFrame:
     answers = pd.DataFrame({"learner": learner, "item": items, "concept": items % CONCEPTS})
     answers["correct"] = (random.random(len(truth)) < truth).astype(int)
     answers.to_csv(project / "answers.csv", index=False)
-    return answers.assign(truth=truth)
+    rows = (
+        easiness[items].reshape(LEARNERS, -1),
+        answers["correct"].to_numpy().reshape(LEARNERS, -1),
+    )
+    return answers.assign(all=truth, difficulties=with_estimated_abilities(*rows).ravel())
+
+
+def with_estimated_abilities(easiness: Matrix, correct: Matrix) -> Matrix:
+    ability, precision, predicted = np.full(LEARNERS, 0.5), np.full(LEARNERS, 0.8**-2), []
+    for step in range(ANSWERS):
+        p = 1 / (1 + np.exp(-ability - easiness[:, step]))
+        precision += p * (1 - p)
+        ability += (correct[:, step] - p) / precision
+        predicted.append(p)
+    return np.stack(predicted, axis=1)
 
 
 def main() -> None:
@@ -83,11 +100,13 @@ def main() -> None:
             scored = answers.iloc[
                 pd.read_parquet(project / "out" / runs[0]["predictions"][0])["row"]
             ]
-            oracle = roc_auc_score(scored["correct"], scored["truth"])
-            print(
-                f"seed {seed}: AUC {none:.4f} without text, {text:.4f} with it, {oracle:.4f} for "
-                f"the oracle; {(text - none) / (oracle - none):.0%} of the gap is recovered"
-            )
+            print(f"seed {seed}: AUC {none:.4f} without text, and {text:.4f} with it")
+            for known in ["all", "difficulties"]:
+                oracle = roc_auc_score(scored["correct"], scored[known])
+                share = (text - none) / (oracle - none)
+                print(
+                    f"  {share:.0%} of the gap to {oracle:.4f}, for the oracle that knows {known}"
+                )
 
 
 if __name__ == "__main__":

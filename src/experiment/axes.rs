@@ -7,7 +7,7 @@ use crate::config::{Document, Positive, chooses_variant};
 use crate::sweep::{Domain, Range};
 
 /// The keys of `data` that change what is known about a row, and not which rows there are.
-const SAME_ROWS: [&str; 7] = [
+const SAME_ROWS: [&str; 14] = [
     "data.backbone",
     "data.image_features",
     "data.image_precision",
@@ -15,6 +15,13 @@ const SAME_ROWS: [&str; 7] = [
     "data.multi_concept",
     "data.columns.extra",
     "data.columns.after",
+    "data.items.text",
+    "data.items.vectors",
+    "data.items.extra",
+    "data.concepts.text",
+    "data.concepts.vectors",
+    "data.concepts.extra",
+    "data.text_encoder",
 ];
 
 /// One value of one dotted key.

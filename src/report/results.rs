@@ -392,9 +392,19 @@ impl RunResult {
         Ok(analysis)
     }
 
-    /// What its scores are labelled with under `eval.observed`.
+    /// What its scores are labelled with, unless they are of new learners, one step ahead.
     pub fn protocol(&self) -> Option<String> {
-        self.observed.map(|share| format!("{}% observed", (share * 1e6).round() / 1e4))
+        let split = match self.config.get("data.split").and_then(Value::as_str) {
+            Some("time") => Some("each learner's last answers"),
+            Some("date") => Some("later dates"),
+            Some("item") => Some("unseen items"),
+            Some("concept") => Some("unseen concepts"),
+            _ => None,
+        };
+        let observed =
+            |share: f64| format!("multi-step, {}% observed", (share * 1e6).round() / 1e4);
+        let labels = split.map(String::from).into_iter().chain(self.observed.map(observed));
+        labels.reduce(|labels, label| format!("{labels}; {label}"))
     }
 
     pub fn test_score(&self, metric: Metric) -> Option<&ReplicateStats> {

@@ -16,14 +16,16 @@ pub struct EncodeTexts {
     pub encoding: Encoding,
 }
 
-impl Encoder for SentenceEncoder {
+struct InMemory(SentenceEncoder);
+
+impl Encoder for InMemory {
     const MODULE: &str = module_path!();
     const CONTENTS: &str = "texts";
     const BATCH_SIZE: usize = 64;
     type Source = String;
 
     fn width(&self) -> usize {
-        self.width
+        self.0.width
     }
 
     fn read(&self, text: &String) -> Result<Vec<u8>> {
@@ -33,7 +35,7 @@ impl Encoder for SentenceEncoder {
     fn encode(&self, texts: &[&[u8]]) -> Result<Vec<Result<Vec<f32>>>> {
         let texts: Vec<&str> =
             texts.iter().map(|it| str::from_utf8(it)).collect::<Result<_, _>>()?;
-        Ok(self.embed(&texts)?.into_iter().map(Ok).collect())
+        Ok(self.0.embed(&texts)?.into_iter().map(Ok).collect())
     }
 }
 
@@ -57,7 +59,8 @@ impl Step for EncodeTexts {
         let Self { texts, encoding } = self;
         let encoder = SentenceEncoder::load(&encoding.checkpoint(), |name| encoding.file(name))?;
         let mut stores = encoding.subjects.create_stores(Precision::F32, job.out)?;
-        encoding.fill(&encoder, &Vec::from_iter(json::read::<Texts>(texts)?), &mut stores, job)?;
+        let texts = Vec::from_iter(json::read::<Texts>(texts)?);
+        encoding.fill(&InMemory(encoder), &texts, &mut stores, job)?;
         vectors::finish(stores, &[], job.out)
     }
 

@@ -120,7 +120,8 @@ fn texts_are_encoded_once_and_a_newer_file_only_adds_to_them() {
     assert!(project.run("").val("text", "auc") > 0.65);
     assert_contains(&project.logs(), &["encoded 120 new texts of 120"]);
 
-    let newer = project.read("items.csv") + "120,A very easy warm-up\n121,A very hard challenge\n";
+    let newer = project.read("items.csv")
+        + "120,A very easy warm-up on page 120\n121,A very hard challenge on page 121\n";
     project.write("newer.csv", newer);
     let vectors = || {
         project

@@ -76,8 +76,6 @@ impl Reading {
     /// The files and folders that it names.
     pub(super) fn paths(&self) -> impl Iterator<Item = &PathBuf> {
         let tables = self.query.iter().flat_map(|query| query.tables.values().flatten());
-        tables.chain(self.side.iter().flat_map(|(_, table)| {
-            table.path.iter().chain(&table.vectors).chain(table.edges.iter().map(|it| &it.path))
-        }))
+        tables.chain(self.side.iter().flat_map(|(_, table)| table.paths()))
     }
 }

@@ -66,7 +66,7 @@ pub fn compare_on_samples(
 fn rescore(
     engine: &Engine,
     run: &FinishedRun,
-    RunResult { name, kind, audit, observed, .. }: &RunResult,
+    RunResult { name, kind, audit, observed, config, .. }: &RunResult,
     selection: &RowSelection,
 ) -> Result<(RunResult, Input)> {
     let analysis = analyse(engine, &run.replicates, selection, &format!("{name}, sample"))?;
@@ -76,6 +76,7 @@ fn rescore(
         audit: *audit,
         observed: *observed,
         sample: true,
+        config: config.clone(),
         ..RunResult::default()
     };
     result.set_scores(Analysis::open(&analysis)?);

@@ -167,10 +167,10 @@ fn score_table(
     })
 }
 
-/// What a caption ends with, if all these runs have the same `eval.observed`.
+/// What a caption ends with, if all these runs have the same protocol.
 pub(super) fn protocol_suffix<'a>(runs: impl Iterator<Item = &'a RunResult>) -> String {
     match distinct(runs.map(RunResult::protocol)).as_slice() {
-        [Some(protocol)] => format!(" (multi-step, {protocol})"),
+        [Some(protocol)] => format!(" ({protocol})"),
         _ => String::new(),
     }
 }

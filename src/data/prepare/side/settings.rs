@@ -94,6 +94,10 @@ impl SideTable {
         self.name.is_some() || lists.iter().any(|it| it.is_some()) || self.attributes().count() > 0
     }
 
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.path.iter().chain(&self.vectors).chain(self.edges.iter().map(|edges| &edges.path))
+    }
+
     /// The same columns of any file. A step's key has a file's content, and not its place.
     pub fn without_paths(&self) -> Self {
         let edges = self.edges.clone().map(|edges| Edges { path: PathBuf::new(), ..edges });
