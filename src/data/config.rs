@@ -318,6 +318,12 @@ impl DataConfig {
             .collect()
     }
 
+    /// The mapping file, and the files about items and concepts.
+    pub fn describing_files(&self) -> impl Iterator<Item = &PathBuf> {
+        let side = self.items.iter().chain(&self.concepts).flat_map(SideTable::paths);
+        self.mapping.iter().chain(side).filter(|path| path.is_file())
+    }
+
     /// The validation folds to run, or a single `None` if `fold` is not set.
     pub fn chosen_folds(&self) -> Vec<Option<u16>> {
         self.fold.as_ref().map_or(vec![None], |folds| folds.0.iter().copied().map(Some).collect())

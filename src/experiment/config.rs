@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use super::checkpoint;
 use super::host::Host;
 use crate::config::{self, Document, OneOrMany, Origin};
-use crate::data::{DataConfig, SideTable};
+use crate::data::DataConfig;
 use crate::engine::Slurm;
 use crate::eval::{Metric, RowSelection};
 use crate::models::{ModelSpec, Needs, Sources};
@@ -106,9 +106,7 @@ impl Config {
     /// The user's files that the run reads, except for its answers and images.
     pub fn input_files(&self) -> impl Iterator<Item = PathBuf> {
         let sources = self.sources.iter().flat_map(Sources::paths);
-        let tables = self.data.items.iter().chain(&self.data.concepts);
-        let side = tables.flat_map(SideTable::paths).filter(|path| path.is_file()).cloned();
-        self.source.files().into_iter().chain(self.data.mapping.clone()).chain(side).chain(sources)
+        self.source.files().into_iter().chain(self.data.describing_files().cloned()).chain(sources)
     }
 
     /// The keys of `train` that this model reads.

@@ -22,8 +22,8 @@ pub fn basis(
     let (dataset, config) = (finished.dataset(), &finished.config);
     let entry = |file: &Input| (file.to_path_buf(), file.hash());
     let mut files = Vec::from_iter(dataset.files.iter().chain(&dataset.taxonomy).map(entry));
-    for mapping in config.data.mapping.iter().filter(|file| file.is_file()) {
-        files.push(entry(&engine.input(mapping)?));
+    for file in config.data.describing_files() {
+        files.push(entry(&engine.input(file)?));
     }
     if let Some(sources) = &config.sources {
         let copies = Sources::in_model(&finished.replicates[0].evaluation.model.folder)?;
