@@ -33,3 +33,5 @@ mod track;
 
 pub use api::{Answer, Forecast, Kind, Model, Question, Training};
 pub use cli::{main, main_with};
+#[doc(hidden)]
+pub use engine::CountingAllocator;

@@ -1,3 +1,6 @@
+#[global_allocator]
+static ALLOCATOR: cb::CountingAllocator = cb::CountingAllocator;
+
 fn main() -> std::process::ExitCode {
     cb::main()
 }

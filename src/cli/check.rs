@@ -13,6 +13,7 @@ use crate::experiment::{Config, Experiment, Plan, SweepPlan};
 use crate::llm::UsageEstimate;
 use crate::messages::print;
 use crate::pipeline::model::{CostEstimate, ModelSource};
+use crate::pipeline::results::LastRun;
 use crate::pipeline::run::{RunState, TrialRun, preflight};
 use crate::pipeline::{Context, Datasets, Exit, Models, Runner};
 
@@ -61,13 +62,21 @@ fn description(models: &Models, experiment: &Experiment) -> Result<String> {
     writeln!(text, "\nEvery run:\n{}", shared.concat())?;
     let outcomes = Runner { models, tracker: None }.execute(experiment);
     for (run, outcome) in experiment.runs.iter().zip(outcomes) {
+        let mut changes = Vec::new();
+        if outcome.errors().any(|error| matches!(error, StepError::NotCached(_))) {
+            changes = LastRun::changes(models.context().engine, experiment, run)?;
+        }
         let state = match outcome.state {
+            RunState::Finished(run) if matches!(run.refitted, Some(Err(_))) => {
+                "cached, but for its refit".to_owned()
+            }
             RunState::Finished(_) => "cached".to_owned(),
             RunState::Skipped { reason } => format!("skipped ({reason})"),
             RunState::Failed(StepError::NotCached(step)) => format!("to run, from its {step} step"),
             RunState::Failed(error) => return Err(error.into()),
         };
         writeln!(text, "{}: {state}", run.name)?;
+        text.extend(changes.iter().map(|change| format!("  since it last ran, {change}\n")));
         match &run.plan {
             Plan::Skipped(_) => {}
             Plan::Single(config) => text.extend(own_lines(config)),

@@ -84,7 +84,7 @@ pub fn prepare_output_folder(
         let mut outputs = Templates::default().output_paths(&folder);
         outputs.push(folder.join(track::FILE));
         for run in &experiment.runs {
-            outputs.extend(results::run_folders(run, &models.source, &folder));
+            outputs.extend(results::run_folders(run, &folder));
         }
         folders.push((folder, outputs));
     }

@@ -6,10 +6,12 @@ mod check;
 mod data;
 mod datasets;
 mod debug;
+mod diff;
 mod doctor;
 mod doctor_models;
 mod eval;
 mod execute;
+mod history;
 mod init;
 mod inspect;
 mod notebook;
@@ -80,6 +82,10 @@ enum Command {
     Inspect(inspect::Args),
     /// Rebuild a report from saved results, or compare several.
     Report(report::Args),
+    /// List the earlier results in an output folder.
+    History(history::Args),
+    /// Show what differs between two results: scores, settings, data and your code.
+    Diff(diff::Args),
     /// Fetch, prepare, describe or simulate data.
     #[command(subcommand)]
     Data(data::Command),
@@ -123,6 +129,8 @@ impl Command {
             Self::Track(command) => command.run(),
             Self::Init(args) => args.run(),
             Self::Report(args) => args.run(),
+            Self::History(args) => args.run(),
+            Self::Diff(args) => args.run(),
             Self::Doctor(args) => args.run(),
             Self::Completions { shell } => {
                 let mut script = Vec::new();

@@ -1,7 +1,8 @@
 //! Arguments that several commands share.
 
 use std::num::{NonZeroU32, NonZeroUsize};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::{env, thread};
 
 use anyhow::Result;
@@ -9,6 +10,7 @@ use clap::Args;
 
 use crate::engine::{Engine, EngineOptions};
 use crate::error::bad_input;
+use crate::experiment::saved::SavedModels;
 use crate::experiment::{self, Experiment, LoadOptions};
 
 /// An experiment file, and the flags that select from it.
@@ -24,7 +26,7 @@ pub struct ExperimentArgs {
 impl ExperimentArgs {
     /// One experiment for each selected data set.
     pub fn load(self) -> Result<Vec<Experiment>> {
-        experiment::load(&self.file, &self.options.into())
+        experiment::load(&self.file, &self.options.try_into()?)
     }
 }
 
@@ -41,11 +43,16 @@ pub struct LoadArgs {
     /// Keep only the named data sets.
     #[arg(long = "dataset", value_name = "NAME")]
     datasets: Vec<String>,
+    #[command(flatten)]
+    trust: TrustArgs,
 }
 
-impl From<LoadArgs> for LoadOptions {
-    fn from(LoadArgs { profiles, overrides, only, datasets }: LoadArgs) -> Self {
-        Self { profiles, assignments: overrides.assignments, only, datasets }
+impl TryFrom<LoadArgs> for LoadOptions {
+    type Error = anyhow::Error;
+
+    fn try_from(LoadArgs { profiles, overrides, only, datasets, trust }: LoadArgs) -> Result<Self> {
+        let (assignments, saved_models) = (overrides.assignments, trust.saved_models()?);
+        Ok(Self { profiles, assignments, only, datasets, saved_models })
     }
 }
 
@@ -60,13 +67,15 @@ pub struct ConfigArgs {
     experiment: PathBuf,
     #[command(flatten)]
     overrides: Overrides,
+    #[command(flatten)]
+    trust: TrustArgs,
 }
 
 impl ConfigArgs {
-    pub fn load(self) -> Result<Experiment> {
-        let options =
-            LoadOptions { assignments: self.overrides.assignments, ..LoadOptions::default() };
-        experiment::from_configs(self.base.as_deref(), &self.experiment, &options)
+    pub fn load(self, saved: Option<&Path>) -> Result<Experiment> {
+        let (assignments, saved_models) = (self.overrides.assignments, self.trust.saved_models()?);
+        let options = LoadOptions { assignments, saved_models, ..LoadOptions::default() };
+        experiment::from_configs(self.base.as_deref(), &self.experiment, saved, &options)
     }
 }
 
@@ -82,6 +91,12 @@ pub struct TrustArgs {
     /// Let a saved model that was not trained with this cache run its code.
     #[arg(long)]
     pub trust_code: bool,
+}
+
+impl TrustArgs {
+    fn saved_models(&self) -> Result<Arc<SavedModels>> {
+        Ok(SavedModels::new(cache_folder()?, self.trust_code).into())
+    }
 }
 
 #[derive(Args, Default)]

@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::output::protect_inputs;
-use crate::error::{hint, require};
-use crate::eval::Metric;
+use crate::error::require;
 use crate::messages::{self, print};
 use crate::pipeline::Exit;
-use crate::report::{self, Column, Manifest, OutputFolder, Results, SavedResults, Templates};
+use crate::report::{self, Column, Measure, OutputFolder, SavedResults, Templates};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  cb report reports/out/paper --baseline DKT\n  \
@@ -28,25 +27,16 @@ pub struct Args {
     #[arg(long, value_name = "RUN")]
     baseline: Option<String>,
     /// The columns of the score tables, in place of `report.metrics`.
-    #[arg(long, value_name = "METRIC,...", value_delimiter = ',', value_parser = parse_metric)]
-    metrics: Vec<Metric>,
+    #[arg(long, value_name = "METRIC,...", value_delimiter = ',')]
+    metrics: Vec<Measure>,
     /// A custom tera template, rendered to a file of the same name; may be repeated.
     #[arg(long = "template", value_name = "FILE")]
     templates: Vec<PathBuf>,
 }
 
-fn parse_metric(name: &str) -> Result<Metric, String> {
-    let metric = Metric::ALL.into_iter().find(|metric| metric.name() == name);
-    metric.ok_or_else(|| hint(name, Metric::ALL.map(Metric::name)))
-}
-
 impl Args {
     pub fn run(mut self) -> Result<Exit> {
-        for folder in &mut self.folders {
-            if folder.ends_with(Results::FILE) || folder.ends_with(Manifest::FILE) {
-                *folder = Path::new(".").join(folder.parent().unwrap_or(folder));
-            }
-        }
+        self.folders.iter_mut().for_each(|folder| *folder = SavedResults::folder_of(folder));
         let out = &self.out.take().unwrap_or_else(|| match &self.folders[..] {
             [only] => only.clone(),
             _ => "reports/out/comparison".into(),

@@ -17,6 +17,9 @@ use crate::pipeline::run::preflight;
 use crate::pipeline::{Context, Datasets, Executor, Exit, Models};
 use crate::report::{self, OutputFolder};
 
+/// Unless `--out` is given, an experiment's folder is in this one.
+pub const DEFAULT_OUT: &str = "reports/out";
+
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  cb run experiments/paper.toml\n  cb run experiments/paper.toml --only DKT --set train.lr=1e-3\n  cb run experiments/benchmark.toml --dataset statics"
@@ -59,7 +62,7 @@ impl RunArgs {
         if self.dry_run {
             return check::describe(models, experiments);
         }
-        let out = self.out.unwrap_or_else(|| Path::new("reports/out").join(&experiments[0].name));
+        let out = self.out.unwrap_or_else(|| Path::new(DEFAULT_OUT).join(&experiments[0].name));
         match experiments {
             [experiment] if experiment.dataset.is_none() => run_single(models, experiment, &out),
             _ => run_benchmark(models, experiments, &out, self.engine.fail_fast),

@@ -20,6 +20,6 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Exit> {
-        self.run_args.run(&[self.configs.load()?], ModelSource::Train)
+        self.run_args.run(&[self.configs.load(None)?], ModelSource::Train)
     }
 }

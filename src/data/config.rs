@@ -11,13 +11,14 @@ use super::catalogue::{self, CatalogueEntry};
 use super::formats::{Format, Mapping, MappingFile};
 use super::io::Cell;
 use super::options::{Inferable, MultiConcept, SplitName, Splitting, TimeUnit};
-use super::prepare::{Leak, PrepareOptions, SideTable};
+use super::prepare::{DEFAULT_FOLDS, Leak, PrepareOptions, SideTable};
 use super::query::ANSWERS;
 use super::simulator::Simulation;
 use crate::config::{Count, Document, Limit, OneOrMany};
 use crate::dataset::{ByEntity, Entity, Precision};
 use crate::remote::Address;
 
+const MAX_ROTATING_FOLDS: usize = 200;
 const DEFAULT_ENCODER: &str = "facebook/dinov2-base";
 const DEFAULT_TEXT_ENCODER: &str = "sentence-transformers/all-MiniLM-L6-v2";
 
@@ -60,6 +61,8 @@ pub struct DataConfig {
     pub fold: Option<OneOrMany<u16>>,
     /// How many folds to draw where the file has none; 5 unless set.
     pub folds: Option<Count>,
+    /// Test on each fold in turn and validate on the next, so that every learner is tested.
+    pub rotate: Option<bool>,
     /// Keep a seeded sample of this many learners.
     #[serde(default)]
     pub max_learners: Limit,
@@ -118,11 +121,18 @@ pub struct DataConfig {
 impl DataConfig {
     /// Parses and validates the section, and resolves its paths.
     pub fn load(section: &Document) -> Result<Self> {
-        let section = &catalogue::with_defaults(section)?;
+        let (own_fold, section) = (section.get("fold"), &catalogue::with_defaults(section)?);
         Mapping::reject_column_lists(&section.get("columns"))?;
         let mut config: Self = section.extract()?;
         config.check_keys(section)?;
-        config.check_folds(section)?;
+        if config.rotates() {
+            own_fold
+                .require(!own_fold.is_set(), "`rotate` uses every fold; `folds` says how many")?;
+            config.fold = None;
+            config.check_rotation(section)?;
+        } else {
+            config.check_folds(section)?;
+        }
         config.check_cutoffs(&section.get("cutoffs"))?;
         for (key, path) in [
             ("path", &mut config.path),
@@ -266,7 +276,7 @@ impl DataConfig {
     fn check_folds(&self, section: &Document) -> Result<()> {
         let (fold, folds) = (section.get("fold"), section.get("folds"));
         let Some(OneOrMany(chosen)) = &self.fold else {
-            return folds.require(!folds.is_set(), "has no effect without `fold`");
+            return folds.require(!folds.is_set(), "has no effect without `fold` or `rotate`");
         };
         let repeats = (1..chosen.len()).any(|index| chosen[..index].contains(&chosen[index]));
         fold.require(!chosen.is_empty(), "the list is empty")?;
@@ -275,6 +285,17 @@ impl DataConfig {
         let is_by_time = matches!(self.split, Splitting::Time | Splitting::Date);
         fold.require(!is_by_time, "a split by time has no folds")?;
         folds.require(self.folds.is_none_or(|folds| folds.0 >= 2), "expected 2 or more")
+    }
+
+    fn check_rotation(&self, section: &Document) -> Result<()> {
+        let is_by_time = matches!(self.split, Splitting::Time | Splitting::Date);
+        section.get("rotate").require(!is_by_time, "a split by time has no folds")?;
+        let is_valid = self.folds.is_none_or(|folds| (3..=MAX_ROTATING_FOLDS).contains(&folds.0));
+        section.get("folds").require(is_valid, format!("`rotate` takes 3 to {MAX_ROTATING_FOLDS}"))
+    }
+
+    pub fn rotates(&self) -> bool {
+        self.rotate == Some(true)
     }
 
     fn check_cutoffs(&self, setting: &Document) -> Result<()> {
@@ -324,8 +345,11 @@ impl DataConfig {
         self.mapping.iter().chain(side).filter(|path| path.is_file())
     }
 
-    /// The validation folds to run, or a single `None` if `fold` is not set.
+    /// The folds to run, or a single `None` if there are none.
     pub fn chosen_folds(&self) -> Vec<Option<u16>> {
+        if self.rotates() {
+            return (0..).map(Some).take(self.folds.map_or(DEFAULT_FOLDS, |it| it.0)).collect();
+        }
         self.fold.as_ref().map_or(vec![None], |folds| folds.0.iter().copied().map(Some).collect())
     }
 
@@ -371,10 +395,12 @@ impl DataConfig {
             multi_concept: self.multi_concept,
             split: self.split,
             cutoffs: self.cutoff_seconds(),
+            rotate: self.rotates(),
             fold,
             folds: self.folds.map(|folds| folds.0),
             max_learners: self.max_learners,
             train_learners: self.train_learners.unwrap_or_default(),
+            refit: None,
             test_only: false,
         }
     }

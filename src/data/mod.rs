@@ -25,6 +25,7 @@ pub use formats::{Format, Mapping, check_cleverbirds_columns, check_columns};
 pub use io::{DataFile, LegacyEncoding, layout, npz, query_result};
 pub use options::{Inferable, MultiConcept, SplitName, TimeUnit};
 pub use prepare::{
-    CONCEPT_NAMES, DESCRIPTIONS, DataSummary, EDGES, Leak, LeakAction, LeakKind, PrepareOptions,
-    SOURCE_ROWS, SideFiles, SideTable, SourceFiles, Taxonomy, prepare,
+    CONCEPT_NAMES, DESCRIPTIONS, DataSummary, EDGES, GROUPS, Leak, LeakAction, LeakKind,
+    PrepareOptions, Refit, SOURCE_ROWS, SideFiles, SideTable, SourceFiles, Taxonomy, Totals,
+    prepare,
 };

@@ -3,6 +3,7 @@
 mod column;
 mod descriptions;
 mod entity;
+mod groups;
 mod names;
 mod prediction;
 mod sets;
@@ -16,6 +17,7 @@ pub use cb_runtime::{
 pub use column::{Column, ColumnWriter};
 pub use descriptions::{Descriptions, Texts};
 pub use entity::{ByEntity, Entity};
+pub use groups::Groups;
 pub use names::{Sizes, StringTable, Vocabulary, VocabularyPaths};
 pub use prediction::Prediction;
 pub use sets::ConceptSets;

@@ -7,7 +7,7 @@ use std::fs;
 use std::ops::Range;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use cb_runtime::{ABSENT, Answer, ConceptId, ItemId, Layout, OptionId, Question};
 
 use super::column::Column;
@@ -271,6 +271,25 @@ impl Split {
             feedback: self.columns.feedback.get(row).is_none_or(|&shown| shown == 1),
             after: slice(&self.columns.after, row, self.layout.after.len()),
         }
+    }
+
+    /// For each row, which of `parts` has it, and where. Fails unless they share out its histories.
+    pub fn locate_in(&self, parts: &[Self]) -> Result<Vec<(usize, usize)>> {
+        let mut remaining = Vec::from_iter(parts.iter().map(|part| part.histories().peekable()));
+        let mut places = Vec::with_capacity(self.rows());
+        for history in self.histories() {
+            let outcomes = &self.columns.correct[history.rows];
+            let is_same = |other: &History| {
+                other.learner == history.learner
+                    && other.split.columns.correct[other.rows.clone()] == *outcomes
+            };
+            let mut candidates = remaining.iter_mut().enumerate();
+            let found = candidates.find_map(|(part, rest)| Some((part, rest.next_if(is_same)?)));
+            let (part, found) = found.context("a learner is in none of the folds")?;
+            places.extend(found.rows.map(|row| (part, row)));
+        }
+        ensure!(remaining.into_iter().flatten().count() == 0, "a learner is in several folds");
+        Ok(places)
     }
 
     /// A split with the first N rows of each `(learner, N)`, and those rows' original indices.

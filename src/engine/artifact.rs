@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::key::{Digest, Input};
+use super::usage::Usage;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ArtifactManifest {
@@ -14,8 +15,9 @@ pub struct ArtifactManifest {
     pub kind: String,
     /// The step's label in progress output.
     pub subject: String,
-    /// Wall time that the step took when it ran.
-    pub seconds: f64,
+    /// What the step cost when it ran.
+    #[serde(flatten)]
+    pub usage: Usage,
     pub files: BTreeMap<PathBuf, Digest>,
     /// The state of all that the step's programs read, if it started any.
     pub observed: Option<Digest>,
@@ -32,8 +34,8 @@ impl Artifact {
         self.folder.join(part)
     }
 
-    pub fn seconds(&self) -> f64 {
-        self.manifest.seconds
+    pub fn usage(&self) -> Usage {
+        self.manifest.usage
     }
 
     /// Identifies all that the step's programs read, if it started any.

@@ -7,15 +7,13 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::interrupt::InterruptGuard;
+use super::usage::{Meter, Usage};
 use crate::files;
 
-/// The file holds a BLAKE3 hash of the payload, then the payload: the seconds worked so far, and
-/// the state.
-pub struct CheckpointFile {
+/// The file holds a BLAKE3 hash of the payload, then the payload: the usage so far, and the state.
+pub(super) struct CheckpointFile {
     path: PathBuf,
-    started: Instant,
-    /// The time that earlier attempts spent on the state that this one resumed from.
-    pub inherited_seconds: f64,
+    pub meter: Meter,
     last_saved: Instant,
     save_duration: Duration,
     /// Delays shutdown. It is set by `load`, which only steps that checkpoint call.
@@ -23,20 +21,8 @@ pub struct CheckpointFile {
 }
 
 impl CheckpointFile {
-    pub fn new(path: PathBuf) -> Self {
-        let now = Instant::now();
-        Self {
-            path,
-            started: now,
-            inherited_seconds: 0.0,
-            last_saved: now,
-            save_duration: Duration::ZERO,
-            guard: None,
-        }
-    }
-
-    pub fn seconds(&self) -> f64 {
-        self.inherited_seconds + self.started.elapsed().as_secs_f64()
+    pub fn new(path: PathBuf, meter: Meter) -> Self {
+        Self { path, meter, last_saved: Instant::now(), save_duration: Duration::ZERO, guard: None }
     }
 
     /// The saved state, or `None` if it is missing or damaged.
@@ -44,22 +30,23 @@ impl CheckpointFile {
         self.guard.get_or_insert_with(InterruptGuard::new);
         let bytes = fs::read(&self.path).ok()?;
         let (hash, payload) = bytes.split_first_chunk()?;
-        let (seconds, state) =
-            payload.split_first_chunk().filter(|_| blake3::hash(payload) == *hash)?;
-        self.inherited_seconds = f64::from_le_bytes(*seconds);
+        let (usage, state) = payload
+            .split_at_checked(size_of::<Usage>())
+            .filter(|_| blake3::hash(payload) == *hash)?;
+        self.meter.inherited = bytemuck::pod_read_unaligned(usage);
         Some(state.to_vec())
     }
 
     /// Whether to save now. A crash loses at most a tenth of the work or a minute, unless saving
     /// would take over 2% of the time.
     pub fn is_due(&self) -> bool {
-        let max_loss = Duration::from_secs_f64((self.seconds() / 10.0).clamp(0.2, 60.0));
+        let max_loss = Duration::from_secs_f64((self.meter.seconds() / 10.0).clamp(0.2, 60.0));
         self.last_saved.elapsed() >= max_loss.max(50 * self.save_duration)
     }
 
     pub fn save(&mut self, state: impl FnOnce() -> Result<Vec<u8>>) -> Result<()> {
         let started = Instant::now();
-        let payload = [&self.seconds().to_le_bytes()[..], &state()?].concat();
+        let payload = [bytemuck::bytes_of(&self.meter.usage()), &state()?].concat();
         files::write(&self.path, [blake3::hash(&payload).as_bytes(), &payload[..]].concat())?;
         (self.last_saved, self.save_duration) = (Instant::now(), started.elapsed());
         Ok(())
@@ -69,18 +56,20 @@ impl CheckpointFile {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::engine::usage::Scope;
 
     #[test]
     fn a_damaged_checkpoint_is_ignored() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("state");
-        CheckpointFile::new(path.clone()).save(|| Ok(b"weights".into())).unwrap();
-        assert_eq!(CheckpointFile::new(path.clone()).load().unwrap(), b"weights");
+        let open = || CheckpointFile::new(path.clone(), Meter::start(Scope::Thread));
+        open().save(|| Ok(b"weights".into())).unwrap();
+        assert_eq!(open().load().unwrap(), b"weights");
 
         let intact = fs::read(&path).unwrap();
         for length in 0..intact.len() {
             fs::write(&path, &intact[..length]).unwrap();
-            assert_eq!(CheckpointFile::new(path.clone()).load(), None);
+            assert_eq!(open().load(), None);
         }
     }
 }

@@ -14,6 +14,7 @@ use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use super::gpus::VISIBLE_DEVICES;
 use super::interrupt::{self, POLL_INTERVAL};
 use super::step::Listener;
+use super::usage::Usage;
 use super::worker::{WorkerMessage, WorkerRequest, WorkerResult, unregister_openmp};
 use super::{launcher, worker_env};
 
@@ -36,13 +37,12 @@ pub struct WorkerSetup {
 pub struct WorkerPool(Mutex<Vec<ForkServer>>);
 
 impl WorkerPool {
-    /// Returns the seconds that the step took.
     pub fn run(
         &self,
         request: &WorkerRequest,
         setup: WorkerSetup,
         listener: Listener,
-    ) -> Result<f64> {
+    ) -> Result<Usage> {
         let mut server = self.take(&setup).map_or_else(|| ForkServer::start(setup), Ok)?;
         let (result, status) = server.run(request, listener)?;
         if interrupt::check().is_err() {

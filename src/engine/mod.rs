@@ -28,6 +28,7 @@ mod scheduler;
 mod slurm;
 mod step;
 mod store;
+mod usage;
 mod worker;
 pub mod worker_env;
 
@@ -43,4 +44,5 @@ pub use resources::{available_memory, total_memory};
 pub use scheduler::{Engine, EngineOptions, JobOptions, StepCounts};
 pub use slurm::Slurm;
 pub use step::{Job, JobEvent, Listener, Placement, Step};
+pub use usage::{CountingAllocator, Usage, charge_children, charge_program};
 pub use worker::{WorkerRequest, unregister_openmp};

@@ -28,6 +28,7 @@ use super::resources::{ResourcePool, Resources, available_memory};
 use super::slurm::{self, Slurm, SlurmQueues};
 use super::step::{Job, JobEvent, Listener, Placement, Step};
 use super::store::ArtifactStore;
+use super::usage::Scope;
 use super::worker::WorkerRequest;
 use crate::error::bad_input;
 use crate::files::{self, TemporaryFolder};
@@ -335,14 +336,14 @@ impl Engine {
                 let out = build_lock.create_output_folder()?;
                 let request = WorkerRequest::new(step, &out, checkpoint, &log_path)?;
                 let setup = WorkerSetup { threads, gpu: gpu.map(str::to_owned) };
-                let seconds = self.workers.run(&request, setup, &listener);
+                let usage = self.workers.run(&request, setup, &listener);
                 let _ = log.trim();
-                Ok((seconds?, out))
+                Ok((usage?, out))
             }
             (Placement::Inline | Placement::Parallel | Placement::Waiting, _) => {
                 let out = build_lock.create_output_folder()?;
                 let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;
-                let run = || Job::run(step, &out, checkpoint, &listener);
+                let run = || Job::run(step, &out, checkpoint, &listener, Scope::Thread);
                 anyhow::Ok((catch_panics(|| pool.install(run))?, out))
             }
         };
@@ -361,12 +362,12 @@ impl Engine {
             }
             anyhow::Ok((observed?, result?))
         };
-        let (observed, (seconds, out)) = run_on_keyed_inputs()
+        let (observed, (usage, out)) = run_on_keyed_inputs()
             .inspect_err(|error| listener(JobEvent::Note(format!("error: {error:#}"))))?;
 
-        let artifact = build_lock.commit(&out, S::KIND, options.subject, seconds, observed)?;
+        let artifact = build_lock.commit(&out, S::KIND, options.subject, usage, observed)?;
         self.counts.lock().unwrap().ran += 1;
-        self.log(&format!("{seconds:>6.1}s  {label}"));
+        self.log(&format!("{:>6.1}s  {label}", usage.seconds));
         Ok(artifact)
     }
 }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::artifact::Artifact;
 use super::checkpoint::CheckpointFile;
 use super::interrupt;
+use super::usage::{Meter, Scope, Usage};
 use crate::json;
 use crate::observe::Observer;
 
@@ -90,24 +91,25 @@ pub struct Job<'a> {
 }
 
 impl<'a> Job<'a> {
-    /// Runs a step, and returns the time spent on it, including the attempts that it resumed from.
+    /// Runs a step, and returns what it cost, including the attempts that it resumed from.
     pub(super) fn run(
         step: &impl Step,
         out: &'a Path,
         checkpoint: PathBuf,
         listener: Listener<'a>,
-    ) -> Result<f64> {
+        scope: Scope,
+    ) -> Result<Usage> {
         let cache =
             checkpoint.ancestors().nth(2).expect("a checkpoint is in a folder of the cache");
         let observer = Observer::new(step.working_dir(), cache);
-        let job =
-            Self { out, observer, listener, checkpoint: CheckpointFile::new(checkpoint).into() };
+        let checkpoint = CheckpointFile::new(checkpoint, Meter::start(scope)).into();
+        let job = Self { out, observer, listener, checkpoint };
         step.run(&job)?;
         let reads = job.observer.reads();
         if !reads.dependencies.is_empty() {
             json::write(&out.join(READS_FILE), &reads)?;
         }
-        Ok(job.checkpoint.lock().unwrap().seconds())
+        Ok(job.checkpoint.lock().unwrap().meter.usage())
     }
 
     /// The state that an earlier attempt last saved with [`Job::checkpoint`].
@@ -115,9 +117,19 @@ impl<'a> Job<'a> {
         self.checkpoint.lock().unwrap().load()
     }
 
-    /// Includes in this step's time that of another step, which it continues.
-    pub fn inherit_seconds(&self, seconds: f64) {
-        self.checkpoint.lock().unwrap().inherited_seconds = seconds;
+    /// Includes in this step's usage that of another step, which it continues.
+    pub fn inherit_usage(&self, usage: Usage) {
+        self.checkpoint.lock().unwrap().meter.inherited = usage;
+    }
+
+    /// Leaves the work so far out of the step's CPU time.
+    pub fn restart_cpu_clock(&self) {
+        self.checkpoint.lock().unwrap().meter.restart_cpu_clock();
+    }
+
+    /// Leaves all later work out of the step's CPU time and memory.
+    pub fn stop_cpu_clock(&self) {
+        self.checkpoint.lock().unwrap().meter.stop_cpu_clock();
     }
 
     /// Saves `state` if a checkpoint is due. After an interrupt it always saves, and then fails.

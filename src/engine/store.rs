@@ -17,6 +17,7 @@ use super::interrupt::{self, POLL_INTERVAL};
 use super::key::{Digest, Input, Key};
 use super::layout::{CacheBucket, CacheLayout, FILES, MANIFEST};
 use super::lease::Lease;
+use super::usage::Usage;
 use crate::{files, json};
 
 pub struct ArtifactStore {
@@ -151,7 +152,7 @@ impl BuildLock<'_> {
         out: &Path,
         kind: &str,
         subject: &str,
-        seconds: f64,
+        usage: Usage,
         observed: Option<Digest>,
     ) -> Result<Artifact> {
         let (index, staging) =
@@ -165,13 +166,8 @@ impl BuildLock<'_> {
             index.put(&entry, &(stamp, digest))?;
             files.insert(name, digest);
         }
-        let manifest = ArtifactManifest {
-            kind: kind.into(),
-            subject: subject.into(),
-            seconds,
-            files,
-            observed,
-        };
+        let manifest =
+            ArtifactManifest { kind: kind.into(), subject: subject.into(), usage, files, observed };
         json::write(&staging.join(MANIFEST), &manifest)?;
 
         let artifact_folder = self.entry_path(CacheBucket::Artifacts);

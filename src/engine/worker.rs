@@ -18,6 +18,7 @@ use super::interrupt;
 use super::job_log::JobLog;
 use super::panic::catch_panics;
 use super::step::{Job, JobEvent, Step};
+use super::usage::{Scope, Usage};
 use crate::files;
 
 #[derive(Serialize, Deserialize)]
@@ -44,8 +45,8 @@ pub(super) enum WorkerMessage {
     Exited(String),
 }
 
-/// The seconds that the step took, or why it stopped.
-pub type WorkerResult = Result<f64, StepError>;
+/// What the step cost, or why it stopped.
+pub type WorkerResult = Result<Usage, StepError>;
 
 impl WorkerMessage {
     /// Any other text that is not blank is a note.
@@ -114,7 +115,7 @@ impl WorkerRequest {
         let outcome = catch_panics(|| {
             let step: S = serde_json::from_value(self.step)?;
             ensure!(step.code() == self.code, "cb was rebuilt during this run; start it again");
-            let seconds = Job::run(&step, &self.out, self.checkpoint, &listener)?;
+            let usage = Job::run(&step, &self.out, self.checkpoint, &listener, Scope::Process)?;
             if self.detached {
                 let size = |name: PathBuf| {
                     self.out.join(&name).metadata().map(|file| (self.out.join(name), file.len()))
@@ -122,7 +123,7 @@ impl WorkerRequest {
                 let files = files::list_recursive(&self.out)?.into_iter().map(size);
                 WorkerMessage::Wrote(files.collect::<io::Result<_>>()?).send();
             }
-            Ok(seconds)
+            Ok(usage)
         });
         // The signal may have reached a program that the step started, and made it fail.
         let result = outcome.map_err(|error| interrupt::check().err().unwrap_or(error.into()));

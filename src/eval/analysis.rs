@@ -65,11 +65,9 @@ impl Analysis {
             let values = estimates.iter().map(|estimate| estimate.value);
             scores.insert(metric, ReplicateStats::of(values.collect()));
         }
-        let margins = Bootstrap::new(learners).map(|bootstrap| bootstrap.margins(&influences));
+        let margins = Bootstrap::new(learners).map(|it| it.margins(&influences, learners));
         for ((metric, statistic), margin) in scores.iter_mut().zip(margins.unwrap_or_default()) {
-            let (mean, range) = (statistic.mean, &metric.descriptor().range);
-            let (min, max) = (range.start().min(mean), range.end().max(mean));
-            statistic.ci95 = Some([(mean - margin).max(min), (mean + margin).min(max)]);
+            statistic.ci95 = Some(metric.interval(statistic.mean, margin));
         }
         let test_set = hasher.finalize().to_hex()[..32].to_owned();
         Self {

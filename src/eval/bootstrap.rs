@@ -10,12 +10,16 @@ use rand_distr::{ChiSquared, StandardNormal};
 use serde::{Deserialize, Serialize};
 
 use super::replicates::{Replicates, Variance};
+use super::student;
 use crate::rng::{self, Rng};
 
 const RESAMPLES: usize = 1000;
 /// A lower bound on a resample's variance, relative to the sample's. A resample that misses the few
 /// learners on whom two runs differ has almost no variance, and would widen every interval.
 const MIN_RELATIVE_VARIANCE: f64 = 0.25;
+
+/// With no more learners than this the bootstrap underestimates the tails, so Student's t is a bound.
+const FEW_LEARNERS: usize = 10;
 
 /// One run's score: its values over seeds and folds, and each learner's influence on their mean.
 #[derive(Clone, Copy)]
@@ -30,6 +34,8 @@ pub struct Difference {
     pub difference: f64,
     /// The 95% confidence interval, simultaneous over a family of comparisons.
     pub ci95: [f64; 2],
+    /// The two-sided p-value, adjusted for the same family.
+    pub p: Option<f64>,
     /// Whether the difference is significant: the interval excludes 0.
     #[serde(rename = "distinguishable")]
     pub is_significant: bool,
@@ -78,6 +84,31 @@ impl ErrorDistribution {
     }
 }
 
+/// The distribution of a t statistic's size where there is no true difference.
+struct NullDistribution {
+    /// One for each resample.
+    t_statistics: Vec<f64>,
+    learners: usize,
+}
+
+impl NullDistribution {
+    fn student_p_value(&self, t: f64) -> f64 {
+        if self.learners <= FEW_LEARNERS { student::p_value(t, self.learners - 1) } else { 0.0 }
+    }
+
+    fn p_value(&self, t: f64) -> f64 {
+        let as_large = self.t_statistics.iter().filter(|&&other| other >= t).count();
+        self.student_p_value(t).max((1 + as_large) as f64 / (1 + RESAMPLES) as f64)
+    }
+
+    /// The statistic above which the p-value is under 5%.
+    fn critical_value(&mut self) -> f64 {
+        let percentile =
+            *self.t_statistics.select_nth_unstable_by(RESAMPLES * 95 / 100, f64::total_cmp).1;
+        percentile.max(student::critical_value(|t| self.student_p_value(t)))
+    }
+}
+
 impl Bootstrap {
     /// `None` for a single learner, since the variance is then undefined.
     pub fn new(learners: usize) -> Option<Self> {
@@ -89,18 +120,13 @@ impl Bootstrap {
         (learners > 1).then_some(Self { counts })
     }
 
-    /// The 95th percentile of the t statistics. With ten learners or fewer the bootstrap
-    /// underestimates the tails, so Student's t is a lower bound.
-    fn critical_value(&self, mut t_statistics: Vec<f64>) -> f64 {
-        const STUDENT_T: [f64; 9] = [12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26];
-        let percentile =
-            *t_statistics.select_nth_unstable_by(RESAMPLES * 95 / 100, f64::total_cmp).1;
-        STUDENT_T.get(self.counts.ncols() - 2).map_or(percentile, |&floor| percentile.max(floor))
-    }
-
-    /// The error from sampling learners, for each row of influences.
-    fn learner_errors(&self, influences: ArrayView2<f32>) -> Vec<ErrorDistribution> {
-        let learners = self.counts.ncols() as f64;
+    /// The error from sampling learners, for each row of influences, which `learners` have a part in.
+    fn learner_errors(
+        &self,
+        influences: ArrayView2<f32>,
+        learners: usize,
+    ) -> Vec<ErrorDistribution> {
+        let learners = learners as f64;
         let bessel_correction = learners / (learners - 1.0);
         let squares = influences.mapv(|influence| influence * influence);
         let (errors, sums_of_squares) =
@@ -118,16 +144,17 @@ impl Bootstrap {
         (0..influences.nrows()).map(distribution).collect()
     }
 
-    /// Half the width of each score's 95% confidence interval. `influences` is [score, learner].
-    pub fn margins(&self, influences: &[f32]) -> Vec<f64> {
-        let learners = self.counts.ncols();
-        let influences =
-            ArrayView2::from_shape((influences.len() / learners, learners), influences)
-                .expect("each score has an influence for every learner");
+    /// Half the width of each score's 95% confidence interval. `influences` is [score, learner], and
+    /// `learners` of those have a scored row.
+    pub fn margins(&self, influences: &[f32], learners: usize) -> Vec<f64> {
+        let all = self.counts.ncols();
+        let influences = ArrayView2::from_shape((influences.len() / all, all), influences)
+            .expect("each score has an influence for every learner");
         let margin = |errors: &ErrorDistribution| {
-            self.critical_value(errors.t_statistics().collect()) * errors.variance.sqrt()
+            let t_statistics = errors.t_statistics().collect();
+            NullDistribution { t_statistics, learners }.critical_value() * errors.variance.sqrt()
         };
-        self.learner_errors(influences).iter().map(margin).collect()
+        self.learner_errors(influences, learners).iter().map(margin).collect()
     }
 
     /// Each pair's first score minus its second, with simultaneous (max-t) intervals that include
@@ -148,7 +175,7 @@ impl Bootstrap {
             let influences =
                 Array2::from_shape_fn((pairs.len(), self.counts.ncols()), influence_difference);
             for (distribution, &(first, second)) in
-                self.learner_errors(influences.view()).into_iter().zip(pairs)
+                self.learner_errors(influences.view(), influences.ncols()).into_iter().zip(pairs)
             {
                 let mut distribution =
                     distribution.add_scaled(1.0, &seeds[first]).add_scaled(-1.0, &seeds[second]);
@@ -164,12 +191,14 @@ impl Bootstrap {
                 errors.push(distribution.variance.sqrt());
             }
         }
-        let critical_value = self.critical_value(max_t);
+        let mut null = NullDistribution { t_statistics: max_t, learners: self.counts.ncols() };
+        let critical_value = null.critical_value();
         let difference = |(&(first, second), error): (&(usize, usize), f64)| {
             let difference = runs[first].replicates.mean() - runs[second].replicates.mean();
             let margin = critical_value * error;
             let ci95 = [difference - margin, difference + margin];
-            Difference { difference, ci95, is_significant: difference.abs() > margin }
+            let p = Some(null.p_value(difference.abs() / error.max(f64::MIN_POSITIVE)));
+            Difference { difference, ci95, p, is_significant: difference.abs() > margin }
         };
         pairs.iter().zip(errors).map(difference).collect()
     }

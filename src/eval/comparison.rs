@@ -1,6 +1,7 @@
 //! Compares each run with the best run and with the baseline.
 
 use std::collections::BTreeMap;
+use std::iter::zip;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -24,8 +25,8 @@ pub struct RunComparisons<Name> {
     pub versus_baseline: BTreeMap<Metric, PairedComparison<Name>>,
 }
 
-/// Compares runs that share a test set. The result identifies runs by index.
-pub fn compare(runs: &[Analysis], baseline: Option<usize>) -> Vec<RunComparisons<usize>> {
+/// Compares runs that share a test set, each with its own of `baselines`. Runs are known by index.
+pub fn compare(runs: &[Analysis], baselines: &[Option<usize>]) -> Vec<RunComparisons<usize>> {
     let mut comparisons = vec![RunComparisons::default(); runs.len()];
     let Some(bootstrap) = Bootstrap::new(runs[0].learners) else { return comparisons };
     let compare_metric = |&metric: &Metric| {
@@ -33,29 +34,33 @@ pub fn compare(runs: &[Analysis], baseline: Option<usize>) -> Vec<RunComparisons
             |(index, run): (usize, _)| Some((index, Analysis::run_score(run, metric)?));
         let (indices, scores): (Vec<usize>, Vec<RunScore>) =
             runs.iter().enumerate().filter_map(indexed_score).unzip();
+        // The intervals of `pairs` also hold for `others`.
+        let test = |mut pairs: Vec<(usize, usize)>, others: Vec<(usize, usize)>| {
+            let references =
+                Vec::from_iter(pairs.extract_if(.., |(run, reference)| run == reference));
+            let differences = bootstrap.differences(&scores, &[&pairs[..], &others].concat());
+            let none =
+                Difference { difference: 0.0, ci95: [0.0; 2], p: Some(1.0), is_significant: false };
+            let all =
+                zip(pairs, differences).chain(references.into_iter().map(|pair| (pair, none)));
+            Vec::from_iter(all.map(|((run, reference), estimate)| {
+                (indices[run], PairedComparison { against: indices[reference], estimate })
+            }))
+        };
         let objective = |&position: &usize| metric.objective(scores[position].replicates.mean());
-        let best = (0..scores.len()).rev().max_by(|a, b| objective(a).total_cmp(&objective(b)));
-        let baseline = indices.iter().position(|&index| Some(index) == baseline);
+        let all = || 0..scores.len();
+        let Some(best) = all().rev().max_by(|a, b| objective(a).total_cmp(&objective(b))) else {
+            return Default::default();
+        };
         // The best run is selected from the data, so its intervals must cover all pairs of runs.
-        [(best, true), (baseline, false)].map(|(reference, all_pairs)| {
-            let Some(reference) = reference else { return Vec::new() };
-            let others = || (0..scores.len()).filter(|&position| position != reference);
-            let mut pairs: Vec<_> = others().map(|position| (position, reference)).collect();
-            for first in others().filter(|_| all_pairs) {
-                pairs.extend(
-                    others().take_while(|&second| second < first).map(|second| (first, second)),
-                );
-            }
-            let mut differences = bootstrap.differences(&scores, &pairs);
-            differences.insert(
-                reference,
-                Difference { difference: 0.0, ci95: [0.0; 2], is_significant: false },
-            );
-            let paired = differences
-                .into_iter()
-                .map(|estimate| PairedComparison { against: indices[reference], estimate });
-            indices.iter().copied().zip(paired).collect()
-        })
+        let other_pairs = all().flat_map(|first| (0..first).map(move |second| (first, second)));
+        let other_pairs = other_pairs.filter(|&(first, second)| first != best && second != best);
+        let baseline_of =
+            |run: usize| indices.iter().position(|&it| Some(it) == baselines[indices[run]]);
+        [
+            test(all().map(|run| (run, best)).collect(), other_pairs.collect()),
+            test(all().filter_map(|run| Some((run, baseline_of(run)?))).collect(), Vec::new()),
+        ]
     };
     let results: Vec<_> = Metric::ALL.par_iter().map(compare_metric).collect();
     for (metric, [best, baseline]) in Metric::ALL.into_iter().zip(results) {

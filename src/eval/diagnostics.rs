@@ -1,11 +1,10 @@
 //! A run's diagnostics: scores by slice, calibration, learning curves and confusions.
 
-use std::collections::BTreeMap;
-
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::metric::{CALIBRATION_BINS, Metric, RunningScores, ScoredRow, calibration_bin};
+use super::metric::{CALIBRATION_BINS, ScoredRow, calibration_bin};
+use super::slices::{Slice, SliceScorer};
 use super::strata::Strata;
 use crate::dataset::{Prediction, Split};
 
@@ -25,22 +24,6 @@ pub struct Diagnostics {
     pub learning: Vec<OutcomeBin>,
     /// The most frequent confusions. Empty unless options are concepts.
     pub confusions: Vec<Confusion>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Slice {
-    pub name: String,
-    pub groups: Vec<SliceGroup>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct SliceGroup {
-    pub name: String,
-    pub rows: usize,
-    /// The fraction of correct answers.
-    #[serde(rename = "right")]
-    pub correct_rate: f64,
-    pub metrics: BTreeMap<Metric, f64>,
 }
 
 /// A count of rows, with their sums of `p_correct` and of correct answers.
@@ -74,48 +57,27 @@ impl Diagnostics {
         name: &dyn Fn(u32) -> String,
     ) -> Self {
         let mut diagnostics = Self {
-            slices: unscored_slices(split, rows, strata),
+            slices: Vec::new(),
             calibration: vec![OutcomeBin::default(); CALIBRATION_BINS],
             precision: vec![0.0; RECALL_STEPS],
             learning: vec![OutcomeBin::default(); LEARNING_CURVE_POINTS],
             confusions: confusions(split, predictions, rows, name),
         };
         let weight = 1.0 / predictions.len() as f64;
+        let mut slices = SliceScorer::new(split, rows, strata);
         for prediction in predictions {
-            let score = |&row: &usize| (row, ScoredRow::new(split, prediction, 0, row));
-            let mut scored: Vec<(usize, ScoredRow)> = rows.iter().map(score).collect();
+            let mut scored = Vec::with_capacity(rows.len());
+            for (learner, (_, rows)) in split.by_learner(rows).enumerate() {
+                scored.extend(
+                    rows.iter().map(|&row| (row, ScoredRow::new(split, prediction, learner, row))),
+                );
+            }
             diagnostics.add_to_bins(&scored, strata, weight);
             scored.sort_unstable_by_key(|(_, row)| row.p_correct.abs().to_bits());
-            diagnostics.add_to_slices(&scored, strata, weight);
+            slices.add(&scored);
             diagnostics.add_to_precision(&scored, weight);
         }
-        diagnostics.slices.iter_mut().for_each(|slice| slice.groups.retain(|group| group.rows > 0));
-        diagnostics.slices.retain(|slice| slice.groups.len() > 1);
-        diagnostics
-    }
-
-    /// `sorted` is in ascending order of `p_correct`.
-    fn add_to_slices(&mut self, sorted: &[(usize, ScoredRow)], strata: &Strata, weight: f64) {
-        // In a loop of their own, the cache misses of these lookups overlap.
-        let mut groups = Vec::with_capacity(sorted.len() * self.slices.len());
-        sorted.iter().for_each(|&(row, _)| groups.extend_from_slice(strata.groups(row)));
-        let (mut offsets, mut scores) = (Vec::new(), Vec::new());
-        for slice in &self.slices {
-            offsets.push(scores.len());
-            scores.resize(scores.len() + slice.groups.len(), RunningScores::default());
-        }
-        for (groups, (_, row)) in groups.chunks_exact(offsets.len()).zip(sorted) {
-            let indices =
-                groups.iter().zip(&offsets).map(|(&group, offset)| offset + usize::from(group));
-            RunningScores::add_to(&mut scores, indices, row);
-        }
-        for (group, scores) in
-            self.slices.iter_mut().flat_map(|slice| &mut slice.groups).zip(scores)
-        {
-            for (metric, value) in scores.finish() {
-                *group.metrics.entry(metric).or_default() += weight * value;
-            }
-        }
+        Self { slices: slices.finish(), ..diagnostics }
     }
 
     fn add_to_bins(&mut self, rows: &[(usize, ScoredRow)], strata: &Strata, weight: f64) {
@@ -149,32 +111,6 @@ impl Diagnostics {
                 .for_each(|mean| *mean += weight * precision);
         }
     }
-}
-
-/// The slices with their groups' sizes, and no scores yet.
-fn unscored_slices(split: &Split, rows: &[usize], strata: &Strata) -> Vec<Slice> {
-    let group = |name: &String| SliceGroup {
-        name: name.clone(),
-        rows: 0,
-        correct_rate: 0.0,
-        metrics: BTreeMap::new(),
-    };
-    let mut slices = Vec::from_iter(strata.dimensions.iter().map(|dimension| Slice {
-        name: dimension.name.clone(),
-        groups: dimension.groups.iter().map(group).collect(),
-    }));
-    for &row in rows {
-        let correct = f64::from(split.columns.correct[row]);
-        for (slice, &group) in slices.iter_mut().zip(strata.groups(row)) {
-            let group = &mut slice.groups[usize::from(group)];
-            group.rows += 1;
-            group.correct_rate += correct;
-        }
-    }
-    for group in slices.iter_mut().flat_map(|slice| &mut slice.groups) {
-        group.correct_rate /= group.rows.max(1) as f64;
-    }
-    slices
 }
 
 fn confusions(

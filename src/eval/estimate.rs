@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Estimate {
     pub value: f64,
     /// One for each learner with a scored row. They add up to 0.
@@ -29,6 +29,19 @@ impl Estimate {
         let value = totals.iter().map(|total| total.0).sum::<f64>() / count;
         let influence = totals.iter().map(|(sum, rows)| (sum - rows * value) / count).collect();
         (count > 0.0).then_some(Self { value, influence })
+    }
+
+    /// Adds an estimate from the same learners.
+    pub(super) fn add(&mut self, other: &Self) {
+        self.value += other.value;
+        self.influence.resize(other.influence.len(), 0.0);
+        self.influence.iter_mut().zip(&other.influence).for_each(|(sum, term)| *sum += term);
+    }
+
+    /// The variance from sampling two or more learners.
+    pub(super) fn variance(&self) -> f64 {
+        let learners = self.influence.len() as f64;
+        self.influence.iter().map(|it| it * it).sum::<f64>() * learners / (learners - 1.0)
     }
 
     /// The mean of estimates from the same learners.

@@ -7,17 +7,27 @@ mod comparison;
 pub mod confused_items;
 pub mod diagnostics;
 mod estimate;
+mod familiarity;
+mod gaps;
 mod metric;
 pub mod monitored;
+pub mod nemenyi;
 mod replicates;
 mod selection;
+#[cfg(test)]
+mod simulation;
+mod slices;
 mod strata;
+mod student;
 pub mod trace;
 
 pub use analysis::Analysis;
 pub use comparison::{PairedComparison, RunComparisons, compare};
 pub use diagnostics::Diagnostics;
 pub use estimate::{Estimate, ReplicateStats};
-pub use metric::{Direction, Metric, SLICE_METRICS, score};
+pub use familiarity::Familiarity;
+pub use gaps::Gap;
+pub use metric::{Direction, Metric, score};
 pub use selection::{RowSelection, hide_answers};
+pub use slices::{SLICE_METRICS, Slice, SliceGroup};
 pub use strata::Strata;

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::config::{Fraction, Limit};
+use crate::config::{Count, Fraction, Limit};
 use crate::dataset::Split;
 use crate::rng;
 
@@ -18,6 +18,8 @@ pub struct RowSelection {
     /// Show the model only this share of each held-out history, rounded down, and predict every
     /// later question from that alone.
     pub observed: Option<Fraction>,
+    /// The window length for predictions, in place of the `model.history` of training.
+    pub history: Option<Count>,
 }
 
 impl RowSelection {

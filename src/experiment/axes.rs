@@ -1,10 +1,13 @@
-//! Reads `sweep.params`: which keys vary, and over what.
+//! Reads `sweep.params` and `vary`: which keys vary, and over what.
 
 use anyhow::Result;
 use serde_json::Value;
 
 use crate::config::{Document, Positive, chooses_variant};
-use crate::sweep::{Domain, Range};
+use crate::sweep::{self, Domain, MAX_TRIALS, Point, Range};
+
+/// A value in this share of a range, at either end, is on its edge.
+const EDGE: f64 = 0.05;
 
 /// The keys of `data` that change what is known about a row, and not which rows there are.
 const SAME_ROWS: [&str; 14] = [
@@ -74,6 +77,49 @@ impl Axis {
         Ok(Self { keys, written, values })
     }
 
+    /// Whether its values may change which rows are scored.
+    pub fn selects_rows(&self) -> bool {
+        self.keys.iter().any(|key| {
+            (key.starts_with("eval.") || key.starts_with("data."))
+                && !SAME_ROWS.iter().any(|known| known.starts_with(key.as_str()))
+        })
+    }
+
+    /// The coordinate nearest to a value of its first key.
+    pub fn locate(&self, value: &Value) -> f64 {
+        match &self.values {
+            AxisValues::Listed(choices) => {
+                choices.iter().position(|choice| is_equal(choice[0].value(), value)).unwrap_or(0)
+                    as f64
+            }
+            AxisValues::Range { range, .. } => {
+                value.as_f64().map_or(range.at(0.5), |value| value.clamp(range.low, range.high))
+            }
+        }
+    }
+
+    /// Whether a better value of its first key may lie just outside it. None lies outside a share of 0
+    /// to 1 or below a count of 1, and of two choices one is always the larger.
+    pub fn is_on_edge(&self, value: &Value) -> bool {
+        let Some(number) = value.as_f64() else { return false };
+        let (is_lowest, is_highest, low) = match &self.values {
+            AxisValues::Listed(choices) => {
+                let all =
+                    Vec::from_iter(choices.iter().filter_map(|choice| choice[0].value().as_f64()));
+                let has = |test: fn(&f64, &f64) -> bool| {
+                    all.len() < 3 || all.iter().any(|it| test(it, &number))
+                };
+                (!has(f64::lt), !has(f64::gt), number)
+            }
+            AxisValues::Range { range, .. } => (
+                number <= range.at(EDGE),
+                number >= range.at(1.0 - EDGE) && (range.high != 1.0 || range.log),
+                range.low,
+            ),
+        };
+        is_highest || (is_lowest && low != 0.0 && !(low == 1.0 && value.is_i64()))
+    }
+
     pub fn domain(&self) -> Domain {
         match &self.values {
             AxisValues::Listed(choices) => Domain::Choice(choices.len()),
@@ -118,6 +164,20 @@ impl Axis {
     }
 }
 
+/// Every combination of the axes' values. `owner` is blamed if there are too many.
+pub fn grid(axes: &[Axis], owner: &Document, for_a_range: &str) -> Result<Vec<Point>> {
+    let size = |axis: &Axis| match axis.domain() {
+        Domain::Choice(count) => Ok(count),
+        Domain::Range(_) => Err(axis.written.error(for_a_range)),
+    };
+    sweep::grid(&axes.iter().map(size).collect::<Result<Vec<_>>>()?)
+        .ok_or_else(|| owner.error(format!("that is over {MAX_TRIALS} trials")))
+}
+
+pub fn settings_at(axes: &[Axis], point: &Point) -> Vec<Assignment> {
+    axes.iter().zip(point).flat_map(|(axis, &value)| axis.at(value)).collect()
+}
+
 /// The settings as layers. Those that choose a variant come first, as they reset its other keys.
 pub fn layers(settings: &[Assignment]) -> impl Iterator<Item = Document> {
     let mut settings = Vec::from_iter(settings);
@@ -130,10 +190,7 @@ fn collect(table: &Document, prefix: &str, axes: &mut Vec<Axis>) -> Result<()> {
         let keys: Vec<String> =
             name.split(',').map(|key| format!("{prefix}{}", key.trim())).collect();
         for (index, key) in keys.iter().enumerate() {
-            part.require(key != "seeds", "every seed is run, so seeds cannot be swept")?;
-            let selects_rows = (key.starts_with("eval.") || key.starts_with("data."))
-                && !SAME_ROWS.iter().any(|known| known.starts_with(key.as_str()));
-            part.require(!selects_rows, "trials must be scored on the same rows; for cross-validation, set `data.fold` to a list")?;
+            part.require(key != "seeds", "every seed is run, so seeds cannot be swept or varied")?;
             let is_operational = key.starts_with("slurm.") || key.starts_with("tracking.");
             part.require(!is_operational, "that changes no result")?;
             let mut earlier = axes.iter().flat_map(|axis| &axis.keys).chain(&keys[..index]);

@@ -37,6 +37,12 @@ pub struct ExperimentFile {
     /// The data sets that every run is made on.
     #[serde(default)]
     dataset: Vec<DatasetEntry>,
+    /// For each dotted key a list of values. Every run is made with each, and all are reported.
+    vary: Option<Map<String, Value>>,
+    /// How many trials every run gets in its kind's search space. The first has its defaults.
+    pub tune: Option<u16>,
+    /// After scoring, fit each run's chosen settings on all rows, into `models/<run>/final`.
+    pub refit: Option<bool>,
     /// What the report shows.
     report: Option<ReportSection>,
     /// The rows of the table.
@@ -79,6 +85,12 @@ pub struct RunEntry {
     pub profiles: Option<OneOrMany<String>>,
     /// Settings to try. Validation picks the winner.
     pub sweep: Option<SweepEntry>,
+    /// As the file's `vary`, which it adds to.
+    vary: Option<Map<String, Value>>,
+    /// In place of the file's `tune`; 0 for no tuning.
+    pub tune: Option<u16>,
+    /// In place of the file's `refit`.
+    pub refit: Option<bool>,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -7,16 +7,19 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde_json::json;
 
-use super::config::Config;
+use super::axes::{self, Assignment};
+use super::config::{Config, RunLayers};
 use super::datasets::ListedDataset;
 use super::file::{ExperimentFile, RunEntry};
 use super::outline::{DatasetOutline, Outline, RunOutline};
-use super::report;
 use super::runs::{BenchmarkDataset, Experiment, Plan, Run};
+use super::saved::SavedModels;
 use super::search::SweepPlan;
-use crate::config::{self, Document};
+use super::{report, vary};
+use crate::config::{self, Document, Origin};
 use crate::error::{hint, require};
-use crate::report::UniqueNames;
+use crate::report::{UniqueNames, Variant, distinct};
+use crate::sweep::MAX_TRIALS;
 
 /// What the command line selects and overrides.
 #[derive(Default)]
@@ -28,6 +31,7 @@ pub struct LoadOptions {
     pub only: Vec<String>,
     /// The data sets to keep; all if empty.
     pub datasets: Vec<String>,
+    pub saved_models: Arc<SavedModels>,
 }
 
 impl LoadOptions {
@@ -54,8 +58,14 @@ pub fn load(path: &Path, options: &LoadOptions) -> Result<Vec<Experiment>> {
     let listed = ListedDataset::read_all(document, &options.datasets)?;
     let (report_overrides, overrides) = options.split_overrides()?;
     let metrics = report::metrics(document, &report_overrides)?;
-    let loader = Loader { document, base: included(&document.get("base"))?, overrides, options };
-    let (mut runs, baseline) = loader.named_runs(&file)?;
+    let loader = Loader {
+        file: &file,
+        document,
+        base: included(&document.get("base"))?,
+        overrides,
+        options,
+    };
+    let (mut runs, baseline) = loader.named_runs()?;
     let datasets = match &listed[..] {
         [] | [_] => vec![loader.outline(&runs, listed.first(), false)?],
         _ => {
@@ -74,7 +84,7 @@ pub fn load(path: &Path, options: &LoadOptions) -> Result<Vec<Experiment>> {
         runs,
     };
     if listed.len() <= 1 {
-        let runs = runs.iter().map(|run| loader.resolve(run, &loader.layers(run, listed.first())?));
+        let runs = runs.iter().map(|run| loader.resolve(run, loader.layers(run, listed.first())?));
         return Ok(vec![experiment(None, runs.collect::<Result<_>>()?)]);
     }
     let selected = listed.iter().filter(|dataset| is_selected(&dataset.name, &options.datasets));
@@ -82,19 +92,33 @@ pub fn load(path: &Path, options: &LoadOptions) -> Result<Vec<Experiment>> {
     resolved.map(|result| result.map(|(dataset, runs)| experiment(Some(dataset), runs))).collect()
 }
 
-/// An experiment of one run, from the CleverBirds authors' two config files.
-pub fn from_configs(base: Option<&Path>, own: &Path, options: &LoadOptions) -> Result<Experiment> {
+/// An experiment of one run, from the CleverBirds authors' two config files. It scores the model in
+/// `saved`, if that is given.
+pub fn from_configs(
+    base: Option<&Path>,
+    own: &Path,
+    saved: Option<&Path>,
+    options: &LoadOptions,
+) -> Result<Experiment> {
     let document = Document::read(own)?;
     let (report_overrides, overrides) = options.split_overrides()?;
     let mut layers = Vec::from_iter(base.map(Document::read).transpose()?);
     layers.push(document.clone());
     layers.extend(overrides);
-    let (name, config) = (stem(own), Config::resolve(&layers, &document)?);
+    layers.extend(saved.map(|folder| {
+        let origin = Origin::Flag(format!("--model {}", folder.display()));
+        Document::literal(json!({ "model.saved": folder.to_string_lossy() }), origin)
+    }));
+    let layers =
+        RunLayers { layers, owner: document.clone(), saved_models: options.saved_models.clone() };
+    let (name, config) = (stem(own), layers.resolve(&[])?);
     let run = Run {
         name: name.clone(),
         label: name.clone(),
         slug: UniqueNames::default().slug(&name, "run"),
         kind: config.model.kind.clone(),
+        variant: Variant::default(),
+        refit: false,
         plan: Plan::Single(config.into()),
     };
     let datasets = vec![DatasetOutline { name: None, slug: String::new(), runs: Vec::new() }];
@@ -110,6 +134,7 @@ pub fn from_configs(base: Option<&Path>, own: &Path, options: &LoadOptions) -> R
 }
 
 /// The parts of a `[[run]]` that are the same on every data set.
+#[derive(Clone)]
 struct ListedRun<'a> {
     entry: &'a RunEntry,
     written: Document,
@@ -117,22 +142,22 @@ struct ListedRun<'a> {
     name: String,
     slug: String,
     is_selected: bool,
+    /// Its name before `vary`, and the settings that this gives it.
+    varied: Option<(String, Vec<Assignment>)>,
 }
 
 struct Loader<'a> {
+    file: &'a ExperimentFile,
     document: &'a Document,
     base: Document,
     overrides: Vec<Document>,
     options: &'a LoadOptions,
 }
 
-impl Loader<'_> {
+impl<'a> Loader<'a> {
     /// Names every run, and marks those of `--only`. Also returns the baseline's name.
-    fn named_runs<'a>(
-        &self,
-        file: &'a ExperimentFile,
-    ) -> Result<(Vec<ListedRun<'a>>, Option<String>)> {
-        let entries = || file.run.iter().zip(self.document.get("run").entries());
+    fn named_runs(&self) -> Result<(Vec<ListedRun<'a>>, Option<String>)> {
+        let entries = || self.file.run.iter().zip(self.document.get("run").entries());
         let mut names = UniqueNames::default();
         for (entry, (_, written)) in entries() {
             let (Some(name), written) = (&entry.name, written.get("name")) else { continue };
@@ -145,25 +170,54 @@ impl Loader<'_> {
             let config = included(&written.get("config"))?;
             let kind = self.written_kind(&written, &config)?;
             let name = entry.name.clone().unwrap_or_else(|| names.reserve(&kind));
-            let is_selected = is_selected(&name, &self.options.only);
-            runs.push(ListedRun { entry, written, config, name, slug: String::new(), is_selected });
+            let (slug, is_selected) = (String::new(), false);
+            runs.push(ListedRun { entry, written, config, name, slug, is_selected, varied: None });
         }
+        let written_names = Vec::from_iter(runs.iter().map(|run| run.name.clone()));
+        runs.iter_mut()
+            .for_each(|run| run.is_selected = is_selected(&run.name, &self.options.only));
+        self.rename_after_new_kinds(&mut runs)?;
+        let renamed = |name: &String| {
+            written_names
+                .iter()
+                .position(|it| it == name)
+                .map_or(name, |index| &runs[index].name)
+                .clone()
+        };
+        let baseline = self.file.baseline.as_ref().map(renamed);
 
-        let names = Vec::from_iter(runs.iter().map(|run| &run.name));
+        let variants = self.variants(&runs)?;
+        let names = distinct(written_names.iter().chain(variants.iter().map(|run| &run.name)));
         for wanted in &self.options.only {
             let hint = hint(wanted, &names);
             require!(names.contains(&wanted), "--only: there is no run `{wanted}`; {hint}");
         }
-        if let Some(baseline) = &file.baseline {
+        if let Some(baseline) = &self.file.baseline {
             let problem = format!("there is no such run; {}", hint(baseline, &names));
             self.document.get("baseline").require(names.contains(&baseline), problem)?;
         }
-        let baseline = runs.iter().position(|run| Some(&run.name) == file.baseline.as_ref());
-        self.rename_after_new_kinds(&mut runs)?;
-        let mut slugs = UniqueNames::default();
-        runs.iter_mut().for_each(|run| run.slug = slugs.slug(&run.name, "run"));
-        let baseline = baseline.map(|index| runs[index].name.clone());
-        Ok((runs, baseline))
+        Ok((variants, baseline))
+    }
+
+    /// Each run with each of its settings from `vary`, and a folder name for it.
+    fn variants(&self, runs: &[ListedRun<'a>]) -> Result<Vec<ListedRun<'a>>> {
+        let (mut variants, mut slugs) = (Vec::<ListedRun>::new(), UniqueNames::default());
+        for run in runs {
+            for settings in vary::variants(self.document, &run.written)? {
+                let name = vary::variant_name(&run.name, &settings);
+                let is_new = variants.iter().all(|other| other.name != name);
+                run.written.require(is_new, format!("duplicate run name `{name}`"))?;
+                variants.push(ListedRun {
+                    slug: slugs.slug(&name, "run"),
+                    is_selected: run.is_selected
+                        || (!settings.is_empty() && self.options.only.contains(&name)),
+                    varied: (!settings.is_empty()).then(|| (run.name.clone(), settings)),
+                    name,
+                    ..run.clone()
+                });
+            }
+        }
+        Ok(variants)
     }
 
     /// A run that is named after its kind gets a new name if a profile or `--set` changes that.
@@ -199,7 +253,9 @@ impl Loader<'_> {
             let layers = self.written_layers(run, dataset)?;
             let others = [overrides.get("data"), overrides.get("eval"), run.written.get("sweep")];
             let values = layers.iter().chain(&others).map(Document::value);
-            let written = json!(Vec::from_iter(values.filter(|value| !value.is_null())));
+            let values = Vec::from_iter(values.filter(|value| !value.is_null()));
+            let written =
+                json!([values, run.variant().settings, self.budget(run), self.refits(run)]);
             let definition = blake3::hash(written.to_string().as_bytes()).to_string();
             Ok(RunOutline { name: run.name.clone(), slug: run.slug.clone(), definition })
         };
@@ -212,7 +268,18 @@ impl Loader<'_> {
 
     /// A run's layers, each overriding those before it.
     fn layers(&self, run: &ListedRun, dataset: Option<&ListedDataset>) -> Result<Vec<Document>> {
-        Ok([self.written_layers(run, dataset)?, self.overrides.clone()].concat())
+        let varied = axes::layers(run.varied_settings()).collect();
+        Ok([self.written_layers(run, dataset)?, self.overrides.clone(), varied].concat())
+    }
+
+    /// The trials that `tune` gives a run. A sweep with a `method` has its own.
+    fn budget(&self, run: &ListedRun) -> usize {
+        let has_method = run.written.descend(["sweep", "method"]).is_set();
+        run.entry.tune.or(self.file.tune).filter(|_| !has_method).map_or(0, usize::from)
+    }
+
+    fn refits(&self, run: &ListedRun) -> bool {
+        run.entry.refit.or(self.file.refit) == Some(true)
     }
 
     /// The layers that come from files.
@@ -236,17 +303,36 @@ impl Loader<'_> {
         Ok(layers)
     }
 
-    fn resolve(&self, run: &ListedRun, layers: &[Document]) -> Result<Run> {
+    fn resolve(&self, run: &ListedRun, layers: Vec<Document>) -> Result<Run> {
         let required = run.entry.profiles.as_ref().map_or(&[][..], |profiles| &profiles.0);
-        let is_chosen = |profile| self.options.profiles.contains(profile);
-        let plan = if !required.is_empty() && !required.iter().any(is_chosen) {
-            Plan::Skipped(format!("needs --profile {}", required.join(" or ")))
-        } else if let Some(sweep) = &run.entry.sweep {
-            Plan::Sweep(SweepPlan::expand(sweep, &run.written, layers)?.into())
-        } else {
-            Plan::Single(Config::resolve(layers, &run.written)?.into())
+        if !required.is_empty() && !required.iter().any(|it| self.options.profiles.contains(it)) {
+            let reason = format!("needs --profile {}", required.join(" or "));
+            return self.with_plan(run, Plan::Skipped(reason), &layers);
+        }
+        let (owner, saved_models) = (run.written.clone(), self.options.saved_models.clone());
+        let (layers, budget) = (RunLayers { layers, owner, saved_models }, self.budget(run));
+        run.written.require(budget <= MAX_TRIALS, format!("`tune` is over {MAX_TRIALS} trials"))?;
+        let sweep = match &run.entry.sweep {
+            _ if budget > 0 => SweepPlan::tune(budget, layers.clone())?,
+            Some(sweep) => Some(SweepPlan::expand(sweep, layers.clone())?),
+            None => None,
         };
-        run.with_plan(plan, layers)
+        for (key, value) in run.varied_settings() {
+            let is_swept =
+                sweep.iter().any(|sweep| sweep.initial_trials[0].params.contains_key(key));
+            value.require(!is_swept, "the run's `sweep` has this key too")?;
+        }
+        let plan = match sweep {
+            Some(sweep) => Plan::Sweep(sweep.into()),
+            None => Plan::Single(layers.resolve(run.varied_settings())?.into()),
+        };
+        self.with_plan(run, plan, &layers.layers)
+    }
+
+    fn with_plan(&self, run: &ListedRun, plan: Plan, layers: &[Document]) -> Result<Run> {
+        let (name, slug, kind) = (run.name.clone(), run.slug.clone(), kind_in(layers)?);
+        let (variant, refit) = (run.variant(), self.refits(run));
+        Ok(Run { label: name.clone(), name, slug, kind, variant, refit, plan })
     }
 
     /// The runs on one data set of a benchmark. An error in the `data` section is kept for later,
@@ -260,12 +346,12 @@ impl Loader<'_> {
         let (mut runs, mut error) = (Vec::new(), None);
         for run in listed {
             let layers = self.layers(run, Some(dataset))?;
-            let resolved = self.resolve(run, &layers).or_else(|other| {
+            let resolved = self.resolve(run, layers.clone()).or_else(|other| {
                 let Err(invalid) = Config::resolve_data(&layers, &run.written) else {
                     return Err(other);
                 };
                 error.get_or_insert(invalid.into());
-                run.with_plan(Plan::Skipped("its data is invalid".into()), &layers)
+                self.with_plan(run, Plan::Skipped("its data is invalid".into()), &layers)
             })?;
             runs.push(Run { label: format!("{} on {name}", run.name), ..resolved });
         }
@@ -274,9 +360,17 @@ impl Loader<'_> {
 }
 
 impl ListedRun<'_> {
-    fn with_plan(&self, plan: Plan, layers: &[Document]) -> Result<Run> {
-        let (name, slug) = (self.name.clone(), self.slug.clone());
-        Ok(Run { label: name.clone(), name, slug, kind: kind_in(layers)?, plan })
+    fn varied_settings(&self) -> &[Assignment] {
+        self.varied.as_ref().map_or(&[], |(_, settings)| settings)
+    }
+
+    fn variant(&self) -> Variant {
+        let settings =
+            self.varied_settings().iter().map(|(key, it)| (key.clone(), it.value().clone()));
+        Variant {
+            of: self.varied.as_ref().map(|(name, _)| name.clone()),
+            settings: settings.collect(),
+        }
     }
 }
 
@@ -307,8 +401,11 @@ fn included(path: &Document) -> Result<Document> {
 }
 
 fn kind_in<'a>(layers: impl IntoIterator<Item = &'a Document>) -> Result<String> {
-    let kind = config::merge(layers)?.descend(["model", "kind"]);
-    Ok(kind.value().as_str().unwrap_or("unknown").to_owned())
+    let merged = config::merge(layers)?;
+    let is_saved =
+        [["model", "saved"], ["train", "init"]].iter().any(|key| merged.descend(key).is_set());
+    let fallback = if is_saved { "saved" } else { "unknown" };
+    Ok(merged.descend(["model", "kind"]).value().as_str().unwrap_or(fallback).to_owned())
 }
 
 fn stem(path: &Path) -> String {

@@ -12,8 +12,10 @@ mod outline;
 pub mod reference;
 mod report;
 mod runs;
+pub mod saved;
 pub mod schema;
 mod search;
+mod vary;
 
 pub use config::Config;
 pub use host::Host;

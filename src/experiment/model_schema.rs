@@ -10,13 +10,17 @@ pub fn generate(generator: &mut SchemaGenerator) -> Schema {
     let case = |kind: &ModelKind| {
         let mut settings = (kind.schema)(generator).to_value();
         settings["properties"]["kind"] = json!({ "const": kind.name });
+        settings["properties"]["saved"] = json!(true);
         json!({ "if": { "properties": { "kind": { "const": kind.name } }, "required": ["kind"] }, "then": settings })
     };
     let names: Vec<&str> = ModelKind::all().iter().map(|kind| kind.name).collect();
     json_schema!({
         "description": "The model, and its settings.",
         "type": "object",
-        "properties": { "kind": { "description": "Which model to use.", "enum": names } },
+        "properties": {
+            "kind": { "description": "Which model to use.", "enum": names },
+            "saved": { "description": "A saved model's folder, to score with no training.", "type": "string" },
+        },
         "allOf": ModelKind::all().into_iter().map(case).collect::<Vec<_>>(),
     })
 }

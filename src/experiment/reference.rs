@@ -22,14 +22,15 @@ pub fn page() -> String {
         ("`sweep.prune`", "/$defs/Halving"),
         ("`data`", "/$defs/DataConfig"),
         ("`data.columns`", "/$defs/Mapping"),
+        ("`data.items` and `data.concepts`", "/$defs/SideTable"),
         ("`train`", "/$defs/Train"),
-        ("`eval`", "/$defs/Selection"),
+        ("`eval`", "/$defs/RowSelection"),
         ("`slurm`", "/$defs/Slurm"),
         ("`tracking.mlflow`", "/$defs/Tracking/properties/mlflow"),
     ] {
         text += &format!("\n\n## {title}\n\n{}", table(part(definition), &root));
     }
-    text += "\n\n## `model`";
+    text += "\n\n## `model`\n\n`kind` chooses the keys below. In its place, `saved` names a saved model to score.";
     for case in part("/$defs/Layer/properties/model/allOf").as_array().into_iter().flatten() {
         let (kind, about) =
             (&case["then"]["properties"]["kind"]["const"], description(&case["then"]));
@@ -44,8 +45,11 @@ fn description(schema: &Value) -> String {
 }
 
 fn table(section: &Value, root: &Value) -> String {
-    let keys =
-        section["properties"].as_object().into_iter().flatten().filter(|(key, _)| *key != "kind");
+    let keys = section["properties"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(key, _)| *key != "kind" && *key != "saved");
     let row = |(key, schema): (&String, &Value)| {
         let is_required =
             section["required"].as_array().is_some_and(|all| all.contains(&key.as_str().into()));

@@ -5,16 +5,16 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::config::{self, Document, OneOrMany};
-use crate::eval::Metric;
+use crate::report::Measure;
 
 const KEY: &str = "report";
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ReportSection {
-    /// The columns of every score table; chosen to suit the data unless set. Mean ranks over data
+    /// The columns of every score table, which may be costs too; chosen to suit the data unless set. Mean ranks over data
     /// sets are by the first.
-    metrics: Option<OneOrMany<Metric>>,
+    metrics: Option<OneOrMany<Measure>>,
 }
 
 /// Whether a `--set` belongs to this section, and not to the runs.
@@ -23,7 +23,7 @@ pub fn is_override(layer: &Document) -> bool {
 }
 
 /// The metrics that the file or its `overrides` choose, if any.
-pub fn metrics(file: &Document, overrides: &[Document]) -> Result<Vec<Metric>> {
+pub fn metrics(file: &Document, overrides: &[Document]) -> Result<Vec<Measure>> {
     let section =
         config::merge([&file.get(KEY).nested(KEY)].into_iter().chain(overrides))?.get(KEY);
     let Some(OneOrMany(metrics)) = section.extract::<ReportSection>()?.metrics else {

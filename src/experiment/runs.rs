@@ -9,7 +9,7 @@ use super::outline::{DatasetOutline, Outline};
 use super::search::SweepPlan;
 use crate::data::DataConfig;
 use crate::engine::StepError;
-use crate::eval::Metric;
+use crate::report::{Measure, Variant};
 
 /// The runs on one data set. A file that lists several data sets, a benchmark, gives one for each.
 pub struct Experiment {
@@ -17,7 +17,7 @@ pub struct Experiment {
     pub outline: Arc<Outline>,
     pub baseline: Option<String>,
     /// The columns of its tables; empty to leave them to the report.
-    pub metrics: Vec<Metric>,
+    pub metrics: Vec<Measure>,
     /// `None` unless it is part of a benchmark.
     pub dataset: Option<BenchmarkDataset>,
     pub runs: Vec<Run>,
@@ -38,6 +38,8 @@ pub struct Run {
     /// A folder name for it, unique in the experiment.
     pub slug: String,
     pub kind: String,
+    pub variant: Variant,
+    pub refit: bool,
     pub plan: Plan,
 }
 

@@ -1,4 +1,4 @@
-//! A run's `sweep`: validated, and expanded into the trials that depend on no result.
+//! A run's `sweep` or `tune`: validated, and expanded into the trials that depend on no result.
 
 use std::collections::HashSet;
 
@@ -8,11 +8,14 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::axes::{self, Assignment, Axis};
-use super::config::Config;
-use crate::config::{Count, Document};
+use super::checkpoint;
+use super::config::{Config, RunLayers};
+use crate::config::{Count, Document, Origin};
 use crate::eval::Metric;
 use crate::models::FitMethod;
-use crate::sweep::{self, Domain, Halving, MAX_TRIALS, Point, Sampler, Tpe};
+use crate::sweep::{Domain, Halving, MAX_TRIALS, Point, Sampler, Tpe};
+
+const TPE: Tpe = Tpe { startup: 10, window: 4 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -37,6 +40,7 @@ pub struct SweepEntry {
     metric: Option<Metric>,
     /// For each dotted key a list of values, or a range such as `{ low = 1e-4, high = 1e-2, log =
     /// true }`. Keys joined by commas vary together.
+    #[serde(default)]
     params: Map<String, Value>,
     /// How many trials `random` and `tpe` make.
     trials: Option<Count>,
@@ -83,46 +87,65 @@ pub struct Trial {
 struct SearchSpace {
     axes: Vec<Axis>,
     /// The layers that a trial's values override.
-    layers: Vec<Document>,
-    run: Document,
+    run: RunLayers,
 }
 
 impl SearchSpace {
-    fn resolve(&self, settings: &[Assignment]) -> Result<Config> {
-        let layers = self.layers.iter().cloned().chain(axes::layers(settings));
-        let config = Config::resolve(&layers.collect::<Vec<_>>(), &self.run)?;
-        for (key, value) in settings {
-            let unread = key
-                .strip_prefix("train.")
-                .is_some_and(|key| !config.needs.method.reads_setting(key));
-            value.require(!unread, format!("`{}` does not read `{key}`", config.model.kind))?;
-        }
-        Ok(config)
-    }
-
     fn trial(&self, point: Point) -> Result<Trial> {
-        let settings: Vec<Assignment> =
-            self.axes.iter().zip(&point).flat_map(|(axis, &value)| axis.at(value)).collect();
-        let config = self.resolve(&settings)?;
+        let settings = axes::settings_at(&self.axes, &point);
+        let config = self.run.resolve(&settings)?;
         let params = settings.into_iter().map(|(key, value)| (key, value.value().clone()));
         Ok(Trial { point, params: params.collect(), config })
     }
 
-    fn grid(&self, params: &Document) -> Result<Vec<Point>> {
-        let size = |axis: &Axis| match axis.domain() {
-            Domain::Choice(count) => Ok(count),
-            Domain::Range(_) => Err(axis.written.error(
-                "a grid takes a list of values, not a range; `random` and `tpe` take either",
-            )),
-        };
-        sweep::grid(&self.axes.iter().map(size).collect::<Result<Vec<_>>>()?)
-            .ok_or_else(|| params.error(format!("that is over {MAX_TRIALS} trials")))
+    /// The run as it is without tuning. One of its `own` axes that it does not set has its first value.
+    fn default_trial(&self, base: &Config, own: usize) -> Result<Trial> {
+        let (defaults, firsts) = (base.settings(), self.axes[..own].iter().flat_map(Axis::first));
+        let config = self
+            .run
+            .resolve(&Vec::from_iter(firsts.filter(|(key, _)| !defaults.contains_key(key))))?;
+        let settings = config.settings();
+        let value = |key: &String| settings.get(key).cloned().unwrap_or_default();
+        let keys = self.axes.iter().flat_map(|axis| &axis.keys);
+        Ok(Trial {
+            point: self.axes.iter().map(|axis| axis.locate(&value(&axis.keys[0]))).collect(),
+            params: keys.map(|key| (key.clone(), value(key))).collect(),
+            config,
+        })
+    }
+
+    /// Adds the kind's own axes, for the keys that the user has left open.
+    fn add_shipped_axes(&mut self, base: &Config) -> Result<()> {
+        let mut params = base.model.build()?.search_space().0;
+        params.retain(|key, _| {
+            let name = key.strip_prefix("model.");
+            let is_pretrained = name.is_some_and(|name| {
+                base.init.is_some()
+                    || (base.checkpoint.is_some() && checkpoint::SIZES.contains(&name))
+            });
+            let is_swept = self.axes.iter().any(|axis| axis.keys.contains(key));
+            !is_pretrained && !is_swept && !base.source.descend(key.split('.')).is_set()
+        });
+        for (key, values) in &mut params {
+            // A choice may contradict what the user has set, as 8 heads do a width of 20.
+            let is_valid = |value: &Value| {
+                self.run
+                    .resolve(&[(key.clone(), Document::literal(value.clone(), Origin::Default))])
+                    .is_ok()
+            };
+            values.as_array_mut().into_iter().for_each(|choices| choices.retain(is_valid));
+        }
+        params.retain(|_, values| values.as_array().is_none_or(|choices| choices.len() > 1));
+        if !params.is_empty() {
+            self.axes.extend(Axis::read_all(&Document::literal(params.into(), Origin::Default))?);
+        }
+        Ok(())
     }
 
     /// Infers which ranges are of integers, and resolves a config for every choice and bound.
     fn validate_domains(&mut self) -> Result<Vec<Domain>> {
         let first: Vec<Assignment> = self.axes.iter().flat_map(Axis::first).collect();
-        let resolved = self.resolve(&first)?.settings();
+        let resolved = self.run.resolve(&first)?.settings();
         self.axes.iter_mut().for_each(|axis| axis.infer_integer(resolved.get(&axis.keys[0])));
         let domains: Vec<Domain> = self.axes.iter().map(Axis::domain).collect();
         let corner: Point = domains.iter().map(|domain| domain.at(0.0)).collect();
@@ -138,37 +161,83 @@ impl SearchSpace {
 }
 
 impl SweepPlan {
-    /// `run` is the run as written, and `layers` those that a trial's values override.
-    pub fn expand(entry: &SweepEntry, run: &Document, layers: &[Document]) -> Result<Self> {
-        let written = run.get("sweep");
+    pub fn expand(entry: &SweepEntry, run: RunLayers) -> Result<Self> {
+        let written = run.owner.get("sweep");
         entry.check(&written)?;
-        let axes = Axis::read_all(&written.get("params"))?;
-        let mut space = SearchSpace { axes, layers: layers.to_vec(), run: run.clone() };
-        let is_grid = entry.method == SweepMethod::Grid;
-        let grid = is_grid.then(|| space.grid(&written.get("params"))).transpose()?;
+        let mut space = SearchSpace { axes: read_axes(&written.get("params"))?, run };
+        let for_a_range =
+            "a grid takes a list of values, not a range; `random` and `tpe` take either";
+        let grid = || axes::grid(&space.axes, &written.get("params"), for_a_range);
+        let grid = (entry.method == SweepMethod::Grid).then(grid).transpose()?;
         let sampler = Sampler {
             domains: space.validate_domains()?,
             seed: entry.seed.unwrap_or(0).into(),
             tpe: (entry.method == SweepMethod::Tpe).then(|| Tpe {
-                startup: entry.startup.map_or(10, |count| count.0),
-                window: entry.window.map_or(4, |count| count.0),
+                startup: entry.startup.map_or(TPE.startup, |count| count.0),
+                window: entry.window.map_or(TPE.window, |count| count.0),
             }),
         };
-
         let wanted = entry.trials.map_or(0, |trials| trials.0);
-        let points = grid.unwrap_or_else(|| sampler.initial_points(wanted));
-        let mut initial_trials =
+        let points = grid.unwrap_or_else(|| sampler.initial_points(Vec::new(), wanted));
+        let trials =
             points.into_iter().map(|point| space.trial(point)).collect::<Result<Vec<_>>>()?;
+        Self::new(halving(&written.get("prune"), &trials)?, space, sampler, trials, wanted)
+    }
+
+    /// `budget` trials in the kind's search space and the run's `sweep.params`. `None` if that is empty.
+    pub fn tune(budget: usize, run: RunLayers) -> Result<Option<Self>> {
+        let (written, base) = (run.owner.get("sweep"), run.resolve(&[])?);
+        for key in ["trials", "startup", "window"].map(|key| written.get(key)) {
+            key.require(
+                !key.is_set(),
+                "`tune` decides that, unless the sweep has a `method` of its own",
+            )?;
+        }
+        let params = written.get("params");
+        let axes = if params.is_set() { read_axes(&params)? } else { Vec::new() };
+        let (own, mut space) = (axes.len(), SearchSpace { axes, run });
+        if base.saved.is_none() {
+            space.add_shipped_axes(&base)?;
+        }
+        if space.axes.is_empty() {
+            return Ok(None);
+        }
+        let seed = written.get("seed").value().as_u64().unwrap_or(0);
+        let sampler = Sampler { domains: space.validate_domains()?, seed, tpe: Some(TPE) };
+        let mut trials = vec![space.default_trial(&base, own)?];
+        for point in
+            sampler.initial_points(vec![trials[0].point.clone()], budget).into_iter().skip(1)
+        {
+            trials.push(space.trial(point)?);
+        }
+        let halving = match written.get("prune") {
+            prune if prune.is_set() => halving(&prune, &trials)?,
+            _ => trials
+                .iter()
+                .all(|it| it.config.needs.method == FitMethod::Network)
+                .then(Halving::default),
+        };
+        Self::new(halving, space, sampler, trials, budget).map(Some)
+    }
+
+    fn new(
+        halving: Option<Halving>,
+        space: SearchSpace,
+        sampler: Sampler,
+        mut initial_trials: Vec<Trial>,
+        wanted: usize,
+    ) -> Result<Self> {
         let is_adaptive = sampler.required_results(initial_trials.len()) > 0;
         if !is_adaptive {
             let mut seen = HashSet::new();
             initial_trials
                 .retain(|trial| seen.insert(Value::from(trial.config.settings()).to_string()));
         }
+        let metric_source = space.run.owner.descend(["sweep", "metric"]);
         Ok(Self {
-            metric: entry.metric.unwrap_or(Metric::Auc),
-            metric_source: written.get("metric"),
-            halving: halving(&written.get("prune"), &initial_trials)?,
+            metric: if metric_source.is_set() { metric_source.extract()? } else { Metric::Auc },
+            metric_source,
+            halving,
             max_trials: if is_adaptive { wanted } else { initial_trials.len() },
             initial_trials,
             sampler,
@@ -179,6 +248,34 @@ impl SweepPlan {
     pub fn trial(&self, point: Point) -> Result<Trial> {
         self.space.trial(point)
     }
+
+    /// The values of each parameter, as they were written.
+    pub fn space(&self) -> Map<String, Value> {
+        self.space
+            .axes
+            .iter()
+            .map(|axis| (axis.keys.join(", "), axis.written.value().clone()))
+            .collect()
+    }
+
+    /// The keys whose value in `params` is on the edge of their search space.
+    pub fn edges(&self, params: &Map<String, Value>) -> Vec<String> {
+        let is_on_edge =
+            |axis: &&Axis| params.get(&axis.keys[0]).is_some_and(|it| axis.is_on_edge(it));
+        self.space.axes.iter().filter(is_on_edge).map(|axis| axis.keys[0].clone()).collect()
+    }
+}
+
+fn read_axes(params: &Document) -> Result<Vec<Axis>> {
+    let axes = Axis::read_all(params)?;
+    for axis in &axes {
+        axis.written.require(
+            !axis.selects_rows(),
+            "trials must be scored on the same rows; `vary` reports each value, and for \
+             cross-validation, set `data.fold` to a list",
+        )?;
+    }
+    Ok(axes)
 }
 
 impl SweepEntry {

@@ -1,6 +1,6 @@
 //! The model interface: `fit` writes a folder, and `load` reads it back as a [`Predictor`].
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::path::Path;
 
 use anyhow::Result;
@@ -9,6 +9,8 @@ use super::footprint::Footprint;
 use super::interpreter::Interpreter;
 use super::kept_loss::{KeptLoss, LossRange};
 use super::parameters::Parameters;
+use super::record::{Choices, FitRecord};
+use super::search_space::SearchSpace;
 use super::sources::Sources;
 use crate::config::Document;
 use crate::dataset::{ByEntity, Prediction, Sizes, Split, Vectors, Vocabulary, VocabularyPaths};
@@ -31,6 +33,11 @@ pub trait Model {
     /// This kind's defaults for the `train` section.
     fn train_defaults(&self) -> Train {
         Train::default()
+    }
+
+    /// What `tune` tries.
+    fn search_space(&self) -> SearchSpace {
+        SearchSpace::default()
     }
 
     /// Checks constraints between settings. The error is the key at fault and a message.
@@ -209,6 +216,10 @@ pub struct Needs {
     pub items: bool,
     /// Whether it requires the data to have times.
     pub time: bool,
+    /// Whether it can predict with another `history` than it was trained with.
+    pub any_window: bool,
+    /// Whether it can start from a saved model's weights.
+    pub warm_start: bool,
     /// Whether it calls XGBoost.
     pub xgboost: bool,
     /// Whether it runs in the user's Python, with their PyTorch.
@@ -241,6 +252,8 @@ impl From<FitMethod> for Needs {
             candidates: false,
             items: false,
             time: false,
+            any_window: false,
+            warm_start: false,
             xgboost: false,
             python: false,
         }
@@ -279,6 +292,10 @@ pub struct Fit<'a> {
     pub vocabulary: Option<Vocabulary>,
     /// The pretrained weights that `model.checkpoint` names.
     pub checkpoint: Option<Checkpoint<'a>>,
+    /// The folder of the model that `train.init` names.
+    pub init: Option<&'a Path>,
+    /// In a refit, the choices to repeat. Its validation rows have been trained on.
+    pub fixed: Choices,
     /// The folder that the model's [`Sources`] are relative to, if it has any.
     pub source_dir: Option<&'a Path>,
     pub settings: &'a Train,
@@ -290,6 +307,7 @@ pub struct Fit<'a> {
     pub monitor: &'a dyn Monitor,
     /// Set by a model that keeps its best epoch or tree. The saved model must reproduce it.
     pub kept: OnceCell<KeptLoss>,
+    pub record: RefCell<FitRecord>,
 }
 
 impl Fit<'_> {
@@ -301,8 +319,15 @@ impl Fit<'_> {
         body(&Saved { folder, runtime, source_dir, scratch, monitor })
     }
 
-    /// Records the epoch that a network has saved.
-    pub fn keep(&self, KeptEpoch { loss, items }: KeptEpoch<impl BatchItem>) {
+    /// Records the epoch that a network with this many parameters has saved.
+    pub fn keep(
+        &self,
+        KeptEpoch { epoch, loss, items }: KeptEpoch<impl BatchItem>,
+        parameters: usize,
+    ) {
+        let mut record = self.record.borrow_mut();
+        record.choices.epoch = Some(epoch);
+        record.add_parameters(parameters);
         let rows = items.iter().flat_map(|item| item.scored(&self.val().split)).collect();
         self.kept.get_or_init(|| KeptLoss { loss, rows });
     }

@@ -7,6 +7,7 @@ use tch::{Tensor, nn};
 
 use super::api::{Fit, FitMethod, Model, ModelInput, Needs, Predictor, Saved, predictor};
 use super::registry::register;
+use super::search_space::SearchSpace;
 use super::support::sequence::{
     InteractionEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
 };
@@ -79,6 +80,10 @@ struct Unmasked(Embedding, InteractionEmbedding, nn::Linear);
 impl SequenceModel for Attention {
     fn history(&self) -> usize {
         50
+    }
+
+    fn search_space(&self) -> SearchSpace {
+        SearchSpace::default()
     }
 
     fn footprint(&self) -> Footprint {

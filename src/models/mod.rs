@@ -7,8 +7,10 @@ mod interpreter;
 mod kept_loss;
 mod kinds;
 mod parameters;
+mod record;
 mod registry;
 pub mod saved;
+mod search_space;
 mod sources;
 mod support;
 
@@ -24,6 +26,7 @@ pub use interpreter::{Installation, Interpreter};
 pub use kinds::external::torch::notebook;
 pub use kinds::language::llm;
 pub use parameters::Parameters;
+pub use record::{Choices, FitRecord};
 pub use registry::{ModelKind, ModelSpec};
 pub use sources::Sources;
 pub use support::language::TOKENS_FILE;

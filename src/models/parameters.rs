@@ -51,6 +51,10 @@ impl Parameters {
         self.0.iter().map(|block| block.rows.len()).sum()
     }
 
+    pub fn values(&self) -> usize {
+        self.0.iter().map(|block| block.rows.len() * block.columns.len()).sum()
+    }
+
     /// The header, and then each row, empty in the columns of other blocks. Names pass through
     /// `escape`.
     pub fn records(&self, escape: fn(&str) -> String) -> impl Iterator<Item = Vec<String>> {

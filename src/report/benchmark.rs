@@ -46,11 +46,26 @@ impl Benchmark {
     pub fn mean_rank(&self, run: &str) -> Option<MeanRank> {
         let mut results = self.columns.iter().filter_map(|column| column.run(run));
         let leaks = results.any(|result| result.audit == AuditStatus::Leaks);
-        let metric = self.metrics()[0];
-        let ranks =
-            Vec::from_iter(self.columns.iter().filter_map(|column| column.rank(run, metric)));
+        let (metric, names) = (self.metrics()[0], self.run_names());
+        let ranks = Vec::from_iter(
+            self.columns.iter().filter_map(|column| column.rank(run, metric, &names)),
+        );
         let (sum, datasets) = (ranks.iter().sum::<f64>(), ranks.len());
         (datasets > 0 && !leaks).then(|| MeanRank { mean: sum / datasets as f64, datasets })
+    }
+
+    /// The runs that are ranked on every data set, best first, with their mean ranks among themselves.
+    pub fn complete_ranking(&self) -> Vec<(String, f64)> {
+        let (metric, all) = (self.metrics()[0], self.ranked_datasets());
+        let mut names = self.run_names();
+        names.retain(|name| self.mean_rank(name).is_some_and(|rank| rank.datasets == all));
+        let with_rank = |&name: &&str| {
+            let ranks = self.columns.iter().filter_map(|column| column.rank(name, metric, &names));
+            (name.to_owned(), ranks.sum::<f64>() / all as f64)
+        };
+        let mut ranking = Vec::from_iter(names.iter().map(with_rank));
+        ranking.sort_by(|a, b| a.1.total_cmp(&b.1));
+        ranking
     }
 }
 
@@ -71,9 +86,10 @@ impl Column {
     }
 
     /// Runs with equal scores share the mean of their places, as in the Friedman test.
-    fn rank(&self, name: &str, metric: Metric) -> Option<f64> {
+    fn rank(&self, name: &str, metric: Metric, among: &[&str]) -> Option<f64> {
         let objective = |run: &&RunResult| Some(metric.objective(run.test_score(metric)?.mean));
-        let runs = self.ranked_runs(metric);
+        let mut runs = self.ranked_runs(metric);
+        runs.retain(|run| among.contains(&&*run.name));
         let own = objective(runs.iter().find(|run| run.name == name)?)?;
         let scores = || runs.iter().filter_map(objective);
         let better = scores().filter(|&other| other > own).count();

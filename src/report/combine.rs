@@ -22,7 +22,8 @@ pub fn combine(
         }
         for (SavedResults { results, .. }, label) in sources.iter_mut().zip(labels) {
             let sampled = results.samples.iter_mut().flat_map(|sample| &mut sample.runs);
-            let names = results.runs.iter_mut().chain(sampled).map(|run| &mut run.name);
+            let runs = results.runs.iter_mut().chain(sampled);
+            let names = runs.flat_map(|run| run.variant.of.iter_mut().chain([&mut run.name]));
             let listed = results.provenance.parts.iter_mut().flat_map(|part| &mut part.runs);
             names
                 .chain(listed)
@@ -38,7 +39,10 @@ pub fn combine(
 /// The names of the runs that can be a baseline.
 pub(super) fn audited_runs(sources: &[SavedResults]) -> Vec<&str> {
     let runs = sources.iter().flat_map(|saved| &saved.results.runs);
-    distinct(runs.filter(|run| run.audit.is_ranked()).map(|run| run.name.as_str()))
+    let names = runs
+        .filter(|run| run.audit.is_ranked())
+        .flat_map(|run| run.variant.of.iter().chain([&run.name]));
+    distinct(names.map(String::as_str))
 }
 
 pub(super) fn check_baseline(sources: &[SavedResults], baseline: Option<&str>) -> Result<()> {
@@ -125,12 +129,12 @@ fn take_parts(results: &mut Results) -> Vec<ProvenancePart> {
 /// Recomputes the differences and the ranks, from the analyses in `out`.
 pub fn compare_again(results: &mut Results, out: &OutputFolder) -> Result<()> {
     results.runs.iter_mut().for_each(|run| run.comparisons = RunComparisons::default());
-    compare_runs(&mut results.runs, results.baseline.as_deref(), |runs, indices, baseline| {
+    compare_runs(&mut results.runs, results.baseline.as_deref(), |runs, indices, baselines| {
         let open = |&index: &usize| {
             let folder = runs[index].analysis.as_deref().unwrap_or_default();
             runs[index].open_analysis(&out.locate(folder))
         };
-        Ok(eval::compare(&indices.iter().map(open).collect::<Result<Vec<_>>>()?, baseline))
+        Ok(eval::compare(&indices.iter().map(open).collect::<Result<Vec<_>>>()?, &baselines))
     })?;
     results.rank();
     Ok(())

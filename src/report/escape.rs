@@ -24,6 +24,12 @@ pub fn latex(text: &str) -> String {
         '<' => r"\textless{}".into(),
         '>' => r"\textgreater{}".into(),
         '|' => r"\textbar{}".into(),
+        '−' => "$-$".into(),
+        '–' => "--".into(),
+        '±' => r"$\pm$".into(),
+        '†' => r"$\dagger$".into(),
+        'µ' => r"$\mu$".into(),
+        '\u{2003}' => r"\quad{}".into(),
         c if c.is_control() => " ".into(),
         c => c.into(),
     };

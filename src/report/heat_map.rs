@@ -3,7 +3,6 @@
 //! Cells have a minimum size, so the picture grows with the trace and its text stays legible. A
 //! large one is divided into panels, each with its own labels.
 
-use super::charts::truncate;
 use super::escape;
 use crate::eval::trace::Trace;
 
@@ -169,4 +168,11 @@ fn legend() -> String {
 
 fn text(x: usize, y: usize, attributes: &str, content: &str) -> String {
     format!("<text x=\"{x}\" y=\"{y}\" {attributes}>{}</text>\n", escape::xml(content))
+}
+
+/// Shortens text to `max_chars`, and replaces control characters, which XML cannot hold.
+fn truncate(text: &str, max_chars: usize) -> String {
+    let mut chars = text.chars().map(|c| if c.is_control() { ' ' } else { c });
+    let kept: String = chars.by_ref().take(max_chars).collect();
+    if chars.next().is_some() { kept + "…" } else { kept }
 }

@@ -1,5 +1,6 @@
 //! Which metrics a report shows: those of `report.metrics`, or else those that suit the data.
 
+use super::cost::{CostKind, Measure};
 use super::names::distinct;
 use super::results::Results;
 use crate::eval::Metric;
@@ -22,7 +23,7 @@ const BENCHMARK: [Metric; 2] = [Metric::Auc, Metric::Accuracy];
 
 /// The columns of the score tables. Classifiers have a table of their own.
 pub fn for_tables(results: &Results) -> Vec<Metric> {
-    let mut chosen = distinct(results.metrics.iter().copied());
+    let mut chosen = distinct(results.metrics.iter().filter_map(Measure::metric));
     chosen.retain(|&metric| !metric.is_for_classifiers() && has_score(results, metric));
     if !chosen.is_empty() {
         chosen
@@ -43,23 +44,27 @@ pub fn for_differences(results: &Results) -> Vec<Metric> {
 
 /// The metrics that have a table of models by data sets. Never empty.
 pub fn for_benchmark(datasets: &[&Results]) -> Vec<Metric> {
-    let mut chosen = distinct(chosen_in(datasets).iter().copied());
+    let mut chosen = distinct(chosen_in(datasets).iter().filter_map(Measure::metric));
     chosen.retain(|&metric| datasets.iter().any(|results| has_score(results, metric)));
     if chosen.is_empty() { BENCHMARK.into() } else { chosen }
 }
 
+/// The costs that follow the scores in the tables.
+pub fn costs(datasets: &[&Results]) -> Vec<CostKind> {
+    distinct(chosen_in(datasets).iter().filter_map(Measure::cost))
+}
+
 /// A warning for each metric that was chosen, and that no run has a score for.
 pub fn warnings(datasets: &[&Results]) -> Vec<String> {
-    let is_missing =
-        |metric: &&Metric| !datasets.iter().any(|results| has_score(results, **metric));
-    let warning = |metric: &Metric| {
+    let is_missing = |metric: &Metric| !datasets.iter().any(|results| has_score(results, *metric));
+    let warning = |metric: Metric| {
         format!("no run has a score for `{}`, so the tables leave it out", metric.name())
     };
-    chosen_in(datasets).iter().filter(is_missing).map(warning).collect()
+    chosen_in(datasets).iter().filter_map(Measure::metric).filter(is_missing).map(warning).collect()
 }
 
 /// The `report.metrics` of the first results that have any.
-fn chosen_in<'a>(datasets: &[&'a Results]) -> &'a [Metric] {
+fn chosen_in<'a>(datasets: &[&'a Results]) -> &'a [Measure] {
     let mut lists = datasets.iter().map(|results| &results.metrics[..]);
     lists.find(|list| !list.is_empty()).unwrap_or_default()
 }

@@ -3,16 +3,21 @@
 mod benchmark;
 mod charts;
 mod combine;
+mod cost;
+pub mod diff;
 mod escape;
 mod folder;
 mod heat_map;
+pub mod history;
 mod manifest;
 mod metrics;
 mod names;
 mod output;
+mod protocol;
 mod published;
 mod results;
 mod saved;
+mod slices;
 mod spreadsheet;
 mod tabulate;
 mod terminal;
@@ -20,16 +25,18 @@ mod view;
 
 pub use benchmark::{Benchmark, Column};
 pub use combine::{absorb, combine, compare_again};
+pub use cost::{Cost, Measure};
 pub use folder::OutputFolder;
 pub use heat_map::heat_map;
 pub use manifest::Manifest;
-pub use names::UniqueNames;
+pub use names::{UniqueNames, distinct, setting_text};
 pub use output::{Templates, write, write_benchmark};
 pub use results::{
     ANALYSIS_DIR, AuditStatus, Citation, DataInfo, MODELS_DIR, PREDICTIONS_DIR, Provenance,
     Results, RunBasis, RunResult, RunStatus, SampleResults, SplitCounts, SplitScores, StepTotals,
-    TrialResult, compare_runs,
+    TrialResult, Variant, compare_runs,
 };
 pub use saved::{SavedResults, copy_run_files};
+pub use slices::add_slices;
 pub use tabulate::{spans_datasets, tabulate};
 pub use terminal::{benchmark_summary, terminal_summary, text_table};

@@ -1,5 +1,7 @@
 //! Unique names, and folder names made from users' text.
 
+use serde_json::Value;
+
 const MAX_SLUG_CHARS: usize = 60;
 
 /// The names that are taken.
@@ -34,4 +36,29 @@ pub fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
         kept.extend(Some(item).filter(|item| !kept.contains(item)));
         kept
     })
+}
+
+/// A name for a file or a label that any LaTeX engine reads.
+pub fn ascii_slug(name: &str) -> String {
+    let name = name.replace('+', " plus ").to_ascii_lowercase();
+    let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let mut slug = Vec::from_iter(words).join("-");
+    slug.truncate(MAX_SLUG_CHARS);
+    // What was left out may be all that tells two names apart.
+    if !name.is_ascii() || slug.is_empty() || slug.len() == MAX_SLUG_CHARS {
+        slug += &blake3::hash(name.as_bytes()).to_hex()[..6];
+    }
+    slug
+}
+
+/// A setting's value without quotation marks.
+pub fn setting_text(value: &Value) -> String {
+    match value {
+        Value::Null => "unset".into(),
+        Value::String(text) => text.clone(),
+        Value::Array(items) => {
+            format!("[{}]", Vec::from_iter(items.iter().map(setting_text)).join(", "))
+        }
+        other => other.to_string(),
+    }
 }

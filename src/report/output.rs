@@ -6,18 +6,22 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::Serialize;
+use serde_json::json;
 use tera::{Context, Kwargs, State, Tera};
 
 use super::benchmark::Benchmark;
+use super::escape;
 use super::folder::OutputFolder;
 use super::manifest::Manifest;
 use super::results::Results;
-use super::view::{BenchmarkSections, DetailSections, SummarySections};
-use super::{escape, spreadsheet};
+use super::spreadsheet::SHEETS;
+use super::view::{BenchmarkSections, DetailSections, SummarySections, Table, critical_difference};
 use crate::error::{bad_input, require};
 use crate::{files, json};
 
-pub(super) const CHARTS_DIR: &str = "charts";
+pub(super) const TABLES_DIR: &str = "tables";
+/// It renders the files in that folder, even if the user replaces `table.tex`.
+const FLOATS: &str = "built-in-table.tex";
 const JSON_FILES: [&str; 2] = [Results::FILE, Manifest::FILE];
 const OUTPUTS: [(&str, &str); 3] = [
     ("index.html", include_str!("../../reports/index.html")),
@@ -29,7 +33,9 @@ const BENCHMARK_OUTPUTS: [(&str, &str); 3] = [
     ("table.md", include_str!("../../reports/benchmark.md")),
     ("table.tex", include_str!("../../reports/table.tex")),
 ];
-const INCLUDES: [(&str, &str); 5] = [
+const INCLUDES: [(&str, &str); 7] = [
+    (FLOATS, include_str!("../../reports/table.tex")),
+    ("charts.html", include_str!("../../reports/charts.html")),
     ("citations.html", include_str!("../../reports/citations.html")),
     ("grid.html", include_str!("../../reports/grid.html")),
     ("head.html", include_str!("../../reports/head.html")),
@@ -76,10 +82,14 @@ impl Templates {
         Ok(())
     }
 
-    /// The files that [`write`] replaces, apart from the charts.
+    /// The files that [`write`] replaces, apart from the charts and the further tables.
     pub fn output_paths(&self, out: &Path) -> Vec<PathBuf> {
         let rendered = self.outputs.iter().map(|(name, _)| name.as_str());
-        rendered.chain([self.json, spreadsheet::FILE]).map(|name| out.join(name)).collect()
+        rendered
+            .chain([self.json])
+            .chain(SHEETS.map(|sheet| sheet.file))
+            .map(|name| out.join(name))
+            .collect()
     }
 
     fn compile(&self) -> Result<Tera> {
@@ -99,18 +109,15 @@ impl Templates {
 }
 
 pub fn write(results: &Results, templates: &Templates, out: &OutputFolder) -> Result<()> {
-    let tera = templates.compile()?;
+    let (tera, summary) = (templates.compile()?, SummarySections::new(results));
     out.write(Results::FILE, to_json(results)?)?;
-    out.write(spreadsheet::FILE, spreadsheet::of_results(results)?)?;
+    SHEETS.iter().try_for_each(|sheet| out.write(sheet.file, sheet.of_results(results)?))?;
     let details = DetailSections::new(results, out)?;
-    let mut context = Context::from_serialize(&for_sharing(&SummarySections::new(results))?)?;
+    let mut context = Context::from_serialize(&for_sharing(&summary)?)?;
     context.extend(Context::from_serialize(&for_sharing(&details)?)?);
     context.insert("results", &for_sharing(results)?);
     templates.render(&tera, &context, out)?;
-    details
-        .charts
-        .iter()
-        .try_for_each(|chart| out.write(Path::new(CHARTS_DIR).join(&chart.file), &chart.svg))
+    write_tables(&tera, summary.appendix.iter().chain(&details.slice_tables), out)
 }
 
 /// Writes the files above the data sets' folders.
@@ -121,10 +128,30 @@ pub fn write_benchmark(
 ) -> Result<()> {
     let (tera, manifest) = (templates.compile()?, Manifest::new(benchmark));
     out.write(Manifest::FILE, to_json(&manifest)?)?;
-    out.write(spreadsheet::FILE, spreadsheet::of_benchmark(benchmark)?)?;
-    let mut context = Context::from_serialize(&for_sharing(&BenchmarkSections::new(benchmark))?)?;
+    SHEETS.iter().try_for_each(|sheet| out.write(sheet.file, sheet.of_benchmark(benchmark)?))?;
+    let sections = BenchmarkSections::new(benchmark);
+    let mut context = Context::from_serialize(&for_sharing(&sections)?)?;
     context.insert("benchmark", &serde_json::to_value(manifest)?);
-    templates.render(&tera, &context, out)
+    context.insert("ranks", &for_sharing(&Vec::from_iter(critical_difference(benchmark, out)?))?);
+    templates.render(&tera, &context, out)?;
+    write_tables(&tera, sections.appendix.iter(), out)
+}
+
+/// Each table comes with the stem of its file's name.
+fn write_tables<'a>(
+    tera: &Tera,
+    mut tables: impl Iterator<Item = &'a (String, Table)>,
+    out: &OutputFolder,
+) -> Result<()> {
+    tables.try_for_each(|(stem, table)| {
+        let context = Context::from_serialize(&for_sharing(
+            &json!({ "latex": table.layout(), "latex_notes": [] }),
+        )?)?;
+        out.write(
+            format!("{TABLES_DIR}/{stem}.tex"),
+            tera.render(FLOATS, &context).map_err(template_error)?,
+        )
+    })
 }
 
 fn to_json(value: &impl Serialize) -> Result<String> {

@@ -8,9 +8,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::data::{Leak, LeakAction};
+use super::cost::{Cost, Measure};
+use crate::data::{Leak, LeakAction, Totals};
 use crate::error::{bad_input, require};
-use crate::eval::{Analysis, Metric, ReplicateStats, RunComparisons};
+use crate::eval::{Analysis, Gap, Metric, ReplicateStats, RunComparisons};
 use crate::nn::Curve;
 use crate::{json, llm};
 
@@ -33,7 +34,7 @@ pub struct Results {
     pub error: Option<String>,
     /// `report.metrics`; empty unless set.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub metrics: Vec<Metric>,
+    pub metrics: Vec<Measure>,
     /// The version of `cb` that wrote it.
     pub version: String,
     pub data: DataInfo,
@@ -53,6 +54,8 @@ pub struct SampleResults {
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Provenance {
+    /// When the command ended, in UTC.
+    pub date: Option<String>,
     pub command: String,
     /// The commit of the repository that holds the experiment file, if any.
     pub commit: Option<String>,
@@ -117,9 +120,7 @@ impl Results {
 
     /// Whether the data is CleverBirds or its simulation, which the report has special words for.
     pub fn is_about_birds(&self) -> bool {
-        let mut formats = self.runs.iter().filter_map(|run| run.config.get("data.format"));
-        self.data.cleverbirds
-            || formats.any(|format| format == "cleverbirds" || format == "simulated")
+        self.data.cleverbirds || self.runs.iter().any(RunResult::is_about_birds)
     }
 
     /// The test set that most ranked runs were scored on; in a tie, the first.
@@ -162,11 +163,12 @@ fn rank(runs: Vec<&mut RunResult>) {
 }
 
 /// Fills in the comparisons of each group of two or more runs that passed the audit and share a
-/// test set. `compare` receives the runs, a group's indices and the baseline's place in the group.
+/// test set. `compare` receives the runs, a group's indices and the place in the group of each
+/// one's baseline.
 pub fn compare_runs(
     runs: &mut [RunResult],
     baseline: Option<&str>,
-    compare: impl Fn(&[RunResult], &[usize], Option<usize>) -> Result<Vec<RunComparisons<usize>>>,
+    compare: impl Fn(&[RunResult], &[usize], Vec<Option<usize>>) -> Result<Vec<RunComparisons<usize>>>,
 ) -> Result<()> {
     let mut by_test_set: BTreeMap<String, Vec<usize>> = BTreeMap::new();
     for (index, run) in runs.iter().enumerate().filter(|(_, run)| run.audit.is_ranked()) {
@@ -174,12 +176,30 @@ pub fn compare_runs(
     }
     for indices in by_test_set.values().filter(|indices| indices.len() > 1) {
         let names: Vec<String> = indices.iter().map(|&index| runs[index].name.clone()).collect();
-        let baseline = names.iter().position(|name| Some(name.as_str()) == baseline);
-        for (&index, comparisons) in indices.iter().zip(compare(runs, indices, baseline)?) {
+        let peers = Vec::from_iter(indices.iter().map(|&index| &runs[index]));
+        let baselines = peers.iter().map(|run| baseline_of(run, &peers, baseline?)).collect();
+        for (&index, comparisons) in indices.iter().zip(compare(runs, indices, baselines)?) {
             runs[index].comparisons = comparisons.with_names(&names);
         }
     }
     Ok(())
+}
+
+/// Where `vary` has made several of the baseline, it is the one with the run's own values, or else the first.
+fn baseline_of(run: &RunResult, peers: &[&RunResult], baseline: &str) -> Option<usize> {
+    let is_baseline =
+        |run: &RunResult| run.name == baseline || run.variant.of.as_deref() == Some(baseline);
+    let matches = |run: &RunResult, other: &RunResult| {
+        other
+            .variant
+            .settings
+            .iter()
+            .all(|(key, value)| run.variant.settings.get(key) == Some(value))
+    };
+    let is_paired =
+        !is_baseline(run) || peers.iter().any(|it| !is_baseline(it) && matches(it, run));
+    let own = peers.iter().position(|other| is_paired && is_baseline(other) && matches(run, other));
+    own.or_else(|| peers.iter().position(|other| is_baseline(other)))
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -189,6 +209,7 @@ pub struct DataInfo {
     pub cleverbirds: bool,
     pub rows: SplitCounts,
     pub learners: SplitCounts,
+    pub totals: Option<Totals>,
     #[serde(default)]
     pub leaks: Vec<Leak>,
     /// How sound data was read.
@@ -324,6 +345,8 @@ impl AuditStatus {
 pub struct RunResult {
     pub name: String,
     pub kind: String,
+    #[serde(flatten)]
+    pub variant: Variant,
     pub status: RunStatus,
     /// Why it failed or was skipped, or how it leaks.
     pub reason: Option<String>,
@@ -333,6 +356,12 @@ pub struct RunResult {
     pub rank: Option<usize>,
     pub trials: Vec<TrialResult>,
     pub selected: Map<String, Value>,
+    /// What the trials were drawn from.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub search_space: Map<String, Value>,
+    /// The keys of `selected` whose value is on the edge of that.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub on_edge: Vec<String>,
     /// The metric of each trial's `val`.
     pub sweep_metric: Option<Metric>,
     pub val: Option<SplitScores>,
@@ -341,6 +370,14 @@ pub struct RunResult {
     pub test_set: Option<String>,
     #[serde(flatten)]
     pub comparisons: RunComparisons<String>,
+    /// The scores of each group of each slice.
+    #[serde(default)]
+    pub slices: Map<String, Value>,
+    /// For each column of `columns.groups`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub gaps: BTreeMap<String, BTreeMap<Metric, Gap>>,
+    #[serde(default)]
+    pub cost: Cost,
     /// Whether `eval.max_rows` left some test rows unscored.
     pub sample: bool,
     /// `eval.observed`: the share of each held-out history that the model was shown.
@@ -348,9 +385,12 @@ pub struct RunResult {
     pub observed: Option<f64>,
     /// For a language model, how its replies were parsed.
     pub replies: Option<llm::ReplyCounts>,
-    /// Paths relative to the output folder, in the order of each metric's `values`.
+    /// Paths relative to the output folder, for each seed of each fold.
     pub predictions: Vec<String>,
     pub models: Vec<String>,
+    /// The model of `refit`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub final_model: Option<String>,
     pub analysis: Option<String>,
     /// A file with the traces of a few test learners. Only the best run has one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -369,6 +409,16 @@ pub struct RunResult {
     pub config: Map<String, Value>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub basis: Option<RunBasis>,
+}
+
+/// Which of the runs of a `vary` this is.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Variant {
+    /// The name of the run as it was written.
+    #[serde(rename = "variant_of", skip_serializing_if = "Option::is_none")]
+    pub of: Option<String>,
+    #[serde(rename = "varied", default, skip_serializing_if = "Map::is_empty")]
+    pub settings: Map<String, Value>,
 }
 
 impl RunResult {
@@ -392,19 +442,14 @@ impl RunResult {
         Ok(analysis)
     }
 
-    /// What its scores are labelled with, unless they are of new learners, one step ahead.
-    pub fn protocol(&self) -> Option<String> {
-        let split = match self.config.get("data.split").and_then(Value::as_str) {
-            Some("time") => Some("each learner's last answers"),
-            Some("date") => Some("later dates"),
-            Some("item") => Some("unseen items"),
-            Some("concept") => Some("unseen concepts"),
-            _ => None,
-        };
-        let observed =
-            |share: f64| format!("multi-step, {}% observed", (share * 1e6).round() / 1e4);
-        let labels = split.map(String::from).into_iter().chain(self.observed.map(observed));
-        labels.reduce(|labels, label| format!("{labels}; {label}"))
+    pub fn is_about_birds(&self) -> bool {
+        self.config
+            .get("data.format")
+            .is_some_and(|format| format == "cleverbirds" || format == "simulated")
+    }
+
+    pub fn rotates(&self) -> bool {
+        self.config.get("data.rotate").is_some_and(|rotate| rotate == true)
     }
 
     pub fn test_score(&self, metric: Metric) -> Option<&ReplicateStats> {

@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::charts::Gallery;
 use super::folder::{OutputFolder, is_incomplete};
 use super::manifest::Manifest;
 use super::names::UniqueNames;
-use super::output::CHARTS_DIR;
+use super::output::TABLES_DIR;
 use super::results::{ANALYSIS_DIR, MODELS_DIR, PREDICTIONS_DIR, Results, RunResult};
 use crate::error::require;
 
@@ -19,6 +20,12 @@ pub struct SavedResults {
 }
 
 impl SavedResults {
+    /// A results folder may be named by its JSON file.
+    pub fn folder_of(name: &Path) -> PathBuf {
+        let is_file = name.ends_with(Results::FILE) || name.ends_with(Manifest::FILE);
+        name.parent().filter(|_| is_file).map_or(name.into(), |folder| Path::new(".").join(folder))
+    }
+
     /// The results in `folder`, or those of each data set if it holds a benchmark. Never empty.
     pub fn read_all(folder: &Path) -> Result<Vec<Self>> {
         let Some(manifest) = Manifest::find(folder)? else { return Ok(vec![Self::read(folder)?]) };
@@ -77,9 +84,9 @@ impl SavedResults {
         Ok(self.results)
     }
 
-    /// The results, to be written again where they are. Only their charts are drawn anew.
+    /// The results, to be written again where they are. Only their charts and tables are made anew.
     pub(super) fn keep_in(self, out: &OutputFolder) -> Results {
-        out.keep(|name| !name.starts_with(CHARTS_DIR));
+        out.keep(|name| !name.starts_with(Gallery::FOLDER) && !name.starts_with(TABLES_DIR));
         self.results
     }
 }
@@ -104,5 +111,8 @@ pub fn copy_run_files(
     let mut illustrations = run.traces.iter_mut().chain(&mut run.confused_images);
     illustrations.try_for_each(|path| copy_into(ANALYSIS_DIR, path))?;
     run.predictions.iter_mut().try_for_each(|path| copy_into(PREDICTIONS_DIR, path))?;
-    run.models.iter_mut().try_for_each(|path| copy_into(MODELS_DIR, path))
+    run.models
+        .iter_mut()
+        .chain(&mut run.final_model)
+        .try_for_each(|path| copy_into(MODELS_DIR, path))
 }

@@ -3,6 +3,7 @@
 use comfy_table::{CellAlignment, presets};
 
 use super::benchmark::Benchmark;
+use super::cost::Measure;
 use super::results::Results;
 use super::view::{BenchmarkSections, Matrix, RunProblem, ScoreCell, ScoreTable, SummarySections};
 use crate::eval::Metric;
@@ -20,7 +21,7 @@ pub fn terminal_summary(results: &Results) -> String {
         lines.push(format!("\n{}\n{}", table.caption, format_scores(table)));
     }
     let has_several_runs = summary.tables.iter().any(|table| table.rows.len() > 1);
-    let legend = has_several_runs.then(|| match results.metrics.first() {
+    let legend = has_several_runs.then(|| match results.metrics.iter().find_map(Measure::metric) {
         None | Some(Metric::Auc) => LEGEND.to_owned(),
         Some(_) => format!("{LEGEND}. Rank is by AUC."),
     });

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::score::Scores;
 use crate::dataset::{Prediction, Split, Texts, Vocabulary};
-use crate::engine::{Artifact, Input, Job, Step, fingerprint};
+use crate::engine::{Artifact, Input, Job, Placement, Step, fingerprint};
 use crate::eval::{Analysis, Diagnostics, RowSelection, Strata};
 use crate::json;
 
@@ -15,7 +15,7 @@ pub struct Analyse {
     pub selection: RowSelection,
     pub strata: Input,
     pub display_names: Input,
-    /// Empty without cross-validation.
+    /// Empty without cross-validation, and where the folds are pooled.
     pub folds: Vec<u16>,
     /// The prediction and the scores for each seed of the first fold, then of the next.
     pub replicates: Vec<(Input, Input)>,
@@ -27,6 +27,16 @@ impl Step for Analyse {
 
     fn code(&self) -> Vec<&'static str> {
         vec![fingerprint(module_path!())]
+    }
+
+    /// Only the tests between groups use more than one thread.
+    fn placement(&self) -> Placement {
+        let has_groups = |strata: Strata| strata.dimensions.iter().any(|it| it.compared > 0);
+        if Strata::open(&self.strata).is_ok_and(has_groups) {
+            Placement::Parallel
+        } else {
+            Placement::Inline
+        }
     }
 
     fn memory(&self) -> u64 {

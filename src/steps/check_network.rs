@@ -9,7 +9,7 @@ use super::audit::audit_rows;
 use super::fit::FitModel;
 use super::inputs::{self, JobMonitor, SplitInputs};
 use crate::dataset::Prediction;
-use crate::engine::{Artifact, Input, Job, Placement, Step};
+use crate::engine::{Artifact, Input, Job, Placement, Step, Usage};
 use crate::eval::audit::{AuditOutcome, RowBudget};
 use crate::json;
 use crate::models::saved::TrainedModel;
@@ -55,7 +55,8 @@ impl Step for CheckNetwork {
     fn run(&self, job: &Job) -> Result<()> {
         let folder = tempfile::tempdir_in(job.out)?;
         with_references(|| self.fit.fit_into(folder.path(), &JobMonitor::new(job)))?;
-        let on_device = self.fit.trained_model(Input::of_folder(folder.path())?, None, 0.0);
+        let on_device =
+            self.fit.trained_model(Input::of_folder(folder.path())?, None, Usage::default());
         let on_cpu = TrainedModel {
             runtime: Runtime { device: Device::Cpu, ..on_device.runtime },
             ..on_device.clone()

@@ -12,8 +12,8 @@ const COMPARISONS: &str = "comparisons.json";
 #[derive(Serialize, Deserialize)]
 pub struct Compare {
     pub analyses: Vec<Input>,
-    /// An index into `analyses`.
-    pub baseline: Option<usize>,
+    /// Each one's baseline, as an index into `analyses`.
+    pub baselines: Vec<Option<usize>>,
 }
 
 impl Step for Compare {
@@ -34,7 +34,7 @@ impl Step for Compare {
             .iter()
             .map(|folder| Analysis::open(folder))
             .collect::<Result<Vec<_>>>()?;
-        json::write(&job.out.join(COMPARISONS), &eval::compare(&runs, self.baseline))
+        json::write(&job.out.join(COMPARISONS), &eval::compare(&runs, &self.baselines))
     }
 
     fn output(&self, artifact: Artifact) -> Result<Self::Output> {

@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::audit::{OUTCOME_FILE, audit_rows};
 use super::inputs::{JobMonitor, SplitInputs, runs_trained_model};
+use super::predict::measured;
 use crate::dataset::{Prediction, Split};
-use crate::engine::{Artifact, Input, Job, Step};
+use crate::engine::{Artifact, Input, Job, Step, Usage};
 use crate::eval::audit::{AuditOutcome, RowBudget};
 use crate::json;
 use crate::models::saved::TrainedModel;
@@ -32,7 +33,7 @@ impl PredictAndAudit {
     ) -> Result<(Prediction, AuditOutcome)> {
         let training = self.model.training_dir();
         self.model.with_predictor(scratch, monitor, |predictor| {
-            let prediction = predictor.predict(&self.rows.open(&training)?)?;
+            let prediction = measured(predictor, &self.rows.open(&training)?, monitor)?;
             let scored = Some(&prediction);
             let outcome =
                 audit_rows(predictor, &self.rows, &training, scored, RowBudget::in_process)?;
@@ -43,7 +44,7 @@ impl PredictAndAudit {
 
 impl Step for PredictAndAudit {
     const KIND: &str = "evaluate";
-    type Output = (Input, AuditOutcome);
+    type Output = ((Input, Usage), AuditOutcome);
 
     runs_trained_model!();
 
@@ -55,6 +56,9 @@ impl Step for PredictAndAudit {
     }
 
     fn output(&self, artifact: Artifact) -> Result<Self::Output> {
-        Ok((artifact.part(PREDICTION_DIR), json::read(&artifact.path(OUTCOME_FILE))?))
+        Ok((
+            (artifact.part(PREDICTION_DIR), artifact.usage()),
+            json::read(&artifact.path(OUTCOME_FILE))?,
+        ))
     }
 }

@@ -1,6 +1,6 @@
 //! Trains a model into a self-contained folder.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -12,12 +12,14 @@ use super::inputs::{self, JobMonitor, SplitInputs};
 use super::network_memory::{NetworkMemory, explain_out_of_memory};
 use crate::dataset::{Split, Vocabulary};
 use crate::engine::{
-    Artifact, Input, Job, Placement, Step, Unkeyed, catch_panics, fingerprint, total_memory,
+    Artifact, Input, Job, Placement, Step, Unkeyed, Usage, catch_panics, fingerprint, total_memory,
 };
 use crate::eval::monitored;
 use crate::files;
 use crate::models::saved::{Origin, Roster, TrainedModel};
-use crate::models::{Fit, FitMethod, Installation, ModelSpec, Saved, Sources, TRAINING_DIR};
+use crate::models::{
+    Choices, Fit, FitMethod, Installation, ModelSpec, Saved, Sources, TRAINING_DIR,
+};
 use crate::nn::pretrained::Checkpoint;
 use crate::nn::{Monitor, TRAINER_STATE_FILE, Train};
 
@@ -32,6 +34,10 @@ pub struct FitModel {
     pub target_stats: Option<Input>,
     /// A pretrained model's config and weights.
     pub checkpoint: Option<[Input; 2]>,
+    /// The model that `train.init` names.
+    pub init: Option<Input>,
+    /// In a refit, what the scored model chose on its validation rows.
+    pub fixed: Choices,
     pub sources: Option<SourceInputs>,
     /// The user's Python, if the model runs on it.
     pub python: Option<Installation>,
@@ -44,11 +50,11 @@ pub struct FitModel {
     pub resume_from: Unkeyed<Option<ResumePoint>>,
 }
 
-/// A shorter, resumable fit, and the time that it took.
+/// A shorter, resumable fit, and what it cost.
 #[derive(Serialize, Deserialize)]
 pub struct ResumePoint {
     pub model: PathBuf,
-    pub seconds: f64,
+    pub usage: Usage,
 }
 
 /// The files that the config names, by their paths relative to `source_dir`.
@@ -61,7 +67,7 @@ pub struct SourceInputs {
 impl ResumePoint {
     /// Where a longer training can resume from this model's.
     pub fn after(model: &TrainedModel) -> Option<Self> {
-        Some(Self { model: model.folder.to_path_buf(), seconds: model.fit_seconds()? })
+        Some(Self { model: model.folder.to_path_buf(), usage: model.fit_usage()? })
     }
 }
 
@@ -96,12 +102,21 @@ fn reload(fit: &Fit, saved: &Saved) -> Result<()> {
     Ok(())
 }
 
+/// A kind that has not counted its parameters has those that it shows by name, if it shows any.
+fn save_record(fit: &Fit, saved: &Saved) -> Result<()> {
+    let mut record = fit.record.take();
+    if record.parameters.is_none() {
+        record.parameters = Some(fit.model.parameters(saved)?.values()).filter(|&count| count > 0);
+    }
+    record.save(fit.folder)
+}
+
 impl Step for FitModel {
     const KIND: &str = "fit";
     type Output = TrainedModel;
 
     fn code(&self) -> Vec<&'static str> {
-        let mut code = inputs::code(module_path!(), &self.model);
+        let mut code = Self::code_for(&self.model);
         code.extend(self.settings.monitor.as_ref().map(|_| fingerprint(monitored::MODULE)));
         code
     }
@@ -132,8 +147,8 @@ impl Step for FitModel {
 
     fn run(&self, job: &Job) -> Result<()> {
         let resumed_state = || {
-            let ResumePoint { model, seconds } = self.resume_from.value.as_ref()?;
-            fs::read(model.join(TRAINER_STATE_FILE)).ok().inspect(|_| job.inherit_seconds(*seconds))
+            let ResumePoint { model, usage } = self.resume_from.value.as_ref()?;
+            fs::read(model.join(TRAINER_STATE_FILE)).ok().inspect(|_| job.inherit_usage(*usage))
         };
         self.with_network_memory(|network| network.require_fit()).transpose()?;
         catch_panics(|| self.fit_into(job.out, &JobMonitor { job, initial_state: &resumed_state }))
@@ -142,11 +157,16 @@ impl Step for FitModel {
 
     fn output(&self, artifact: Artifact) -> Result<Self::Output> {
         let target_stats = self.target_stats.as_ref().map(|_| artifact.part(TRAINING_DIR));
-        Ok(self.trained_model(artifact.as_input(), target_stats, artifact.seconds()))
+        Ok(self.trained_model(artifact.as_input(), target_stats, artifact.usage()))
     }
 }
 
 impl FitModel {
+    /// The fingerprints of the code that fits a kind.
+    pub fn code_for(model: &ModelSpec) -> Vec<&'static str> {
+        inputs::code(module_path!(), model)
+    }
+
     fn with_network_memory<T>(&self, action: impl FnOnce(NetworkMemory) -> T) -> Option<T> {
         let train = Split::open(&self.train.as_ref()?.split).ok()?;
         Some(action(NetworkMemory { model: &self.model, settings: &self.settings, train: &train }))
@@ -158,11 +178,12 @@ impl FitModel {
 
     pub fn fit_into(&self, folder: &Path, monitor: &dyn Monitor) -> Result<()> {
         let fit = self.open(folder, monitor)?;
-        fit.model.fit(&fit)?;
+        monitor.measure(&mut || fit.model.fit(&fit))?;
         if let Some(train) = &fit.train {
-            Roster::save(&train.split, folder)?;
+            let inherited = fit.init.map(Roster::open).transpose()?.unwrap_or_default();
+            inherited.with(&train.split, fit.vocabulary()).save(folder)?;
         }
-        fit.with_saved(|saved| reload(&fit, saved))?;
+        fit.with_saved(|saved| reload(&fit, saved).and_then(|()| save_record(&fit, saved)))?;
         if let Some(sources) = &self.sources {
             sources.copy_with_observed(folder, monitor)?;
         }
@@ -193,12 +214,15 @@ impl FitModel {
                 .checkpoint
                 .as_ref()
                 .map(|[config, weights]| Checkpoint { config, weights }),
+            init: self.init.as_deref(),
+            fixed: self.fixed,
             settings: &self.settings,
             seed: self.seed,
             folder,
             pause_after: self.pause_after,
             monitor,
             kept: OnceCell::new(),
+            record: RefCell::default(),
         })
     }
 
@@ -207,7 +231,7 @@ impl FitModel {
         &self,
         folder: Input,
         target_stats: Option<Input>,
-        seconds: f64,
+        usage: Usage,
     ) -> TrainedModel {
         TrainedModel {
             spec: self.model.clone(),
@@ -215,7 +239,7 @@ impl FitModel {
             target_stats,
             runtime: self.settings.runtime(),
             python: self.python.clone(),
-            origin: Origin::Fitted { seconds, source_dir: self.source_dir().map(Path::to_owned) }
+            origin: Origin::Fitted { usage, source_dir: self.source_dir().map(Path::to_owned) }
                 .into(),
         }
     }

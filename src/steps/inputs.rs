@@ -91,6 +91,11 @@ impl Monitor for JobMonitor<'_> {
         Some(&self.job.observer)
     }
 
+    fn measure(&self, work: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+        self.job.restart_cpu_clock();
+        work().inspect(|()| self.job.stop_cpu_clock())
+    }
+
     fn resume(&self) -> Option<Vec<u8>> {
         self.job.resume().or_else(self.initial_state)
     }

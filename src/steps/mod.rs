@@ -16,6 +16,7 @@ pub mod fit;
 pub mod hide;
 pub mod inputs;
 mod network_memory;
+pub mod pool;
 pub mod predict;
 pub mod prepare;
 pub mod prompts;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::query_result::ROWS;
 use crate::data::{
-    self, CONCEPT_NAMES, DESCRIPTIONS, DataStatistics, DataSummary, EDGES, PrepareOptions,
+    self, CONCEPT_NAMES, DESCRIPTIONS, DataStatistics, DataSummary, EDGES, GROUPS, PrepareOptions,
     SOURCE_ROWS, SideFiles, SourceFiles, SplitName,
 };
 use crate::dataset::{ByEntity, Descriptions, Entity};
@@ -75,6 +75,11 @@ impl Splits {
     /// Each test row's number in its source file.
     pub fn source_rows(&self) -> Input {
         self.0.part(SOURCE_ROWS)
+    }
+
+    /// The test rows' `columns.groups`.
+    pub fn groups(&self) -> Input {
+        self.0.part(GROUPS)
     }
 
     /// The folder of the [`Descriptions`].

@@ -3,14 +3,17 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::dataset::{Split, VocabularyPaths};
+use crate::dataset::{Groups, Split, Vocabulary};
 use crate::engine::{Artifact, Input, Job, Step, fingerprint};
-use crate::eval::Strata;
+use crate::eval::{Familiarity, Strata};
+use crate::json;
 
 #[derive(Serialize, Deserialize)]
 pub struct SliceRows {
-    pub train: Input,
     pub test: Input,
+    pub groups: Input,
+    /// The training and the test split of each fold that has some of the rows of `test`.
+    pub folds: Vec<(Input, Input)>,
 }
 
 impl Step for SliceRows {
@@ -22,10 +25,17 @@ impl Step for SliceRows {
     }
 
     fn run(&self, job: &Job) -> Result<()> {
-        let (split, trained) = (self.test.to_path_buf(), Some(self.train.to_path_buf()));
-        let names = VocabularyPaths { split, trained, descriptions: None, edges: None }.open()?;
-        let (test, train) = (Split::align(&self.test, &self.train)?, Split::open(&self.train)?);
-        Strata::new(&test, &train, &names).save(job.out)
+        let (mut splits, mut by_fold) = (Vec::new(), Vec::new());
+        for (train, test) in &self.folds {
+            let test = Split::align(test, train)?;
+            by_fold.push(Familiarity::of_rows(&test, &Split::open(train)?));
+            splits.push(test);
+        }
+        let (test, names) = (Split::open(&self.test)?, Vocabulary::open(&self.test)?);
+        let places = test.locate_in(&splits)?.into_iter();
+        let familiarity = Vec::from_iter(places.map(|(fold, row)| by_fold[fold][row]));
+        Strata::new(&test, &names, &familiarity, &json::read::<Vec<Groups>>(&self.groups)?)
+            .save(job.out)
     }
 
     fn output(&self, artifact: Artifact) -> Result<Self::Output> {

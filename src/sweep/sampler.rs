@@ -51,9 +51,9 @@ impl Sampler {
         (0..MAX_DRAWS).map(draw).find(|point: &Point| !tried.contains(&point))
     }
 
-    /// The points of the first trials that depend on no result, at most `trials` of them.
-    pub fn initial_points(&self, trials: usize) -> Vec<Point> {
-        let mut points = Vec::new();
+    /// The points of the first trials that depend on no result, at most `trials` of them. They
+    /// begin with `points`.
+    pub fn initial_points(&self, mut points: Vec<Point>, trials: usize) -> Vec<Point> {
         while points.len() < trials
             && self.required_results(points.len()) == 0
             && let Some(point) = self.propose(&Vec::from_iter(&points), &[])
@@ -122,7 +122,7 @@ mod tests {
     #[test]
     fn a_small_space_is_exhausted_without_repeats() {
         let domains = vec![Domain::Choice(2), Domain::Choice(3)];
-        let mut points = Sampler { domains, seed: 0, tpe: None }.initial_points(50);
+        let mut points = Sampler { domains, seed: 0, tpe: None }.initial_points(Vec::new(), 50);
         points.sort_by(|left, right| left.partial_cmp(right).unwrap());
         assert_eq!(points, super::super::grid(&[2, 3]).unwrap());
     }

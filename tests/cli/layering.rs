@@ -17,7 +17,7 @@ const LAYERS: [(&str, &str); 5] = [
     (
         "models",
         "kinds support saved candidates registry api footprint interpreter kept_loss parameters \
-         sources",
+         record search_space sources",
     ),
     ("nn", "vision pretrained train layers kernels"),
     (

@@ -51,7 +51,7 @@ impl Args {
         }
         let Some(source) = source else { return Ok(()) };
         let engine = EngineArgs::default().open(false)?;
-        let files = fetch(&engine, &source, &options.into())?;
+        let files = fetch(&engine, &source, &options.try_into()?)?;
         if files.is_empty() {
             engine.log("There is nothing to fetch: the data is simulated.");
         }

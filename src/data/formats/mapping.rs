@@ -61,6 +61,8 @@ pub struct Mapping {
     pub categorical: Option<OneOrMany<String>>,
     /// Numeric columns known only after the answer, which models see for earlier rows only.
     pub after: Option<OneOrMany<String>>,
+    /// Columns that test scores are sliced by, such as gender or school. No model reads them.
+    pub groups: Option<OneOrMany<String>>,
     /// Columns that are known to be sound, and are never moved or dropped as leaks.
     pub trusted: Option<OneOrMany<String>>,
     /// Not a column: the options of every question, where no column lists them.
@@ -168,6 +170,9 @@ impl Mapping {
         let ignore = merged.get("ignore");
         ignore
             .require(!ignore.is_set() || self.wide == Some(true), "has no effect without `wide`")?;
+        let groups = names(&self.groups);
+        let repeats = (1..groups.len()).any(|index| groups[..index].contains(&groups[index]));
+        merged.get("groups").require(!repeats, "a column is listed twice")?;
         let outcomes = [&self.correct, &self.answer, &self.label];
         let mut listed = Vec::new();
         for (key, names) in
@@ -225,8 +230,8 @@ impl Mapping {
 
     /// Refuses an `after` column that has another role, in which its own row could see it.
     fn check_after_columns(&self, merged: &Document) -> Result<()> {
-        const NOT_COLUMNS: [&str; 5] =
-            ["all_options", "without_concept", "separator", "duration_unit", "trusted"];
+        const NOT_COLUMNS: [&str; 6] =
+            ["all_options", "without_concept", "separator", "duration_unit", "trusted", "groups"];
         for (key, value) in merged.entries() {
             let Ok(OneOrMany::<String>(columns)) = value.extract() else { continue };
             for name in self.after_columns().filter(|_| !NOT_COLUMNS.contains(&&*key)) {

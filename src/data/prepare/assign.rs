@@ -14,7 +14,7 @@ use crate::rng::stable_hash;
 
 /// The fraction of learners, or of each learner's answers, in a drawn split.
 const HELD_OUT_FRACTION: f64 = 0.15;
-const DEFAULT_FOLDS: usize = 5;
+pub const DEFAULT_FOLDS: usize = 5;
 
 /// The split of each row of the table. The test rows are the same whichever fold is chosen.
 pub fn assign_splits(

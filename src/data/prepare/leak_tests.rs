@@ -103,6 +103,8 @@ fn leaks(rows: &[Row], column: &[String], columns: Value) -> Result<Vec<LeakKind
         folds: None,
         max_learners: Default::default(),
         train_learners: Default::default(),
+        rotate: false,
+        refit: None,
         test_only: false,
     };
     let source = SourceFiles { files: vec![(None, file.path())], ..SourceFiles::default() };

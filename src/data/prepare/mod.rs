@@ -2,6 +2,7 @@
 
 mod answers;
 mod assign;
+mod assignment;
 mod calendar;
 mod candidates;
 mod cold_start;
@@ -11,16 +12,20 @@ mod leak_tests;
 mod leaks;
 mod members;
 mod options;
+mod rotation;
 mod shown_times;
 mod side;
 mod splits;
 mod taxonomy;
 #[cfg(test)]
 mod tests;
+mod totals;
 
 pub use answers::SourceFiles;
+pub use assign::DEFAULT_FOLDS;
 pub use leaks::{Leak, LeakAction, LeakKind};
-pub use options::PrepareOptions;
+pub use options::{PrepareOptions, Refit};
 pub use side::{SideFiles, SideTable};
-pub use splits::{CONCEPT_NAMES, DESCRIPTIONS, DataSummary, EDGES, SOURCE_ROWS, prepare};
+pub use splits::{CONCEPT_NAMES, DESCRIPTIONS, DataSummary, EDGES, GROUPS, SOURCE_ROWS, prepare};
 pub use taxonomy::Taxonomy;
+pub use totals::Totals;

@@ -20,10 +20,20 @@ pub struct PrepareOptions {
     pub split: Splitting,
     /// The seconds at which validation and test begin.
     pub cutoffs: Option<[f64; 2]>,
+    pub rotate: bool,
+    /// The validation fold or, with `rotate`, the test fold.
     pub fold: Option<u16>,
     pub folds: Option<usize>,
     pub max_learners: Limit,
     pub train_learners: Limit,
+    pub refit: Option<Refit>,
     /// Put every row in the test split, and look for no leak, as `cb predict` does.
     pub test_only: bool,
+}
+
+/// The training rows of a model that is not to be scored.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Refit {
+    AllRows,
+    AllButValidation,
 }

@@ -7,12 +7,14 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::answers::{Answers, SourceFiles};
+use super::assignment::Assignment;
 use super::histories::LearnerRows;
 use super::leaks::{Leak, LeakAction};
 use super::options::PrepareOptions;
 use super::side::SideTable;
 use super::taxonomy::Taxonomy;
-use super::{assign, calendar, cold_start, members};
+use super::totals::Totals;
+use super::{assign, members};
 use crate::data::formats::Mapping;
 use crate::data::options::{Inferable, SplitName, Splitting};
 use crate::data::raw::RawTable;
@@ -33,6 +35,7 @@ pub struct DataSummary {
     pub has_time: bool,
     pub rows: BTreeMap<SplitName, usize>,
     pub learners: BTreeMap<SplitName, usize>,
+    pub totals: Totals,
     pub leaks: Vec<Leak>,
     pub notes: Vec<String>,
     pub warnings: Vec<String>,
@@ -62,6 +65,8 @@ impl DataSummary {
 /// The source row of each test row. It is kept outside the split, so that moving rows within a
 /// file changes no split's hash.
 pub const SOURCE_ROWS: &str = "source_rows";
+/// The test rows' `columns.groups`.
+pub const GROUPS: &str = "groups.json";
 pub const DESCRIPTIONS: &str = "descriptions";
 /// The concepts that may get a vector, in the order of a vocabulary.
 pub const CONCEPT_NAMES: &str = "concepts.json";
@@ -71,27 +76,17 @@ pub const EDGES: &str = "edges.json";
 pub fn prepare(source: &SourceFiles, options: &PrepareOptions, out: &Path) -> Result<DataSummary> {
     let Answers { mut table, mut histories, leaks, mapping, settings, mut side } =
         Answers::read(source, options)?;
-    let mut scored = Vec::new();
-    let (row_splits, split_names) = if source.candidates.is_some() {
-        let mut row_splits = vec![SplitName::Val; table.answers()];
-        row_splits.resize(table.rows(), SplitName::Test);
-        (row_splits, &[SplitName::Test][..])
-    } else if options.test_only {
-        (vec![SplitName::Test; table.rows()], &[SplitName::Test][..])
-    } else {
-        let row_splits = match options.split {
-            Splitting::Date => calendar::assign(&mut table, &histories, options.cutoffs)?,
-            _ => assign::assign_splits(&mut table, &histories, options)?,
-        };
-        if let Some(entity) = options.split.held_out_entity() {
-            scored = cold_start::hold_out(entity, &table, &mut histories, &row_splits)?;
-        }
-        (row_splits, &SplitName::ALL[..])
+    let assignment = match source.candidates {
+        Some(_) => Assignment::of_candidates(&table, &histories),
+        None => Assignment::new(&mut table, &mut histories, options)?,
     };
     members::select(&mut table, options);
-    assign::sample_learners(&table, &mut histories, &row_splits, options.max_learners.as_usize());
-    let train_learners =
-        assign::sample_train_learners(&mut table, &histories, &row_splits, options.train_learners);
+    let train_learners = assign::sample_train_learners(
+        &mut table,
+        &histories,
+        &assignment.rows_for(SplitName::Train),
+        options.train_learners,
+    );
     let taxonomy = source.taxonomy.map(Taxonomy::read).transpose()?;
     if let Some(taxonomy) = &taxonomy {
         taxonomy.add_genus_and_family(&mut table);
@@ -120,13 +115,14 @@ pub fn prepare(source: &SourceFiles, options: &PrepareOptions, out: &Path) -> Re
         columns: mapping,
         settings,
         side: side.tables,
+        totals: assignment.totals,
     };
-    for &name in split_names {
+    for &name in assignment.splits {
         let included = (histories.iter()).filter(|history| {
             name != SplitName::Train || train_learners.contains(&history.learner)
         });
         let (mut split, vocabulary, rows) =
-            build_split(&table, included, &row_splits, &scored, name);
+            build_split(&table, included, &assignment.rows_for(name), &assignment.scored, name);
         if source.candidates.is_some() {
             split.make_candidates();
         }
@@ -146,6 +142,8 @@ pub fn prepare(source: &SourceFiles, options: &PrepareOptions, out: &Path) -> Re
         if name == SplitName::Test {
             let numbers = rows.iter().map(|&row| table.source_rows[row as usize]);
             Column::save(&Vec::from_iter(numbers), &out.join(SOURCE_ROWS))?;
+            let groups = table.groups.iter().map(|column| column.of_rows(&rows));
+            json::write(&out.join(GROUPS), &Vec::from_iter(groups))?;
         }
         summary.has_members |= !split.sets.is_empty();
         summary.rows.insert(name, split.targets().count());

@@ -52,6 +52,8 @@ fn read_back(format: Format, content: &[u8]) -> Result<Vec<Vec<TestAnswer>>> {
         folds: None,
         train_learners: Default::default(),
         max_learners,
+        rotate: false,
+        refit: None,
         test_only: true,
     };
     prepare(

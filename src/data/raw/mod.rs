@@ -6,4 +6,4 @@ mod table;
 
 pub use interner::Interner;
 pub use messages::CountedMessages;
-pub use table::{RawTable, SortKey, SplitHint};
+pub use table::{GroupColumn, RawTable, SortKey, SplitHint};

@@ -12,7 +12,7 @@ use super::interner::Interner;
 use super::messages::CountedMessages;
 use crate::data::io::Cell;
 use crate::data::options::SplitName;
-use crate::dataset::{ABSENT, Columns, Layout, StringTable};
+use crate::dataset::{ABSENT, Columns, Groups, Layout, StringTable};
 
 /// The split or fold that the data specifies for a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,6 +65,22 @@ impl From<f64> for SortKey {
     }
 }
 
+/// A column that rows are sliced by, and that no model reads.
+pub struct GroupColumn {
+    pub name: String,
+    pub values: Interner,
+    /// Each row's id among `values`, or [`ABSENT`].
+    pub rows: Vec<u32>,
+}
+
+impl GroupColumn {
+    pub fn of_rows(&self, rows: &[u32]) -> Groups {
+        let ids = rows.iter().map(|&row| self.rows[row as usize]);
+        let values = ids.map(|id| (id != ABSENT).then(|| self.values.name(id)));
+        Groups::new(&self.name, &Vec::from_iter(values))
+    }
+}
+
 #[derive(Default)]
 pub struct RawTable {
     pub layout: Layout,
@@ -87,6 +103,7 @@ pub struct RawTable {
     pub members: FxHashMap<u32, Vec<u32>>,
     pub items: Interner,
     pub tags: Interner,
+    pub groups: Vec<GroupColumn>,
     /// For each role, the number of rows whose id has lost digits.
     pub rounded_ids: BTreeMap<&'static str, usize>,
     /// How sound data was read.

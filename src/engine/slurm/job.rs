@@ -20,6 +20,7 @@ use crate::engine::interrupt;
 use crate::engine::layout::{CacheBucket, FILES};
 use crate::engine::step::{JobEvent, Listener};
 use crate::engine::store::BuildLock;
+use crate::engine::usage::Usage;
 use crate::engine::worker::{WorkerMessage, WorkerRequest, WorkerResult};
 use crate::engine::{launcher, worker_env};
 use crate::files;
@@ -79,8 +80,7 @@ fn despite_outages<T>(command: impl Fn() -> Result<T>) -> Result<T> {
 }
 
 impl SlurmJob<'_> {
-    /// Returns the seconds that the step took.
-    pub fn run(&self, mut request: WorkerRequest) -> Result<f64> {
+    pub fn run(&self, mut request: WorkerRequest) -> Result<Usage> {
         request.detached = true;
         let outcome = self.run_with_retries(&request);
         if outcome.is_err() && interrupt::check().is_err() {
@@ -89,7 +89,7 @@ impl SlurmJob<'_> {
         outcome
     }
 
-    fn run_with_retries(&self, request: &WorkerRequest) -> Result<f64> {
+    fn run_with_retries(&self, request: &WorkerRequest) -> Result<Usage> {
         let is_queued =
             despite_outages(|| self.queue.contains(self.build_lock.key, Instant::now()))?;
         if is_queued {
@@ -97,10 +97,10 @@ impl SlurmJob<'_> {
         }
         // A job from an earlier process may be running or done. If it failed, submit it again.
         if (is_queued || self.folder().exists())
-            && let Some(Ok(seconds)) = self.follow(is_queued)?
+            && let Some(Ok(usage)) = self.follow(is_queued)?
             && request.out.exists()
         {
-            return Ok(seconds);
+            return Ok(usage);
         }
         for _ in 0..=self.settings.retries {
             self.submit(request)?;

@@ -1,42 +1,11 @@
-//! Tests on simulated learners, with correlated rows and heavy-tailed history lengths.
-
-use rand_distr::LogNormal;
+//! Tests on simulated learners.
 
 use super::*;
 use crate::eval::metric::ScoredRow;
+use crate::eval::simulation::{predict, simulate};
 use crate::eval::{Estimate, Metric};
 
 const LEARNERS: usize = 150;
-
-/// Each row's learner, true logit and answer.
-fn simulate(learners: usize, rng: &mut Rng) -> Vec<(usize, f64, bool)> {
-    let mut rows = Vec::new();
-    for learner in 0..learners {
-        let skill = 1.0 + rng.sample::<f64, _>(StandardNormal);
-        for _ in 0..1 + rng.sample(LogNormal::new(2.0, 1.0).unwrap()) as usize {
-            let logit = skill + rng.sample::<f64, _>(StandardNormal);
-            rows.push((learner, logit, rng.random_bool(sigmoid(logit))));
-        }
-    }
-    rows
-}
-
-fn sigmoid(logit: f64) -> f64 {
-    1.0 / (1.0 + f64::exp(-logit))
-}
-
-/// Predicts the true logit plus a bias per learner and Gaussian noise of scale `noise` per row.
-fn predict(answers: &[(usize, f64, bool)], noise: f64, rng: &mut Rng) -> Vec<ScoredRow> {
-    let mut normal = || rng.sample::<f64, _>(StandardNormal);
-    let biases: Vec<f64> = (0..=answers[answers.len() - 1].0).map(|_| 0.5 * normal()).collect();
-    let scored_row = |&(learner, logit, correct): &(usize, f64, bool)| {
-        let p_correct = sigmoid(logit + biases[learner] + noise * normal());
-        ScoredRow { learner: learner as u32, p_correct, correct, pick: None }
-    };
-    let mut rows: Vec<ScoredRow> = answers.iter().map(scored_row).collect();
-    rows.sort_by(|a, b| a.p_correct.total_cmp(&b.p_correct));
-    rows
-}
 
 fn influence_f32(estimate: &Estimate) -> Vec<f32> {
     estimate.influence.iter().map(|&influence| influence as f32).collect()
@@ -53,7 +22,8 @@ fn intervals_cover_the_true_value_about_95_times_in_100() {
         let truth = metric.estimate(&population, 60_000).unwrap().value;
         let covers = |sample: &&Vec<ScoredRow>| {
             let estimate = metric.estimate(sample, LEARNERS).unwrap();
-            (estimate.value - truth).abs() <= bootstrap.margins(&influence_f32(&estimate))[0]
+            (estimate.value - truth).abs()
+                <= bootstrap.margins(&influence_f32(&estimate), LEARNERS)[0]
         };
         let coverage = samples.iter().filter(covers).count() as f64 / REPETITIONS as f64;
         println!("{metric:?}: {coverage:.3}");
@@ -90,6 +60,39 @@ fn comparisons_control_false_positives_and_detect_a_worse_model() {
     let (false_positive_rate, power) = (rejection_rate(0.8), rejection_rate(2.5));
     println!("false positive rate {false_positive_rate}, power {power}");
     assert!(false_positive_rate <= 0.05 && power > 0.8);
+}
+
+/// How often any of `rivals` runs gets a p-value under 5% against a baseline that is just as good.
+fn false_discovery_rate(rivals: usize, seeds: usize) -> f64 {
+    const REPETITIONS: usize = 800;
+    const LEARNERS: usize = 100;
+    let (rng, bootstrap) = (&mut rng::stream("null", 0), Bootstrap::new(LEARNERS).unwrap());
+    let mut rejects = || {
+        let answers = simulate(LEARNERS, rng);
+        let runs = Vec::from_iter((0..=rivals).map(|_| {
+            // A run's seeds make the same errors on each learner, and are better or worse overall.
+            let estimate = Metric::Auc.estimate(&predict(&answers, 0.8, rng), LEARNERS).unwrap();
+            let luck = if seeds > 1 { 0.01 } else { 0.0 };
+            let seed = |_| estimate.value + luck * rng.sample::<f64, _>(StandardNormal);
+            (Vec::from_iter((0..seeds).map(seed)), influence_f32(&estimate))
+        }));
+        let runs = Vec::from_iter(runs.iter().map(|(values, influence)| RunScore {
+            replicates: Replicates { folds: &[], values },
+            influence,
+        }));
+        let differences =
+            bootstrap.differences(&runs, &Vec::from_iter((1..=rivals).map(|run| (run, 0))));
+        assert!(differences.iter().all(|it| it.is_significant == (it.p.unwrap() < 0.05)));
+        differences.iter().any(|difference| difference.is_significant)
+    };
+    (0..REPETITIONS).filter(|_| rejects()).count() as f64 / REPETITIONS as f64
+}
+
+#[test]
+fn p_values_reject_a_true_null_about_5_times_in_100() {
+    let rates = [(1, 1), (4, 1), (4, 3)].map(|(rivals, seeds)| false_discovery_rate(rivals, seeds));
+    println!("{rates:?}");
+    assert!(rates.iter().all(|rate| (0.03..=0.07).contains(rate)), "{rates:?}");
 }
 
 /// The standard deviations of what moves a run's score.

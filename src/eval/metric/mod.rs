@@ -8,7 +8,6 @@ mod loss;
 mod ranking;
 mod registry;
 mod row;
-mod running;
 mod score;
 #[cfg(test)]
 mod tests;
@@ -17,5 +16,4 @@ pub(super) use calibration::{CALIBRATION_BINS, calibration_bin};
 pub use descriptor::Direction;
 pub use registry::Metric;
 pub(super) use row::ScoredRow;
-pub use running::{RunningScores, SLICE_METRICS};
 pub use score::score;

@@ -70,6 +70,12 @@ impl Metric {
         }
     }
 
+    /// The values within `margin` of `mean` that it can have.
+    pub fn interval(self, mean: f64, margin: f64) -> [f64; 2] {
+        let range = &self.descriptor().range;
+        [(mean - margin).max(range.start().min(mean)), (mean + margin).min(range.end().max(mean))]
+    }
+
     /// Whether it scores an image classifier rather than predictions of answers.
     pub fn is_for_classifiers(self) -> bool {
         matches!(self.descriptor().computation, Computation::Classifier(_))

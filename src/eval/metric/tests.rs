@@ -4,7 +4,6 @@ use serde::Deserialize;
 
 use super::registry::Metric;
 use super::row::{OptionScore, ScoredRow};
-use super::running::RunningScores;
 use super::score::score_answers;
 
 #[derive(Deserialize)]
@@ -79,17 +78,4 @@ fn an_influence_is_the_effect_of_one_more_copy_of_the_learner() {
             "{metric:?}: {slope} against {influence}"
         );
     }
-}
-
-#[test]
-fn running_scores_equal_the_metrics() {
-    let mut rows = reference_rows(1);
-    rows.iter_mut().for_each(|row| row.p_correct = (row.p_correct * 20.0).round() / 20.0);
-    rows.sort_by(|a, b| a.p_correct.total_cmp(&b.p_correct));
-    let mut running = [RunningScores::default()];
-    rows.iter().for_each(|row| RunningScores::add_to(&mut running, 0..1, row));
-    let [running] = running;
-    let errors =
-        running.finish().map(|(metric, value)| value - metric.estimate(&rows, 1).unwrap().value);
-    assert_eq!(errors.filter(|error| error.abs() < 1e-12).count(), 4);
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::{Input, Unkeyed};
+use crate::engine::{Input, Unkeyed, Usage};
 use crate::models::api::{FitMethod, ModelInput, Predictor, Saved, TRAINING_DIR};
 use crate::models::candidates::predict_in_copies;
 use crate::models::interpreter::Installation;
@@ -30,7 +30,7 @@ pub struct TrainedModel {
 pub enum Origin {
     /// By this command, or by an earlier one with this cache.
     Fitted {
-        seconds: f64,
+        usage: Usage,
         /// The folder of the user's original source files, which the model has copies of.
         source_dir: Option<PathBuf>,
     },
@@ -50,9 +50,9 @@ impl TrainedModel {
         }
     }
 
-    pub fn fit_seconds(&self) -> Option<f64> {
+    pub fn fit_usage(&self) -> Option<Usage> {
         match self.origin.value {
-            Origin::Fitted { seconds, .. } => Some(seconds),
+            Origin::Fitted { usage, .. } => Some(usage),
             Origin::Supplied => None,
         }
     }

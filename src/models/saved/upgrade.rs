@@ -18,9 +18,10 @@ use serde_json::{Value, json};
 use super::home::Home;
 use super::manifest::Manifest;
 use super::reading::{Reading, SavedEncoder, SavedQuery};
+use super::roster::{Entry, Roster};
 use crate::data::query::ColumnTypes;
 use crate::data::{Format, Inferable, Mapping, MultiConcept, TimeUnit};
-use crate::dataset::{ByEntity, Precision};
+use crate::dataset::{ByEntity, Column, Precision};
 use crate::error::{bad_input, require};
 use crate::remote::Address;
 use crate::{files, json};
@@ -82,6 +83,7 @@ impl Old<'_> {
 
 /// Adds to `copy` the files that the manifest did not list.
 pub fn folder(old: &Old, copy: &Path, home: &mut Option<Home>) -> Result<()> {
+    roster(copy)?;
     if home.is_none() && old.is_in_cache() {
         *home = Some(Home::default());
     }
@@ -166,6 +168,15 @@ pub fn kind(manifest: &mut Manifest, copy: &Path) -> Result<()> {
         manifest.kind_format
     );
     Ok(())
+}
+
+/// Its entries had only a name's hash and a position.
+fn roster(copy: &Path) -> Result<()> {
+    let file = copy.join(Roster::FILE);
+    let entry =
+        |&[name, last]: &[u64; 2]| Entry { name, last_position: last as u32, ..Entry::default() };
+    let entries = Vec::from_iter(Column::open_or_empty(&file)?.iter().map(entry));
+    Column::save_unless_empty(&entries.into(), &file)
 }
 
 #[cfg(test)]

@@ -9,3 +9,4 @@ pub mod sequence;
 pub mod sparse;
 pub mod tabular;
 pub mod trees;
+pub mod warm_start;

@@ -17,7 +17,15 @@ pub fn trainer<'a>(fit: &'a Fit) -> Trainer<'a> {
             fit.with_saved(|saved| fit.model.load_network(saved)?.predict(fit.val()))?;
         monitored::score(metric, &fit.val().split, &prediction)
     };
-    Trainer { settings, seed, folder, pause_after, monitor, score: Box::new(score) }
+    Trainer {
+        settings,
+        seed,
+        folder,
+        pause_after,
+        fixed_epoch: fit.fixed.epoch,
+        monitor,
+        score: Box::new(score),
+    }
 }
 
 /// Runs [`Trainer::train`], and records the epoch that it keeps.
@@ -27,6 +35,7 @@ pub fn train<T: BatchItem>(
     batches: impl Fn(Phase, &mut Rng) -> Vec<MiniBatch<T>>,
     loss: impl Fn(Phase, &[T]) -> Tensor,
 ) -> Result<()> {
-    fit.keep(trainer(fit).train(vars, batches, loss)?);
+    let parameters = vars.trainable_variables().iter().map(Tensor::numel).sum();
+    fit.keep(trainer(fit).train(vars, batches, loss)?, parameters);
     Ok(())
 }

@@ -5,6 +5,8 @@ use serde::{Deserialize, Serialize};
 /// The epoch whose weights were saved.
 #[must_use = "the saved model is checked against it"]
 pub struct KeptEpoch<T> {
+    /// From 1.
+    pub epoch: usize,
     /// Its mean validation loss.
     pub loss: f64,
     /// The rows or windows that were validated on.
@@ -30,11 +32,6 @@ pub struct EarlyStopping {
 impl EarlyStopping {
     pub fn new(patience: usize) -> Self {
         Self { patience, best: f64::MAX, waited: 0 }
-    }
-
-    /// The lowest loss so far.
-    pub fn best(&self) -> f64 {
-        self.best
     }
 
     /// Records the validation loss of the latest epoch or tree.

@@ -26,6 +26,11 @@ pub trait Monitor {
     /// the terminal.
     fn observer(&self) -> Option<&Observer>;
 
+    /// Calls `work`, which is all that counts as the job's cost.
+    fn measure(&self, work: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+        work()
+    }
+
     /// The saved state to resume from, if any.
     fn resume(&self) -> Option<Vec<u8>>;
 

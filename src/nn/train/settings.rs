@@ -1,6 +1,7 @@
 //! The `train` section of a config.
 
 use std::f64::consts::PI;
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use schemars::JsonSchema;
@@ -92,6 +93,8 @@ pub struct Train {
     /// Whether a sequence model's training windows overlap by half, which doubles the time spent
     /// on long histories. Validation and test windows always do.
     pub overlap: bool,
+    /// A saved model of the same kind to start from. Concepts and items are matched by name.
+    pub init: Option<PathBuf>,
     /// Where networks run. Other models always use the CPU.
     pub device: Device,
     /// Threads per job. This affects floating-point rounding, so it is part of the cache key.
@@ -113,6 +116,7 @@ impl Default for Train {
             averaging: Fraction(0.995),
             max_rows: Limit::All,
             overlap: true,
+            init: None,
             device: Device::Cpu,
             threads: Count(1),
         }

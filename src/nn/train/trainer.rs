@@ -30,7 +30,8 @@ struct TrainingState {
     /// The number of batches done in the current epoch, and the sum of their losses.
     batches: usize,
     loss: Loss,
-    /// The validation loss of the best epoch.
+    /// The best epoch, and its validation loss.
+    kept_epoch: usize,
     kept_loss: f64,
     stopping: EarlyStopping,
     stopped: bool,
@@ -53,6 +54,8 @@ pub struct Trainer<'a> {
     pub folder: &'a Path,
     /// The epoch to pause after, saving [`TRAINER_STATE_FILE`] for a longer run to resume from.
     pub pause_after: Option<usize>,
+    /// The epoch to end with and to keep, whatever the validation rows say.
+    pub fixed_epoch: Option<usize>,
     pub monitor: &'a dyn Monitor,
     pub score: Box<ScoreFn<'a>>,
 }
@@ -94,7 +97,7 @@ impl Trainer<'_> {
         let mut state = self.resume(network)?;
         let validation = batches(Phase::Evaluation, &mut validation_rng());
 
-        let last_epoch = self.pause_after.unwrap_or(self.settings.epochs.0);
+        let last_epoch = self.pause_after.or(self.fixed_epoch).unwrap_or(self.settings.epochs.0);
         while !state.stopped && state.curve.val_loss.len() < last_epoch {
             let epoch = state.curve.val_loss.len() + 1;
             let diverged = format!("training diverged in epoch {epoch}; lower train.lr");
@@ -139,9 +142,9 @@ impl Trainer<'_> {
             }
             state.curve.push(Some(train), val, self.monitor);
             state.batches = 0;
-            match state.stopping.update(cost) {
+            match state.stopping.update(self.fixed_epoch.map_or(cost, |_| -(epoch as f64))) {
                 StoppingDecision::Best => {
-                    state.kept_loss = val;
+                    (state.kept_epoch, state.kept_loss) = (epoch, val);
                     network.save_weights(&self.folder.join(N::WEIGHTS_FILE))?
                 }
                 StoppingDecision::Continue => {}
@@ -153,7 +156,7 @@ impl Trainer<'_> {
         }
         state.curve.save(self.folder)?;
         let items = validation.into_iter().flat_map(|batch| batch.items).collect();
-        Ok(KeptEpoch { loss: state.kept_loss, items })
+        Ok(KeptEpoch { epoch: state.kept_epoch, loss: state.kept_loss, items })
     }
 
     /// Scores the averaged weights, and leaves the best ones so far in the folder.
@@ -188,6 +191,7 @@ impl Trainer<'_> {
                 curve: Curve::default(),
                 batches: 0,
                 loss: Loss::default(),
+                kept_epoch: 0,
                 kept_loss: f64::MAX,
                 stopping: EarlyStopping::new(self.settings.patience.0),
                 stopped: false,

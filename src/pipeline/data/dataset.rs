@@ -39,7 +39,11 @@ impl Dataset {
             answers, candidates, partitioned, query, taxonomy, images, vectors, ..
         } = source;
         options.columns.split.take_if(|_| partitioned);
-        let label = options.fold.map_or("answers".into(), |fold| format!("answers, fold {fold}"));
+        let label = match options.fold {
+            _ if options.refit.is_some() => "answers, for a refit".into(),
+            Some(fold) => format!("answers, fold {fold}"),
+            None => "answers".into(),
+        };
         let is_encoding_given = options.settings.encoding.is_some();
         let answers = answers.into_iter().map(|(split, path)| Ok((split, engine.input(&path)?)));
         let answers: Vec<_> = answers.collect::<Result<_>>()?;

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::dataset::Dataset;
 use super::source::DataSource;
-use crate::data::DataConfig;
+use crate::data::{DataConfig, PrepareOptions, Refit};
 use crate::engine::StepError;
 use crate::pipeline::Context;
 
@@ -16,9 +16,11 @@ pub struct Datasets<'a> {
     folds: Mutex<Vec<Arc<LazyFold>>>,
 }
 
+type Part = (Option<u16>, Option<Refit>);
+
 struct LazyFold {
     config: DataConfig,
-    fold: Option<u16>,
+    part: Part,
     dataset: OnceLock<Result<Arc<Dataset>, StepError>>,
 }
 
@@ -27,23 +29,36 @@ impl<'a> Datasets<'a> {
         Self { context, folds: Mutex::default() }
     }
 
+    /// Under `data.rotate`, no fold gives the test rows of all folds together, and no other split.
     pub fn get(&self, config: &DataConfig, fold: Option<u16>) -> Result<Arc<Dataset>> {
+        self.get_part(config, (fold, None))
+    }
+
+    /// The data set whose test split has every row that a run is scored on.
+    pub fn scored(&self, config: &DataConfig) -> Result<Arc<Dataset>> {
+        self.get(config, config.chosen_folds()[0].filter(|_| !config.rotates()))
+    }
+
+    pub fn for_refit(&self, config: &DataConfig, refit: Refit) -> Result<Arc<Dataset>> {
+        self.get_part(config, (config.chosen_folds()[0], Some(refit)))
+    }
+
+    fn get_part(&self, config: &DataConfig, part @ (fold, refit): Part) -> Result<Arc<Dataset>> {
         let engine = self.context.engine;
         let prepare = || {
             let source = DataSource::locate(engine, config)?;
-            Ok(Arc::new(Dataset::prepare(engine, source, config.prepare_options(fold))?))
+            let options = PrepareOptions { refit, ..config.prepare_options(fold) };
+            Ok(Arc::new(Dataset::prepare(engine, source, options)?))
         };
-        Ok(self.entry(config, fold).dataset.get_or_init(prepare).clone()?)
+        Ok(self.entry(config, part).dataset.get_or_init(prepare).clone()?)
     }
 
-    fn entry(&self, config: &DataConfig, fold: Option<u16>) -> Arc<LazyFold> {
+    fn entry(&self, config: &DataConfig, part: Part) -> Arc<LazyFold> {
         let mut folds = self.folds.lock().unwrap();
-        if let Some(known) =
-            folds.iter().find(|known| known.fold == fold && known.config == *config)
-        {
+        if let Some(known) = folds.iter().find(|it| it.part == part && it.config == *config) {
             return known.clone();
         }
-        let new = Arc::new(LazyFold { config: config.clone(), fold, dataset: OnceLock::new() });
+        let new = Arc::new(LazyFold { config: config.clone(), part, dataset: OnceLock::new() });
         folds.push(new.clone());
         new
     }

@@ -16,7 +16,7 @@ use crate::dataset::{ConceptId, Prediction, Split, Vocabulary};
 use crate::engine::{Engine, JobOptions};
 use crate::error::{bad_input, require};
 use crate::eval::trace::{Trace, TraceRequest, TracedConcepts};
-use crate::experiment::{Experiment, Host, Plan};
+use crate::experiment::saved::{multi_concept, require_local};
 use crate::messages;
 use crate::models::saved::{ModelFolder, Reading, Roster, SavedEncoder};
 use crate::models::{Parameters, PredictionTarget, Saved, TRAINING_DIR, notebook};
@@ -120,7 +120,8 @@ impl ModelRequest<'_> {
 
         let model = &self.model.trained_model(engine, train.runtime())?;
         let options = JobOptions::new(&model.spec.kind);
-        let result = body(ModelOnData { engine, model, dataset, observed: None, options })?;
+        let result =
+            body(ModelOnData { engine, model, dataset, observed: None, window: None, options })?;
 
         let mut summary = dataset.summary.clone();
         summary.warnings.extend(dataset.vector_warnings(engine, needs)?);
@@ -292,27 +293,6 @@ fn encoder_layer(
     Ok(Some(path_layer(key, encoder, origin)))
 }
 
-/// Fails unless the model predicts on this machine, with code that may be run.
-fn require_local(model: &ModelFolder) -> Result<()> {
-    require!(
-        Host::of(&model.manifest.model, None)?.is_free(),
-        "{} holds only an LLM's settings; give them to `cb run`, with its limits on spending",
-        model.path.display()
-    );
-    model.require_trusted()
-}
-
-/// The `data.multi_concept` that it was trained with. Fails if the `data` section sets another.
-fn multi_concept(model: &ModelFolder, data: &Document) -> Result<MultiConcept> {
-    let trained = model.reading.as_ref().map(|reading| reading.multi_concept).unwrap_or_default();
-    let written = data.get("multi_concept");
-    written.require(
-        !written.is_set() || *written.value() == json!(trained),
-        format!("the model in {} was trained with {}", model.path.display(), json!(trained)),
-    )?;
-    Ok(trained)
-}
-
 /// Fails if the data set's images or texts go through another encoder than the model's did.
 pub fn require_same_encoders(
     model: &ModelFolder,
@@ -333,42 +313,11 @@ pub fn require_same_encoders(
     Ok(())
 }
 
-/// Gives the experiment's runs this model's settings, repairs and seed. Fails on a conflict.
-pub fn adapt_experiment(model: &ModelFolder, experiment: &mut Experiment) -> Result<()> {
-    require_local(model)?;
-    let (spec, training) = (&model.manifest.model, model.manifest.training.as_ref());
-    let subject = format!("the model in {}", model.path.display());
-    for run in &mut experiment.runs {
-        let Plan::Single(config) = &mut run.plan else { continue };
-        let section = config.source.get("model");
-        section.get("kind").require(
-            config.model.kind == spec.kind,
-            format!("{subject} is of kind `{}`", spec.kind),
-        )?;
-        for (key, written) in section.entries() {
-            if let Some((configured, saved)) =
-                config.model.settings.get(&key).zip(spec.settings.get(&key))
-            {
-                written.require(configured == saved, format!("{subject} has {saved}"))?;
-            }
-        }
-        config.source.descend(["data", "fold"]).require(
-            config.data.chosen_folds().len() == 1,
-            "a saved model was trained on one fold; set `data.fold` to that fold",
-        )?;
-        config.data.multi_concept = multi_concept(model, &config.source.get("data"))?;
-        config.data.repeat_repairs(training.map_or(&[], |training| &training.leaks));
-        config.model = spec.clone();
-        config.needs = model.needs;
-        config.seeds = vec![training.map_or(config.seeds[0], |training| training.seed)];
-    }
-    Ok(())
-}
-
-/// A leak, if the model seems to have been trained on some of this data's test rows.
+/// A leak, if the model was trained on some of this data's test rows.
 pub fn overlap(model: &ModelFolder, dataset: &Dataset) -> Result<Option<Leak>> {
-    let test = Split::open(&dataset.split(SplitName::Test))?;
-    let (learners, rows) = Roster::open(model.files())?.overlap(&test);
+    let test = dataset.split(SplitName::Test);
+    let (learners, rows) =
+        Roster::open(model.files())?.overlap(&Split::open(&test)?, &Vocabulary::open(&test)?);
     Ok((learners > 0).then(|| Leak {
         kind: LeakKind::SplitsOverlap,
         column: None,

@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 
-use crate::config::Fraction;
+use crate::config::{Count, Fraction};
 use crate::data::SplitName;
 use crate::dataset::Texts;
-use crate::engine::{Engine, Input, JobOptions, Step};
+use crate::engine::{Engine, Input, JobOptions, Step, Usage};
 use crate::eval::RowSelection;
 use crate::eval::audit::AuditOutcome;
 use crate::eval::trace::{Trace, TraceRequest};
@@ -28,6 +28,8 @@ pub struct ModelOnData<'a> {
     pub dataset: &'a Dataset,
     /// `eval.observed`
     pub observed: Option<Fraction>,
+    /// `eval.history`
+    pub window: Option<Count>,
     pub options: JobOptions<'a>,
 }
 
@@ -43,7 +45,9 @@ impl ModelOnData<'_> {
         split: SplitName,
         step: impl FnOnce(TrainedModel, SplitInputs) -> S,
     ) -> Result<S::Output> {
-        let step = step(self.model.clone(), self.inputs(split)?);
+        let mut model = self.model.clone();
+        model.spec.settings.extend(self.window.map(|window| ("history".into(), window.0.into())));
+        let step = step(model, self.inputs(split)?);
         let subject = &format!("{}, {split}", self.options.subject);
         self.engine.run_with(&step, JobOptions { subject, ..self.options })
     }
@@ -66,11 +70,13 @@ pub struct Predicted {
     pub prediction: Input,
     /// How an LLM's replies were parsed.
     pub replies: Option<ReplyCounts>,
+    /// `None` if another machine did the work.
+    pub cpu_seconds: Option<f64>,
 }
 
-impl From<Input> for Predicted {
-    fn from(prediction: Input) -> Self {
-        Self { prediction, replies: None }
+impl From<(Input, Usage)> for Predicted {
+    fn from((prediction, usage): (Input, Usage)) -> Self {
+        Self { prediction, replies: None, cpu_seconds: Some(usage.cpu_seconds) }
     }
 }
 

@@ -8,7 +8,7 @@ use super::task::{Task, TrainingStage};
 use crate::data::SplitName;
 use crate::engine::Engine;
 use crate::experiment::checkpoint;
-use crate::models::{Interpreter, Sources};
+use crate::models::{Choices, Interpreter, Sources};
 use crate::nn::Train;
 use crate::pipeline::Context;
 use crate::pipeline::data::{Dataset, Datasets, InputBuilder, fetch_checkpoint};
@@ -16,10 +16,14 @@ use crate::steps::fit::{FitModel, SourceInputs};
 use crate::steps::smoke::{RunSmokeTest, SmokeTestOutcome};
 
 /// The step, keyed by what the user's module read in its smoke test too.
-pub fn step(datasets: &Datasets, task: &Task, stage: TrainingStage) -> Result<FitModel> {
+pub fn step(
+    datasets: &Datasets,
+    task: &Task,
+    stage: TrainingStage,
+    dataset: &Dataset,
+) -> Result<FitModel> {
     let smoke_test_reads = smoke_test(datasets, task)?.and_then(|test| test.reads);
-    let dataset = datasets.get(&task.config.data, task.fold)?;
-    Ok(FitModel { smoke_test_reads, ..untested_step(datasets.context, task, stage, &dataset)? })
+    Ok(FitModel { smoke_test_reads, ..untested_step(datasets.context, task, stage, dataset)? })
 }
 
 /// Tries the user's module on one batch of the first fold. `None` for any other kind of model.
@@ -51,6 +55,7 @@ pub fn untested_step(
     let inputs = InputBuilder::for_training(engine, dataset, config.needs)?;
 
     let mut settings: Train = serde_json::from_value(config.effective_train().into())?;
+    settings.init = None;
     if method.reads_setting("device") {
         settings.device = context.device(config);
     }
@@ -66,6 +71,8 @@ pub fn untested_step(
         settings,
         seed: if method.reads_seed() { task.seed } else { 0 },
         checkpoint: checkpoint.transpose()?,
+        init: config.init.as_ref().map(|model| engine.input(model.files())).transpose()?,
+        fixed: Choices::default(),
         sources: config.sources.as_ref().map(|files| source_inputs(engine, files)).transpose()?,
         python: config.host.python().map(Interpreter::installation).transpose()?,
         smoke_test_reads: None,

@@ -8,6 +8,7 @@ use super::fit;
 use super::task::{Task, TrainingStage};
 use crate::data::SplitName;
 use crate::dataset::Split;
+use crate::engine::Usage;
 use crate::eval::audit::AuditOutcome;
 use crate::eval::{self, Metric, RowSelection};
 use crate::nn::Monitor;
@@ -29,7 +30,7 @@ pub fn run_in_foreground(
     let (folder, scratch, terminal) = (tempfile::tempdir()?, tempfile::tempdir()?, Terminal(&log));
     step.fit_into(folder.path(), &terminal)?;
     let step = PredictAndAudit {
-        model: step.trained_model(engine.input(folder.path())?, None, 0.0),
+        model: step.trained_model(engine.input(folder.path())?, None, Usage::default()),
         rows,
     };
     let (prediction, audit) = step.compute(scratch.path(), &terminal)?;

@@ -12,7 +12,7 @@ mod models;
 mod prompts;
 mod task;
 
-pub use apply::{ModelRequest, adapt_experiment, overlap, parameters};
+pub use apply::{ModelRequest, overlap, parameters};
 pub use evaluate::{Predicted, score};
 pub use export::export;
 pub use foreground::run_in_foreground;

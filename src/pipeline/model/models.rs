@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::apply::require_same_encoders;
 use super::evaluate::{Evaluate, InPython, InWorker, ModelOnData, Predicted, score};
@@ -11,27 +11,28 @@ use super::fit;
 use super::prompts::{Budgets, ByPrompts, CostEstimate};
 use super::task::{Task, TrainingStage};
 use crate::config::Fraction;
-use crate::data::SplitName;
+use crate::data::{Refit, SplitName};
 use crate::engine::JobOptions;
 use crate::eval::audit::AuditOutcome;
 use crate::eval::trace::{Trace, TraceRequest};
 use crate::experiment::{Config, Host, Plan, Run};
 use crate::llm::LlmSettings;
-use crate::models::saved::{ModelFolder, TrainedModel, Training};
-use crate::models::{FitMethod, PredictionTarget};
+use crate::models::saved::TrainedModel;
+use crate::models::{FitMethod, FitRecord, PredictionTarget};
 use crate::nn::Runtime;
 use crate::pipeline::Context;
 use crate::pipeline::data::{Dataset, Datasets, InputBuilder};
 use crate::steps::check_network::{CheckNetwork, NetworkCheck};
+use crate::steps::fit::FitModel;
 use crate::steps::score::{Scored, Scores};
 
-/// Where trained models come from.
+/// Where trained models come from, unless they are saved ones.
+#[derive(PartialEq)]
 pub enum ModelSource {
     /// Every model that is not cached is fitted.
     Train,
     /// Networks and users' programs must be cached; other models are fitted if necessary.
     CachedNetworks,
-    Saved(Box<ModelFolder>),
 }
 
 /// What is known of a model on its data.
@@ -64,7 +65,8 @@ impl<'a> Models<'a> {
     /// Why the config's model cannot run on its data, if it cannot.
     pub fn incompatibility(&self, config: &Config) -> Result<Option<&'static str>> {
         let dataset = self.datasets.get(&config.data, config.data.chosen_folds()[0])?;
-        Ok(dataset.incompatibility(config.needs))
+        let window = "it predicts only with the window that it was trained with, and `eval.history` is another";
+        Ok(dataset.incompatibility(config.needs).or(config.lacks_window().then_some(window)))
     }
 
     /// Fits a model, audits it, and scores it on the validation rows. No test row is scored.
@@ -114,6 +116,25 @@ impl<'a> Models<'a> {
         Ok((predicted, scored))
     }
 
+    /// Fits a task on all rows, with the choices that its `scored` model made on the validation rows.
+    /// A user's program makes its own, so it keeps those rows for that.
+    pub fn refit(&self, task: &Task, scored: &TrainedModel) -> Result<Evaluation> {
+        let (config, label) = (task.config, format!("{}, final", task.run.label));
+        let rows = if config.needs.method == FitMethod::Program {
+            Refit::AllButValidation
+        } else {
+            Refit::AllRows
+        };
+        let dataset = self.datasets.for_refit(&config.data, rows)?;
+        let step = FitModel {
+            fixed: FitRecord::open(&scored.folder).choices,
+            ..fit::step(&self.datasets, task, TrainingStage::default(), &dataset)?
+        };
+        let model =
+            self.context().engine.run_with(&step, self.context().job_options(config, &label))?;
+        Ok(Evaluation { model, dataset, val: None, audit: None })
+    }
+
     fn fit(
         &self,
         task: &Task,
@@ -122,13 +143,13 @@ impl<'a> Models<'a> {
         label: &str,
     ) -> Result<TrainedModel> {
         let (config, context) = (task.config, self.context());
-        if let ModelSource::Saved(folder) = &self.source {
+        if let Some(folder) = &config.saved {
             require_same_encoders(folder, context.engine, dataset)?;
             let runtime =
                 Runtime { device: context.device(config), threads: config.train.threads.0 };
             return folder.trained_model(context.engine, runtime);
         }
-        let step = fit::step(&self.datasets, task, stage)?;
+        let step = fit::step(&self.datasets, task, stage, dataset)?;
         match (&self.source, config.needs.method) {
             (ModelSource::CachedNetworks, FitMethod::Network | FitMethod::Program) => {
                 context.engine.find(&step)
@@ -165,7 +186,8 @@ impl<'a> Models<'a> {
         label: &'b str,
     ) -> ModelOnData<'b> {
         let (engine, options) = (self.context().engine, self.context().job_options(config, label));
-        ModelOnData { engine, model, dataset, observed: config.eval.observed, options }
+        let (observed, window) = (config.eval.observed, config.eval.history);
+        ModelOnData { engine, model, dataset, observed, window, options }
     }
 
     /// Traces what a run's model expects of some of its test learners.
@@ -183,31 +205,25 @@ impl<'a> Models<'a> {
     pub fn check_network(&self, task: &Task) -> Result<NetworkCheck> {
         let (engine, dataset) =
             (self.context().engine, self.datasets.get(&task.config.data, task.fold)?);
-        let fit = fit::step(&self.datasets, task, TrainingStage::default())?;
+        let fit = fit::step(&self.datasets, task, TrainingStage::default(), &dataset)?;
         let rows = fit.val.clone().expect("a network reads validation rows");
         let inputs = InputBuilder::for_training(engine, &dataset, task.config.needs)?;
         let candidates = inputs.build_observed(SplitName::Val, Some(Fraction(0.5)))?;
         engine.run(&CheckNetwork { fit, rows, candidates }, &task.label())
     }
 
-    /// Every setting that has an effect, by its dotted key. A saved model has its own training's.
-    pub fn settings(&self, config: &Config) -> Map<String, Value> {
-        let mut settings = config.settings();
-        if let ModelSource::Saved(saved) = &self.source {
-            settings.retain(|key, _| !Training::covers(key));
-            settings
-                .extend(saved.manifest.training.iter().flat_map(|record| record.settings.clone()));
-        }
-        settings
-    }
-
     /// Everything that determines a task's scores.
     pub fn task_key(&self, task: &Task) -> Result<Value> {
         let context = self.context();
         let dataset = self.datasets.get(&task.config.data, task.fold)?;
-        let model = match &self.source {
-            ModelSource::Saved(saved) => context.engine.input(saved.files())?.hash(),
-            _ => context.engine.key(&fit::step(&self.datasets, task, TrainingStage::default())?)?,
+        let model = match &task.config.saved {
+            Some(saved) => context.engine.input(saved.files())?.hash(),
+            None => context.engine.key(&fit::step(
+                &self.datasets,
+                task,
+                TrainingStage::default(),
+                &dataset,
+            )?)?,
         };
         Ok(json!([model, task.config.eval, dataset.hashes()]))
     }
@@ -244,9 +260,7 @@ impl<'a> Models<'a> {
 
     /// Runs the user's module on one batch, if it is to be trained. Returns warnings about it.
     pub fn smoke_test(&self, task: &Task) -> Result<Vec<String>> {
-        if matches!(self.source, ModelSource::Saved(_))
-            || self.incompatibility(task.config)?.is_some()
-        {
+        if task.config.saved.is_some() || self.incompatibility(task.config)?.is_some() {
             return Ok(Vec::new());
         }
         let test = fit::smoke_test(&self.datasets, task)?;

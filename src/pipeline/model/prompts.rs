@@ -64,7 +64,7 @@ impl Evaluate for ByPrompts<'_> {
         for adjustment in &replies.adjustments {
             on.engine.log(&format!("warning: {label}: {adjustment}"));
         }
-        Ok(Predicted { prediction, replies: Some(replies) })
+        Ok(Predicted { prediction, replies: Some(replies), cpu_seconds: None })
     }
 
     /// It compares the prompts, and sends none.

@@ -12,8 +12,7 @@ use super::illustrations::illustrate;
 use super::provenance::provenance;
 use crate::engine::{StepCounts, StepError};
 use crate::eval::Metric;
-use crate::experiment::{Experiment, Run};
-use crate::pipeline::model::ModelSource;
+use crate::experiment::{Config, Experiment, Run};
 use crate::pipeline::run::RunOutcome;
 use crate::pipeline::{Exit, Models};
 use crate::report::{
@@ -66,17 +65,18 @@ pub fn export(
         report::absorb(&mut results, kept);
         earlier.arrange(&mut results, out)?;
     }
-    keep_inputs(models, out);
+    keep_inputs(models, experiment, out);
     let StepCounts { ran, cached, failed } = engine.step_counts();
     results.steps = StepTotals { ran, cached, failed };
     Ok((results, exit))
 }
 
-/// Keeps the earlier files that this command has read, and all the models if it was given one.
-fn keep_inputs(models: &Models, out: &OutputFolder) {
-    let inputs = models.context().engine.input_files();
+/// Keeps the earlier files that this command has read, and all the models if it only scores saved ones.
+fn keep_inputs(models: &Models, experiment: &Experiment, out: &OutputFolder) {
+    let mut inputs = models.context().engine.input_files();
+    inputs.extend(experiment.configs().flat_map(Config::input_files));
     let inputs = BTreeSet::from_iter(inputs.iter().flat_map(|file| file.canonicalize()));
-    let saves_no_model = matches!(models.source, ModelSource::Saved(_));
+    let saves_no_model = experiment.configs().all(|config| config.saved.is_some());
     out.keep(|name| {
         (saves_no_model && name.starts_with(MODELS_DIR))
             || out.root().join(name).canonicalize().is_ok_and(|file| inputs.contains(&file))
@@ -102,7 +102,8 @@ pub fn without_running(
 }
 
 fn without_data(experiment: &Experiment, error: &StepError) -> Results {
-    let failed = |Run { name, kind, .. }: &Run| RunResult {
+    let failed = |Run { name, kind, variant, .. }: &Run| RunResult {
+        variant: variant.clone(),
         name: name.clone(),
         kind: kind.clone(),
         status: RunStatus::Failed,

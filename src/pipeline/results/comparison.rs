@@ -17,9 +17,9 @@ pub fn compare(
     analyses: &[Option<Input>],
     baseline: Option<&str>,
 ) -> Result<()> {
-    report::compare_runs(runs, baseline, |_, peers, baseline| {
+    report::compare_runs(runs, baseline, |_, peers, baselines| {
         let analyses = peers.iter().filter_map(|&index| analyses[index].clone()).collect();
-        engine.run(&Compare { analyses, baseline }, "the runs")
+        engine.run(&Compare { analyses, baselines }, "the runs")
     })
 }
 
@@ -34,16 +34,17 @@ pub fn compare_on_samples(
     let finished = Vec::from_iter(
         finished.filter_map(|(outcome, result)| Some((outcome.finished()?, result))),
     );
-    let test_split = |run: &FinishedRun| run.dataset().split(SplitName::Test);
+    let test_split = |run: &FinishedRun| run.scored.split(SplitName::Test);
 
     let (mut samples, mut seen) = (Vec::new(), Vec::new());
     for &(sampled, _) in finished.iter().filter(|(_, result)| result.sample) {
-        let selection = &sampled.config.eval;
-        let has_selection = |run: &FinishedRun| run.config.eval == *selection;
-        if seen.contains(&selection) || finished.iter().all(|(run, _)| has_selection(run)) {
+        let rows_of = |run: &FinishedRun| RowSelection { history: None, ..run.config.eval.clone() };
+        let selection = &rows_of(sampled);
+        let has_selection = |run: &FinishedRun| rows_of(run) == *selection;
+        if seen.contains(selection) || finished.iter().all(|(run, _)| has_selection(run)) {
             continue;
         }
-        seen.push(selection);
+        seen.push(selection.clone());
 
         let mut peers = finished.clone();
         // An LLM has predictions for its own sample only.
@@ -66,13 +67,21 @@ pub fn compare_on_samples(
 fn rescore(
     engine: &Engine,
     run: &FinishedRun,
-    RunResult { name, kind, audit, observed, config, .. }: &RunResult,
+    RunResult { name, kind, variant, audit, observed, config, .. }: &RunResult,
     selection: &RowSelection,
 ) -> Result<(RunResult, Input)> {
-    let analysis = analyse(engine, &run.replicates, selection, &format!("{name}, sample"))?;
+    let analysis = analyse(
+        engine,
+        &run.config,
+        &run.scored,
+        &run.replicates,
+        selection,
+        &format!("{name}, sample"),
+    )?;
     let mut result = RunResult {
         name: name.clone(),
         kind: kind.clone(),
+        variant: variant.clone(),
         audit: *audit,
         observed: *observed,
         sample: true,

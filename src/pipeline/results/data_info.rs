@@ -1,11 +1,13 @@
 //! What the results say about the data.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
 
 use crate::data::{CatalogueEntry, Format, SplitName};
-use crate::experiment::Experiment;
+use crate::experiment::{Config, Experiment};
+use crate::models::saved::Roster;
 use crate::pipeline::model::{self, ModelSource, Models};
 use crate::pipeline::run::RunOutcome;
 use crate::report::{Citation, DataInfo, SplitCounts};
@@ -21,12 +23,22 @@ pub fn data_info(
 ) -> Result<DataInfo> {
     let mut info = DataInfo::default();
     let mut warnings = Vec::new();
-    for (config, fold) in experiment.data_folds() {
+    // A run with fewer training learners does not describe the data.
+    let mut folds = experiment.data_folds();
+    folds.sort_by_key(|(config, _)| Reverse(config.train_learners.unwrap_or_default().as_usize()));
+    for (config, fold) in folds {
         let Ok(dataset) = models.datasets.get(config, fold) else { continue };
         let summary = &dataset.summary;
         if info.hashes.is_empty() {
-            info.rows = split_counts(&summary.rows);
-            info.learners = split_counts(&summary.learners);
+            let scored = models.datasets.scored(config).unwrap_or_else(|_| dataset.clone());
+            let test = SplitName::Test;
+            info.rows =
+                SplitCounts { test: scored.summary.rows[&test], ..split_counts(&summary.rows) };
+            info.learners = SplitCounts {
+                test: scored.summary.learners[&test],
+                ..split_counts(&summary.learners)
+            };
+            info.totals = Some(summary.totals);
             info.cleverbirds = config.format == Format::Cleverbirds
                 && !summary.simulated
                 && info.learners == CLEVERBIRDS;
@@ -42,23 +54,35 @@ pub fn data_info(
         info.add_findings(&summary.leaks, &summary.notes, &summary.warnings);
     }
 
-    if let ModelSource::Saved(saved) = &models.source {
+    if let [Config { saved: Some(saved), .. }] = Vec::from_iter(experiment.configs())[..] {
         let (record, train) = (saved.manifest.training.as_ref(), SplitName::Train.to_string());
         (info.rows.train, info.learners.train) = record.map_or((0, 0), |it| (it.rows, it.learners));
-        info.add_findings(record.map_or(&[], |record| &record.leaks), &[], &[]);
         info.hashes.remove(&train);
         info.hashes.extend(record.map(|record| (train, record.hash.clone())));
     }
 
     let mut first = None;
-    for run in outcomes.iter().filter_map(RunOutcome::finished) {
+    for (listed, outcome) in experiment.runs.iter().zip(outcomes) {
+        let Some(run) = outcome.finished() else { continue };
         warnings.extend(run.dataset().vector_warnings(models.context().engine, run.config.needs)?);
         warnings.extend(run.dataset().members_warning(&run.config.model.kind, run.config.needs));
-        if let ModelSource::Saved(saved) = &models.source {
-            info.add_findings(model::overlap(saved, run.dataset())?.as_slice(), &[], &[]);
+        if let Some(earlier) = run.config.earlier_model() {
+            let leaks = earlier.manifest.training.as_ref().map_or(&[][..], |record| &record.leaks);
+            let is_unchecked =
+                earlier.needs.method.reads_train() && Roster::open(earlier.files())?.is_empty();
+            let note = is_unchecked.then(|| {
+                format!("{}: this cache does not know the saved model's training learners, so the audit cannot tell whether any are tested here", listed.name)
+            });
+            info.add_findings(leaks, note.as_slice(), &[]);
+            if models.source == ModelSource::CachedNetworks {
+                info.add_findings(model::overlap(earlier, &run.scored)?.as_slice(), &[], &[]);
+            }
+        }
+        if listed.variant.of.is_some() {
+            continue;
         }
         let scored_rows = (
-            run.dataset().splits.test_rows_hash(),
+            run.scored.splits.test_rows_hash(),
             run.config.eval.skip_first,
             run.config.eval.observed,
         );

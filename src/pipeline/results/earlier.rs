@@ -7,6 +7,7 @@ use anyhow::Result;
 use crate::engine::{Engine, Input};
 use crate::experiment::{DatasetOutline, Experiment, Outline, Run};
 use crate::models::Sources;
+use crate::models::saved::Manifest;
 use crate::pipeline::run::FinishedRun;
 use crate::report::{self, OutputFolder, Results, RunBasis, RunResult};
 use crate::track;
@@ -24,6 +25,9 @@ pub fn basis(
     let mut files = Vec::from_iter(dataset.files.iter().chain(&dataset.taxonomy).map(entry));
     for file in config.data.describing_files() {
         files.push(entry(&engine.input(file)?));
+    }
+    if let Some(model) = config.earlier_model() {
+        files.push(entry(&engine.input(&model.path.join(Manifest::FILE))?));
     }
     if let Some(sources) = &config.sources {
         let copies = Sources::in_model(&finished.replicates[0].evaluation.model.folder)?;

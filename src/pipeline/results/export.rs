@@ -6,6 +6,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::earlier::basis;
+use super::last_run::LastRun;
 use crate::config::Limit;
 use crate::data::SplitName;
 use crate::dataset::Split;
@@ -13,18 +14,19 @@ use crate::engine::{Engine, StepError};
 use crate::eval::audit::AuditOutcome;
 use crate::eval::{Analysis, Metric, ReplicateStats};
 use crate::experiment::{Experiment, Plan, Run};
+use crate::models::FitRecord;
 use crate::models::saved::Origin;
 use crate::pipeline::model::{self, ModelSource, Models};
 use crate::pipeline::run::{FinishedRun, Replicate, RunOutcome, RunState, TrialRun};
 use crate::report::{
-    ANALYSIS_DIR, AuditStatus, MODELS_DIR, OutputFolder, PREDICTIONS_DIR, RunResult, RunStatus,
-    SplitScores, TrialResult,
+    ANALYSIS_DIR, AuditStatus, Cost, MODELS_DIR, OutputFolder, PREDICTIONS_DIR, RunResult,
+    RunStatus, SplitScores, TrialResult, add_slices,
 };
 use crate::steps::score::Scores;
 
 /// The folders in `out` that a run's files are copied to.
-pub fn run_folders(run: &Run, source: &ModelSource, out: &Path) -> impl Iterator<Item = PathBuf> {
-    let models = (!matches!(source, ModelSource::Saved(_))).then_some(MODELS_DIR);
+pub fn run_folders(run: &Run, out: &Path) -> impl Iterator<Item = PathBuf> {
+    let models = run.configs().all(|config| config.saved.is_none()).then_some(MODELS_DIR);
     [ANALYSIS_DIR, PREDICTIONS_DIR]
         .into_iter()
         .chain(models)
@@ -43,11 +45,15 @@ pub fn export_run(
     let mut result = RunResult {
         name: run.name.clone(),
         kind: run.kind.clone(),
-        sweep_metric: if let Plan::Sweep(sweep) = &run.plan { Some(sweep.metric) } else { None },
+        variant: run.variant.clone(),
         trials: trials.iter().map(trial_result).collect(),
         selected: winner.map(|index| trials[index].params.clone()).unwrap_or_default(),
         ..RunResult::default()
     };
+    if let Plan::Sweep(sweep) = &run.plan {
+        (result.sweep_metric, result.search_space) = (Some(sweep.metric), sweep.space());
+        result.on_edge = sweep.edges(&result.selected);
+    }
     match state {
         RunState::Skipped { reason } => {
             (result.status, result.reason) = (RunStatus::Skipped, Some(reason.clone()));
@@ -60,17 +66,13 @@ pub fn export_run(
         }
         RunState::Finished(finished) => {
             summarise(finished, &mut result)?;
-            result.config = models.settings(&finished.config);
             result.basis = basis(engine, experiment, run, finished)?;
-            (result.audit, result.reason) = audit_status(&finished.replicates, trials);
-            let overlap = match &models.source {
-                ModelSource::Saved(saved) => model::overlap(saved, finished.dataset())?,
-                _ => None,
-            };
-            let keeps_a_leak = finished.dataset().summary.keeps_a_leak() || overlap.is_some();
-            if result.audit == AuditStatus::Passed && keeps_a_leak {
-                result.audit = AuditStatus::LeakKept;
+            if let Some(basis) = &result.basis {
+                // Without it, `cb check` only says less.
+                let _ = LastRun::record(engine, experiment, run, basis.files.clone());
             }
+            (result.audit, result.reason) = audit_status(&finished.replicates, trials);
+            audit_data(models, finished, &mut result)?;
             result.audit_shift = largest_shift(&finished.replicates, trials);
             copy_files(engine, finished, &run.slug, out, &mut result)?;
         }
@@ -78,11 +80,52 @@ pub fn export_run(
     Ok(result)
 }
 
+/// Adds what is known of the data: the leaks that were kept, and test rows that were trained on.
+fn audit_data(models: &Models, run: &FinishedRun, result: &mut RunResult) -> Result<()> {
+    if result.audit != AuditStatus::Passed {
+        return Ok(());
+    }
+    let earlier = run.config.earlier_model();
+    let overlap = earlier.map(|model| model::overlap(model, &run.scored)).transpose()?.flatten();
+    match overlap {
+        // `cb eval` scores a model on whatever rows it is given, and ranks it against no other.
+        Some(leak) if models.source == ModelSource::Train => {
+            (result.audit, result.reason) = (AuditStatus::Leaks, Some(leak.message));
+        }
+        None if !run.dataset().summary.keeps_a_leak() => {}
+        _ => result.audit = AuditStatus::LeakKept,
+    }
+    Ok(())
+}
+
+fn cost(FinishedRun { config, replicates, .. }: &FinishedRun) -> Cost {
+    let mean = |value: &dyn Fn(&Replicate) -> Option<f64>| {
+        Some(replicates.iter().map(value).sum::<Option<f64>>()? / replicates.len() as f64)
+    };
+    let usage = |replicate: &Replicate| {
+        replicate.evaluation.model.fit_usage().filter(|_| config.host.is_free())
+    };
+    let parameters =
+        mean(&|it| Some(FitRecord::open(&it.evaluation.model.folder).parameters? as f64));
+    let memory = mean(&|it| Some(usage(it)?.peak_memory_bytes as f64)).filter(|&bytes| bytes > 0.0);
+    let test_rows =
+        |replicate: &Replicate| replicate.evaluation.dataset.summary.rows[&SplitName::Test] as f64;
+    Cost {
+        parameters: parameters.map(|mean| mean.round() as u64),
+        fit_cpu_seconds: mean(&|it| Some(usage(it)?.cpu_seconds)),
+        predict_microseconds: mean(&|it| Some(1e6 * it.test.cpu_seconds? / test_rows(it))),
+        peak_memory_bytes: memory.map(|mean| mean as u64),
+    }
+}
+
 fn summarise(run: &FinishedRun, result: &mut RunResult) -> Result<()> {
-    let FinishedRun { config, replicates, analysis } = run;
+    let FinishedRun { config, replicates, analysis, .. } = run;
     let (first, evaluations) =
         (&replicates[0], || replicates.iter().map(|replicate| &replicate.evaluation));
-    result.set_scores(Analysis::open(analysis)?);
+    let mut analysis = Analysis::open(analysis)?;
+    (result.config, result.cost) = (config.settings(), cost(run));
+    add_slices(result, std::mem::take(&mut analysis.diagnostics.slices));
+    result.set_scores(analysis);
     let val: Option<Vec<_>> = evaluations().map(|it| it.val.as_ref()).collect();
     result.val = val.as_deref().map(pool_scores);
 
@@ -90,7 +133,7 @@ fn summarise(run: &FinishedRun, result: &mut RunResult) -> Result<()> {
     result.sample = config.eval.max_rows != Limit::All
         && config.eval.is_sampled(&Split::open(&run.dataset().split(SplitName::Test))?);
     result.observed = config.eval.observed.map(|share| share.0);
-    let seconds: Option<f64> = evaluations().map(|it| it.model.fit_seconds()).sum();
+    let seconds: Option<f64> = evaluations().map(|it| Some(it.model.fit_usage()?.seconds)).sum();
     result.fit_seconds = seconds.map(|total| total / replicates.len() as f64);
     result.curve = first.evaluation.model.curve();
     result.interpreter = first.evaluation.model.python.clone().map(|python| python.versions);
@@ -157,6 +200,22 @@ fn copy_files(
             model::export(engine, evaluation, &run.config, *seed, out, folder.as_ref())?;
             result.models.push(folder);
         }
+    }
+    match &run.refitted {
+        Some(Ok(refitted)) => {
+            let folder = format!("{MODELS_DIR}/{slug}/final");
+            model::export(
+                engine,
+                refitted,
+                &run.config,
+                run.config.seeds[0],
+                out,
+                folder.as_ref(),
+            )?;
+            result.final_model = Some(folder);
+        }
+        Some(Err(error)) => _ = result.reason.get_or_insert(format!("its refit failed: {error}")),
+        None => {}
     }
     Ok(())
 }

@@ -25,7 +25,9 @@ pub fn provenance(experiment: &Experiment) -> Provenance {
     };
     let words: Vec<String> = std::env::args_os().skip(1).map(quote).collect();
     let has_query = experiment.configs().any(|config| config.data.query.is_some());
+    let now = jiff::Timestamp::now();
     Provenance {
+        date: Some(now.strftime("%Y-%m-%dT%H:%M:%SZ").to_string()),
         command: format!("cb {}", words.join(" ")),
         commit: git::commit(experiment),
         libtorch: LIBTORCH.build.clone(),

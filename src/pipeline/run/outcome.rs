@@ -1,5 +1,7 @@
 //! How runs and trials ended.
 
+use std::sync::Arc;
+
 use serde_json::{Map, Value};
 
 use crate::engine::{Input, StepError};
@@ -29,7 +31,11 @@ pub struct FinishedRun {
     pub config: Config,
     /// Never empty.
     pub replicates: Vec<Replicate>,
+    /// The data set whose test split has all the scored rows.
+    pub scored: Arc<Dataset>,
     pub analysis: Input,
+    /// The model of `refit`. The scores do not depend on whether it could be fitted.
+    pub refitted: Option<Result<Evaluation, StepError>>,
 }
 
 /// A run's model for one fold and one seed.
@@ -62,15 +68,19 @@ impl RunOutcome {
         if let RunState::Finished(run) = &self.state { Some(run) } else { None }
     }
 
-    /// The errors of its trials, and then its own.
+    /// The errors of its trials, and then its own or its refit's.
     pub fn errors(&self) -> impl Iterator<Item = &StepError> {
-        let own = if let RunState::Failed(error) = &self.state { Some(error) } else { None };
+        let own = match &self.state {
+            RunState::Skipped { .. } => None,
+            RunState::Failed(error) => Some(error),
+            RunState::Finished(run) => run.refitted.as_ref().and_then(|it| it.as_ref().err()),
+        };
         self.trials.iter().filter_map(|trial| trial.result.as_ref().err()).chain(own)
     }
 }
 
 impl FinishedRun {
-    /// The first fold's data. Every fold has the same test rows.
+    /// The first fold's data.
     pub fn dataset(&self) -> &Dataset {
         &self.replicates[0].evaluation.dataset
     }

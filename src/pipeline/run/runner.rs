@@ -52,9 +52,16 @@ impl Runner<'_> {
             let tracker = TaskTracker::new(self.tracker, self.models, task);
             self.run_replicate(task, &tracker).inspect_err(|error| tracker.fail(error))
         })?;
-        let analysis =
-            analyse(self.models.context().engine, &replicates, &config.eval, &run.label)?;
-        Ok(RunState::Finished(FinishedRun { config: config.clone(), replicates, analysis }.into()))
+        let scored = self.models.datasets.scored(&config.data)?;
+        let engine = self.models.context().engine;
+        let analysis = analyse(engine, config, &scored, &replicates, &config.eval, &run.label)?;
+        let refit = || self.models.refit(&tasks[0], &replicates[0].evaluation.model);
+        let refitted =
+            (run.refit && config.saved.is_none()).then(|| refit().map_err(StepError::from));
+        let config = config.clone();
+        Ok(RunState::Finished(
+            FinishedRun { config, replicates, scored, analysis, refitted }.into(),
+        ))
     }
 
     fn run_replicate(&self, task: &Task, tracker: &TaskTracker) -> Result<Replicate> {

@@ -78,7 +78,7 @@ impl<'a> TaskTracker<'a> {
     pub fn new(tracker: Option<&'a Tracker>, models: &Models, task: &Task) -> Self {
         let Task { run, trial, config, fold, seed, .. } = *task;
         let run = &run.name;
-        let mut settings = models.settings(config);
+        let mut settings = config.settings();
         settings.retain(|key, _| key != "seeds" && key != "data.fold");
         settings.extend([("run".into(), json!(run)), ("seed".into(), json!(seed))]);
         settings.extend(fold.map(|fold| ("fold".into(), json!(fold))));
@@ -114,7 +114,7 @@ impl<'a> TaskTracker<'a> {
                 self.log_metric(&format!("{split}_{}", metric.name()), 0, value);
             }
         }
-        if let Some(seconds) = model.fit_seconds() {
+        if let Some(seconds) = model.fit_usage().map(|usage| usage.seconds) {
             self.log_metric("fit_seconds", 0, seconds);
         }
         if let Some(audit) = audit {

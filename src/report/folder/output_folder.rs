@@ -11,6 +11,7 @@ use blake3::Hash;
 use super::ledger::{Ledger, STAGING_DIR, STATE_DIR, is_incomplete, link_in, require_no_link};
 use crate::error::bad_input;
 use crate::files;
+use crate::report::history;
 use crate::report::manifest::Manifest;
 use crate::report::results::ANALYSIS_DIR;
 
@@ -138,6 +139,7 @@ impl OutputFolder {
         // Whatever is refused is refused before anything changes.
         let plan = self.plan()?;
         let plans = subfolders.iter().map(Self::plan).collect::<Result<Vec<_>>>()?;
+        subfolders.iter().chain([&self]).try_for_each(Self::add_to_history)?;
 
         let mut warnings = Vec::new();
         let mut ledger = self.begin(plan, &mut warnings)?;
@@ -153,6 +155,12 @@ impl OutputFolder {
         ledger.subfolders = current;
         ledger.add_new(&self.root)?;
         Ok(warnings)
+    }
+
+    fn add_to_history(&self) -> Result<()> {
+        let Some((name, content)) = history::next_entry(&self.root)? else { return Ok(()) };
+        require_no_link(&self.root, &name)?;
+        files::write(&self.root.join(name), content)
     }
 
     fn is_intact(&self, name: &Path, hash: Hash) -> bool {

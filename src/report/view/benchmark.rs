@@ -2,15 +2,22 @@
 
 use std::collections::BTreeSet;
 
+use anyhow::Result;
 use serde::Serialize;
 
+use super::appendix::{Appendix, COST_NOTE};
+use super::cell::ScoreCell;
 use super::format::with_separators;
-use super::latex::{self, LatexRow, LatexTable};
-use super::scores::{ScoreCell, protocol_suffix};
+use super::latex::{ColumnGroup, LatexRow, LatexTable, Table};
+use super::paper::{self, Improvement};
 use super::summary::{RunProblem, SummarySections};
-use crate::eval::{Direction, Metric};
+use crate::eval::{Direction, Metric, nemenyi};
 use crate::report::benchmark::{Benchmark, Column, MeanRank};
+use crate::report::charts::{Chart, Gallery, critical_difference_chart};
+use crate::report::cost::Measure;
+use crate::report::folder::OutputFolder;
 use crate::report::names::distinct;
+use crate::report::protocol::Protocol;
 use crate::report::results::{AuditStatus, Citation, RunResult, RunStatus};
 use crate::report::{escape, metrics};
 
@@ -32,10 +39,13 @@ pub struct BenchmarkSections {
     pub problems: Vec<RunProblem>,
     pub warnings: Vec<String>,
     citations: BTreeSet<Citation>,
-    /// `tables`, split to fit a page.
+    /// `tables` as one, split to fit a page.
     latex: Vec<LatexTable>,
     /// What their captions add.
     latex_notes: Vec<String>,
+    /// The further tables for print, each with the stem of its file's name.
+    #[serde(skip)]
+    pub appendix: Vec<(String, Table)>,
 }
 
 #[derive(Serialize)]
@@ -73,8 +83,11 @@ impl BenchmarkSections {
         let summaries = Vec::from_iter(
             columns.iter().map(|column| (column, SummarySections::new(&column.results))),
         );
+        let results = Vec::from_iter(columns.iter().map(|column| &column.results));
+        let costs = metrics::costs(&results).into_iter().map(Measure::Cost);
+        let measures = Vec::from_iter(metrics.iter().copied().map(Measure::Score).chain(costs));
         let tables = Vec::from_iter(
-            metrics.iter().map(|&metric| Matrix::new(benchmark, metric, metric == metrics[0])),
+            measures.iter().map(|&it| Matrix::new(benchmark, it, it == measures[0])),
         );
         let simulated = simulated_notice(columns);
         let one_seed = summaries.iter().any(|(_, summary)| summary.one_seed.is_some()).then_some(
@@ -87,16 +100,26 @@ impl BenchmarkSections {
         let notes = summaries.iter().flat_map(|(Column { name, .. }, summary)| {
             summary.notes.iter().map(move |note| format!("{name}: {note}"))
         });
-        let results = Vec::from_iter(columns.iter().map(|column| &column.results));
+        let latex_notes =
+            Vec::from_iter(one_seed.map(str::to_owned).into_iter().chain(simulated.clone()));
+        let datasets = columns.iter().map(|column| (&*column.name, &column.results)).collect();
         Self {
+            appendix: Appendix {
+                title: name,
+                datasets,
+                metrics,
+                one_seed,
+                simulated: simulated.as_deref(),
+            }
+            .tables(),
             title: name.clone(),
             datasets: summaries.iter().map(DatasetSummary::new).collect(),
             notes: notes.collect(),
             problems: problems(&summaries),
             warnings: data_warnings.chain(metrics::warnings(&results)).collect(),
             citations: results.iter().flat_map(|results| results.data.citations.clone()).collect(),
-            latex: tables.iter().flat_map(Matrix::latex_tables).collect(),
-            latex_notes: one_seed.map(str::to_owned).into_iter().chain(simulated.clone()).collect(),
+            latex: paper_table(benchmark, &measures, &tables).layout(),
+            latex_notes,
             simulated,
             tables,
             ranking,
@@ -119,53 +142,108 @@ impl DatasetSummary {
     }
 }
 
+fn all_runs(benchmark: &Benchmark) -> impl Iterator<Item = &RunResult> {
+    benchmark.columns.iter().flat_map(|column| &column.results.runs)
+}
+
 impl Matrix {
-    fn new(benchmark: &Benchmark, metric: Metric, with_ranks: bool) -> Self {
-        let runs = benchmark.columns.iter().flat_map(|column| &column.results.runs);
-        let suffix = protocol_suffix(runs.filter(|run| run.test.is_some()));
+    /// A protocol's label is in the caption, a heading, a row's name or a cell: the first that it fits.
+    fn new(benchmark: &Benchmark, measure: Measure, with_ranks: bool) -> Self {
+        let shared = Protocol::shared(all_runs(benchmark));
         let row = |name: &str| {
-            let scores = benchmark.columns.iter().map(|column| {
-                let cell = score_cell(column, name, metric);
-                match column.run(name).and_then(RunResult::protocol) {
-                    Some(protocol) if suffix.is_empty() && !cell.mean.is_empty() => {
-                        cell.with_note(protocol)
-                    }
-                    _ => cell,
-                }
+            let of_row = Protocol::shared(all_runs(benchmark).filter(|run| run.name == name));
+            let cells = benchmark.columns.iter().map(|column| {
+                let Some(run) = column.run(name) else { return ScoreCell::default() };
+                let mut cell = match measure {
+                    Measure::Score(metric) => score_cell(column, run, metric),
+                    Measure::Cost(kind) => ScoreCell::cost(run, kind),
+                };
+                let own = Protocol::of(run)
+                    .without(&of_row)
+                    .without(&Protocol::shared(&column.results.runs));
+                let notes = Some(&cell.note)
+                    .filter(|note| !note.is_empty())
+                    .into_iter()
+                    .chain(own.labels());
+                cell.note = Vec::from_iter(notes.cloned()).join("; ");
+                cell
             });
-            let rank = with_ranks.then(|| rank_cell(benchmark, name));
-            MatrixRow { name: name.into(), cells: scores.chain(rank).collect() }
+            let cells = cells.chain(with_ranks.then(|| rank_cell(benchmark, name))).collect();
+            MatrixRow { name: of_row.without(&shared).append_to(name), cells }
         };
-        let names = benchmark.columns.iter().map(|column| column.name.clone());
+        let names = benchmark.columns.iter().map(|Column { name, results, .. }| {
+            Protocol::shared(&results.runs).without(&shared).append_to(name)
+        });
+        let (caption, description, is_loss) = match measure {
+            Measure::Score(metric) => (
+                format!("{} on the test set", metric.heading()),
+                metric.descriptor().description,
+                metric.descriptor().direction == Direction::LowerIsBetter,
+            ),
+            Measure::Cost(kind) => (kind.heading().into(), COST_NOTE, true),
+        };
         Self {
-            caption: format!("{} on the test set{suffix}", metric.heading()),
-            description: metric.descriptor().description,
-            is_loss: metric.descriptor().direction == Direction::LowerIsBetter,
+            caption: shared.append_to(&caption),
+            description,
+            is_loss,
             headings: names.chain(with_ranks.then(|| "Mean rank".into())).collect(),
             rows: benchmark.run_names().into_iter().map(row).collect(),
         }
     }
+}
 
-    /// A paper has no use for a row without any score.
-    fn latex_tables(&self) -> Vec<LatexTable> {
-        let scored =
-            self.rows.iter().filter(|row| row.cells.iter().any(|cell| !cell.mean.is_empty()));
-        let rows = scored.map(|row| LatexRow { name: row.name.clone(), cells: row.cells.clone() });
-        let direction = if self.is_loss { "lower" } else { "higher" };
-        let caption = format!("{} ({direction} is better)", self.caption);
-        latex::layout(&caption, &self.headings, &Vec::from_iter(rows))
+/// The `matrices` of the `measures` as one table, with the measures under each data set.
+fn paper_table(benchmark: &Benchmark, measures: &[Measure], matrices: &[Matrix]) -> Table {
+    let (datasets, first) = (benchmark.columns.len(), &matrices[0]);
+    let row = |(index, MatrixRow { name, cells }): (usize, &MatrixRow)| {
+        let under = |dataset| matrices.iter().map(move |matrix| &matrix.rows[index].cells[dataset]);
+        let scores = (0..datasets).flat_map(|dataset: usize| under(dataset));
+        LatexRow::new(name, scores.chain(&cells[datasets..]).cloned())
+    };
+    let mut rows = Vec::from_iter(first.rows.iter().enumerate().map(row));
+    // A paper has no use for a row without any score.
+    rows.retain(|row| row.cells.iter().any(|cell| !cell.mean.is_empty()));
+    let headings = || measures.iter().map(|measure| measure.heading());
+    let groups = first.headings[..datasets].iter().map(|name| ColumnGroup::new(name, headings()));
+    let improvements = benchmark.columns.iter().flat_map(|column| {
+        measures.iter().map(|it| {
+            it.metric().and_then(|metric| Improvement::of(&column.ranked_runs(metric), metric))
+        })
+    });
+    let caption = Protocol::shared(all_runs(benchmark))
+        .append_to(&format!("{}: Test scores", benchmark.name));
+    paper::table(
+        (benchmark.name.clone(), caption),
+        benchmark.columns.iter().find_map(|column| column.results.baseline.as_deref()),
+        groups.chain([ColumnGroup::new("", &first.headings[datasets..])]).collect(),
+        rows,
+        &Vec::from_iter(improvements),
+    )
+}
+
+/// Writes the diagram, if two runs or more are ranked on all of two data sets or more.
+pub fn critical_difference(benchmark: &Benchmark, out: &OutputFolder) -> Result<Option<Chart>> {
+    let (ranking, datasets) = (benchmark.complete_ranking(), benchmark.ranked_datasets());
+    if ranking.len() < 2 || datasets < 2 {
+        return Ok(None);
     }
+    let mut notes = vec![format!("{} on {datasets} data sets", benchmark.metrics()[0].heading())];
+    notes.extend(simulated_notice(&benchmark.columns).map(|_| "simulated data".into()));
+    notes.extend_from_slice(Protocol::shared(all_runs(benchmark)).labels());
+    let canvas =
+        critical_difference_chart(&ranking, nemenyi::critical_difference(ranking.len(), datasets));
+    let title = "A bar joins the runs that Nemenyi's test does not tell apart at 5%";
+    Gallery::new(out, &notes).add("critical-difference", title, canvas).map(Some)
 }
 
 /// A leaking run's score is left out, and one that is not ranked says why.
-fn score_cell(column: &Column, name: &str, metric: Metric) -> ScoreCell {
+fn score_cell(column: &Column, run: &RunResult, metric: Metric) -> ScoreCell {
     let (empty, peers) = (ScoreCell::default(), column.ranked_runs(metric));
-    let Some(run) = column.run(name) else { return empty };
     match run.test_score(metric) {
         _ if run.status != RunStatus::Ok => empty.with_note(run.status.name()),
         _ if run.audit == AuditStatus::Leaks => empty.with_note(run.audit.name()),
         None => empty,
-        Some(_) if peers.iter().any(|peer| peer.name == name) => {
+        Some(_) if peers.iter().any(|peer| peer.name == run.name) => {
             let note = if run.audit == AuditStatus::LeakKept { "leak kept" } else { "" };
             ScoreCell::new(run, metric, &peers).with_note(note)
         }

@@ -5,20 +5,28 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::appendix::COST_NOTE;
 use super::figures;
 use super::format::key_value_list;
-use super::scores::protocol_suffix;
-use super::tables::{DetailTable, confusions, differences, published_comparison, slices, trials};
+use super::grid::DetailTable;
+use super::latex::Table;
+use super::slices::SliceScores;
+use super::summary::SIMULATED_NOTICE;
+use super::tables::{confusions, cost, differences, published_comparison, trials};
 use crate::eval::confused_items::ConfusedImage;
-use crate::eval::diagnostics::{Diagnostics, Slice};
 use crate::eval::trace::Trace;
 use crate::json;
-use crate::report::charts::{Chart, ChartRenderer, PALETTE_SIZE};
+use crate::report::charts::{Chart, Gallery};
 use crate::report::folder::OutputFolder;
 use crate::report::heat_map::heat_map;
 use crate::report::metrics;
-use crate::report::names::distinct;
+use crate::report::names::{UniqueNames, ascii_slug, distinct};
+use crate::report::protocol::Protocol;
 use crate::report::results::{AuditStatus, Results, RunResult};
+use crate::report::slices::remove_bird_words;
+
+/// More lines than this cannot be told apart.
+const MAX_CURVES: usize = 12;
 
 #[derive(Serialize)]
 pub struct SweepSection {
@@ -37,9 +45,12 @@ struct TraceSection {
 #[derive(Serialize)]
 pub struct DetailSections {
     panels: Vec<Chart>,
+    varied: Vec<Chart>,
+    costs: Option<DetailTable>,
+    cost_note: &'static str,
     /// Whether the data is CleverBirds or its simulation.
     birds: bool,
-    /// What headings end with under `eval.observed`.
+    /// What headings end with.
     protocol: String,
     traces: Option<TraceSection>,
     confused_images: Option<Vec<ConfusedImage>>,
@@ -58,12 +69,13 @@ pub struct DetailSections {
     shared_settings: String,
     /// Each run's name, and the settings that not all runs have.
     run_settings: Vec<[String; 2]>,
-    /// All the charts above.
+    /// For print, each with the stem of its file's name.
     #[serde(skip)]
-    pub charts: Vec<Chart>,
+    pub slice_tables: Vec<(String, Table)>,
 }
 
 impl DetailSections {
+    /// Also writes the charts.
     pub fn new(results: &Results, out: &OutputFolder) -> Result<Self> {
         let first = results.runs.iter().find(|run| run.rank.is_some());
         let is_comparable = |run: &&RunResult| {
@@ -82,30 +94,27 @@ impl DetailSections {
             diagnosed_runs
                 .extend((!diagnostics.calibration.is_empty()).then_some((run, diagnostics)));
         }
-        // The best run of each kind, up to the size of the palette.
-        let mut top_runs: Vec<&(&RunResult, Diagnostics)> = Vec::new();
-        for candidate in diagnosed_runs.iter().filter(|(run, _)| run.rank.is_some()) {
-            let is_new_kind = top_runs.iter().all(|(run, _)| run.kind != candidate.0.kind);
-            top_runs.extend(
-                (top_runs.len() < PALETTE_SIZE
-                    && (is_new_kind || diagnosed_runs.len() <= PALETTE_SIZE))
-                    .then_some(candidate),
-            );
-        }
+        let ranked = diagnosed_runs.iter().filter(|(run, _)| run.rank.is_some());
+        let top_runs = Vec::from_iter(ranked.take(MAX_CURVES));
 
-        let simulated = results.data.simulated.then(|| "simulated data".to_owned());
-        let notes = Vec::from_iter(
-            simulated.into_iter().chain(runs.first().and_then(|run| run.protocol())),
-        );
-        let renderer = &mut ChartRenderer {
-            footnote: (!notes.is_empty()).then(|| notes.join(", ")),
-            charts: Vec::new(),
+        let (protocol, simulated) =
+            (Protocol::shared(runs.iter().copied()), results.data.simulated);
+        let footnote = |protocol: &Protocol| {
+            let simulated = simulated.then(|| "simulated data".to_owned());
+            Vec::from_iter(simulated.into_iter().chain(protocol.labels().iter().cloned()))
         };
+        // The runs of a `vary` need not share their test rows.
+        let varied_runs = results.runs.iter().filter(|run| run.variant.of.is_some());
+        let varied = figures::varied(
+            &mut Gallery::new(out, &footnote(&Protocol::shared(varied_runs))),
+            results,
+        )?;
+        let gallery = &mut Gallery::new(out, &footnote(&protocol));
         let sweep = |run: &RunResult| {
             Ok(SweepSection {
                 name: run.name.clone(),
                 trials: trials(run),
-                charts: figures::sweep(renderer, run)?,
+                charts: figures::sweep(gallery, run)?,
             })
         };
         let sweeps = results
@@ -114,11 +123,20 @@ impl DetailSections {
             .filter(|run| !run.selected.is_empty())
             .map(sweep)
             .collect::<Result<_>>()?;
-        let slices = slices(&diagnosed_runs);
+        let (by_slice, mut stems) = (SliceScores::all(&diagnosed_runs), UniqueNames::default());
+        let slices = Vec::from_iter(by_slice.iter().flat_map(SliceScores::grids));
+        let notes = Vec::from_iter(simulated.then(|| SIMULATED_NOTICE.to_owned()));
+        let slice_tables = by_slice.iter().map(|scores| {
+            let stem = stems.reserve(&ascii_slug(&format!("slice {}", scores.slice().name)));
+            (stem, scores.table(&results.title(), &metrics::for_tables(results), &notes))
+        });
         let (shared_settings, run_settings) = settings(results);
         Ok(Self {
-            panels: figures::score_charts(renderer, &runs, results)?,
-            protocol: protocol_suffix(runs.iter().copied()),
+            panels: figures::score_charts(gallery, &runs, results)?,
+            varied,
+            costs: cost(&results.runs),
+            cost_note: COST_NOTE,
+            protocol: protocol.append_to(""),
             traces: traces(&runs, results.data.simulated, out)?,
             confused_images: read_first(&runs, |run| &run.confused_images, out)?
                 .map(|(_, images)| images),
@@ -126,20 +144,20 @@ impl DetailSections {
             published: results.data.cleverbirds.then(|| published_comparison(&runs)),
             differences: metrics::for_differences(results)
                 .into_iter()
-                .filter_map(|metric| differences(&runs, metric))
+                .filter_map(|metric| differences(&runs, metric, results.baseline.as_deref()))
                 .collect(),
             slice_names: distinct(slices.iter().map(|table| table.name.clone())),
             slice_metrics: distinct(slices.iter().map(|table| table.metric)),
             slices,
-            diagnostics: figures::diagnostic_charts(renderer, &top_runs)?,
+            diagnostics: figures::diagnostic_charts(gallery, &top_runs)?,
             confusions: confusions(&diagnosed_runs),
-            training: figures::training(renderer, &results.runs)?,
+            training: figures::training(gallery, &results.runs)?,
             sweeps,
             files: results.data.files.clone().into_iter().collect(),
             splits: results.data.hashes.clone().into_iter().collect(),
             shared_settings,
             run_settings,
-            charts: std::mem::take(&mut renderer.charts),
+            slice_tables: slice_tables.collect(),
         })
     }
 }
@@ -170,22 +188,6 @@ fn read_first<'a, T: DeserializeOwned>(
 ) -> Result<Option<(&'a RunResult, T)>> {
     let found = runs.iter().find_map(|&run| Some((run, file(run).as_ref()?)));
     found.map(|(run, file)| Ok((run, json::read(&out.locate(file))?))).transpose()
-}
-
-/// Stored analyses keep the names that their slices have on CleverBirds.
-fn remove_bird_words(slice: &mut Slice) {
-    let name = match slice.name.as_str() {
-        "Species difficulty in training" => "Concept difficulty in training",
-        "Species rarity in training" => "Concept rarity in training",
-        "First sight or repeat" => {
-            for group in &mut slice.groups {
-                group.name = group.name.replace("sight", "attempt");
-            }
-            "First attempt or repeat"
-        }
-        _ => return,
-    };
-    slice.name = name.into();
 }
 
 /// The settings that all runs share, and each run's remaining ones.

@@ -5,11 +5,16 @@ use serde_json::Value;
 
 use crate::eval::diagnostics::{Diagnostics, OutcomeBin};
 use crate::eval::{Direction, Metric};
-use crate::report::charts::{self, Chart, ChartAxis, ChartBar, ChartRenderer, Series, SeriesStyle};
+use crate::report::charts::{
+    Chart, ChartAxis, Gallery, ScorePoint, Series, SeriesStyle, SettingScale, Ticks, point_chart,
+    xy_chart,
+};
+use crate::report::names::{distinct, setting_text};
+use crate::report::protocol::Protocol;
 use crate::report::results::{AuditStatus, Results, RunResult, RunStatus, TrialResult};
 use crate::report::{metrics, published};
 
-/// Each bar chart's metric and title, as in the CleverBirds paper's main figure.
+/// Each chart's metric and title, as in the CleverBirds paper's main figure.
 const PAPER_CHARTS: [(Metric, &str); 4] = [
     (Metric::McAccuracy, "Multiple choice: accuracy"),
     (Metric::McIncorrectAccuracy, "Multiple choice: accuracy on errors"),
@@ -19,49 +24,130 @@ const PAPER_CHARTS: [(Metric, &str); 4] = [
 /// Points with fewer than 20 rows are too noisy to plot. The half allows for rounding errors.
 const MIN_ROWS_PER_POINT: f64 = 19.5;
 
+fn axis_title(metric: Metric) -> String {
+    match metric.descriptor().direction {
+        Direction::HigherIsBetter => metric.heading().into(),
+        Direction::LowerIsBetter => format!("{} (lower is better)", metric.heading()),
+    }
+}
+
 /// The paper's charts for CleverBirds and its simulation, and otherwise those of the table's columns.
 pub fn score_charts(
-    renderer: &mut ChartRenderer,
+    gallery: &mut Gallery,
     runs: &[&RunResult],
     results: &Results,
 ) -> Result<Vec<Chart>> {
-    let bar_chart = |(metric, title): (Metric, String)| {
-        let bar = |run: &&RunResult| {
+    let protocol = Protocol::shared(runs.iter().copied());
+    let chart = |(metric, title): (Metric, String)| {
+        let point = |run: &&RunResult| {
             let score = run.test_score(metric)?;
-            Some(ChartBar {
-                name: run.name.clone(),
+            Some(ScorePoint {
+                name: protocol.row_name(run),
                 value: score.mean,
                 interval: score.ci95,
                 is_reference: run.audit == AuditStatus::NotApplicable,
                 published: published::score(run, metric).filter(|_| results.data.cleverbirds),
             })
         };
-        let mut bars: Vec<ChartBar> = runs.iter().filter_map(bar).collect();
-        bars.sort_by(|a, b| metric.objective(b.value).total_cmp(&metric.objective(a.value)));
-        (!bars.is_empty()).then(|| renderer.bar_chart(metric.name(), &title, &bars))
+        let mut points = Vec::from_iter(runs.iter().filter_map(point));
+        points.sort_by(|a, b| metric.objective(b.value).total_cmp(&metric.objective(a.value)));
+        (!points.is_empty())
+            .then(|| gallery.add(metric.name(), &title, point_chart(&axis_title(metric), &points)))
     };
-    if results.is_about_birds() {
+    if results.is_about_birds() && results.metrics.is_empty() {
         let charts = PAPER_CHARTS.into_iter().map(|(metric, title)| (metric, title.into()));
-        return charts.filter_map(bar_chart).collect();
+        return charts.filter_map(chart).collect();
     }
-    let with_title = |metric: Metric| match metric.descriptor().direction {
-        Direction::HigherIsBetter => (metric, metric.heading().into()),
-        Direction::LowerIsBetter => (metric, format!("{} (lower is better)", metric.heading())),
-    };
-    metrics::for_tables(results).into_iter().map(with_title).filter_map(bar_chart).collect()
+    metrics::for_tables(results)
+        .into_iter()
+        .map(|it| (it, axis_title(it)))
+        .filter_map(chart)
+        .collect()
+}
+
+/// Each metric against each key of `vary`, with a line for each run.
+pub fn varied(gallery: &mut Gallery, results: &Results) -> Result<Vec<Chart>> {
+    let runs = Vec::from_iter(results.runs.iter().filter(|run| run.audit != AuditStatus::Leaks));
+    let mut charts = Vec::new();
+    for key in distinct(runs.iter().flat_map(|run| run.variant.settings.keys())) {
+        let runs = Vec::from_iter(
+            runs.iter().filter_map(|run| Some((*run, run.variant.settings.get(key)?))),
+        );
+        let (scale, protocol) = (
+            SettingScale::new(runs.iter().map(|run| run.1)),
+            Protocol::shared(runs.iter().map(|run| run.0)),
+        );
+        // Keys that vary together with this one would leave each line a single point.
+        let others = |run: &RunResult| {
+            let family = || runs.iter().filter(|other| other.0.variant.of == run.variant.of);
+            let is_free = |(other, value): &(&String, &Value)| {
+                *other != key
+                    && family()
+                        .filter(|it| it.0.variant.settings.get(*other) == Some(*value))
+                        .count()
+                        > 1
+            };
+            let others = run.variant.settings.iter().filter(is_free);
+            String::from_iter(
+                others.map(|(key, value)| format!(", {key} = {}", setting_text(value))),
+            )
+        };
+        let line_name = |run: &RunResult| {
+            let name = run.variant.of.clone().unwrap_or_default() + &others(run);
+            Protocol::shared(
+                runs.iter().map(|it| it.0).filter(|it| it.variant.of == run.variant.of),
+            )
+            .without(&protocol)
+            .append_to(&name)
+        };
+        let names = Vec::from_iter(runs.iter().map(|run| line_name(run.0)));
+        for metric in metrics::for_tables(results) {
+            let line = |(index, name): (usize, &String)| {
+                let own = runs.iter().zip(&names).filter(|(_, other)| *other == name);
+                let mut scores = Vec::from_iter(own.filter_map(|((run, value), _)| {
+                    Some((scale.position(value), run.test_score(metric)?))
+                }));
+                scores.sort_by(|a, b| a.0.total_cmp(&b.0));
+                Series {
+                    intervals: scores
+                        .iter()
+                        .map(|(_, score)| score.ci95.unwrap_or([score.mean; 2]))
+                        .collect(),
+                    ..Series::new(
+                        name,
+                        SeriesStyle::Joined(index),
+                        scores.iter().map(|(at, score)| (*at, score.mean)).collect(),
+                    )
+                }
+            };
+            let lines = Vec::from_iter(distinct(&names).into_iter().enumerate().map(line));
+            if lines.iter().any(|line| !line.points.is_empty()) {
+                let (heading, title) = (metric.heading(), axis_title(metric));
+                let canvas = xy_chart(
+                    [ChartAxis::new(key, scale.ticks()), ChartAxis::new(&title, Ticks::Round)],
+                    &lines,
+                );
+                charts.push(gallery.add(
+                    &format!("vary-{key}-{}", metric.name()),
+                    &format!("{heading} against {key}"),
+                    canvas,
+                )?);
+            }
+        }
+    }
+    Ok(charts)
 }
 
 /// Calibration, precision and recall, and learning curves.
 pub fn diagnostic_charts(
-    renderer: &mut ChartRenderer,
+    gallery: &mut Gallery,
     runs: &[&(&RunResult, Diagnostics)],
 ) -> Result<Vec<Chart>> {
     let Some((_, first)) = runs.first() else { return Ok(Vec::new()) };
+    let protocol = Protocol::shared(runs.iter().map(|run| run.0));
     let lines = |reference: Series, points: &dyn Fn(&Diagnostics) -> Vec<(f64, f64)>| {
-        let line = |(index, (run, diagnostics)): (usize, &&(&RunResult, Diagnostics))| Series {
-            name: run.name.clone(),
-            style: SeriesStyle::Line(index),
-            points: points(diagnostics),
+        let line = |(index, (run, diagnostics)): (usize, &&(&RunResult, Diagnostics))| {
+            Series::new(&protocol.row_name(run), SeriesStyle::Line(index), points(diagnostics))
         };
         runs.iter().enumerate().map(line).chain([reference]).collect::<Vec<_>>()
     };
@@ -71,120 +157,85 @@ pub fn diagnostic_charts(
             .map(|(x, bin)| point(f64::from(x), bin.predicted / bin.rows, bin.correct / bin.rows))
             .collect()
     };
-    let reference = |name: &str, style, points| Series { name: name.into(), style, points };
-    let unit_axis = |title| ChartAxis::new(title, Some(0.0..1.0));
+    let unit_axis =
+        |title| ChartAxis { range: Some(0.0..1.0), ..ChartAxis::new(title, Ticks::Round) };
 
-    let diagonal = reference("perfect", SeriesStyle::ReferenceLine, vec![(0.0, 0.0), (1.0, 1.0)]);
-    let calibration = lines(diagonal, &|run| {
-        means(&run.calibration, |_, predicted, observed| (predicted, observed))
-    });
+    let diagonal = Series::new("perfect", SeriesStyle::ReferenceLine, vec![(0.0, 0.0), (1.0, 1.0)]);
+    let calibration = xy_chart(
+        ["predicted probability of a correct answer", "fraction correct"].map(unit_axis),
+        &lines(diagonal, &|run| {
+            means(&run.calibration, |_, predicted, observed| (predicted, observed))
+        }),
+    );
+
     let total = |field: fn(&OutcomeBin) -> f64| first.calibration.iter().map(field).sum::<f64>();
     let error_rate = 1.0 - total(|bin| bin.correct) / total(|bin| bin.rows);
-    let chance =
-        reference("chance", SeriesStyle::ReferenceLine, vec![(0.0, error_rate), (1.0, error_rate)]);
-    let precision = lines(chance, &|Diagnostics { precision, .. }| {
+    let chance = Series::new(
+        "chance",
+        SeriesStyle::ReferenceLine,
+        vec![(0.0, error_rate), (1.0, error_rate)],
+    );
+    let by_recall = |Diagnostics { precision, .. }: &Diagnostics| {
         (1..)
             .zip(precision)
             .map(|(step, &value)| (f64::from(step) / precision.len() as f64, value))
             .collect()
-    });
-    let observed = reference(
+    };
+    let precision = xy_chart(["recall", "precision"].map(unit_axis), &lines(chance, &by_recall));
+
+    let observed = Series::new(
         "observed",
         SeriesStyle::Observed,
         means(&first.learning, |x, _, observed| (x, observed)),
     );
-    let learning = lines(observed, &|run| means(&run.learning, |x, predicted, _| (x, predicted)));
-    let axes = [
-        ChartAxis {
-            label: &integer_label,
-            ..ChartAxis::new("earlier attempts at the concept", None)
-        },
-        ChartAxis::new("fraction correct", None),
-    ];
+    let learning = xy_chart(
+        [
+            ChartAxis::new("earlier attempts at the concept", Ticks::Integers),
+            ChartAxis::new("fraction correct", Ticks::Round),
+        ],
+        &lines(observed, &|run| means(&run.learning, |x, predicted, _| (x, predicted))),
+    );
     Ok(vec![
-        renderer.xy_chart(
-            "calibration",
-            "Calibration",
-            [unit_axis("predicted probability of a correct answer"), unit_axis("fraction correct")],
-            &calibration,
-        )?,
-        renderer.xy_chart(
-            "precision-recall",
-            "Precision and recall for errors",
-            [unit_axis("recall"), unit_axis("precision")],
-            &precision,
-        )?,
-        renderer.xy_chart("learning", "Learning curve, observed and predicted", axes, &learning)?,
+        gallery.add("calibration", "Calibration", calibration)?,
+        gallery.add("precision-recall", "Precision and recall for errors", precision)?,
+        gallery.add("learning", "Learning curve, observed and predicted", learning)?,
     ])
 }
 
-/// An axis label, left empty unless the value is an integer.
-fn integer_label(value: f64) -> String {
-    if (value - value.round()).abs() < 1e-6 {
-        charts::format_number(value.round())
-    } else {
-        String::new()
-    }
-}
-
 /// Each run's training and validation loss.
-pub fn training(renderer: &mut ChartRenderer, runs: &[RunResult]) -> Result<Vec<Chart>> {
+pub fn training(gallery: &mut Gallery, runs: &[RunResult]) -> Result<Vec<Chart>> {
     let chart = |run: &RunResult| {
         let curve = run.curve.as_ref()?;
-        let line = |index, name: &str, values: &[f64]| Series {
-            name: name.into(),
-            style: SeriesStyle::Line(index),
-            points: (1..).map(f64::from).zip(values.iter().copied()).collect(),
+        let line = |(index, (name, values)): (usize, (&str, &Vec<f64>))| {
+            Series::new(
+                name,
+                SeriesStyle::Line(index),
+                (1..).map(f64::from).zip(values.clone()).collect(),
+            )
         };
         let losses = [("validation", &curve.val_loss), ("training", &curve.train_loss)];
-        let all = losses.into_iter().chain(curve.terms()).enumerate();
-        let lines = Vec::from_iter(all.map(|(index, (name, values))| line(index, name, values)));
+        let lines = Vec::from_iter(losses.into_iter().chain(curve.terms()).enumerate().map(line));
         let unit = if curve.train_loss.is_empty() { "trees" } else { "epochs" };
-        let axes = [
-            ChartAxis { label: &integer_label, ..ChartAxis::new(unit, None) },
-            ChartAxis::new("loss", None),
-        ];
-        Some(renderer.xy_chart(&format!("training-{}", run.name), &run.name, axes, &lines))
+        let axes = [ChartAxis::new(unit, Ticks::Integers), ChartAxis::new("loss", Ticks::Round)];
+        Some(gallery.add(&format!("training-{}", run.name), &run.name, xy_chart(axes, &lines)))
     };
     runs.iter().filter_map(chart).collect()
 }
 
 /// The validation score against each parameter.
-pub fn sweep(renderer: &mut ChartRenderer, run: &RunResult) -> Result<Vec<Chart>> {
-    let trials: Vec<&TrialResult> = run.trials.iter().filter(|trial| trial.val.is_some()).collect();
+pub fn sweep(gallery: &mut Gallery, run: &RunResult) -> Result<Vec<Chart>> {
     let chart = |key: &String| {
-        let mut values: Vec<&Value> = Vec::new();
-        for value in trials.iter().filter_map(|trial| trial.params.get(key)) {
-            values.extend(Some(value).filter(|value| !values.contains(value)));
-        }
-        let numbers: Option<Vec<f64>> = values.iter().map(|value| value.as_f64()).collect();
-        let needs_log_scale = |numbers: &Vec<f64>| {
-            let min = numbers.iter().copied().fold(f64::MAX, f64::min);
-            min > 0.0 && numbers.iter().any(|&number| number > 15.0 * min)
-        };
-        let is_log = numbers.as_ref().is_some_and(needs_log_scale);
-        let position = |value: &Value| match numbers {
-            Some(_) => value.as_f64().map(|number| if is_log { number.log10() } else { number }),
-            None => values.iter().position(|&known| known == value).map(|index| index as f64),
-        };
-        let label = |x: f64| match numbers {
-            Some(_) if is_log => {
-                charts::format_number(format!("{:.1e}", 10_f64.powf(x)).parse().unwrap_or(x))
-            }
-            Some(_) => charts::format_number(x),
-            None if integer_label(x).is_empty() || x < -0.1 => String::new(),
-            None => values
-                .get(x.round() as usize)
-                .map(|value| value.to_string().replace('"', ""))
-                .unwrap_or_default(),
-        };
+        let scored =
+            run.trials.iter().filter_map(|trial| Some((trial, trial.params.get(key)?, trial.val?)));
+        let trials = Vec::from_iter(scored.filter(|(_, value, _)| !value.is_null()));
+        let scale = SettingScale::new(trials.iter().map(|trial| trial.1));
         let scatter = |name: &str, style, includes: &dyn Fn(&TrialResult) -> bool| {
-            let point = |trial: &&TrialResult| position(trial.params.get(key)?).zip(trial.val);
-            Series {
-                name: name.into(),
+            let included = trials.iter().filter(|trial| includes(trial.0));
+            Series::new(
+                name,
                 style,
-                points: trials.iter().filter(|trial| includes(trial)).filter_map(point).collect(),
-            }
+                included.map(|(_, value, val)| (scale.position(value), *val)).collect(),
+            )
         };
         let series = [
             scatter("pruned", SeriesStyle::MutedPoints, &|trial| trial.status == RunStatus::Pruned),
@@ -193,14 +244,12 @@ pub fn sweep(renderer: &mut ChartRenderer, run: &RunResult) -> Result<Vec<Chart>
             }),
             scatter("selected", SeriesStyle::Points(1), &|trial| trial.params == run.selected),
         ];
-        let range = numbers.is_none().then(|| -0.5..values.len() as f64 - 0.5);
         let score = format!("validation {}", run.sweep_metric.map_or("score", Metric::heading));
-        let axes = [ChartAxis { title: key, range, label: &label }, ChartAxis::new(&score, None)];
-        renderer.xy_chart(
+        let axes = [ChartAxis::new(key, scale.ticks()), ChartAxis::new(&score, Ticks::Round)];
+        gallery.add(
             &format!("sweep-{}-{key}", run.name),
             &format!("{}: {key}", run.name),
-            axes,
-            &series,
+            xy_chart(axes, &series),
         )
     };
     run.selected.keys().map(chart).collect()

@@ -15,3 +15,8 @@ pub fn with_separators(number: usize) -> String {
         format!("{},{:03}", with_separators(number / 1000), number % 1000)
     }
 }
+
+/// Formats a number with its sign, as it is printed.
+pub fn signed(number: f64, digits: usize) -> String {
+    format!("{number:+.digits$}").replace('-', "−")
+}

@@ -2,10 +2,12 @@
 
 use serde::Serialize;
 
+use super::cell::ScoreCell;
 use super::format::with_separators;
-use crate::eval::{Direction, Metric, ReplicateStats};
+use super::paper::Improvement;
+use crate::eval::{Direction, Metric};
 use crate::report::metrics;
-use crate::report::names::distinct;
+use crate::report::protocol::Protocol;
 use crate::report::results::{AuditStatus, Results, RunResult, SampleResults};
 
 #[derive(Serialize)]
@@ -17,6 +19,9 @@ pub struct ScoreTable {
     pub rows: Vec<ScoreRow>,
     /// The row indices in order of rank.
     by_rank: Vec<usize>,
+    /// One for each metric.
+    #[serde(skip)]
+    pub(super) improvements: Vec<Option<Improvement>>,
 }
 
 #[derive(Serialize)]
@@ -31,49 +36,6 @@ pub struct ScoreRow {
     pub fit_time: String,
     /// The same in seconds, for sorting.
     pub seconds: String,
-}
-
-/// All strings are empty where the metric is undefined.
-#[derive(Clone, Default, Serialize)]
-pub struct ScoreCell {
-    pub mean: String,
-    /// The standard deviation over seeds and folds, if they differ.
-    pub std: String,
-    pub interval: String,
-    /// Whether no ranked run does better.
-    pub best: bool,
-    /// Whether it is not the best, but not significantly different from the best.
-    pub tied: bool,
-    /// A few words that qualify the score, or stand in for it.
-    pub note: String,
-}
-
-impl ScoreCell {
-    /// A run's score, marked by how it compares with those of its `peers`, which include it.
-    pub(super) fn new(run: &RunResult, metric: Metric, peers: &[&RunResult]) -> Self {
-        let Some(score) = run.test_score(metric) else { return Self::default() };
-        let objective = |run: &RunResult| {
-            run.rank.and(run.test_score(metric)).map(|score| metric.objective(score.mean))
-        };
-        let best =
-            run.rank.is_some() && peers.iter().all(|other| objective(other) <= objective(run));
-        let test = run.comparisons.versus_best.get(&metric);
-        let is_close = test.is_some_and(|comparison| !comparison.estimate.is_significant);
-        Self { best, tied: !best && is_close, ..Self::unmarked(score) }
-    }
-
-    pub(super) fn unmarked(ReplicateStats { mean, std, ci95, .. }: &ReplicateStats) -> Self {
-        Self {
-            mean: format!("{mean:.4}"),
-            std: if *std > 0.0 { format!("{std:.4}") } else { String::new() },
-            interval: ci95.map(|[low, high]| format!("{low:.3}–{high:.3}")).unwrap_or_default(),
-            ..Self::default()
-        }
-    }
-
-    pub(super) fn with_note(self, note: impl Into<String>) -> Self {
-        Self { note: note.into(), ..self }
-    }
 }
 
 /// One table for each test set, then one for each sample, then one for the classifiers.
@@ -134,15 +96,17 @@ fn score_table(
     let applies_to = |run: &RunResult, metric: Metric| {
         has_score(run, if metric.is_for_classifiers() { metric } else { Metric::Accuracy })
     };
+    let (protocol, costs) = (Protocol::shared(runs.iter().copied()), metrics::costs(&[results]));
     let row = |run: &&RunResult| {
-        let seconds =
-            results.runs.iter().find(|full| full.name == run.name).and_then(|run| run.fit_seconds);
+        let full = results.run(&run.name).unwrap_or(run);
+        let (seconds, scores) =
+            (full.fit_seconds, metrics.iter().map(|&it| ScoreCell::new(run, it, runs)));
         ScoreRow {
-            name: run.name.clone(),
+            name: protocol.row_name(run),
             rank: run.rank.map(|rank| rank.to_string()).unwrap_or_default(),
             audit: if run.audit == AuditStatus::NotApplicable { "n/a" } else { run.audit.name() },
             audit_label: run.audit.label(),
-            cells: metrics.iter().map(|&metric| ScoreCell::new(run, metric, runs)).collect(),
+            cells: scores.chain(costs.iter().map(|&kind| ScoreCell::cost(full, kind))).collect(),
             fit_time: seconds.map(duration).unwrap_or_default(),
             seconds: seconds.map(|seconds| format!("{seconds:.3}")).unwrap_or_default(),
         }
@@ -154,25 +118,20 @@ fn score_table(
         .collect();
     let mut by_rank = Vec::from_iter(0..rows.len());
     by_rank.sort_by_key(|&index| rows[index].rank.parse().unwrap_or(usize::MAX));
-    let is_multi_step = metrics.iter().any(|metric| !metric.is_for_classifiers());
+    let is_loss = |metric: &Metric| metric.descriptor().direction == Direction::LowerIsBetter;
+    let predicts_answers = metrics.iter().any(|metric| !metric.is_for_classifiers());
     (!rows.is_empty()).then(|| ScoreTable {
-        caption: caption + &protocol_suffix(runs.iter().copied().filter(|_| is_multi_step)),
-        headings: metrics.iter().copied().map(Metric::heading).collect(),
-        is_loss: metrics
+        caption: if predicts_answers { protocol.append_to(&caption) } else { caption },
+        headings: metrics
             .iter()
-            .map(|metric| metric.descriptor().direction == Direction::LowerIsBetter)
+            .map(|it| it.heading())
+            .chain(costs.iter().map(|it| it.heading()))
             .collect(),
+        is_loss: metrics.iter().map(is_loss).chain(costs.iter().map(|_| true)).collect(),
         rows,
         by_rank,
+        improvements: metrics.iter().map(|&metric| Improvement::of(runs, metric)).collect(),
     })
-}
-
-/// What a caption ends with, if all these runs have the same protocol.
-pub(super) fn protocol_suffix<'a>(runs: impl Iterator<Item = &'a RunResult>) -> String {
-    match distinct(runs.map(RunResult::protocol)).as_slice() {
-        [Some(protocol)] => format!(" ({protocol})"),
-        _ => String::new(),
-    }
 }
 
 fn duration(seconds: f64) -> String {

@@ -4,18 +4,24 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
+use super::appendix::Appendix;
+use super::cell::ScoreCell;
 use super::format::{key_value_list, with_separators};
-use super::latex::{self, LatexRow, LatexTable};
-use super::scores::{self, ScoreCell, ScoreRow, ScoreTable};
+use super::latex::{ColumnGroup, LatexRow, LatexTable, Table};
+use super::paper;
+use super::scores::{self, ScoreRow, ScoreTable};
 use crate::eval::Metric;
 use crate::report::metrics;
 use crate::report::results::{AuditStatus, Citation, Results, RunResult, RunStatus};
 
-const SIMULATED_NOTICE: &str =
+pub const SIMULATED_NOTICE: &str =
     "The data is simulated. These scores say nothing about real learners.";
 
 const MULTI_STEP_NOTE: &str = "Multi-step: the model sees only the observed share of each held-out \
                                history, and predicts every later question from that alone";
+
+const ROTATION_NOTE: &str = "Rotating folds: every learner is tested once, and a score is over the rows of all \
+                             folds. The training and validation sizes are those of the first";
 
 /// The score tables and the notes on them, shown in every output format.
 #[derive(Serialize)]
@@ -40,6 +46,9 @@ pub struct SummarySections {
     latex: Vec<LatexTable>,
     /// What their captions add.
     latex_notes: Vec<String>,
+    /// The further tables for print, each with the stem of its file's name.
+    #[serde(skip)]
+    pub appendix: Vec<(String, Table)>,
 }
 
 #[derive(Clone, PartialEq, Serialize)]
@@ -54,21 +63,6 @@ impl SummarySections {
         let Results { data, runs, .. } = results;
         let [rows, learners] = [data.rows, data.learners]
             .map(|counts| [counts.train, counts.val, counts.test].map(with_separators));
-        let selection_note = |run: &RunResult| {
-            (!run.selected.is_empty()).then(|| {
-                format!("{}: selected on validation: {}", run.name, key_value_list(&run.selected))
-            })
-        };
-        let few_learners_note = match data.learners.test {
-            1 => Some(
-                "With one test learner there are no confidence intervals and no significance tests"
-                    .into(),
-            ),
-            count @ 2..20 => Some(format!(
-                "With only {count} test learners, the confidence intervals are unreliable"
-            )),
-            _ => None,
-        };
         let compared = runs.iter().filter(|run| !run.comparisons.versus_best.is_empty());
         let has_one_seed = |run: &&RunResult| {
             run.replies.is_some()
@@ -100,10 +94,23 @@ impl SummarySections {
         let one_seed = (!single.is_empty()).then(|| {
             format!("{subject} one seed only, so comparisons ignore the variance between seeds.")
         });
+        let latex_notes =
+            Vec::from_iter(one_seed.iter().cloned().chain(simulated.map(str::to_owned)));
+        let appendix = Appendix {
+            title: &title,
+            datasets: vec![("", results)],
+            metrics: metrics::for_tables(results),
+            one_seed: one_seed.as_deref(),
+            simulated,
+        };
         Self {
+            appendix: appendix.tables(),
             citations: data.citations.clone(),
-            latex: tables.iter().flat_map(|table| latex_tables(table, &title)).collect(),
-            latex_notes: one_seed.iter().cloned().chain(simulated.map(str::to_owned)).collect(),
+            latex: (1..)
+                .zip(&tables)
+                .flat_map(|(number, table)| paper_table(table, number, results).layout())
+                .collect(),
+            latex_notes,
             title,
             version: results.version.clone(),
             simulated,
@@ -114,7 +121,8 @@ impl SummarySections {
             problems: runs.iter().flat_map(problems).collect(),
             notes: data
                 .all_notes()
-                .chain(few_learners_note)
+                .chain(few_learners_note(results))
+                .chain(runs.iter().any(RunResult::rotates).then(|| ROTATION_NOTE.into()))
                 .chain(
                     runs.iter().any(|run| run.observed.is_some()).then(|| MULTI_STEP_NOTE.into()),
                 )
@@ -127,16 +135,57 @@ impl SummarySections {
 }
 
 /// The audit has a column only if some run did not pass it.
-fn latex_tables(table: &ScoreTable, title: &str) -> Vec<LatexTable> {
+fn paper_table(table: &ScoreTable, number: usize, results: &Results) -> Table {
     let shows_audit = table.rows.iter().any(|row| row.audit != AuditStatus::Passed.name());
     let row = |row: &ScoreRow| {
         let audit = shows_audit.then(|| ScoreCell::default().with_note(row.audit_label));
-        LatexRow { name: row.name.clone(), cells: row.cells.iter().cloned().chain(audit).collect() }
+        LatexRow::new(&row.name, row.cells.iter().cloned().chain(audit))
     };
-    let headings =
-        Vec::from_iter(table.headings.iter().copied().chain(shows_audit.then_some("Audit")));
-    let rows = Vec::from_iter(table.rows.iter().map(row));
-    latex::layout(&format!("{} of {title}", table.caption), &headings, &rows)
+    let headings = table.headings.iter().copied().chain(shows_audit.then_some("Audit"));
+    let title = results.title();
+    paper::table(
+        (
+            if number > 1 { format!("{title} {number}") } else { title.clone() },
+            format!("{title}: {}", table.caption),
+        ),
+        results.baseline.as_deref(),
+        vec![ColumnGroup::new("", headings)],
+        table.rows.iter().map(row).collect(),
+        &table.improvements,
+    )
+}
+
+fn few_learners_note(Results { data, runs, .. }: &Results) -> Option<String> {
+    let note = match data.learners.test {
+        1 => "With one test learner there are no confidence intervals and no significance tests"
+            .into(),
+        count @ 2..20 => {
+            format!("With only {count} test learners, the confidence intervals are unreliable")
+        }
+        _ => return None,
+    };
+    let is_by_time = |run: &RunResult| {
+        run.config.get("data.split").is_some_and(|it| it == "time" || it == "date")
+    };
+    let can_rotate = !runs.iter().any(|run| run.rotates() || is_by_time(run));
+    Some(match data.totals.map(|totals| totals.learners).filter(|_| can_rotate) {
+        Some(all @ 5..) => format!("{note}; data.rotate = true tests all {all}"),
+        Some(all) => format!("{note}; data.rotate = true with data.folds = {all} tests them all"),
+        None => note,
+    })
+}
+
+fn selection_note(run: &RunResult) -> Option<String> {
+    let pruned = run.trials.iter().filter(|trial| trial.status == RunStatus::Pruned).count();
+    let pruned = if pruned > 0 { format!(", {pruned} of them pruned") } else { String::new() };
+    let edges = match &run.on_edge[..] {
+        [] => String::new(),
+        keys => format!("; on the edge of the search space: {}", keys.join(", ")),
+    };
+    let (name, values, trials) = (&run.name, key_value_list(&run.selected), run.trials.len());
+    (!values.is_empty()).then(|| {
+        format!("{name}: selected on validation: {values} ({trials} trials{pruned}){edges}")
+    })
 }
 
 fn problems(run: &RunResult) -> Vec<RunProblem> {

@@ -1,41 +1,16 @@
-//! The HTML report's detail tables: published values, differences, slices, confusions and trials.
+//! The HTML report's detail tables: published values, differences, cost, confusions and trials.
 
-use serde::Serialize;
 use serde_json::Value;
 
+use super::cell::{ScoreCell, p_value};
 use super::format::with_separators;
-use crate::eval::diagnostics::{Diagnostics, Slice};
-use crate::eval::{Metric, PairedComparison, SLICE_METRICS};
+use super::grid::{DetailCell, DetailTable, decimal};
+use crate::eval::diagnostics::Diagnostics;
+use crate::eval::{Metric, PairedComparison};
+use crate::report::cost::CostKind;
+use crate::report::protocol::Protocol;
 use crate::report::published;
 use crate::report::results::{RunResult, TrialResult};
-
-/// A table of text, rendered by `reports/grid.html`.
-#[derive(Default, Serialize)]
-pub struct DetailTable {
-    /// The slice and the metric by which the page's menus select this table; empty if they do not.
-    pub name: String,
-    pub metric: &'static str,
-    headings: Vec<DetailCell>,
-    rows: Vec<Vec<DetailCell>>,
-}
-
-#[derive(Default, Serialize)]
-struct DetailCell {
-    text: String,
-    /// Shown below `text`, in smaller type.
-    detail: String,
-    strong: bool,
-}
-
-impl<T: Into<String>> From<T> for DetailCell {
-    fn from(text: T) -> Self {
-        Self { text: text.into(), ..Self::default() }
-    }
-}
-
-fn decimal(value: Option<f64>, digits: usize) -> String {
-    value.map_or("–".into(), |value| format!("{value:.digits$}"))
-}
 
 pub fn published_comparison(runs: &[&RunResult]) -> DetailTable {
     let row = |run: &&RunResult| {
@@ -60,7 +35,12 @@ pub fn published_comparison(runs: &[&RunResult]) -> DetailTable {
     }
 }
 
-pub fn differences(runs: &[&RunResult], metric: Metric) -> Option<DetailTable> {
+pub fn differences(
+    runs: &[&RunResult],
+    metric: Metric,
+    baseline: Option<&str>,
+) -> Option<DetailTable> {
+    let protocol = Protocol::shared(runs.iter().copied());
     let mut runs: Vec<_> = runs
         .iter()
         .filter_map(|run| Some((run, run.comparisons.versus_best.get(&metric)?)))
@@ -72,23 +52,21 @@ pub fn differences(runs: &[&RunResult], metric: Metric) -> Option<DetailTable> {
     });
     let (first, best) = runs.first()?;
     let references = [
-        Some((*best, "the best")),
-        first.comparisons.versus_baseline.get(&metric).zip(Some("the baseline")),
+        Some((&*best.against, "the best")),
+        first.comparisons.versus_baseline.get(&metric).and(baseline).zip(Some("the baseline")),
     ];
     let mut headings = vec!["Run".into()];
-    for (comparison, role) in references.into_iter().flatten() {
+    for (name, role) in references.into_iter().flatten() {
         headings.extend([
-            DetailCell {
-                detail: comparison.against.clone(),
-                ..format!("Compared with {role}").into()
-            },
+            DetailCell { detail: name.into(), ..format!("Compared with {role}").into() },
             "Difference".into(),
+            "Adjusted p".into(),
         ]);
     }
     let cells =
         |run: &RunResult, PairedComparison { against, estimate }: &PairedComparison<String>| {
             if *against == run.name {
-                return ["reference".into(), "–".into()];
+                return ["reference".into(), "–".into(), "–".into()];
             }
             let verdict =
                 match (estimate.is_significant, metric.objective(estimate.difference) > 0.0) {
@@ -97,10 +75,14 @@ pub fn differences(runs: &[&RunResult], metric: Metric) -> Option<DetailTable> {
                     (true, false) => "worse",
                 };
             let detail = format!("{:+.4} to {:+.4}", estimate.ci95[0], estimate.ci95[1]);
-            [verdict.into(), DetailCell { detail, ..format!("{:+.4}", estimate.difference).into() }]
+            [
+                verdict.into(),
+                DetailCell { detail, ..format!("{:+.4}", estimate.difference).into() },
+                p_value(estimate.p).into(),
+            ]
         };
     let row = |&(run, best): &(&&RunResult, _)| {
-        let name = [run.name.as_str().into()];
+        let name = [protocol.row_name(run).into()];
         let comparisons =
             [Some(best), run.comparisons.versus_baseline.get(&metric)].into_iter().flatten();
         name.into_iter().chain(comparisons.flat_map(|comparison| cells(run, comparison))).collect()
@@ -113,61 +95,19 @@ pub fn differences(runs: &[&RunResult], metric: Metric) -> Option<DetailTable> {
     })
 }
 
-pub fn slices(diagnosed_runs: &[(&RunResult, Diagnostics)]) -> Vec<DetailTable> {
-    let Some((_, first)) = diagnosed_runs.first() else { return Vec::new() };
-    let table = |(slice, metric): (&Slice, Metric)| {
-        // Runs with other training data may have different groups.
-        let scores = |diagnostics: &Diagnostics| -> Option<Vec<Option<f64>>> {
-            let run_slice = diagnostics.slices.iter().find(|other| other.name == slice.name)?;
-            let has_same_groups = run_slice
-                .groups
-                .iter()
-                .map(|group| (&group.name, group.rows))
-                .eq(slice.groups.iter().map(|group| (&group.name, group.rows)));
-            let scores: Vec<_> =
-                run_slice.groups.iter().map(|group| group.metrics.get(&metric).copied()).collect();
-            (has_same_groups && scores.iter().any(Option::is_some)).then_some(scores)
-        };
-        let scored_runs: Vec<_> = diagnosed_runs
+pub fn cost(runs: &[RunResult]) -> Option<DetailTable> {
+    let row = |run: &RunResult| {
+        let costs = CostKind::ALL.map(|kind| ScoreCell::cost(run, kind).mean);
+        let cells = costs.clone().map(|text| if text.is_empty() { "–".into() } else { text });
+        costs
             .iter()
-            .filter_map(|(run, diagnostics)| Some((run, scores(diagnostics)?)))
-            .collect();
-        let objective = |(run, scores): &(&&RunResult, Vec<Option<f64>>), index: usize| {
-            run.rank.and(scores[index]).map(|score| metric.objective(score))
-        };
-        let row = |scored_run: &(&&RunResult, Vec<Option<f64>>)| {
-            let cell = |index| DetailCell {
-                strong: objective(scored_run, index).is_some()
-                    && scored_runs
-                        .iter()
-                        .all(|other| objective(other, index) <= objective(scored_run, index)),
-                ..decimal(scored_run.1[index], 3).into()
-            };
-            std::iter::once(scored_run.0.name.as_str().into())
-                .chain((0..scored_run.1.len()).map(cell))
-                .collect()
-        };
-        let groups = slice.groups.iter().map(|group| DetailCell {
-            detail: format!(
-                "{} rows\n{:.0}% correct",
-                with_separators(group.rows),
-                100.0 * group.correct_rate
-            ),
-            ..group.name.as_str().into()
-        });
-        (!scored_runs.is_empty()).then(|| DetailTable {
-            name: slice.name.clone(),
-            metric: metric.heading(),
-            headings: std::iter::once("Run".into()).chain(groups).collect(),
-            rows: scored_runs.iter().map(row).collect(),
-        })
+            .any(|text| !text.is_empty())
+            .then(|| [run.name.clone()].into_iter().chain(cells).map(Into::into).collect())
     };
-    first
-        .slices
-        .iter()
-        .flat_map(|slice| SLICE_METRICS.map(|metric| (slice, metric)))
-        .filter_map(table)
-        .collect()
+    let headings =
+        ["Run"].into_iter().chain(CostKind::ALL.map(CostKind::heading)).map(Into::into).collect();
+    let rows = Vec::from_iter(runs.iter().filter_map(row));
+    (!rows.is_empty()).then(|| DetailTable { headings, rows, ..DetailTable::default() })
 }
 
 pub fn confusions(diagnosed_runs: &[(&RunResult, Diagnostics)]) -> Option<DetailTable> {

@@ -3,7 +3,8 @@
 use anyhow::{Error, Result};
 
 use crate::data::io::{Cell, SourceRow};
-use crate::data::raw::{Interner, RawTable};
+use crate::data::raw::{GroupColumn, Interner, RawTable};
+use crate::dataset::ABSENT;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum ColumnType {
@@ -70,6 +71,12 @@ impl<'a> ExtraColumn<'a> {
             return Ok(ColumnValues::Numbers(numbers.collect()));
         }
         Ok(ColumnValues::Categories(self.values, self.rows))
+    }
+
+    pub fn into_groups(mut self) -> GroupColumn {
+        let is_missing = |id: &&mut u32| self.numbers[**id as usize].is_some_and(f32::is_nan);
+        self.rows.iter_mut().filter(is_missing).for_each(|id| *id = ABSENT);
+        GroupColumn { name: self.name.into(), values: self.values, rows: self.rows }
     }
 
     /// Adds it to the table that it has a value for each row of.

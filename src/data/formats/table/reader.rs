@@ -33,6 +33,7 @@ pub struct TableReader<'a> {
     clock: TimeColumn<'a>,
     answered: TimeColumn<'a>,
     extras: Vec<ExtraColumn<'a>>,
+    groups: Vec<ExtraColumn<'a>>,
     after: AfterColumns<'a>,
     choices: Option<ChoiceReader>,
     quizzes: Interner,
@@ -90,6 +91,10 @@ impl<'a> TableReader<'a> {
                 );
             }
         }
+        let group = |name: &'a String| {
+            Some(ExtraColumn::new(name, add_column(Some(name))?, ColumnType::Categorical))
+        };
+        let groups = mapping.groups.iter().flat_map(|names| &names.0).filter_map(group).collect();
         let after = AfterColumns::new(mapping.after_columns().collect(), &mut specs);
         let choices =
             mapping.has_picks().then(|| ChoiceReader::new(nota_last, mapping.all_options.clone()));
@@ -105,6 +110,7 @@ impl<'a> TableReader<'a> {
             clock: times(mapping.clock()),
             answered: times(mapping.answered.as_ref()),
             extras,
+            groups,
             after,
             choices,
             quizzes: Interner::default(),
@@ -165,7 +171,7 @@ impl<'a> TableReader<'a> {
         } else {
             self.after.push(row, table)?;
         }
-        self.extras.iter_mut().try_for_each(|extra| extra.push(row))
+        self.extras.iter_mut().chain(&mut self.groups).try_for_each(|extra| extra.push(row))
     }
 
     /// Fills the columns of a candidate that only an answer has.
@@ -246,13 +252,14 @@ impl<'a> FormatReader<'a> for TableReader<'a> {
             if order.is_empty() { time.iter().map(|&time| time.into()).collect() } else { order };
         table.columns.time.to_mut().extend(time);
         let separator = self.concepts.finish(table);
-        let mut mapping = Mapping { split: None, separator, ..self.mapping.clone() };
+        let mut mapping = Mapping { split: None, groups: None, separator, ..self.mapping.clone() };
         mapping.day_first = day_first.or(mapping.day_first);
         mapping.learner = self.matrix_ids.or(mapping.learner);
         if let Some(choices) = self.choices {
             mapping.all_options = choices.finish(table)?;
         }
         self.extras.into_iter().try_for_each(|extra| extra.finish(table))?;
+        table.groups = self.groups.into_iter().map(ExtraColumn::into_groups).collect();
         for name in mapping.extra.take().into_iter().flat_map(|names| names.0) {
             let list = if table.layout.numbers.contains(&name) {
                 &mut mapping.numeric

@@ -12,6 +12,7 @@ use crate::models::api::{
     Fit, FitMethod, Model, ModelInput, Needs, PredictionTarget, Predictor, Saved, predictor,
 };
 use crate::models::registry::register;
+use crate::models::search_space::SearchSpace;
 
 register!("confusion_prior" => ConfusionPrior);
 
@@ -41,6 +42,10 @@ fn count_key(question: &Question, index: usize, options_are_concepts: bool) -> [
 }
 
 impl Model for ConfusionPrior {
+    fn search_space(&self) -> SearchSpace {
+        SearchSpace::default().log("model.smoothing", 0.03..=100.0)
+    }
+
     fn needs(&self) -> Needs {
         Needs { target: PredictionTarget::Choice, candidates: true, ..FitMethod::Statistics.into() }
     }

@@ -11,6 +11,7 @@ use crate::features::{OutcomeCounts, log_count};
 use crate::models::api::{Fit, FitMethod, Model, Needs, Predictor, Saved};
 use crate::models::parameters::Parameters;
 use crate::models::registry::register;
+use crate::models::search_space::SearchSpace;
 use crate::models::support::sparse::{self, HistoryEncoder, SparseRow};
 
 register!("best_lr" => BestLr);
@@ -66,6 +67,10 @@ impl HistoryEncoder for PastCounts {
 }
 
 impl Model for BestLr {
+    fn search_space(&self) -> SearchSpace {
+        SearchSpace::default().log("model.l2", 0.03..=100.0)
+    }
+
     fn needs(&self) -> Needs {
         Needs { members: true, candidates: true, items: true, ..FitMethod::Solver.into() }
     }

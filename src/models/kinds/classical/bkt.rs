@@ -11,6 +11,7 @@ use crate::dataset::Prediction;
 use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Predictor, Saved, predictor};
 use crate::models::parameters::{Parameters, Subject};
 use crate::models::registry::register;
+use crate::models::search_space::SearchSpace;
 use crate::models::support::classical::{ConceptParameters, attempts_by_concept};
 
 register!("bkt" => Bkt);
@@ -106,6 +107,12 @@ impl BktParameters {
 }
 
 impl Model for Bkt {
+    fn search_space(&self) -> SearchSpace {
+        SearchSpace::default()
+            .choices("model.forgetting", [false, true])
+            .log("model.pooling", 0.1..=1000.0)
+    }
+
     fn needs(&self) -> Needs {
         Needs { members: true, candidates: true, ..FitMethod::Statistics.into() }
     }

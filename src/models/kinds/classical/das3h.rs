@@ -13,6 +13,7 @@ use crate::features::log_count;
 use crate::models::api::{Fit, FitMethod, Model, Needs, Predictor, Saved};
 use crate::models::parameters::Parameters;
 use crate::models::registry::register;
+use crate::models::search_space::SearchSpace;
 use crate::models::support::sparse::{self, HistoryEncoder, SparseRow};
 
 register!("das3h" => Das3h);
@@ -86,6 +87,10 @@ impl HistoryEncoder for PastTimes {
 }
 
 impl Model for Das3h {
+    fn search_space(&self) -> SearchSpace {
+        SearchSpace::default().log("model.l2", 0.03..=100.0)
+    }
+
     fn needs(&self) -> Needs {
         Needs {
             members: true,

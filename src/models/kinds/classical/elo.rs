@@ -13,6 +13,7 @@ use crate::dataset::{Column, ConceptId, Prediction, Question};
 use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Predictor, Saved, predictor};
 use crate::models::parameters::Parameters;
 use crate::models::registry::register;
+use crate::models::search_space::SearchSpace;
 use crate::models::support::classical::{ConceptParameters, difficulties, sigmoid};
 
 register!("elo" => Elo);
@@ -77,6 +78,10 @@ impl Elo {
 }
 
 impl Model for Elo {
+    fn search_space(&self) -> SearchSpace {
+        SearchSpace::default().log("model.k", 0.03..=3.0).log("model.decay", 0.001..=1.0)
+    }
+
     fn needs(&self) -> Needs {
         Needs { members: true, candidates: true, ..FitMethod::Statistics.into() }
     }

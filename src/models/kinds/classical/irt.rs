@@ -15,6 +15,7 @@ use crate::dataset::{Column, Prediction};
 use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Predictor, Saved, predictor};
 use crate::models::parameters::Parameters;
 use crate::models::registry::register;
+use crate::models::search_space::SearchSpace;
 use crate::models::support::classical::{ConceptParameters, difficulties, sigmoid};
 use crate::models::support::sparse::{self, SparseMatrix};
 
@@ -73,6 +74,10 @@ impl AbilityPosterior {
 }
 
 impl Model for Irt {
+    fn search_space(&self) -> SearchSpace {
+        SearchSpace::default().log("model.ability_std", 0.25..=4.0).log("model.l2", 0.03..=100.0)
+    }
+
     fn needs(&self) -> Needs {
         Needs { members: true, candidates: true, ..FitMethod::Solver.into() }
     }

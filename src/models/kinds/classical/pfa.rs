@@ -13,6 +13,7 @@ use crate::features::OutcomeCounts;
 use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Predictor, Saved, predictor};
 use crate::models::parameters::{Parameters, Subject};
 use crate::models::registry::register;
+use crate::models::search_space::SearchSpace;
 use crate::models::support::classical::{ConceptParameters, attempts_by_concept, sigmoid};
 
 register!("pfa" => Pfa);
@@ -90,6 +91,12 @@ fn solve<'a>(
 }
 
 impl Model for Pfa {
+    fn search_space(&self) -> SearchSpace {
+        SearchSpace::default()
+            .log("model.l2", 0.1..=1000.0)
+            .choices("model.log_counts", [false, true])
+    }
+
     fn needs(&self) -> Needs {
         Needs { members: true, candidates: true, ..FitMethod::Statistics.into() }
     }

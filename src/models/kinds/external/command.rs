@@ -15,6 +15,7 @@ use serde_json::{Map, Value};
 use crate::config::Document;
 use crate::data::exchange;
 use crate::dataset::{Precision, Prediction};
+use crate::engine::charge_children;
 use crate::error::{bad_input, require};
 use crate::json;
 use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Predictor, Saved, predictor};
@@ -106,7 +107,7 @@ impl Model for CommandModel {
             }
         }
         if self.fit.is_some() {
-            run(command, folder, fit.source_dir, fit.monitor)?;
+            charge_children(|| run(command, folder, fit.source_dir, fit.monitor))?;
         }
         Ok(())
     }
@@ -125,7 +126,8 @@ impl CommandModel {
         let mut command = self.command(&self.predict, saved.folder, saved.source_dir)?;
         command.env("CB_INPUT", input).env("CB_OUTPUT", &output);
         export_extra_inputs(&mut command, "CB_INPUT", data, scratch.path())?;
-        let outcome = run(command, saved.folder, saved.source_dir, saved.monitor);
+        let outcome =
+            charge_children(|| run(command, saved.folder, saved.source_dir, saved.monitor));
         if let (Err(error), false) = (&outcome, saved.folder.join(TABLES[0].1).exists()) {
             bail!(
                 "{error:#}\nThe saved model has no training rows. If the program reads CB_TRAIN or \

@@ -28,12 +28,19 @@ impl Model for Llm {
     fn needs(&self) -> Needs {
         let features = self.0.template != "readable";
         let method = if features { FitMethod::Statistics } else { FitMethod::Untrained };
-        Needs { features, descriptions: true, candidates: true, members: features, ..method.into() }
+        Needs {
+            features,
+            descriptions: true,
+            candidates: true,
+            members: features,
+            any_window: true,
+            ..method.into()
+        }
     }
 
     /// Limits on spending change no reply.
     fn unkeyed_settings(&self) -> &'static [&'static str] {
-        &LlmSettings::LIMITS
+        LlmSettings::LIMITS
     }
 
     fn check(&self) -> Result<(), (&'static str, String)> {

@@ -12,6 +12,7 @@ use crate::config::{Count, Fraction};
 use crate::models::api::{Fit, Model, Needs, Predictor, Saved};
 use crate::models::footprint::Footprint;
 use crate::models::registry::register;
+use crate::models::search_space::SearchSpace;
 use crate::models::support::language::{
     self, HEAD, LanguageModel, OptionScorer, PADDING, TokenBatch,
 };
@@ -126,6 +127,10 @@ impl OptionScorer for BertScorer {
 }
 
 impl Model for LmMcc {
+    fn search_space(&self) -> SearchSpace {
+        SearchSpace::transformer(512, 4)
+    }
+
     fn needs(&self) -> Needs {
         language::needs()
     }

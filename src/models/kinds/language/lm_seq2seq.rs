@@ -16,6 +16,7 @@ use crate::models::api::{Fit, Model, Needs, Predictor, Saved, predictor};
 use crate::models::footprint::Footprint;
 use crate::models::kept_loss::LossRange;
 use crate::models::registry::register;
+use crate::models::search_space::SearchSpace;
 use crate::models::support::language::{self, LanguageModel, OptionScorer, PADDING, TokenBatch};
 use crate::nn::layers;
 use crate::nn::pretrained::t5::{T5, T5Config};
@@ -162,6 +163,10 @@ fn guess_unseen_options(split: &Split, mut prediction: Prediction) -> Prediction
 }
 
 impl Model for LmSeq2seq {
+    fn search_space(&self) -> SearchSpace {
+        SearchSpace::transformer(512, 4)
+    }
+
     fn format(&self) -> u32 {
         3
     }

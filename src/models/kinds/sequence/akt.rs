@@ -8,6 +8,7 @@ use crate::config::{Count, Fraction, NonNegative};
 use crate::dataset::Sizes;
 use crate::models::footprint::Footprint;
 use crate::models::registry::register;
+use crate::models::search_space::SearchSpace;
 use crate::models::support::sequence::{
     ItemEmbedding, RaschEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
 };
@@ -91,6 +92,10 @@ struct AktNetwork {
 }
 
 impl SequenceModel for Akt {
+    fn search_space(&self) -> SearchSpace {
+        SearchSpace::transformer(512, 4).with_item_l2()
+    }
+
     fn history(&self) -> usize {
         self.history.0
     }

@@ -11,6 +11,7 @@ use crate::config::{Count, Fraction, NonNegative};
 use crate::dataset::Sizes;
 use crate::models::footprint::Footprint;
 use crate::models::registry::register;
+use crate::models::search_space::SearchSpace;
 use crate::models::support::sequence::{Candidates, SequenceBatch, SequenceModel, SequenceNetwork};
 use crate::nn::Phase;
 use crate::nn::layers::{self, Embedding, Lstm, Readout, dropout, linear};
@@ -55,6 +56,10 @@ struct AtktNetwork {
 }
 
 impl SequenceModel for Atkt {
+    fn search_space(&self) -> SearchSpace {
+        SearchSpace::network(256).log("model.epsilon", 1.0..=15.0).log("model.beta", 0.1..=2.0)
+    }
+
     fn history(&self) -> usize {
         self.history.0
     }

@@ -9,6 +9,7 @@ use crate::config::{Count, Fraction};
 use crate::dataset::Sizes;
 use crate::models::footprint::Footprint;
 use crate::models::registry::register;
+use crate::models::search_space::SearchSpace;
 use crate::models::support::sequence::{Candidates, SequenceBatch, SequenceModel, SequenceNetwork};
 use crate::nn::Phase;
 use crate::nn::layers::linear;
@@ -52,6 +53,10 @@ struct DeepIrtNetwork {
 }
 
 impl SequenceModel for DeepIrt {
+    fn search_space(&self) -> SearchSpace {
+        SearchSpace::network(256).choices("model.slots", [8, 16, 32, 50, 100])
+    }
+
     fn history(&self) -> usize {
         self.history.0
     }

@@ -12,6 +12,7 @@ use crate::dataset::Sizes;
 use crate::models::api::Needs;
 use crate::models::footprint::Footprint;
 use crate::models::registry::register;
+use crate::models::search_space::SearchSpace;
 use crate::models::support::sequence::{
     Candidates, ItemEmbedding, SequenceBatch, SequenceModel, SequenceNetwork, network_needs,
 };
@@ -71,6 +72,10 @@ struct DimktNetwork {
 }
 
 impl SequenceModel for Dimkt {
+    fn search_space(&self) -> SearchSpace {
+        SearchSpace::network(256).with_item_l2().choices("model.levels", [10, 20, 50, 100])
+    }
+
     fn history(&self) -> usize {
         self.history.0
     }

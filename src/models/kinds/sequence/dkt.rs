@@ -8,6 +8,7 @@ use crate::config::{Count, Fraction};
 use crate::dataset::Sizes;
 use crate::models::footprint::Footprint;
 use crate::models::registry::register;
+use crate::models::search_space::SearchSpace;
 use crate::models::support::sequence::{
     Candidates, InteractionEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
 };
@@ -42,6 +43,10 @@ pub struct DktNetwork {
 }
 
 impl SequenceModel for Dkt {
+    fn search_space(&self) -> SearchSpace {
+        SearchSpace::network(256)
+    }
+
     fn history(&self) -> usize {
         self.history.0
     }

@@ -9,6 +9,7 @@ use crate::dataset::Sizes;
 use crate::models::api::Needs;
 use crate::models::footprint::Footprint;
 use crate::models::registry::register;
+use crate::models::search_space::SearchSpace;
 use crate::models::support::sequence::{
     Candidates, InteractionEmbedding, SequenceBatch, SequenceModel, SequenceNetwork, log2_bins,
     network_needs,
@@ -51,6 +52,10 @@ struct DktForgetNetwork {
 }
 
 impl SequenceModel for DktForget {
+    fn search_space(&self) -> SearchSpace {
+        SearchSpace::network(256)
+    }
+
     fn history(&self) -> usize {
         self.history.0
     }

@@ -9,6 +9,7 @@ use crate::config::{Count, Fraction, NonNegative};
 use crate::dataset::Sizes;
 use crate::models::footprint::Footprint;
 use crate::models::registry::register;
+use crate::models::search_space::SearchSpace;
 use crate::models::support::sequence::{Candidates, SequenceBatch, SequenceModel, SequenceNetwork};
 use crate::nn::layers::shift_right;
 use crate::nn::{Phase, kernels};
@@ -56,6 +57,13 @@ struct DktPlusNetwork {
 }
 
 impl SequenceModel for DktPlus {
+    fn search_space(&self) -> SearchSpace {
+        SearchSpace::network(256)
+            .log("model.lambda_r", 0.003..=0.3)
+            .log("model.lambda_w1", 0.001..=1.0)
+            .log("model.lambda_w2", 0.1..=100.0)
+    }
+
     fn history(&self) -> usize {
         self.history.0
     }

@@ -8,6 +8,7 @@ use crate::config::{Count, Fraction};
 use crate::dataset::Sizes;
 use crate::models::footprint::Footprint;
 use crate::models::registry::register;
+use crate::models::search_space::SearchSpace;
 use crate::models::support::sequence::{
     Candidates, InteractionEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
 };
@@ -50,6 +51,10 @@ pub struct DkvmnNetwork {
 }
 
 impl SequenceModel for Dkvmn {
+    fn search_space(&self) -> SearchSpace {
+        SearchSpace::network(256).choices("model.slots", [8, 16, 32, 50, 100])
+    }
+
     fn history(&self) -> usize {
         self.history.0
     }

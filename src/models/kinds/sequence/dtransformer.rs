@@ -9,6 +9,7 @@ use crate::config::{Count, Fraction, NonNegative};
 use crate::dataset::Sizes;
 use crate::models::footprint::Footprint;
 use crate::models::registry::register;
+use crate::models::search_space::SearchSpace;
 use crate::models::support::sequence::{
     ItemEmbedding, RaschEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
 };
@@ -73,6 +74,14 @@ struct DTransformerNetwork {
 }
 
 impl SequenceModel for DTransformer {
+    fn search_space(&self) -> SearchSpace {
+        SearchSpace::network(256)
+            .with_item_l2()
+            .choices("model.heads", [2, 4, 8])
+            .choices("model.skills", [2, 4, 8, 16, 32])
+            .log("model.contrastive_loss", 0.001..=1.0)
+    }
+
     fn history(&self) -> usize {
         self.history.0
     }

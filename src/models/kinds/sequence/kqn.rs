@@ -8,6 +8,7 @@ use crate::config::{Count, Fraction};
 use crate::dataset::Sizes;
 use crate::models::footprint::Footprint;
 use crate::models::registry::register;
+use crate::models::search_space::SearchSpace;
 use crate::models::support::sequence::{
     Candidates, InteractionEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
 };
@@ -45,6 +46,10 @@ struct KqnNetwork {
 }
 
 impl SequenceModel for Kqn {
+    fn search_space(&self) -> SearchSpace {
+        SearchSpace::network(256)
+    }
+
     fn history(&self) -> usize {
         self.history.0
     }

@@ -14,6 +14,7 @@ use crate::dataset::{Question, Sizes, Split};
 use crate::models::api::Needs;
 use crate::models::footprint::Footprint;
 use crate::models::registry::register;
+use crate::models::search_space::SearchSpace;
 use crate::models::support::sequence::{
     Candidates, ItemEmbedding, SequenceBatch, SequenceModel, SequenceNetwork, log2_bins,
     network_needs,
@@ -75,6 +76,10 @@ struct LpktNetwork {
 }
 
 impl SequenceModel for Lpkt {
+    fn search_space(&self) -> SearchSpace {
+        SearchSpace::network(128).with_item_l2().log("model.gamma", 0.003..=0.1)
+    }
+
     fn history(&self) -> usize {
         self.history.0
     }

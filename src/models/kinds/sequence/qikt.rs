@@ -12,6 +12,7 @@ use crate::dataset::Sizes;
 use crate::models::api::Needs;
 use crate::models::footprint::Footprint;
 use crate::models::registry::register;
+use crate::models::search_space::SearchSpace;
 use crate::models::support::sequence::{
     Candidates, ItemEmbedding, SequenceBatch, SequenceModel, SequenceNetwork, network_needs,
 };
@@ -83,6 +84,10 @@ struct QiktNetwork {
 }
 
 impl SequenceModel for Qikt {
+    fn search_space(&self) -> SearchSpace {
+        SearchSpace::network(256).with_item_l2().uniform("model.score_loss", 0.0..=2.0)
+    }
+
     fn history(&self) -> usize {
         self.history.0
     }

@@ -8,10 +8,13 @@ use tch::{Tensor, nn};
 
 use crate::config::{Count, Fraction, NonNegative};
 use crate::dataset::Sizes;
+use crate::models::api::Needs;
 use crate::models::footprint::Footprint;
 use crate::models::registry::register;
+use crate::models::search_space::SearchSpace;
 use crate::models::support::sequence::{
     Candidates, ItemEmbedding, RaschEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
+    network_needs,
 };
 use crate::nn::Upload;
 use crate::nn::layers::{Embedding, PackedChains, dropout, linear, lookup};
@@ -138,8 +141,17 @@ struct RektNetwork {
 }
 
 impl SequenceModel for Rekt {
+    fn search_space(&self) -> SearchSpace {
+        SearchSpace::network(256).with_item_l2()
+    }
+
     fn history(&self) -> usize {
         self.history.0
+    }
+
+    /// It learns an embedding for each gap that a window can hold.
+    fn needs(&self) -> Needs {
+        Needs { any_window: false, ..network_needs() }
     }
 
     fn footprint(&self) -> Footprint {

@@ -6,10 +6,12 @@ use tch::{Tensor, nn};
 
 use crate::config::{Count, Fraction};
 use crate::dataset::Sizes;
+use crate::models::api::Needs;
 use crate::models::footprint::Footprint;
 use crate::models::registry::register;
+use crate::models::search_space::SearchSpace;
 use crate::models::support::sequence::{
-    InteractionEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
+    InteractionEmbedding, SequenceBatch, SequenceModel, SequenceNetwork, network_needs,
 };
 use crate::nn::Phase;
 use crate::nn::layers::{
@@ -56,8 +58,17 @@ struct SaktNetwork {
 }
 
 impl SequenceModel for Sakt {
+    fn search_space(&self) -> SearchSpace {
+        SearchSpace::transformer(256, 4)
+    }
+
     fn history(&self) -> usize {
         self.history.0
+    }
+
+    /// It learns an embedding for each position in a window.
+    fn needs(&self) -> Needs {
+        Needs { any_window: false, ..network_needs() }
     }
 
     fn footprint(&self) -> Footprint {

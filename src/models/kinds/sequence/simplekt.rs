@@ -8,6 +8,7 @@ use crate::config::{Count, Fraction, NonNegative};
 use crate::dataset::Sizes;
 use crate::models::footprint::Footprint;
 use crate::models::registry::register;
+use crate::models::search_space::SearchSpace;
 use crate::models::support::sequence::{
     Difficulty, ItemEmbedding, RaschEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
 };
@@ -65,6 +66,12 @@ pub struct SimpleKtNetwork {
 }
 
 impl SequenceModel for SimpleKt {
+    fn search_space(&self) -> SearchSpace {
+        SearchSpace::transformer(256, 4)
+            .with_item_l2()
+            .choices("model.difficulty", ["scalar", "vector"])
+    }
+
     fn history(&self) -> usize {
         self.history.0
     }

@@ -12,6 +12,7 @@ use crate::config::{Count, Fraction, NonNegative};
 use crate::dataset::Sizes;
 use crate::models::footprint::Footprint;
 use crate::models::registry::register;
+use crate::models::search_space::SearchSpace;
 use crate::models::support::sequence::{Difficulty, SequenceModel, SequenceNetwork};
 use crate::nn::kernels::Weighting;
 use crate::nn::{Train, layers};
@@ -49,6 +50,13 @@ impl Default for SparseKt {
 }
 
 impl SequenceModel for SparseKt {
+    fn search_space(&self) -> SearchSpace {
+        SearchSpace::transformer(256, 4)
+            .with_item_l2()
+            .choices("model.difficulty", ["scalar", "vector"])
+            .choices("model.top_k", [2, 5, 10, 20])
+    }
+
     fn history(&self) -> usize {
         self.history.0
     }

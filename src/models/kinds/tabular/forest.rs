@@ -11,6 +11,7 @@ use crate::config::{Count, Share};
 use crate::models::api::{Fit, FitMethod, Model, Needs, Predictor, Saved};
 use crate::models::parameters::Parameters;
 use crate::models::registry::register;
+use crate::models::search_space::SearchSpace;
 use crate::models::support::tabular::{FeatureContext, FeatureSpec};
 use crate::models::support::trees::{self, Booster, DMatrix};
 
@@ -48,6 +49,14 @@ impl Default for Forest {
 }
 
 impl Model for Forest {
+    fn search_space(&self) -> SearchSpace {
+        SearchSpace::default()
+            .choices("model.depth", [6, 9, 12, 16, 24])
+            .log("model.min_leaf", 1.0..=300.0)
+            .uniform("model.row_share", 0.5..=1.0)
+            .uniform("model.feature_share", 0.1..=1.0)
+    }
+
     fn needs(&self) -> Needs {
         Needs { xgboost: true, ..self.context.needs(FitMethod::Solver) }
     }
@@ -76,7 +85,7 @@ impl Model for Forest {
             ],
         )?;
         booster.update(0, &train)?;
-        booster.save(1, fit.folder)
+        booster.save(1, self.trees.0, fit)
     }
 
     fn load(&self, saved: &Saved) -> Result<Box<dyn Predictor + '_>> {

@@ -11,6 +11,7 @@ use crate::models::api::{Fit, FitMethod, Model, Needs, Predictor, Saved, predict
 use crate::models::kept_loss::KeptLoss;
 use crate::models::parameters::{Parameters, Subject};
 use crate::models::registry::register;
+use crate::models::search_space::SearchSpace;
 use crate::models::support::tabular::{FeatureContext, FeatureSpec, FeatureTable};
 use crate::nn::Monitor;
 use crate::nn::layers::{binary_losses, to_vec};
@@ -96,7 +97,7 @@ impl Problem<'_> {
     fn solve_with_best_penalty(&self, fit: &Fit, val: &FeatureTable) -> Result<Tensor> {
         let rows = fit.sample(fit.val());
         let (mut best, mut best_loss) = (self.prior.copy(), f64::INFINITY);
-        for l2 in PENALTIES {
+        for l2 in fit.fixed.l2.map_or(PENALTIES.into(), |l2| vec![l2]) {
             let weights = self.solve(l2, &best)?;
             let chunk_loss = |rows: &[usize]| {
                 let logits = design_matrix(val, rows).mv(&weights);
@@ -110,6 +111,7 @@ impl Problem<'_> {
                 break;
             }
             (best, best_loss) = (weights, loss);
+            fit.record.borrow_mut().choices.l2 = Some(l2);
         }
         fit.kept.get_or_init(|| KeptLoss { loss: best_loss, rows });
         Ok(best)
@@ -117,6 +119,10 @@ impl Problem<'_> {
 }
 
 impl Model for Logistic {
+    fn search_space(&self) -> SearchSpace {
+        SearchSpace::default().log("model.l2", 0.1..=1e5)
+    }
+
     fn format(&self) -> u32 {
         2
     }
@@ -138,6 +144,7 @@ impl Model for Logistic {
                 problem.solve_with_best_penalty(fit, &spec.table(fit.val())?)?
             }
         };
+        fit.record.borrow_mut().add_parameters(weights.numel());
         Column::<f64>::save(&Vec::try_from(weights)?, &fit.folder.join(WEIGHTS_FILE))
     }
 

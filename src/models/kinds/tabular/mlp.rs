@@ -14,9 +14,11 @@ use crate::models::api::{Fit, FitMethod, Model, Needs, Predictor, Saved, predict
 use crate::models::footprint::Footprint;
 use crate::models::parameters::Parameters;
 use crate::models::registry::register;
+use crate::models::search_space::SearchSpace;
 use crate::models::support::embedding_tables::add_embeddings;
 use crate::models::support::network::{self, trainer};
 use crate::models::support::tabular::{FeatureContext, FeatureSpec, FeatureTable};
+use crate::models::support::warm_start::{NamedParts, warm_start};
 use crate::nn::Upload;
 use crate::nn::layers::{self, Bags, Embedding, Readout, linear};
 use crate::nn::{Phase, Train, batching, load_weights};
@@ -102,12 +104,16 @@ impl MlpNetwork {
 }
 
 impl Model for Mlp {
+    fn search_space(&self) -> SearchSpace {
+        SearchSpace::network(1024).choices("model.embedding", [16, 64, 250, 512])
+    }
+
     fn format(&self) -> u32 {
         2
     }
 
     fn needs(&self) -> Needs {
-        self.context.needs(FitMethod::Network)
+        Needs { warm_start: true, ..self.context.needs(FitMethod::Network) }
     }
 
     fn train_defaults(&self) -> Train {
@@ -136,6 +142,7 @@ impl Model for Mlp {
         let (train, val) = (spec.table(fit.train())?, spec.table(fit.val())?);
         let vars = trainer(fit).variables();
         let network = MlpNetwork::new(self, &vars.root(), fit.train().split.known, spec.width());
+        warm_start(fit, &vars, NamedParts { items_file: None, feature_layers: &["hidden"] })?;
         network::train(
             fit,
             &vars,

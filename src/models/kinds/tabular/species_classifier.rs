@@ -14,6 +14,7 @@ use crate::models::api::{
 use crate::models::footprint::Footprint;
 use crate::models::kept_loss::LossRange;
 use crate::models::registry::register;
+use crate::models::search_space::SearchSpace;
 use crate::models::support::network::{self, trainer};
 use crate::models::support::tabular::{FeatureContext, FeatureSpec, FeatureTable};
 use crate::nn::Upload;
@@ -129,6 +130,10 @@ impl SpeciesClassifier {
 }
 
 impl Model for SpeciesClassifier {
+    fn search_space(&self) -> SearchSpace {
+        SearchSpace::network(1024)
+    }
+
     fn format(&self) -> u32 {
         2
     }

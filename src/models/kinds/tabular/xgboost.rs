@@ -8,6 +8,7 @@ use crate::config::{Count, NonNegative, Share};
 use crate::models::api::{Fit, FitMethod, Model, Needs, Predictor, Saved};
 use crate::models::parameters::Parameters;
 use crate::models::registry::register;
+use crate::models::search_space::SearchSpace;
 use crate::models::support::tabular::{FeatureContext, FeatureSpec};
 use crate::models::support::trees::{self, Boosting};
 use crate::nn::Curve;
@@ -55,6 +56,16 @@ impl Default for XgBoost {
 }
 
 impl Model for XgBoost {
+    fn search_space(&self) -> SearchSpace {
+        SearchSpace::default()
+            .choices("model.depth", 2..=10)
+            .log("model.eta", 0.01..=0.3)
+            .log("model.min_child_weight", 1.0..=300.0)
+            .log("model.l2", 0.1..=300.0)
+            .uniform("model.row_share", 0.5..=1.0)
+            .uniform("model.feature_share", 0.1..=1.0)
+    }
+
     fn format(&self) -> u32 {
         2
     }

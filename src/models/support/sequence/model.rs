@@ -13,9 +13,11 @@ use crate::json;
 use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Predictor, Saved, predictor};
 use crate::models::footprint::Footprint;
 use crate::models::parameters::Parameters;
+use crate::models::search_space::SearchSpace;
 use crate::models::support::embedding_tables::add_embeddings;
 use crate::models::support::network::trainer;
 use crate::models::support::tabular::FeatureSpec;
+use crate::models::support::warm_start::{NamedParts, warm_start};
 use crate::nn::{Phase, Train, load_weights};
 
 const REPEATED_ITEMS: &str = "repeated_items";
@@ -28,6 +30,8 @@ pub trait SequenceModel {
     fn history(&self) -> usize;
 
     fn footprint(&self) -> Footprint;
+
+    fn search_space(&self) -> SearchSpace;
 
     /// `sizes.items` counts only the items that repeat in training.
     fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork>;
@@ -76,7 +80,13 @@ pub trait SequenceNetwork {
 
 /// What every sequence network needs.
 pub fn network_needs() -> Needs {
-    Needs { members: true, candidates: true, ..FitMethod::Network.into() }
+    Needs {
+        members: true,
+        candidates: true,
+        any_window: true,
+        warm_start: true,
+        ..FitMethod::Network.into()
+    }
 }
 
 impl<S: SequenceModel> Model for S {
@@ -86,6 +96,10 @@ impl<S: SequenceModel> Model for S {
 
     fn train_defaults(&self) -> Train {
         SequenceModel::train_defaults(self)
+    }
+
+    fn search_space(&self) -> SearchSpace {
+        SequenceModel::search_space(self)
     }
 
     fn footprint(&self) -> Option<Footprint> {
@@ -111,6 +125,11 @@ impl<S: SequenceModel> Model for S {
         let vars = trainer(fit).variables();
         let sizes = Sizes { items: encoders.items.len(), ..fit.train().split.known };
         let network = self.network(&vars.root(), sizes);
+        warm_start(
+            fit,
+            &vars,
+            NamedParts { items_file: Some(REPEATED_ITEMS), feature_layers: &[] },
+        )?;
         let data = [encoders.data(fit.train())?, encoders.data(fit.val())?];
         let penalty = ItemPenalty::new(&fit.train().split, &encoders.items, vars.device());
         windows::train(fit, &vars, self.history(), data.each_ref(), |batch, phase| match phase {

@@ -97,7 +97,8 @@ impl Booster {
 
     /// Each input's share of the total gain of the splits, the largest first.
     pub fn importances(&self, spec: &FeatureSpec) -> Result<Parameters> {
-        let (names, gains) = (spec.names(), self.total_gains(spec.width())?);
+        let (names, mut gains) = (spec.names(), vec![0.0; spec.width()]);
+        self.input_scores("total_gain")?.into_iter().for_each(|(input, gain)| gains[input] = gain);
         let total = gains.iter().sum::<f64>().max(f64::MIN_POSITIVE);
         let shares = gains.iter().map(|gain| [gain / total]);
         let mut rows = Vec::from_iter(names.iter().map(String::as_str).zip(shares));
@@ -105,9 +106,10 @@ impl Booster {
         Ok(Parameters::default().with(Subject::Feature, ["importance"], rows))
     }
 
-    /// For each of the `inputs` inputs, the total gain of the splits on it.
-    fn total_gains(&self, inputs: usize) -> Result<Vec<f64>> {
-        let config = cr#"{"importance_type": "total_gain", "feature_map": ""}"#;
+    /// XGBoost's importance of this type, for each input that any split is on.
+    fn input_scores(&self, importance: &str) -> Result<Vec<(usize, f64)>> {
+        let config =
+            CString::new(format!(r#"{{"importance_type": "{importance}", "feature_map": ""}}"#))?;
         let (mut count, mut names, mut scores) = (0, ptr::null(), ptr::null());
         // SAFETY: the handle is live, and the config outlasts the call.
         check(unsafe {
@@ -121,21 +123,22 @@ impl Booster {
                 &mut scores,
             )
         })?;
-        let mut gains = vec![0.0; inputs];
-        for index in 0..count as usize {
+        let score = |index| {
             // SAFETY: both arrays have `count` entries, and stay valid until this thread's next call.
             let (name, score) = unsafe { (CStr::from_ptr(*names.add(index)), *scores.add(index)) };
-            gains[name.to_str()?.trim_start_matches('f').parse::<usize>()?] = score.into();
-        }
-        Ok(gains)
+            Ok((name.to_str()?.trim_start_matches('f').parse()?, score.into()))
+        };
+        (0..count as usize).map(score).collect()
     }
 
-    /// Saves the trees of the first `rounds` rounds.
-    pub fn save(&self, rounds: usize, folder: &Path) -> Result<()> {
+    /// Saves the first `rounds` rounds. Their thresholds and leaves count as parameters.
+    pub fn save(&self, rounds: usize, trees_per_round: usize, fit: &Fit) -> Result<()> {
         let mut handle = ptr::null_mut();
         // SAFETY: the handle is live.
         check(unsafe { XGBoosterSlice(self.0, 0, rounds as c_int, 1, &mut handle) })?;
-        let (sliced, path) = (Self(handle), c_path(folder)?);
+        let (sliced, path) = (Self(handle), c_path(fit.folder)?);
+        let splits: f64 = sliced.input_scores("weight")?.iter().map(|(_, count)| count).sum();
+        fit.record.borrow_mut().add_parameters(2 * splits as usize + rounds * trees_per_round);
         // SAFETY: the slice is live, and the path outlasts the call.
         check(unsafe { XGBoosterSaveModel(sliced.0, path.as_ptr()) })
     }

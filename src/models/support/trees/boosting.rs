@@ -49,21 +49,24 @@ impl Boosting {
             ],
         )?;
 
-        let (mut stopping, mut best) = (EarlyStopping::new(self.patience), 1);
-        for trees in 1..=self.trees {
-            fit.monitor.progress(trees, self.trees);
+        let (mut stopping, mut best) = (EarlyStopping::new(self.patience), (1, f64::MAX));
+        let most = fit.fixed.trees.unwrap_or(self.trees);
+        for trees in 1..=most {
+            fit.monitor.progress(trees, most);
             booster.update(trees - 1, &train)?;
             let pairs = booster.probabilities(&val)?.into_iter().zip(&labels);
             let loss: f64 =
                 pairs.map(|(p, y)| -f64::from(1.0 - (p - y).abs()).max(1e-7).ln()).sum();
             on_tree(trees, loss / labels.len() as f64);
-            match stopping.update(loss) {
-                StoppingDecision::Best => best = trees,
+            match stopping.update(fit.fixed.trees.map_or(loss, |_| -(trees as f64))) {
+                StoppingDecision::Best => best = (trees, loss),
                 StoppingDecision::Continue => {}
                 StoppingDecision::Stop => break,
             }
         }
-        booster.save(best, fit.folder)?;
-        Ok(KeptLoss { loss: stopping.best() / labels.len() as f64, rows: val_rows.to_vec() })
+        let (trees, loss) = best;
+        booster.save(trees, 1, fit)?;
+        fit.record.borrow_mut().choices.trees = Some(trees);
+        Ok(KeptLoss { loss: loss / labels.len() as f64, rows: val_rows.to_vec() })
     }
 }

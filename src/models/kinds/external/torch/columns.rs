@@ -94,12 +94,24 @@ impl BatchEncoder {
         json::read(&folder.join(Self::FILE))
     }
 
-    /// The module's `sizes`, with the name of each embedding row from the model in `folder`.
+    /// The name of each row that one of the sizes counts, in the model in `folder`.
+    pub fn row_names(&self, folder: &Path) -> Result<[(&'static str, Value); 4]> {
+        let names = Vocabulary::open(&folder.join(TRAINING_DIR))?;
+        let items = self.items.iter().map(|&item| names.items.get(item as usize)).collect();
+        let tables = [
+            ("concepts", names.concepts),
+            ("items", items),
+            ("options", names.options),
+            ("categories", names.tags),
+        ];
+        Ok(tables.map(|(size, names)| (size, iter::once("").chain(names.iter()).collect())))
+    }
+
+    /// The module's `sizes`, with the names of the concepts and the items.
     pub fn named_sizes(&self, folder: &Path) -> Result<Value> {
-        let (names, mut sizes) = (Vocabulary::open(&folder.join(TRAINING_DIR))?, json!(self.sizes));
-        let items = self.items.iter().map(|&item| names.items.get(item as usize));
-        sizes["item_names"] = iter::once("").chain(items).collect();
-        sizes["concept_names"] = iter::once("").chain(names.concepts.iter()).collect();
+        let ([(_, concepts), (_, items), ..], mut sizes) =
+            (self.row_names(folder)?, json!(self.sizes));
+        (sizes["item_names"], sizes["concept_names"]) = (items, concepts);
         Ok(sizes)
     }
 

@@ -15,6 +15,7 @@ use serde_json::{Map, Value, json};
 use tch::{Kind, Tensor};
 
 use super::python::Python;
+use crate::engine::charge_program;
 use crate::error::bad_input;
 use crate::observe::Process;
 
@@ -86,7 +87,10 @@ impl Harness {
             if !matches!(self.channel.borrow_mut().read_line(&mut line), Ok(1..)) {
                 bail!("Python ended while it ran the module ({})", self.process.wait());
             }
-            match serde_json::from_str(&line).context("cannot read Python's reply")? {
+            let (reply, cpu_seconds, memory) =
+                serde_json::from_str(&line).context("cannot read Python's reply")?;
+            charge_program(cpu_seconds, memory);
+            match reply {
                 Reply::Ok(value) => return Ok(value),
                 Reply::Wants(index) => self.write(&share(index)?),
                 Reply::ConfigError(message) => return Err(bad_input!("{message}")),

@@ -1,5 +1,6 @@
 //! The settings of a `torch` model, and how it is fitted and loaded.
 
+use std::iter::zip;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::Result;
@@ -9,7 +10,7 @@ use serde_json::{Map, Value, json};
 
 use super::columns::BatchEncoder;
 use super::harness::Harness;
-use super::network::{TorchNetwork, Training};
+use super::network::{TorchNetwork, Training, WEIGHTS_FILE};
 use super::python::{Purpose, Python};
 use crate::config::{Count, Document, Limit};
 use crate::json;
@@ -17,6 +18,7 @@ use crate::models::api::{Fit, FitMethod, Model, Needs, Predictor, Saved, SmokeTe
 use crate::models::interpreter::Interpreter;
 use crate::models::kept_loss::LossRange;
 use crate::models::registry::register;
+use crate::models::search_space::SearchSpace;
 use crate::models::sources::Sources;
 use crate::models::support::network::trainer;
 use crate::models::support::sequence;
@@ -94,7 +96,7 @@ impl TorchModel {
         let harness = Harness::start(&Python { interpreter, device, observer, purpose })?;
         let module = self.module_spec(folder, source_dir, &encoder, seed)?;
         harness.call::<()>("start", json!({ "module": module, "train": train }))?;
-        Ok(TorchNetwork::new(harness, encoder))
+        Ok(TorchNetwork::new(harness, encoder, self.history.0))
     }
 
     /// Builds the module, and lets it set itself up on batches that have each training row once.
@@ -118,6 +120,15 @@ impl TorchModel {
         let batches = batching::histories(data.split, self.history.0, &once, Phase::Training, rng);
         let arguments = json!({ "path": path::absolute(folder.join(ATTRIBUTES_FILE))? });
         network.call_with_batches("set_up", arguments, &data, &batches)?;
+        if let Some(init) = fit.init {
+            let names =
+                zip(BatchEncoder::load(init)?.row_names(init)?, network.encoder.row_names(folder)?);
+            let names =
+                Value::from_iter(names.map(|((size, old), (_, new))| (size, json!([old, new]))));
+            let arguments =
+                json!({ "path": path::absolute(init.join(WEIGHTS_FILE))?, "names": names });
+            network.call_with_batches("warm_start", arguments, &data, &batches)?;
+        }
         drop(data);
         Ok(network)
     }
@@ -152,6 +163,10 @@ struct StartContext<'a> {
 }
 
 impl Model for TorchModel {
+    fn search_space(&self) -> SearchSpace {
+        SearchSpace::training()
+    }
+
     fn format(&self) -> u32 {
         2
     }
@@ -164,6 +179,8 @@ impl Model for TorchModel {
             vectors: true,
             vectors_optional: true,
             members: true,
+            any_window: true,
+            warm_start: true,
             python: true,
             ..FitMethod::Network.into()
         }
@@ -226,7 +243,7 @@ impl Model for TorchModel {
         let network = &self.start_training(fit)?;
         let mut training = Training::new(network, fit)?;
         let kept = trainer(fit).run(&mut training, |phase, rng| self.batches(fit, phase, rng))?;
-        fit.keep(kept);
+        fit.keep(kept, network.harness.call("count_parameters", json!({}))?);
         Ok(())
     }
 

@@ -30,6 +30,8 @@ const CALIBRATION_BATCHES: usize = 100;
 pub struct TorchNetwork {
     pub harness: Harness,
     pub encoder: BatchEncoder,
+    /// The window of its predictions.
+    history: usize,
     /// How many batches to send at once. It follows their speed, and changes no result.
     queue_length: Cell<usize>,
 }
@@ -44,8 +46,8 @@ pub struct Outputs {
 }
 
 impl TorchNetwork {
-    pub fn new(harness: Harness, encoder: BatchEncoder) -> Self {
-        Self { harness, encoder, queue_length: Cell::new(1) }
+    pub fn new(harness: Harness, encoder: BatchEncoder, history: usize) -> Self {
+        Self { harness, encoder, history, queue_length: Cell::new(1) }
     }
 
     /// Shares one batch with the process, and returns the `columns` argument that describes it.
@@ -99,7 +101,7 @@ impl TorchNetwork {
 impl Predictor for TorchNetwork {
     fn predict(&self, input: &ModelInput) -> Result<Prediction> {
         let (data, split) = (&self.encoder.data(input)?, &input.split);
-        let history = self.encoder.sizes.history;
+        let history = self.history;
         let sample = batching::windows(split, history).into_iter().take(2);
         let picks = self.outputs(data, &Vec::from_iter(sample))?.picks;
         let width = if picks { split.layout.width } else { 1 };

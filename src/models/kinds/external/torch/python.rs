@@ -28,9 +28,10 @@ use crate::observe::{Observer, Process};
 
 pub const MODULE_SOURCE: &str = include_str!("python/cb_module.py");
 /// Each imports only earlier ones.
-const SOURCES: [(&str, &str); 4] = [
+const SOURCES: [(&str, &str); 5] = [
     ("cb_module", MODULE_SOURCE),
     ("cb_optimiser", include_str!("python/cb_optimiser.py")),
+    ("cb_warm_start", include_str!("python/cb_warm_start.py")),
     ("cb_session", include_str!("python/cb_session.py")),
     ("cb_fork_server", include_str!("python/cb_fork_server.py")),
 ];
@@ -84,7 +85,7 @@ impl Python<'_> {
     fn spawn(&self, memory: &File) -> Result<(Process, BufReader<UnixStream>)> {
         let (channel, other_end) = UnixStream::pair()?;
         let shared = [other_end.as_raw_fd(), memory.as_raw_fd()];
-        let mut command = self.command(&SOURCES[..3]);
+        let mut command = self.command(&SOURCES[..4]);
         command.args(shared.map(|descriptor| descriptor.to_string()));
         // SAFETY: between fork and exec this makes only system calls, on descriptors that are open.
         unsafe {

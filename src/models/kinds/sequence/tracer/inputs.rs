@@ -15,7 +15,7 @@ use crate::models::support::sequence::{self, SequenceData};
 use crate::models::support::tabular::FeatureSpec;
 
 const OPTION_RANGES_FILE: &str = "option_ranges.json";
-const ITEMS_FILE: &str = "embedded_items";
+pub const ITEMS_FILE: &str = "embedded_items";
 /// An item with fewer training rows has no embedding: its count features say all that is known.
 const MIN_ITEM_ROWS: u32 = 10;
 /// Every training step updates every embedding, so their number is bounded.

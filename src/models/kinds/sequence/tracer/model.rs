@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use tch::Device;
 
 use super::components::{Components, TracerComponent};
-use super::inputs::TracerEncoders;
+use super::inputs::{ITEMS_FILE, TracerEncoders};
 use super::network::{TracerConfig, TracerNetwork};
 use super::trees::{self, BlendedTrees};
 use crate::config::{Count, Fraction, NonNegative, Positive};
@@ -16,9 +16,11 @@ use crate::models::api::{Fit, FitMethod, Model, Needs, Predictor, Saved, predict
 use crate::models::footprint::Footprint;
 use crate::models::parameters::Parameters;
 use crate::models::registry::register;
+use crate::models::search_space::SearchSpace;
 use crate::models::support::embedding_tables::add_embeddings;
 use crate::models::support::network::trainer;
 use crate::models::support::sequence::{self, Candidates, ItemPenalty, SequenceData};
+use crate::models::support::warm_start::{NamedParts, warm_start};
 use crate::nn::{Phase, Train, load_weights};
 
 register!("tracer" => Tracer);
@@ -132,6 +134,10 @@ impl HeadOutputs {
 }
 
 impl Model for Tracer {
+    fn search_space(&self) -> SearchSpace {
+        SearchSpace::network(256).with_item_l2()
+    }
+
     fn format(&self) -> u32 {
         3
     }
@@ -145,6 +151,8 @@ impl Model for Tracer {
             vectors_optional: true,
             members: true,
             candidates: true,
+            any_window: true,
+            warm_start: true,
             xgboost: self.has(TracerComponent::Trees),
             ..FitMethod::Network.into()
         }
@@ -180,6 +188,9 @@ impl Model for Tracer {
         let val = encoders.held_out_data(fit.val(), fit.folder, fit.folder)?;
         let vars = trainer(fit).variables();
         let network = TracerNetwork::new(&vars.root(), &config);
+        let parts =
+            NamedParts { items_file: Some(ITEMS_FILE), feature_layers: &["features", "direct"] };
+        warm_start(fit, &vars, parts)?;
         let penalty = ItemPenalty::new(train.split, train.items, vars.device());
         sequence::train(fit, &vars, self.history.0, [&train, &val], |batch, phase| {
             network.loss(batch, &penalty, phase)

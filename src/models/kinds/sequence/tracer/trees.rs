@@ -69,10 +69,13 @@ impl BlendedTrees {
             };
             (blend, val_rows.iter().map(row_loss).sum::<f64>() / val_rows.len() as f64)
         };
-        let blends = (0..=10_u8).map(|tenths| Blend { weight: f32::from(tenths) / 10.0 });
-        let best = blends.map(with_loss).min_by(|(_, a), (_, b)| a.total_cmp(b));
+        let weights = (0..=10_u8).map(|tenths| fit.fixed.blend.unwrap_or(f32::from(tenths) / 10.0));
+        let best = weights
+            .map(|weight| with_loss(Blend { weight }))
+            .min_by(|(_, a), (_, b)| a.total_cmp(b));
         let (blend, loss) = best.expect("there are eleven weights");
         fit.monitor.log(format!("the trees have weight {}, for a loss of {loss:.5}", blend.weight));
+        fit.record.borrow_mut().choices.blend = Some(blend.weight);
         json::write(&fit.folder.join(BLEND_FILE), &blend)
     }
 

@@ -1,6 +1,7 @@
 """Runs a user's PyTorch module for cb, which makes the batches and decides when to stop.
 
-A request is a line of JSON on a socket that names a method of `Session`, and so is its reply.
+A request is a line of JSON on a socket that names a method of `Session`, and so is its reply,
+which also has the CPU time since the last one and the growth of the memory.
 Tensors and other bytes are in a memory file that both processes hold.
 """
 
@@ -13,16 +14,19 @@ import io
 import json
 import mmap
 import re
+import resource
 import signal
 import socket
 import sys
 import sysconfig
+import time
 import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import cb_module
+import cb_warm_start
 import torch
 from cb_module import Batch, Columns, ConfigError, OutputError
 from cb_optimiser import Average, Recipe
@@ -37,6 +41,10 @@ def is_local(file: str) -> bool:
     path = Path(file).absolute()
     is_installed = any(part in ("site-packages", "dist-packages") for part in path.parts)
     return not is_installed and not path.is_relative_to(STANDARD_LIBRARY) and path.is_file()
+
+
+def peak_memory() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
 
 
 def describe(value: Any) -> str:
@@ -75,6 +83,7 @@ class Session:
         self.memory = memory
         self.mapped = mmap.mmap(memory, 0)
         self.steps = 0
+        self.cpu_seconds, self.initial_memory = time.process_time(), peak_memory()
 
     def serve(self) -> None:
         for line in self.requests:
@@ -89,7 +98,9 @@ class Session:
                 self.reply(exception=user_traceback(error))
 
     def reply(self, **message: Any) -> None:
-        self.channel.sendall(json.dumps(message).encode() + b"\n")
+        before, self.cpu_seconds = self.cpu_seconds, time.process_time()
+        usage = self.cpu_seconds - before, peak_memory() - self.initial_memory
+        self.channel.sendall(json.dumps([message, *usage]).encode() + b"\n")
 
     def start(self, module: dict[str, Any], train: dict[str, Any]) -> None:
         sys.dont_write_bytecode = True
@@ -101,8 +112,10 @@ class Session:
                 raise ConfigError("this job needs a GPU, but PyTorch finds none")
             # TF32 moves probabilities by enough for the audit to suspect a leak.
             torch.backends.cudnn.allow_tf32 = False
-        self.network = cb_module.build(module, self.device)
+        self.spec, self.network = module, cb_module.build(module, self.device)
         self.average = Average(self.network, train["averaging"])
+        # The user's imports are start-up, and no part of the model's cost.
+        self.cpu_seconds = time.process_time()
 
     def batch(self, columns: Columns) -> Batch:
         if len(self.mapped) < self.mapped.size():
@@ -121,6 +134,13 @@ class Session:
             setup(Batches(batches, self.fetch))
         state.save(path)
         self.network.to(self.device)
+
+    def warm_start(self, batches: int, path: str, names: dict[str, list[list[str]]]) -> None:
+        saved, sample = torch.load(path, self.device, weights_only=True), Batches(batches, self.fetch)
+        cb_warm_start.start_from(self.network, self.spec, saved, names, lambda: sample[0])
+
+    def count_parameters(self) -> int:
+        return sum(weight.numel() for weight in self.network.parameters() if weight.requires_grad)
 
     def logits(self, batch: Batch) -> Tensor:
         """[batch, time], or [batch, time, options] with -inf for the options that are not shown."""
