@@ -51,7 +51,7 @@ fn scored_rows(project: &Project, file: &str) -> Vec<(String, String)> {
     rows.filter(|(_, scored)| scored == "true").map(|(row, _)| row).collect()
 }
 
-fn recompute(metric: &str, rows: &[Predicted]) -> f64 {
+pub fn recompute(metric: &str, rows: &[Predicted]) -> f64 {
     let mean = |of: &dyn Fn(f64, f64) -> f64| {
         let values = rows.iter().map(|row| of(row.p_correct.into(), row.correct.into()));
         values.sum::<f64>() / rows.len() as f64

@@ -125,7 +125,7 @@ fn scored_values(project: &Project, flags: &str, column: &str) -> [Vec<String>; 
 }
 
 /// Learner N answers an item on each of 20 days from the Nth of March.
-fn dated() -> Project {
+pub fn dated() -> Project {
     let answer = |l: usize, day: usize| {
         let time = 1_709_251_200 + 86_400 * (l + day);
         format!("{l},k{},q{day},{},{time}\n", day % 10, (l * day) % 3 % 2)

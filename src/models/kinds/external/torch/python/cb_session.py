@@ -136,7 +136,10 @@ class Session:
         self.network.to(self.device)
 
     def warm_start(self, batches: int, path: str, names: dict[str, list[list[str]]]) -> None:
-        saved, sample = torch.load(path, self.device, weights_only=True), Batches(batches, self.fetch)
+        saved, sample = (
+            torch.load(path, self.device, weights_only=True),
+            Batches(batches, self.fetch),
+        )
         cb_warm_start.start_from(self.network, self.spec, saved, names, lambda: sample[0])
 
     def count_parameters(self) -> int:

@@ -85,7 +85,9 @@ def start_from(
     for name in own.keys() & saved.keys():
         target, source, mapping = own[name], saved[name], mappings[name]
         lengths = enumerate(zip(target.shape, source.shape))
-        if target.dim() != source.dim() or any(a != b and at not in mapping for at, (a, b) in lengths):
+        if target.dim() != source.dim() or any(
+            a != b and at not in mapping for at, (a, b) in lengths
+        ):
             shapes = f"{list(source.shape)} for `{name}`, and this module has {list(target.shape)}"
             raise ConfigError(f"`train.init` has the shape {shapes}")
         is_known = torch.ones_like(target, dtype=torch.bool)

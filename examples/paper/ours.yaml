@@ -1,0 +1,1 @@
+model: { kind: torch, module: "model.py:Net" }
