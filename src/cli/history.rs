@@ -55,7 +55,7 @@ fn describe(folder: &Path) -> Result<String> {
 
 fn entry(name: &str, snapshot: &Snapshot) -> String {
     let first = &snapshot.results[0];
-    let chosen = Vec::from_iter(first.metrics.iter().filter_map(Measure::metric));
+    let chosen = Vec::from_iter(first.report.metrics.iter().filter_map(Measure::metric));
     let metrics = if chosen.is_empty() {
         vec![Metric::Auc, Metric::Accuracy, Metric::LogLoss]
     } else {

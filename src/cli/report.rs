@@ -52,7 +52,7 @@ impl Args {
             );
         }
         for source in sources.iter_mut().filter(|_| !self.metrics.is_empty()) {
-            source.results.metrics = self.metrics.clone();
+            source.results.report.metrics = self.metrics.clone();
         }
 
         let (baseline, is_table) = (self.baseline.as_deref(), report::spans_datasets(&sources));

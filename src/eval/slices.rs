@@ -42,7 +42,7 @@ pub struct SliceGroup {
     /// The mean `p_correct`.
     pub predicted_rate: Option<f64>,
     pub metrics: BTreeMap<Metric, f64>,
-    /// The 95% confidence intervals, unless the group has only one learner.
+    /// The 95% confidence intervals, unless the group is too small to show any variance.
     #[serde(default)]
     pub intervals: BTreeMap<Metric, [f64; 2]>,
 }
@@ -149,6 +149,7 @@ impl GroupTotals {
             .filter(|_| self.learners > 1)
             .map(|it| it.margins(&influences, self.learners));
         let intervals = zip(&metrics, margins.unwrap_or_default())
+            .filter(|(_, margin)| *margin > 1e-9)
             .map(|((&metric, &mean), margin)| (metric, metric.interval(mean, margin)));
         SliceGroup {
             name: name.into(),

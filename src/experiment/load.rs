@@ -57,7 +57,7 @@ pub fn load(path: &Path, options: &LoadOptions) -> Result<Vec<Experiment>> {
 
     let listed = ListedDataset::read_all(document, &options.datasets)?;
     let (report_overrides, overrides) = options.split_overrides()?;
-    let metrics = report::metrics(document, &report_overrides)?;
+    let report = report::settings(document, &report_overrides)?;
     let loader = Loader {
         file: &file,
         document,
@@ -79,7 +79,7 @@ pub fn load(path: &Path, options: &LoadOptions) -> Result<Vec<Experiment>> {
         name: name.clone(),
         outline: outline.clone(),
         baseline: baseline.clone(),
-        metrics: metrics.clone(),
+        report: report.clone(),
         dataset,
         runs,
     };
@@ -127,7 +127,7 @@ pub fn from_configs(
         outline: Arc::new(Outline { name: name.clone(), file: own.into(), folder, datasets }),
         name,
         baseline: None,
-        metrics: report::metrics(&document, &report_overrides)?,
+        report: report::settings(&document, &report_overrides)?,
         dataset: None,
         runs: vec![run],
     })

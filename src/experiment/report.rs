@@ -4,8 +4,8 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::config::{self, Document, OneOrMany};
-use crate::report::Measure;
+use crate::config::{self, Count, Document, OneOrMany};
+use crate::report::{Measure, ReportSettings};
 
 const KEY: &str = "report";
 
@@ -15,6 +15,8 @@ pub struct ReportSection {
     /// The columns of every score table, which may be costs too; chosen to suit the data unless set. Mean ranks over data
     /// sets are by the first.
     metrics: Option<OneOrMany<Measure>>,
+    /// The `\textwidth` of your paper in points, at which LaTeX tables are split; 345 unless set.
+    text_width: Option<Count>,
 }
 
 /// Whether a `--set` belongs to this section, and not to the runs.
@@ -22,15 +24,16 @@ pub fn is_override(layer: &Document) -> bool {
     layer.entries().iter().any(|(key, _)| key.split('.').next() == Some(KEY))
 }
 
-/// The metrics that the file or its `overrides` choose, if any.
-pub fn metrics(file: &Document, overrides: &[Document]) -> Result<Vec<Measure>> {
+/// What the file or its `overrides` choose.
+pub fn settings(file: &Document, overrides: &[Document]) -> Result<ReportSettings> {
     let section =
         config::merge([&file.get(KEY).nested(KEY)].into_iter().chain(overrides))?.get(KEY);
-    let Some(OneOrMany(metrics)) = section.extract::<ReportSection>()?.metrics else {
-        return Ok(Vec::new());
-    };
+    let ReportSection { metrics, text_width } = section.extract()?;
+    let (is_set, metrics) = (metrics.is_some(), metrics.map(|list| list.0).unwrap_or_default());
     let repeats = (1..metrics.len()).any(|index| metrics[..index].contains(&metrics[index]));
-    section.get("metrics").require(!metrics.is_empty(), "the list is empty")?;
+    section.get("metrics").require(!is_set || !metrics.is_empty(), "the list is empty")?;
     section.get("metrics").require(!repeats, "a metric is listed twice")?;
-    Ok(metrics)
+    let is_plausible = text_width.is_none_or(|width| (200..=2000).contains(&width.0));
+    section.get("text_width").require(is_plausible, "expected 200 to 2000 points")?;
+    Ok(ReportSettings { metrics, text_width: text_width.map(|width| width.0) })
 }

@@ -9,15 +9,14 @@ use super::outline::{DatasetOutline, Outline};
 use super::search::SweepPlan;
 use crate::data::DataConfig;
 use crate::engine::StepError;
-use crate::report::{Measure, Variant};
+use crate::report::{ReportSettings, Variant};
 
 /// The runs on one data set. A file that lists several data sets, a benchmark, gives one for each.
 pub struct Experiment {
     pub name: String,
     pub outline: Arc<Outline>,
     pub baseline: Option<String>,
-    /// The columns of its tables; empty to leave them to the report.
-    pub metrics: Vec<Measure>,
+    pub report: ReportSettings,
     /// `None` unless it is part of a benchmark.
     pub dataset: Option<BenchmarkDataset>,
     pub runs: Vec<Run>,

@@ -31,6 +31,10 @@ impl Benchmark {
         metrics::for_benchmark(&Vec::from_iter(self.columns.iter().map(|column| &column.results)))
     }
 
+    pub fn text_width(&self) -> Option<usize> {
+        self.columns.iter().find_map(|column| column.results.report.text_width)
+    }
+
     pub fn run_names(&self) -> Vec<&str> {
         let runs = self.columns.iter().flat_map(|column| &column.results.runs);
         distinct(runs.map(|run| run.name.as_str()))

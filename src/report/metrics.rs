@@ -23,7 +23,7 @@ const BENCHMARK: [Metric; 2] = [Metric::Auc, Metric::Accuracy];
 
 /// The columns of the score tables. Classifiers have a table of their own.
 pub fn for_tables(results: &Results) -> Vec<Metric> {
-    let mut chosen = distinct(results.metrics.iter().filter_map(Measure::metric));
+    let mut chosen = distinct(results.report.metrics.iter().filter_map(Measure::metric));
     chosen.retain(|&metric| !metric.is_for_classifiers() && has_score(results, metric));
     if !chosen.is_empty() {
         chosen
@@ -38,7 +38,7 @@ pub fn for_tables(results: &Results) -> Vec<Metric> {
 
 /// The metrics of the paired differences. A menu picks one, so there is room for them all.
 pub fn for_differences(results: &Results) -> Vec<Metric> {
-    let others = Metric::ALL.into_iter().filter(|_| results.metrics.is_empty());
+    let others = Metric::ALL.into_iter().filter(|_| results.report.metrics.is_empty());
     distinct(for_tables(results).into_iter().chain(others))
 }
 
@@ -65,7 +65,7 @@ pub fn warnings(datasets: &[&Results]) -> Vec<String> {
 
 /// The `report.metrics` of the first results that have any.
 fn chosen_in<'a>(datasets: &[&'a Results]) -> &'a [Measure] {
-    let mut lists = datasets.iter().map(|results| &results.metrics[..]);
+    let mut lists = datasets.iter().map(|results| &results.report.metrics[..]);
     lists.find(|list| !list.is_empty()).unwrap_or_default()
 }
 

@@ -33,8 +33,8 @@ pub use names::{UniqueNames, distinct, setting_text};
 pub use output::{Templates, write, write_benchmark};
 pub use results::{
     ANALYSIS_DIR, AuditStatus, Citation, DataInfo, MODELS_DIR, PREDICTIONS_DIR, Provenance,
-    Results, RunBasis, RunResult, RunStatus, SampleResults, SplitCounts, SplitScores, StepTotals,
-    TrialResult, Variant, compare_runs,
+    ReportSettings, Results, RunBasis, RunResult, RunStatus, SampleResults, SplitCounts,
+    SplitScores, StepTotals, TrialResult, Variant, compare_runs,
 };
 pub use saved::{SavedResults, copy_run_files};
 pub use slices::add_slices;

@@ -117,7 +117,12 @@ pub fn write(results: &Results, templates: &Templates, out: &OutputFolder) -> Re
     context.extend(Context::from_serialize(&for_sharing(&details)?)?);
     context.insert("results", &for_sharing(results)?);
     templates.render(&tera, &context, out)?;
-    write_tables(&tera, summary.appendix.iter().chain(&details.slice_tables), out)
+    write_tables(
+        &tera,
+        summary.appendix.iter().chain(&details.slice_tables),
+        results.report.text_width,
+        out,
+    )
 }
 
 /// Writes the files above the data sets' folders.
@@ -134,18 +139,19 @@ pub fn write_benchmark(
     context.insert("benchmark", &serde_json::to_value(manifest)?);
     context.insert("ranks", &for_sharing(&Vec::from_iter(critical_difference(benchmark, out)?))?);
     templates.render(&tera, &context, out)?;
-    write_tables(&tera, sections.appendix.iter(), out)
+    write_tables(&tera, sections.appendix.iter(), benchmark.text_width(), out)
 }
 
 /// Each table comes with the stem of its file's name.
 fn write_tables<'a>(
     tera: &Tera,
     mut tables: impl Iterator<Item = &'a (String, Table)>,
+    text_width: Option<usize>,
     out: &OutputFolder,
 ) -> Result<()> {
     tables.try_for_each(|(stem, table)| {
         let context = Context::from_serialize(&for_sharing(
-            &json!({ "latex": table.layout(), "latex_notes": [] }),
+            &json!({ "latex": table.layout(text_width), "latex_notes": [] }),
         )?)?;
         out.write(
             format!("{TABLES_DIR}/{stem}.tex"),

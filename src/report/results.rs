@@ -32,9 +32,8 @@ pub struct Results {
     /// Why no run could start on that data set.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
-    /// `report.metrics`; empty unless set.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub metrics: Vec<Measure>,
+    #[serde(flatten)]
+    pub report: ReportSettings,
     /// The version of `cb` that wrote it.
     pub version: String,
     pub data: DataInfo,
@@ -43,6 +42,16 @@ pub struct Results {
     pub runs: Vec<RunResult>,
     pub samples: Vec<SampleResults>,
     pub provenance: Provenance,
+}
+
+/// The `report` section.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ReportSettings {
+    /// Empty unless set.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub metrics: Vec<Measure>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text_width: Option<usize>,
 }
 
 /// The runs' scores on the sample of test rows that `eval.max_rows` limited some of them to.
@@ -116,6 +125,11 @@ impl Results {
             Some(dataset) => format!("{} on {dataset}", self.experiment),
             None => self.experiment.clone(),
         }
+    }
+
+    /// A caption, with the data set's name if it has one.
+    pub fn caption(&self, text: &str) -> String {
+        self.dataset.as_ref().map_or(text.into(), |dataset| format!("{text} on {dataset}"))
     }
 
     /// Whether the data is CleverBirds or its simulation, which the report has special words for.

@@ -21,10 +21,11 @@ pub fn terminal_summary(results: &Results) -> String {
         lines.push(format!("\n{}\n{}", table.caption, format_scores(table)));
     }
     let has_several_runs = summary.tables.iter().any(|table| table.rows.len() > 1);
-    let legend = has_several_runs.then(|| match results.metrics.iter().find_map(Measure::metric) {
-        None | Some(Metric::Auc) => LEGEND.to_owned(),
-        Some(_) => format!("{LEGEND}. Rank is by AUC."),
-    });
+    let legend =
+        has_several_runs.then(|| match results.report.metrics.iter().find_map(Measure::metric) {
+            None | Some(Metric::Auc) => LEGEND.to_owned(),
+            Some(_) => format!("{LEGEND}. Rank is by AUC."),
+        });
     let notes = legend.into_iter().chain(summary.one_seed).chain(summary.notes);
     lines.extend(footnotes(notes, &summary.problems, &summary.warnings));
     lines.join("\n")

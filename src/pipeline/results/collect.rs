@@ -118,7 +118,7 @@ fn empty_results(experiment: &Experiment) -> Results {
     Results {
         dataset: experiment.dataset_name().map(str::to_owned),
         baseline: experiment.baseline.clone(),
-        metrics: experiment.metrics.clone(),
+        report: experiment.report.clone(),
         provenance: provenance(experiment),
         ..Results::new(experiment.name.clone())
     }

@@ -68,8 +68,12 @@ pub fn data_info(
         warnings.extend(run.dataset().members_warning(&run.config.model.kind, run.config.needs));
         if let Some(earlier) = run.config.earlier_model() {
             let leaks = earlier.manifest.training.as_ref().map_or(&[][..], |record| &record.leaks);
-            let is_unchecked =
-                earlier.needs.method.reads_train() && Roster::open(earlier.files())?.is_empty();
+            let train = run.dataset().split(SplitName::Train).hash();
+            let is_same_split =
+                earlier.manifest.training.as_ref().is_some_and(|it| it.hash == train);
+            let is_unchecked = !is_same_split
+                && earlier.needs.method.reads_train()
+                && Roster::open(earlier.files())?.is_empty();
             let note = is_unchecked.then(|| {
                 format!("{}: this cache does not know the saved model's training learners, so the audit cannot tell whether any are tested here", listed.name)
             });

@@ -43,22 +43,24 @@ impl<'a> ChartAxis<'a> {
         let (low, high) = if low > high { (0.0, 1.0) } else { (low, high) };
         let margin = ((high - low) * 0.05).max(high.abs() * 1e-3).max(1e-6);
         let mut range = self.range.clone().unwrap_or(low - margin..high + margin);
-        let multiples = |min_step: f64, value: fn(f64) -> f64| {
+        let multiples = |min_step: f64| {
             let least = ((range.end - range.start) / MAX_TICKS).max(min_step);
             let decade = 10_f64.powf(least.log10().floor());
-            let steps = [1.0, 2.0, 5.0].map(|factor| factor * decade).into_iter();
-            let step = steps.into_iter().find(|&step| step >= least).unwrap_or(10.0 * decade);
+            let mut steps = [1.0, 2.0, 5.0].map(|factor| factor * decade).into_iter();
+            let step = steps.find(|&step| step >= least).unwrap_or(10.0 * decade);
+            let digits = (-step.log10() - 1e-9).ceil().max(0.0) as usize;
             let indices =
                 (range.start / step).ceil() as i64..=(range.end / step + 1e-9).floor() as i64;
             indices
-                .map(|index| index as f64 * step)
-                .map(|at| (at, format_number(value(at))))
-                .collect()
+                .map(move |index| index as f64 * step)
+                .map(move |at| (at, format!("{at:.digits$}")))
         };
         let ticks = match &self.ticks {
-            Ticks::Round => multiples(0.0, |at| at),
-            Ticks::Integers => multiples(1.0, |at| at),
-            Ticks::Decades => multiples(1.0, |at| 10_f64.powf(at)),
+            Ticks::Round => multiples(0.0).collect(),
+            Ticks::Integers => multiples(1.0).collect(),
+            Ticks::Decades => {
+                multiples(1.0).map(|(at, _)| (at, format_number(10_f64.powf(at)))).collect()
+            }
             Ticks::At(ticks) => ticks.clone(),
             Ticks::Categories(names) => {
                 range = -0.5..names.len() as f64 - 0.5;

@@ -57,11 +57,12 @@ impl Appendix<'_> {
         cells: impl Fn(&RunResult, &R) -> Vec<ScoreCell>,
     ) -> Table {
         let shared = Protocol::shared(self.runs());
-        let group = |&(heading, results): &(&str, &Results)| {
-            ColumnGroup::new(
-                &Protocol::shared(&results.runs).without(&shared).append_to(heading),
-                columns,
-            )
+        let group = |&(heading, results): &(&str, &Results)| match (
+            Protocol::shared(&results.runs).without(&shared).append_to(heading),
+            columns,
+        ) {
+            (heading, [_]) if !heading.is_empty() => ColumnGroup::new("", [heading]),
+            (heading, _) => ColumnGroup::new(&heading, columns),
         };
         let row = |(run, row): &(&RunResult, R)| {
             let on = |(_, results): &(&str, &Results)| {
@@ -79,7 +80,10 @@ impl Appendix<'_> {
         let mut rows = Vec::from_iter(rows.iter().map(row));
         rows.retain(|row| row.cells.iter().any(|cell| !cell.mean.is_empty()));
         legend.extend(self.simulated.map(Into::into));
-        let caption = shared.append_to(&format!("{caption} of {}", self.title));
+        let caption = match self.datasets[..] {
+            [(_, only)] => shared.append_to(&only.caption(caption)),
+            _ => shared.append_to(caption),
+        };
         Table {
             name: String::new(),
             caption,
@@ -102,7 +106,12 @@ impl Appendix<'_> {
     fn differences(&self) -> Table {
         let has_baseline = self.runs().any(|run| !run.comparisons.versus_baseline.is_empty());
         let baseline = self.datasets.iter().find_map(|(_, results)| results.baseline.as_deref());
-        let reference = baseline.filter(|_| has_baseline).unwrap_or("the best run");
+        let compared = self.runs().flat_map(|run| run.comparisons.versus_baseline.values());
+        let reference = match distinct(compared.map(|it| it.against.as_str()))[..] {
+            [] => "the best run",
+            [only] => only,
+            _ => baseline.unwrap_or("the baseline"),
+        };
         let mut legend = vec![
             format!(
                 "Each is a run's test score minus that of {reference}, with its simultaneous 95% confidence interval."
@@ -136,7 +145,7 @@ impl Appendix<'_> {
             self.metrics.iter().flat_map(|metric| [metric.heading().into(), "p".into()]),
         );
         self.by_dataset(
-            ("Differences", legend),
+            ("Differences in test scores", legend),
             &columns,
             self.distinct_runs(),
             |run, ()| run,
@@ -192,7 +201,7 @@ impl Appendix<'_> {
         }
         Table {
             stub: "Run and setting",
-            ..self.by_dataset(("Settings", legend), &["Value".into()], rows, name, cells)
+            ..self.by_dataset(("Chosen settings", legend), &["Value".into()], rows, name, cells)
         }
     }
 
@@ -220,7 +229,7 @@ impl Appendix<'_> {
         };
         Table {
             name: String::new(),
-            caption: format!("Data of {}", self.title),
+            caption: "Statistics of the data".into(),
             legend: vec!["The counts are over all splits, after any repairs.".into()],
             stub: "Data set",
             groups: vec![ColumnGroup::new(

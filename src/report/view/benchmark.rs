@@ -118,7 +118,7 @@ impl BenchmarkSections {
             problems: problems(&summaries),
             warnings: data_warnings.chain(metrics::warnings(&results)).collect(),
             citations: results.iter().flat_map(|results| results.data.citations.clone()).collect(),
-            latex: paper_table(benchmark, &measures, &tables).layout(),
+            latex: paper_table(benchmark, &measures, &tables).layout(benchmark.text_width()),
             latex_notes,
             simulated,
             tables,
@@ -210,8 +210,7 @@ fn paper_table(benchmark: &Benchmark, measures: &[Measure], matrices: &[Matrix])
             it.metric().and_then(|metric| Improvement::of(&column.ranked_runs(metric), metric))
         })
     });
-    let caption = Protocol::shared(all_runs(benchmark))
-        .append_to(&format!("{}: Test scores", benchmark.name));
+    let caption = Protocol::shared(all_runs(benchmark)).append_to("Test scores");
     paper::table(
         (benchmark.name.clone(), caption),
         benchmark.columns.iter().find_map(|column| column.results.baseline.as_deref()),

@@ -128,7 +128,7 @@ impl DetailSections {
         let notes = Vec::from_iter(simulated.then(|| SIMULATED_NOTICE.to_owned()));
         let slice_tables = by_slice.iter().map(|scores| {
             let stem = stems.reserve(&ascii_slug(&format!("slice {}", scores.slice().name)));
-            (stem, scores.table(&results.title(), &metrics::for_tables(results), &notes))
+            (stem, scores.table(results, &notes))
         });
         let (shared_settings, run_settings) = settings(results);
         Ok(Self {

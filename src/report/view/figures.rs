@@ -54,7 +54,7 @@ pub fn score_charts(
         (!points.is_empty())
             .then(|| gallery.add(metric.name(), &title, point_chart(&axis_title(metric), &points)))
     };
-    if results.is_about_birds() && results.metrics.is_empty() {
+    if results.is_about_birds() && results.report.metrics.is_empty() {
         let charts = PAPER_CHARTS.into_iter().map(|(metric, title)| (metric, title.into()));
         return charts.filter_map(chart).collect();
     }

@@ -122,7 +122,7 @@ impl Table {
     }
 
     /// The floats that show it.
-    pub fn layout(&self) -> Vec<LatexTable> {
+    pub fn layout(&self, page_width: Option<usize>) -> Vec<LatexTable> {
         let longest_name = self
             .rows
             .iter()
@@ -136,7 +136,8 @@ impl Table {
         let name_width = longest_name.min(words.fold(MAX_NAME_WIDTH, usize::max));
         let heights =
             Vec::from_iter(self.rows.iter().map(|row| text_width(&row.name).div_ceil(name_width)));
-        let (columns, room) = (self.columns(), PAGE_WIDTH.saturating_sub(name_width));
+        let (columns, room) =
+            (self.columns(), page_width.unwrap_or(PAGE_WIDTH).saturating_sub(name_width));
 
         // A group stays together if it can.
         let groups = columns.chunk_by(|a, b| a.group == b.group);
@@ -205,10 +206,10 @@ fn width(columns: &[Column]) -> usize {
     columns.iter().map(|column| column.width).sum()
 }
 
-/// The width at which a heading takes three lines or fewer.
+/// The width at which a heading takes about two lines.
 fn least_width(heading: &str) -> usize {
     let words = heading.split(' ').map(|word| text_width(word) + SLACK);
-    words.fold((text_width(heading) / 3).min(MAX_HEADING_WIDTH), usize::max)
+    words.fold((text_width(heading) * 3 / 5).min(MAX_HEADING_WIDTH), usize::max)
 }
 
 fn text_width(text: &str) -> usize {

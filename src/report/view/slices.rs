@@ -5,8 +5,9 @@ use super::format::with_separators;
 use super::grid::{DetailCell, DetailTable, decimal};
 use super::latex::{ColumnGroup, LatexRow, Table};
 use crate::eval::{Diagnostics, Metric, SLICE_METRICS, Slice, SliceGroup};
+use crate::report::metrics;
 use crate::report::protocol::Protocol;
-use crate::report::results::RunResult;
+use crate::report::results::{Results, RunResult};
 
 /// One slice, for the runs that have the same groups in it.
 pub struct SliceScores<'a> {
@@ -116,9 +117,9 @@ impl<'a> SliceScores<'a> {
         })
     }
 
-    /// The first of the `wanted` metrics that slices have, and calibration too if the groups are compared.
-    pub fn table(&self, title: &str, wanted: &[Metric], notes: &[String]) -> Table {
-        let Slice { name, groups, gaps } = self.slice();
+    /// The first of the tables' metrics that slices have, and calibration too if the groups are compared.
+    pub fn table(&self, results: &Results, notes: &[String]) -> Table {
+        let (Slice { name, groups, gaps }, wanted) = (self.slice(), metrics::for_tables(results));
         let first = wanted.iter().chain(&SLICE_METRICS).copied().find(|&metric| self.has(metric));
         let mut metrics =
             Vec::from_iter(first.into_iter().chain((!gaps.is_empty()).then_some(Metric::Ece)));
@@ -150,8 +151,10 @@ impl<'a> SliceScores<'a> {
         }));
         legend.extend_from_slice(notes);
         Table {
-            name: format!("{title} {name}"),
-            caption: self.protocol.append_to(&format!("Test scores of {title}, by slice: {name}")),
+            name: format!("{} {name}", results.title()),
+            caption: self
+                .protocol
+                .append_to(&format!("{}, by slice: {name}", results.caption("Test scores"))),
             legend,
             stub: "Run",
             groups: metrics.iter().map(columns).collect(),

@@ -108,7 +108,9 @@ impl SummarySections {
             citations: data.citations.clone(),
             latex: (1..)
                 .zip(&tables)
-                .flat_map(|(number, table)| paper_table(table, number, results).layout())
+                .flat_map(|(number, table)| {
+                    paper_table(table, number, results).layout(results.report.text_width)
+                })
                 .collect(),
             latex_notes,
             title,
@@ -146,7 +148,7 @@ fn paper_table(table: &ScoreTable, number: usize, results: &Results) -> Table {
     paper::table(
         (
             if number > 1 { format!("{title} {number}") } else { title.clone() },
-            format!("{title}: {}", table.caption),
+            results.caption(&table.caption),
         ),
         results.baseline.as_deref(),
         vec![ColumnGroup::new("", headings)],
