@@ -27,6 +27,7 @@ mod pipeline;
 mod remote;
 mod report;
 mod rng;
+mod server;
 mod steps;
 mod sweep;
 mod track;

@@ -1,6 +1,7 @@
 //! One row, divided into what is known before the answer and what is known only after it.
 
 use bytemuck::{Pod, Zeroable};
+use serde::{Deserialize, Serialize};
 
 /// "None of the Above": the option that stands for every concept not listed.
 pub const NONE_OF_THE_ABOVE: &str = "None of the Above";
@@ -12,6 +13,7 @@ macro_rules! ids {
     ($($(#[$doc:meta])* $name:ident),*) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
+        #[derive(Serialize, Deserialize)]
         #[repr(transparent)]
         pub struct $name(pub u32);
     )*};
@@ -56,6 +58,16 @@ impl Question<'_> {
     /// The wrong options, with their indices.
     pub fn distractors(&self) -> impl Iterator<Item = (usize, OptionId)> {
         self.options.iter().copied().enumerate().filter(|&(index, _)| index != self.key)
+    }
+
+    /// How many answers ago the one at `position` was given.
+    pub fn since(&self, position: u32) -> u32 {
+        self.position.saturating_sub(position)
+    }
+
+    /// The number of wrong options, or 1 if there is none.
+    pub fn distractor_count(&self) -> f32 {
+        (self.options.len().max(2) - 1) as f32
     }
 
     /// The mean of a value over the members.

@@ -11,6 +11,7 @@ mod doctor;
 mod doctor_models;
 mod eval;
 mod execute;
+mod export;
 mod history;
 mod init;
 mod inspect;
@@ -22,6 +23,7 @@ mod report;
 mod run;
 mod saved_model;
 mod schema;
+mod serve;
 mod trace;
 mod track;
 mod train;
@@ -80,6 +82,10 @@ enum Command {
     Trace(trace::Args),
     /// Write a saved model's parameters by concept, item or feature.
     Inspect(inspect::Args),
+    /// Write a saved model as one file, for a server, Python or a browser.
+    Export(export::Args),
+    /// Serve an exported model over HTTP.
+    Serve(serve::Args),
     /// Rebuild a report from saved results, or compare several.
     Report(report::Args),
     /// List the earlier results in an output folder.
@@ -112,7 +118,7 @@ enum Command {
 
 impl Command {
     fn run(self) -> Result<Exit> {
-        if !matches!(self, Self::Worker) {
+        if !matches!(self, Self::Worker | Self::Serve(_)) {
             interrupt::watch(exit_interrupted)?;
         }
         match self {
@@ -124,6 +130,8 @@ impl Command {
             Self::Predict(args) => args.run(),
             Self::Trace(args) => args.run(),
             Self::Inspect(args) => args.run(),
+            Self::Export(args) => args.run(),
+            Self::Serve(args) => args.run(),
             Self::Data(command) => command.run(),
             Self::Cache(command) => command.run(),
             Self::Track(command) => command.run(),

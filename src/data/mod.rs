@@ -21,11 +21,14 @@ pub use catalogue::CatalogueEntry;
 pub use config::{DataConfig, pretrained_model};
 pub use describe::DataStatistics;
 pub use export::{escape_formula, exchange, write_predictions};
-pub use formats::{Format, Mapping, check_cleverbirds_columns, check_columns};
-pub use io::{DataFile, LegacyEncoding, layout, npz, query_result};
+pub use formats::{
+    ColumnValues, Format, Mapping, NO_CONCEPT, WithoutConcept, check_cleverbirds_columns,
+    check_columns,
+};
+pub use io::{DataFile, LegacyEncoding, layout, normalize_id, npz, query_result};
 pub use options::{Inferable, MultiConcept, SplitName, TimeUnit};
 pub use prepare::{
     CONCEPT_NAMES, DESCRIPTIONS, DataSummary, EDGES, GROUPS, Leak, LeakAction, LeakKind,
-    PrepareOptions, Refit, SOURCE_ROWS, SideFiles, SideTable, SourceFiles, Taxonomy, Totals,
-    prepare,
+    PrepareOptions, Refit, SOURCE_ROWS, SideFiles, SideRows, SideTable, SourceFiles, Taxonomy,
+    Totals, prepare,
 };

@@ -8,6 +8,7 @@ use anyhow::Result;
 
 use super::column::Column;
 use super::entity::Entity;
+use cb_runtime::reading::name_order;
 use cb_runtime::{NONE_OF_THE_ABOVE, OptionId, Question};
 
 /// A list of strings, stored in one buffer with their end offsets.
@@ -47,10 +48,9 @@ impl StringTable {
         (0..self.len()).map(|index| self.get(index))
     }
 
-    /// The order of a vocabulary: by length and then by bytes, which sorts integers numerically.
+    /// The order of a vocabulary.
     pub fn order<T: AsRef<[u8]> + ?Sized>(left: &T, right: &T) -> Ordering {
-        let (left, right) = (left.as_ref(), right.as_ref());
-        (left.len(), left).cmp(&(right.len(), right))
+        name_order(left.as_ref(), right.as_ref())
     }
 
     /// The index of `name`, by binary search. The list must be sorted by [`StringTable::order`].

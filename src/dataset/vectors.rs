@@ -82,6 +82,14 @@ impl Vectors {
         Ok(Self { shape: VectorShape::open(folder)?, slots: slots.into(), values })
     }
 
+    /// Opens all that a folder has. An id is an index into the names.
+    pub fn open_named(folder: &Path) -> Result<(StringTable, Self)> {
+        let slots = Column::<u32>::open(&folder.join(Self::SLOTS))?.to_vec().into();
+        let values = Column::open(&folder.join(Self::VALUES))?.into();
+        let vectors = Self { shape: VectorShape::open(folder)?, slots, values };
+        Ok((StringTable::open(&folder.join(Self::NAMES))?, vectors))
+    }
+
     /// The number of ids, with or without a vector.
     pub fn ids(&self) -> u32 {
         self.slots.len() as u32

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
-use cb_runtime::features::{AvailableColumns, Feature, FeatureState, Sink};
+use cb_runtime::features::{AvailableColumns, Feature, FeatureSource, FeatureState, Sink};
 
 use super::matrix::FeatureMatrix;
 use super::parallel::map_histories;
@@ -58,6 +58,7 @@ fn emit_history(
         has_items: !split.columns.item.is_empty(),
         has_feedback: !split.columns.feedback.is_empty(),
     };
-    let mut state = FeatureState::new(columns, stats.encoder(mode, history.learner));
-    history.steps().for_each(|(question, answer)| state.step(&question, answer, sink));
+    let source = FeatureSource { columns, encoder: stats.encoder(mode, history.learner) };
+    let mut state = FeatureState::default();
+    history.steps().for_each(|(question, answer)| state.step(&source, &question, answer, sink));
 }

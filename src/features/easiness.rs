@@ -5,7 +5,7 @@ use std::iter::zip;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use cb_runtime::features::{OutcomeCounts, SMOOTHING, logit};
+use cb_runtime::features::{OutcomeCounts, SMOOTHING, logit, predict_easiness};
 use ndarray::{Array1, Array2};
 
 use super::ridge::Ridge;
@@ -19,7 +19,7 @@ const UNEXPLAINED: f32 = 0.3;
 
 pub struct EasinessModel {
     /// A weight for each of a vector's values, and then the intercept.
-    coefficients: Vec<f32>,
+    pub coefficients: Vec<f32>,
     /// By id. That of a training item or concept comes from the others' answers, as a new one's does.
     pub easiness: Vec<f32>,
 }
@@ -47,9 +47,7 @@ impl EasinessModel {
     }
 
     fn predict_new(&mut self, vectors: &Vectors) {
-        let (intercept, weights) = self.coefficients.split_last().expect("there is an intercept");
-        let predict =
-            |vector: Vec<f32>| intercept + zip(weights, vector).map(|(w, x)| w * x).sum::<f32>();
+        let predict = |vector: Vec<f32>| predict_easiness(&self.coefficients, &vector);
         let new = self.easiness.len() as u32..vectors.ids();
         self.easiness.extend(new.map(|id| vectors.get(id).map_or(0.0, predict)));
     }

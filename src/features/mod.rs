@@ -10,10 +10,12 @@ mod target_stats;
 #[cfg(test)]
 mod tests;
 
+pub use cb_runtime::features::options::{ConceptMetadata, OptionFeatureGroup};
 pub use cb_runtime::features::{
-    Feature, FeatureGroup, FeatureKind, FeatureTopic, OutcomeCounts, log_count, logit, sigmoid,
+    Feature, FeatureGroup, FeatureKind, FeatureTopic, OutcomeCounts, sigmoid,
 };
 pub use compute::{compute_matrix, write_matrix};
+pub use easiness::EasinessModel;
 pub use matrix::FeatureMatrix;
-pub use options::{ConceptMetadata, OptionFeatureGroup, OptionFeaturizer};
+pub use options::{OptionFeaturizer, metadata};
 pub use target_stats::{EncodingMode, TargetStats};

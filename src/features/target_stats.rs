@@ -26,9 +26,9 @@ pub enum EncodingMode {
 
 #[derive(Default)]
 pub struct TargetStats {
-    counts: AnswerCounts,
+    pub counts: AnswerCounts,
     folds: LearnerFolds,
-    easiness: ByEntity<Option<EasinessModel>>,
+    pub easiness: ByEntity<Option<EasinessModel>>,
 }
 
 /// Divides the training learners into folds of equal size, in the order of their names' hashes.
@@ -149,6 +149,6 @@ impl TargetStats {
         let fold = matches!(mode, EncodingMode::Training).then(|| self.folds.of(learner));
         let [items, concepts] = Entity::ALL
             .map(|entity| self.easiness[entity].as_ref().map_or(&[][..], |it| &it.easiness));
-        self.counts.encoder(fold, Easiness { items, concepts })
+        self.counts.encoder(fold, Easiness { items, concepts, ..Easiness::default() })
     }
 }

@@ -1,8 +1,9 @@
 //! Checks the names and order of all features against a checked-in list.
 
+use cb_runtime::features::options::{BaseOptionFeatures, ImageOptionFeatures};
+
 use super::TargetStats;
 use super::compute::feature_names;
-use super::options::schema::{BaseOptionFeatures, ImageOptionFeatures};
 use crate::dataset::{Columns, Layout, Split, Vocabulary};
 
 /// One row with only the required columns.

@@ -3,7 +3,8 @@
 use std::cell::{OnceCell, RefCell};
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
+use cb_runtime::kinds::Exported;
 
 use super::footprint::Footprint;
 use super::interpreter::Interpreter;
@@ -101,6 +102,11 @@ pub trait Model {
     /// The fitted parameters that have a meaning by name, for `cb inspect`.
     fn parameters(&self, _saved: &Saved) -> Result<Parameters> {
         Ok(Parameters::default())
+    }
+
+    /// The fitted model as `cb_runtime` runs it, for a kind that the runtime has.
+    fn export(&self, _saved: &Saved) -> Result<Exported> {
+        bail!("this kind cannot be exported")
     }
 }
 

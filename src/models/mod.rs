@@ -30,3 +30,4 @@ pub use record::{Choices, FitRecord};
 pub use registry::{ModelKind, ModelSpec};
 pub use sources::Sources;
 pub use support::language::TOKENS_FILE;
+pub use support::tabular::FeatureSpec;

@@ -2,13 +2,15 @@
 //! response time. They summarise the learner's earlier rows, never the row being predicted.
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::feature::FeatureGroup::User;
 use super::sink::{Sink, put};
+use crate::math::ln_1p;
 use crate::question::{Answer, ConceptId, Question};
 
 /// One column's values so far, on a logarithmic scale, since times and counts have long tails.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct RunningValues {
     last: f32,
     sum: f64,
@@ -23,10 +25,10 @@ impl Default for RunningValues {
 
 impl RunningValues {
     fn observe(&mut self, value: f32) {
-        self.last = value.abs().ln_1p().copysign(value);
+        self.last = ln_1p(value.abs()).copysign(value);
         if !value.is_nan() {
             self.sum += f64::from(self.last);
-            self.count += 1;
+            self.count = self.count.saturating_add(1);
         }
     }
 
@@ -37,26 +39,20 @@ impl RunningValues {
 }
 
 /// One learner's earlier values of each `after` column.
-pub struct AfterHistory<'a>(Vec<ColumnHistory<'a>>);
+#[derive(Default, Serialize, Deserialize)]
+pub struct AfterHistory(Vec<ColumnHistory>);
 
-struct ColumnHistory<'a> {
-    name: &'a str,
+#[derive(Default, Serialize, Deserialize)]
+struct ColumnHistory {
     overall: RunningValues,
     concepts: FxHashMap<ConceptId, RunningValues>,
 }
 
-impl<'a> AfterHistory<'a> {
-    pub fn new(columns: &'a [String]) -> Self {
-        let empty = |name: &'a String| ColumnHistory {
-            name,
-            overall: RunningValues::default(),
-            concepts: FxHashMap::default(),
-        };
-        Self(columns.iter().map(empty).collect())
-    }
-
-    pub fn emit(&self, concept: ConceptId, sink: &mut impl Sink) {
-        for ColumnHistory { name, overall, concepts } in &self.0 {
+impl AfterHistory {
+    pub fn emit(&self, names: &[String], concept: ConceptId, sink: &mut impl Sink) {
+        let empty = ColumnHistory::default();
+        for (index, name) in names.iter().enumerate() {
+            let ColumnHistory { overall, concepts } = self.0.get(index).unwrap_or(&empty);
             let on_concept = concepts.get(&concept).copied().unwrap_or_default();
             put!(sink, User;
                 "last_of_{name}" = overall.last,
@@ -68,6 +64,7 @@ impl<'a> AfterHistory<'a> {
     }
 
     pub fn observe(&mut self, question: &Question, answer: Answer) {
+        self.0.resize_with(answer.after.len(), ColumnHistory::default);
         for (column, &value) in self.0.iter_mut().zip(answer.after) {
             column.overall.observe(value);
             for &member in question.members {

@@ -1,6 +1,7 @@
 //! Features of the `forgetting` context: how the learner's practice was spaced over time.
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::feature::FeatureGroup::Forgetting;
 use super::sink::{Sink, put};
@@ -10,7 +11,7 @@ use crate::question::{ConceptId, ItemId, Question};
 const TIME_SCALES: [(&str, f64); 3] = [("minutes", 300.0), ("hour", 3600.0), ("week", 604_800.0)];
 
 /// The practice of one concept, of one item, or of anything.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Practice {
     last_time: Option<f64>,
     /// `ln(1 + seconds)` between the last two answers, and the sum of those over all answers.
@@ -38,7 +39,7 @@ impl Practice {
         self.decayed.iter_mut().for_each(|counts| counts[usize::from(correct)] += 1.0);
         self.last_spacing = self.elapsed(now).ln_1p() as f32;
         self.total_spacing += self.last_spacing;
-        (self.last_time, self.answers) = (Some(now), self.answers + 1);
+        (self.last_time, self.answers) = (Some(now), self.answers.saturating_add(1));
     }
 
     fn emit(&self, prefix: &str, now: f64, sink: &mut impl Sink) {
@@ -56,7 +57,7 @@ impl Practice {
 }
 
 /// One learner's practice. It has no features where the data has no times.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct PracticeHistory {
     overall: Practice,
     concepts: FxHashMap<ConceptId, Practice>,

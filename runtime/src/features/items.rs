@@ -2,6 +2,7 @@
 //! accuracy on it in the same circumstances.
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::feature::FeatureGroup::Items;
 use super::learner_state::LearnerState;
@@ -22,7 +23,7 @@ pub struct ItemStatistics {
     in_context: [f32; 2],
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct ItemState {
     outcomes: OutcomeHistory,
     last_position: Option<u32>,
@@ -31,7 +32,7 @@ struct ItemState {
 }
 
 /// Moving averages of residuals: outcomes minus the training learners' accuracy in their place.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct ResidualTrend {
     last: f32,
     averages: MovingAverages,
@@ -57,7 +58,7 @@ impl ResidualTrend {
 }
 
 /// One learner's attempts at items.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct ItemHistory {
     items: FxHashMap<ItemId, ItemState>,
     overall: ResidualTrend,
@@ -105,7 +106,7 @@ impl ItemHistory {
 
     pub fn emit(&self, question: &Question, statistics: &ItemStatistics, sink: &mut impl Sink) {
         let ItemState { outcomes, last_position, first_residual } = self.state(question);
-        let gap = last_position.map_or(0, |last| question.position - last);
+        let gap = last_position.map_or(0, |last| question.since(last));
         put!(sink, Items;
             "user_item_back_1" = outcomes.lagged(1),
             "user_item_back_2" = outcomes.lagged(2),

@@ -1,11 +1,12 @@
 //! Running statistics of one learner's answers so far.
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::outcomes::{OutcomeCounts, OutcomeHistory};
 use crate::question::{Answer, ConceptId, ItemId, OptionId, Question, TagId};
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct ConceptState {
     pub outcomes: OutcomeHistory,
     /// The first outcome: +1, -1, or 0 before it.
@@ -16,7 +17,7 @@ pub struct ConceptState {
     pub last_time: Option<f64>,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct LearnerState {
     pub overall: OutcomeHistory,
     pub first_attempts: OutcomeCounts,
@@ -26,7 +27,7 @@ pub struct LearnerState {
     pub tags: FxHashMap<TagId, OutcomeCounts>,
     /// How often each distractor was shown for a concept, and how often it was picked.
     pub confusions: FxHashMap<(ConceptId, OptionId), OutcomeCounts>,
-    /// Outcomes, indexed by [`Question::lists_concept`].
+    /// Outcomes, indexed by [`Question::has_concept_option`].
     pub by_concept_option: [OutcomeCounts; 2],
     /// The latest run of consecutive questions on one concept, or on one set of concepts.
     run: RunCounts<ConceptId>,
@@ -36,6 +37,7 @@ pub struct LearnerState {
 }
 
 /// The outcomes of the latest run of consecutive rows that share a value.
+#[derive(Serialize, Deserialize)]
 struct RunCounts<T>(Option<(T, OutcomeCounts)>);
 
 impl<T> Default for RunCounts<T> {
@@ -103,7 +105,7 @@ impl LearnerState {
             concept.first_outcome = concept.outcomes.lagged(1);
             self.first_attempts.observe(answer.correct);
         }
-        concept.feedback_count += u32::from(answer.feedback);
+        concept.feedback_count = concept.feedback_count.saturating_add(answer.feedback.into());
         concept.last_position = Some(question.position);
         concept.last_time = question.time;
 

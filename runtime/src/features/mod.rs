@@ -7,6 +7,7 @@ mod feature;
 mod forgetting;
 mod items;
 mod learner_state;
+pub mod options;
 mod outcomes;
 mod question;
 mod residuals;
@@ -20,8 +21,8 @@ pub use feature::{Feature, FeatureGroup, FeatureKind, FeatureTopic};
 pub use learner_state::LearnerState;
 pub use outcomes::{OutcomeCounts, OutcomeHistory, log_count, logit, sigmoid};
 pub use sink::{AvailableColumns, Sink};
-pub use state::FeatureState;
+pub use state::{FeatureSource, FeatureState};
 pub use target_encoding::{
     AnswerCounts, AttemptContext, Easiness, FOLDS, MIN_ITEM_ANSWERS, SMOOTHING, StatKey,
-    StoredCounts, TargetEncoder,
+    StoredCounts, TargetEncoder, predict_easiness,
 };

@@ -3,9 +3,14 @@
 use std::ops::{Add, Sub};
 
 use bytemuck::{Pod, Zeroable};
+use serde::{Deserialize, Serialize};
+
+use crate::math;
 
 /// The number of binary trials (`seen`) and of successes (`hits`).
-#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+///
+/// Its arithmetic saturates, like that of every count in a state, which may come from anyone.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable, Serialize, Deserialize)]
 #[repr(C)]
 pub struct OutcomeCounts {
     pub seen: u32,
@@ -14,12 +19,11 @@ pub struct OutcomeCounts {
 
 impl OutcomeCounts {
     pub fn observe(&mut self, hit: bool) {
-        self.seen += 1;
-        self.hits += u32::from(hit);
+        *self = *self + Self { seen: 1, hits: hit.into() };
     }
 
     pub fn misses(self) -> u32 {
-        self.seen - self.hits
+        self.seen.saturating_sub(self.hits)
     }
 
     /// The hit rate, smoothed with `weight` pseudo-observations at the rate `prior`.
@@ -32,7 +36,10 @@ impl Add for OutcomeCounts {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        Self { seen: self.seen + other.seen, hits: self.hits + other.hits }
+        Self {
+            seen: self.seen.saturating_add(other.seen),
+            hits: self.hits.saturating_add(other.hits),
+        }
     }
 }
 
@@ -45,7 +52,7 @@ impl Sub for OutcomeCounts {
 }
 
 /// Exponential moving averages with fast, medium and slow decay. All start at 0.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct MovingAverages(pub [f32; 3]);
 
 impl MovingAverages {
@@ -57,7 +64,7 @@ impl MovingAverages {
 }
 
 /// Outcome counts, with moving averages and the last 32 outcomes.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct OutcomeHistory {
     pub counts: OutcomeCounts,
     /// Averages of +1 for a correct answer and -1 for an incorrect one.
@@ -101,16 +108,16 @@ fn sign(correct: bool) -> f32 {
 }
 
 pub fn log_count(count: u32) -> f32 {
-    (count as f32).ln_1p()
+    math::ln_1p(count as f32)
 }
 
 pub fn sigmoid(logit: f32) -> f32 {
-    1.0 / (1.0 + (-logit).exp())
+    1.0 / (1.0 + math::exp(-logit))
 }
 
 pub fn logit(probability: f32) -> f32 {
     let probability = probability.clamp(1e-4, 1.0 - 1e-4);
-    (probability / (1.0 - probability)).ln()
+    math::ln(probability / (1.0 - probability))
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 //! the accuracy of the training learners on the same questions.
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::feature::FeatureGroup::Both;
 use super::outcomes::{MovingAverages, logit, sigmoid};
@@ -11,7 +12,7 @@ use crate::question::{Answer, ConceptId};
 
 /// A Rasch ability: an offset to a baseline logit. It has a normal prior, and is updated by one
 /// Newton step per answer.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct AbilityEstimate {
     logit: f32,
     information: f32,
@@ -27,7 +28,7 @@ impl AbilityEstimate {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Residuals {
     ability: AbilityEstimate,
     first_attempt: AbilityEstimate,

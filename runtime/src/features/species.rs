@@ -5,6 +5,7 @@ use super::feature::FeatureGroup::{Species, Text};
 use super::outcomes::{OutcomeCounts, logit};
 use super::sink::{AvailableColumns, Sink, put};
 use super::target_encoding::{SMOOTHING, StatKey, TargetEncoder};
+use crate::math::{ln, ln_1p};
 use crate::question::{ConceptId, Question};
 
 pub fn emit(
@@ -17,12 +18,13 @@ pub fn emit(
     let concept_accuracy = encoder.concept_accuracy(concept);
     let (all, first) =
         (encoder.counts(StatKey::Concept(concept)), encoder.counts(StatKey::attempt(concept, 0)));
-    let share = (encoder.size(all) + 1.0) / (encoder.counts(StatKey::All).seen + 1) as f32;
+    let share =
+        (encoder.size(all) + 1.0) / encoder.counts(StatKey::All).seen.saturating_add(1) as f32;
     put!(sink, Species;
-        "concept_share" = share.ln(),
+        "concept_share" = ln(share),
         "concept_accuracy" = logit(concept_accuracy),
         "concept_first_sight_accuracy" = logit(first.smoothed_rate(concept_accuracy, SMOOTHING)),
-        "concept_tries" = ((encoder.size(all) + 1.0) / (encoder.size(first) + 1.0)).ln(),
+        "concept_tries" = ln((encoder.size(all) + 1.0) / (encoder.size(first) + 1.0)),
     );
     if columns.has_items {
         let item = question
@@ -30,7 +32,7 @@ pub fn emit(
             .map_or_else(OutcomeCounts::default, |item| encoder.counts(StatKey::Item(item)));
         let prior = encoder.item_prior(question, concept_accuracy);
         put!(sink, Species;
-            "item_seen" = encoder.size(item).ln_1p(),
+            "item_seen" = ln_1p(encoder.size(item)),
             "item_accuracy" = logit(item.smoothed_rate(prior, SMOOTHING)),
         );
     }
@@ -43,7 +45,7 @@ pub fn emit(
         put!(sink, Species.about(topic); "accuracy_in_{column}" = logit(accuracy));
     }
     if columns.layout.width > 0 {
-        let prior = (1.0 - concept_accuracy) / (question.options.len() - 1).max(1) as f32;
+        let prior = (1.0 - concept_accuracy) / question.distractor_count();
         let pick_rate = |(_, option)| {
             encoder.counts(StatKey::Distractor(concept, option)).smoothed_rate(prior, SMOOTHING)
         };

@@ -5,6 +5,7 @@
 
 use bytemuck::{Pod, Zeroable};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::outcomes::{OutcomeCounts, OutcomeHistory, logit, sigmoid};
 use crate::question::{ConceptId, ItemId, OptionId, Question, TagId};
@@ -99,7 +100,7 @@ pub struct StoredCounts {
 
 /// Counts per key and fold. Keys are divided among tables by their subject, so that millions of
 /// items do not evict the other counts from the CPU cache.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct AnswerCounts {
     tables: [FxHashMap<[u32; 2], [OutcomeCounts; FOLDS]>; StatKey::TABLES],
 }
@@ -138,6 +139,14 @@ impl AnswerCounts {
         self.tables[OVERALL_TABLE + 1..].fill_with(Default::default);
     }
 
+    /// The same counts in one fold, which is enough for any learner who was not in training.
+    pub fn pooled(mut self) -> Self {
+        for folds in self.tables.iter_mut().flat_map(FxHashMap::values_mut) {
+            folds[0] = sum_except(&std::mem::take(folds), None);
+        }
+        self
+    }
+
     /// `excluded_fold` is that of a training learner.
     pub fn encoder<'a>(
         &'a self,
@@ -167,6 +176,10 @@ fn sum_except(folds: &[OutcomeCounts; FOLDS], excluded: Option<usize>) -> Outcom
 pub struct Easiness<'a> {
     pub items: &'a [f32],
     pub concepts: &'a [f32],
+    /// For an item whose id is beyond `items`.
+    pub new_item: f32,
+    /// Likewise for concepts. One that is not listed has 0.
+    pub new_concepts: &'a [(ConceptId, f32)],
 }
 
 impl Easiness<'_> {
@@ -175,12 +188,21 @@ impl Easiness<'_> {
     }
 
     pub fn of_item(&self, question: &Question) -> Option<f32> {
-        self.items.get(question.item?.0 as usize).copied()
+        let item = question.item.filter(|_| !self.items.is_empty())?;
+        Some(self.items.get(item.0 as usize).copied().unwrap_or(self.new_item))
     }
 
     pub fn of_concept(&self, concept: ConceptId) -> Option<f32> {
-        self.concepts.get(concept.0 as usize).copied()
+        let new = || self.new_concepts.iter().find(|(id, _)| *id == concept).map_or(0.0, |it| it.1);
+        let of_concept = || self.concepts.get(concept.0 as usize).copied().unwrap_or_else(new);
+        (!self.concepts.is_empty()).then(of_concept)
     }
+}
+
+/// The easiness of a vector. `coefficients` has a weight for each value, and then the intercept.
+pub fn predict_easiness(coefficients: &[f32], vector: &[f32]) -> f32 {
+    let Some((intercept, weights)) = coefficients.split_last() else { return 0.0 };
+    intercept + weights.iter().zip(vector).map(|(weight, value)| weight * value).sum::<f32>()
 }
 
 fn shifted(rate: f32, easiness: Option<f32>) -> f32 {

@@ -22,7 +22,7 @@ pub fn emit(
     // Accuracy on a subset of the history is smoothed towards the learner's overall accuracy.
     let accuracy = |counts: OutcomeCounts| logit(counts.smoothed_rate(overall_accuracy, 2.0));
     let past = state.concept(concept);
-    let gap = past.last_position.map_or(0, |last| question.position - last);
+    let gap = past.last_position.map_or(0, |last| question.since(last));
     let (run, previous_run) = state.runs(question.concept);
 
     emit_outcomes("user", &state.overall, sink);
@@ -110,7 +110,7 @@ fn emit_distractors(
     let confusions = || distractors().map(|option| get(&state.confusions, (concept, option)));
     let pick_rates = confusions().map(|counts| counts.smoothed_rate(0.0, 1.0));
     put!(sink, User.about(FeatureTopic::Confusions);
-        "user_confusions" = log_count(confusions().map(|counts| counts.hits).sum()),
+        "user_confusions" = log_count(confusions().map(|counts| counts.hits).fold(0, u32::saturating_add)),
         "user_confusion_rate" = pick_rates.fold(0.0, f32::max),
     );
     if columns.layout.options_are_concepts {
@@ -118,7 +118,7 @@ fn emit_distractors(
         let distractor_concepts = || distractors().map(|option| ConceptId(option.0));
         let reverse = distractor_concepts()
             .map(|other| get(&state.confusions, (other, concept_as_option)).hits)
-            .sum();
+            .fold(0, u32::saturating_add);
         let known = distractor_concepts()
             .filter(|&other| state.concept(other).outcomes.counts.hits > 0)
             .count();

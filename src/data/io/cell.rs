@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use cb_runtime::reading::{means_missing, normalize_id};
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::Offset;
@@ -181,21 +182,6 @@ impl<'a> Cell<'a> {
         }
         .map_or_else(|| self.expected("a number, or a date such as 2024-03-31 14:05:00"), Ok)
     }
-}
-
-/// Whether `text` marks a missing value. `None`, `Na` and `Nan` do not: they are also real names.
-pub fn means_missing(text: &str) -> bool {
-    const MARKERS: [&str; 7] = ["NA", "N/A", "NaN", "null", "#N/A", "<NA>", "\\N"];
-    text.len() <= 4
-        && MARKERS.iter().any(|marker| text.eq_ignore_ascii_case(marker))
-        && !matches!(text, "Na" | "Nan")
-}
-
-/// Turns `12.0` into `12`: pandas writes integer ids as floats in a column with missing values.
-pub fn normalize_id(text: &str) -> &str {
-    let is_whole =
-        |digits: &&str| !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit());
-    text.strip_suffix(".0").filter(is_whole).unwrap_or(text)
 }
 
 /// Parses `0,5`, but not `1,234`, whose comma may separate thousands.

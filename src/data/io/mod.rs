@@ -18,7 +18,8 @@ mod row;
 mod text;
 mod workbook;
 
-pub use cell::{Cell, means_missing, normalize_id};
+pub use cb_runtime::reading::{means_missing, normalize_id};
+pub use cell::Cell;
 pub use file_kind::FileKind;
 pub use header_finder::{HeaderFinder, mentions};
 pub use parquet_writer::ParquetWriter;

@@ -25,7 +25,7 @@ pub use answers::SourceFiles;
 pub use assign::DEFAULT_FOLDS;
 pub use leaks::{Leak, LeakAction, LeakKind};
 pub use options::{PrepareOptions, Refit};
-pub use side::{SideFiles, SideTable};
+pub use side::{SideFiles, SideRows, SideTable};
 pub use splits::{CONCEPT_NAMES, DESCRIPTIONS, DataSummary, EDGES, GROUPS, SOURCE_ROWS, prepare};
 pub use taxonomy::Taxonomy;
 pub use totals::Totals;

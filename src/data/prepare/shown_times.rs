@@ -1,11 +1,10 @@
 //! Turns the times of answers into times at which the questions were shown.
 
+use cb_runtime::reading::{LastAnswer, shown_time};
+
 use super::histories::LearnerRows;
 use crate::data::options::TimeUnit;
 use crate::data::raw::RawTable;
-
-/// Without its duration, a pause counts only in whole steps of this many seconds.
-const STEP: f64 = 20.0 * 60.0;
 
 /// The durations of the answers, as one of the table's `after` columns.
 #[derive(Clone, Copy)]
@@ -44,9 +43,6 @@ impl Durations {
 }
 
 /// The time at which each row was shown, given that the table has when it was answered.
-///
-/// Without a duration that is the time of the answer before, plus any break in whole steps. The
-/// steps change at 30, 50 and 70 minutes and so on, which no regular schedule lands on.
 pub fn derive(
     table: &RawTable,
     histories: &[LearnerRows],
@@ -54,20 +50,15 @@ pub fn derive(
 ) -> Vec<f64> {
     let (answered, mut shown) = (&table.columns.time, table.columns.time.to_vec());
     for history in histories {
-        let mut last: Option<usize> = None;
+        let mut last = None;
         for row in history.rows.iter().map(|&row| row as usize) {
             let is_answer = row < table.answers();
             let taken =
                 durations.and_then(|it| if is_answer { it.seconds(table, row) } else { Some(0.0) });
-            let steps = |start: f64| ((answered[row] - start) / STEP - 0.5).floor();
-            shown[row] = match (taken, last) {
-                (Some(taken), _) => {
-                    (answered[row] - taken).max(last.map_or(f64::MIN, |last| shown[last]))
-                }
-                (None, Some(last)) => answered[last] + STEP * steps(answered[last]).max(0.0),
-                (None, None) => STEP * steps(0.0),
-            };
-            last = if is_answer { Some(row) } else { last };
+            shown[row] = shown_time(answered[row], taken, last);
+            if is_answer {
+                last = Some(LastAnswer { shown: shown[row], answered: answered[row] });
+            }
         }
     }
     shown

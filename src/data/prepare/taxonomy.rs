@@ -48,6 +48,11 @@ impl Taxonomy {
         self.0.len()
     }
 
+    /// Each species' code, with its genus and its family.
+    pub fn lineages(&self) -> impl Iterator<Item = (&String, &[String; 2])> {
+        self.0.iter().map(|(code, taxon)| (code, &taxon.ranks))
+    }
+
     /// Tags each row with its species' genus and family.
     pub(super) fn add_genus_and_family(&self, table: &mut RawTable) {
         let mut concepts = table.columns.concept.to_vec();

@@ -1,47 +1,34 @@
-//! The taxonomy and mean image of each training concept.
+//! Stores the taxonomy and mean image of each training concept.
 
 use std::path::Path;
 
 use anyhow::Result;
+use cb_runtime::features::options::ConceptMetadata;
 
-use super::centroids::ClassCentroids;
-use super::schema::{BaseOptionFeatures, ImageOptionFeatures, OptionFeatureGroup};
+use super::centroids;
 use crate::dataset::{ABSENT, Column, Split, TAXONOMIC_RANKS, Vectors};
 
 const LINEAGES_FILE: &str = "lineages";
 
-/// Information about each training concept that does not depend on any answer.
-pub struct ConceptMetadata {
-    /// Each concept's genus and family as tag ids, or [`ABSENT`].
-    pub lineages: Column<[u32; 2]>,
-    pub(super) centroids: Option<ClassCentroids>,
+/// `is_named` returns whether a tag id names a genus or family. Other tags count as missing.
+pub fn save(
+    train: &Split,
+    images: Option<&Vectors>,
+    is_named: impl Fn(u32) -> bool,
+    folder: &Path,
+) -> Result<()> {
+    Column::save(&lineages(train, is_named), &folder.join(LINEAGES_FILE))?;
+    let images = images.filter(|_| train.layout.options_are_concepts);
+    images.map_or(Ok(()), |images| centroids::save(train, images, folder))
 }
 
-impl ConceptMetadata {
-    /// `is_named` returns whether a tag id names a genus or family. Other tags count as missing.
-    pub fn fit(train: &Split, images: Option<&Vectors>, is_named: impl Fn(u32) -> bool) -> Self {
-        let images = images.filter(|_| train.layout.options_are_concepts);
-        let centroids = images.map(|images| ClassCentroids::fit(train, images));
-        Self { lineages: lineages(train, is_named).into(), centroids }
-    }
+pub fn is_saved(folder: &Path) -> bool {
+    folder.join(LINEAGES_FILE).exists()
+}
 
-    pub fn save(&self, folder: &Path) -> Result<()> {
-        Column::save(&self.lineages, &folder.join(LINEAGES_FILE))?;
-        self.centroids.as_ref().map_or(Ok(()), |centroids| centroids.save(folder))
-    }
-
-    pub fn open(folder: &Path) -> Result<Self> {
-        Ok(Self {
-            lineages: Column::open(&folder.join(LINEAGES_FILE))?,
-            centroids: ClassCentroids::open(folder)?,
-        })
-    }
-
-    /// The group of each of an option's features, in order.
-    pub fn feature_groups(&self) -> Vec<OptionFeatureGroup> {
-        let image = self.centroids.iter().flat_map(|_| ImageOptionFeatures::FEATURES);
-        BaseOptionFeatures::FEATURES.iter().chain(image).map(|&(_, group)| group).collect()
-    }
+pub fn open(folder: &Path) -> Result<ConceptMetadata> {
+    let lineages = Column::open(&folder.join(LINEAGES_FILE))?.to_vec();
+    Ok(ConceptMetadata { lineages, centroids: centroids::open(folder)? })
 }
 
 fn lineages(train: &Split, is_named: impl Fn(u32) -> bool) -> Vec<[u32; 2]> {

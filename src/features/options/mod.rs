@@ -1,11 +1,7 @@
-//! Causal features of each option of a question, for a model that scores the options one by one.
+//! The features of each option in a whole split. `cb_runtime` computes those of one option.
 
 mod centroids;
-mod error_stats;
 mod featurizer;
-mod metadata;
-pub(super) mod schema;
+pub mod metadata;
 
 pub use featurizer::OptionFeaturizer;
-pub use metadata::ConceptMetadata;
-pub use schema::OptionFeatureGroup;

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use crate::data::query::ColumnTypes;
 use crate::data::{Format, Inferable, Mapping, MultiConcept, SideTable};
 use crate::dataset::{ByEntity, Precision};
+use crate::remote::Address;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -43,6 +44,13 @@ pub struct SavedEncoder {
     pub address: Option<String>,
     /// The BLAKE3 hashes of its files, in the order of their names.
     pub hashes: Vec<String>,
+}
+
+impl SavedEncoder {
+    /// Its address. A folder from someone else may not name anything on this machine.
+    pub fn on_hub(&self) -> Option<&Path> {
+        self.address.as_ref().filter(|name| name.starts_with(Address::SCHEME)).map(Path::new)
+    }
 }
 
 impl Reading {

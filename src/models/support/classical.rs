@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use bytemuck::Pod;
+use cb_runtime::kinds::ByConcept;
 
 use crate::dataset::{Column, ConceptId, NONE_OF_THE_ABOVE, Split, Vocabulary};
 use crate::models::api::Saved;
@@ -46,8 +47,9 @@ impl<T: Pod> ConceptParameters<T> {
         names.concepts.iter().zip(self.0.iter()).filter(|&(name, _)| name != NONE_OF_THE_ABOVE)
     }
 
-    pub fn get(&self, concept: ConceptId) -> &T {
-        &self.0[(concept.0 as usize).min(self.0.len() - 1)]
+    pub fn by_concept(&self) -> Result<ByConcept<T>> {
+        let (&unseen, known) = self.0.split_last().context("the model has no parameters")?;
+        Ok(ByConcept { known: known.into(), unseen })
     }
 }
 
@@ -62,8 +64,4 @@ pub fn difficulties(saved: &Saved, items: impl Iterator<Item = f64>) -> Result<P
         columns,
         items,
     ))
-}
-
-pub fn sigmoid(logit: f64) -> f64 {
-    1.0 / (1.0 + (-logit).exp())
 }

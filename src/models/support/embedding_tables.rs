@@ -1,14 +1,10 @@
 //! Reads a saved network's embeddings of concepts and items, by the paths of their tensors.
 
-use std::collections::HashMap;
-
 use anyhow::Result;
-use tch::Tensor;
 
+use super::weights::Weights;
 use crate::models::api::Saved;
 use crate::models::parameters::{Parameters, Subject};
-use crate::nn::SAFETENSORS_FILE;
-use crate::nn::layers::to_vec;
 
 /// The path of each table whose rows follow the concepts, and the name of its columns.
 const OF_CONCEPTS: [(&str, &str); 5] = [
@@ -23,8 +19,7 @@ const OF_ITEMS: [(&str, &str); 2] = [("rasch.difficulties", "difficulty"), ("ite
 
 /// Adds the network's tables to `parameters`. `items` are the ids of those that have an embedding.
 pub fn add_embeddings(parameters: Parameters, saved: &Saved, items: &[u32]) -> Result<Parameters> {
-    let tensors =
-        HashMap::from_iter(Tensor::read_safetensors(saved.folder.join(SAFETENSORS_FILE))?);
+    let tensors = Weights::open(saved.folder)?;
     let names = saved.vocabulary()?;
     let (columns, rows) = side_by_side(&tensors, &OF_CONCEPTS, names.concepts.len());
     let parameters = parameters.with(Subject::Concept, columns, names.concepts.iter().zip(rows));
@@ -35,18 +30,18 @@ pub fn add_embeddings(parameters: Parameters, saved: &Saved, items: &[u32]) -> R
 
 /// The column names of the `tables` that the network has, and their rows for the first `ids` ids.
 fn side_by_side(
-    tensors: &HashMap<String, Tensor>,
+    tensors: &Weights,
     tables: &[(&str, &str)],
     ids: usize,
 ) -> (Vec<String>, Vec<Vec<f64>>) {
     let (mut columns, mut rows) = (Vec::new(), vec![Vec::new(); ids]);
     for (path, name) in tables {
-        let Some(table) = tensors.get(&format!("{path}.weight")) else { continue };
-        let width = table.size()[1] as usize;
+        let Ok(table) = tensors.embedding(path) else { continue };
+        let width = table.width.get();
         let column = |index| if width == 1 { name.to_string() } else { format!("{name}_{index}") };
         columns.extend((0..width).map(column));
         // The first row is for unknown ids.
-        for (row, values) in rows.iter_mut().zip(to_vec(table).chunks(width).skip(1)) {
+        for (row, values) in rows.iter_mut().zip(table.values.chunks(width).skip(1)) {
             row.extend(values.iter().copied().map(f64::from));
         }
     }

@@ -1,5 +1,6 @@
 //! An embedding table with a row for padding and unknown ids.
 
+use cb_runtime::layers::embedding_row;
 use tch::Tensor;
 use tch::nn::{Init, Path};
 
@@ -23,7 +24,7 @@ impl Embedding {
 
     /// The row of an id, given the number of ids seen in training.
     pub fn row(id: u32, known: usize) -> i64 {
-        if (id as usize) < known { i64::from(id) + 1 } else { 0 }
+        embedding_row(id, known) as i64
     }
 
     /// [...] -> [..., width]

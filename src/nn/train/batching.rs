@@ -64,12 +64,6 @@ pub fn windows(split: &Split, length: usize) -> Vec<Window> {
     strided_windows(split, length, length.div_ceil(2))
 }
 
-/// Where the window of [`windows`] that scores the row at `position` of a history starts.
-pub fn window_start(position: usize, length: usize) -> usize {
-    let stride = length.div_ceil(2);
-    position.checked_sub(length).map_or(0, |beyond| (beyond / stride + 1) * stride)
-}
-
 /// Windows of up to `length` rows that start every `stride` rows, and score each row once.
 fn strided_windows(split: &Split, length: usize, stride: usize) -> Vec<Window> {
     let mut windows = Vec::new();
@@ -129,6 +123,8 @@ pub fn for_prediction(split: &Split, length: usize, rows: usize) -> Vec<Vec<Wind
 
 #[cfg(test)]
 mod tests {
+    use cb_runtime::windows::window_start;
+
     use super::*;
     use crate::dataset::{Columns, Layout, Vocabulary};
 

@@ -14,4 +14,4 @@ pub use inputs::InputBuilder;
 pub use location::fetch_checkpoint;
 pub use query::QueryInputs;
 pub use source::{DataSource, simulate};
-pub use vectors::EncoderFiles;
+pub use vectors::{EncoderFiles, VectorSource};

@@ -19,7 +19,7 @@ use crate::steps::encode_texts::EncodeTexts;
 use crate::steps::vectors::{ImportVectors, Subjects, VectorStore};
 
 /// Vectors can be large, so they are downloaded or computed only for a model that reads them.
-pub(super) enum VectorSource {
+pub enum VectorSource {
     Arrays { location: DataLocation, backbone: Option<String>, precision: Precision },
     Images { folder: PathBuf, encoder: PathBuf, precision: Precision },
     Texts { encoder: PathBuf },

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::evaluate::{Evaluate, InWorker, ModelOnData};
-use super::foreground::Terminal;
+use super::foreground::with_saved;
 use crate::config::{self, Document, Origin};
 use crate::data::{
     self, DataConfig, DataSummary, Leak, LeakAction, LeakKind, MultiConcept, PrepareOptions,
@@ -17,13 +17,11 @@ use crate::engine::{Engine, JobOptions};
 use crate::error::{bad_input, require};
 use crate::eval::trace::{Trace, TraceRequest, TracedConcepts};
 use crate::experiment::saved::{multi_concept, require_local};
-use crate::messages;
 use crate::models::saved::{ModelFolder, Reading, Roster, SavedEncoder};
-use crate::models::{Parameters, PredictionTarget, Saved, TRAINING_DIR, notebook};
-use crate::nn::{Device, Runtime, Train};
+use crate::models::{Parameters, PredictionTarget, TRAINING_DIR, notebook};
+use crate::nn::Train;
 use crate::pipeline::context::require_device;
 use crate::pipeline::data::{DataSource, Dataset};
-use crate::remote::Address;
 
 /// The arguments that `cb predict` and `cb trace` share.
 pub struct ModelRequest<'a> {
@@ -285,8 +283,7 @@ fn encoder_layer(
     if data.get(key).is_set() {
         return Ok(None);
     }
-    let address = saved.address.as_ref().filter(|name| name.starts_with(Address::SCHEME));
-    let encoder = address.map(Path::new).or(at_home.map(PathBuf::as_path)).ok_or_else(|| {
+    let encoder = saved.on_hub().or(at_home.map(PathBuf::as_path)).ok_or_else(|| {
         bad_input!("the model's encoder was a folder: give it as --set data.{key}=DIR")
     })?;
     let origin = format!("the model's encoder (--set data.{key}=DIR moves it)");
@@ -332,12 +329,5 @@ pub fn overlap(model: &ModelFolder, dataset: &Dataset) -> Result<Option<Leak>> {
 
 /// The fitted parameters that have a meaning by name. None of the user's code is run.
 pub fn parameters(model: &ModelFolder) -> Result<Parameters> {
-    let scratch = tempfile::tempdir()?;
-    model.manifest.model.build()?.parameters(&Saved {
-        folder: model.files(),
-        runtime: Runtime { device: Device::Cpu, threads: 1 },
-        source_dir: None,
-        scratch: scratch.path(),
-        monitor: &Terminal(&messages::log),
-    })
+    with_saved(model, |kind, saved| kind.parameters(saved))
 }

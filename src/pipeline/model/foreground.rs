@@ -1,4 +1,4 @@
-//! Fits and audits a model in this process, with the terminal attached and nothing cached.
+//! Runs a model in this process, with the terminal attached and nothing cached.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +11,10 @@ use crate::dataset::Split;
 use crate::engine::Usage;
 use crate::eval::audit::AuditOutcome;
 use crate::eval::{self, Metric, RowSelection};
-use crate::nn::Monitor;
+use crate::messages;
+use crate::models::saved::ModelFolder;
+use crate::models::{Model, Saved};
+use crate::nn::{Device, Monitor, Runtime};
 use crate::observe::Observer;
 use crate::pipeline::data::{Datasets, InputBuilder};
 use crate::steps::evaluate::PredictAndAudit;
@@ -67,4 +70,20 @@ impl Monitor for Terminal<'_> {
     fn checkpoint(&self, _: &dyn Fn() -> Result<Vec<u8>>) -> Result<()> {
         Ok(())
     }
+}
+
+/// Calls `body` with a saved model's kind and files, on one CPU thread of this process.
+pub(super) fn with_saved<T>(
+    model: &ModelFolder,
+    body: impl FnOnce(&dyn Model, &Saved) -> Result<T>,
+) -> Result<T> {
+    let scratch = tempfile::tempdir()?;
+    let saved = Saved {
+        folder: model.files(),
+        runtime: Runtime { device: Device::Cpu, threads: 1 },
+        source_dir: None,
+        scratch: scratch.path(),
+        monitor: &Terminal(&messages::log),
+    };
+    body(&*model.manifest.model.build()?, &saved)
 }

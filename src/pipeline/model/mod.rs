@@ -1,7 +1,7 @@
 //! One model on one fold with one seed.
 //!
 //! `models` takes it through `fit` and `evaluate`, `export` writes its folder, and `apply` uses such
-//! a folder on other data.
+//! a folder on other data. `ship` turns it into one file for the runtime.
 
 mod apply;
 mod evaluate;
@@ -10,6 +10,7 @@ mod fit;
 mod foreground;
 mod models;
 mod prompts;
+mod ship;
 mod task;
 
 pub use apply::{ModelRequest, overlap, parameters};
@@ -18,4 +19,5 @@ pub use export::export;
 pub use foreground::run_in_foreground;
 pub use models::{Evaluation, ModelSource, Models};
 pub use prompts::CostEstimate;
+pub use ship::Shipment;
 pub use task::{Task, TrainingStage};

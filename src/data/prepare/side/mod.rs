@@ -7,4 +7,5 @@ mod rows;
 mod settings;
 
 pub use join::{SideFiles, SideInformation};
+pub use rows::SideRows;
 pub use settings::SideTable;

@@ -1,18 +1,18 @@
 //! Best-LR (Gervet et al., 2020): When is Deep Learning the Best Approach to Knowledge Tracing?
 
 use anyhow::Result;
-use rustc_hash::FxHashMap;
+use cb_runtime::kinds::best_lr::PastCounts;
+use cb_runtime::kinds::{Exported, OnlineModel};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Positive;
-use crate::dataset::{ConceptId, ItemId, Question};
-use crate::features::{OutcomeCounts, log_count};
 use crate::models::api::{Fit, FitMethod, Model, Needs, Predictor, Saved};
 use crate::models::parameters::Parameters;
 use crate::models::registry::register;
 use crate::models::search_space::SearchSpace;
-use crate::models::support::sparse::{self, HistoryEncoder, SparseRow};
+use crate::models::support::online::replay;
+use crate::models::support::sparse;
 
 register!("best_lr" => BestLr);
 
@@ -27,42 +27,6 @@ struct BestLr {
 impl Default for BestLr {
     fn default() -> Self {
         Self { l2: Positive(2.0) }
-    }
-}
-
-#[derive(Default)]
-struct PastCounts {
-    overall: OutcomeCounts,
-    concepts: FxHashMap<ConceptId, OutcomeCounts>,
-    items: FxHashMap<ItemId, OutcomeCounts>,
-}
-
-fn log_counts(counts: Option<&OutcomeCounts>) -> [f32; 2] {
-    counts.map_or([0.0; 2], |counts| [counts.hits, counts.misses()].map(log_count))
-}
-
-impl HistoryEncoder for PastCounts {
-    const GLOBAL_INPUTS: &[&str] = &["successes", "failures", "item_successes", "item_failures"];
-    const CONCEPT_INPUTS: &[&str] = &["weight", "successes", "failures"];
-
-    fn encode(&self, question: &Question, row: &mut SparseRow) {
-        let on_item = question.item.and_then(|item| self.items.get(&item));
-        row.global([Some(&self.overall), on_item].into_iter().flat_map(log_counts));
-        for &member in question.members {
-            let [successes, failures] = log_counts(self.concepts.get(&member));
-            row.concept(member, &[1.0, successes, failures]);
-        }
-        row.item(question.item);
-    }
-
-    fn observe(&mut self, question: &Question, correct: bool) {
-        self.overall.observe(correct);
-        for &member in question.members {
-            self.concepts.entry(member).or_default().observe(correct);
-        }
-        if let Some(item) = question.item {
-            self.items.entry(item).or_default().observe(correct);
-        }
     }
 }
 
@@ -84,7 +48,11 @@ impl Model for BestLr {
     }
 
     fn load(&self, saved: &Saved) -> Result<Box<dyn Predictor + '_>> {
-        sparse::load::<PastCounts>(saved)
+        sparse::open::<PastCounts>(saved).map(replay)
+    }
+
+    fn export(&self, saved: &Saved) -> Result<Exported> {
+        Ok(sparse::open::<PastCounts>(saved)?.export())
     }
 
     fn parameters(&self, saved: &Saved) -> Result<Parameters> {

@@ -1,18 +1,18 @@
 //! Bayesian Knowledge Tracing (Corbett and Anderson, 1995), fitted by expectation-maximisation.
 
 use anyhow::Result;
-use bytemuck::{Pod, Zeroable};
-use rustc_hash::FxHashMap;
+use cb_runtime::kinds::bkt::{self, BktParameters, marginalise};
+use cb_runtime::kinds::{Exported, OnlineModel};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::config::{Count, Positive};
-use crate::dataset::Prediction;
-use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Predictor, Saved, predictor};
+use crate::models::api::{Fit, FitMethod, Model, Needs, Predictor, Saved};
 use crate::models::parameters::{Parameters, Subject};
 use crate::models::registry::register;
 use crate::models::search_space::SearchSpace;
 use crate::models::support::classical::{ConceptParameters, attempts_by_concept};
+use crate::models::support::online::replay;
 
 register!("bkt" => Bkt);
 
@@ -34,75 +34,58 @@ impl Default for Bkt {
     }
 }
 
-/// The arrays are indexed by the state: 0 for unknown, 1 for known.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct BktParameters {
-    /// P(known at the first attempt).
-    p_init: f64,
-    /// P(correct): the guess rate, and 1 - the slip rate.
-    p_correct: [f64; 2],
-    /// P(known at the next attempt): the learning rate, and 1 - the forgetting rate.
-    p_known_next: [f64; 2],
+fn open(saved: &Saved) -> Result<bkt::Bkt> {
+    ConceptParameters::open(saved.folder)?.by_concept().map(bkt::Bkt)
 }
 
-fn marginalise(known: f64, by_state: [f64; 2]) -> f64 {
-    (1.0 - known) * by_state[0] + known * by_state[1]
-}
-
-impl BktParameters {
-    /// The probability that the concept was known, given the answer.
-    fn posterior(&self, known: f64, correct: bool) -> f64 {
-        let likelihood =
-            self.p_correct.map(|p_correct| if correct { p_correct } else { 1.0 - p_correct });
-        known * likelihood[1] / marginalise(known, likelihood)
-    }
-
-    /// One Baum-Welch iteration, with `weight` pseudo-observations from `prior`.
-    fn em_step<'a>(
-        &self,
-        sequences: impl Iterator<Item = &'a Vec<bool>>,
-        prior: &Self,
-        weight: f64,
-    ) -> Self {
-        // Each is (expected successes, expected trials).
-        let count = |rate: f64| (rate * weight, weight);
-        let (mut init, mut p_correct, mut next) =
-            (count(prior.p_init), prior.p_correct.map(count), prior.p_known_next.map(count));
-        let mut filtered = Vec::new();
-        for sequence in sequences {
-            filtered.clear();
-            let mut known = self.p_init;
-            for &correct in sequence {
-                filtered.push(self.posterior(known, correct));
-                known = marginalise(filtered[filtered.len() - 1], self.p_known_next);
-            }
-            // Backward pass. `smoothed_next` is P(known at the next attempt | whole sequence).
-            let mut smoothed_next: Option<f64> = None;
-            for (&filtered_known, &correct) in filtered.iter().zip(sequence).rev() {
-                let mut states = [1.0 - filtered_known, filtered_known];
-                if let Some(smoothed_next) = smoothed_next {
-                    let expected =
-                        marginalise(filtered_known, self.p_known_next).clamp(1e-12, 1.0 - 1e-12);
-                    for (state, probability) in states.iter_mut().enumerate() {
-                        let to_known =
-                            *probability * self.p_known_next[state] * smoothed_next / expected;
-                        let to_unknown =
-                            *probability * (1.0 - self.p_known_next[state]) * (1.0 - smoothed_next)
-                                / (1.0 - expected);
-                        *probability = to_known + to_unknown;
-                        next[state] = (next[state].0 + to_known, next[state].1 + *probability);
-                    }
-                }
-                for (counts, probability) in p_correct.iter_mut().zip(states) {
-                    *counts = (counts.0 + probability * f64::from(correct), counts.1 + probability);
-                }
-                smoothed_next = Some(states[1].min(1.0));
-            }
-            init = (init.0 + smoothed_next.unwrap_or(0.0), init.1 + 1.0);
+/// One Baum-Welch iteration, with `weight` pseudo-observations from `prior`.
+fn em_step<'a>(
+    current: &BktParameters,
+    sequences: impl Iterator<Item = &'a Vec<bool>>,
+    prior: &BktParameters,
+    weight: f64,
+) -> BktParameters {
+    // Each is (expected successes, expected trials).
+    let count = |rate: f64| (rate * weight, weight);
+    let (mut init, mut p_correct, mut next) =
+        (count(prior.p_init), prior.p_correct.map(count), prior.p_known_next.map(count));
+    let mut filtered = Vec::new();
+    for sequence in sequences {
+        filtered.clear();
+        let mut known = current.p_init;
+        for &correct in sequence {
+            filtered.push(current.posterior(known, correct));
+            known = marginalise(filtered[filtered.len() - 1], current.p_known_next);
         }
-        let rate = |(successes, trials): (f64, f64)| successes / trials;
-        Self { p_init: rate(init), p_correct: p_correct.map(rate), p_known_next: next.map(rate) }
+        // Backward pass. `smoothed_next` is P(known at the next attempt | whole sequence).
+        let mut smoothed_next: Option<f64> = None;
+        for (&filtered_known, &correct) in filtered.iter().zip(sequence).rev() {
+            let mut states = [1.0 - filtered_known, filtered_known];
+            if let Some(smoothed_next) = smoothed_next {
+                let expected =
+                    marginalise(filtered_known, current.p_known_next).clamp(1e-12, 1.0 - 1e-12);
+                for (state, probability) in states.iter_mut().enumerate() {
+                    let to_known =
+                        *probability * current.p_known_next[state] * smoothed_next / expected;
+                    let to_unknown =
+                        *probability * (1.0 - current.p_known_next[state]) * (1.0 - smoothed_next)
+                            / (1.0 - expected);
+                    *probability = to_known + to_unknown;
+                    next[state] = (next[state].0 + to_known, next[state].1 + *probability);
+                }
+            }
+            for (counts, probability) in p_correct.iter_mut().zip(states) {
+                *counts = (counts.0 + probability * f64::from(correct), counts.1 + probability);
+            }
+            smoothed_next = Some(states[1].min(1.0));
+        }
+        init = (init.0 + smoothed_next.unwrap_or(0.0), init.1 + 1.0);
+    }
+    let rate = |(successes, trials): (f64, f64)| successes / trials;
+    BktParameters {
+        p_init: rate(init),
+        p_correct: p_correct.map(rate),
+        p_known_next: next.map(rate),
     }
 }
 
@@ -121,7 +104,7 @@ impl Model for Bkt {
         let sequences = attempts_by_concept(&fit.train().split);
         let solve = |sequences: &[Vec<Vec<bool>>], prior: BktParameters| {
             let iterate = |current: BktParameters, _| {
-                current.em_step(sequences.iter().flatten(), &prior, self.pooling.0)
+                em_step(&current, sequences.iter().flatten(), &prior, self.pooling.0)
             };
             (0..self.iterations.0).fold(prior, iterate)
         };
@@ -139,30 +122,11 @@ impl Model for Bkt {
     }
 
     fn load(&self, saved: &Saved) -> Result<Box<dyn Predictor + '_>> {
-        let parameters = ConceptParameters::<BktParameters>::open(saved.folder)?;
-        Ok(predictor(move |ModelInput { split, .. }| {
-            let mut p_correct = Vec::with_capacity(split.rows());
-            for history in split.histories() {
-                let mut beliefs = FxHashMap::default();
-                for (question, answer) in history.steps() {
-                    p_correct.push(question.mean_over_members(|member| {
-                        let concept = parameters.get(member);
-                        let known = beliefs.get(&member).unwrap_or(&concept.p_init);
-                        marginalise(*known, concept.p_correct)
-                    }) as f32);
-                    let Some(answer) = answer else { continue };
-                    for &member in question.members {
-                        let concept = parameters.get(member);
-                        let known = beliefs.entry(member).or_insert(concept.p_init);
-                        *known = marginalise(
-                            concept.posterior(*known, answer.correct),
-                            concept.p_known_next,
-                        );
-                    }
-                }
-            }
-            Ok(Prediction::binary(p_correct))
-        }))
+        open(saved).map(replay)
+    }
+
+    fn export(&self, saved: &Saved) -> Result<Exported> {
+        Ok(open(saved)?.export())
     }
 
     fn parameters(&self, saved: &Saved) -> Result<Parameters> {
@@ -202,7 +166,7 @@ mod tests {
         let sequences: Vec<_> = (0..5000).map(&mut sequence).collect();
         let start = BktParameters { p_init: 0.5, p_correct: [0.4, 0.7], p_known_next: [0.05, 1.0] };
         let found =
-            (0..100).fold(start, |current, _| current.em_step(sequences.iter(), &start, 1.0));
+            (0..100).fold(start, |current, _| em_step(&current, sequences.iter(), &start, 1.0));
         let flat = bytemuck::cast::<BktParameters, [f64; 5]>;
         for (found, truth) in flat(found).into_iter().zip(flat(truth)) {
             assert!((found - truth).abs() < 0.02, "{found} against {truth}");

@@ -3,24 +3,20 @@
 //! The paper's weight for each learner is left out, since a held-out learner would have none.
 
 use anyhow::Result;
-use rustc_hash::FxHashMap;
+use cb_runtime::kinds::das3h::PastTimes;
+use cb_runtime::kinds::{Exported, OnlineModel};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Positive;
-use crate::dataset::{ConceptId, Question};
-use crate::features::log_count;
 use crate::models::api::{Fit, FitMethod, Model, Needs, Predictor, Saved};
 use crate::models::parameters::Parameters;
 use crate::models::registry::register;
 use crate::models::search_space::SearchSpace;
-use crate::models::support::sparse::{self, HistoryEncoder, SparseRow};
+use crate::models::support::online::replay;
+use crate::models::support::sparse;
 
 register!("das3h" => Das3h);
-
-const DAY: f64 = 86_400.0;
-/// The lengths of the time windows, in seconds.
-const WINDOWS: [f64; 5] = [DAY / 24.0, DAY, 7.0 * DAY, 30.0 * DAY, f64::INFINITY];
 
 /// A logistic regression on the item, and on recent attempts and successes at its concepts.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -33,56 +29,6 @@ struct Das3h {
 impl Default for Das3h {
     fn default() -> Self {
         Self { l2: Positive(4.0) }
-    }
-}
-
-/// For each concept, the times of the learner's attempts and those of their successes, ascending.
-#[derive(Default)]
-struct PastTimes(FxHashMap<ConceptId, [Vec<f64>; 2]>);
-
-impl HistoryEncoder for PastTimes {
-    const GLOBAL_INPUTS: &[&str] = &[];
-    const CONCEPT_INPUTS: &[&str] = &[
-        "weight",
-        "attempts_hour",
-        "attempts_day",
-        "attempts_week",
-        "attempts_month",
-        "attempts_ever",
-        "successes_hour",
-        "successes_day",
-        "successes_week",
-        "successes_month",
-        "successes_ever",
-    ];
-
-    fn encode(&self, question: &Question, row: &mut SparseRow) {
-        let now = question.time.unwrap_or_default();
-        for &member in question.members {
-            let mut inputs = vec![1.0];
-            for times in self.0.get(&member).into_iter().flatten() {
-                inputs.extend(WINDOWS.map(|window| {
-                    let older = times.partition_point(|&time| now - time > window);
-                    log_count((times.len() - older) as u32)
-                }));
-            }
-            row.concept(member, &inputs);
-        }
-        row.item(question.item);
-    }
-
-    fn observe(&mut self, question: &Question, correct: bool) {
-        let now = question.time.unwrap_or_default();
-        // Where `order` is mapped too, times may run backwards.
-        let insert =
-            |times: &mut Vec<f64>| times.insert(times.partition_point(|&time| time <= now), now);
-        for &member in question.members {
-            let [attempts, successes] = self.0.entry(member).or_default();
-            insert(attempts);
-            if correct {
-                insert(successes);
-            }
-        }
     }
 }
 
@@ -110,7 +56,11 @@ impl Model for Das3h {
     }
 
     fn load(&self, saved: &Saved) -> Result<Box<dyn Predictor + '_>> {
-        sparse::load::<PastTimes>(saved)
+        sparse::open::<PastTimes>(saved).map(replay)
+    }
+
+    fn export(&self, saved: &Saved) -> Result<Exported> {
+        Ok(sparse::open::<PastTimes>(saved)?.export())
     }
 
     fn parameters(&self, saved: &Saved) -> Result<Parameters> {

@@ -4,17 +4,19 @@
 //! answers cannot affect another's predictions.
 
 use anyhow::Result;
-use rustc_hash::FxHashMap;
+use cb_runtime::kinds::elo::{self, LearnerRatings, Rating, StepSize};
+use cb_runtime::kinds::{Exported, OnlineModel};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::config::{NonNegative, Positive};
-use crate::dataset::{Column, ConceptId, Prediction, Question};
-use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Predictor, Saved, predictor};
+use crate::dataset::Column;
+use crate::models::api::{Fit, FitMethod, Model, Needs, Predictor, Saved};
 use crate::models::parameters::Parameters;
 use crate::models::registry::register;
 use crate::models::search_space::SearchSpace;
-use crate::models::support::classical::{ConceptParameters, difficulties, sigmoid};
+use crate::models::support::classical::{ConceptParameters, difficulties};
+use crate::models::support::online::replay;
 
 register!("elo" => Elo);
 
@@ -36,44 +38,17 @@ impl Default for Elo {
     }
 }
 
-/// A rating in logits. A question's is higher when it is easier.
-#[derive(Clone, Copy, Default)]
-struct Rating {
-    value: f64,
-    answers: u32,
-}
-
-#[derive(Default)]
-struct LearnerRatings {
-    overall: Rating,
-    concepts: FxHashMap<ConceptId, Rating>,
-}
-
 impl Elo {
-    fn update(&self, rating: &mut Rating, residual: f64) {
-        rating.value += residual * self.k.0 / (1.0 + self.decay.0 * f64::from(rating.answers));
-        rating.answers += 1;
+    fn step(&self) -> StepSize {
+        StepSize { k: self.k.0, decay: self.decay.0 }
     }
 
-    /// Returns the prediction for an answer, and then updates the learner's ratings with it, if given.
-    fn predict_and_update(
-        &self,
-        learner: &mut LearnerRatings,
-        question: &Question,
-        easiness: f64,
-        correct: Option<bool>,
-    ) -> f64 {
-        let on_concept = question.mean_over_members(|member| {
-            learner.concepts.get(&member).map_or(0.0, |rating| rating.value)
-        });
-        let expected = sigmoid(learner.overall.value + on_concept + easiness);
-        let Some(correct) = correct else { return expected };
-        let residual = f64::from(correct) - expected;
-        for &member in question.members {
-            self.update(learner.concepts.entry(member).or_default(), residual);
-        }
-        self.update(&mut learner.overall, residual);
-        expected
+    fn open(&self, saved: &Saved) -> Result<elo::Elo> {
+        Ok(elo::Elo {
+            step: self.step(),
+            concepts: ConceptParameters::open(saved.folder)?.by_concept()?,
+            items: Column::open(&saved.folder.join(ITEMS_FILE))?.to_vec(),
+        })
     }
 }
 
@@ -87,7 +62,7 @@ impl Model for Elo {
     }
 
     fn fit(&self, fit: &Fit) -> Result<()> {
-        let split = &fit.train().split;
+        let (split, step) = (&fit.train().split, self.step());
         let mut global = Rating::default();
         let mut concepts = vec![Rating::default(); split.known.concepts];
         let mut items = vec![Rating::default(); split.known.items];
@@ -98,18 +73,12 @@ impl Model for Elo {
                 let easiness = global.value
                     + question.mean_over_members(|member| concepts[member.0 as usize].value)
                     + item.as_ref().map_or(0.0, |item| item.value);
-                let expected = self.predict_and_update(
-                    &mut learner,
-                    &question,
-                    easiness,
-                    Some(answer.correct),
-                );
-                let residual = f64::from(answer.correct) - expected;
+                let residual = learner.observe(&question, easiness, answer.correct, step);
                 for rating in item.into_iter().chain([&mut global]) {
-                    self.update(rating, residual);
+                    rating.update(residual, step);
                 }
                 for member in question.members {
-                    self.update(&mut concepts[member.0 as usize], residual);
+                    concepts[member.0 as usize].update(residual, step);
                 }
             }
         }
@@ -123,30 +92,14 @@ impl Model for Elo {
     }
 
     fn load(&self, saved: &Saved) -> Result<Box<dyn Predictor + '_>> {
-        let concepts = ConceptParameters::<f64>::open(saved.folder)?;
-        let items = Column::<f32>::open(&saved.folder.join(ITEMS_FILE))?;
-        Ok(predictor(move |ModelInput { split, .. }| {
-            let mut p_correct = Vec::with_capacity(split.rows());
-            for history in split.histories() {
-                let mut learner = LearnerRatings::default();
-                for (question, answer) in history.steps() {
-                    let item = question.item.and_then(|item| items.get(item.0 as usize));
-                    let easiness = question.mean_over_members(|member| *concepts.get(member))
-                        + item.map_or(0.0, |&item| item.into());
-                    p_correct.push(self.predict_and_update(
-                        &mut learner,
-                        &question,
-                        easiness,
-                        answer.map(|answer| answer.correct),
-                    ) as f32);
-                }
-            }
-            Ok(Prediction::binary(p_correct))
-        }))
+        self.open(saved).map(replay)
+    }
+
+    fn export(&self, saved: &Saved) -> Result<Exported> {
+        Ok(self.open(saved)?.export())
     }
 
     fn parameters(&self, saved: &Saved) -> Result<Parameters> {
-        let items = Column::<f32>::open(&saved.folder.join(ITEMS_FILE))?;
-        difficulties(saved, items.iter().map(|&item| item.into()))
+        difficulties(saved, self.open(saved)?.items.into_iter().map(f64::from))
     }
 }

@@ -4,25 +4,24 @@
 //! An item's easiness is its concepts' mean plus a term of its own. These are fitted together with
 //! the training learners' abilities, and then frozen.
 
-use std::array;
-
 use anyhow::Result;
+use cb_runtime::kinds::{Exported, OnlineModel, irt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Positive;
-use crate::dataset::{Column, Prediction};
-use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Predictor, Saved, predictor};
+use crate::dataset::Column;
+use crate::models::api::{Fit, FitMethod, Model, Needs, Predictor, Saved};
 use crate::models::parameters::Parameters;
 use crate::models::registry::register;
 use crate::models::search_space::SearchSpace;
-use crate::models::support::classical::{ConceptParameters, difficulties, sigmoid};
+use crate::models::support::classical::{ConceptParameters, difficulties};
+use crate::models::support::online::replay;
 use crate::models::support::sparse::{self, SparseMatrix};
 
 register!("irt" => Irt);
 
 const ITEMS_FILE: &str = "items";
-const GRID_POINTS: usize = 101;
 
 /// The Rasch model: the logit of a right answer is the learner's ability minus a difficulty.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -40,36 +39,13 @@ impl Default for Irt {
     }
 }
 
-/// The distribution of one learner's ability on a grid, as abilities and their probabilities.
-struct AbilityPosterior([(f64, f64); GRID_POINTS]);
-
-impl AbilityPosterior {
-    /// A normal prior, out to five standard deviations.
-    fn prior(std_dev: f64) -> Self {
-        let mut prior = Self(array::from_fn(|index| {
-            let z = 10.0 * index as f64 / (GRID_POINTS - 1) as f64 - 5.0;
-            (z * std_dev, (-z * z / 2.0).exp())
-        }));
-        prior.normalise();
-        prior
-    }
-
-    fn normalise(&mut self) {
-        let total: f64 = self.0.iter().map(|(_, weight)| weight).sum();
-        // The floor lets later answers restore an ability that a long history has ruled out.
-        self.0.iter_mut().for_each(|(_, weight)| *weight = (*weight / total).max(1e-200));
-    }
-
-    fn p_correct(&self, easiness: f64) -> f64 {
-        self.0.iter().map(|(ability, weight)| weight * sigmoid(ability + easiness)).sum()
-    }
-
-    fn observe(&mut self, easiness: f64, correct: bool) {
-        for (ability, weight) in &mut self.0 {
-            let p = sigmoid(*ability + easiness);
-            *weight *= if correct { p } else { 1.0 - p };
-        }
-        self.normalise();
+impl Irt {
+    fn open(&self, saved: &Saved) -> Result<irt::Irt> {
+        Ok(irt::Irt {
+            ability_std: self.ability_std.0,
+            concepts: ConceptParameters::open(saved.folder)?.by_concept()?,
+            items: Column::open(&saved.folder.join(ITEMS_FILE))?.to_vec(),
+        })
     }
 }
 
@@ -112,27 +88,14 @@ impl Model for Irt {
     }
 
     fn load(&self, saved: &Saved) -> Result<Box<dyn Predictor + '_>> {
-        let concepts = ConceptParameters::<f64>::open(saved.folder)?;
-        let items = Column::<f64>::open(&saved.folder.join(ITEMS_FILE))?;
-        Ok(predictor(move |ModelInput { split, .. }| {
-            let mut p_correct = Vec::with_capacity(split.rows());
-            for history in split.histories() {
-                let mut ability = AbilityPosterior::prior(self.ability_std.0);
-                for (question, answer) in history.steps() {
-                    let item = question.item.and_then(|item| items.get(item.0 as usize));
-                    let easiness = question.mean_over_members(|member| *concepts.get(member))
-                        + item.unwrap_or(&0.0);
-                    p_correct.push(ability.p_correct(easiness) as f32);
-                    if let Some(answer) = answer {
-                        ability.observe(easiness, answer.correct);
-                    }
-                }
-            }
-            Ok(Prediction::binary(p_correct))
-        }))
+        self.open(saved).map(replay)
+    }
+
+    fn export(&self, saved: &Saved) -> Result<Exported> {
+        Ok(self.open(saved)?.export())
     }
 
     fn parameters(&self, saved: &Saved) -> Result<Parameters> {
-        difficulties(saved, Column::<f64>::open(&saved.folder.join(ITEMS_FILE))?.iter().copied())
+        difficulties(saved, self.open(saved)?.items.into_iter())
     }
 }

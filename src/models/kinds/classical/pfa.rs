@@ -3,18 +3,19 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use rustc_hash::FxHashMap;
+use cb_runtime::kinds::pfa::{self, PfaWeights, factors, logit};
+use cb_runtime::kinds::{Exported, OnlineModel, sigmoid};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Positive;
-use crate::dataset::{ConceptId, Prediction};
 use crate::features::OutcomeCounts;
-use crate::models::api::{Fit, FitMethod, Model, ModelInput, Needs, Predictor, Saved, predictor};
+use crate::models::api::{Fit, FitMethod, Model, Needs, Predictor, Saved};
 use crate::models::parameters::{Parameters, Subject};
 use crate::models::registry::register;
 use crate::models::search_space::SearchSpace;
-use crate::models::support::classical::{ConceptParameters, attempts_by_concept, sigmoid};
+use crate::models::support::classical::{ConceptParameters, attempts_by_concept};
+use crate::models::support::online::replay;
 
 register!("pfa" => Pfa);
 
@@ -36,19 +37,11 @@ impl Default for Pfa {
     }
 }
 
-/// The concept's easiness, and the weights of an earlier success and failure.
-type PfaWeights = [f64; 3];
-
 impl Pfa {
-    fn factors(&self, past: OutcomeCounts) -> [f64; 3] {
-        let scale =
-            |count: u32| if self.log_counts { f64::from(count).ln_1p() } else { count.into() };
-        [1.0, scale(past.hits), scale(past.misses())]
+    fn open(&self, saved: &Saved) -> Result<pfa::Pfa> {
+        let weights = ConceptParameters::open(saved.folder)?.by_concept()?;
+        Ok(pfa::Pfa { weights, log_counts: self.log_counts })
     }
-}
-
-fn logit(weights: &PfaWeights, factors: [f64; 3]) -> f64 {
-    weights.iter().zip(factors).map(|(weight, factor)| weight * factor).sum()
 }
 
 /// Minimises the penalised log loss by coordinate descent with Newton steps.
@@ -73,7 +66,7 @@ fn solve<'a>(
         for index in 0..weights.len() {
             let (mut gradient, mut curvature) = (l2 * (weights[index] - prior[index]), l2);
             for (&(seen, hits), outcomes) in &groups {
-                let factors = model.factors(OutcomeCounts { seen, hits });
+                let factors = factors(OutcomeCounts { seen, hits }, model.log_counts);
                 let (p, count) = (sigmoid(logit(&weights, factors)), f64::from(outcomes.seen));
                 gradient += factors[index] * (count * p - f64::from(outcomes.hits));
                 curvature += factors[index].powi(2) * count * p * (1.0 - p);
@@ -112,26 +105,11 @@ impl Model for Pfa {
     }
 
     fn load(&self, saved: &Saved) -> Result<Box<dyn Predictor + '_>> {
-        let weights = ConceptParameters::<PfaWeights>::open(saved.folder)?;
-        Ok(predictor(move |ModelInput { split, .. }| {
-            let mut p_correct = Vec::with_capacity(split.rows());
-            for history in split.histories() {
-                let mut counts_by_concept: FxHashMap<ConceptId, OutcomeCounts> =
-                    FxHashMap::default();
-                for (question, answer) in history.steps() {
-                    let mean_logit = question.mean_over_members(|member| {
-                        let past = counts_by_concept.get(&member).copied().unwrap_or_default();
-                        logit(weights.get(member), self.factors(past))
-                    });
-                    p_correct.push(sigmoid(mean_logit) as f32);
-                    let Some(answer) = answer else { continue };
-                    for &member in question.members {
-                        counts_by_concept.entry(member).or_default().observe(answer.correct);
-                    }
-                }
-            }
-            Ok(Prediction::binary(p_correct))
-        }))
+        self.open(saved).map(replay)
+    }
+
+    fn export(&self, saved: &Saved) -> Result<Exported> {
+        Ok(self.open(saved)?.export())
     }
 
     fn parameters(&self, saved: &Saved) -> Result<Parameters> {

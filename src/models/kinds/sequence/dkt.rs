@@ -1,5 +1,7 @@
 //! Deep Knowledge Tracing (Piech et al., 2015): <https://arxiv.org/abs/1506.05908>
 
+use anyhow::Result;
+use cb_runtime::kinds::{Exported, OnlineModel, dkt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tch::{Tensor, nn};
@@ -12,6 +14,7 @@ use crate::models::search_space::SearchSpace;
 use crate::models::support::sequence::{
     Candidates, InteractionEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
 };
+use crate::models::support::weights::Weights;
 use crate::nn::Phase;
 use crate::nn::layers::{Lstm, Readout, dropout};
 
@@ -61,6 +64,17 @@ impl SequenceModel for Dkt {
 
     fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {
         Box::new(DktNetwork::new(self, path, sizes))
+    }
+
+    fn export(&self, weights: &Weights) -> Result<Exported> {
+        let model = dkt::Dkt {
+            history: self.history.0,
+            pairs: weights.embedding("interactions.pairs")?,
+            answers: weights.embedding("interactions.answers")?,
+            lstm: weights.lstm("lstm")?,
+            readout: weights.readout("readout")?,
+        };
+        Ok(model.export())
     }
 }
 

@@ -4,6 +4,7 @@
 //! there, rows are sampled without replacement and splits are chosen among 256 bins.
 
 use anyhow::Result;
+use cb_runtime::kinds::Exported;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -90,6 +91,10 @@ impl Model for Forest {
 
     fn load(&self, saved: &Saved) -> Result<Box<dyn Predictor + '_>> {
         trees::load(saved)
+    }
+
+    fn export(&self, saved: &Saved) -> Result<Exported> {
+        trees::export(saved)
     }
 
     fn parameters(&self, saved: &Saved) -> Result<Parameters> {

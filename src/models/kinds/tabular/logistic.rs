@@ -1,6 +1,7 @@
 //! Logistic regression, solved by Newton's method.
 
 use anyhow::Result;
+use cb_runtime::kinds::{Exported, OnlineModel, logistic};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tch::{Kind, Tensor};
@@ -158,6 +159,12 @@ impl Model for Logistic {
                 .predict(|rows| Ok(to_vec(&design_matrix(&table, rows).mv(&weights).sigmoid())))?;
             Ok(Prediction::binary(p_correct))
         }))
+    }
+
+    fn export(&self, saved: &Saved) -> Result<Exported> {
+        let weights = Column::open(&saved.folder.join(WEIGHTS_FILE))?.to_vec();
+        Ok(logistic::Logistic { scaling: FeatureSpec::load(saved.folder)?.scaling, weights }
+            .export())
     }
 
     fn parameters(&self, saved: &Saved) -> Result<Parameters> {

@@ -4,6 +4,7 @@
 //! option's score. It generalises to rare species, and is the only output on binary data.
 
 use anyhow::Result;
+use cb_runtime::kinds::{Exported, OnlineModel, mlp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tch::{Device, Tensor, nn};
@@ -19,6 +20,7 @@ use crate::models::support::embedding_tables::add_embeddings;
 use crate::models::support::network::{self, trainer};
 use crate::models::support::tabular::{FeatureContext, FeatureSpec, FeatureTable};
 use crate::models::support::warm_start::{NamedParts, warm_start};
+use crate::models::support::weights::Weights;
 use crate::nn::Upload;
 use crate::nn::layers::{self, Bags, Embedding, Readout, linear};
 use crate::nn::{Phase, Train, batching, load_weights};
@@ -183,6 +185,19 @@ impl Model for Mlp {
                 )
             })
         }))
+    }
+
+    fn export(&self, saved: &Saved) -> Result<Exported> {
+        let (spec, weights) = (FeatureSpec::load(saved.folder)?, Weights::open(saved.folder)?);
+        let model = mlp::Mlp {
+            known: saved.sizes()?.concepts,
+            concepts: weights.embedding("concept")?,
+            hidden: weights.linear("hidden")?,
+            correct: weights.linear("right")?,
+            options: spec.is_multiple_choice().then(|| weights.readout("options")).transpose()?,
+            scaling: spec.scaling,
+        };
+        Ok(model.export())
     }
 
     fn parameters(&self, saved: &Saved) -> Result<Parameters> {

@@ -1,6 +1,7 @@
 //! Gradient-boosted trees (Chen and Guestrin, 2016).
 
 use anyhow::Result;
+use cb_runtime::kinds::Exported;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -103,6 +104,10 @@ impl Model for XgBoost {
 
     fn load(&self, saved: &Saved) -> Result<Box<dyn Predictor + '_>> {
         trees::load(saved)
+    }
+
+    fn export(&self, saved: &Saved) -> Result<Exported> {
+        trees::export(saved)
     }
 
     fn parameters(&self, saved: &Saved) -> Result<Parameters> {

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use cb_runtime::windows::window_start;
+
 use crate::dataset::Split;
-use crate::nn::batching::window_start;
 
 /// How a network scores several candidates that follow the same answers.
 #[derive(Clone, Copy, PartialEq)]

@@ -1,6 +1,7 @@
 //! The [`Model`] implementation for networks that output one logit per step.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
+use cb_runtime::kinds::Exported;
 use tch::{Tensor, nn};
 
 use super::batch::{SequenceBatch, SequenceData};
@@ -18,6 +19,7 @@ use crate::models::support::embedding_tables::add_embeddings;
 use crate::models::support::network::trainer;
 use crate::models::support::tabular::FeatureSpec;
 use crate::models::support::warm_start::{NamedParts, warm_start};
+use crate::models::support::weights::Weights;
 use crate::nn::{Phase, Train, load_weights};
 
 const REPEATED_ITEMS: &str = "repeated_items";
@@ -60,6 +62,11 @@ pub trait SequenceModel {
 
     fn check(&self) -> Result<(), (&'static str, String)> {
         Ok(())
+    }
+
+    /// As [`Model::export`].
+    fn export(&self, _weights: &Weights) -> Result<Exported> {
+        bail!("this kind cannot be exported")
     }
 }
 
@@ -164,6 +171,10 @@ impl<S: SequenceModel> Model for S {
                 })?;
             Ok(Prediction::binary(p_correct))
         }))
+    }
+
+    fn export(&self, saved: &Saved) -> Result<Exported> {
+        SequenceModel::export(self, &Weights::open(saved.folder)?)
     }
 
     fn parameters(&self, saved: &Saved) -> Result<Parameters> {

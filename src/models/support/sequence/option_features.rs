@@ -3,22 +3,20 @@
 use std::path::Path;
 
 use anyhow::Result;
+use cb_runtime::scaling::InputRanges;
 
 use crate::dataset::{Column, ColumnWriter};
-use crate::features::{OptionFeatureGroup, OptionFeaturizer};
-use crate::models::support::ranges::InputRanges;
+use crate::features::OptionFeaturizer;
 
-/// [row, option, feature], with zeros for the groups that are not enabled, and clipped to `ranges`
+/// [row, option, feature], multiplied by `mask`, and clipped to `ranges`
 /// if there are any. The values are memory-mapped from a temporary file in `scratch`, since they
 /// may not fit in memory.
 pub fn option_features(
     featurizer: &OptionFeaturizer,
-    is_enabled: impl Fn(OptionFeatureGroup) -> bool,
+    mask: &[f32],
     ranges: Option<&InputRanges>,
     scratch: &Path,
 ) -> Result<Column<f32>> {
-    let groups = featurizer.metadata.feature_groups();
-    let mask: Vec<f32> = groups.into_iter().map(|group| is_enabled(group).into()).collect();
     let file = tempfile::NamedTempFile::new_in(scratch)?;
     let mut writer = ColumnWriter::create(file.path().into())?;
     for mut block in featurizer.blocks() {

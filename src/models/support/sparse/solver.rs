@@ -3,8 +3,9 @@
 
 use std::iter::zip;
 
+use cb_runtime::kinds::sigmoid;
+
 use super::matrix::{SparseMatrix, sparse_dot};
-use crate::models::support::classical::sigmoid;
 
 const MAX_NEWTON_STEPS: usize = 100;
 const MAX_CONJUGATE_GRADIENT_STEPS: usize = 200;

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
+use cb_runtime::scaling::{InputRanges, Scaling};
 use serde::{Deserialize, Serialize};
 use tch::Tensor;
 
@@ -10,7 +11,6 @@ use super::context::FeatureContext;
 use crate::error::{bad_input, require};
 use crate::features::Feature;
 use crate::models::api::{Fit, ModelInput};
-use crate::models::support::ranges::InputRanges;
 use crate::{json, rng};
 
 /// The number of rows that are gathered at a time.
@@ -19,16 +19,14 @@ const CHUNK_ROWS: usize = 4096;
 /// The inputs that a model was fitted on. A missing value is NaN.
 #[derive(Serialize, Deserialize)]
 pub struct FeatureSpec {
-    features: Vec<Feature>,
+    pub features: Vec<Feature>,
     #[serde(rename = "photo_width")]
-    image_width: Option<usize>,
-    /// Each input's mean and standard deviation, if the inputs are standardised.
-    scales: Option<Vec<(f32, f32)>>,
-    /// The training ranges that the standardised inputs are clipped to, if they are.
-    ranges: Option<InputRanges>,
+    pub image_width: Option<usize>,
+    #[serde(flatten)]
+    pub scaling: Scaling,
     /// The input that trees add their output to, if they do.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    offset: Option<usize>,
+    pub offset: Option<usize>,
 }
 
 impl FeatureSpec {
@@ -53,8 +51,7 @@ impl FeatureSpec {
         let spec = Self {
             features: all.filter(|feature| is_wanted(feature)).cloned().collect(),
             image_width: images.as_ref().map(|images| images.shape.width),
-            scales: None,
-            ranges: None,
+            scaling: Scaling::default(),
             offset: None,
         };
         json::write(&fit.folder.join(Self::FILE), &spec)?;
@@ -83,8 +80,8 @@ impl FeatureSpec {
             let std = (present.iter().map(|x| (x - mean).powi(2)).sum::<f64>() / count).sqrt();
             (mean as f32, if std > 1e-6 { std as f32 } else { 1.0 })
         };
-        spec.scales = Some((0..spec.width()).map(scale).collect());
-        spec.ranges = Some(spec.table(fit.train())?.ranges());
+        spec.scaling.scales = Some((0..spec.width()).map(scale).collect());
+        spec.scaling.ranges = Some(spec.table(fit.train())?.ranges());
         json::write(&fit.folder.join(Self::FILE), &spec)?;
         Ok(spec)
     }
@@ -94,8 +91,7 @@ impl FeatureSpec {
         Self {
             features: self.features.clone(),
             image_width: None,
-            scales: None,
-            ranges: None,
+            scaling: Scaling::default(),
             offset: None,
         }
     }
@@ -128,12 +124,16 @@ impl FeatureSpec {
 
     /// Each input's training mean and standard deviation; empty unless they are standardised.
     pub fn scales(&self) -> &[(f32, f32)] {
-        self.scales.as_deref().unwrap_or_default()
+        self.scaling.scales.as_deref().unwrap_or_default()
+    }
+
+    pub fn is_multiple_choice(&self) -> bool {
+        self.features.iter().any(|feature| feature.name == "options")
     }
 
     /// Fails unless `data` has options if and only if the training data had.
     pub fn require_same_answer_type(&self, data: &ModelInput) -> Result<()> {
-        let is_multiple_choice = self.features.iter().any(|feature| feature.name == "options");
+        let is_multiple_choice = self.is_multiple_choice();
         let answer_type = if is_multiple_choice { "multiple-choice" } else { "binary" };
         require!(
             is_multiple_choice == data.split.has_options(),
@@ -200,17 +200,7 @@ impl FeatureTable<'_> {
                 values.push(images.has(item).into());
             }
         }
-        if let Some(scales) = &self.spec.scales {
-            for row in values.chunks_mut(scales.len()) {
-                for (value, (mean, std)) in row.iter_mut().zip(scales) {
-                    *value = if value.is_nan() { 0.0 } else { (*value - mean) / std };
-                }
-            }
-        }
-        if let Some(ranges) = &self.spec.ranges {
-            ranges.clip(&mut values);
-        }
-        values
+        self.spec.scaling.apply(values)
     }
 
     /// Each row's offset, from the result of [`Self::gather`], if the spec has one.

@@ -5,12 +5,15 @@ use std::path::Path;
 use std::{ptr, slice};
 
 use anyhow::{Context, Result};
+use cb_runtime::kinds::trees::Trees;
+use cb_runtime::kinds::{Exported, OnlineModel};
 
 use super::ffi::{
     XGBoosterCreate, XGBoosterFeatureScore, XGBoosterFree, XGBoosterLoadModel,
-    XGBoosterPredictFromDMatrix, XGBoosterSaveModel, XGBoosterSetParam, XGBoosterSlice,
-    XGBoosterUpdateOneIter, XgbHandle, check,
+    XGBoosterPredictFromDMatrix, XGBoosterSaveModel, XGBoosterSaveModelToBuffer, XGBoosterSetParam,
+    XGBoosterSlice, XGBoosterUpdateOneIter, XgbHandle, check,
 };
+use super::flatten::flatten;
 use super::matrix::DMatrix;
 use crate::dataset::Prediction;
 use crate::models::api::{Fit, Predictor, Saved, predictor};
@@ -95,6 +98,17 @@ impl Booster {
         table.predict(|rows| self.probabilities(&DMatrix::new(table, rows)?))
     }
 
+    /// The same trees, for the runtime.
+    pub fn to_trees(&self, spec: &FeatureSpec) -> Result<Trees> {
+        let (config, mut length, mut start) = (cr#"{"format": "json"}"#, 0, ptr::null());
+        // SAFETY: the handle is live. The buffer stays valid until this thread's next call.
+        let json = unsafe {
+            check(XGBoosterSaveModelToBuffer(self.0, config.as_ptr(), &mut length, &mut start))?;
+            slice::from_raw_parts(start, length as usize)
+        };
+        flatten(json, spec.offset)
+    }
+
     /// Each input's share of the total gain of the splits, the largest first.
     pub fn importances(&self, spec: &FeatureSpec) -> Result<Parameters> {
         let (names, mut gains) = (spec.names(), vec![0.0; spec.width()]);
@@ -156,6 +170,10 @@ pub fn load(saved: &Saved) -> Result<Box<dyn Predictor>> {
     let booster = Booster::open(saved.folder, saved.runtime.threads)?;
     let spec = FeatureSpec::load(saved.folder)?;
     Ok(predictor(move |data| Ok(Prediction::binary(booster.predict(&spec.table(data)?)?))))
+}
+
+pub fn export(saved: &Saved) -> Result<Exported> {
+    Ok(Booster::open(saved.folder, 1)?.to_trees(&FeatureSpec::load(saved.folder)?)?.export())
 }
 
 pub fn importances(saved: &Saved) -> Result<Parameters> {

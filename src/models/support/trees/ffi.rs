@@ -47,6 +47,12 @@ unsafe extern "C" {
         out: &mut XgbHandle,
     ) -> c_int;
     pub fn XGBoosterSaveModel(booster: XgbHandle, path: CStrPtr) -> c_int;
+    pub fn XGBoosterSaveModelToBuffer(
+        booster: XgbHandle,
+        config: CStrPtr,
+        len: &mut u64,
+        out: &mut *const u8,
+    ) -> c_int;
     pub fn XGBoosterLoadModel(booster: XgbHandle, path: CStrPtr) -> c_int;
     pub fn XGBoosterFeatureScore(
         booster: XgbHandle,

@@ -3,8 +3,9 @@
 mod booster;
 mod boosting;
 mod ffi;
+mod flatten;
 mod matrix;
 
-pub use booster::{Booster, importances, load};
+pub use booster::{Booster, export, importances, load};
 pub use boosting::Boosting;
 pub use matrix::{DMatrix, memory};

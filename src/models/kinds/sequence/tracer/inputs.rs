@@ -3,14 +3,14 @@
 use std::path::Path;
 
 use anyhow::Result;
+use cb_runtime::scaling::InputRanges;
 
 use super::components::{Components, TracerComponent};
 use super::network::TracerSizes;
 use crate::dataset::{Column, Sizes};
-use crate::features::{ConceptMetadata, EncodingMode, OptionFeaturizer, TargetStats};
+use crate::features::{ConceptMetadata, EncodingMode, OptionFeaturizer, TargetStats, metadata};
 use crate::json;
 use crate::models::api::{Fit, ModelInput, TRAINING_DIR};
-use crate::models::support::ranges::InputRanges;
 use crate::models::support::sequence::{self, SequenceData};
 use crate::models::support::tabular::FeatureSpec;
 
@@ -21,11 +21,16 @@ const MIN_ITEM_ROWS: u32 = 10;
 /// Every training step updates every embedding, so their number is bounded.
 const MAX_ITEMS: usize = 20_000;
 
+pub fn option_ranges(folder: &Path) -> Result<Option<InputRanges>> {
+    let file = folder.join(OPTION_RANGES_FILE);
+    file.exists().then(|| json::read(&file)).transpose()
+}
+
 pub struct TracerEncoders {
     pub components: Components,
     pub spec: FeatureSpec,
     stats: TargetStats,
-    metadata: ConceptMetadata,
+    pub metadata: ConceptMetadata,
     /// The items that have an embedding.
     pub items: Column<u32>,
 }
@@ -40,7 +45,7 @@ impl TracerEncoders {
                 && !fit.vocabulary().tags.get(tag as usize).ends_with('=')
         };
         FeatureSpec::standardised_with(&|feature| components.reads_feature(feature.kind), fit)?;
-        ConceptMetadata::fit(split, images.as_ref(), is_taxon).save(fit.folder)?;
+        metadata::save(split, images.as_ref(), is_taxon, fit.folder)?;
         if components.has(TracerComponent::Items) {
             let items = sequence::frequent_items(split, MIN_ITEM_ROWS, MAX_ITEMS);
             Column::save(&items, &fit.folder.join(ITEMS_FILE))?;
@@ -53,7 +58,7 @@ impl TracerEncoders {
             components,
             spec: FeatureSpec::load(folder)?,
             stats: TargetStats::open(&folder.join(TRAINING_DIR))?,
-            metadata: ConceptMetadata::open(folder)?,
+            metadata: metadata::open(folder)?,
             items: Column::open_or_empty(&folder.join(ITEMS_FILE))?,
         })
     }
@@ -85,9 +90,13 @@ impl TracerEncoders {
         scratch: &Path,
     ) -> Result<SequenceData<'a>> {
         self.spec.require_same_answer_type(input)?;
-        let file = folder.join(OPTION_RANGES_FILE);
-        let ranges = file.exists().then(|| json::read(&file)).transpose()?;
-        self.data(input, EncodingMode::HeldOut, ranges.as_ref(), scratch)
+        self.data(input, EncodingMode::HeldOut, option_ranges(folder)?.as_ref(), scratch)
+    }
+
+    /// 1 for each of an option's features that the model reads, and otherwise 0.
+    pub fn option_mask(&self) -> Vec<f32> {
+        let groups = self.metadata.feature_groups().into_iter();
+        groups.map(|group| self.components.reads_option_group(group).into()).collect()
     }
 
     fn data<'a>(
@@ -97,12 +106,11 @@ impl TracerEncoders {
         option_ranges: Option<&InputRanges>,
         scratch: &Path,
     ) -> Result<SequenceData<'a>> {
-        let (Self { components, spec, stats, metadata, items }, split) = (self, &input.split);
+        let (Self { spec, stats, metadata, items, .. }, split) = (self, &input.split);
         let option_features = || {
             let featurizer =
                 OptionFeaturizer { split, images: input.images.as_ref(), stats, mode, metadata };
-            let is_enabled = |group| components.reads_option_group(group);
-            sequence::option_features(&featurizer, is_enabled, option_ranges, scratch)
+            sequence::option_features(&featurizer, &self.option_mask(), option_ranges, scratch)
         };
         Ok(SequenceData {
             items,

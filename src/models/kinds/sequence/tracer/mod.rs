@@ -7,6 +7,7 @@
 //! features make other errors than the network, so the two are blended.
 
 mod components;
+mod export;
 mod inputs;
 mod model;
 mod network;

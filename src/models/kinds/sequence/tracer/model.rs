@@ -1,11 +1,13 @@
 //! `tracer`'s settings, training and prediction.
 
 use anyhow::Result;
+use cb_runtime::kinds::Exported;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tch::Device;
 
 use super::components::{Components, TracerComponent};
+use super::export::export;
 use super::inputs::{ITEMS_FILE, TracerEncoders};
 use super::network::{TracerConfig, TracerNetwork};
 use super::trees::{self, BlendedTrees};
@@ -212,6 +214,10 @@ impl Model for Tracer {
     /// The trees are fitted, and checked, after it.
     fn load_network<'a>(&'a self, saved: &'a Saved) -> Result<Box<dyn Predictor + 'a>> {
         self.load_with(false, saved)
+    }
+
+    fn export(&self, saved: &Saved) -> Result<Exported> {
+        export(self.components(), self.history.0, saved)
     }
 
     fn parameters(&self, saved: &Saved) -> Result<Parameters> {

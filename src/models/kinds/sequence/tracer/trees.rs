@@ -1,10 +1,11 @@
 //! Boosted trees on `tracer`'s features, whose logit is blended with the network's.
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
+use cb_runtime::kinds::tracer::Blend;
+use cb_runtime::kinds::trees::Trees;
 
 use crate::dataset::Prediction;
-use crate::features::{logit, sigmoid};
+use crate::features::sigmoid;
 use crate::models::api::{Fit, ModelInput, Saved};
 use crate::models::parameters::Parameters;
 use crate::models::support::tabular::FeatureSpec;
@@ -28,18 +29,6 @@ const BOOSTING: Boosting = Boosting {
 /// The memory of a fit to `rows` training and validation rows, in bytes.
 pub fn memory(rows: usize, inputs: usize) -> usize {
     trees::memory(rows.min(2 * MAX_ROWS), inputs)
-}
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-struct Blend {
-    /// The trees' share of the logit.
-    weight: f32,
-}
-
-impl Blend {
-    fn logit(self, network_logit: f32, p_trees: f32) -> f32 {
-        network_logit + self.weight * (logit(p_trees) - network_logit)
-    }
 }
 
 pub struct BlendedTrees {
@@ -89,6 +78,10 @@ impl BlendedTrees {
 
     pub fn importances(saved: &Saved, spec: &FeatureSpec) -> Result<Parameters> {
         Booster::open(saved.folder, 1)?.importances(&spec.raw_without_images())
+    }
+
+    pub fn export(&self) -> Result<(Trees, Blend)> {
+        Ok((self.booster.to_trees(&self.spec)?, self.blend))
     }
 
     /// Blends the trees into the network's logit of a correct answer for each row of `input`.

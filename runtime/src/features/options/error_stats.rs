@@ -1,12 +1,13 @@
 //! Which distractors a learner picks when they answer incorrectly.
 
-use cb_runtime::features::OutcomeCounts;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
-use crate::dataset::{Answer, ConceptId, OptionId, Question};
+use crate::features::outcomes::OutcomeCounts;
+use crate::question::{Answer, ConceptId, OptionId, Question};
 
 /// How often distractors were shown and picked, over one learner's incorrect answers so far.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct ErrorStats {
     pub by_option: FxHashMap<OptionId, OutcomeCounts>,
     /// By the distractor's index among the options.

@@ -1,0 +1,5 @@
+import init from "./dist/runtime.js";
+
+await init();
+
+export { Learner, Model } from "./dist/runtime.js";

@@ -1,0 +1,2 @@
+export type { Prediction, Row } from "./dist/runtime.js";
+export { Learner, Model } from "./dist/runtime.js";

@@ -1,0 +1,55 @@
+//! `cb export`
+
+use std::path::PathBuf;
+use std::{env, fs};
+
+use anyhow::Result;
+
+use super::options::{EngineArgs, cache_folder};
+use super::output::protect_inputs;
+use super::saved_model::{has_extension, write_output};
+use crate::error::require;
+use crate::messages::{self, print};
+use crate::models::saved::ModelFolder;
+use crate::pipeline::Exit;
+use crate::pipeline::model::Shipment;
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  cb export --model out/models/tracer --output tracer.cbm")]
+pub struct Args {
+    /// A saved model's folder.
+    #[arg(long, value_name = "DIR")]
+    model: PathBuf,
+    /// The file to write, which ends in .cbm.
+    #[arg(long, value_name = "FILE")]
+    output: PathBuf,
+    /// The folder of the model's text encoder, if it has moved.
+    #[arg(long, value_name = "DIR")]
+    text_encoder: Option<PathBuf>,
+    #[command(flatten)]
+    engine: EngineArgs,
+}
+
+impl Args {
+    pub fn run(self) -> Result<Exit> {
+        let saved = ModelFolder::open(&self.model, &cache_folder()?, &env::temp_dir(), false)?;
+        let output = &self.output;
+        protect_inputs("--output", [output], saved.originals())?;
+        require!(has_extension(output, "cbm"), "--output {} must end in .cbm", output.display());
+        let Shipment { bytes, model } =
+            Shipment::new(&saved, &self.engine.open_private()?, self.text_encoder.as_deref())?;
+        write_output(output, |file| Ok(fs::write(file, &bytes)?))?;
+        if model.is_simulated() {
+            messages::log("The model was trained on simulated data.");
+        }
+        print(format!(
+            "Wrote a `{}` model of {} KB to {}\nA question has: {}\nAn answer also has: {}",
+            model.kind(),
+            bytes.len().div_ceil(1000),
+            output.display(),
+            model.question_columns().join(", "),
+            model.answer_columns().join(", ")
+        ))?;
+        Ok(Exit::Done)
+    }
+}
