@@ -4,13 +4,12 @@ python benches/torch_epoch.py      (with CB_DATA_DIR set, if there is no network
 
 The loop gets the same windows in the same length-sorted batches, built beforehand. It keeps no
 average of the weights and no checkpoints. Both sides train and validate, on one thread. cb's time
-is the CPU time of all its processes, as the difference between a longer and a shorter run.
+is the difference between a longer and a shorter run. Both are wall times, so the machine must be idle.
 """
 
 import argparse
 import os
 import random
-import resource
 import runpy
 import statistics
 import subprocess
@@ -56,7 +55,7 @@ def batches(file: Path) -> list[SimpleNamespace]:
 
 
 def plain_epoch(splits: Path) -> Callable[[], float]:
-    """A function that runs one epoch, and returns its CPU seconds."""
+    """A function that runs one epoch, and returns its seconds."""
     train, val = batches(splits / "train.parquet"), batches(splits / "val.parquet")
     network = runpy.run_path(str(MODULE))["Net"](SimpleNamespace(concepts=101), WIDTH)
     optimiser = torch.optim.AdamW(network.parameters(), lr=3e-3)
@@ -66,7 +65,7 @@ def plain_epoch(splits: Path) -> Callable[[], float]:
         return F.binary_cross_entropy_with_logits(network(batch)[batch.scored], answers)
 
     def epoch() -> float:
-        started = time.process_time()
+        started = time.perf_counter()
         random.shuffle(train)
         network.train()
         for batch in train:
@@ -76,7 +75,7 @@ def plain_epoch(splits: Path) -> Callable[[], float]:
         network.eval()
         with torch.no_grad():
             sum(loss(batch).item() for batch in val)
-        return time.process_time() - started
+        return time.perf_counter() - started
 
     return epoch
 
@@ -94,10 +93,10 @@ def main() -> None:
         environment = os.environ | {"CB_CACHE_DIR": f"{scratch}/cache", "CB_PYTHON": sys.executable}
 
         def cb(*words: str) -> float:
-            before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+            before = time.perf_counter()
             command = [arguments.cb, *words, file, "--out", out]
             subprocess.run(command, env=environment, stdout=subprocess.DEVNULL, check=True)
-            return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+            return time.perf_counter() - before
 
         def train(epochs: int, seed: int) -> float:
             return cb("run", f"--set=train.epochs={epochs}", f"--set=seeds={seed}")

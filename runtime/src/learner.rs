@@ -1,16 +1,17 @@
 //! One learner's state under a model.
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::featurizer::{FeatureMemory, FeatureValues};
+use crate::frame::{Frame, encode};
 use crate::kinds::{AnyState, Forecast, Input};
-use crate::model::Model;
-use crate::reading::{Progress, ReadRow};
+use crate::loaded::Loaded;
+use crate::reading::{Progress, ReadRow, Reader};
 use crate::row::Row;
-use crate::stored::{Stored, encode};
 
 /// What a model expects of a learner's next answer.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -28,7 +29,7 @@ pub struct Prediction {
 
 /// All that a model remembers of one learner.
 pub struct Learner {
-    model: Model,
+    model: Arc<Loaded>,
     memory: Memory,
     state: Box<dyn AnyState>,
 }
@@ -41,23 +42,23 @@ struct Memory {
 }
 
 impl Learner {
-    pub(crate) fn new(model: Model) -> Self {
-        Self { memory: Memory::default(), state: model.0.kind.clone().start(), model }
+    pub(crate) fn new(model: Arc<Loaded>) -> Self {
+        Self { memory: Memory::default(), state: model.kind.clone().start(), model }
     }
 
-    pub(crate) fn restore(model: Model, bytes: &[u8]) -> Result<Self> {
-        let (id, rest): (u32, _) = Stored::State.decode(Stored::State.open(bytes)?.0)?;
-        if id != model.0.id {
+    pub(crate) fn restore(model: Arc<Loaded>, bytes: &[u8]) -> Result<Self> {
+        let (id, rest): (u32, _) = Frame::STATE.decode(Frame::STATE.open(bytes)?.0)?;
+        if id != model.id {
             return Err(Error::OtherModel);
         }
-        let (memory, rest) = Stored::State.decode(rest)?;
-        Ok(Self { memory, state: model.0.kind.clone().restore(rest)?, model })
+        let (memory, rest) = Frame::STATE.decode(rest)?;
+        Ok(Self { memory, state: model.kind.clone().restore(rest)?, model })
     }
 
-    /// The state as bytes, for [`Model::restore`].
+    /// The state as bytes, for [`Model::restore`](crate::Model::restore).
     pub fn save(&self) -> Vec<u8> {
-        let head = encode(&(self.model.0.id, &self.memory), Vec::new());
-        Stored::State.seal(&self.state.save(head))
+        let head = encode(&(self.model.id, &self.memory), Vec::new());
+        Frame::STATE.seal(&self.state.save(head))
     }
 
     /// How many answers it has observed.
@@ -67,8 +68,8 @@ impl Learner {
 
     /// Adds the learner's next answer. After an error, the state is as it was.
     pub fn observe(&mut self, answer: &Row) -> Result<()> {
-        let Self { model: Model(model), memory, state } = self;
-        let (read, outcome) = model.schema.read_answer(answer, &memory.progress)?;
+        let Self { model, memory, state } = self;
+        let (read, outcome) = Reader(&model.schema).answer(answer, &memory.progress)?;
         let (question, answer) = (read.question(), outcome.answer());
         let features = model.features.as_ref();
         let features = features.map(|it| it.observe(&mut memory.features, &read, answer));
@@ -86,8 +87,8 @@ impl Learner {
 
     /// Scores one question as the learner's next.
     pub fn predict_one(&self, question: &Row) -> Result<Prediction> {
-        let read = &self.model.0.schema.read_question(question, &self.memory.progress)?;
-        let features = self.model.0.features.as_ref();
+        let read = &Reader(&self.model.schema).question(question, &self.memory.progress)?;
+        let features = self.model.features.as_ref();
         let FeatureValues { row, options } =
             features.map(|it| it.compute(&self.memory.features, read)).unwrap_or_default();
         let input = Input { question: read.question(), features: &row, option_features: &options };

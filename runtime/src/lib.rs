@@ -23,12 +23,14 @@ mod error;
 #[doc(hidden)]
 pub mod features;
 mod featurizer;
+mod frame;
 #[doc(hidden)]
 pub mod kinds;
 #[doc(hidden)]
 pub mod layers;
 mod layout;
 mod learner;
+mod loaded;
 mod math;
 mod model;
 mod question;
@@ -50,6 +52,6 @@ pub use stored::Stored;
 pub use {
     featurizer::Featurizer,
     layout::{Layout, TAXONOMIC_RANKS},
-    model::ModelFile,
+    loaded::ModelFile,
     question::{ABSENT, Answer, ConceptId, ItemId, NONE_OF_THE_ABOVE, OptionId, Question, TagId},
 };

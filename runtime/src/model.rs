@@ -1,66 +1,30 @@
-//! A model file, and the model that it holds.
+//! A trained model.
 
 use std::fmt;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
-use crate::error::{Error, Result};
-use crate::featurizer::{Featurizer, SelectedFeatures};
-use crate::kinds::{self, AnyKind, Exported};
+use crate::error::Result;
 use crate::learner::Learner;
-use crate::reading::Schema;
-use crate::stored::{Stored, encode};
-
-/// What a model file holds before the parameters of its kind.
-#[derive(Serialize, Deserialize)]
-pub struct ModelFile {
-    pub kind: String,
-    pub simulated: bool,
-    pub schema: Schema,
-    pub featurizer: Option<Featurizer>,
-}
-
-impl ModelFile {
-    pub fn to_bytes(&self, parameters: &Exported) -> Vec<u8> {
-        Stored::Model.seal(&[&encode(self, Vec::new()), parameters.bytes()].concat())
-    }
-}
+use crate::loaded::Loaded;
 
 /// A trained model. It is cheap to clone, and can be shared between threads.
 #[derive(Clone)]
-pub struct Model(pub(crate) Arc<Loaded>);
-
-pub(crate) struct Loaded {
-    /// The file's checksum, which its states repeat.
-    pub id: u32,
-    name: String,
-    simulated: bool,
-    pub schema: Schema,
-    pub features: Option<SelectedFeatures>,
-    pub kind: Arc<dyn AnyKind>,
-}
+pub struct Model(Arc<Loaded>);
 
 impl Model {
     /// Reads what `cb export` wrote.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let (content, id) = Stored::Model.open(bytes)?;
-        let (ModelFile { kind: name, simulated, schema, featurizer }, parameters) =
-            Stored::Model.decode(content)?;
-        let select = |it: Featurizer| it.select(&schema).ok_or(Error::Damaged(Stored::Model));
-        let (features, kind) =
-            (featurizer.map(select).transpose()?, kinds::load(&name, parameters)?);
-        Ok(Self(Arc::new(Loaded { id, name, simulated, schema, features, kind })))
+        Ok(Self(Arc::new(Loaded::from_bytes(bytes)?)))
     }
 
     /// A learner who has answered nothing.
     pub fn learner(&self) -> Learner {
-        Learner::new(self.clone())
+        Learner::new(self.0.clone())
     }
 
     /// The learner that [`Learner::save`] gave these bytes for, with this same model.
     pub fn restore(&self, state: &[u8]) -> Result<Learner> {
-        Learner::restore(self.clone(), state)
+        Learner::restore(self.0.clone(), state)
     }
 
     /// Its `model.kind`.

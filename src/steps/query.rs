@@ -20,8 +20,6 @@ pub struct Query {
     pub query: String,
     pub duckdb_version: String,
     pub answers: Vec<Shards>,
-    /// See [`QuerySource::question_columns`].
-    pub question_columns: Option<Vec<String>>,
     pub tables: BTreeMap<String, Shards>,
     pub min_types: ColumnTypes,
     pub encoding: Option<String>,
@@ -48,7 +46,6 @@ impl Step for Query {
         let source = QuerySource {
             query: &self.query,
             answers: self.answers.iter().map(named).collect(),
-            question_columns: self.question_columns.as_deref(),
             tables: self.tables.iter().map(|(name, files)| (&**name, named(files))).collect(),
             min_types: &self.min_types,
             encoding,

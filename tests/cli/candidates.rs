@@ -209,38 +209,23 @@ fn a_trace_says_that_it_is_for_a_new_item_where_the_learner_repeats_items() {
 }
 
 #[test]
-fn candidates_pass_through_a_query_that_filters_on_the_answer() {
-    let query =
-        "query = 'select * replace (upper(skill) as skill) from answers where ok is not null'";
-    let project = project(&["pfa"], "correct = 'ok'", query);
-    assert_candidates_equal_appended_questions(&project, &project.run(""), false);
-}
-
-#[test]
-fn a_query_takes_only_the_answer_of_a_candidate_from_the_input() {
+fn the_candidates_of_a_model_with_a_query_have_the_names_of_roles_and_no_answer() {
     let query = "query = 'select * replace (upper(skill) as skill) from answers where seconds > 0'";
-    let project = project(&["pfa"], "correct = 'ok'", query);
-    project.run("");
-    let history = ["a,1,0,s0,p0,s0,s0,1,0", "a,2,0,s1,p3,s1,s1,1,5", "b,3,0,s2,p6,s2,s1,0,7"];
-    project.write("history.csv", format!("{HEADER},{ANSWER_HEADER}\n{}\n", history.join("\n")));
-    let predict = |header: &str| {
-        project.write("next.csv", format!("{header}\nb,9,0,s2,p7,s2\n"));
-        project.cb("predict --model out --input history.csv --candidates next.csv --output p.csv")
-    };
-    // The query removes the input's first row, so that row's `seconds` would remove the candidate.
-    predict(HEADER).expect(0);
-    assert_contains(&project.read("p.csv"), &["\nb,1,"]);
-    // In the shorter history, each column has only one value.
-    for history in [&history[..], &history[2..]] {
-        project.write("history.csv", format!("{HEADER},{ANSWER_HEADER}\n{}\n", history.join("\n")));
-        predict(HEADER).expect(0);
-        for column in ["who", "at", "skill", "photo"] {
-            predict(&HEADER.replace(column, "other"))
-                .refused(&[&format!("next.csv has no column `{column}`")]);
-        }
-    }
-    project.write("history.csv", format!("{HEADER},{ANSWER_HEADER}\n"));
-    predict(HEADER).refused(&["history.csv holds no rows"]);
+    let project = project(&["best_lr"], "correct = 'ok'", query);
+    let report = project.run("");
+    let model = report.runs()[0]["models"][0].as_str().unwrap();
+    let history =
+        format!("{HEADER},{ANSWER_HEADER}\na,1,0,s0,p0,s0,s0,1,0\na,2,0,s1,p3,s1,s1,1,5\n");
+    project.write("history.csv", &history);
+    project.write("alone.csv", history + "a,9,0,s1,p4,s1,s1,1,5\n");
+    project.write("next.csv", "learner,time,quiz,concept,item\na,9,0,S1,p4\n");
+    let scored = predict(&project, model, "history.csv --candidates next.csv");
+    assert_close(&scored[0], &predict(&project, model, "alone.csv")[1], "appended");
+
+    project.write("next.csv", format!("{HEADER}\na,9,0,s1,p4,s1\n"));
+    project
+        .cb("predict --model out --input history.csv --candidates next.csv --output p.csv")
+        .refused(&["next.csv", "`learner`", "`data.query` does not run on candidates"]);
 }
 
 #[test]
@@ -255,7 +240,7 @@ fn hidden_answers_move_no_prediction_and_the_fitted_model_is_reused() {
         assert_contains(&project.read(file).replace('\\', ""), &["multi-step, 30% observed"]);
     }
     assert_contains(&ahead.outcome.stdout, &["multi-step, 30% observed"]);
-    assert!(project.read("out/results.csv").ends_with(",0.3\n"));
+    assert!(project.read("out/results.csv").contains(",0.3,"));
 
     // Three of twelve answers are shown. Every later one of the test learners changes.
     let before = kinds.map(|kind| ahead.predictions(kind));

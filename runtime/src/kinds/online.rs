@@ -3,8 +3,8 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::frame::encode;
 use crate::question::{Answer, Question};
-use crate::stored::encode;
 
 /// A fitted model that follows a learner one answer at a time.
 pub trait OnlineModel: Serialize + DeserializeOwned + Send + Sync + 'static {

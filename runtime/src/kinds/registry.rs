@@ -6,8 +6,9 @@ use super::online::{Forecast, Input, OnlineModel};
 use super::sparse::SparseModel;
 use super::{best_lr, bkt, das3h, dkt, elo, irt, logistic, mlp, pfa, tracer, trees};
 use crate::error::{Error, Result};
+use crate::frame::{Frame, encode};
 use crate::question::Answer;
-use crate::stored::{Stored, encode};
+use crate::stored::Stored;
 
 type Decoder = fn(&[u8]) -> Result<Arc<dyn AnyKind>>;
 
@@ -37,7 +38,7 @@ pub(crate) fn load(kind: &str, parameters: &[u8]) -> Result<Arc<dyn AnyKind>> {
 }
 
 fn decode<M: OnlineModel>(bytes: &[u8]) -> Result<Arc<dyn AnyKind>> {
-    match Stored::Model.decode::<M>(bytes)? {
+    match Frame::MODEL.decode::<M>(bytes)? {
         (model, []) if model.is_valid() => Ok(Arc::new(model)),
         _ => Err(Error::Damaged(Stored::Model)),
     }
@@ -71,7 +72,7 @@ impl<M: OnlineModel> AnyKind for M {
     }
 
     fn restore(self: Arc<Self>, bytes: &[u8]) -> Result<Box<dyn AnyState>> {
-        match Stored::State.decode(bytes)? {
+        match Frame::STATE.decode(bytes)? {
             (state, []) => Ok(Box::new(WithState { state, model: self })),
             _ => Err(Error::Damaged(Stored::State)),
         }

@@ -5,9 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::values::Cell;
+use super::values::{Cell, Cells};
 use crate::error::Result;
-use crate::row::Row;
 
 /// Where training found a column's values.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -37,7 +36,7 @@ pub(super) struct Subject<'a> {
 }
 
 impl<T> Attribute<T> {
-    fn cell<'a>(&'a self, row: &'a Row) -> Result<Option<Cell<'a>>> {
+    fn cell<'a>(&'a self, row: Cells<'a>) -> Result<Option<Cell<'a>>> {
         match self.source {
             Source::Row => row.nullable(&self.name).map(Some),
             _ => Ok(row.present(&self.name)),
@@ -56,7 +55,7 @@ impl<T> Attribute<T> {
 }
 
 impl Attribute<f32> {
-    pub(super) fn number(&self, row: &Row, subject: &Subject) -> Result<f32> {
+    pub(super) fn number(&self, row: Cells, subject: &Subject) -> Result<f32> {
         let present = || self.stored(subject).filter(|number| !number.is_nan());
         let mean = || Ok(present().sum::<f32>() / present().count() as f32);
         self.cell(row)?.map_or_else(mean, Cell::input)
@@ -65,7 +64,7 @@ impl Attribute<f32> {
 
 impl Attribute<String> {
     /// As `column=value`.
-    pub(super) fn tag(&self, row: &Row, subject: &Subject) -> Result<String> {
+    pub(super) fn tag(&self, row: Cells, subject: &Subject) -> Result<String> {
         let all = || {
             let all = self.stored(subject).map(String::as_str).filter(|name| !name.is_empty());
             Ok(Vec::from_iter(BTreeSet::from_iter(all)).join("|").into())

@@ -4,10 +4,9 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::values::Cell;
+use super::values::{Cell, Cells};
 use crate::error::{Error, Result};
 use crate::question::NONE_OF_THE_ABOVE;
-use crate::row::Row;
 
 #[derive(Serialize, Deserialize)]
 pub struct Choices {
@@ -37,7 +36,7 @@ fn index_of(cell: Cell, names: &[Cow<str>]) -> Result<usize> {
 }
 
 impl Choices {
-    pub(super) fn read<'a>(&'a self, row: &'a Row, concept: &str) -> Result<Options<'a>> {
+    pub(super) fn read<'a>(&'a self, row: Cells<'a>, concept: &str) -> Result<Options<'a>> {
         let mut names = match (&self.all_options, row.present("options")) {
             (Some(all), None) => all.iter().map(Cow::from).collect(),
             _ => Vec::from_iter(row.required("options")?.names("|")?.into_iter().map(canonical)),
@@ -63,7 +62,7 @@ impl Choices {
 
 impl Options<'_> {
     /// The index of the option picked.
-    pub fn pick(&self, row: &Row) -> Result<usize> {
+    pub fn pick(&self, row: Cells) -> Result<usize> {
         if let Some(label) = row.present("label") {
             let (index, count) = (label.number()?, self.names.len());
             let valid = (0..count).find(|&valid| valid as f64 == index);

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::values::Cells;
 use crate::error::Result;
-use crate::row::Row;
 
 /// Without its duration, a pause counts only in whole steps of this many seconds.
 const STEP: f64 = 20.0 * 60.0;
@@ -44,7 +44,7 @@ pub fn shown_time(answered: f64, taken: Option<f64>, last: Option<LastAnswer>) -
     }
 }
 
-pub(super) fn seconds(row: &Row, column: &str) -> Result<f64> {
+pub(super) fn seconds(row: Cells, column: &str) -> Result<f64> {
     let cell = row.required(column)?;
     match cell.number()? {
         time if time.abs() < MAX_SECONDS => Ok(time),
@@ -56,7 +56,7 @@ impl Clock {
     /// `after` has the values of those columns, if the row is an answer.
     pub(super) fn read(
         &self,
-        row: &Row,
+        row: Cells,
         after: Option<&[f32]>,
         last: Option<LastAnswer>,
     ) -> Result<LastAnswer> {

@@ -13,6 +13,6 @@ pub use attributes::{Attribute, Source};
 pub use choices::Choices;
 pub use clock::{Clock, Durations, LastAnswer, shown_time};
 pub use names::{Vocabulary, means_missing, name_order, normalize_id};
-pub(crate) use reader::{Progress, ReadRow};
+pub(crate) use reader::{Progress, ReadRow, Reader};
 pub use schema::{AfterColumn, Concepts, Schema};
 pub use vectors::{ImageShape, NewEasiness};

@@ -9,6 +9,7 @@ use super::choices::Options;
 use super::clock::{LastAnswer, seconds};
 use super::names::{Ids, List, Vocabulary, name_order};
 use super::schema::{AfterColumn, Schema};
+use super::values::Cells;
 use super::vectors::Image;
 use crate::error::{Error, Result};
 use crate::features::Easiness;
@@ -92,25 +93,29 @@ impl Outcome {
     }
 }
 
-impl Schema {
-    pub(crate) fn read_question(&self, row: &Row, progress: &Progress) -> Result<ReadRow> {
+pub(crate) struct Reader<'a>(pub &'a Schema);
+
+impl Reader<'_> {
+    pub fn question(&self, row: &Row, progress: &Progress) -> Result<ReadRow> {
+        let row = Cells(row);
         self.read(row, &self.subject(row)?, None, progress)
     }
 
-    pub(crate) fn read_answer(&self, row: &Row, progress: &Progress) -> Result<(ReadRow, Outcome)> {
+    pub fn answer(&self, row: &Row, progress: &Progress) -> Result<(ReadRow, Outcome)> {
+        let row = Cells(row);
         let subject = self.subject(row)?;
         let outcome = self.outcome(row, &subject)?;
         Ok((self.read(row, &subject, Some(&outcome.after), progress)?, outcome))
     }
 
-    fn subject<'a>(&'a self, row: &'a Row) -> Result<Subject<'a>> {
+    fn subject<'a>(&'a self, row: Cells<'a>) -> Result<Subject<'a>> {
         let item =
-            row.present("item").filter(|_| self.has_items).map(|it| it.name()).transpose()?;
-        let listed = item.as_ref().and_then(|item| self.concepts.q_matrix.get(&**item));
-        let mut members = match (listed, row.present("concept"), &self.concepts.fallback) {
+            row.present("item").filter(|_| self.0.has_items).map(|it| it.name()).transpose()?;
+        let listed = item.as_ref().and_then(|item| self.0.concepts.q_matrix.get(&**item));
+        let mut members = match (listed, row.present("concept"), &self.0.concepts.fallback) {
             (Some(listed), ..) => listed.iter().map(Cow::from).collect(),
             (None, None, Some(fallback)) => vec![fallback.into()],
-            _ => row.required("concept")?.names(&self.concepts.separator)?,
+            _ => row.required("concept")?.names(&self.0.concepts.separator)?,
         };
         members.sort_by(|left, right| name_order(left.as_bytes(), right.as_bytes()));
         members.dedup();
@@ -124,10 +129,10 @@ impl Schema {
         Ok(Subject { item, concept, members })
     }
 
-    fn outcome(&self, row: &Row, subject: &Subject) -> Result<Outcome> {
+    fn outcome(&self, row: Cells, subject: &Subject) -> Result<Outcome> {
         let has_pick = || ["answer", "label"].iter().any(|column| row.cell(column).is_some());
         let is_derived = |are_read: bool| are_read || (row.cell("correct").is_none() && has_pick());
-        let (correct, pick) = match self.choices.as_ref().filter(|it| is_derived(it.are_read)) {
+        let (correct, pick) = match self.0.choices.as_ref().filter(|it| is_derived(it.are_read)) {
             Some(choices) => {
                 let options = choices.read(row, &subject.concept)?;
                 let pick = options.pick(row)?;
@@ -135,7 +140,7 @@ impl Schema {
             }
             None => (row.required("correct")?.flag()?, None),
         };
-        let after = self.after.iter().map(|column| match column {
+        let after = self.0.after.iter().map(|column| match column {
             AfterColumn::Duration(name)
                 if row.cell(name).is_none() && row.cell("duration").is_some() =>
             {
@@ -146,20 +151,20 @@ impl Schema {
                 Ok((seconds(row, "answered")? - seconds(row, "time")?) as f32)
             }
         });
-        let feedback = !self.has_feedback || row.required("feedback")?.flag()?;
+        let feedback = !self.0.has_feedback || row.required("feedback")?.flag()?;
         Ok(Outcome { correct, pick, feedback, after: after.collect::<Result<_>>()? })
     }
 
     /// `after` has the values of those columns, if the row is an answer.
     fn read(
         &self,
-        row: &Row,
+        row: Cells,
         subject: &Subject,
         after: Option<&[f32]>,
         progress: &Progress,
     ) -> Result<ReadRow> {
         let mut ids = Ids {
-            trained: &self.vocabulary,
+            trained: &self.0.vocabulary,
             answered: &progress.names,
             new: Vocabulary::default(),
         };
@@ -167,19 +172,19 @@ impl Schema {
         let mut concept_id = |ids: &mut Ids, name: &str| {
             let id = ConceptId(ids.of(List::Concepts, name));
             if !ids.is_trained(List::Concepts, id.0) {
-                concept_easiness.push((id, self.easiness.of_concept(name)));
+                concept_easiness.push((id, self.0.easiness.of_concept(name)));
             }
             id
         };
         let concept = concept_id(&mut ids, &subject.concept);
         let members = match &subject.members[..] {
-            names @ [_, _, ..] if self.concepts.are_shared => {
+            names @ [_, _, ..] if self.0.concepts.are_shared => {
                 names.iter().map(|name| concept_id(&mut ids, name)).collect()
             }
             _ => vec![concept],
         };
         let (mut options, mut key) = (Vec::new(), 0);
-        if let Some(choices) = self.read_choices() {
+        if let Some(choices) = self.0.read_choices() {
             let Options { names, key: index } = choices.read(row, &subject.concept)?;
             // "B" means something else in each question.
             let owner = subject.item.as_ref().unwrap_or(&subject.concept);
@@ -192,36 +197,38 @@ impl Schema {
         let item = subject.item.as_ref().map(|name| ids.of(List::Items, name));
         let is_item_trained = item.is_some_and(|id| ids.is_trained(List::Items, id));
         let new_item = subject.item.as_ref().filter(|_| !is_item_trained);
-        let tags = self.tags.iter().map(|it| Ok(TagId(ids.of(List::Tags, &it.tag(row, subject)?))));
+        let tags =
+            self.0.tags.iter().map(|it| Ok(TagId(ids.of(List::Tags, &it.tag(row, subject)?))));
         let tags = tags.collect::<Result<_>>()?;
-        let clock = self.clock.as_ref();
+        let clock = self.0.clock.as_ref();
         Ok(ReadRow {
             position: progress.position,
             unseen_concept: members.iter().any(|it| !ids.is_trained(List::Concepts, it.0)),
-            unseen_item: self.has_items && !is_item_trained,
+            unseen_item: self.0.has_items && !is_item_trained,
             concept,
             members,
             item: item.map(ItemId),
             options,
             key,
-            quiz: self.has_quiz.then(|| quiz(row, progress)).transpose()?,
+            quiz: self.0.has_quiz.then(|| quiz(row, progress)).transpose()?,
             times: clock.map(|clock| clock.read(row, after, progress.times)).transpose()?,
             tags,
             numbers: self
+                .0
                 .numbers
                 .iter()
                 .map(|it| it.number(row, subject))
                 .collect::<Result<_>>()?,
-            item_easiness: new_item.map_or(Ok(0.0), |name| self.easiness.of_item(row, name))?,
+            item_easiness: new_item.map_or(Ok(0.0), |name| self.0.easiness.of_item(row, name))?,
             concept_easiness,
-            image: Image::read(row, self.image)?,
+            image: Image::read(row, self.0.image)?,
             new_names: ids.new,
         })
     }
 }
 
 /// The id of the row's quiz, and how many quizzes the learner began before it.
-fn quiz(row: &Row, progress: &Progress) -> Result<(String, u32)> {
+fn quiz(row: Cells, progress: &Progress) -> Result<(String, u32)> {
     let cell = row.nullable("quiz")?;
     let id = if cell.is_missing() { String::new() } else { cell.name()?.into() };
     let last = progress.quiz.as_ref();

@@ -18,24 +18,28 @@ pub(super) struct Cell<'a> {
     value: &'a Value,
 }
 
-impl Row {
+/// A row, to be read column by column.
+#[derive(Clone, Copy)]
+pub(super) struct Cells<'a>(pub &'a Row);
+
+impl<'a> Cells<'a> {
     /// `None` if the row lacks the column.
-    pub(super) fn cell<'a>(&'a self, column: &'a str) -> Option<Cell<'a>> {
-        Some(Cell { column, value: self.0.get(column)? })
+    pub fn cell(self, column: &'a str) -> Option<Cell<'a>> {
+        Some(Cell { column, value: self.0.0.get(column)? })
     }
 
     /// `None` also if the value is missing.
-    pub(super) fn present<'a>(&'a self, column: &'a str) -> Option<Cell<'a>> {
+    pub fn present(self, column: &'a str) -> Option<Cell<'a>> {
         self.cell(column).filter(|cell| !cell.is_missing())
     }
 
     /// A column whose value may be missing. The row must say so, or a typo would change a prediction.
-    pub(super) fn nullable<'a>(&'a self, column: &'a str) -> Result<Cell<'a>> {
+    pub fn nullable(self, column: &'a str) -> Result<Cell<'a>> {
         let problem = "the model reads this column; give null where it has no value";
         self.cell(column).ok_or_else(|| Error::in_column(column, problem))
     }
 
-    pub(super) fn required<'a>(&'a self, column: &'a str) -> Result<Cell<'a>> {
+    pub fn required(self, column: &'a str) -> Result<Cell<'a>> {
         self.present(column).ok_or_else(|| Error::in_column(column, "the model needs a value"))
     }
 }

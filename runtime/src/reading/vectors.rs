@@ -6,9 +6,9 @@ use std::iter::repeat_n;
 use half::f16;
 use serde::{Deserialize, Serialize};
 
+use super::values::Cells;
 use crate::error::Result;
 use crate::features::predict_easiness;
-use crate::row::Row;
 
 pub(super) const IMAGE_COLUMN: &str = "image_features";
 
@@ -23,7 +23,7 @@ pub struct NewEasiness {
 }
 
 impl NewEasiness {
-    pub(super) fn of_item(&self, row: &Row, name: &str) -> Result<f32> {
+    pub(super) fn of_item(&self, row: Cells, name: &str) -> Result<f32> {
         match row.present("vector").zip(self.coefficients.len().checked_sub(1)) {
             Some((cell, width)) => Ok(predict_easiness(&self.coefficients, &cell.vector(width)?)),
             None => Ok(self.items.get(name).copied().unwrap_or(0.0)),
@@ -53,7 +53,7 @@ pub(crate) enum Image {
 }
 
 impl Image {
-    pub(super) fn read(row: &Row, shape: Option<ImageShape>) -> Result<Self> {
+    pub(super) fn read(row: Cells, shape: Option<ImageShape>) -> Result<Self> {
         let Some(ImageShape { width, is_half }) = shape else { return Ok(Self::NotRead) };
         let (cell, width) = (row.nullable(IMAGE_COLUMN)?, width.into());
         if cell.is_missing() {

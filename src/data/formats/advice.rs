@@ -10,6 +10,9 @@ use crate::error::bad_input;
 pub const EXAMPLE_COLUMNS: &str =
     r#", as in { learner = "user_id", concept = "skill", correct = "is_correct" }"#;
 
+pub const CANDIDATES_SKIP_QUERY: &str = "`data.query` does not run on candidates: write them as it \
+    would have left them, under `cb`'s own column names, such as `learner` and `concept`";
+
 pub const NO_LEARNER: &str = "if each file is one learner's, set `data.query` to: \
     select *, _file as learner from answers\n\
     Or set `data.mapping` in place of `data.columns`: mappings/ednet.yaml reads EdNet, with \

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Error, Result};
 
 use super::mapping::Mapping;
-use super::reader::FormatReader;
+use super::reader::{ColumnNames, FormatReader};
 use super::table::{TableReader, check_columns};
 use crate::data::io::DataFile;
 use crate::data::options::{SplitName, TimeUnit};
@@ -46,8 +46,13 @@ impl<'a> FormatReader<'a> for CleverBirdsReader<'a> {
         self.0.read(file, split, table).map_err(|error| name_keys(error, self.1))
     }
 
-    fn read_candidates(&mut self, file: DataFile, table: &mut RawTable) -> Result<()> {
-        self.0.read_candidates(file, table)
+    fn read_candidates(
+        &mut self,
+        file: DataFile,
+        names: ColumnNames,
+        table: &mut RawTable,
+    ) -> Result<()> {
+        self.0.read_candidates(file, names, table)
     }
 
     fn finish(

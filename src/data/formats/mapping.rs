@@ -191,14 +191,6 @@ impl Mapping {
         self.check_after_columns(merged)
     }
 
-    /// The columns that say who is asked what, and when.
-    pub(crate) fn question_columns(&self) -> Vec<String> {
-        let Self { learner, concept, item, options, key, quiz, location, week, .. } = self;
-        let roles = [learner, concept, item, options, key, quiz, location, week];
-        let roles = roles.into_iter().flatten().chain(self.clock());
-        roles.chain(self.extra_columns()).cloned().collect()
-    }
-
     /// The column that says when: `time`, or else `answered`.
     pub(in crate::data) fn clock(&self) -> Option<&String> {
         self.time.as_ref().or(self.answered.as_ref())

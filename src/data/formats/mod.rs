@@ -13,6 +13,7 @@ mod table;
 pub use cleverbirds::check_cleverbirds_columns;
 pub use mapping::{Mapping, WithoutConcept};
 pub use mapping_file::MappingFile;
+pub(super) use reader::ColumnNames;
 pub use registry::Format;
 pub use result_columns::ResultColumns;
 pub use table::{ColumnType, ColumnValues, ExtraColumn, NO_CONCEPT, check_columns};

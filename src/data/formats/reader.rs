@@ -7,6 +7,15 @@ use crate::data::io::DataFile;
 use crate::data::options::{SplitName, TimeUnit};
 use crate::data::raw::RawTable;
 
+/// What the columns of candidates are called.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ColumnNames {
+    /// As in the answers.
+    Mapped,
+    /// By their roles, such as `learner`, where the answers came through a query.
+    Own,
+}
+
 /// Reads the files of one data set into a [`RawTable`]. Ordering and splitting come afterwards, and
 /// are the same for every format.
 pub trait FormatReader<'a> {
@@ -34,7 +43,12 @@ pub trait FormatReader<'a> {
 
     /// Appends a table of questions without answers, after every file has been read. Each gets the
     /// right answer as a placeholder, and no `order`.
-    fn read_candidates(&mut self, file: DataFile, table: &mut RawTable) -> Result<()>;
+    fn read_candidates(
+        &mut self,
+        file: DataFile,
+        names: ColumnNames,
+        table: &mut RawTable,
+    ) -> Result<()>;
 
     /// Completes the columns that depend on all the rows. Returns the mapping with everything that
     /// was inferred made explicit, so that `cb predict` reads new files in the same way, and

@@ -11,7 +11,7 @@ use super::leaks::{Leak, LeakAction, extra_columns, overlap, pauses, rounded_ids
 use super::options::PrepareOptions;
 use super::shown_times::{self, Durations};
 use super::side::{SideFiles, SideInformation};
-use crate::data::formats::Mapping;
+use crate::data::formats::{ColumnNames, Mapping};
 use crate::data::io::{DataFile, LegacyEncoding};
 use crate::data::options::{Inferable, SplitName};
 use crate::data::raw::{RawTable, SplitHint};
@@ -183,7 +183,9 @@ fn read_files(
     }
     if let Some(path) = source.candidates {
         let answers = table.rows();
-        reader.read_candidates(DataFile::new(path, &encoding), &mut table)?;
+        let is_queried = source.files.iter().any(|(_, file)| file.is_dir());
+        let names = if is_queried { ColumnNames::Own } else { ColumnNames::Mapped };
+        reader.read_candidates(DataFile::new(path, &encoding), names, &mut table)?;
         require!(table.rows() > answers, "{} holds no candidates", path.display());
     }
     let mapping = reader.finish(&mut table, &mut settings.time_unit)?;

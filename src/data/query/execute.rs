@@ -7,13 +7,12 @@ use anyhow::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::duckdb;
-use super::placeholders::{Placeholders, Questions};
 use super::repeatable::require_repeatable;
 use super::row_counts::RowCounts;
 use super::schema::{ColumnTypes, Schema};
-use super::staging::{NamedFile, StagedRows, require_distinct_names, stage};
+use super::staging::{NamedFile, require_distinct_names, stage};
 use crate::data::formats::ResultColumns;
-use crate::data::io::query_result::{NOTE_COLUMN, ROW_COLUMN, ROWS, SOURCE_MAP, WARNING_COLUMN};
+use crate::data::io::query_result::{NOTE_COLUMN, ROWS, SOURCE_MAP, WARNING_COLUMN};
 use crate::data::io::{Cell, ColumnSpec, HeaderFinder, LegacyEncoding, mentions, read_rows};
 use crate::error::bad_input;
 use crate::json;
@@ -25,9 +24,6 @@ pub struct QuerySource<'a> {
     pub query: &'a str,
     /// The files of `path`, or those of each of `train`, `val` and `test`.
     pub answers: Vec<Vec<NamedFile<'a>>>,
-    /// Set if the last of `answers` holds candidates, which lack the columns of the answer: the
-    /// result's columns that describe a question.
-    pub question_columns: Option<&'a [String]>,
     pub tables: Vec<(&'a str, Vec<NamedFile<'a>>)>,
     /// The types that the answers' columns have at least: those that a model was trained with.
     pub min_types: &'a ColumnTypes,
@@ -61,15 +57,13 @@ pub fn execute(source: &QuerySource, out: &Path) -> Result<QuerySummary> {
     for (name, files) in &source.tables {
         let paths = files.iter().map(|file| file.content);
         let mut schema = Schema::infer(paths, &finder, ColumnTypes::new())?;
-        stage(files, &mut schema, &finder, &[], view_path(views.len()))?;
+        stage(files, &mut schema, &finder, view_path(views.len()))?;
         notes.extend(absent_columns(&schema, query));
         views.push(name);
     }
     let paths = source.answers.iter().flatten().map(|file| file.content);
-    let schema = Schema::infer(paths, &finder, source.min_types.clone())?;
-    if source.question_columns.is_none() {
-        notes.extend(absent_columns(&schema, query));
-    }
+    let mut schema = Schema::infer(paths, &finder, source.min_types.clone())?;
+    notes.extend(absent_columns(&schema, query));
 
     let names = Vec::from_iter(schema.columns.iter().map(|column| &*column.name));
     // A saved model's query is part of it, and cannot be put right any more.
@@ -79,29 +73,16 @@ pub fn execute(source: &QuerySource, out: &Path) -> Result<QuerySummary> {
     }
 
     let mut columns = ResultColumns::new(names.into_iter());
-    let mut runner = Runner { query, views, scratch: scratch.path(), finder, schema };
     let mut counts = RowCounts::default();
     for (group, files) in source.answers.iter().enumerate() {
+        let staged = stage(files, &mut schema, &finder, view_path(0))?;
+        let outcome = duckdb::run_query(query, &views, scratch.path());
+        columns.add(outcome.map_err(|error| explain_types(error, &schema))?);
         let result = out.join(result_folder(group));
-        let outcome = match source.question_columns.filter(|_| group + 1 == source.answers.len()) {
-            None => runner.run(files, &[], &result)?,
-            Some(question_columns) => {
-                let (input, input_result) = (&source.answers[0], out.join(result_folder(0)));
-                let placeholders =
-                    Placeholders::find(input, &input_result, &mut runner.schema, &runner.finder)?;
-                let outcome =
-                    runner.run_on_candidates(files, &placeholders, question_columns, &result)?;
-                runner.require_row_by_row(
-                    [input, files],
-                    &placeholders,
-                    question_columns,
-                    (&outcome, &result),
-                )?;
-                outcome
-            }
-        };
-        columns.add(outcome.columns);
-        counts.add(outcome.staged.rows, &result)?;
+        fs::create_dir_all(&result)?;
+        fs::rename(scratch.path().join(ROWS), result.join(ROWS))?;
+        json::write(&result.join(SOURCE_MAP), &staged.source_map)?;
+        counts.add(staged.rows, &result)?;
         for (column, lines) in [(NOTE_COLUMN, &mut notes), (WARNING_COLUMN, &mut warnings)] {
             if mentions(query, column) {
                 add_messages(&result, column, lines)?;
@@ -109,116 +90,8 @@ pub fn execute(source: &QuerySource, out: &Path) -> Result<QuerySummary> {
         }
     }
     notes.extend(counts.note());
-    let (types, encoding) = (runner.schema.types(), source.encoding.name());
+    let (types, encoding) = (schema.types(), source.encoding.name());
     Ok(QuerySummary { columns, types, notes, warnings, encoding })
-}
-
-/// Runs a query whose views, other than the answers, are already in `scratch`.
-struct Runner<'a> {
-    query: &'a str,
-    views: Vec<&'a str>,
-    scratch: &'a Path,
-    finder: HeaderFinder<'a>,
-    schema: Schema,
-}
-
-struct Outcome {
-    staged: StagedRows,
-    /// As [`duckdb::run_query`] returns them.
-    columns: Vec<(String, u64)>,
-}
-
-impl Runner<'_> {
-    /// Writes the result for the answers in `files` into the folder `result`.
-    fn run(
-        &mut self,
-        files: &[NamedFile],
-        placeholders: &[Cell<'static>],
-        result: &Path,
-    ) -> Result<Outcome> {
-        let view = self.scratch.join(duckdb::view_file(0));
-        let staged = stage(files, &mut self.schema, &self.finder, placeholders, view)?;
-        let columns = duckdb::run_query(self.query, &self.views, self.scratch)
-            .map_err(|error| explain_types(error, &self.schema))?;
-        fs::create_dir_all(result)?;
-        fs::rename(self.scratch.join(ROWS), result.join(ROWS))?;
-        json::write(&result.join(SOURCE_MAP), &staged.source_map)?;
-        Ok(Outcome { staged, columns })
-    }
-
-    /// Fails if other placeholders would make the candidates other questions.
-    fn run_on_candidates(
-        &mut self,
-        files: &[NamedFile],
-        placeholders: &Placeholders,
-        question_columns: &[String],
-        result: &Path,
-    ) -> Result<Outcome> {
-        let outcome = self.run(files, &placeholders.values(&[]), result)?;
-        let questions = Questions::read(result, question_columns)?;
-        let trial = self.scratch.join("trial");
-        let changes_questions = |runner: &mut Self, varied: &[usize]| -> Result<bool> {
-            runner.run(files, &placeholders.values(varied), &trial)?;
-            Ok(questions.difference(&Questions::read(&trial, question_columns)?, 0).is_some())
-        };
-        let (varying, constant): (Vec<usize>, Vec<usize>) =
-            outcome.staged.absent.iter().partition(|&&place| placeholders.varies(place));
-        let missing = |name: &str| {
-            let file = files[0].content.path.display();
-            bad_input!(
-                "{file} has no column `{name}`, which `data.query` needs to describe a question"
-            )
-        };
-        if !varying.is_empty() && changes_questions(self, &varying)? {
-            for place in varying {
-                if changes_questions(self, &[place])? {
-                    return Err(missing(&self.schema.columns[place].name));
-                }
-            }
-        }
-        // These get a made-up value, on which a query may fail, so each is tried alone.
-        for place in constant {
-            let name = self.schema.columns[place].name.clone();
-            let is_used = mentions(self.query, &name) || question_columns.contains(&name);
-            if is_used && changes_questions(self, &[place]).unwrap_or(false) {
-                return Err(missing(&name));
-            }
-        }
-        Ok(outcome)
-    }
-
-    /// Fails if the candidates would be other questions after the input than they are `alone`.
-    fn require_row_by_row(
-        &mut self,
-        [input, candidates]: [&[NamedFile]; 2],
-        placeholders: &Placeholders,
-        question_columns: &[String],
-        (outcome, alone): (&Outcome, &Path),
-    ) -> Result<()> {
-        let selects = self.query.to_lowercase().matches("select").count();
-        if selects < 2
-            && !["over", "group", "distinct"].iter().any(|word| mentions(self.query, word))
-        {
-            return Ok(());
-        }
-        let trial = self.scratch.join("trial");
-        let both = self.run(&[input, candidates].concat(), &placeholders.values(&[]), &trial)?;
-        let [alone, together] =
-            [alone, &trial].map(|result| Questions::read(result, question_columns));
-        let (alone, together) = (alone?, together?);
-        let offset = match outcome.columns.iter().any(|(name, _)| name == ROW_COLUMN) {
-            true => (both.staged.rows - outcome.staged.rows) as u32,
-            false => together.len().saturating_sub(alone.len()),
-        };
-        alone.difference(&together, offset).map_or(Ok(()), |column| {
-            Err(bad_input!(
-                "`data.query` computes `{}` across rows, so it would be wrong for candidates; add \
-                 that column to the input and to the candidates, and give a query that selects it \
-                 with --set data.query=SQL",
-                question_columns[column]
-            ))
-        })
-    }
 }
 
 /// Adds the first few new lines of a `column` in the folder `result`.

@@ -8,7 +8,6 @@ mod column_type;
 mod duckdb;
 mod execute;
 mod learner_tables;
-mod placeholders;
 mod repeatable;
 mod row_counts;
 mod schema;

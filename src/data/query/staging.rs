@@ -58,17 +58,14 @@ pub fn require_distinct_names(files: &[NamedFile], query: &str) -> Result<()> {
 pub struct StagedRows {
     pub rows: u64,
     pub source_map: SourceMap,
-    /// The places in the schema of the columns that a file lacks.
-    pub absent: BTreeSet<usize>,
 }
 
 /// Writes the files' rows to `to`, with the columns `_file` and `_row` after their own, and then
-/// `_folder` if their names have one. A column that a file lacks gets its placeholder, or null.
+/// `_folder` if their names have one. A column that a file lacks is null.
 pub fn stage(
     files: &[NamedFile],
     schema: &mut Schema,
     finder: &HeaderFinder,
-    placeholders: &[Cell<'static>],
     to: PathBuf,
 ) -> Result<StagedRows> {
     let is_taken = schema.types().contains_key(FOLDER_COLUMN);
@@ -76,7 +73,6 @@ pub fn stage(
     let mut writer = BatchWriter::new(schema, has_folder, to);
     let mut source_map = SourceMap::default();
     source_map.repeats = schema.repeats.clone();
-    let mut absent = BTreeSet::new();
     for file in files {
         let mut sources = None;
         let stem = Cell::Text(file.stem().into());
@@ -86,14 +82,11 @@ pub fn stage(
                 let mut sources = vec![None; schema.columns.len()];
                 let places = schema.places(row.columns).into_iter().enumerate();
                 places.for_each(|(index, place)| sources[place] = Some(index));
-                absent.extend((0..sources.len()).filter(|&place| sources[place].is_none()));
                 sources
             });
             let number = writer.rows;
             source_map.push(number, Path::new(file.name), row);
-            let cells = sources.iter().enumerate().map(|(place, source)| {
-                source.map(|at| row.cell(at)).or(placeholders.get(place)).unwrap_or(&Cell::Empty)
-            });
+            let cells = sources.iter().map(|source| source.map_or(&Cell::Empty, |at| row.cell(at)));
             writer.push(cells.chain([&stem, &Cell::Int(number as i64)]).chain(&folder))
         })?;
     }
@@ -101,7 +94,7 @@ pub fn stage(
     require!(rows > 0, "{} holds no rows", files[0].content.path.display());
     writer.flush()?;
     writer.file.finish()?;
-    Ok(StagedRows { rows, source_map, absent })
+    Ok(StagedRows { rows, source_map })
 }
 
 struct BatchWriter {

@@ -58,6 +58,8 @@ impl Reading {
     /// A copy of the taxonomy that the data was read with, if any.
     pub const TAXONOMY: &str = "taxonomy.csv";
     pub const TABLES: &str = "tables";
+    /// The folder of what it reads about items and concepts.
+    pub const SIDE: &str = "side";
 
     /// The `data` section that reads another file alike, for the model whose files are in `folder`.
     pub fn data_section(&self, folder: &Path) -> Value {

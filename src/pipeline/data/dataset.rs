@@ -47,13 +47,11 @@ impl Dataset {
         let is_encoding_given = options.settings.encoding.is_some();
         let answers = answers.into_iter().map(|(split, path)| Ok((split, engine.input(&path)?)));
         let answers: Vec<_> = answers.collect::<Result<_>>()?;
-        let candidates = candidates.map(|path| engine.input(&path)).transpose()?;
-        let queried =
-            query.map(|query| query.run(engine, &answers, candidates.as_ref(), &mut options));
+        let queried = query.map(|query| query.run(engine, &answers, &mut options));
         let queried = queried.transpose()?;
         let step = Prepare {
             files: queried.as_ref().map_or(answers, |queried| queried.results.clone()),
-            candidates: queried.as_ref().map_or(candidates, |queried| queried.candidates.clone()),
+            candidates: candidates.map(|path| engine.input(&path)).transpose()?,
             taxonomy: taxonomy.map(|path| engine.input(&path)).transpose()?,
             side_tables: source.side_tables.try_map(|_, path| engine.input(path))?,
             edges: source.edges.map(|path| engine.input(&path)).transpose()?,

@@ -26,7 +26,6 @@ pub(super) struct QueryPlan {
 
 pub(super) struct QueryOutput {
     pub results: Vec<SplitInput>,
-    pub candidates: Option<Input>,
     pub notes: Vec<String>,
     pub warnings: Vec<String>,
     /// All that the query read, for the results' provenance.
@@ -64,13 +63,10 @@ impl QueryPlan {
         self,
         engine: &Engine,
         answers: &[SplitInput],
-        candidates: Option<&Input>,
         options: &mut PrepareOptions,
     ) -> Result<QueryOutput> {
         let PrepareOptions { columns, settings, .. } = options;
-        let candidates = candidates.map(|file| [(None, file.clone())]);
-        let mut groups = Vec::from_iter(answers.chunk_by(|a, b| a.0 == b.0));
-        groups.extend(candidates.as_ref().map(|group| group.as_slice()));
+        let groups = Vec::from_iter(answers.chunk_by(|a, b| a.0 == b.0));
         let answer =
             |(_, file): &SplitInput| Ok((NamedFile::name_for(&self.query, file)?, file.clone()));
         let shards = |group: &&[SplitInput]| group.iter().map(answer).collect::<Result<Shards>>();
@@ -84,7 +80,6 @@ impl QueryPlan {
             query: self.query,
             duckdb_version: duckdb_version()?,
             answers,
-            question_columns: candidates.is_some().then(|| columns.question_columns()),
             tables: self.tables.into_iter().map(table).collect::<Result<_>>()?,
             min_types: self.trained_types.unwrap_or_default(),
             encoding: settings.encoding.clone(),
@@ -104,10 +99,8 @@ impl QueryPlan {
         for shards in step.answers.iter().chain(step.tables.values()) {
             files.extend(provenance(engine, shards)?);
         }
-        let mut results = Vec::from_iter(groups.iter().map(|group| group[0].0).zip(results));
         Ok(QueryOutput {
-            candidates: candidates.as_ref().and_then(|_| results.pop()).map(|(_, result)| result),
-            results,
+            results: groups.iter().map(|group| group[0].0).zip(results).collect(),
             notes: summary.notes,
             warnings: summary.warnings,
             files,

@@ -95,7 +95,8 @@ fn save_side_table(
     files: &mut BTreeMap<PathBuf, PathBuf>,
 ) -> Result<Option<SideTable>> {
     let Some(table) = dataset.summary.side[entity].clone() else { return Ok(None) };
-    let (mut table, folder) = (SideTable { edges: None, ..table }, Path::new(entity.plural()));
+    let mut table = SideTable { edges: None, ..table };
+    let folder = Path::new(Reading::SIDE).join(entity.plural());
     if config.needs.vectors {
         for file in dataset.vector_files(engine, entity)? {
             let name = Path::new(file.file_name().unwrap_or_default()).with_extension("npz");

@@ -9,7 +9,7 @@ use rustc_hash::FxHashSet;
 use super::answer::concept_id;
 use super::{edudata, lines, pyedmine, pykt};
 use crate::data::formats::mapping::Mapping;
-use crate::data::formats::reader::FormatReader;
+use crate::data::formats::reader::{ColumnNames, FormatReader};
 use crate::data::formats::table::TableReader;
 use crate::data::io::{DataFile, FileKind};
 use crate::data::options::SplitName;
@@ -60,7 +60,12 @@ impl FormatReader<'_> for SequenceReader {
     }
 
     /// Sequence files have no columns, so candidates are a table with `cb`'s own names.
-    fn read_candidates(&mut self, file: DataFile, table: &mut RawTable) -> Result<()> {
+    fn read_candidates(
+        &mut self,
+        file: DataFile,
+        _: ColumnNames,
+        table: &mut RawTable,
+    ) -> Result<()> {
         let column = |name: &str, is_used: bool| is_used.then(|| name.to_owned());
         let mapping = Mapping {
             learner: column("learner", true),
@@ -72,7 +77,7 @@ impl FormatReader<'_> for SequenceReader {
         };
         let (mut reader, order) =
             (Box::new(TableReader::new(&mapping)), mem::take(&mut table.order));
-        reader.read_candidates(file, table)?;
+        reader.read_candidates(file, ColumnNames::Mapped, table)?;
         reader.finish(table, &mut None)?;
         // As in the answers, `1_2` is a set.
         for row in table.answers()..table.rows() {

@@ -17,13 +17,13 @@ use super::wide::Matrix;
 use crate::config::OneOrMany;
 use crate::data::formats::advice;
 use crate::data::formats::mapping::Mapping;
-use crate::data::formats::reader::FormatReader;
+use crate::data::formats::reader::{ColumnNames, FormatReader};
 use crate::data::io::layout::TRUE_PROBABILITIES;
 use crate::data::io::{Cell, ColumnSpec, DataFile, SourceRow, read_rows};
 use crate::data::options::{SplitName, TimeUnit};
 use crate::data::raw::{Interner, RawTable, SortKey, SplitHint};
 use crate::dataset::ABSENT;
-use crate::error::require;
+use crate::error::{bad_input, require};
 
 pub struct TableReader<'a> {
     specs: Vec<ColumnSpec<'a>>,
@@ -69,15 +69,17 @@ impl<'a> TableReader<'a> {
             clock: add_column(mapping.clock()),
             answered: add_column(mapping.answered.as_ref().filter(|_| mapping.time.is_some())),
             feedback: add_column(mapping.feedback.as_ref()),
+            location: add_column(mapping.location.as_ref()),
+            week: add_column(mapping.week.as_ref()),
         };
         let mut extras = Vec::new();
         extras.extend(
-            add_column(mapping.location.as_ref())
+            indices
+                .location
                 .map(|column| ExtraColumn::new("location", column, ColumnType::Categorical)),
         );
         extras.extend(
-            add_column(mapping.week.as_ref())
-                .map(|column| ExtraColumn::new("week", column, ColumnType::Numeric)),
+            indices.week.map(|column| ExtraColumn::new("week", column, ColumnType::Numeric)),
         );
         for (names, column_type) in [
             (&mapping.extra, ColumnType::Inferred),
@@ -219,17 +221,34 @@ impl<'a> FormatReader<'a> for TableReader<'a> {
         Ok(())
     }
 
-    fn read_candidates(&mut self, file: DataFile, table: &mut RawTable) -> Result<()> {
+    fn read_candidates(
+        &mut self,
+        file: DataFile,
+        names: ColumnNames,
+        table: &mut RawTable,
+    ) -> Result<()> {
         self.has_candidates = true;
         let mut specs = self.specs.clone();
         for column in self.indices.take_answer_columns().chain(self.after.indices()) {
             specs[column].required = false;
         }
+        if names == ColumnNames::Own {
+            for (role, column) in self.indices.question_roles() {
+                specs[column].names = vec![role];
+            }
+            // Under a Q-matrix, each item is its own concept until the matrix is read.
+            if self.mapping.concept == self.mapping.item {
+                specs[self.indices.concept].names = vec!["item"];
+            }
+        }
         let mut number = 0;
-        read_rows(file, &specs, |row| {
-            let source_row = row.queried.map_or(number, |row| row.source_row.unwrap_or(ABSENT));
+        let result = read_rows(file, &specs, |row| {
             number += 1;
-            self.push(row, source_row, table)
+            self.push(row, number - 1, table)
+        });
+        result.map_err(|error| match names {
+            ColumnNames::Own => bad_input!("{error:#}\n{}", advice::CANDIDATES_SKIP_QUERY),
+            ColumnNames::Mapped => error,
         })
     }
 
