@@ -10,7 +10,7 @@ use crate::support::Project;
 const LAYERS: [(&str, &str); 5] = [
     (
         "",
-        "cli api pipeline experiment steps report track models llm nn features eval data dataset \
+        "cli server api pipeline experiment steps report track models llm nn features eval data dataset \
          engine observe sweep remote config files json messages error native rng",
     ),
     ("pipeline", "results run model data"),

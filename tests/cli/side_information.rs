@@ -14,7 +14,7 @@ use crate::tables::{exported, lines, table};
 const ITEMS: usize = 120;
 
 /// Writes `numpy.savez(name, ids=..., vectors=...)`.
-fn write_vectors(project: &Project, name: &str, vectors: &[Vec<f32>]) {
+pub fn write_vectors(project: &Project, name: &str, vectors: &[Vec<f32>]) {
     let mut archive = zip::ZipWriter::new(File::create(project.path(name)).unwrap());
     let mut add = |name: &str, kind: &str, shape: String, data: Vec<u8>| {
         let header = format!("{{'descr': '{kind}', 'fortran_order': False, 'shape': {shape}}}\n");
@@ -37,7 +37,7 @@ fn write_vectors(project: &Project, name: &str, vectors: &[Vec<f32>]) {
 }
 
 /// Simulated answers to items whose easiness is the first value of their vectors, and is in their text.
-fn described_items(items: &str, runs: &str) -> Project {
+pub fn described_items(items: &str, runs: &str) -> Project {
     let (project, mut rng) = (Project::new(), rng(3));
     let mut vectors = Vec::from_iter(
         (0..ITEMS).map(|_| Vec::from_iter((0..8).map(|_| rng.random_range(-2.0..2.0_f32)))),

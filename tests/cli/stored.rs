@@ -15,7 +15,7 @@ use crate::support::*;
 /// The folders of `1-experiments.tar.gz` that contain results.
 const DATASETS: [&str; 2] = ["binary", "choice"];
 
-fn unzip(archive: &str) -> Project {
+pub fn unzip(archive: &str) -> Project {
     let project = Project::new();
     let archive = File::open(repo_path(&format!("tests/stored/{archive}"))).unwrap();
     zip::ZipArchive::new(archive).unwrap().extract(project.path("")).unwrap();
