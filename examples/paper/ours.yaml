@@ -1,1 +1,1 @@
-model: { kind: torch, module: "model.py:Net" }
+model: { kind: torch, module: "ours.py:Net" }

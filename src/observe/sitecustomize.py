@@ -42,7 +42,7 @@ class ReportingFinder:
                 os.access(os.path.join(stem, "__init__.py"), os.F_OK)
 
 
-type(os.environ).__getitem__ = report_variable  # type: ignore[assignment]
+type(os.environ).__getitem__ = report_variable  # type: ignore[method-assign]
 sys.meta_path.insert(0, ReportingFinder)
 
 # Runs the `sitecustomize` that this one hides.

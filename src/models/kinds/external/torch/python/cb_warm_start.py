@@ -39,7 +39,7 @@ def stride(network: nn.Module, name: str, size: str, batch: Batch) -> int | None
         filled = Batch(**copy.deepcopy(vars(batch)))
         for column in vars(filled).keys() & COLUMNS.get(size, ()):
             getattr(filled, column).fill_(id_)
-        with table.register_forward_pre_hook(lambda _, inputs, to=asked: to.append(inputs[0])):  # type: ignore[misc]
+        with table.register_forward_pre_hook(lambda _, inputs, to=asked: to.append(inputs[0])):
             network(filled)
         rows.append(max((int(ids.max()) for ids in asked), default=0))
     return rows[1] - rows[0]
