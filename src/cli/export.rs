@@ -15,7 +15,7 @@ use crate::pipeline::Exit;
 use crate::pipeline::model::Shipment;
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  cb export --model out/models/tracer --output tracer.cbm")]
+#[command(after_help = "Example:\n  cb export --model out/models/tracer/final --output tracer.cbm")]
 pub struct Args {
     /// A saved model's folder.
     #[arg(long, value_name = "DIR")]
@@ -50,6 +50,9 @@ impl Args {
             model.question_columns().join(", "),
             model.answer_columns().join(", ")
         ))?;
+        if model.question_columns().contains(&"time") {
+            print("Times are in seconds, whatever their unit was in training.")?;
+        }
         Ok(Exit::Done)
     }
 }

@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::column::Column;
 use super::entity::Entity;
-use cb_runtime::reading::name_order;
+use cb_runtime::reading::{name_order, spellings};
 use cb_runtime::{NONE_OF_THE_ABOVE, OptionId, Question};
 
 /// A list of strings, stored in one buffer with their end offsets.
@@ -82,6 +82,15 @@ impl StringTable {
             id.expect("the range is unbounded") as u32
         };
         (0..self.len()).map(id).collect()
+    }
+
+    /// Like [`StringTable::ids_among`], but a new tag may be a known one in other [`spellings`].
+    pub fn tag_ids_among(&self, known: &Self) -> Vec<u32> {
+        let mut ids = self.ids_among(known);
+        for (tag, id) in self.iter().zip(&mut ids).filter(|(_, id)| **id as usize >= known.len()) {
+            *id = spellings(tag).find_map(|other| known.find(&other)).map_or(*id, |id| id as u32);
+        }
+        ids
     }
 }
 

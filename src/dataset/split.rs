@@ -104,14 +104,15 @@ impl Split {
         let mut split = Self::open(folder)?;
         let (own, known) = (Vocabulary::open(folder)?, Vocabulary::open(trained)?);
         let Columns { concept, options, item, tags, .. } = &mut split.columns;
-        for (column, own, known) in [
-            (concept, &own.concepts, &known.concepts),
-            (options, &own.options, &known.options),
-            (item, &own.items, &known.items),
-            (tags, &own.tags, &known.tags),
+        let ids_among: fn(&StringTable, &StringTable) -> Vec<u32> = StringTable::ids_among;
+        for (column, own, known, renumber) in [
+            (concept, &own.concepts, &known.concepts, ids_among),
+            (options, &own.options, &known.options, ids_among),
+            (item, &own.items, &known.items, ids_among),
+            (tags, &own.tags, &known.tags, StringTable::tag_ids_among),
         ] {
             if own != known {
-                let ids = own.ids_among(known);
+                let ids = renumber(own, known);
                 let present = column.to_mut().iter_mut().filter(|id| **id != ABSENT);
                 present.for_each(|id| *id = ids[*id as usize]);
             }

@@ -241,6 +241,67 @@ fn times_of_answers_become_the_times_that_training_had() {
 }
 
 #[test]
+fn a_model_is_exported_with_the_window_that_it_was_scored_with() {
+    let records = binary();
+    let project =
+        project(&records, "concept correct", "[set.eval]\nhistory = 15", &["dkt, history = 3"]);
+    assert_every_run_replays(&project, &records);
+}
+
+#[test]
+fn flags_and_missing_categories_may_be_spelt_otherwise_than_in_training() {
+    let with_phone = |spellings: [Value; 3]| {
+        let mut records = binary();
+        for (index, record) in records.iter_mut().enumerate() {
+            record.insert("phone".into(), spellings[index % 3].clone());
+        }
+        records
+    };
+    let [trained, given] =
+        [["True", "FALSE", "NA"].map(Value::from), [json!(true), json!(false), json!(null)]]
+            .map(with_phone);
+    let [project, other] = [&trained, &given].map(|records| {
+        project(records, "concept correct", "columns.extra = 'phone'", &["logistic"])
+    });
+    let scored = project.run("").predictions("logistic-0");
+    assert_replays(&export(&project, "out"), &given, &scored, "runtime");
+
+    project.write("given.csv", other.read("t.csv"));
+    let [trained, given] = ["t", "given"].map(|name| {
+        project.cb(&format!("predict --model out --input {name}.csv --output p.parquet")).expect(0);
+        read_predictions(&project.path("p.parquet"))
+    });
+    assert_eq!(trained, given);
+}
+
+#[test]
+fn a_model_file_has_no_values_of_a_column_that_it_does_not_read() {
+    let project =
+        project(&binary(), "concept correct", "columns.extra = 'device'", &["elo", "logistic"]);
+    project.run("");
+    for (run, reads) in [("elo-0", false), ("logistic-1", true)] {
+        export(&project, &format!("out/models/{run}"));
+        let bytes = fs::read(project.path("m.cbm")).unwrap();
+        assert_eq!(String::from_utf8_lossy(&bytes).contains("phone"), reads);
+    }
+}
+
+#[test]
+fn numbers_joined_as_in_a_sequence_file_are_a_set() {
+    let project = Project::new();
+    project.write("t.txt", "3\n1,2_1,2\n1,0,1\n".repeat(20));
+    project.write(
+        "e.toml",
+        format!("set.data = {{ format = 'sequences', path = 't.txt' }}\n{}", runs(&["elo"])),
+    );
+    project.run("");
+    let learner = export(&project, "out").learner();
+    let predict = |concept| learner.predict_one(&row(json!({ "concept": concept }))).unwrap();
+    assert_eq!(predict(json!("2_1")), predict(json!([1, 2])));
+    assert!(!predict(json!("2_1")).unseen_concept);
+}
+
+#[test]
 fn a_q_matrix_gives_the_concepts() {
     let mut records = binary();
     records.iter_mut().for_each(|record| drop(record.remove("concept")));

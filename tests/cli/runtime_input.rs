@@ -25,7 +25,7 @@ fn a_wrong_value_is_refused_by_its_column_and_changes_nothing() {
         (&binary, "correct", json!(0.5), "expected 1 or 0"),
         (&binary, "time", json!(null), "the model needs a value"),
         (&binary, "time", json!(1.7e12), "is it in milliseconds?"),
-        (&binary, "time", json!("today"), "expected a number, found `today`"),
+        (&binary, "time", json!("today"), "from 1970, found `today`"),
         (&binary, "ms", json!("slow"), "expected a number"),
         (&choice, "options", json!(["A"]), "two or more"),
         (&choice, "key", json!(null), "name the right option"),
@@ -49,7 +49,11 @@ fn a_column_that_the_model_reads_cannot_be_left_out() {
     assert_contains(&error.to_string(), &["question 0: `noise`", "give null"]);
     learner.predict(&[question.with("noise", Value::Missing)]).unwrap();
     // Elo was trained on the same table.
-    sample("elo").model().learner().predict(&[Row::new().with("concept", "k1")]).unwrap();
+    let (mut learner, question) =
+        (sample("elo").model().learner(), Row::new().with("concept", "k1"));
+    assert!(learner.predict_one(&question).unwrap().unseen_item);
+    let error = learner.observe(&question.with("correct", true)).unwrap_err();
+    assert_contains(&error.to_string(), &["`item`", "give null"]);
 }
 
 #[test]
@@ -69,7 +73,7 @@ fn a_new_concept_is_marked_and_has_a_history_of_its_own() {
     let mut learner = sample("pfa").model().learner();
     let [first, second] = ["new", "newer"].map(|name| Row::new().with("concept", name));
     let before = learner.predict_one(&first).unwrap();
-    assert!(before.unseen_concept && before.unseen_item);
+    assert!(before.unseen_concept);
     learner.observe(&first.clone().with("correct", true)).unwrap();
     let after = learner.predict(&[first, second]).unwrap();
     assert!(after[0].unseen_concept && after[0].p_correct > before.p_correct);

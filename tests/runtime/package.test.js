@@ -50,6 +50,8 @@ test("bad input throws its cause, and leaves the learner as they were", () => {
   assert.throws(() => learner.observe({ ...answer, time: 1.7e12 }), /milliseconds/);
   assert.throws(() => learner.observe({ ...answer, time: new Date() }), /`time`/);
   assert.throws(() => learner.observe({ ...answer, correct: undefined }), /`correct`/);
+  const unreadable = Object.defineProperty({}, "item", { enumerable: true, get: assert.fail });
+  assert.throws(() => learner.observe(unreadable), assert.AssertionError);
   assert.throws(() => learner.observe(null), /a row is an object/);
   assert.throws(() => learner.predict(answer), /an array/);
   assert.deepEqual(learner.save(), before);

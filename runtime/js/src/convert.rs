@@ -1,7 +1,7 @@
 //! Converts between JavaScript's values and the runtime's.
 
 use cb_runtime::{Error, Row, Stored, Value};
-use js_sys::{Array, ArrayBuffer, BigInt, Object, Uint8Array};
+use js_sys::{Array, ArrayBuffer, BigInt, Object, Reflect, Uint8Array};
 use wasm_bindgen::prelude::*;
 
 pub fn thrown(error: Error) -> JsValue {
@@ -22,12 +22,15 @@ pub fn bytes(source: &JsValue, stored: Stored) -> Result<Vec<u8>, JsValue> {
     fits.then(|| array.to_vec()).ok_or_else(|| thrown(Error::TooLarge(stored)))
 }
 
-pub fn row(source: &JsValue) -> Result<Row, JsError> {
+/// It reads through `Reflect`, since an exception from a getter would otherwise leave the learner locked.
+pub fn row(source: &JsValue) -> Result<Row, JsValue> {
     let object = Object::try_from(source).filter(|object| !object.is_array());
     let object =
         object.ok_or_else(|| JsError::new("a row is an object, with a key for each column"))?;
-    let names = Object::keys(object).into_iter().filter_map(|name| name.as_string());
-    Ok(names.zip(Object::values(object).into_iter().map(|it| value(&it))).collect())
+    let column = |name: JsValue| {
+        Ok((name.as_string().unwrap_or_default(), value(&Reflect::get(object, &name)?)))
+    };
+    Object::keys(object).into_iter().map(column).collect()
 }
 
 fn value(source: &JsValue) -> Value {

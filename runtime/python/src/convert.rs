@@ -35,17 +35,21 @@ impl From<cb_runtime::Prediction> for Prediction {
 
 /// A `dict`, or anything else with `items()`, such as a row of a data frame.
 pub fn row(source: &Bound<PyAny>) -> PyResult<Row> {
-    let not_a_row = |_| PyTypeError::new_err("a row is a dict, with a key for each column");
+    let not_a_row = |_| PyTypeError::new_err("a row is a dict, and questions are a list of rows");
     let column = |item: PyResult<Bound<PyAny>>| {
-        let (name, cell): (String, Bound<PyAny>) = item?.extract()?;
-        Ok((name, value(&cell)?))
+        let (name, cell): (Bound<PyAny>, Bound<PyAny>) = item?.extract()?;
+        Ok((name.to_string(), value(&cell)?))
     };
     source.call_method0("items").map_err(not_a_row)?.try_iter()?.map(column).collect()
 }
 
 fn value(source: &Bound<PyAny>) -> PyResult<Value> {
     let is_text = source.is_instance_of::<PyString>() || source.is_instance_of::<PyBytes>();
-    if is_text || source.is_instance_of::<PyDict>() || !source.hasattr("__len__")? {
+    if is_text
+        || source.is_instance_of::<PyDict>()
+        || !source.hasattr("__len__")?
+        || source.len().is_err()
+    {
         return Ok(scalar(source));
     }
     source.try_iter()?.map(|entry| Ok(scalar(&entry?))).collect::<PyResult<_>>().map(Value::List)

@@ -46,7 +46,7 @@ pub fn shown_time(answered: f64, taken: Option<f64>, last: Option<LastAnswer>) -
 
 pub(super) fn seconds(row: Cells, column: &str) -> Result<f64> {
     let cell = row.required(column)?;
-    match cell.number()? {
+    match cell.parse_number("seconds, which for a date count from 1970")? {
         time if time.abs() < MAX_SECONDS => Ok(time),
         _ => Err(cell.error("expected seconds, and this is too large; is it in milliseconds?")),
     }
@@ -64,8 +64,13 @@ impl Clock {
             return seconds(row, "time").map(|time| LastAnswer { shown: time, answered: time });
         };
         // Where a duration is taken off, it matters which of the two times an answer has.
-        let is_exact = durations.is_some() && after.is_some();
-        let has_answered = is_exact || row.present("answered").is_some();
+        let has_answered = match durations {
+            Some(_) => {
+                after.is_some()
+                    || (row.present("time").is_none() && row.present("answered").is_some())
+            }
+            None => row.present("answered").is_some(),
+        };
         let answered = seconds(row, if has_answered { "answered" } else { "time" })?;
         let taken = durations.and_then(|Durations { column, units_per_second }| {
             let duration = after.map_or(Some(0.0), |values| values.get(column).copied())?;

@@ -20,6 +20,19 @@ pub fn normalize_id(text: &str) -> &str {
     text.strip_suffix(".0").filter(is_whole).unwrap_or(text)
 }
 
+/// For a tag, `column=value`, whose value is true, false or missing: the ways that R, pandas,
+/// spreadsheets and SQL write it. One that training never saw is read as the first that it did.
+pub fn spellings(tag: &str) -> impl Iterator<Item = String> {
+    const SYNONYMS: [&[&str]; 3] = [
+        &["true", "True", "TRUE"],
+        &["false", "False", "FALSE"],
+        &["", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "#N/A", "<NA>", "\\N"],
+    ];
+    let (column, value) = tag.rsplit_once('=').unwrap_or(("", tag));
+    let synonyms = SYNONYMS.into_iter().filter(move |words| words.contains(&value)).flatten();
+    synonyms.map(move |word| format!("{column}={word}"))
+}
+
 /// The order of a vocabulary: by length and then by bytes, which sorts integers numerically.
 pub fn name_order(left: &[u8], right: &[u8]) -> Ordering {
     (left.len(), left).cmp(&(right.len(), right))
@@ -69,6 +82,12 @@ impl Ids<'_> {
         found.unwrap_or_else(|| {
             *self.new.0[list as usize].entry(name.into()).or_insert(next.iter().sum())
         })
+    }
+
+    pub fn of_tag(&mut self, tag: &str) -> u32 {
+        let trained = |tag: &str| self.trained.get(List::Tags, tag);
+        let found = trained(tag).or_else(|| spellings(tag).find_map(|other| trained(&other)));
+        found.unwrap_or_else(|| self.of(List::Tags, tag))
     }
 
     pub fn is_trained(&self, list: List, id: u32) -> bool {

@@ -104,6 +104,10 @@ impl Reader<'_> {
     pub fn answer(&self, row: &Row, progress: &Progress) -> Result<(ReadRow, Outcome)> {
         let row = Cells(row);
         let subject = self.subject(row)?;
+        // A question may be about a concept alone, but an answer stays in the state.
+        if self.0.has_items {
+            row.nullable("item")?;
+        }
         let outcome = self.outcome(row, &subject)?;
         Ok((self.read(row, &subject, Some(&outcome.after), progress)?, outcome))
     }
@@ -117,6 +121,11 @@ impl Reader<'_> {
             (None, None, Some(fallback)) => vec![fallback.into()],
             _ => row.required("concept")?.names(&self.0.concepts.separator)?,
         };
+        if let ([joined], true) = (&members[..], self.0.concepts.joins_numbers)
+            && joined.split('_').all(|part| part.parse::<u64>().is_ok())
+        {
+            members = joined.split('_').map(|part| part.to_owned().into()).collect();
+        }
         members.sort_by(|left, right| name_order(left.as_bytes(), right.as_bytes()));
         members.dedup();
         let concept = match &members[..] {
@@ -197,8 +206,7 @@ impl Reader<'_> {
         let item = subject.item.as_ref().map(|name| ids.of(List::Items, name));
         let is_item_trained = item.is_some_and(|id| ids.is_trained(List::Items, id));
         let new_item = subject.item.as_ref().filter(|_| !is_item_trained);
-        let tags =
-            self.0.tags.iter().map(|it| Ok(TagId(ids.of(List::Tags, &it.tag(row, subject)?))));
+        let tags = self.0.tags.iter().map(|it| Ok(TagId(ids.of_tag(&it.tag(row, subject)?))));
         let tags = tags.collect::<Result<_>>()?;
         let clock = self.0.clock.as_ref();
         Ok(ReadRow {

@@ -33,6 +33,8 @@ pub struct Schema {
 pub struct Concepts {
     /// What joins several in one text.
     pub separator: String,
+    /// Whether `1_2` is a set too, as in pyKT's files.
+    pub joins_numbers: bool,
     /// Whether a set shares evidence through its members.
     pub are_shared: bool,
     /// The concepts of each item, which replace the row's own.

@@ -113,13 +113,17 @@ impl<'a> Cell<'a> {
     }
 
     pub fn number(self) -> Result<f64> {
+        self.parse_number("a number")
+    }
+
+    pub fn parse_number(self, expectation: &str) -> Result<f64> {
         let number = match self.value {
             Value::Flag(flag) => Some(f64::from(*flag)),
             Value::Number(number) => Some(*number),
             Value::Text(text) => text.trim().parse().ok(),
             Value::Missing | Value::List(_) | Value::Other => None,
         };
-        number.filter(|number| number.is_finite()).map_or_else(|| self.expected("a number"), Ok)
+        number.filter(|number| number.is_finite()).map_or_else(|| self.expected(expectation), Ok)
     }
 
     /// A model's input, which is NaN where it is missing.

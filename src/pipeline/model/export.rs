@@ -64,8 +64,11 @@ pub fn export(
         })?,
         text_encoder: text_encoder.as_ref().map(save_encoder),
     };
+    // It must predict what was scored.
+    let mut spec = model.spec.clone();
+    spec.settings.extend(config.eval.history.map(|window| ("history".into(), window.0.into())));
     let folder = NewFolder {
-        model: model.spec.clone(),
+        model: spec,
         simulated: summary.simulated && config.needs.method.reads_train(),
         training: training(config, dataset, seed),
         reading,

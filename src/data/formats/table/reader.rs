@@ -236,6 +236,9 @@ impl<'a> FormatReader<'a> for TableReader<'a> {
             for (role, column) in self.indices.question_roles() {
                 specs[column].names = vec![role];
             }
+            if let (Some(column), None) = (self.indices.clock, &self.mapping.time) {
+                specs[column].names.push("answered");
+            }
             // Under a Q-matrix, each item is its own concept until the matrix is read.
             if self.mapping.concept == self.mapping.item {
                 specs[self.indices.concept].names = vec!["item"];

@@ -41,7 +41,7 @@ impl Shipment {
         let names = Vocabulary::open(&training)?;
         let spec = saved.needs.features.then(|| FeatureSpec::load(folder)).transpose()?;
         let tables = SideTables::read(reading, folder)?;
-        let mut schema = schema(reading, saved.needs, &names, spec.as_ref(), &tables)?;
+        let mut schema = schema(kind, reading, saved.needs, &names, spec.as_ref(), &tables)?;
 
         let mut featurizer = None;
         if let Some(spec) = spec {

@@ -1,5 +1,7 @@
 //! Tells the runtime how the training data was read. It asks only for columns that the model reads.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result};
 use cb_runtime::reading::{
     self, AfterColumn, Attribute, Choices, Clock, Concepts, Durations, ImageShape, Schema, Source,
@@ -8,12 +10,15 @@ use cb_runtime::reading::{
 use super::tables::SideTables;
 use crate::config::OneOrMany;
 use crate::data::{Format, Mapping, MultiConcept, NO_CONCEPT, WithoutConcept};
-use crate::dataset::{Precision, Vocabulary};
+use crate::dataset::{Precision, StringTable, Vocabulary};
 use crate::features::FeatureGroup;
 use crate::models::saved::Reading;
 use crate::models::{FeatureSpec, Needs};
 
+const WITHOUT_ITEMS: [&str; 3] = ["bkt", "dkt", "pfa"];
+
 pub fn schema(
+    kind: &str,
     reading: &Reading,
     needs: Needs,
     names: &Vocabulary,
@@ -42,19 +47,31 @@ pub fn schema(
         let is_half = reading.image_precision.unwrap_or_default() == Precision::F16;
         anyhow::Ok(ImageShape { width: width.try_into().context("the image features")?, is_half })
     };
-    let lists = [&names.concepts, &names.options, &names.items, &names.tags];
+    let q_matrix = tables.q_matrix();
+    let reads_items = !WITHOUT_ITEMS.contains(&kind) || !q_matrix.is_empty();
+    let numbered = |names: &StringTable| names.iter().map(Into::into).zip(0..).collect();
+    // The values of a column that is not read may identify people. Only their ids must stay taken.
+    let tag_name = |(name, id): (&str, u32)| {
+        let is_read = |tag: &Attribute<_>| name.starts_with(&format!("{}=", tag.name));
+        (if tags.iter().any(is_read) { name.into() } else { id.to_string() }, id)
+    };
+    let vocabulary = reading::Vocabulary([
+        numbered(&names.concepts),
+        numbered(&names.options),
+        if reads_items { numbered(&names.items) } else { BTreeMap::new() },
+        names.tags.iter().zip(0..).filter(|_| !tags.is_empty()).map(tag_name).collect(),
+    ]);
     let keeps_rows = mapping.without_concept == Some(WithoutConcept::Keep);
     Ok(Schema {
-        vocabulary: reading::Vocabulary(
-            lists.map(|it| it.iter().map(Into::into).zip(0..).collect()),
-        ),
+        vocabulary,
         concepts: Concepts {
             separator: mapping.separator.clone().unwrap_or("|".into()),
+            joins_numbers: reading.format == Format::Sequences,
             are_shared: reading.multi_concept == MultiConcept::Shared,
-            q_matrix: tables.q_matrix(),
+            q_matrix,
             fallback: keeps_rows.then(|| NO_CONCEPT.into()),
         },
-        has_items: names.items.len() > 0 || mapping.item.is_some(),
+        has_items: reads_items && (names.items.len() > 0 || mapping.item.is_some()),
         has_quiz: mapping.quiz.is_some() && reads("user_quiz_seen"),
         has_feedback: reads("user_concept_shown"),
         choices: (names.options.len() > 0).then(|| Choices {
