@@ -3,11 +3,12 @@
 mod conda;
 mod embed;
 mod source;
+mod stubs;
 mod torch;
 
 use std::env;
 use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
@@ -26,11 +27,11 @@ fn main() -> Result<()> {
         .with_context(|| format!("cannot create {}", native_dir.display()))?;
     let lock = File::create(native_dir.join("lock"))?;
     lock.lock()?;
-    link_native_libraries(&native_dir)?;
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    provide_libraries(&native_dir, &out)?;
     provide_duckdb(&native_dir)?;
     drop(lock);
 
-    let out = PathBuf::from(env::var("OUT_DIR")?);
     embed::folder("catalogue", "toml", &out)?;
     embed::folder("mappings", "yaml", &out)?;
     write_fingerprints(&out)
@@ -68,7 +69,7 @@ fn locked_versions() -> Vec<(String, String)> {
     lock.split("[[package]]").skip(1).filter_map(entry).collect()
 }
 
-fn link_native_libraries(native_dir: &Path) -> Result<()> {
+fn provide_libraries(native_dir: &Path, out: &Path) -> Result<()> {
     let libtorch_spec = format!("libtorch =={LIBTORCH_VERSION} cpu_generic*");
     let xgboost_spec = format!("libxgboost =={XGBOOST_VERSION} cpu*");
     let (custom_libtorch, custom_xgboost) = (env_path("LIBTORCH"), env_path("LIBXGBOOST"));
@@ -79,22 +80,15 @@ fn link_native_libraries(native_dir: &Path) -> Result<()> {
         .collect();
     let installed = conda::install(native_dir, &missing)?;
     let libtorch = custom_libtorch.unwrap_or_else(|| installed.clone());
-    let xgboost = custom_xgboost.unwrap_or(installed);
+    let xgboost = custom_xgboost.unwrap_or(installed).join("lib/libxgboost.so");
+    ensure!(xgboost.exists(), "{} is missing", xgboost.display());
 
-    torch::link(native_dir, &libtorch)?;
-    println!("cargo::rustc-link-lib=xgboost");
-
-    // The rpath makes LD_LIBRARY_PATH unnecessary, and selects the libstdc++ that the libraries need.
-    let folders = [libtorch.join("lib"), xgboost.join("lib")];
-    for folder in &folders {
-        println!("cargo::rustc-link-search=native={}", folder.display());
-        println!("cargo::rustc-link-arg=-Wl,-rpath,{}", folder.display());
+    let bindings = torch::provide_bindings(native_dir, &libtorch)?;
+    let libtorch = libtorch.join("lib/libtorch_cpu.so");
+    for (name, file) in [("LIBTORCH", &libtorch), ("BINDINGS", &bindings), ("XGBOOST", &xgboost)] {
+        println!("cargo::rustc-env=CB_BUILT_{name}={}", path::absolute(file)?.display());
     }
-    // Link arguments do not reach a dependent crate, which finds this in DEP_CB_NATIVE_RPATH.
-    println!("cargo::metadata=rpath={}", env::join_paths(&folders)?.display());
-    let library = xgboost.join("lib/libxgboost.so");
-    ensure!(library.exists(), "{} is missing", library.display());
-    Ok(())
+    stubs::link(&bindings, &xgboost, out)
 }
 
 /// DuckDB is a program, not a library, so it has a prefix of its own whichever libtorch is used.

@@ -1,7 +1,8 @@
-//! Compiles torch-sys's C++ bindings and our addition to them, once for each libtorch, and links both.
+//! Compiles torch-sys's C++ bindings and our addition to them into a library, once for each libtorch.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::UNIX_EPOCH;
 use std::{env, fs, thread};
 
 use anyhow::{Context, Result, ensure};
@@ -11,29 +12,28 @@ use crate::{LIBTORCH_VERSION, hashed_name, run};
 const TORCH_SYS_VERSION: &str = "0.26.0";
 const SOURCES: [&str; 2] = ["torch_api", "torch_api_generated"];
 pub const EXTENSION_SOURCE: &str = "build/custom_gradient.cpp";
+const LIBRARY: &str = "libtch.so";
 
-/// Links the libtorch at `root`.
-pub fn link(native_dir: &Path, root: &Path) -> Result<()> {
-    let build = identify(root)?;
-    let bindings = native_dir.join(hashed_name(
-        "tch",
-        &[TORCH_SYS_VERSION.into(), build, fs::read_to_string(EXTENSION_SOURCE)?],
-    ));
-    if !bindings.join("libtch.a").exists() {
-        compile(root, &bindings)?;
+/// The bindings for the libtorch at `root`.
+pub fn provide_bindings(native_dir: &Path, root: &Path) -> Result<PathBuf> {
+    let (version, size) = identify(root)?;
+    println!("cargo::rustc-env=CB_BUILT_LIBTORCH_VERSION={version}");
+    let extension = fs::read_to_string(EXTENSION_SOURCE)?;
+    let parts = [TORCH_SYS_VERSION.into(), version, size.to_string(), extension];
+    let folder = native_dir.join(hashed_name("tch", &parts));
+    let library = folder.join(LIBRARY);
+    println!("cargo::rerun-if-changed={}", library.display());
+    if !library.exists() {
+        compile(root, &folder)?;
+        // Backdated, or cargo would see it as a change and rebuild.
+        fs::File::open(&library)?.set_modified(UNIX_EPOCH)?;
     }
-    println!("cargo::rustc-link-search=native={}", bindings.display());
-    // torch-sys, which calls these symbols, follows us on the linker's command line.
-    println!("cargo::rustc-link-lib=static:+whole-archive=tch");
-    for library in ["torch_cpu", "torch", "c10", "stdc++"] {
-        println!("cargo::rustc-link-lib={library}");
-    }
-    Ok(())
+    Ok(library)
 }
 
 /// Checks the version, and returns it with the library's size, which distinguishes builds (CPU, MKL,
 /// CUDA).
-fn identify(root: &Path) -> Result<String> {
+fn identify(root: &Path) -> Result<(String, u64)> {
     let not_libtorch =
         || format!("{} does not contain libtorch's lib/ and include/", root.display());
     let size = fs::metadata(root.join("lib/libtorch_cpu.so")).with_context(not_libtorch)?.len();
@@ -52,7 +52,7 @@ fn identify(root: &Path) -> Result<String> {
         "{} contains libtorch {version}, but cb needs {LIBTORCH_VERSION}",
         root.display()
     );
-    Ok(format!("{version}+{size:x}"))
+    Ok((version, size))
 }
 
 fn compile(root: &Path, folder: &Path) -> Result<()> {
@@ -83,10 +83,13 @@ fn compile(root: &Path, folder: &Path) -> Result<()> {
         let jobs: Vec<_> = sources.iter().zip(&objects).map(start).collect();
         jobs.into_iter().try_for_each(|job| job.join().expect("`run` does not panic").map(drop))
     })?;
-    let partial = folder.join("partial.a");
-    run(build.try_get_archiver()?.arg("crs").arg(&partial).args(&objects))?;
+    let partial = folder.join("partial.so");
+    let mut linker = compiler.to_command();
+    linker.args(["-shared", "-s", "-o"]).arg(&partial).args(&objects);
+    // The functions for streams call back into torch-sys. They are never used, and so never bound.
+    run(linker.arg("-L").arg(root.join("lib")).args(["-ltorch_cpu", "-lc10", "-Wl,-z,lazy"]))?;
     objects.iter().try_for_each(fs::remove_file)?;
-    Ok(fs::rename(partial, folder.join("libtch.a"))?)
+    Ok(fs::rename(partial, folder.join(LIBRARY))?)
 }
 
 /// Finds torch-sys's sources with `cargo metadata`. It queries a temporary package, since ours may

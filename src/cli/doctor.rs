@@ -87,9 +87,7 @@ fn device() -> Result<String> {
     if !Cuda::is_available() {
         return Ok(match tch::utils::has_cudart() {
             true => "CPU only; libtorch's CUDA library is loaded, but finds no GPU or driver",
-            false => {
-                "CPU only; this libtorch has no CUDA, unlike the one that pip installs with cb"
-            }
+            false => "CPU only; this libtorch has no CUDA, which pip's `cb-kt[cuda]` adds",
         }
         .into());
     }

@@ -34,7 +34,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::engine::{StepError, interrupt, restore_library_path, unregister_openmp};
+use crate::engine::{StepError, interrupt};
 use crate::files::TemporaryFolder;
 use crate::messages::{self, print};
 use crate::models::ModelKind;
@@ -161,14 +161,6 @@ pub fn main() -> ExitCode {
 ///
 /// Call it first thing in `main`: the program is started again for each of its workers.
 pub fn main_with(kinds: impl IntoIterator<Item = crate::Kind>) -> ExitCode {
-    // SAFETY: this is the first thing in `main`, so the program has started no thread.
-    unsafe { restore_library_path() };
-    unregister_openmp(rustix::process::getpid());
-    if let Err(problem) = crate::native::load_cuda() {
-        messages::log(&format!(
-            "warning: no GPU can be used, since libtorch's CUDA library cannot be loaded: {problem}"
-        ));
-    }
     let added = ModelKind::add(kinds.into_iter().map(|kind| kind.0).collect());
     let Cli { command, message_format } = Cli::parse();
     if message_format == MessageFormat::Json {

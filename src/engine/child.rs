@@ -15,8 +15,9 @@ use super::gpus::VISIBLE_DEVICES;
 use super::interrupt::{self, POLL_INTERVAL};
 use super::step::Listener;
 use super::usage::Usage;
-use super::worker::{WorkerMessage, WorkerRequest, WorkerResult, unregister_openmp};
-use super::{launcher, worker_env};
+use super::worker::{WorkerMessage, WorkerRequest, WorkerResult};
+use super::worker_env;
+use crate::native::unregister_openmp;
 
 const COORDINATOR: &str = "CB_COORDINATOR";
 
@@ -78,7 +79,6 @@ impl ForkServer {
             .arg0("cb")
             .arg("worker")
             .env(COORDINATOR, process::id().to_string())
-            .envs(launcher::worker_variables())
             .envs(worker_env::for_threads(setup.threads))
             .envs(worker_env::for_this_cpu())
             .envs(setup.gpu.as_ref().map(|gpu| (VISIBLE_DEVICES, gpu)))

@@ -13,7 +13,8 @@ use rustix::process::{
 };
 use signal_hook::low_level::exit;
 
-use super::worker::{WorkerMessage, WorkerRequest, unregister_openmp};
+use super::worker::{WorkerMessage, WorkerRequest};
+use crate::native::{load_libraries, unregister_openmp};
 
 /// Calls `serve` in a new process for each request on stdin. The one request of a Slurm job is
 /// served in this process.
@@ -29,6 +30,7 @@ pub fn serve_forks(serve: fn(WorkerRequest) -> Result<()>) -> Result<()> {
         if request.detached {
             return serve(request);
         }
+        load_libraries();
         // SAFETY: this process has started no thread, so the copy inherits no held lock.
         match unsafe { libc::fork() } {
             -1 => return Err(io::Error::last_os_error()).context("cannot start a worker process"),

@@ -7,10 +7,10 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::{fs, process, thread};
+use std::{process, thread};
 
 use anyhow::{Result, ensure};
-use rustix::process::{Pid, Signal, getpgrp, getpid, getuid, kill_current_process_group};
+use rustix::process::{Signal, getpgrp, getpid, kill_current_process_group};
 use serde::{Deserialize, Serialize};
 
 use super::error::StepError;
@@ -138,13 +138,4 @@ fn abort() -> ! {
         let _ = kill_current_process_group(Signal::KILL);
     }
     process::exit(1)
-}
-
-/// Deletes a process's LLVM OpenMP registration file. OpenMP deletes it only on a clean exit,
-/// which workers skip, so the files would fill `/dev/shm`.
-pub fn unregister_openmp(process: Pid) {
-    let file =
-        format!("/dev/shm/__KMP_REGISTERED_LIB_{}_{}", process.as_raw_pid(), getuid().as_raw());
-    // Other OpenMP runtimes create no such file.
-    let _ = fs::remove_file(file);
 }

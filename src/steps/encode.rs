@@ -47,7 +47,7 @@ pub(super) trait Encoder: Sync {
 }
 
 pub(super) fn code(module: &str) -> Vec<&'static str> {
-    vec![fingerprint(module), &LIBTORCH.build, worker_env::code()]
+    vec![fingerprint(module), &LIBTORCH.id, worker_env::code()]
 }
 
 impl Encoding {

@@ -119,8 +119,8 @@ pub fn code(module: &str, spec: &ModelSpec) -> Vec<&'static str> {
     [fingerprint(module)]
         .into_iter()
         .chain(model_code)
-        .chain(in_worker(spec).then(|| [&LIBTORCH.build, worker_env::code()]).into_iter().flatten())
-        .chain(uses_xgboost(spec).then(|| XGBOOST.build.as_str()))
+        .chain(in_worker(spec).then(|| [&LIBTORCH.id, worker_env::code()]).into_iter().flatten())
+        .chain(uses_xgboost(spec).then(|| XGBOOST.id.as_str()))
         .collect()
 }
 

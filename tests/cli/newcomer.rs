@@ -63,3 +63,17 @@ fn the_config_reference_matches_the_schema() {
     let is_current = fs::read_to_string(repo_path("docs/reference.md")).unwrap() == page;
     assert!(is_current, "run: cb schema reference > docs/reference.md");
 }
+
+#[test]
+fn only_a_command_that_runs_a_network_loads_libtorch() {
+    let project = Project::with_quiz(&["dkt"]);
+    let loads_libtorch = |arguments| {
+        let output = project.command(arguments).env("LD_DEBUG", "files").output().unwrap();
+        Outcome::from(output).expect(0).stderr.contains("libtorch_cpu.so")
+    };
+    project.run("");
+    assert!(loads_libtorch("doctor"));
+    for arguments in ["--help", "check e.toml", "run e.toml --out out", "report out"] {
+        assert!(!loads_libtorch(arguments), "{arguments}");
+    }
+}

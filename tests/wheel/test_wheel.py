@@ -1,4 +1,4 @@
-"""Tests the installed wheel. Run them with the Python of the environment that it is in."""
+"""Tests the wheel, installed with `cuda`. Run them with the Python of the environment that it is in."""
 
 import json
 import os
@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from importlib.metadata import distribution
 from pathlib import Path
 
 import pytest
@@ -47,26 +48,42 @@ def read_results(folder):
     return json.loads((folder / "out/results.json").read_text())
 
 
-def test_doctor_names_the_libraries_of_this_environment(cb):
-    report = cb("doctor")
-    for file in ["torch/lib/libtorch_cpu.so", "xgboost/lib/libxgboost.so", "duckdb_cli/duckdb"]:
-        path = PACKAGES / file
-        assert f"+{path.stat().st_size:x}, from {path}\n" in report
-    has_cuda = (PACKAGES / "torch/lib/libtorch_cuda.so").exists()
-    assert has_cuda == bool(re.search("CUDA library is loaded|CUDA GPUs", report))
+@pytest.fixture
+def another_pytorch(tmp_path):
+    """The variables under which the environment has a PyTorch of another release."""
+    (tmp_path / "other/torch/lib").mkdir(parents=True)
+    (tmp_path / "other/torch/lib/libtorch_cuda.so").touch()
+    (tmp_path / "other/torch/__init__.py").touch()
+    (tmp_path / "other/torch/version.py").write_text("__version__ = '2.11.0+cu128'")
+    return {"PYTHONPATH": tmp_path / "other"}
 
 
-def test_a_network_and_trees_learn_from_a_query(cb, tmp_path):
+def test_the_wheel_has_a_tag_that_pypi_accepts():
+    assert re.search(
+        r"Tag: py3-none-manylinux_2_\d+_x86_64", distribution("cb-kt").read_text("WHEEL")
+    )
+
+
+def test_doctor_names_the_libraries_that_are_used(cb, another_pytorch):
+    own = ["cb_kt_bin/cb-native/libxgboost.so", "duckdb_cli/duckdb"]
+    for variables, folder in [({}, "torch/lib"), (another_pytorch, "cb_kt_bin/cb-native")]:
+        report = cb("doctor", **variables)
+        for path in (PACKAGES / file for file in [f"{folder}/libtorch_cpu.so", *own]):
+            assert f"+{path.stat().st_size:x}, from {path}\n" in report
+        assert bool(re.search("CUDA library is loaded|CUDA GPUs", report)) == (not variables)
+
+
+def test_a_network_and_trees_learn_from_a_query_with_either_libtorch(cb, tmp_path, another_pytorch):
     network = "set.model.kind = 'dkt'\nset.train = { epochs = 5, lr = 0.02, batch_size = 8 }"
     write_experiment(tmp_path, network, "set.model.kind = 'xgboost'")
-    cb("run", "e.toml", "--out", "out")
-    scores = (tmp_path / "out/results.csv").read_text()
-    assert scores.count(",ok,causal,") == 2
-    results, report = read_results(tmp_path), cb("doctor")
-    for run in results["runs"]:
-        assert run["test"]["auc"]["mean"] > 0.7
-    for library in ["libtorch", "xgboost", "duckdb"]:
-        assert f" {results['provenance'][library]}, from {PACKAGES}" in report
+    for variables in [{}, another_pytorch]:
+        assert re.search(r"fit +dkt", cb("run", "e.toml", "--out", "out", **variables))
+        assert (tmp_path / "out/results.csv").read_text().count(",ok,causal,") == 2
+        results, report = read_results(tmp_path), cb("doctor", **variables)
+        for run in results["runs"]:
+            assert run["test"]["auc"]["mean"] > 0.7
+        for library in ["libtorch", "xgboost", "duckdb"]:
+            assert f" {results['provenance'][library]}, from {PACKAGES}" in report
 
 
 def test_another_build_of_xgboost_reruns_only_trees(cb, tmp_path):
@@ -77,23 +94,20 @@ def test_another_build_of_xgboost_reruns_only_trees(cb, tmp_path):
         cb("run", "e.toml", "--out", "out", "--only", kind)
 
     other = tmp_path / "other"
-    shutil.copytree(PACKAGES / "xgboost", other / "xgboost")
-    (other / "xgboost_cpu.libs").symlink_to(PACKAGES / "xgboost_cpu.libs")
-    with open(other / "xgboost/lib/libxgboost.so", "ab") as library:
+    shutil.copytree(PACKAGES / "cb_kt_bin", other / "cb_kt_bin")
+    with open(other / "cb_kt_bin/cb-native/libxgboost.so", "ab") as library:
         library.write(b"\0")
     for kind, is_rerun in [("dkt", False), ("xgboost", True)]:
         cb("run", "e.toml", "--out", "out", "--only", kind, PYTHONPATH=other)
         assert (read_results(tmp_path)["steps"]["ran"] > 0) == is_rerun
 
 
-@pytest.mark.parametrize("variables", [{}, {"LD_LIBRARY_PATH": "/a b:/c"}])
-def test_a_users_program_gets_their_own_library_path(cb, tmp_path, variables):
+def test_a_users_program_gets_this_python_and_none_of_the_libraries(cb, tmp_path):
     script = 'echo "[${LD_LIBRARY_PATH-unset}] [$CB_PYTHON]" >&2; exit 1'
     write_experiment(
         tmp_path, f"set.model = {{ kind = 'command', predict = ['sh', '-c', '{script}'] }}"
     )
-    output = cb("run", "e.toml", "--out", "out", status=1, **variables)
-    assert f"[{variables.get('LD_LIBRARY_PATH', 'unset')}] [{sys.executable}]" in output
+    assert f"[unset] [{sys.executable}]" in cb("run", "e.toml", "--out", "out", status=1)
 
 
 def test_a_slurm_job_needs_none_of_the_submitters_variables(cb, tmp_path):
@@ -101,12 +115,3 @@ def test_a_slurm_job_needs_none_of_the_submitters_variables(cb, tmp_path):
     flags = ["--executor", "slurm", "--set", "slurm.options=['--export=NONE']"]
     cb("run", "e.toml", "--out", "out", *flags, SLURM_CONF=os.environ["SLURM_CONF"])
     assert read_results(tmp_path)["runs"][0]["status"] == "ok"
-
-
-def test_another_pytorch_is_explained(cb, tmp_path):
-    (tmp_path / "torch").mkdir()
-    (tmp_path / "torch/__init__.py").touch()
-    (tmp_path / "torch/version.py").write_text("__version__ = '2.11.0+cu128'")
-    message = cb("doctor", status=1, PYTHONPATH=tmp_path)
-    assert f"cb needs PyTorch 2.13.0, but {tmp_path / 'torch'} is 2.11.0+cu128" in message
-    assert "pip install torch==2.13.0" in message

@@ -22,8 +22,9 @@ use crate::engine::step::{JobEvent, Listener};
 use crate::engine::store::BuildLock;
 use crate::engine::usage::Usage;
 use crate::engine::worker::{WorkerMessage, WorkerRequest, WorkerResult};
-use crate::engine::{launcher, worker_env};
+use crate::engine::worker_env;
 use crate::files;
+use crate::native::LOCATION_VARIABLES;
 
 const REQUEST_FILE: &str = "request.json";
 const MESSAGES_FILE: &str = "replies.jsonl";
@@ -185,8 +186,10 @@ impl SlurmJob<'_> {
         let program = std::env::current_exe()?;
         ensure!(program.exists(), "cb was rebuilt during this run; start it again");
         let mut variables = String::new();
-        for (name, value) in launcher::worker_variables() {
-            variables += &format!("{name}={} ", quote(value.as_ref())?);
+        for name in LOCATION_VARIABLES.into_iter().chain(["CB_PYTHON"]) {
+            if let Some(value) = std::env::var_os(name) {
+                variables += &format!("{name}={} ", quote(value.as_ref())?);
+            }
         }
         for (name, value) in worker_env::for_threads(self.threads) {
             variables += &format!("{name}={value} ");

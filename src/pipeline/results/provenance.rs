@@ -30,8 +30,8 @@ pub fn provenance(experiment: &Experiment) -> Provenance {
         date: Some(now.strftime("%Y-%m-%dT%H:%M:%SZ").to_string()),
         command: format!("cb {}", words.join(" ")),
         commit: git::commit(experiment),
-        libtorch: LIBTORCH.build.clone(),
-        xgboost: Some(XGBOOST.build.clone()),
+        libtorch: LIBTORCH.id.clone(),
+        xgboost: Some(XGBOOST.id.clone()),
         duckdb: has_query.then(duckdb_version).and_then(Result::ok),
         parts: Vec::new(),
     }

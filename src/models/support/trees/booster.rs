@@ -55,7 +55,7 @@ impl Booster {
         cached: &[&DMatrix],
         parameters: &[(&str, &dyn ToString)],
     ) -> Result<Self> {
-        fit.monitor.log(format!("XGBoost {}", XGBOOST.build));
+        fit.monitor.log(format!("XGBoost {}", XGBOOST.id));
         let mut booster = Self::empty(cached)?;
         booster.set("seed", &fit.seed)?;
         booster.set("nthread", &fit.settings.threads.0)?;
