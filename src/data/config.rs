@@ -283,13 +283,13 @@ impl DataConfig {
         fold.require(!repeats, "a fold is listed twice")?;
         fold.require(self.val.is_none(), "`val` already gives the validation rows")?;
         let is_by_time = matches!(self.split, Splitting::Time | Splitting::Date);
-        fold.require(!is_by_time, "a split by time has no folds")?;
+        fold.require(!is_by_time, "a split by time or date has no folds")?;
         folds.require(self.folds.is_none_or(|folds| folds.0 >= 2), "expected 2 or more")
     }
 
     fn check_rotation(&self, section: &Document) -> Result<()> {
         let is_by_time = matches!(self.split, Splitting::Time | Splitting::Date);
-        section.get("rotate").require(!is_by_time, "a split by time has no folds")?;
+        section.get("rotate").require(!is_by_time, "a split by time or date has no folds")?;
         let is_valid = self.folds.is_none_or(|folds| (3..=MAX_ROTATING_FOLDS).contains(&folds.0));
         section.get("folds").require(is_valid, format!("`rotate` takes 3 to {MAX_ROTATING_FOLDS}"))
     }

@@ -26,7 +26,7 @@ pub use formats::{
     check_columns,
 };
 pub use io::{DataFile, LegacyEncoding, layout, normalize_id, npz, query_result};
-pub use options::{Inferable, MultiConcept, SplitName, TimeUnit};
+pub use options::{Inferable, MultiConcept, SplitName, Splitting, TimeUnit};
 pub use prepare::{
     CONCEPT_NAMES, DESCRIPTIONS, DataSummary, EDGES, GROUPS, Leak, LeakAction, LeakKind,
     PrepareOptions, Refit, SOURCE_ROWS, SideFiles, SideRows, SideTable, SourceFiles, Taxonomy,

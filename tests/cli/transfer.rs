@@ -1,5 +1,6 @@
 //! Saved models as rows, warm starts and refits.
 
+use rand::RngExt;
 use serde_json::{Value, json};
 
 use crate::models::trained_kinds;
@@ -49,6 +50,34 @@ fn a_saved_model_is_a_row_unless_it_was_trained_on_the_test_learners() {
     // Other people with the same names.
     project.write("quiz.csv", quiz(40, 25, false));
     assert_eq!(project.run("--set data.rotate=true").run("old")["audit"], "causal");
+}
+
+#[test]
+fn a_saved_model_that_knows_the_held_out_items_or_dates_is_marked() {
+    let project = Project::new();
+    let write_answers = |prefix: &str| {
+        let mut rng = rng(3);
+        let row = |n: usize| {
+            let (learner, item, ok) = (n / 20, rng.random_range(0..40), rng.random_range(0..2));
+            format!("{prefix}{learner},k{},q{item},2024-01-{:02},{ok}\n", item % 4, 1 + n % 20)
+        };
+        project.write("t.csv", "l,c,i,t,ok\n".to_owned() + &String::from_iter((0..1200).map(row)));
+    };
+    let data = "set.data = { format = 'table', path = 't.csv', columns = { learner = 'l', \
+                concept = 'c', item = 'i', time = 't', correct = 'ok' } }\n";
+    write_answers("old");
+    project.write("e.toml", format!("{data}{}", runs(&["elo"])));
+    project.cb("run e.toml --out all").expect(0);
+    project.cb("run e.toml --out some --set data.split=item").expect(0);
+
+    write_answers("new");
+    let saved = |name| format!("[[run]]\nname = '{name}'\nset.model.saved = '{name}'\n");
+    project.write("e.toml", format!("{data}{}{}", saved("all"), saved("some")));
+    let report = project.run_with_status("--set data.split=item", 1);
+    assert_eq!(["all", "some"].map(|name| report.run(name)["audit"].clone()), ["leaks", "causal"]);
+    assert_contains(&report.outcome.stdout, &["items that the test rows hold out"]);
+    let by_date = project.run("--set data.split=date").json["data"]["warnings"].to_string();
+    assert_contains(&by_date, &["all: the saved model was trained on answers later"]);
 }
 
 #[test]

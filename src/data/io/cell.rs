@@ -139,7 +139,7 @@ impl<'a> Cell<'a> {
             Self::Int(number) => Some(*number as f64),
             Self::Float(number) => Some(*number),
             Self::Bool(flag) => Some(f64::from(*flag)),
-            Self::Text(text) => text.parse().ok().or_else(|| parse_decimal_comma(text)),
+            Self::Text(text) => parse_number(text),
             _ => None,
         };
         number.filter(|number| number.is_finite()).map_or_else(|| self.expected("a number"), Ok)
@@ -184,6 +184,12 @@ impl<'a> Cell<'a> {
     }
 }
 
+/// A typeset minus sign is read too.
+fn parse_number(text: &str) -> Option<f64> {
+    let parse = |text: &str| text.parse().ok().or_else(|| parse_decimal_comma(text));
+    parse(text).or_else(|| parse(text.strip_prefix('\u{2212}')?).map(|number: f64| -number))
+}
+
 /// Parses `0,5`, but not `1,234`, whose comma may separate thousands.
 fn parse_decimal_comma(text: &str) -> Option<f64> {
     let (whole, fraction) =
@@ -226,6 +232,11 @@ mod tests {
             assert_eq!(Cell::text(text).names("|").unwrap(), ["Al's", "b c"], "{text}");
         }
         assert!(Cell::text("a||b").names("|").is_err());
+    }
+
+    #[test]
+    fn a_typeset_minus_is_a_sign() {
+        assert_eq!(Cell::text("\u{2212}0,5").number(), Ok(-0.5));
     }
 
     #[test]

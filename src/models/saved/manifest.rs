@@ -42,6 +42,8 @@ pub struct Training {
     pub learners: usize,
     /// The BLAKE3 hash of the prepared training split.
     pub hash: String,
+    /// The latest time in the training split.
+    pub last_time: Option<f64>,
     /// What was found in the data.
     pub leaks: Vec<Leak>,
 }

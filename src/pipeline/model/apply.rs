@@ -8,16 +8,13 @@ use serde_json::json;
 use super::evaluate::{Evaluate, InWorker, ModelOnData};
 use super::foreground::with_saved;
 use crate::config::{self, Document, Origin};
-use crate::data::{
-    self, DataConfig, DataSummary, Leak, LeakAction, LeakKind, MultiConcept, PrepareOptions,
-    SplitName, layout,
-};
+use crate::data::{self, DataConfig, DataSummary, MultiConcept, PrepareOptions, SplitName, layout};
 use crate::dataset::{ConceptId, Prediction, Split, Vocabulary};
 use crate::engine::{Engine, JobOptions};
 use crate::error::{bad_input, require};
 use crate::eval::trace::{Trace, TraceRequest, TracedConcepts};
 use crate::experiment::saved::{multi_concept, require_local};
-use crate::models::saved::{ModelFolder, Reading, Roster, SavedEncoder};
+use crate::models::saved::{ModelFolder, Reading, SavedEncoder};
 use crate::models::{Parameters, PredictionTarget, TRAINING_DIR, notebook};
 use crate::nn::Train;
 use crate::pipeline::context::require_device;
@@ -308,23 +305,6 @@ pub fn require_same_encoders(
         );
     }
     Ok(())
-}
-
-/// A leak, if the model was trained on some of this data's test rows.
-pub fn overlap(model: &ModelFolder, dataset: &Dataset) -> Result<Option<Leak>> {
-    let test = dataset.split(SplitName::Test);
-    let (learners, rows) =
-        Roster::open(model.files())?.overlap(&Split::open(&test)?, &Vocabulary::open(&test)?);
-    Ok((learners > 0).then(|| Leak {
-        kind: LeakKind::SplitsOverlap,
-        column: None,
-        rows,
-        action: LeakAction::Kept,
-        message: format!(
-            "{learners} test learners have the names of learners that the model was trained on, so \
-             the scores may be too high; if they are other people, give them other names"
-        ),
-    }))
 }
 
 /// The fitted parameters that have a meaning by name. None of the user's code is run.

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::models::Evaluation;
 use crate::data::query::LearnerTables;
 use crate::data::{Format, SideTable, SplitName};
-use crate::dataset::{ByEntity, Entity};
+use crate::dataset::{ByEntity, Entity, Split};
 use crate::engine::{Engine, Input};
 use crate::experiment::Config;
 use crate::features::TargetStats;
@@ -70,7 +70,7 @@ pub fn export(
     let folder = NewFolder {
         model: spec,
         simulated: summary.simulated && config.needs.method.reads_train(),
-        training: training(config, dataset, seed),
+        training: training(config, dataset, seed)?,
         reading,
         files,
         home: Home {
@@ -181,16 +181,18 @@ fn tables_about_learners<'a>(
     Ok(found)
 }
 
-fn training(config: &Config, dataset: &Dataset, seed: u64) -> Training {
+fn training(config: &Config, dataset: &Dataset, seed: u64) -> Result<Training> {
     let mut settings = config.settings();
     settings.retain(|key, _| Training::covers(key));
     settings.insert("seeds".into(), json!([seed]));
-    Training {
+    let train = dataset.split(SplitName::Train);
+    Ok(Training {
         seed,
         settings,
         rows: dataset.summary.rows[&SplitName::Train],
         learners: dataset.summary.learners[&SplitName::Train],
-        hash: dataset.split(SplitName::Train).hash(),
+        hash: train.hash(),
+        last_time: Split::open(&train)?.columns.time.iter().copied().reduce(f64::max),
         leaks: dataset.summary.leaks.clone(),
-    }
+    })
 }

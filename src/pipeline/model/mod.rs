@@ -9,15 +9,17 @@ mod export;
 mod fit;
 mod foreground;
 mod models;
+mod overlap;
 mod prompts;
 mod ship;
 mod task;
 
-pub use apply::{ModelRequest, overlap, parameters};
+pub use apply::{ModelRequest, parameters};
 pub use evaluate::{Predicted, score};
 pub use export::export;
 pub use foreground::run_in_foreground;
 pub use models::{Evaluation, ModelSource, Models};
+pub use overlap::{knows_later_dates, overlap};
 pub use prompts::CostEstimate;
 pub use ship::Shipment;
 pub use task::{Task, TrainingStage};

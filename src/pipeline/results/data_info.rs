@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use crate::data::{CatalogueEntry, Format, SplitName};
+use crate::data::{CatalogueEntry, Format, SplitName, Splitting};
 use crate::experiment::{Config, Experiment};
 use crate::models::saved::Roster;
 use crate::pipeline::model::{self, ModelSource, Models};
@@ -78,8 +78,17 @@ pub fn data_info(
                 format!("{}: this cache does not know the saved model's training learners, so the audit cannot tell whether any are tested here", listed.name)
             });
             info.add_findings(leaks, note.as_slice(), &[]);
+            if run.config.data.split == Splitting::Date
+                && model::knows_later_dates(earlier, &run.scored)?
+            {
+                warnings.push(format!("{}: the saved model was trained on answers later than some test rows, so its scores are not a forecast", listed.name));
+            }
             if models.source == ModelSource::CachedNetworks {
-                info.add_findings(model::overlap(earlier, &run.scored)?.as_slice(), &[], &[]);
+                info.add_findings(
+                    model::overlap(earlier, &run.scored, run.config.data.split)?.as_slice(),
+                    &[],
+                    &[],
+                );
             }
         }
         if listed.variant.of.is_some() {

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use crate::engine::{Engine, Input};
 use crate::experiment::{DatasetOutline, Experiment, Outline, Run};
+use crate::messages;
 use crate::models::Sources;
 use crate::models::saved::Manifest;
 use crate::pipeline::run::FinishedRun;
@@ -64,9 +65,15 @@ impl EarlierResults<'_> {
         let is_same_experiment =
             earlier.experiment == self.outline.name && earlier.dataset == self.dataset.name;
         let is_replaced = |run: &RunResult| fresh.iter().any(|new| new.name == run.name);
-        earlier.runs.retain(|run| {
-            is_same_experiment && !is_replaced(run) && self.holds(run, fresh, out.root())
-        });
+        earlier.runs.retain(|run| is_same_experiment && !is_replaced(run));
+        for run in earlier.runs.extract_if(.., |run| !self.holds(run, fresh, out.root())) {
+            if run.basis.is_some() && self.dataset.run(&run.name).is_some() {
+                messages::log(&format!(
+                    "{}: its settings or files have changed, so it leaves the results until it runs again",
+                    run.name
+                ));
+            }
+        }
         for run in &mut earlier.runs {
             let slug = &self.dataset.run(&run.name).expect("it holds").slug;
             report::copy_run_files(run, out.root(), out, slug)?;

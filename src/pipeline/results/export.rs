@@ -86,7 +86,10 @@ fn audit_data(models: &Models, run: &FinishedRun, result: &mut RunResult) -> Res
         return Ok(());
     }
     let earlier = run.config.earlier_model();
-    let overlap = earlier.map(|model| model::overlap(model, &run.scored)).transpose()?.flatten();
+    let overlap = earlier
+        .map(|model| model::overlap(model, &run.scored, run.config.data.split))
+        .transpose()?
+        .flatten();
     match overlap {
         // `cb eval` scores a model on whatever rows it is given, and ranks it against no other.
         Some(leak) if models.source == ModelSource::Train => {

@@ -61,7 +61,13 @@ impl<'a> ExtraColumn<'a> {
     }
 
     pub fn into_values(self) -> Result<ColumnValues> {
-        let non_numbers = self.numbers.iter().filter(|number| number.is_none()).count();
+        // Accountants write `(0.5)` and `0.5-`. Half a column of those must not make it categorical.
+        let is_signed = |id: usize| {
+            let text = self.values.name(id as u32);
+            text.ends_with([')', '-']) && text.trim_matches(['(', ')', '-']).parse::<f64>().is_ok()
+        };
+        let is_text = |(id, number): &(usize, &Option<f32>)| number.is_none() && !is_signed(*id);
+        let non_numbers = self.numbers.iter().enumerate().filter(is_text).count();
         let numbers = self.numbers.iter().flatten().filter(|number| !number.is_nan()).count();
         if self.column_type == ColumnType::Numeric
             || (self.column_type == ColumnType::Inferred && numbers > non_numbers)

@@ -194,6 +194,7 @@ fn count_matches(
     let (plural, all) = (entity.plural(), used.len());
     let unmatched = Vec::from_iter(used.iter().filter(|&name| !rows.entries.contains_key(name)));
     let example = unmatched.first().map_or("", |name| name.as_str());
+    require!(rows.first_id.is_some() || !is_training, "`data.{plural}` holds no rows");
     require!(
         unmatched.len() < all || !is_training,
         "no id in `data.{plural}` matches one of the answers: it has `{}`, and they have `{example}`; \

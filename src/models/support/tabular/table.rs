@@ -148,7 +148,8 @@ impl FeatureSpec {
         let column = |wanted: &Feature| {
             available.iter().position(|feature| feature.is_same(wanted)).ok_or_else(|| {
                 bad_input!(
-                    "the model reads the feature `{}`, for which this data has no column",
+                    "the model reads the feature `{}`, for which this data has no column; \
+                     map the columns that its reading.json lists, and those of items and concepts",
                     wanted.name
                 )
             })
