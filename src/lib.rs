@@ -17,6 +17,7 @@ mod experiment;
 mod features;
 mod files;
 mod json;
+mod linux;
 mod llm;
 mod messages;
 mod models;

@@ -2,7 +2,6 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
 use std::process::{self, Child, ChildStdout, Command, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Mutex, OnceLock};
@@ -17,6 +16,7 @@ use super::step::Listener;
 use super::usage::Usage;
 use super::worker::{WorkerMessage, WorkerRequest, WorkerResult};
 use super::worker_env;
+use crate::linux;
 use crate::native::unregister_openmp;
 
 const COORDINATOR: &str = "CB_COORDINATOR";
@@ -73,9 +73,7 @@ struct ForkServer {
 
 impl ForkServer {
     fn start(setup: WorkerSetup) -> Result<Self> {
-        // On Linux this link still leads to the running program after a rebuild has replaced its file.
-        let program = Some(PathBuf::from("/proc/self/exe")).filter(|link| link.exists());
-        let mut process = Command::new(program.map_or_else(env::current_exe, Ok)?)
+        let mut process = Command::new(linux::OWN_PROGRAM)
             .arg0("cb")
             .arg("worker")
             .env(COORDINATOR, process::id().to_string())

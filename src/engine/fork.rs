@@ -8,12 +8,13 @@ use std::process::ExitStatus;
 
 use anyhow::{Context, Result};
 use rustix::process::{
-    Pid, Signal, WaitId, WaitIdOptions, WaitOptions, getpid, kill_process_group,
-    set_parent_process_death_signal, setpgid, waitid, waitpid,
+    Pid, Signal, WaitId, WaitIdOptions, WaitOptions, getpid, kill_process_group, setpgid, waitid,
+    waitpid,
 };
 use signal_hook::low_level::exit;
 
 use super::worker::{WorkerMessage, WorkerRequest};
+use crate::linux;
 use crate::native::{load_libraries, unregister_openmp};
 
 /// Calls `serve` in a new process for each request on stdin. The one request of a Slurm job is
@@ -51,7 +52,7 @@ pub fn serve_forks(serve: fn(WorkerRequest) -> Result<()>) -> Result<()> {
 fn become_worker() -> Result<()> {
     // In its own process group, its subprocesses can be killed with it.
     setpgid(None, None)?;
-    set_parent_process_death_signal(Some(Signal::KILL))?;
+    linux::die_with_parent()?;
     WorkerMessage::Started(getpid().as_raw_pid()).send();
     Ok(())
 }

@@ -174,7 +174,7 @@ pub fn fingerprint(module_path: &str) -> &'static str {
 /// The hash of this whole program, for code whose source the build did not see.
 pub fn executable() -> &'static str {
     static HASH: LazyLock<String> = LazyLock::new(|| {
-        let digest = File::open("/proc/self/exe").and_then(|file| Digest::of_file(&file));
+        let digest = File::open(crate::linux::OWN_PROGRAM).and_then(|file| Digest::of_file(&file));
         digest.expect("a program can read itself").into()
     });
     &HASH

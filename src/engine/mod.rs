@@ -38,7 +38,6 @@ pub use fan_out::{allow_waiting_threads, fan_out};
 pub use fork::serve_forks;
 pub use key::{Input, Unkeyed, executable, fingerprint};
 pub use panic::catch_panics;
-pub use resources::{available_memory, total_memory};
 pub use scheduler::{Engine, EngineOptions, JobOptions, StepCounts};
 pub use slurm::Slurm;
 pub use step::{Job, JobEvent, Listener, Placement, Step};

@@ -1,6 +1,5 @@
 //! Limits running jobs to `--jobs` threads and to the machine's memory.
 
-use std::fs;
 use std::ops::RangeInclusive;
 use std::sync::{Condvar, Mutex};
 
@@ -66,38 +65,6 @@ impl Drop for ResourcePermit<'_> {
         free.memory += self.granted.memory;
         self.pool.changed.notify_all();
     }
-}
-
-/// The system's available memory in bytes, or this process's cgroup limit if that is lower.
-pub fn available_memory() -> u64 {
-    within_cgroup("MemAvailable:")
-}
-
-/// Like [`available_memory`], but including what is in use.
-pub fn total_memory() -> u64 {
-    within_cgroup("MemTotal:")
-}
-
-fn within_cgroup(meminfo_field: &str) -> u64 {
-    let system = || {
-        let text = fs::read_to_string("/proc/meminfo").ok()?;
-        let kibibytes: u64 =
-            text.split_once(meminfo_field)?.1.split_whitespace().next()?.parse().ok()?;
-        Some(kibibytes << 10)
-    };
-    let group = || {
-        let own = fs::read_to_string("/proc/self/cgroup").ok()?;
-        let path = std::path::Path::new(own.lines().find_map(|line| line.strip_prefix("0::"))?);
-        let limit = |group: &std::path::Path| {
-            fs::read_to_string(format!("/sys/fs/cgroup{}/memory.max", group.display()))
-                .ok()?
-                .trim()
-                .parse()
-                .ok()
-        };
-        path.ancestors().filter_map(limit).min()
-    };
-    system().into_iter().chain(group()).min().unwrap_or(u64::MAX)
 }
 
 #[cfg(test)]

@@ -24,7 +24,7 @@ use super::layout::CacheBucket;
 use super::observed::ObservedInputs;
 use super::panic::catch_panics;
 use super::progress::Progress;
-use super::resources::{ResourcePool, Resources, available_memory};
+use super::resources::{ResourcePool, Resources};
 use super::slurm::{self, Slurm, SlurmQueues};
 use super::step::{Job, JobEvent, Listener, Placement, Step};
 use super::store::ArtifactStore;
@@ -32,6 +32,7 @@ use super::usage::Scope;
 use super::worker::WorkerRequest;
 use crate::error::bad_input;
 use crate::files::{self, TemporaryFolder};
+use crate::linux::available_memory;
 
 /// Enough threads wait for each of `--jobs` that one is ready whenever a job ends.
 const WAITING_THREADS_PER_JOB: usize = 8;

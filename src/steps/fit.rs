@@ -12,10 +12,11 @@ use super::inputs::{self, JobMonitor, SplitInputs};
 use super::network_memory::{NetworkMemory, explain_out_of_memory};
 use crate::dataset::{Split, Vocabulary};
 use crate::engine::{
-    Artifact, Input, Job, Placement, Step, Unkeyed, Usage, catch_panics, fingerprint, total_memory,
+    Artifact, Input, Job, Placement, Step, Unkeyed, Usage, catch_panics, fingerprint,
 };
 use crate::eval::monitored;
 use crate::files;
+use crate::linux::total_memory;
 use crate::models::saved::{Origin, Roster, TrainedModel};
 use crate::models::{
     Choices, Fit, FitMethod, Installation, ModelSpec, Saved, Sources, TRAINING_DIR,

@@ -4,8 +4,8 @@ use anyhow::{Error, Result};
 use indicatif::HumanBytes;
 
 use crate::dataset::Split;
-use crate::engine::total_memory;
 use crate::error::{bad_input, require};
+use crate::linux::total_memory;
 use crate::models::{ModelSpec, TrainingSizes};
 use crate::nn::{Device, Train};
 

@@ -11,7 +11,7 @@ const LAYERS: [(&str, &str); 5] = [
     (
         "",
         "cli server api pipeline experiment steps report track models llm nn features eval data dataset \
-         engine observe sweep remote config files json messages error native rng",
+         engine observe sweep remote config files json messages error native linux rng",
     ),
     ("pipeline", "results run model data"),
     (

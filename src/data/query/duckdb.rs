@@ -6,12 +6,12 @@ use std::process::{Command, Stdio};
 use std::{env, path};
 
 use anyhow::{Context, Error, Result, anyhow, ensure};
-use rustix::process::{Signal, set_parent_process_death_signal};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::data::io::query_result::{FILE_COLUMN, ROW_COLUMN, ROWS};
 use crate::error::{bad_input, require};
+use crate::linux;
 use crate::native::build_id;
 
 /// DuckDB spills to disk beyond this. It is fixed, since spilling can change the order of rows.
@@ -152,9 +152,9 @@ impl Session {
         let mut command = Command::new(duckdb_program()?);
         command.args(["-init", "/dev/null", "-batch", "-bail", "-json"]);
         command.env_clear().env("TZ", "UTC").stdin(Stdio::null()).process_group(0);
-        // SAFETY: the closure makes one system call, and allocates nothing.
+        // SAFETY: the function makes one system call, and allocates nothing.
         unsafe {
-            command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?));
+            command.pre_exec(linux::die_with_parent);
         }
         Ok(Self(command))
     }

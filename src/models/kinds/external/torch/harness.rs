@@ -8,7 +8,6 @@ use std::os::unix::net::UnixStream;
 use std::path::{self, Path};
 
 use anyhow::{Context, Result, bail};
-use rustix::fs::{MemfdFlags, memfd_create};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
@@ -17,6 +16,7 @@ use tch::{Kind, Tensor};
 use super::python::Python;
 use crate::engine::charge_program;
 use crate::error::bad_input;
+use crate::linux;
 use crate::observe::Process;
 
 /// Each tensor starts at a multiple of this many bytes.
@@ -44,7 +44,7 @@ enum Reply<T> {
 
 impl Harness {
     pub fn start(python: &Python) -> Result<Self> {
-        let memory = File::from(memfd_create("cb-batch", MemfdFlags::CLOEXEC)?);
+        let memory = linux::memory_file("cb-batch")?;
         // An empty file cannot be mapped.
         memory.set_len(ALIGNMENT as u64)?;
         let (process, channel) = python.start(&memory)?;

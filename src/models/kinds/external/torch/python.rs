@@ -7,8 +7,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, IoSlice};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
-use std::os::linux::net::SocketAddrExt;
-use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
+use std::os::unix::net::{UnixListener, UnixStream};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -16,12 +15,11 @@ use std::{env, thread};
 
 use anyhow::{Context, Result, ensure};
 use rustix::io::{FdFlags, fcntl_setfd};
-use rustix::net::sockopt::socket_peercred;
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
-use rustix::process::geteuid;
 use serde_json::json;
 
 use crate::engine::coordinator;
+use crate::linux;
 use crate::models::interpreter::Interpreter;
 use crate::nn::Device;
 use crate::observe::{Observer, Process};
@@ -111,8 +109,7 @@ impl Python<'_> {
         command.arg(coordinator().to_string());
         // One server serves the jobs that would have started the same process.
         let identity = format!("{command:?}{:?}", Vec::from_iter(env::vars_os()));
-        let address =
-            SocketAddr::from_abstract_name(format!("cb-{}", blake3::hash(identity.as_bytes())))?;
+        let address = linux::socket_address(&format!("cb-{}", blake3::hash(identity.as_bytes())))?;
         let python_path = observer.prepare(&mut command)?;
         if self.purpose == Purpose::Training
             && let Ok(listener) = UnixListener::bind_addr(&address)
@@ -124,10 +121,7 @@ impl Python<'_> {
         drop(command);
 
         let mut channel = BufReader::new(UnixStream::connect_addr(&address)?);
-        ensure!(
-            socket_peercred(channel.get_ref())?.uid == geteuid(),
-            "the server is another user's"
-        );
+        ensure!(linux::is_peer_this_user(channel.get_ref())?, "the server is another user's");
         let mut line = String::new();
         channel.read_line(&mut line)?;
         let (id, loaded): (i32, Vec<PathBuf>) = serde_json::from_str(&line)?;
