@@ -147,5 +147,5 @@ fn another_window_at_test_time_retrains_nothing_and_is_labelled() {
         (&json!("causal"), &json!("skipped"))
     );
     assert_contains(&project.read("out/table.md"), &["| dkt (test window of 12) |", "| elo |"]);
-    assert_contains(&project.read("out/models/dkt/fold-0-seed-0/model.json"), &["\"history\": 4"]);
+    assert_contains(&project.read("out/models/dkt/fold-0-seed-0/model.json"), &["\"history\": 12"]);
 }

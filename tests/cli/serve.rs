@@ -93,7 +93,7 @@ fn a_bad_request_gets_its_cause_and_the_server_goes_on() {
     let project = stored_samples();
     let (server, other) = (Server::start(&project, "elo"), Server::start(&project, "irt"));
     let foreign = other.predict(json!({}))["state"].take();
-    let good = json!({ "concept": "k1", "correct": 1 });
+    let good = json!({ "concept": "k1", "item": 1, "correct": 1 });
     for (body, status, problem) in [
         ("{".into(), 400, "EOF"),
         (format!(r#"{{"answers": [{{"concept": {}"#, "[".repeat(100_000)), 400, "recursion limit"),
@@ -102,7 +102,7 @@ fn a_bad_request_gets_its_cause_and_the_server_goes_on() {
         (json!({ "state": "AAAA" }).to_string(), 400, "not a learner's saved state"),
         (json!({ "state": foreign }).to_string(), 409, "replay their history"),
         (
-            json!({ "answers": [good, { "concept": "k1" }] }).to_string(),
+            json!({ "answers": [good, { "concept": "k1", "item": 1 }] }).to_string(),
             400,
             "answers[1]: `correct`",
         ),
