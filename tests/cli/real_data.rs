@@ -92,13 +92,13 @@ fn sparse_linear_models_reach_their_validation_auc_on_assist2009() {
 
 #[test]
 #[ignore = "needs ../shared/data"]
-fn repeated_rows_in_assist2009_are_detected_and_inflate_scores() {
+fn repeated_rows_in_assist2009_are_merged_and_would_inflate_scores() {
     let project = assist2009(&["logistic"]);
-    let repeated = project.run("");
+    let collapsed = project.run("");
+    assert_eq!(collapsed.rows(), [170_851, 51_736, 52_003]);
+    let repeated = project.run("--set data.collapse_repeats=false");
     assert_eq!(repeated.rows(), [203_442, 61_280, 60_915]);
-    assert_contains(&repeated.warnings(), &["rows repeat the item and answer of the row before"]);
-    let collapsed = project.run("--set data.collapse_repeats=true");
-    assert_eq!(collapsed.rows()[2], 60_915 - 8_915);
+    assert_eq!(repeated.run("logistic")["audit"], "leak_kept");
     assert!(repeated.val("logistic", "auc") > collapsed.val("logistic", "auc") + 0.03);
 }
 
