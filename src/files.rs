@@ -3,6 +3,7 @@
 use std::ops::Deref;
 use std::path::{self, Component, Path, PathBuf};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::{env, fs, io};
 
 use anyhow::{Context, Result};
@@ -46,7 +47,10 @@ pub fn remove(path: &Path) -> io::Result<()> {
 
 /// Replaces `path` atomically: `write` fills a temporary file, which is then renamed.
 pub fn replace(path: &Path, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
-    let partial = path.with_added_extension(format!("{}.partial", std::process::id()));
+    // Several threads or processes may be writing the same path.
+    static WRITES: AtomicU64 = AtomicU64::new(0);
+    let number = WRITES.fetch_add(1, Ordering::Relaxed);
+    let partial = path.with_added_extension(format!("{}-{number}.partial", std::process::id()));
     let attempt = || {
         path.parent().map_or(Ok(()), fs::create_dir_all)?;
         write(&partial)?;
@@ -122,5 +126,22 @@ impl Deref for TemporaryFolder {
 
     fn deref(&self) -> &Path {
         self.0.path()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_may_be_replaced_while_another_write_of_it_is_under_way() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("file");
+        let outer = |partial: &Path| {
+            fs::write(partial, "outer")?;
+            write(&path, "inner")
+        };
+        replace(&path, outer).unwrap();
+        assert_eq!(fs::read_to_string(&path).unwrap(), "outer");
     }
 }

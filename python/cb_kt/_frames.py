@@ -21,7 +21,11 @@ def write_frame(frame: pd.DataFrame, file: Path) -> None:
     if repeated := [name for name in names if names.count(name) > 1]:
         raise ValueError(f"the DataFrame has several columns named {repeated[0]!r}")
     table = pa.table({name: _to_arrow(column) for name, column in columns})
-    pq.write_table(table.combine_chunks(), file, store_schema=False)
+    in_seconds = [name for name, column in columns if column.dtype.kind == "m"]
+    with pq.ParquetWriter(file, table.schema, store_schema=False) as writer:
+        writer.write_table(table.combine_chunks())
+        # Parquet has no type for them, and cb would have to infer their unit.
+        writer.add_key_value_metadata({f"cb.seconds.{name}": "" for name in in_seconds})
 
 
 def _to_arrow(column: "pd.Series[Any]") -> Any:

@@ -137,7 +137,9 @@ fn texts_are_encoded_once_and_a_newer_file_only_adds_to_them() {
     };
     let before = vectors();
     predict_next(&project, "text", "--set data.items.path=newer.csv").expect(0);
-    assert_first_is_easier(&project);
+    // The two kinds of text are simulated to differ by 0.43 on average.
+    let scored = read_predictions(&project.path("p.parquet"));
+    assert!(scored[0].p_correct - scored[1].p_correct > 0.3, "{scored:?}");
     assert_eq!(vectors(), before / 120 * 122);
 }
 

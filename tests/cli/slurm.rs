@@ -106,5 +106,6 @@ fn a_pytorch_module_is_tried_trained_and_audited_in_jobs() {
     let imported = "print('in job', bool(__import__('os').environ['SLURM_JOB_ID']))\nclass Net";
     let project = gru_project(&[("class Net", imported)]);
     assert_eq!(project.run(SLURM).run("net")["audit"], "causal");
-    assert_eq!(project.logs().matches("in job True").count(), 5);
+    // The smoke test, the fit, its reload, two evaluations and the traces.
+    assert_eq!(project.logs().matches("in job True").count(), 6);
 }

@@ -26,9 +26,14 @@ pub fn read(path: &Path, selection: Selection, visit: RowVisitor) -> Result<()> 
         builder.schema().fields().iter().map(|field| field.name().clone()).collect();
     let mut columns = selection.locate(path, &header, Typing::Typed)?;
     let data_type = |column: &SourceColumn| Some(builder.schema().field(column.index?).data_type());
+    // `cb_kt` marks a data frame's timedeltas.
+    let marks = builder.metadata().file_metadata().key_value_metadata().into_iter().flatten();
+    let in_seconds = Vec::from_iter(marks.filter_map(|mark| mark.key.strip_prefix("cb.seconds.")));
     for column in &mut columns {
         if matches!(data_type(column), Some(DataType::Date32 | DataType::Timestamp(..))) {
             column.typing = Typing::Timestamp;
+        } else if in_seconds.contains(&column.name.as_str()) {
+            column.typing = Typing::Seconds;
         }
     }
     if let Selection::All(finder) = selection {

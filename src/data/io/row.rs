@@ -45,6 +45,8 @@ pub enum Typing {
     Typed,
     /// Its cells are dates, in seconds since 1970.
     Timestamp,
+    /// Its cells are seconds from any start.
+    Seconds,
 }
 
 /// A column that is being read.

@@ -43,8 +43,8 @@ impl<'a> TimeColumn<'a> {
     }
 
     pub fn push(&mut self, row: &SourceRow, column: usize) -> Result<()> {
-        let is_date = row.columns[column].typing == Typing::Timestamp;
-        self.is_number.push(!is_date && row.cell(column).number().is_ok());
+        let has_unit = matches!(row.columns[column].typing, Typing::Timestamp | Typing::Seconds);
+        self.is_number.push(!has_unit && row.cell(column).number().is_ok());
         self.dates.push(row, column, |cell| cell.timestamp())
     }
 

@@ -153,5 +153,7 @@ fn fits_too_well(groups: &[Group], link: fn(f64) -> f64) -> bool {
     let ratio = ((spread - explained) / freedom).clamp(1e-12, 1.0);
     // Chernoff's bound on the lower tail of a chi-squared variable.
     let p_value = (ratio * (1.0 - ratio).exp()).powf(freedom / 2.0);
-    freedom >= 2.0 && explained > 0.9 * spread && ratio < MAX_RESIDUAL && p_value < MAX_P_VALUE
+    // Among groups of one accuracy, the spread is only rounding error.
+    let is_explained = spread > 1e-9 && explained > 0.9 * spread;
+    freedom >= 2.0 && is_explained && ratio < MAX_RESIDUAL && p_value < MAX_P_VALUE
 }
