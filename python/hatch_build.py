@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import subprocess
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -38,7 +37,8 @@ def bundle(libraries: list[Path], folder: Path) -> set[Path]:
     names = {library.resolve(): library.name for library in libraries}
     queue = list(names)
     for library in queue:
-        copy, renames = shutil.copy(library, folder / names[library]), []
+        copy, renames = folder / names[library], []
+        output("strip", "-o", copy, library)
         for name in set(output("patchelf", "--print-needed", library).split()) - ALREADY_LOADED:
             paths = (it.with_name(name).resolve() for it in libraries)
             if needed := next((path for path in paths if path.exists()), None):
