@@ -32,11 +32,11 @@ def questions(learner: str, times: range | list[int], answered: bool) -> str:
     return "".join(f"{learner},{60 * at},{item // 10},{item}{ok}\n" for at, item, ok in rows)
 
 
-def cpu_seconds(command: list[str], folder: Path) -> float:
-    """With an empty cache, and including the workers."""
-    with tempfile.TemporaryDirectory() as cache:
+def cpu_seconds(command: list[str], folder: Path, cache: Path | None = None) -> float:
+    """Including the workers, and with an empty cache unless one is given."""
+    with tempfile.TemporaryDirectory() as empty:
         before = resource.getrusage(resource.RUSAGE_CHILDREN)
-        environment = {**os.environ, "CB_CACHE_DIR": cache}
+        environment = {**os.environ, "CB_CACHE_DIR": str(cache or empty)}
         subprocess.run(command, cwd=folder, env=environment, capture_output=True, check=True)
         after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime

@@ -7,24 +7,19 @@ FOLDER keeps each binary's cache of experiments/paper.toml, which takes minutes 
 """
 
 import argparse
-import os
-import resource
 import statistics
-import subprocess
 from pathlib import Path
+
+from candidates import cpu_seconds
 
 ROOT = Path(__file__).resolve().parents[1]
 PAPER = str(ROOT / "experiments/paper.toml")
 COMMANDS = [["--help"], ["check", PAPER], ["run", PAPER, "--out", "out"], ["report", "out"]]
 
 
-def cpu_seconds(cb: Path, arguments: list[str], folder: Path) -> float:
+def measure(cb: Path, arguments: list[str], folder: Path) -> float:
     folder.mkdir(parents=True, exist_ok=True)
-    environment = os.environ | {"CB_CACHE_DIR": str(folder.absolute() / "cache")}
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    command = [str(cb.absolute()), *arguments]
-    subprocess.run(command, cwd=folder, env=environment, capture_output=True, check=True)
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    return cpu_seconds([str(cb.absolute()), *arguments], folder, folder.absolute() / "cache")
 
 
 def main() -> None:
@@ -38,7 +33,7 @@ def main() -> None:
         (arguments.cb, arguments.folder / "new"),
     ]
     for command in COMMANDS:
-        rounds = [[cpu_seconds(cb, command, folder) for cb, folder in sides] for _ in range(8)]
+        rounds = [[measure(cb, command, folder) for cb, folder in sides] for _ in range(8)]
         old, new = map(statistics.median, zip(*rounds[1:], strict=True))
         print(f"{command[0]}: {new:.3f} s against {old:.3f} s, or 1/{old / new:.1f}")
 

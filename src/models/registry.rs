@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::api::Model;
-use crate::config::Document;
+use crate::config::{Count, Document};
 use crate::error::{bad_input, hint};
 
 /// One value of `model.kind`.
@@ -104,6 +104,12 @@ impl ModelSpec {
             .map_err(|problem| name.error(problem))?;
         let settings = serde_json::from_value((kind.resolve)(&section.without("kind"))?)?;
         Ok(Self { kind: kind.name.to_owned(), settings })
+    }
+
+    /// With `eval.history`, if that is set, in place of its own `history`.
+    pub fn with_window(mut self, window: Option<Count>) -> Self {
+        self.settings.extend(window.map(|window| ("history".into(), window.0.into())));
+        self
     }
 
     pub fn kind(&self) -> Result<&'static ModelKind> {

@@ -12,7 +12,9 @@ mod vectors;
 pub use attributes::{Attribute, Source};
 pub use choices::Choices;
 pub use clock::{Clock, Durations, LastAnswer, shown_time};
-pub use names::{Vocabulary, means_missing, name_order, normalize_id, spellings};
+pub use names::{
+    Vocabulary, is_joined_numbers, means_missing, name_order, normalize_id, spellings,
+};
 pub(crate) use reader::{Progress, ReadRow, Reader};
 pub use schema::{AfterColumn, Concepts, Schema};
 pub use vectors::{ImageShape, NewEasiness};

@@ -20,6 +20,11 @@ pub fn normalize_id(text: &str) -> &str {
     text.strip_suffix(".0").filter(is_whole).unwrap_or(text)
 }
 
+/// Whether `text` is numbers joined by `_`, which is a set of concepts in pyKT's files.
+pub fn is_joined_numbers(text: &str) -> bool {
+    text.split('_').all(|part| part.parse::<u64>().is_ok())
+}
+
 /// For a tag, `column=value`, whose value is true, false or missing: the ways that R, pandas,
 /// spreadsheets and SQL write it. One that training never saw is read as the first that it did.
 pub fn spellings(tag: &str) -> impl Iterator<Item = String> {

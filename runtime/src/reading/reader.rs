@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::attributes::Subject;
 use super::choices::Options;
 use super::clock::{LastAnswer, seconds};
-use super::names::{Ids, List, Vocabulary, name_order};
+use super::names::{Ids, List, Vocabulary, is_joined_numbers, name_order};
 use super::schema::{AfterColumn, Schema};
 use super::values::Cells;
 use super::vectors::Image;
@@ -122,7 +122,7 @@ impl Reader<'_> {
             _ => row.required("concept")?.names(&self.0.concepts.separator)?,
         };
         if let ([joined], true) = (&members[..], self.0.concepts.joins_numbers)
-            && joined.split('_').all(|part| part.parse::<u64>().is_ok())
+            && is_joined_numbers(joined)
         {
             members = joined.split('_').map(|part| part.to_owned().into()).collect();
         }

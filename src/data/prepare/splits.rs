@@ -33,6 +33,8 @@ pub struct DataSummary {
     pub has_members: bool,
     pub has_items: bool,
     pub has_time: bool,
+    /// The latest time in the training split.
+    pub last_training_time: Option<f64>,
     pub rows: BTreeMap<SplitName, usize>,
     pub learners: BTreeMap<SplitName, usize>,
     pub totals: Totals,
@@ -107,6 +109,7 @@ pub fn prepare(source: &SourceFiles, options: &PrepareOptions, out: &Path) -> Re
         has_members: false,
         has_items: !table.columns.item.is_empty(),
         has_time: !table.columns.time.is_empty(),
+        last_training_time: None,
         rows: BTreeMap::new(),
         learners: BTreeMap::new(),
         leaks,
@@ -125,6 +128,9 @@ pub fn prepare(source: &SourceFiles, options: &PrepareOptions, out: &Path) -> Re
             build_split(&table, included, &assignment.rows_for(name), &assignment.scored, name);
         if source.candidates.is_some() {
             split.make_candidates();
+        }
+        if name == SplitName::Train {
+            summary.last_training_time = split.columns.time.iter().copied().reduce(f64::max);
         }
         let advice = match options.split {
             Splitting::Learner if histories.len() < SplitName::ALL.len() => {

@@ -11,6 +11,7 @@ use crate::data::{DataConfig, SideTable, layout, npz};
 use crate::dataset::Precision;
 use crate::engine::{Engine, Input};
 use crate::error::{bad_input, require};
+use crate::models::saved::SavedEncoder;
 use crate::nn::pretrained::SentenceEncoder;
 use crate::nn::vision::ImageEncoder;
 use crate::steps::encode::Encoding;
@@ -155,5 +156,15 @@ impl EncoderFiles {
     /// In the order of the files' names.
     pub fn hashes(&self) -> Vec<String> {
         self.files.values().map(Input::hash).collect()
+    }
+
+    /// Fails unless they are the files that a model was trained with.
+    pub fn require_same(&self, saved: Option<&SavedEncoder>) -> Result<()> {
+        require!(
+            saved.is_some_and(|saved| saved.hashes == self.hashes()),
+            "the files of the encoder {} differ from those that the model was trained with",
+            self.location.display()
+        );
+        Ok(())
     }
 }

@@ -298,11 +298,7 @@ pub fn require_same_encoders(
     for (saved, find) in [encoder, text_encoder].into_iter().zip(finders) {
         let Some(saved) = saved else { continue };
         let Some(found) = find(dataset, engine)? else { continue };
-        require!(
-            found.hashes() == saved.hashes,
-            "the files of the encoder {} differ from those that the model was trained with",
-            found.location.display()
-        );
+        found.require_same(Some(saved))?;
     }
     Ok(())
 }

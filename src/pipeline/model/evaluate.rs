@@ -46,7 +46,7 @@ impl ModelOnData<'_> {
         step: impl FnOnce(TrainedModel, SplitInputs) -> S,
     ) -> Result<S::Output> {
         let mut model = self.model.clone();
-        model.spec.settings.extend(self.window.map(|window| ("history".into(), window.0.into())));
+        model.spec = model.spec.with_window(self.window);
         let step = step(model, self.inputs(split)?);
         let subject = &format!("{}, {split}", self.options.subject);
         self.engine.run_with(&step, JobOptions { subject, ..self.options })

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::models::Evaluation;
 use crate::data::query::LearnerTables;
 use crate::data::{Format, SideTable, SplitName};
-use crate::dataset::{ByEntity, Entity, Split};
+use crate::dataset::{ByEntity, Entity};
 use crate::engine::{Engine, Input};
 use crate::experiment::Config;
 use crate::features::TargetStats;
@@ -64,13 +64,11 @@ pub fn export(
         })?,
         text_encoder: text_encoder.as_ref().map(save_encoder),
     };
-    // It must predict what was scored.
-    let mut spec = model.spec.clone();
-    spec.settings.extend(config.eval.history.map(|window| ("history".into(), window.0.into())));
     let folder = NewFolder {
-        model: spec,
+        // It must predict what was scored.
+        model: model.spec.clone().with_window(config.eval.history),
         simulated: summary.simulated && config.needs.method.reads_train(),
-        training: training(config, dataset, seed)?,
+        training: training(config, dataset, seed),
         reading,
         files,
         home: Home {
@@ -181,18 +179,17 @@ fn tables_about_learners<'a>(
     Ok(found)
 }
 
-fn training(config: &Config, dataset: &Dataset, seed: u64) -> Result<Training> {
+fn training(config: &Config, dataset: &Dataset, seed: u64) -> Training {
     let mut settings = config.settings();
     settings.retain(|key, _| Training::covers(key));
     settings.insert("seeds".into(), json!([seed]));
-    let train = dataset.split(SplitName::Train);
-    Ok(Training {
+    Training {
         seed,
         settings,
         rows: dataset.summary.rows[&SplitName::Train],
         learners: dataset.summary.learners[&SplitName::Train],
-        hash: train.hash(),
-        last_time: Split::open(&train)?.columns.time.iter().copied().reduce(f64::max),
+        hash: dataset.split(SplitName::Train).hash(),
+        last_time: dataset.summary.last_training_time,
         leaks: dataset.summary.leaks.clone(),
-    })
+    }
 }

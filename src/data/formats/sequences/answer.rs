@@ -1,5 +1,7 @@
 //! The parsing that all sequence layouts share.
 
+use cb_runtime::reading::is_joined_numbers;
+
 use crate::data::io::{Cell, means_missing};
 use crate::data::raw::{RawTable, SplitHint};
 
@@ -13,8 +15,7 @@ pub struct SequenceAnswer<'a> {
 }
 
 pub fn concept_id(table: &mut RawTable, concept: &str) -> Result<u32, String> {
-    let joined = concept.split('_').all(|part| part.parse::<u64>().is_ok());
-    let parts = concept.split(if joined { '_' } else { '|' });
+    let parts = concept.split(if is_joined_numbers(concept) { '_' } else { '|' });
     if parts.clone().any(means_missing) {
         return Err(format!("a concept is missing (`{concept}`)"));
     }

@@ -11,7 +11,7 @@ use super::tables::SideTables;
 use crate::data::{SplitName, normalize_id, npz};
 use crate::dataset::{ByEntity, Entity, StringTable, Texts, Vectors, Vocabulary};
 use crate::engine::Engine;
-use crate::error::{bad_input, require};
+use crate::error::bad_input;
 use crate::features::EasinessModel;
 use crate::models::saved::{ModelFolder, Reading, SavedEncoder};
 use crate::pipeline::data::VectorSource;
@@ -85,11 +85,7 @@ impl NewVectors<'_> {
     fn encode(&self, texts: &Texts, entity: Entity) -> Result<(StringTable, Vectors)> {
         let (engine, source) = (self.engine, VectorSource::Texts { encoder: self.encoder()? });
         let found = source.encoder(engine)?.expect("texts have an encoder");
-        require!(
-            self.reading.text_encoder.as_ref().is_some_and(|it| it.hashes == found.hashes()),
-            "the files of the encoder {} differ from those that the model was trained with",
-            found.location.display()
-        );
+        found.require_same(self.reading.text_encoder.as_ref())?;
         let scratch = tempfile::tempdir()?;
         let [names_file, texts_file] = ["names", "texts"].map(|name| scratch.path().join(name));
         let mut names = Vec::from_iter(texts.keys());
