@@ -5,7 +5,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{self, Child, ChildStdout, Command, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Mutex, OnceLock};
-use std::{env, thread};
+use std::{env, mem, thread};
 
 use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
@@ -38,14 +38,16 @@ pub struct WorkerSetup {
 pub struct WorkerPool(Mutex<Vec<ForkServer>>);
 
 impl WorkerPool {
+    /// The worker is told of each change in `parallelism`.
     pub fn run(
         &self,
         request: &WorkerRequest,
         setup: WorkerSetup,
+        parallelism: &(dyn Fn() -> usize + Sync),
         listener: Listener,
     ) -> Result<Usage> {
         let mut server = self.take(&setup).map_or_else(|| ForkServer::start(setup), Ok)?;
-        let (result, status) = server.run(request, listener)?;
+        let (result, status) = server.run(request, parallelism, listener)?;
         if interrupt::check().is_err() {
             self.0.lock().unwrap().clear();
         } else if status.is_some() {
@@ -94,17 +96,23 @@ impl ForkServer {
     fn run(
         &mut self,
         request: &WorkerRequest,
+        parallelism: &(dyn Fn() -> usize + Sync),
         listener: Listener,
     ) -> Result<(Option<WorkerResult>, Option<String>)> {
         let line = serde_json::to_string(request)? + "\n";
+        let stdin = self.process.stdin.as_mut().expect("stdin is piped");
         // If the server is dead already, the end of its output says so.
-        let _ = self.process.stdin.as_mut().expect("stdin is piped").write_all(line.as_bytes());
+        let _ = stdin.write_all(line.as_bytes());
 
         let (worker, mut result, mut status) = (&OnceLock::new(), None, None);
         let (done_sender, done_receiver) = mpsc::channel::<()>();
         thread::scope(|scope| {
             scope.spawn(move || {
+                let mut told = request.parallelism;
                 while done_receiver.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+                    if mem::replace(&mut told, parallelism()) != told {
+                        let _ = stdin.write_all(format!("{told}\n").as_bytes());
+                    }
                     if let (Err(_), Some(&worker)) = (interrupt::check(), worker.get()) {
                         let _ = kill_process(worker, Signal::TERM);
                         break;

@@ -26,6 +26,10 @@ pub fn serve_forks(serve: fn(WorkerRequest) -> Result<()>) -> Result<()> {
             // Unloading the libraries would take longer than a small job.
             exit(0);
         }
+        // A number is for a worker that ended before it could read it.
+        if line.trim().parse::<usize>().is_ok() {
+            continue;
+        }
         let request: WorkerRequest =
             serde_json::from_str(&line).context("`cb worker` is for cb's own use")?;
         if request.detached {

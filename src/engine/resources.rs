@@ -56,6 +56,12 @@ impl ResourcePool {
         self.changed.notify_all();
         ResourcePermit { pool: self, granted }
     }
+
+    /// How many times its own threads each running job could use, if they all shared the idle ones.
+    pub fn parallelism(&self) -> usize {
+        let busy = self.total.threads - self.state.lock().unwrap().free.threads;
+        self.total.threads / busy.max(1)
+    }
 }
 
 impl Drop for ResourcePermit<'_> {
@@ -99,6 +105,17 @@ mod tests {
         let total = Resources { threads: 3, memory: 10 };
         let jobs: Vec<_> = (0..200).map(|job| (1 + job % 5, job as u64 % 13)).collect();
         assert_eq!(peak(total, &jobs), total);
+    }
+
+    #[test]
+    fn running_jobs_share_the_idle_threads() {
+        let pool = ResourcePool::new(Resources { threads: 8, memory: 0 });
+        let _first = pool.acquire(1..=1, 0);
+        assert_eq!(pool.parallelism(), 8);
+        let second = pool.acquire(2..=2, 0);
+        assert_eq!(pool.parallelism(), 2);
+        drop(second);
+        assert_eq!(pool.parallelism(), 8);
     }
 
     #[test]

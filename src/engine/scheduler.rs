@@ -337,7 +337,8 @@ impl Engine {
                 let out = build_lock.create_output_folder()?;
                 let request = WorkerRequest::new(step, &out, checkpoint, &log_path)?;
                 let setup = WorkerSetup { threads, gpu: gpu.map(str::to_owned) };
-                let usage = self.workers.run(&request, setup, &listener);
+                let parallelism = || self.local_pool.parallelism();
+                let usage = self.workers.run(&request, setup, &parallelism, &listener);
                 let _ = log.trim();
                 Ok((usage?, out))
             }

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use anyhow::Result;
 use serde::de::DeserializeOwned;
@@ -80,6 +81,9 @@ pub enum JobEvent {
 
 pub type Listener<'a> = &'a (dyn Fn(JobEvent) + Sync);
 
+/// Only a worker, which runs one step, changes it.
+pub(super) static PARALLELISM: AtomicUsize = AtomicUsize::new(1);
+
 /// A running step's view of the engine.
 pub struct Job<'a> {
     /// An empty folder, which becomes the artifact.
@@ -115,6 +119,11 @@ impl<'a> Job<'a> {
     /// The state that an earlier attempt last saved with [`Job::checkpoint`].
     pub fn resume(&self) -> Option<Vec<u8>> {
         self.checkpoint.lock().unwrap().load()
+    }
+
+    /// How many times its own threads the step may use just now, since others are idle.
+    pub fn parallelism(&self) -> usize {
+        PARALLELISM.load(Relaxed)
     }
 
     /// Includes in this step's usage that of another step, which it continues.

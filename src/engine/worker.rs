@@ -7,6 +7,7 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::Relaxed;
 use std::{process, thread};
 
 use anyhow::{Result, ensure};
@@ -17,7 +18,7 @@ use super::error::StepError;
 use super::interrupt;
 use super::job_log::JobLog;
 use super::panic::catch_panics;
-use super::step::{Job, JobEvent, Step};
+use super::step::{Job, JobEvent, PARALLELISM, Step};
 use super::usage::{Scope, Usage};
 use crate::files;
 
@@ -31,6 +32,8 @@ pub struct WorkerRequest {
     log: PathBuf,
     /// Whether the worker keeps running after its coordinator exits, as a Slurm job does.
     pub(super) detached: bool,
+    /// The first value of [`Job::parallelism`]. Each later line on stdin is a new one.
+    pub(super) parallelism: usize,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -77,6 +80,7 @@ impl WorkerRequest {
             checkpoint,
             log: log.to_owned(),
             detached: false,
+            parallelism: 1,
         })
     }
 
@@ -92,9 +96,11 @@ impl WorkerRequest {
             }
         });
         interrupt::watch(abort)?;
+        PARALLELISM.store(self.parallelism, Relaxed);
         if !self.detached {
             thread::spawn(|| {
-                let _ = io::copy(&mut io::stdin(), &mut io::sink());
+                let numbers = io::stdin().lines().map_while(Result::ok).flat_map(|it| it.parse());
+                numbers.for_each(|parallelism| PARALLELISM.store(parallelism, Relaxed));
                 abort()
             });
         }

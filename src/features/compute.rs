@@ -39,8 +39,9 @@ fn blocks(
     stats: &TargetStats,
     mode: EncodingMode,
 ) -> impl Iterator<Item = Vec<f32>> {
+    let width = feature_names(split, stats).len();
     map_histories(split, move |history| {
-        let mut values = Vec::new();
+        let mut values = Vec::with_capacity(history.rows.len() * width);
         emit_history(split, history, stats, mode, &mut values);
         values
     })

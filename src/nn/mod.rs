@@ -8,6 +8,7 @@ mod mask;
 mod ops;
 mod phase;
 pub mod pretrained;
+pub mod random;
 mod train;
 pub mod vision;
 

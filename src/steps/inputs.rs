@@ -96,6 +96,10 @@ impl Monitor for JobMonitor<'_> {
         work().inspect(|()| self.job.stop_cpu_clock())
     }
 
+    fn parallelism(&self) -> usize {
+        self.job.parallelism()
+    }
+
     fn resume(&self) -> Option<Vec<u8>> {
         self.job.resume().or_else(self.initial_state)
     }

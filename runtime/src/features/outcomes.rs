@@ -1,6 +1,8 @@
 //! Running summaries of a stream of outcomes.
 
+use std::array;
 use std::ops::{Add, Sub};
+use std::sync::LazyLock;
 
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
@@ -108,7 +110,9 @@ fn sign(correct: bool) -> f32 {
 }
 
 pub fn log_count(count: u32) -> f32 {
-    math::ln_1p(count as f32)
+    static SMALL: LazyLock<[f32; 1024]> =
+        LazyLock::new(|| array::from_fn(|count| math::ln_1p(count as f32)));
+    SMALL.get(count as usize).copied().unwrap_or_else(|| math::ln_1p(count as f32))
 }
 
 pub fn sigmoid(logit: f32) -> f32 {

@@ -14,6 +14,7 @@ pub trait Sink {
 }
 
 impl Sink for Vec<f32> {
+    #[inline]
     fn put(&mut self, _: FeatureKind, _: Arguments, value: f32) {
         self.push(value);
     }

@@ -232,20 +232,24 @@ pub struct ExpectedAccuracy {
 
 impl TargetEncoder<'_> {
     pub fn counts(&self, key: StatKey) -> OutcomeCounts {
-        let [variant, ids @ ..] = key.code();
-        let Some(folds) = self.stats.tables[variant as usize].get(&ids) else {
-            return OutcomeCounts::default();
-        };
-        let excluded = self.excluded_fold.filter(|_| variant as usize != OVERALL_TABLE);
-        let included = sum_except(folds, excluded);
-        let too_rare = match key {
-            StatKey::Item(_) => included.seen < MIN_ITEM_ANSWERS,
-            StatKey::InContext(Some(item), _) | StatKey::BeforeItem(item) => {
-                self.counts(StatKey::Item(item)).seen == 0
+        match key {
+            StatKey::Item(_) => Some(self.included(key))
+                .filter(|it| it.seen >= MIN_ITEM_ANSWERS)
+                .unwrap_or_default(),
+            StatKey::InContext(Some(item), _) | StatKey::BeforeItem(item)
+                if self.counts(StatKey::Item(item)).seen == 0 =>
+            {
+                OutcomeCounts::default()
             }
-            _ => false,
-        };
-        if too_rare { OutcomeCounts::default() } else { included }
+            _ => self.included(key),
+        }
+    }
+
+    fn included(&self, key: StatKey) -> OutcomeCounts {
+        let [variant, ids @ ..] = key.code();
+        let excluded = self.excluded_fold.filter(|_| variant as usize != OVERALL_TABLE);
+        let folds = self.stats.tables[variant as usize].get(&ids);
+        folds.map(|folds| sum_except(folds, excluded)).unwrap_or_default()
     }
 
     /// How many answers these counts stand for among all the training learners. Unlike the count

@@ -76,19 +76,19 @@ impl VectorStores {
             "`{name}` has {} features, but earlier ones have {width}",
             vector.len()
         );
-        if vector.iter().all(|value| value.is_nan()) {
+        // Without their signs, the bits of floats have the same order, and NaNs come last.
+        let largest = vector.iter().map(|value| value.abs().to_bits()).max().map(f32::from_bits);
+        let largest = largest.unwrap_or(f32::NAN);
+        if largest.is_nan() && vector.iter().all(|value| value.is_nan()) {
             return Ok(());
         }
-        require!(
-            vector.iter().all(|value| value.is_finite()),
-            "a feature of `{name}` is not finite"
-        );
+        require!(largest.is_finite(), "a feature of `{name}` is not finite");
         let as_f16;
         let bytes = match precision {
             Precision::F32 => bytemuck::cast_slice(vector),
             Precision::F16 => {
                 require!(
-                    vector.iter().all(|value| value.abs() <= f16::MAX.to_f32()),
+                    largest <= f16::MAX.to_f32(),
                     "a feature of `{name}` is too large for 16 bits; set data.image_precision = \"f32\""
                 );
                 as_f16 = Vec::<f16>::from_f32_slice(vector);

@@ -83,6 +83,7 @@ fn despite_outages<T>(command: impl Fn() -> Result<T>) -> Result<T> {
 impl SlurmJob<'_> {
     pub fn run(&self, mut request: WorkerRequest) -> Result<Usage> {
         request.detached = true;
+        request.parallelism = self.settings.cpus.map_or(1, |cpus| (cpus.0 / self.threads).max(1));
         let outcome = self.run_with_retries(&request);
         if outcome.is_err() && interrupt::check().is_err() {
             self.queue.cancel(self.build_lock.key)?;

@@ -31,7 +31,7 @@ impl OptionFeaturizer<'_> {
         };
         let (mut state, mut errors) = (LearnerState::default(), ErrorStats::default());
         let row_length = split.layout.width * metadata.feature_groups().len();
-        let mut values: Vec<f32> = Vec::new();
+        let mut values = Vec::with_capacity(history.rows.len() * row_length);
         for (offset, (question, answer)) in history.steps().enumerate() {
             let centroids = metadata.centroids.as_ref();
             let image = centroids.and_then(|_| images?.get(question.item?.0));

@@ -9,7 +9,10 @@ use tch::{Device, Kind, Tensor};
 
 use super::autograd::{CpuBuffer, with_gradient};
 use super::selection::is_fused;
-use super::simd::{LANES, Lanes, accumulate, exp, load, pad_to_lanes, remove_padding, vectorised};
+use super::simd::{
+    LANES, Lanes, accumulate, exp, has_wide_registers, load, pad_to_lanes, remove_padding, store,
+    vectorised,
+};
 use crate::nn::mask::{lags, mask_bias};
 
 /// Which keys a query attends to, and how their scores decay with distance.
@@ -192,15 +195,13 @@ impl QueryBlock {
                 column.as_mut_slice()[lane] = value;
             }
         }
-        for (step, sum) in sums.iter_mut().enumerate() {
-            let mut total = *sum;
-            for (column, &value) in
-                columns.iter().zip(&key_rows[self.offset(step, unit)..][..LANES])
-            {
-                total = column.mul_add(value, total);
-            }
-            *sum = total;
-        }
+        let key = |step| self.row(key_rows, step, unit);
+        multiply_tile(simd, &columns, key, sums);
+    }
+
+    #[inline(always)]
+    fn row(self, rows: &[f32], step: usize, unit: usize) -> &[f32; LANES] {
+        rows[self.offset(step, unit)..].first_chunk().expect("a row is a multiple of the lanes")
     }
 
     /// Sets each query's row of `target` to the weighted sum of the keys' rows of `source`.
@@ -213,15 +214,18 @@ impl QueryBlock {
         unit: usize,
         target: &mut [f32],
     ) {
-        let mut sums: Tile<S> = [Lanes::splat(simd, 0.0); LANES];
-        for (step, weight) in weights.iter().enumerate() {
-            for (sum, &value) in sums.iter_mut().zip(&source[self.offset(step, unit)..][..LANES]) {
-                *sum = weight.mul_add(value, *sum);
-            }
-        }
         let mut columns = [0.0; LANES * LANES];
-        for (sum, column) in sums.iter().zip(columns.chunks_exact_mut(LANES)) {
-            sum.store_slice(column);
+        for first in (0..LANES).step_by(live_sums(simd)) {
+            let mut sums = [Lanes::splat(simd, 0.0); MAX_LIVE_SUMS];
+            for (step, weight) in weights.iter().enumerate() {
+                let values = &self.row(source, step, unit)[first..];
+                for index in 0..live_sums(simd) {
+                    sums[index] = weight.mul_add(values[index], sums[index]);
+                }
+            }
+            for (index, &sum) in sums[..live_sums(simd)].iter().enumerate() {
+                store(sum, &mut columns, (first + index) * LANES);
+            }
         }
         for (lane, step) in (self.first..self.end).enumerate() {
             for (index, cell) in target[self.offset(step, unit)..][..LANES].iter_mut().enumerate() {
@@ -244,12 +248,51 @@ impl QueryBlock {
         for (row, step) in rows.iter_mut().zip(self.first..self.end) {
             *row = load(simd, source, self.offset(step, unit));
         }
-        for (step, weights) in weights.iter().enumerate() {
-            let mut total = Lanes::splat(simd, 0.0);
-            for (row, &weight) in rows.iter().zip(weights.as_slice()) {
-                total = row.mul_add(weight, total);
-            }
+        let mut totals = vec![Lanes::splat(simd, 0.0); weights.len()];
+        let of_key =
+            |step: usize| weights[step].as_slice().first_chunk().expect("it has the lanes");
+        multiply_tile(simd, &rows, of_key, &mut totals);
+        for (step, total) in totals.into_iter().enumerate() {
             accumulate(total, target, self.offset(step, unit));
+        }
+    }
+}
+
+const MAX_LIVE_SUMS: usize = 8;
+
+/// How many sums to compute at once: enough to hide an addition's latency, and all in registers.
+#[inline(always)]
+fn live_sums<S: Simd>(simd: S) -> usize {
+    if has_wide_registers(simd) { MAX_LIVE_SUMS } else { MAX_LIVE_SUMS / 2 }
+}
+
+/// Adds to each of `sums` the tile's vectors, weighted by the `factors` for that sum's index.
+#[inline(always)]
+#[expect(
+    clippy::needless_range_loop,
+    reason = "constant ranges are unrolled at any optimisation level"
+)]
+fn multiply_tile<'a, S: Simd>(
+    simd: S,
+    tile: &Tile<S>,
+    factors: impl Fn(usize) -> &'a [f32; LANES],
+    sums: &mut [Lanes<S>],
+) {
+    for first in (0..sums.len()).step_by(live_sums(simd)) {
+        // Past the end, the last sum is computed again.
+        let (mut rows, mut live) = ([factors(first); MAX_LIVE_SUMS], [sums[first]; MAX_LIVE_SUMS]);
+        let last = sums.len() - 1;
+        for index in 1..live_sums(simd) {
+            let own = last.min(first + index);
+            (rows[index], live[index]) = (factors(own), sums[own]);
+        }
+        for lane in 0..LANES {
+            for index in 0..live_sums(simd) {
+                live[index] = tile[lane].mul_add(rows[index][lane], live[index]);
+            }
+        }
+        for index in 0..live_sums(simd) {
+            sums[last.min(first + index)] = live[index];
         }
     }
 }

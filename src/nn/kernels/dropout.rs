@@ -1,12 +1,14 @@
 //! Dropout masks, in a scalar loop that the compiler vectorises.
 
 use fearless_simd::Simd;
-use tch::{Device, Kind, Tensor};
+use rand::RngExt;
+use tch::Tensor;
 
 use super::autograd::CpuBuffer;
 use super::simd::vectorised;
+use crate::nn::random;
 
-/// A mask that is 0 with probability `rate`, and otherwise `1 / (1 - rate)`. libtorch's generator
+/// A mask that is 0 with probability `rate`, and otherwise `1 / (1 - rate)`. The generator
 /// supplies only the seed, because drawing every value from it is several times slower.
 pub fn dropout_mask(shape: &[i64], rate: f64) -> Tensor {
     #[inline(always)]
@@ -20,7 +22,7 @@ pub fn dropout_mask(shape: &[i64], rate: f64) -> Tensor {
             *cell = if bits ^ bits >> 16 < threshold { 0.0 } else { scale };
         }
     }
-    let seed = Tensor::randint(i64::MAX, [], (Kind::Int64, Device::Cpu)).int64_value(&[]) as u64;
+    let seed = random::draw(|rng| rng.random());
     let mut mask = CpuBuffer::empty(shape);
     vectorised!(fill(mask.values_mut(), seed, rate));
     mask.into_tensor()

@@ -6,7 +6,7 @@
 use fearless_simd::prelude::*;
 
 use super::autograd::CpuBuffer;
-use super::simd::{LANES, Lanes, load, store, vectorised};
+use super::simd::{LANES, Lanes, has_wide_registers, load, store, vectorised};
 
 /// The rows of a tile of the output, which stays in registers.
 const TILE_ROWS: usize = 6;
@@ -19,10 +19,10 @@ pub struct PackedMatrix {
     columns: usize,
 }
 
-/// The number of vectors across a tile. AVX-512 has four times the register space of AVX2.
+/// The number of vectors across a tile.
 #[inline(always)]
-fn tile_vectors<S: Simd>(_: S) -> usize {
-    if size_of::<S::f32s>() >= size_of::<Lanes<S>>() { 4 } else { 1 }
+fn tile_vectors<S: Simd>(simd: S) -> usize {
+    if has_wide_registers(simd) { 4 } else { 1 }
 }
 
 /// Each panel's first column and number of vectors.

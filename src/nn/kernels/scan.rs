@@ -1,5 +1,7 @@
 //! A gated linear recurrence in which each step continues from an earlier step of its choice.
 
+use std::iter::zip;
+
 use tch::Tensor;
 
 use super::autograd::{CpuBuffer, with_gradient};
@@ -21,9 +23,13 @@ pub fn linked_scan(gates: &Tensor, candidates: &Tensor, previous: &[Option<usize
     let inputs = [gates, candidates].map(CpuBuffer::of);
     let mut found = CpuBuffer::zeros_like(&inputs[0]);
     let ([gate, candidate], state) = (inputs.each_ref().map(CpuBuffer::values), found.values_mut());
-    for &(start, to) in &links {
-        for (from, to) in (start..start + width).zip(to..) {
-            state[to] = state[from] + gate[from] * (candidate[from] - state[from]);
+    for &(from, to) in &links {
+        let (earlier, next) = state.split_at_mut(to);
+        let inputs = zip(&gate[from..], &candidate[from..]);
+        for ((next, state), (gate, candidate)) in
+            zip(&mut next[..width], &earlier[from..]).zip(inputs)
+        {
+            *next = state + gate * (candidate - state);
         }
     }
     with_gradient(&found.tensor().copy(), [gates, candidates], move |grad_output| {
@@ -31,12 +37,16 @@ pub fn linked_scan(gates: &Tensor, candidates: &Tensor, previous: &[Option<usize
         let (state, mut grad_state) = (found.values(), grad_output.values().to_vec());
         let mut gradients = inputs.each_ref().map(CpuBuffer::zeros_like);
         let [grad_gate, grad_candidate] = gradients.each_mut().map(CpuBuffer::values_mut);
-        for &(start, to) in links.iter().rev() {
-            for (from, to) in (start..start + width).zip(to..) {
-                let gradient = grad_state[to];
-                grad_gate[from] += gradient * (candidate[from] - state[from]);
-                grad_candidate[from] += gradient * gate[from];
-                grad_state[from] += gradient * (1.0 - gate[from]);
+        for &(from, to) in links.iter().rev() {
+            let (earlier, grad_next) = grad_state.split_at_mut(to);
+            let [gate, candidate, state] =
+                [gate, candidate, state].map(|all| &all[from..][..width]);
+            let [grad_gate, grad_candidate, grad_state] =
+                [&mut *grad_gate, grad_candidate, earlier].map(|all| &mut all[from..][..width]);
+            for (unit, gradient) in grad_next[..width].iter().enumerate() {
+                grad_gate[unit] += gradient * (candidate[unit] - state[unit]);
+                grad_candidate[unit] += gradient * gate[unit];
+                grad_state[unit] += gradient * (1.0 - gate[unit]);
             }
         }
         gradients.map(CpuBuffer::into_tensor)

@@ -16,6 +16,12 @@ macro_rules! vectorised {
 }
 pub(super) use vectorised;
 
+/// Whether [`Lanes`] fit in one register. AVX-512 has four times the register space of AVX2.
+#[inline(always)]
+pub fn has_wide_registers<S: Simd>(_: S) -> bool {
+    size_of::<S::f32s>() >= size_of::<Lanes<S>>()
+}
+
 /// Pads the last axis with zeros, to a multiple of [`LANES`].
 pub fn pad_to_lanes(tensor: &Tensor) -> Tensor {
     let width = tensor.size()[tensor.dim() - 1] as usize;

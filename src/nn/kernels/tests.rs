@@ -115,6 +115,30 @@ fn linked_scan_matches_reference() {
 }
 
 #[test]
+fn every_operation_of_a_recurrence_matches_reference() {
+    let run = |[initial, terms, first, second]: &[Tensor; 4]| {
+        unroll([initial, terms], [first, second], |[mut state, terms], [first, second]| {
+            let mut outputs = Vec::new();
+            for term in terms.chunks(2) {
+                state = Node::concat(&[state, state.first(2)]);
+                let factors = Vec::from_iter((0..state.rows()).map(|row| 0.3 - 0.1 * row as f32));
+                let read = state.sum_blocks(2, factors.clone());
+                let gain = (read.apply(first) - term).tanh() + read * read;
+                state = (state.apply(second).sigmoid() * state).add_to_blocks(gain, factors);
+                outputs.push(gain);
+            }
+            outputs
+        })
+    };
+    for width in [5, 32] {
+        assert_agree(
+            [&[2, width], &[8, width], &[width, width], &[width, width]],
+            [&run, &|inputs| with_references(|| run(inputs))],
+        );
+    }
+}
+
+#[test]
 fn waviness_matches_reference() {
     let scored = Tensor::from_slice(&[1.0_f32, 1.0, 0.0, 1.0, 1.0, 1.0]).view([2, 3]);
     assert_agree(

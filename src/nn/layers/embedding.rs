@@ -4,6 +4,7 @@ use cb_runtime::layers::embedding_row;
 use tch::Tensor;
 use tch::nn::{Init, Path};
 
+use crate::nn::kernels::is_fused;
 use crate::nn::ops::lookup;
 
 /// One vector per id. Row 0 is for padding and for ids that were not seen in training.
@@ -29,6 +30,11 @@ impl Embedding {
 
     /// [...] -> [..., width]
     pub fn get(&self, rows: &Tensor) -> Tensor {
-        lookup(&self.0, rows)
+        // A dense gradient costs as much as the whole table.
+        if is_fused(&self.0) && self.0.size()[0] > 2 * rows.numel() as i64 {
+            Tensor::embedding(&self.0, rows, -1, false, true)
+        } else {
+            lookup(&self.0, rows)
+        }
     }
 }

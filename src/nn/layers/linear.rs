@@ -1,5 +1,6 @@
 //! A linear layer with PyTorch's default initialisation, which differs from tch's.
 
+use tch::Tensor;
 use tch::nn::{self, Init, Path};
 
 /// Uniform within `1 / sqrt(fan)` of zero.
@@ -16,4 +17,9 @@ pub fn linear(path: Path, inputs: i64, outputs: i64) -> nn::Linear {
         outputs,
         nn::LinearConfig { ws_init: init, bs_init: Some(init), bias: true },
     )
+}
+
+/// The bias of a layer that [`linear`] made.
+pub fn bias(layer: &nn::Linear) -> &Tensor {
+    layer.bs.as_ref().expect("`linear` creates a bias")
 }

@@ -19,7 +19,7 @@ pub use dropout::dropout;
 pub use embedding::Embedding;
 pub use head::PredictionHead;
 pub use indexed::IndexedSequence;
-pub use linear::linear;
+pub use linear::{bias, linear};
 pub use loss::{binary_losses, choice_loss};
 pub use lstm::Lstm;
 pub use packed::PackedChains;

@@ -13,7 +13,7 @@ use crate::nn::ops::lookup;
 pub struct PackedChains {
     /// The steps, group after group.
     order: Tensor,
-    group_sizes: Vec<i64>,
+    pub group_sizes: Vec<usize>,
 }
 
 impl PackedChains {
@@ -32,18 +32,18 @@ impl PackedChains {
         Self {
             order: Tensor::from_slice(&Vec::from_iter(places.clone().flat_map(group)))
                 .upload(device),
-            group_sizes: places.map(|place| group(place).count() as i64).collect(),
+            group_sizes: places.map(|place| group(place).count()).collect(),
         }
     }
 
-    /// [batch, time, width] -> a [chains, width] for each group.
-    pub fn pack(&self, sequence: &Tensor) -> Vec<Tensor> {
-        lookup(&sequence.flatten(0, 1), &self.order).split_with_sizes(&self.group_sizes, 0)
+    /// [batch, time, width] -> [batch * time, width], group after group.
+    pub fn pack(&self, sequence: &Tensor) -> Tensor {
+        lookup(&sequence.flatten(0, 1), &self.order)
     }
 
-    /// The groups' steps in their first order, as [batch * time, width].
-    pub fn unpack(&self, groups: &[Tensor]) -> Tensor {
-        lookup(&Tensor::cat(groups, 0), &self.order.argsort(0, false))
+    /// Puts packed steps back in their first order.
+    pub fn unpack(&self, packed: &Tensor) -> Tensor {
+        lookup(packed, &self.order.argsort(0, false))
     }
 }
 
@@ -55,9 +55,9 @@ mod tests {
     fn groups_follow_the_chains_and_unpack_to_the_first_order() {
         let chains = PackedChains::new(&[None, None, Some(1), Some(0), Some(2), None], Device::Cpu);
         let steps = Tensor::arange(6, tch::kind::INT64_CPU).view([1, 6, 1]);
-        let groups = chains.pack(&steps);
-        let values = groups.iter().map(|group| Vec::<i64>::try_from(group.view(-1)).unwrap());
-        assert_eq!(Vec::from_iter(values), [vec![1, 0, 5], vec![2, 3], vec![4]]);
-        assert_eq!(chains.unpack(&groups), steps.view([6, 1]));
+        let packed = chains.pack(&steps);
+        assert_eq!(packed.view(-1), Tensor::from_slice(&[1_i64, 0, 5, 2, 3, 4]));
+        assert_eq!(chains.group_sizes, [3, 2, 1]);
+        assert_eq!(chains.unpack(&packed), steps.view([6, 1]));
     }
 }

@@ -5,7 +5,7 @@ use tch::nn::{self, Path};
 
 use super::bags::Bags;
 use super::embedding::Embedding;
-use super::linear::linear;
+use super::linear::{bias, linear};
 use crate::nn::ops::{dot, lookup};
 
 /// One linear output per id. Only the requested outputs are computed.
@@ -46,7 +46,6 @@ impl Readout {
 
     /// The weights and biases of the given rows: [...] -> [..., width] and [...].
     fn parameters(&self, rows: &Tensor) -> (Tensor, Tensor) {
-        let bias = self.shared.bs.as_ref().expect("`linear` creates a bias");
         let with_shared = |per_id: &Embedding, shared: &Tensor| {
             // Add to the table or to the selected rows, whichever is smaller.
             if per_id.0.size()[0] < rows.numel() as i64 {
@@ -57,7 +56,7 @@ impl Readout {
         };
         (
             with_shared(&self.weights, &self.shared.ws),
-            with_shared(&self.biases, bias).squeeze_dim(-1),
+            with_shared(&self.biases, bias(&self.shared)).squeeze_dim(-1),
         )
     }
 }

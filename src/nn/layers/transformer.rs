@@ -61,16 +61,35 @@ impl TransformerBlock {
         attend: impl Fn(&Tensor, &Tensor, &Tensor) -> Tensor,
         phase: Phase,
     ) -> Tensor {
-        let project = |input: &Tensor, layer| split_heads(&input.apply(layer), self.config.heads);
-        let with_dropout = |input: Tensor| dropout(&input, self.config.dropout, phase);
-        let keys = project(key, &self.key);
-        let queries = match &self.query {
-            None if std::ptr::eq(query, key) => keys.shallow_clone(),
-            layer => project(query, layer.as_ref().unwrap_or(&self.key)),
+        self.apply_each(&[query], [key, value], attend, phase).remove(0)
+    }
+
+    /// Like [`Self::apply`] for each of `queries`, which may be one vector for all steps.
+    pub fn apply_each(
+        &self,
+        queries: &[&Tensor],
+        [key, value]: [&Tensor; 2],
+        attend: impl Fn(&Tensor, &Tensor, &Tensor) -> Tensor,
+        phase: Phase,
+    ) -> Vec<Tensor> {
+        let project = |input: &Tensor, layer| {
+            split_heads(&input.apply(layer).expand_as(key), self.config.heads)
         };
-        let attended = attend(&queries, &keys, &project(value, &self.value));
+        let (keys, values) = (project(key, &self.key), project(value, &self.value));
+        let output = |&query: &&Tensor| {
+            let projected = match &self.query {
+                None if std::ptr::eq(query, key) => keys.shallow_clone(),
+                layer => project(query, layer.as_ref().unwrap_or(&self.key)),
+            };
+            self.add_attended(query, &attend(&projected, &keys, &values), phase)
+        };
+        queries.iter().map(output).collect()
+    }
+
+    fn add_attended(&self, query: &Tensor, attended: &Tensor, phase: Phase) -> Tensor {
+        let with_dropout = |input: Tensor| dropout(&input, self.config.dropout, phase);
         let state =
-            (query + with_dropout(merge_heads(&attended).apply(&self.output))).apply(&self.norm);
+            (query + with_dropout(merge_heads(attended).apply(&self.output))).apply(&self.norm);
         match &self.feed_forward {
             Some(([inner, outer], norm)) => {
                 (with_dropout(state.apply(inner).relu().apply(outer)) + state).apply(norm)

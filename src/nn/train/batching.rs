@@ -17,12 +17,19 @@ pub struct MiniBatch<T> {
 }
 
 /// A row or a window.
-pub trait BatchItem {
+pub trait BatchItem: Sync {
+    /// The number of rows that it reads.
+    fn rows(&self) -> usize;
+
     /// The rows that it predicts.
     fn scored(&self, split: &Split) -> impl Iterator<Item = usize>;
 }
 
 impl BatchItem for usize {
+    fn rows(&self) -> usize {
+        1
+    }
+
     fn scored(&self, _: &Split) -> impl Iterator<Item = usize> {
         std::iter::once(*self)
     }
@@ -53,6 +60,10 @@ pub struct Window {
 }
 
 impl BatchItem for Window {
+    fn rows(&self) -> usize {
+        self.rows.len()
+    }
+
     fn scored(&self, split: &Split) -> impl Iterator<Item = usize> {
         (self.first_scored..self.rows.end).filter(|&row| split.is_target(row))
     }
@@ -87,10 +98,10 @@ pub fn histories(
     phase: Phase,
     rng: &mut Rng,
 ) -> Vec<MiniBatch<Window>> {
-    let mut windows = if phase.is_training() && !settings.overlap {
-        strided_windows(split, length, length)
-    } else {
-        windows(split, length)
+    let mut windows = match phase {
+        Phase::Training if settings.overlap => strided_windows(split, length, length - length / 8),
+        Phase::Training => strided_windows(split, length, length),
+        Phase::Evaluation => windows(split, length),
     };
     windows.shuffle(rng);
     let mut remaining = settings.max_rows.as_usize();

@@ -5,5 +5,6 @@ pub mod early_stopping;
 pub mod monitor;
 mod optimiser;
 pub mod settings;
+mod shards;
 pub mod trainable;
 pub mod trainer;

@@ -31,6 +31,11 @@ pub trait Monitor {
         work()
     }
 
+    /// How many shards of a batch may be computed at once just now.
+    fn parallelism(&self) -> usize {
+        1
+    }
+
     /// The saved state to resume from, if any.
     fn resume(&self) -> Option<Vec<u8>>;
 

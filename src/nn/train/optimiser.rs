@@ -17,8 +17,7 @@ const EPSILON: f64 = 1e-8;
 /// Each variable starts at a multiple of this many values, for aligned access.
 const ALIGNMENT: usize = 64;
 
-/// Variables whose values and gradients are views of two flat tensors, so that one step of a few
-/// operations updates them all.
+/// Variables whose values are views of a flat tensor, so that one pass updates them all.
 struct ParameterGroup {
     weight: Tensor,
     gradient: Tensor,
@@ -26,6 +25,8 @@ struct ParameterGroup {
     momentum: Tensor,
     variance: Tensor,
     has_decay: bool,
+    /// Each variable, and its part of `gradient`.
+    variables: Vec<(Tensor, Tensor)>,
 }
 
 impl ParameterGroup {
@@ -35,21 +36,23 @@ impl ParameterGroup {
         let [weight, gradient, momentum, variance] =
             [(); 4].map(|()| Tensor::zeros([size], (Kind::Float, device)));
         let mut offset = 0;
-        for mut variable in variables {
+        let variables = Vec::from_iter(variables.into_iter().map(|mut variable| {
             let part = |flat: &Tensor| {
                 flat.narrow(0, offset, variable.numel() as i64).view_as(&variable).detach()
             };
             let (mut own_weight, own_gradient) = (part(&weight), part(&gradient));
             own_weight.copy_(&variable.detach());
             variable.set_data(&own_weight);
-            // This creates the gradient, which later backward passes add to in place.
-            variable.sum(None).backward();
-            variable.grad().set_data(&own_gradient);
             offset += padded(&variable);
-        }
-        Self { average: weight.copy(), weight, gradient, momentum, variance, has_decay }
+            (variable, own_gradient)
+        }));
+        Self { average: weight.copy(), weight, gradient, momentum, variance, has_decay, variables }
     }
 }
+
+/// A gradient for each variable. It is undefined if the loss does not depend on that variable, and
+/// may be sparse for an embedding.
+pub struct Gradients(Vec<Tensor>);
 
 pub struct AdamW {
     groups: [ParameterGroup; 2],
@@ -66,9 +69,26 @@ impl AdamW {
         Self { groups, settings: settings.clone(), steps: 0 }
     }
 
-    /// Applies the gradients with this share of the learning rate, and clears them.
-    pub fn step(&mut self, lr_factor: f64) {
+    pub fn gradients_of(&self, loss: &Tensor) -> Gradients {
+        let variables = self.groups.iter().flat_map(|group| &group.variables);
+        let variables = Vec::from_iter(variables.map(|(variable, _)| variable));
+        Gradients(Tensor::run_backward(&[loss], &variables, false, false))
+    }
+
+    /// Applies the sum of the gradients, with this share of the learning rate.
+    pub fn step(&mut self, gradients: &[Gradients], lr_factor: f64) {
         let _guard = tch::no_grad_guard();
+        let variables = self.groups.iter_mut().flat_map(|group| &mut group.variables);
+        for (index, (_, sum)) in variables.enumerate() {
+            for gradient in gradients.iter().map(|all| &all.0[index]).filter(|it| it.defined()) {
+                if gradient.is_sparse() {
+                    let rows = gradient.internal_indices().get(0);
+                    let _ = sum.index_add_(0, &rows, &gradient.internal_values());
+                } else {
+                    *sum += gradient;
+                }
+            }
+        }
         self.steps += 1;
         let Train { lr, weight_decay, averaging, clip, .. } = self.settings;
         if let Some(clip) = clip {
@@ -82,7 +102,7 @@ impl AdamW {
         // The decay warms up, so that the random initial weights do not linger in the average.
         let average_decay = averaging.0.min(f64::from(self.steps) / f64::from(self.steps + 9));
         let rates = [1.0 - BETA_1, 1.0 - BETA_2, 1.0 - average_decay];
-        for ParameterGroup { weight, gradient, average, momentum, variance, has_decay } in
+        for ParameterGroup { weight, gradient, average, momentum, variance, has_decay, .. } in
             &self.groups
         {
             let decay_factor = if *has_decay { 1.0 - lr * weight_decay.0 } else { 1.0 };
@@ -157,8 +177,8 @@ mod tests {
         let mut optimiser = AdamW::new(&our_vars, &settings);
         let mut reference = nn::adamw(BETA_1, BETA_2, 0.2).build(&their_vars, 0.1).unwrap();
         for _ in 0..20 {
-            loss(&ours).backward();
-            optimiser.step(1.0);
+            let halves = [(); 2].map(|()| optimiser.gradients_of(&(loss(&ours) / 2)));
+            optimiser.step(&halves, 1.0);
             reference.backward_step(&loss(&theirs));
         }
         assert!(ours.allclose(&theirs, 0.0, 1e-5, false), "{ours} against {theirs}");

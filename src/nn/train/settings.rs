@@ -72,6 +72,9 @@ pub struct Train {
     pub epochs: Count,
     /// The batch size: histories for a sequence model, and rows for other models.
     pub batch_size: Count,
+    /// Divide a batch into shards of up to about this many rows, which idle cores compute at once.
+    /// One of 512 rows or more has at least two, unless this is `all`. A GPU keeps it whole.
+    pub shard_size: Limit,
     /// AdamW's learning rate.
     pub lr: Positive,
     /// AdamW's decoupled weight decay, on matrices only.
@@ -84,14 +87,16 @@ pub struct Train {
     pub clip: Option<Positive>,
     /// The validation metric, such as `auc`, that chooses the epoch; the loss unless set.
     pub monitor: Option<String>,
-    /// Stop after this many epochs that are no better than the best.
+    /// Stop after this many epochs without progress.
     pub patience: Count,
+    /// The least gain in the validation loss, or in `monitor`, that counts as progress.
+    pub min_delta: NonNegative,
     /// The per-step decay of the moving average of the weights, which is saved; 0 disables it.
     pub averaging: Fraction,
     /// Train on a seeded sample of this many rows, which a network resamples each epoch.
     pub max_rows: Limit,
-    /// Whether a sequence model's training windows overlap by half, which doubles the time spent
-    /// on long histories. Validation and test windows always do.
+    /// Whether a sequence model's training windows overlap by an eighth, so that each starts with
+    /// some context. Validation and test windows always overlap by half.
     pub overlap: bool,
     /// A saved model of the same kind to start from. Concepts and items are matched by name.
     pub init: Option<PathBuf>,
@@ -106,6 +111,7 @@ impl Default for Train {
         Self {
             epochs: Count(30),
             batch_size: Count(32),
+            shard_size: Limit::AtMost(3200),
             lr: Positive(3e-3),
             weight_decay: NonNegative(0.01),
             schedule: Schedule::Constant,
@@ -113,6 +119,7 @@ impl Default for Train {
             clip: None,
             monitor: None,
             patience: Count(2),
+            min_delta: NonNegative(5e-4),
             averaging: Fraction(0.995),
             max_rows: Limit::All,
             overlap: true,

@@ -8,9 +8,14 @@ use serde::{Deserialize, Serialize};
 use tch::nn::VarStore;
 use tch::{Device, Kind, Tensor};
 
-use super::batching::MiniBatch;
+use super::batching::{BatchItem, MiniBatch};
+use super::monitor::Monitor;
 use super::optimiser::AdamW;
+use super::settings::Train;
+use super::shards::{self, ShardPool};
+use crate::config::Limit;
 use crate::nn::phase::Phase;
+use crate::nn::random;
 
 /// One step of training.
 pub struct TrainingStep<'a, T> {
@@ -68,38 +73,65 @@ pub const SAFETENSORS_FILE: &str = "weights.safetensors";
 /// Reading a loss waits for the GPU, so it is done once for this many steps.
 const GPU_STEPS_PER_READ: usize = 32;
 
-fn read_losses(losses: impl Iterator<Item = Tensor>) -> Result<Vec<f64>> {
-    Ok(Tensor::stack(&Vec::from_iter(losses), 0)
-        .to_kind(Kind::Double)
-        .to(Device::Cpu)
-        .try_into()?)
+/// Reads each group of losses from the device, and sums it.
+fn read_losses(groups: Vec<Vec<Tensor>>) -> Result<Vec<f64>> {
+    let sum = |losses: Vec<Tensor>| Tensor::stack(&losses, 0).sum(Kind::Double);
+    let sums = Vec::from_iter(groups.into_iter().map(sum));
+    Ok(Tensor::stack(&sums, 0).to(Device::Cpu).try_into()?)
 }
 
 pub(super) struct TchNetwork<'a, L> {
-    pub vars: &'a VarStore,
-    pub optimiser: AdamW,
-    pub loss: L,
+    vars: &'a VarStore,
+    optimiser: AdamW,
+    loss: L,
+    shard_size: Limit,
+    pool: ShardPool,
+    monitor: &'a dyn Monitor,
 }
 
-impl<T, L: Fn(Phase, &[T]) -> Tensor> Trainable<T> for TchNetwork<'_, L> {
+impl<'a, L> TchNetwork<'a, L> {
+    /// `loss` may run on several threads at once, so it must change nothing that it borrows.
+    pub fn new(vars: &'a VarStore, settings: &Train, monitor: &'a dyn Monitor, loss: L) -> Self {
+        let shard_size = if vars.device().is_cuda() { Limit::All } else { settings.shard_size };
+        let (optimiser, pool) = (AdamW::new(vars, settings), ShardPool::default());
+        Self { vars, optimiser, loss, shard_size, pool, monitor }
+    }
+}
+
+impl<T: BatchItem, L: Fn(Phase, &[T]) -> Tensor> Trainable<T> for TchNetwork<'_, L> {
     const WEIGHTS_FILE: &'static str = SAFETENSORS_FILE;
 
     fn steps(&mut self, steps: &[TrainingStep<T>], mean_rows: f64) -> Result<Vec<Loss>> {
-        let count = if self.vars.device().is_cuda() { GPU_STEPS_PER_READ } else { 1 };
+        let Self { vars, optimiser, loss, shard_size, pool, monitor } = self;
+        let count = if vars.device().is_cuda() { GPU_STEPS_PER_READ } else { 1 };
         let step = |step: &TrainingStep<T>| {
+            // Only a GPU's dropout draws from libtorch.
             tch::manual_seed(step.seed);
-            let sum = (self.loss)(Phase::Training, step.items);
-            (&sum / mean_rows).backward();
-            self.optimiser.step(step.lr_factor);
-            sum.detach()
+            let shards =
+                Vec::from_iter(shards::split(step.items, *shard_size).into_iter().zip(0..));
+            let differentiate = |&(items, index): &(&[T], u64)| {
+                random::reseed(step.seed.cast_unsigned() ^ index);
+                let sum = loss(Phase::Training, items);
+                (optimiser.gradients_of(&(&sum / mean_rows)), sum.detach())
+            };
+            // SAFETY: both read the weights and the data, and write only to new tensors.
+            let results = unsafe { pool.map(monitor.parallelism(), &shards, differentiate) }?;
+            let (gradients, sums): (Vec<_>, _) = results.into_iter().unzip();
+            optimiser.step(&gradients, step.lr_factor);
+            Ok(sums)
         };
-        let totals = read_losses(steps.iter().take(count).map(step))?;
+        let totals = read_losses(steps.iter().take(count).map(step).collect::<Result<_>>()?)?;
         Ok(totals.into_iter().map(|total| Loss { total, ..Loss::default() }).collect())
     }
 
     fn validation_loss(&mut self, batches: &[MiniBatch<T>]) -> Result<f64> {
-        let sums = batches.iter().map(|batch| (self.loss)(Phase::Evaluation, &batch.items));
-        Ok(self.optimiser.with_average(|| read_losses(sums))?.iter().sum())
+        let Self { optimiser, loss, shard_size, pool, monitor, .. } = self;
+        let shards = batches.iter().flat_map(|batch| shards::split(&batch.items, *shard_size));
+        let shards = Vec::from_iter(shards);
+        let evaluate = |items: &&[T]| tch::no_grad(|| loss(Phase::Evaluation, items));
+        // SAFETY: as in `steps`.
+        let all = || unsafe { pool.map(monitor.parallelism(), &shards, evaluate) };
+        Ok(read_losses(vec![optimiser.with_average(all)?])?[0])
     }
 
     fn save_weights(&mut self, path: &Path) -> Result<()> {

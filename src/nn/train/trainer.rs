@@ -10,10 +10,9 @@ use serde::{Deserialize, Serialize};
 use tch::Tensor;
 use tch::nn::{self, VarStore};
 
-use super::batching::MiniBatch;
+use super::batching::{BatchItem, MiniBatch};
 use super::early_stopping::{EarlyStopping, KeptEpoch, StoppingDecision};
 use super::monitor::{Curve, Monitor, TRAINER_STATE_FILE};
-use super::optimiser::AdamW;
 use super::settings::{Runtime, Train};
 use super::trainable::{Loss, SAFETENSORS_FILE, TchNetwork, Trainable, TrainingStep};
 use crate::nn::phase::Phase;
@@ -73,17 +72,14 @@ impl Trainer<'_> {
     }
 
     /// Trains `vars`. `batches` returns one epoch of training or validation batches, and `loss`
-    /// returns the loss summed over a batch's answers.
-    pub fn train<T>(
+    /// returns the loss summed over a shard's answers. It may run on several threads at once.
+    pub fn train<T: BatchItem>(
         &self,
         vars: &VarStore,
         batches: impl Fn(Phase, &mut Rng) -> Vec<MiniBatch<T>>,
         loss: impl Fn(Phase, &[T]) -> Tensor,
     ) -> Result<KeptEpoch<T>> {
-        self.run(
-            &mut TchNetwork { vars, optimiser: AdamW::new(vars, self.settings), loss },
-            batches,
-        )
+        self.run(&mut TchNetwork::new(vars, self.settings, self.monitor, loss), batches)
     }
 
     /// Like [`Trainer::train`], for a network that has its own optimiser.
@@ -142,13 +138,12 @@ impl Trainer<'_> {
             }
             state.curve.push(Some(train), val, self.monitor);
             state.batches = 0;
-            match state.stopping.update(self.fixed_epoch.map_or(cost, |_| -(epoch as f64))) {
-                StoppingDecision::Best => {
-                    (state.kept_epoch, state.kept_loss) = (epoch, val);
-                    network.save_weights(&self.folder.join(N::WEIGHTS_FILE))?
-                }
-                StoppingDecision::Continue => {}
-                StoppingDecision::Stop => state.stopped = true,
+            let StoppingDecision { is_best, stop } =
+                state.stopping.update(self.fixed_epoch.map_or(cost, |_| -(epoch as f64)));
+            state.stopped = stop && self.fixed_epoch.is_none();
+            if is_best {
+                (state.kept_epoch, state.kept_loss) = (epoch, val);
+                network.save_weights(&self.folder.join(N::WEIGHTS_FILE))?;
             }
         }
         if self.pause_after.is_some() {
@@ -193,7 +188,7 @@ impl Trainer<'_> {
                 loss: Loss::default(),
                 kept_epoch: 0,
                 kept_loss: f64::MAX,
-                stopping: EarlyStopping::new(self.settings.patience.0),
+                stopping: EarlyStopping::new(self.settings.patience.0, self.settings.min_delta.0),
                 stopped: false,
             });
         };

@@ -15,9 +15,6 @@ use crate::report::history;
 use crate::report::manifest::Manifest;
 use crate::report::results::ANALYSIS_DIR;
 
-/// A larger file is compared with the one in place before it is copied.
-const SMALL_FILE_BYTES: u64 = 16 << 20;
-
 /// A results folder that this command has to itself. Nothing in it changes until [`Self::commit`].
 pub struct OutputFolder {
     root: PathBuf,
@@ -87,17 +84,16 @@ impl OutputFolder {
         files::write(&self.staged(name), content)
     }
 
-    /// Copies a file or a folder. An analysis is always staged whole, for the report to read.
+    /// Copies a file or a folder, but for files that are in place already. An analysis is always
+    /// staged whole, for the report to read.
     pub fn copy(&self, from: &Path, name: &Path) -> Result<()> {
         if from.is_dir() {
             let mut files = files::list_recursive(from)?.into_iter();
             return files.try_for_each(|file| self.copy(&from.join(&file), &name.join(&file)));
         }
-        let is_large = from.metadata().is_ok_and(|file| file.len() > SMALL_FILE_BYTES);
         let is_in_place =
             |hash| files::hash(from).is_ok_and(|new| new == hash) && self.is_intact(name, hash);
-        if is_large
-            && !name.starts_with(ANALYSIS_DIR)
+        if !name.starts_with(ANALYSIS_DIR)
             && self.old.files.get(name).copied().is_some_and(is_in_place)
         {
             self.kept_files.lock().unwrap().insert(name.to_owned());

@@ -26,6 +26,8 @@ pub struct CentroidDistances<'a> {
     centroids: &'a ClassCentroids,
     image: &'a [f32],
     centroid: Vec<f32>,
+    /// From the image to that centroid.
+    to_own: f32,
 }
 
 impl ClassCentroids {
@@ -44,14 +46,15 @@ impl ClassCentroids {
         is_training: bool,
     ) -> Option<CentroidDistances<'a>> {
         let (mean, count) = self.mean(concept)?;
-        let centroid = match is_training {
+        let centroid: Vec<f32> = match is_training {
             false => mean.to_vec(),
             true if count < 2.0 => return None,
             true => {
                 zip(mean, image).map(|(mean, own)| mean + (mean - own) / (count - 1.0)).collect()
             }
         };
-        Some(CentroidDistances { centroids: self, image, centroid })
+        let to_own = distance(image, &centroid) / self.rms_distance;
+        Some(CentroidDistances { centroids: self, image, centroid, to_own })
     }
 }
 
@@ -62,7 +65,7 @@ impl CentroidDistances<'_> {
         const MIN_DISTANCE: f32 = 0.05;
         let (other, _) = self.centroids.mean(other)?;
         let scaled = |from: &[f32], to: &[f32]| distance(from, to) / self.centroids.rms_distance;
-        let (to_own, to_other) = (scaled(self.image, &self.centroid), scaled(self.image, other));
+        let (to_own, to_other) = (self.to_own, scaled(self.image, other));
         let between = scaled(&self.centroid, other);
         // The image's coordinate on the axis from its own centroid to the other (law of cosines).
         let projection = (to_own * to_own + between * between - to_other * to_other)
@@ -77,7 +80,15 @@ impl CentroidDistances<'_> {
 }
 
 pub fn distance(from: &[f32], to: &[f32]) -> f32 {
-    zip(from, to).map(|(from, to)| (from - to).powi(2)).sum::<f32>().sqrt()
+    // One sum for each SIMD lane, since the compiler may not reorder a single sum.
+    let mut sums = [0.0; 16];
+    let ((from, from_rest), (to, to_rest)) = (from.as_chunks::<16>(), to.as_chunks::<16>());
+    let mut add = |from: &[f32], to: &[f32]| {
+        zip(&mut sums, zip(from, to)).for_each(|(sum, (from, to))| *sum += (from - to).powi(2));
+    };
+    zip(from, to).for_each(|(from, to)| add(from, to));
+    add(from_rest, to_rest);
+    sums.iter().sum::<f32>().sqrt()
 }
 
 #[cfg(test)]

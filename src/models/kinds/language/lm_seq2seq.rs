@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tch::{Kind, Tensor, nn};
 
-use crate::config::{Count, Fraction, Positive};
+use crate::config::{Count, Fraction, Limit, Positive};
 use crate::dataset::{OptionId, Prediction, Split};
 use crate::models::api::{Fit, Model, Needs, Predictor, Saved, predictor};
 use crate::models::footprint::Footprint;
@@ -176,7 +176,7 @@ impl Model for LmSeq2seq {
     }
 
     fn train_defaults(&self) -> Train {
-        Train { lr: Positive(3e-3), ..language::train_defaults() }
+        Train { lr: Positive(3e-3), shard_size: Limit::AtMost(64), ..language::train_defaults() }
     }
 
     fn check(&self) -> Result<(), (&'static str, String)> {

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tch::{Tensor, nn};
 
-use crate::config::{Count, Fraction, NonNegative};
+use crate::config::{Count, Fraction, Limit, NonNegative, Positive};
 use crate::dataset::Sizes;
 use crate::models::footprint::Footprint;
 use crate::models::registry::register;
@@ -69,14 +69,25 @@ impl MonotonicBlock {
 
     /// `questions` are both the queries and the keys.
     pub fn forward(&self, questions: &Tensor, values: &Tensor, phase: Phase) -> Tensor {
-        self.apply([questions, questions, values], Weighting::Softmax, phase)
+        self.apply_each(&[questions], [questions, values], Weighting::Softmax, phase).remove(0)
     }
 
-    /// `inputs` are the queries, keys and values.
-    pub fn apply(&self, inputs: [&Tensor; 3], weighting: Weighting, phase: Phase) -> Tensor {
+    /// As [`TransformerBlock::apply_each`].
+    pub fn apply_each(
+        &self,
+        queries: &[&Tensor],
+        keys_and_values: [&Tensor; 2],
+        weighting: Weighting,
+        phase: Phase,
+    ) -> Vec<Tensor> {
         let decay = self.decay.softplus().flatten(0, -1);
         let options = AttentionOptions { min_lag: self.min_lag, decay: Some(&decay), weighting };
-        self.block.apply(inputs, |q, k, v| kernels::attend(q, k, v, options), phase)
+        self.block.apply_each(
+            queries,
+            keys_and_values,
+            |q, k, v| kernels::attend(q, k, v, options),
+            phase,
+        )
     }
 }
 
@@ -105,7 +116,12 @@ impl SequenceModel for Akt {
     }
 
     fn train_defaults(&self) -> Train {
-        Train { overlap: false, ..Train::default() }
+        Train {
+            lr: Positive(4e-3),
+            overlap: false,
+            shard_size: Limit::AtMost(1600),
+            ..Train::default()
+        }
     }
 
     fn check(&self) -> Result<(), (&'static str, String)> {

@@ -5,16 +5,16 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tch::{Kind, Tensor, nn};
+use tch::{Tensor, nn};
 
-use crate::config::{Count, Fraction, NonNegative};
+use crate::config::{Count, Fraction, NonNegative, Positive};
 use crate::dataset::Sizes;
 use crate::models::footprint::Footprint;
 use crate::models::registry::register;
 use crate::models::search_space::SearchSpace;
 use crate::models::support::sequence::{Candidates, SequenceBatch, SequenceModel, SequenceNetwork};
-use crate::nn::Phase;
-use crate::nn::layers::{self, Embedding, Lstm, Readout, dropout, linear};
+use crate::nn::layers::{Embedding, Lstm, Readout, dropout, linear};
+use crate::nn::{Phase, Train, kernels};
 
 register!("atkt" => Atkt);
 
@@ -72,6 +72,10 @@ impl SequenceModel for Atkt {
         Candidates::ShareWindow
     }
 
+    fn train_defaults(&self) -> Train {
+        Train { lr: Positive(6e-3), ..Train::default() }
+    }
+
     fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {
         let width = self.width.size();
         let half = (width + 1) / 2;
@@ -104,10 +108,9 @@ impl AtktNetwork {
         let [hidden, score] = &self.importance;
         // A step's score does not depend on the query, so attention is a weighted running mean.
         let weights = states.apply(hidden).tanh().apply(score).clamp(-30.0, 30.0).exp();
-        let causal_mask = layers::lags(batch.seq_len(), states.device()).ge(0).to_kind(Kind::Float);
-        let causal_mask = causal_mask.expand([states.size()[0], -1, -1], false);
-        let summary = causal_mask.bmm(&(&states * &weights)) * weights.cumsum(1, None).reciprocal();
-        let knowledge = batch.states_before(&Tensor::cat(&[summary, states], -1));
+        let share = (&weights / weights.cumsum(1, None)).expand_as(&states);
+        let summary = kernels::linked_scan(&share, &states, &batch.previous(|_| Some(())));
+        let knowledge = Tensor::cat(&[summary, batch.states_before(&states)], -1);
         self.readout
             .forward_mean(&dropout(&knowledge, self.config.dropout.0, phase), batch.members())
     }

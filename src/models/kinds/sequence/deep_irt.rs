@@ -5,14 +5,14 @@ use serde::{Deserialize, Serialize};
 use tch::{Tensor, nn};
 
 use super::dkvmn::{Dkvmn, DkvmnNetwork};
-use crate::config::{Count, Fraction};
+use crate::config::{Count, Fraction, Positive};
 use crate::dataset::Sizes;
 use crate::models::footprint::Footprint;
 use crate::models::registry::register;
 use crate::models::search_space::SearchSpace;
 use crate::models::support::sequence::{Candidates, SequenceBatch, SequenceModel, SequenceNetwork};
-use crate::nn::Phase;
 use crate::nn::layers::linear;
+use crate::nn::{Phase, Train};
 
 register!("deep_irt" => DeepIrt);
 
@@ -67,6 +67,10 @@ impl SequenceModel for DeepIrt {
 
     fn candidates(&self) -> Candidates {
         Candidates::ShareWindow
+    }
+
+    fn train_defaults(&self) -> Train {
+        Train { lr: Positive(6e-3), ..Train::default() }
     }
 
     fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {

@@ -16,7 +16,8 @@ use crate::models::search_space::SearchSpace;
 use crate::models::support::sequence::{
     Candidates, ItemEmbedding, SequenceBatch, SequenceModel, SequenceNetwork, network_needs,
 };
-use crate::nn::layers::{Embedding, dot, dropout, linear};
+use crate::nn::kernels::{batch_major, time_major, unroll};
+use crate::nn::layers::{Embedding, bias, dot, dropout, linear};
 use crate::nn::{Phase, Train};
 
 register!("dimkt" => Dimkt);
@@ -137,12 +138,6 @@ impl DimktNetwork {
     }
 }
 
-/// [batch, 2 * width] -> [batch, width]: a value, scaled by its gate.
-fn gated(input: Tensor) -> Tensor {
-    let halves = input.chunk(2, -1);
-    halves[0].sigmoid() * halves[1].tanh()
-}
-
 impl SequenceNetwork for DimktNetwork {
     fn item_embeddings(&self) -> Vec<&ItemEmbedding> {
         vec![&self.items]
@@ -152,23 +147,41 @@ impl SequenceNetwork for DimktNetwork {
         let (difficulties, answers) = (self.embed_difficulties(batch), batch.correct() + 1);
         let (items, concepts) = (self.items.forward(batch), batch.members().embed(&self.concepts));
         let questions = Tensor::cat(&[&items, &concepts, &difficulties], -1).apply(&self.question);
-        let [question, acquisition_term, update_term, dropout_mask] = [
-            &questions,
-            &self.acquisition_by_answer.get(&answers),
-            &(self.update_by_answer.get(&answers) + difficulties.apply(&self.update_by_difficulty)),
-            &dropout(&questions.ones_like(), self.dropout, phase),
-        ]
-        .map(|sequence| sequence.unbind(1));
-
-        let mut states = vec![self.initial_state.expand_as(&question[0])];
-        for step in 0..(question.len() - 1).min(batch.answered_len() as usize) {
-            let state = &states[step];
-            let feeling =
-                gated((&question[step] - state).apply(&self.feeling)) * &dropout_mask[step];
-            let acquired = gated(feeling.apply(&self.acquisition) + &acquisition_term[step]);
-            let kept = (state.apply(&self.update) + &update_term[step]).sigmoid();
-            states.push(acquired.lerp_tensor(state, &kept));
-        }
-        dot(&questions, &batch.repeat_for_candidates(Tensor::stack(&states, 1)))
+        let halves = |terms: Tensor| terms.chunk(2, -1);
+        // The terms that do not depend on the state, with the biases.
+        let feeling = halves(questions.apply(&self.feeling));
+        let acquisition =
+            halves(self.acquisition_by_answer.get(&answers) + bias(&self.acquisition));
+        let update = self.update_by_answer.get(&answers)
+            + difficulties.apply(&self.update_by_difficulty)
+            + bias(&self.update);
+        let mask = dropout(&questions.ones_like(), self.dropout, phase);
+        let (windows, steps) = (questions.size()[0], batch.answered_len().min(batch.seq_len() - 1));
+        let initial = self.initial_state.expand([windows, 1, -1], false);
+        let inputs =
+            [&initial, &feeling[0], &feeling[1], &acquisition[0], &acquisition[1], &update, &mask];
+        let layers = [&self.feeling, &self.acquisition].map(|layer| layer.ws.chunk(2, 0));
+        let states = unroll(
+            inputs.map(time_major).each_ref(),
+            [&layers[0][0], &layers[0][1], &layers[1][0], &layers[1][1], &self.update.ws],
+            |[initial, terms @ ..], [feel_gate, feel_value, gain_gate, gain_value, update]| {
+                let (terms, mut states) =
+                    (terms.map(|it| it.chunks(initial.rows())), vec![initial]);
+                for step in 0..steps as usize {
+                    let state = states[step];
+                    let [feel_gates, feel_values, gain_gates, gain_values, updates, mask] =
+                        terms.each_ref().map(|term| term[step]);
+                    let feeling = (feel_gates - state.apply(feel_gate)).sigmoid()
+                        * (feel_values - state.apply(feel_value)).tanh()
+                        * mask;
+                    let acquired = (feeling.apply(gain_gate) + gain_gates).sigmoid()
+                        * (feeling.apply(gain_value) + gain_values).tanh();
+                    let kept = (state.apply(update) + updates).sigmoid();
+                    states.push(acquired + kept * (state - acquired));
+                }
+                states
+            },
+        );
+        dot(&questions, &batch.repeat_for_candidates(batch_major(&states, windows)))
     }
 }

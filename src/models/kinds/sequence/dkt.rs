@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tch::{Tensor, nn};
 
-use crate::config::{Count, Fraction};
+use crate::config::{Count, Fraction, Positive};
 use crate::dataset::Sizes;
 use crate::models::footprint::Footprint;
 use crate::models::registry::register;
@@ -15,8 +15,8 @@ use crate::models::support::sequence::{
     Candidates, InteractionEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
 };
 use crate::models::support::weights::Weights;
-use crate::nn::Phase;
 use crate::nn::layers::{Lstm, Readout, dropout};
+use crate::nn::{Phase, Train};
 
 register!("dkt" => Dkt);
 
@@ -60,6 +60,10 @@ impl SequenceModel for Dkt {
 
     fn candidates(&self) -> Candidates {
         Candidates::ShareWindow
+    }
+
+    fn train_defaults(&self) -> Train {
+        Train { lr: Positive(6e-3), ..Train::default() }
     }
 
     fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tch::{Kind, Tensor, nn};
 
-use crate::config::{Count, Fraction};
+use crate::config::{Count, Fraction, Positive};
 use crate::dataset::Sizes;
 use crate::models::api::Needs;
 use crate::models::footprint::Footprint;
@@ -14,8 +14,8 @@ use crate::models::support::sequence::{
     Candidates, InteractionEmbedding, SequenceBatch, SequenceModel, SequenceNetwork, log2_bins,
     network_needs,
 };
-use crate::nn::Phase;
 use crate::nn::layers::{Lstm, Readout, dropout, linear};
+use crate::nn::{Phase, Train};
 
 register!("dkt_forget" => DktForget);
 
@@ -70,6 +70,10 @@ impl SequenceModel for DktForget {
 
     fn needs(&self) -> Needs {
         Needs { time: true, ..network_needs() }
+    }
+
+    fn train_defaults(&self) -> Train {
+        Train { lr: Positive(6e-3), ..Train::default() }
     }
 
     fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {

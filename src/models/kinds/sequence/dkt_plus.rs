@@ -2,17 +2,17 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tch::{Kind, Tensor, nn};
+use tch::{Tensor, nn};
 
 use super::dkt::{Dkt, DktNetwork};
-use crate::config::{Count, Fraction, NonNegative};
+use crate::config::{Count, Fraction, NonNegative, Positive};
 use crate::dataset::Sizes;
 use crate::models::footprint::Footprint;
 use crate::models::registry::register;
 use crate::models::search_space::SearchSpace;
 use crate::models::support::sequence::{Candidates, SequenceBatch, SequenceModel, SequenceNetwork};
 use crate::nn::layers::shift_right;
-use crate::nn::{Phase, kernels};
+use crate::nn::{Phase, Train, kernels};
 
 register!("dkt_plus" => DktPlus);
 
@@ -76,6 +76,10 @@ impl SequenceModel for DktPlus {
         Candidates::ShareWindow
     }
 
+    fn train_defaults(&self) -> Train {
+        Train { lr: Positive(6e-3), ..Train::default() }
+    }
+
     fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {
         let &Self { width, dropout, history, .. } = self;
         let dkt = DktNetwork::new(&Dkt { width, dropout, history }, path, sizes);
@@ -95,10 +99,7 @@ impl SequenceNetwork for DktPlusNetwork {
         let next = batch.loss(&dkt.readout.forward_mean(&shift_right(&dropped), batch.members()));
         let current = batch.loss(&dkt.readout.forward_mean(&dropped, batch.members()));
 
-        let concepts = batch.all_members();
-        let order = Tensor::randperm(concepts.size()[0], (Kind::Int64, states.device()));
-        let shuffled = concepts.index_select(0, &order);
-        let sample = shuffled.slice(0, 0, config.sampled_concepts.size(), 1);
+        let sample = batch.sample_members(config.sampled_concepts.0);
         // Without dropout, whose noise would count as change. [batch, time, sample]
         let outputs = dkt.readout.forward_all(&states, &sample).sigmoid();
         let penalties = [config.lambda_w1.0, config.lambda_w2.0];

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tch::{Tensor, nn};
 
-use crate::config::{Count, Fraction};
+use crate::config::{Count, Fraction, Positive};
 use crate::dataset::Sizes;
 use crate::models::footprint::Footprint;
 use crate::models::registry::register;
@@ -13,7 +13,7 @@ use crate::models::support::sequence::{
     Candidates, InteractionEmbedding, SequenceBatch, SequenceModel, SequenceNetwork,
 };
 use crate::nn::layers::{Embedding, dropout, linear};
-use crate::nn::{Phase, kernels};
+use crate::nn::{Phase, Train, kernels};
 
 register!("dkvmn" => Dkvmn);
 
@@ -71,6 +71,10 @@ impl SequenceModel for Dkvmn {
 
     fn candidates(&self) -> Candidates {
         Candidates::ShareWindow
+    }
+
+    fn train_defaults(&self) -> Train {
+        Train { lr: Positive(6e-3), ..Train::default() }
     }
 
     fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use tch::{Kind, Tensor, nn};
 
 use super::akt::MonotonicBlock;
-use crate::config::{Count, Fraction, NonNegative};
+use crate::config::{Count, Fraction, Limit, NonNegative, Positive};
 use crate::dataset::Sizes;
 use crate::models::footprint::Footprint;
 use crate::models::registry::register;
@@ -15,7 +15,7 @@ use crate::models::support::sequence::{
 };
 use crate::nn::kernels::Weighting;
 use crate::nn::layers::{self, Embedding, PredictionHead, TransformerConfig, choice_loss};
-use crate::nn::{Phase, Train};
+use crate::nn::{Phase, Train, random};
 
 register!("dtransformer" => DTransformer);
 
@@ -90,8 +90,9 @@ impl SequenceModel for DTransformer {
         Footprint::new(self.width, 24.0, 100.0, self.history)
     }
 
+    /// The contrastive loss compares the histories of a shard, so a batch is kept whole.
     fn train_defaults(&self) -> Train {
-        Train { overlap: false, ..Train::default() }
+        Train { lr: Positive(4e-3), overlap: false, shard_size: Limit::All, ..Train::default() }
     }
 
     fn check(&self) -> Result<(), (&'static str, String)> {
@@ -131,18 +132,16 @@ impl DTransformerNetwork {
         let answers = self.answer_encoder.forward(&answers, &answers, phase);
         let questions = self.question_encoder.forward(questions, questions, phase);
         let mastery = self.mastery_encoder.forward(&questions, &answers, phase);
-        let state = |skill: &Tensor| {
-            let inputs = [&skill.expand_as(&questions), &questions, &mastery];
-            self.diagnosis.apply(inputs, Weighting::MaxOut, phase)
-        };
-        Tensor::stack(&Vec::from_iter(self.skills.unbind(0).iter().map(state)), 1)
+        let skills = self.skills.unbind(0);
+        let (skills, evidence) = (Vec::from_iter(&skills), [&questions, &mastery]);
+        Tensor::stack(&self.diagnosis.apply_each(&skills, evidence, Weighting::MaxOut, phase), 1)
     }
 
     /// The mean loss of picking, by its states, a history with some neighbours swapped from among
     /// the other such histories and from those with some answers flipped.
     fn contrast(&self, questions: &Tensor, correct: &Tensor) -> Tensor {
         let ((windows, steps), device) = (correct.size2().expect("a matrix"), correct.device());
-        let draw = |shape| Tensor::rand(shape, (Kind::Float, device)).lt(AUGMENTED_SHARE);
+        let draw = |shape: [i64; 2]| random::bernoulli(&shape, AUGMENTED_SHARE, device);
         let is_swapped = draw([1, steps / 2]).repeat_interleave_self_int(2, None, None);
         let order = Tensor::arange(steps, (Kind::Int64, device)).bitwise_xor_tensor(&is_swapped);
         let flipped = correct.bitwise_xor_tensor(&draw([windows, steps]));

@@ -4,6 +4,8 @@
 //! pass. The concepts that a learner has not yet met therefore have the same state, and one slot
 //! holds it for all of them, so the cost does not grow with the number of concepts.
 
+use std::iter::zip;
+
 use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -20,7 +22,8 @@ use crate::models::support::sequence::{
     network_needs,
 };
 use crate::nn::Upload;
-use crate::nn::layers::{Embedding, dropout, linear, shift_right};
+use crate::nn::kernels::{Node, batch_major, time_major, unroll};
+use crate::nn::layers::{Embedding, bias, dropout, linear, shift_right};
 use crate::nn::{Phase, Train};
 
 register!("lpkt" => Lpkt);
@@ -130,10 +133,10 @@ impl SequenceModel for Lpkt {
 /// One step's rows of the paper's Q-matrix, over slots: first the one for the concepts not yet met,
 /// and then one for each concept in the order that its learner met them.
 struct SlotWeights {
-    /// [batch, 1, slots]: each slot's share of the knowledge that the question reads.
-    read: Tensor,
-    /// [batch, slots, 1]: how much of the learning gain each slot gets.
-    write: Tensor,
+    /// [slots, batch]: each slot's share of the knowledge that the question reads.
+    read: Vec<f32>,
+    /// [slots, batch]: how much of the learning gain each slot gets.
+    write: Vec<f32>,
 }
 
 impl LpktNetwork {
@@ -148,9 +151,6 @@ impl LpktNetwork {
         let members = |question: Option<Question<'_>>| {
             question.map_or(Vec::new(), |question| question.members.to_vec())
         };
-        let matrix = |values: Vec<f32>, size: usize| {
-            Tensor::from_slice(&values).view([-1, size as i64]).upload(device)
-        };
         let mut size = 1;
         let mut next_step = || {
             let asked = Vec::from_iter(windows.iter_mut().map(|(steps, slots)| {
@@ -161,17 +161,15 @@ impl LpktNetwork {
                 (Vec::from_iter(members(steps.next().flatten()).into_iter().map(slot)), slots.len())
             }));
             size = 1 + asked.iter().map(|&(_, met)| met).max().unwrap_or(0);
-            let (mut reads, mut writes) = (Vec::new(), Vec::new());
-            for (slots, met) in asked {
-                reads.extend(self.read_weights(&slots, met, size));
-                writes.extend(
-                    (0..size).map(|slot| if slots.contains(&slot) { 1.0 } else { self.gamma }),
-                );
+            let batch_size = asked.len();
+            let (mut read, mut write) =
+                (vec![0.0; size * batch_size], vec![self.gamma; size * batch_size]);
+            for (window, (slots, met)) in asked.into_iter().enumerate() {
+                let column = read[window..].iter_mut().step_by(batch_size);
+                zip(column, self.read_weights(&slots, met, size)).for_each(|(to, from)| *to = from);
+                slots.iter().for_each(|slot| write[slot * batch_size + window] = 1.0);
             }
-            SlotWeights {
-                read: matrix(reads, size).unsqueeze(1),
-                write: matrix(writes, size).unsqueeze(2),
-            }
+            SlotWeights { read, write }
         };
         let answered = Vec::from_iter((0..batch.answered_len()).map(|_| next_step()));
 
@@ -184,7 +182,8 @@ impl LpktNetwork {
                 reads.extend(self.read_weights(&Vec::from_iter(asked), slots.len(), size));
             }
         }
-        let by_window = || matrix(reads, size).view([batch_size, -1, size as i64]);
+        let by_window =
+            || Tensor::from_slice(&reads).view([batch_size, -1, size as i64]).upload(device);
         (answered, batch.has_candidates().then(by_window))
     }
 
@@ -223,33 +222,51 @@ impl SequenceNetwork for LpktNetwork {
         let answers = self.answers.get(&(batch.correct() + 1));
         let learning =
             Tensor::cat(&[&questions, &answer_times, &answers], -1).apply(&self.learning);
-        let [gain_term, interval, dropout_mask] = [
-            &Tensor::cat(&[&shift_right(&learning), &intervals, &learning], -1)
-                .apply(&self.gain_by_learning),
-            &intervals,
-            &dropout(&questions.ones_like(), self.dropout, phase),
-        ]
-        .map(|sequence| sequence.unbind(1));
 
-        // [batch, slots, width]
-        let mut states = self.initial_state.expand_as(&interval[0]).unsqueeze(1);
-        let mut reads = Vec::new();
+        // The terms that do not depend on the state, with the biases.
+        let gain_terms = Tensor::cat(&[&shift_right(&learning), &intervals, &learning], -1)
+            .apply(&self.gain_by_learning)
+            + bias(&self.gain_by_state);
+        let (by_state, by_gain) =
+            (self.gain_by_state.ws.chunk(2, 0), self.forget_by_gain.ws.chunk(2, 1));
+        let forget_terms = intervals.linear(&by_gain[1], self.forget_by_gain.bs.as_ref())
+            + bias(&self.forget_by_state);
+        let (halves, windows) = (gain_terms.chunk(2, -1), questions.size()[0]);
+        let mask = dropout(&questions.ones_like(), self.dropout, phase);
+        let initial = self.initial_state.expand([windows, 1, -1], false);
+
         let (answered, candidates) = self.slot_weights(batch, questions.device());
-        for (step, slots) in answered.iter().enumerate() {
-            let new_slots = slots.read.size()[2] - states.size()[1];
-            if new_slots > 0 {
-                let unmet = states.narrow(1, 0, 1).expand([-1, new_slots, -1], false);
-                states = Tensor::cat(&[states, unmet], 1);
-            }
-            let read = slots.read.bmm(&states).squeeze_dim(1);
-            let halves = (read.apply(&self.gain_by_state) + &gain_term[step]).chunk(2, -1);
-            let gain = halves[0].sigmoid() * (halves[1].tanh() + 1.0) / 2.0;
-            let forget_term =
-                Tensor::cat(&[&gain, &interval[step]], -1).apply(&self.forget_by_gain);
-            let kept = (states.apply(&self.forget_by_state) + forget_term.unsqueeze(1)).sigmoid();
-            states = kept * states + &slots.write * (gain * &dropout_mask[step]).unsqueeze(1);
-            reads.push(read.unsqueeze(1));
-        }
+        // The paper's (tanh(x) + 1) / 2 is sigmoid(2x).
+        let outputs = unroll(
+            [&initial, &halves[0], &(&halves[1] * 2), &forget_terms, &mask]
+                .map(time_major)
+                .each_ref(),
+            [&by_state[0], &(&by_state[1] * 2), &by_gain[0], &self.forget_by_state.ws],
+            |[mut states, terms @ ..], [gate, value, forget_by_gain, forget_by_state]| {
+                // `states` has a block of rows for each slot.
+                let (windows, mut reads) = (states.rows(), Vec::new());
+                let terms = terms.map(|term| term.chunks(windows));
+                for (step, SlotWeights { read, write }) in answered.into_iter().enumerate() {
+                    let [gates, values, forgets, mask] = terms.each_ref().map(|term| term[step]);
+                    while states.rows() < read.len() {
+                        states = Node::concat(&[states, states.first(windows)]);
+                    }
+                    let read = states.sum_blocks(windows, read);
+                    let gain = (read.apply(gate) + gates).sigmoid()
+                        * (read.apply(value) + values).sigmoid();
+                    let forget = gain.apply(forget_by_gain) + forgets;
+                    let kept = (states.apply(forget_by_state))
+                        .add_to_blocks(forget, vec![1.0; write.len()])
+                        .sigmoid();
+                    states = (kept * states).add_to_blocks(gain * mask, write);
+                    reads.push(read);
+                }
+                reads.into_iter().chain([states]).collect()
+            },
+        );
+        let outputs = batch_major(&outputs, windows);
+        let mut reads = vec![outputs.narrow(1, 0, batch.answered_len())];
+        let states = outputs.slice(1, batch.answered_len(), None, 1);
         reads.extend(candidates.map(|weights| weights.bmm(&states)));
         // As in the authors' code, the probability is the mean of `width` outputs.
         let outputs = Tensor::cat(&[questions, Tensor::cat(&reads, 1)], -1).apply(&self.output);

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tch::{Tensor, nn};
 
-use crate::config::{Count, Fraction, NonNegative};
+use crate::config::{Count, Fraction, NonNegative, Positive};
 use crate::dataset::Sizes;
 use crate::models::api::Needs;
 use crate::models::footprint::Footprint;
@@ -17,7 +17,8 @@ use crate::models::support::sequence::{
     network_needs,
 };
 use crate::nn::Upload;
-use crate::nn::layers::{Embedding, PackedChains, dropout, linear, lookup};
+use crate::nn::kernels::unroll;
+use crate::nn::layers::{Embedding, PackedChains, bias, dropout, linear, lookup};
 use crate::nn::{Phase, Train};
 
 register!("rekt" => Rekt);
@@ -98,33 +99,37 @@ impl ForgetResponseUpdate {
         let gaps = Vec::from_iter(previous.iter().enumerate().map(gap));
         let by_gap =
             self.forget_by_gap.get(&Tensor::from_slice(&gaps).view(&shape[..2]).upload(device));
-        let respond =
-            |state: Tensor, term: &Tensor| (state.apply(&self.forget) + term).sigmoid() * state;
 
         // Several candidates may continue one state, so they are in no chain.
         let links =
             previous.iter().enumerate().map(|(step, link)| link.filter(|_| step % time < answered));
         let chains = PackedChains::new(&Vec::from_iter(links), device);
-        let forget_terms = chains.pack(&by_gap);
-        let update_terms = chains.pack(&interactions.apply(&self.update_by_answer));
-        let mut states = vec![self.initial_state.expand_as(&forget_terms[0])];
-        let mut responses = Vec::new();
-        for (forget_term, update_term) in zip(forget_terms, update_terms) {
-            let continued = states[responses.len()].narrow(0, 0, forget_term.size()[0]);
-            let response = respond(continued, &forget_term);
-            states.push((response.apply(&self.update) + update_term).tanh() + &response);
-            responses.push(response);
-        }
+        let forget_terms = by_gap + bias(&self.forget);
+        let update_terms = interactions.apply(&self.update_by_answer) + bias(&self.update);
+        let initial = self.initial_state.expand([chains.group_sizes[0] as i64, -1], false);
+        let outputs = unroll(
+            [&initial, &chains.pack(&forget_terms), &chains.pack(&update_terms)],
+            [&self.forget.ws, &self.update.ws],
+            |[mut state, terms @ ..], [forget, update]| {
+                let [forget_terms, update_terms] = terms.map(|it| it.split(&chains.group_sizes));
+                let mut outputs = Vec::new();
+                for (forget_term, update_term) in zip(forget_terms, update_terms) {
+                    let continued = state.first(forget_term.rows());
+                    let response = (continued.apply(forget) + forget_term).sigmoid() * continued;
+                    state = (response.apply(update) + update_term).tanh() + response;
+                    outputs.push(if batch.has_candidates() { state } else { response });
+                }
+                outputs
+            },
+        );
         if !batch.has_candidates() {
-            return chains.unpack(&responses).view_as(interactions);
+            return chains.unpack(&outputs).view_as(interactions);
         }
-        let states = Tensor::cat(&[&self.initial_state, &chains.unpack(&states[1..])], 0);
+        let states = Tensor::cat(&[&self.initial_state, &chains.unpack(&outputs)], 0);
         let rows =
             Vec::from_iter(previous.iter().map(|link| link.map_or(0, |step| step as i64 + 1)));
-        respond(
-            lookup(&states, &Tensor::from_slice(&rows).view(&shape[..2]).upload(device)),
-            &by_gap,
-        )
+        let state = lookup(&states, &Tensor::from_slice(&rows).view(&shape[..2]).upload(device));
+        (state.matmul(&self.forget.ws.tr()) + forget_terms).sigmoid() * state
     }
 }
 
@@ -162,9 +167,9 @@ impl SequenceModel for Rekt {
         Candidates::ShareWindow
     }
 
-    /// The loss sometimes jumps, and takes a few epochs to recover.
+    /// The states are unbounded, so a long chain of answers can give a huge gradient.
     fn train_defaults(&self) -> Train {
-        Train { patience: Count(4), overlap: false, ..Train::default() }
+        Train { clip: Some(Positive(0.3)), overlap: false, ..Train::default() }
     }
 
     fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tch::{Tensor, nn};
 
-use crate::config::{Count, Fraction};
+use crate::config::{Count, Fraction, Positive};
 use crate::dataset::Sizes;
 use crate::models::api::Needs;
 use crate::models::footprint::Footprint;
@@ -13,10 +13,10 @@ use crate::models::search_space::SearchSpace;
 use crate::models::support::sequence::{
     InteractionEmbedding, SequenceBatch, SequenceModel, SequenceNetwork, network_needs,
 };
-use crate::nn::Phase;
 use crate::nn::layers::{
     self, Embedding, TransformerBlock, TransformerConfig, linear, shift_right,
 };
+use crate::nn::{Phase, Train};
 
 register!("sakt" => Sakt);
 
@@ -77,6 +77,10 @@ impl SequenceModel for Sakt {
 
     fn check(&self) -> Result<(), (&'static str, String)> {
         layers::check_heads(self.width.0, self.heads.0)
+    }
+
+    fn train_defaults(&self) -> Train {
+        Train { lr: Positive(6e-3), ..Train::default() }
     }
 
     fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tch::{Device, Kind, Tensor, nn};
 
-use crate::config::{Count, Fraction, NonNegative};
+use crate::config::{Count, Fraction, NonNegative, Positive};
 use crate::dataset::Sizes;
 use crate::models::footprint::Footprint;
 use crate::models::registry::register;
@@ -81,7 +81,7 @@ impl SequenceModel for SimpleKt {
     }
 
     fn train_defaults(&self) -> Train {
-        Train { overlap: false, ..Train::default() }
+        Train { lr: Positive(4e-3), overlap: false, ..Train::default() }
     }
 
     fn check(&self) -> Result<(), (&'static str, String)> {

@@ -1,7 +1,7 @@
 //! A random forest, grown by XGBoost.
 //!
 //! Squared loss makes each leaf the share of right answers in it, as in scikit-learn. Unlike
-//! there, rows are sampled without replacement and splits are chosen among 256 bins.
+//! there, rows are sampled without replacement and splits are chosen among 64 bins.
 
 use anyhow::Result;
 use cb_runtime::kinds::Exported;

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tch::{Device, Tensor, nn};
 
-use crate::config::{Count, Fraction, NonNegative, Positive};
+use crate::config::{Count, Fraction, NonNegative};
 use crate::dataset::{ABSENT, Prediction, Sizes};
 use crate::models::api::{Fit, FitMethod, Model, Needs, Predictor, Saved, predictor};
 use crate::models::footprint::Footprint;
@@ -22,7 +22,7 @@ use crate::models::support::tabular::{FeatureContext, FeatureSpec, FeatureTable}
 use crate::models::support::warm_start::{NamedParts, warm_start};
 use crate::models::support::weights::Weights;
 use crate::nn::Upload;
-use crate::nn::layers::{self, Bags, Embedding, Readout, linear};
+use crate::nn::layers::{self, Bags, Embedding, IndexedSequence, Readout, linear};
 use crate::nn::{Phase, Train, batching, load_weights};
 
 register!("mlp" => Mlp);
@@ -86,9 +86,12 @@ impl MlpNetwork {
             &[batch_size],
             device,
         );
-        let concept = members.embed(&self.concept);
-        let context = table.tensor(rows).upload(device);
-        let hidden = Tensor::cat(&[concept, context], 1).apply(&self.hidden).relu();
+        // The concept's part of the hidden layer is applied once to each distinct concept.
+        let (inputs, bias) = (table.width() as i64, self.hidden.bs.as_ref());
+        let parts = self.hidden.ws.split_with_sizes([self.hidden.ws.size()[1] - inputs, inputs], 1);
+        let project = |rows: &Tensor| self.concept.get(rows).linear(&parts[0], bias);
+        let of_concept = members.mean(|rows| IndexedSequence::distinct(rows).map(project).gather());
+        let hidden = of_concept.addmm(&table.tensor(rows).upload(device), &parts[1].tr()).relu();
         let hidden = layers::dropout(&hidden, self.dropout, phase);
         let correct = hidden.apply(&self.correct);
         if !split.has_options() {
@@ -119,12 +122,7 @@ impl Model for Mlp {
     }
 
     fn train_defaults(&self) -> Train {
-        Train {
-            batch_size: Count(512),
-            lr: Positive(1e-3),
-            weight_decay: NonNegative(0.3),
-            ..Train::default()
-        }
+        Train { batch_size: Count(1024), weight_decay: NonNegative(0.3), ..Train::default() }
     }
 
     fn footprint(&self) -> Option<Footprint> {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use tch::{Tensor, nn};
 
 use super::tokeniser::{self, PADDING, TokenBatch, Tokeniser};
-use crate::config::{Count, Positive};
+use crate::config::{Count, Limit, Positive};
 use crate::dataset::Prediction;
 use crate::error::require;
 use crate::json;
@@ -57,7 +57,13 @@ pub fn needs() -> Needs {
 }
 
 pub fn train_defaults() -> Train {
-    Train { epochs: Count(10), batch_size: Count(64), lr: Positive(1e-3), ..Train::default() }
+    Train {
+        epochs: Count(10),
+        batch_size: Count(64),
+        shard_size: Limit::AtMost(32),
+        lr: Positive(1e-3),
+        ..Train::default()
+    }
 }
 
 pub fn fit<L: LanguageModel>(model: &L, fit: &Fit) -> Result<()> {

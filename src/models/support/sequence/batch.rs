@@ -16,9 +16,10 @@ use super::candidates::CandidateBatch;
 use super::practice::Practice;
 use crate::dataset::{ABSENT, ByEntity, Column, ConceptId, Question, Split, Vectors};
 use crate::models::support::tabular::FeatureTable;
-use crate::nn::Upload;
 use crate::nn::batching::Window;
 use crate::nn::layers::{self, Bags, Embedding};
+use crate::nn::{Upload, random};
+use crate::rng;
 
 /// The data that one split's batches are built from. A model sets only the fields that it reads.
 pub struct SequenceData<'a> {
@@ -210,12 +211,12 @@ impl<'a> SequenceBatch<'a> {
         })
     }
 
-    /// [concept]: the index of every known concept that is not one of the split's sets.
-    pub fn all_members(&self) -> Tensor {
+    /// The indices of up to `count` random known concepts that are not among the split's sets.
+    pub fn sample_members(&self, count: usize) -> Tensor {
         let Split { sets, known, .. } = self.data.split;
         let ids = (0..known.concepts as u32).filter(|&id| sets.members(ConceptId(id)).is_none());
         let rows = Vec::from_iter(ids.map(|id| Embedding::row(id, known.concepts)));
-        Tensor::from_slice(&rows).upload(self.device)
+        Tensor::from_slice(&random::draw(|rng| rng::sample(rows, count, rng))).upload(self.device)
     }
 
     /// Indices into an [`Embedding`] of [`SequenceData::items`].

@@ -14,7 +14,7 @@ use super::ffi::{
     XGBoosterSlice, XGBoosterUpdateOneIter, XgbHandle, check,
 };
 use super::flatten::flatten;
-use super::matrix::DMatrix;
+use super::matrix::{BINS, DMatrix};
 use crate::dataset::Prediction;
 use crate::models::api::{Fit, Predictor, Saved, predictor};
 use crate::models::parameters::{Parameters, Subject};
@@ -58,6 +58,7 @@ impl Booster {
         fit.monitor.log(format!("XGBoost {}", XGBOOST.id));
         let mut booster = Self::empty(cached)?;
         booster.set("seed", &fit.seed)?;
+        booster.set("max_bin", &BINS)?;
         booster.set("nthread", &fit.settings.threads.0)?;
         parameters.iter().try_for_each(|(name, value)| booster.set(name, *value))?;
         Ok(booster)

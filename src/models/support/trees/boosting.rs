@@ -9,6 +9,9 @@ use crate::models::kept_loss::KeptLoss;
 use crate::models::support::tabular::FeatureSpec;
 use crate::nn::{EarlyStopping, StoppingDecision};
 
+/// The gain in the mean validation loss that `patience` trees must make for boosting to go on.
+const MIN_DELTA: f64 = 5e-5;
+
 /// The settings of a fit. `xgboost`'s keys of the same names describe them.
 pub struct Boosting {
     pub trees: usize,
@@ -49,24 +52,28 @@ impl Boosting {
             ],
         )?;
 
-        let (mut stopping, mut best) = (EarlyStopping::new(self.patience), (1, f64::MAX));
+        let (mut stopping, mut best) =
+            (EarlyStopping::new(self.patience, MIN_DELTA), (1, f64::MAX));
         let most = fit.fixed.trees.unwrap_or(self.trees);
         for trees in 1..=most {
             fit.monitor.progress(trees, most);
             booster.update(trees - 1, &train)?;
             let pairs = booster.probabilities(&val)?.into_iter().zip(&labels);
-            let loss: f64 =
-                pairs.map(|(p, y)| -f64::from(1.0 - (p - y).abs()).max(1e-7).ln()).sum();
-            on_tree(trees, loss / labels.len() as f64);
-            match stopping.update(fit.fixed.trees.map_or(loss, |_| -(trees as f64))) {
-                StoppingDecision::Best => best = (trees, loss),
-                StoppingDecision::Continue => {}
-                StoppingDecision::Stop => break,
+            let losses = pairs.map(|(p, y)| -f64::from(1.0 - (p - y).abs()).max(1e-7).ln());
+            let loss = losses.sum::<f64>() / labels.len() as f64;
+            on_tree(trees, loss);
+            let StoppingDecision { is_best, stop } =
+                stopping.update(fit.fixed.trees.map_or(loss, |_| -(trees as f64)));
+            if is_best {
+                best = (trees, loss);
+            }
+            if stop {
+                break;
             }
         }
         let (trees, loss) = best;
         booster.save(trees, 1, fit)?;
         fit.record.borrow_mut().choices.trees = Some(trees);
-        Ok(KeptLoss { loss: loss / labels.len() as f64, rows: val_rows.to_vec() })
+        Ok(KeptLoss { loss, rows: val_rows.to_vec() })
     }
 }

@@ -15,6 +15,9 @@ use crate::models::support::tabular::FeatureTable;
 /// The logits that the trees are added to.
 const BASE_MARGIN: &CStr = c"base_margin";
 
+/// The number of values that a split chooses among. With 64, a node's histograms fit in the cache.
+pub(super) const BINS: usize = 64;
+
 /// The memory of a fit in bytes: the bin indices by row and by column, and each row's gradients.
 pub fn memory(rows: usize, inputs: usize) -> usize {
     rows * (4 * inputs + 64)
@@ -54,6 +57,7 @@ impl DMatrix {
         rows: &[usize],
         reference: Option<&Self>,
     ) -> Result<Self> {
+        let reference = reference.map_or(ptr::null_mut(), |rows| rows.handle);
         let (mut proxy, mut handle) = (ptr::null_mut(), ptr::null_mut());
         // SAFETY: it only writes the new handle.
         check(unsafe { XGProxyDMatrixCreate(&mut proxy) })?;
@@ -66,10 +70,8 @@ impl DMatrix {
             values: Vec::new(),
             result: Ok(()),
         };
-        let (reference, config) = (
-            reference.map_or(ptr::null_mut(), |rows| rows.handle),
-            cr#"{"missing": NaN, "nthread": 0}"#,
-        );
+        let config =
+            CString::new(format!(r#"{{"missing": NaN, "nthread": 0, "max_bin": {BINS}}}"#))?;
         // SAFETY: the handles are live. The library passes `iterator` back to its two callbacks only,
         // from this thread and before it returns.
         let status = unsafe {

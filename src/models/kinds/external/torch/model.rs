@@ -12,7 +12,7 @@ use super::columns::BatchEncoder;
 use super::harness::Harness;
 use super::network::{TorchNetwork, Training, WEIGHTS_FILE};
 use super::python::{Purpose, Python};
-use crate::config::{Count, Document, Limit};
+use crate::config::{Count, Document, Limit, NonNegative};
 use crate::json;
 use crate::models::api::{Fit, FitMethod, Model, Needs, Predictor, Saved, SmokeTest};
 use crate::models::interpreter::Interpreter;
@@ -184,6 +184,11 @@ impl Model for TorchModel {
             python: true,
             ..FitMethod::Network.into()
         }
+    }
+
+    /// Nothing is known of the scale of a module's loss.
+    fn train_defaults(&self) -> Train {
+        Train { min_delta: NonNegative(0.0), ..Train::default() }
     }
 
     fn check(&self) -> Result<(), (&'static str, String)> {

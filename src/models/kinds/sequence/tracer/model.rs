@@ -11,7 +11,7 @@ use super::export::export;
 use super::inputs::{ITEMS_FILE, TracerEncoders};
 use super::network::{TracerConfig, TracerNetwork};
 use super::trees::{self, BlendedTrees};
-use crate::config::{Count, Fraction, NonNegative, Positive};
+use crate::config::{Count, Fraction, Limit, NonNegative};
 use crate::dataset::{Prediction, Sizes, Split};
 use crate::features::sigmoid;
 use crate::models::api::{Fit, FitMethod, Model, Needs, Predictor, Saved, predictor};
@@ -163,7 +163,7 @@ impl Model for Tracer {
     fn train_defaults(&self) -> Train {
         Train {
             batch_size: Count(16),
-            lr: Positive(3e-3),
+            shard_size: Limit::AtMost(800),
             weight_decay: NonNegative(0.1),
             ..Train::default()
         }
