@@ -21,8 +21,9 @@ pub struct ModelFile {
 }
 
 impl ModelFile {
-    pub fn to_bytes(&self, parameters: &Exported) -> Vec<u8> {
-        Frame::MODEL.seal(&[&encode(self, Vec::new()), parameters.bytes()].concat())
+    pub fn into_bytes(mut self, Exported { variant, bytes }: Exported) -> Vec<u8> {
+        self.kind += variant;
+        Frame::MODEL.seal(&[encode(&self, Vec::new()), bytes].concat())
     }
 }
 

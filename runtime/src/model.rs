@@ -29,7 +29,7 @@ impl Model {
 
     /// Its `model.kind`.
     pub fn kind(&self) -> &str {
-        &self.0.name
+        self.0.name.split('+').next().unwrap_or_default()
     }
 
     /// Whether it was trained on simulated data.

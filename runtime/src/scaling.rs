@@ -49,6 +49,13 @@ pub struct Scaling {
 }
 
 impl Scaling {
+    /// The scaling of the first `inputs` inputs.
+    pub fn truncated(mut self, inputs: usize) -> Self {
+        self.scales.iter_mut().for_each(|scales| scales.truncate(inputs));
+        self.ranges.iter_mut().for_each(|ranges| ranges.0.truncate(inputs));
+        self
+    }
+
     /// Scales a row-major matrix. Standardising gives a missing value the mean.
     pub fn apply(&self, mut values: Vec<f32>) -> Vec<f32> {
         if let Some(scales) = &self.scales {

@@ -16,6 +16,7 @@ macro_rules! embed {
 
 const PROJECT_FILES: &[(&str, &str)] = embed![
     "experiments/benchmark.toml",
+    "experiments/inflated.toml",
     "experiments/paper.toml",
     "experiments/sweep.toml",
     "experiments/tuning.toml",

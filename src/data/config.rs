@@ -69,6 +69,8 @@ pub struct DataConfig {
     /// Train on a seeded sample of this many learners, which contains every smaller sample. The
     /// validation and test rows stay the same.
     pub train_learners: Option<Limit>,
+    /// Which sample `train_learners` takes; 0 unless set.
+    pub draw: Option<u32>,
     /// Merge each row that has the same item as the previous row into it, keeping the first answer.
     /// It follows the evidence unless set.
     pub collapse_repeats: Option<bool>,
@@ -400,6 +402,7 @@ impl DataConfig {
             folds: self.folds.map(|folds| folds.0),
             max_learners: self.max_learners,
             train_learners: self.train_learners.unwrap_or_default(),
+            draw: self.draw.unwrap_or_default(),
             refit: None,
             test_only: false,
         }

@@ -22,6 +22,8 @@ pub struct Choices {
     pub l2: Option<f64>,
     /// The share of the trees in a blend with a network.
     pub blend: Option<f32>,
+    /// The shares of the simple models that are then mixed into that blend.
+    pub simple: Option<[f32; 4]>,
 }
 
 impl FitRecord {

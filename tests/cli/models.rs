@@ -10,8 +10,8 @@ use crate::support::*;
 /// The kinds that do not learn from answers.
 const UNTRAINED_KINDS: [&str; 4] = ["always_correct", "random", "oracle", "species_classifier"];
 const SEQUENCE_KINDS: &str = "dkt dkt_plus dkt_forget dkvmn deep_irt sakt akt atkt kqn simplekt \
-                              sparsekt dimkt lpkt qikt rekt dtransformer";
-const CLASSICAL_KINDS: &str = "bkt elo pfa irt best_lr das3h";
+                              sparsekt dimkt lpkt qikt rekt dtransformer stablekt ukt saint_plus";
+const CLASSICAL_KINDS: &str = "bkt elo pfa irt best_lr das3h fsrs";
 /// Some kinds need items or times. This takes them from the columns `bird` and `step`.
 const ITEMS_AND_TIMES: &str = "--set data.columns.item=bird --set data.columns.time=step";
 

@@ -89,6 +89,7 @@ fn every_network_starts_from_a_saved_one_by_the_names_of_concepts_and_items() {
         "irt",
         "best_lr",
         "das3h",
+        "fsrs",
         "logistic",
         "forest",
         "xgboost",
@@ -98,7 +99,11 @@ fn every_network_starts_from_a_saved_one_by_the_names_of_concepts_and_items() {
     let mut kinds = trained_kinds();
     kinds.retain(|kind| !others.contains(&&**kind) && !kind.starts_with("lm_"));
     let project = Project::with_quiz(&Vec::from_iter(kinds.iter().map(String::as_str)));
-    project.edit("e.toml", "kind = \"tracer\"", "kind = 'tracer'\nset.model.without = ['trees']");
+    project.edit(
+        "e.toml",
+        "kind = \"tracer\"",
+        "kind = 'tracer'\nset.model.without = ['trees', 'simple']",
+    );
     let flags = format!("{ITEMS_AND_TIMES} --set train.lr=0.03 --set train.epochs=5");
     let first =
         project.report("first", project.cb(&format!("run e.toml --out first {flags}")).expect(0));

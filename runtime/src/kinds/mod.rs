@@ -6,6 +6,7 @@ mod classical;
 pub mod das3h;
 pub mod dkt;
 pub mod elo;
+pub mod ensemble;
 pub mod irt;
 pub mod logistic;
 pub mod mlp;

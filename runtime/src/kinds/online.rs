@@ -11,6 +11,9 @@ pub trait OnlineModel: Serialize + DeserializeOwned + Send + Sync + 'static {
     /// What it remembers of one learner, apart from their features.
     type State: Serialize + DeserializeOwned + Send + Sync;
 
+    /// What follows the kind's name in a file, for a kind that has several types of model.
+    const VARIANT: &str = "";
+
     fn start(&self) -> Self::State;
 
     fn predict(&self, state: &Self::State, input: &Input) -> Forecast;
@@ -23,17 +26,14 @@ pub trait OnlineModel: Serialize + DeserializeOwned + Send + Sync + 'static {
     }
 
     fn export(&self) -> Exported {
-        Exported(encode(self, Vec::new()))
+        Exported { variant: Self::VARIANT, bytes: encode(self, Vec::new()) }
     }
 }
 
 /// The parameters of an [`OnlineModel`], as they are stored.
-pub struct Exported(Vec<u8>);
-
-impl Exported {
-    pub(crate) fn bytes(&self) -> &[u8] {
-        &self.0
-    }
+pub struct Exported {
+    pub(crate) variant: &'static str,
+    pub(crate) bytes: Vec<u8>,
 }
 
 pub struct Input<'a> {

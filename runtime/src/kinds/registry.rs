@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::online::{Forecast, Input, OnlineModel};
 use super::sparse::SparseModel;
-use super::{best_lr, bkt, das3h, dkt, elo, irt, logistic, mlp, pfa, tracer, trees};
+use super::{best_lr, bkt, das3h, dkt, elo, ensemble, irt, logistic, mlp, pfa, tracer, trees};
 use crate::error::{Error, Result};
 use crate::frame::{Frame, encode};
 use crate::question::Answer;
@@ -12,7 +12,7 @@ use crate::stored::Stored;
 
 type Decoder = fn(&[u8]) -> Result<Arc<dyn AnyKind>>;
 
-const KINDS: [(&str, Decoder); 12] = [
+const KINDS: [(&str, Decoder); 13] = [
     ("best_lr", decode::<SparseModel<best_lr::PastCounts>>),
     ("bkt", decode::<bkt::Bkt>),
     ("das3h", decode::<SparseModel<das3h::PastTimes>>),
@@ -24,12 +24,13 @@ const KINDS: [(&str, Decoder); 12] = [
     ("mlp", decode::<mlp::Mlp>),
     ("pfa", decode::<pfa::Pfa>),
     ("tracer", decode::<tracer::Tracer>),
+    ("tracer+simple", decode::<ensemble::Ensemble>),
     ("xgboost", decode::<trees::Trees>),
 ];
 
 /// Each `model.kind` that ships.
-pub fn names() -> [&'static str; KINDS.len()] {
-    KINDS.map(|(name, _)| name)
+pub fn names() -> Vec<&'static str> {
+    KINDS.iter().map(|&(name, _)| name).filter(|name| !name.contains('+')).collect()
 }
 
 pub(crate) fn load(kind: &str, parameters: &[u8]) -> Result<Arc<dyn AnyKind>> {

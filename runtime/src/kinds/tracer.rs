@@ -173,21 +173,14 @@ impl Tracer {
         add_scaled(&mut sum, 1.0, &identity);
         Encoded { features, identity, question: map(sum, gelu) }
     }
-}
 
-/// The LSTM's output, or zeros if there is no LSTM.
-fn memory(window: &WindowState, width: usize) -> impl Iterator<Item = f32> {
-    window.lstm.hidden.iter().copied().chain(repeat(0.0)).take(width)
-}
-
-impl OnlineModel for Tracer {
-    type State = Windows<WindowState>;
-
-    fn start(&self) -> Self::State {
-        Windows::new(self.empty_window())
-    }
-
-    fn predict(&self, Windows { current, .. }: &Self::State, input: &Input) -> Forecast {
+    /// `adjust` has the last word on the logit of a correct answer.
+    pub(super) fn predict_with(
+        &self,
+        Windows { current, .. }: &Windows<WindowState>,
+        input: &Input,
+        adjust: impl FnOnce(f32) -> f32,
+    ) -> Forecast {
         let Encoded { features, question, .. } = self.encode(input);
         let past = Vec::from_iter(memory(current, question.len()));
         let mut combined = Vec::with_capacity(self.hidden.weights.row(0).len());
@@ -203,10 +196,28 @@ impl OnlineModel for Tracer {
         if let Some((trees, blend)) = &self.trees {
             logit = blend.logit(logit, trees.p_correct(input.features));
         }
+        let logit = adjust(logit);
         let Some((if_wrong, _)) = distractors else { return Forecast::binary(sigmoid(logit)) };
         let mut p_options = map(if_wrong, |p| p * sigmoid(-logit));
         p_options.insert(input.question.key.min(p_options.len()), sigmoid(logit));
         Forecast::choice(&input.question, p_options)
+    }
+}
+
+/// The LSTM's output, or zeros if there is no LSTM.
+fn memory(window: &WindowState, width: usize) -> impl Iterator<Item = f32> {
+    window.lstm.hidden.iter().copied().chain(repeat(0.0)).take(width)
+}
+
+impl OnlineModel for Tracer {
+    type State = Windows<WindowState>;
+
+    fn start(&self) -> Self::State {
+        Windows::new(self.empty_window())
+    }
+
+    fn predict(&self, windows: &Self::State, input: &Input) -> Forecast {
+        self.predict_with(windows, input, |logit| logit)
     }
 
     fn observe(&self, windows: &mut Self::State, input: &Input, answer: Answer) {

@@ -226,6 +226,7 @@ pub fn sample_train_learners(
     histories: &[LearnerRows],
     splits: &[SplitName],
     limit: Limit,
+    draw: u32,
 ) -> HashSet<u32> {
     let mut learners: Vec<u32> = (histories.iter())
         .filter(|history| history.rows.iter().any(|&row| splits[row as usize] == SplitName::Train))
@@ -239,8 +240,9 @@ pub fn sample_train_learners(
                 format!("data.train_learners is {limit}, but there are only {{}} to train on");
             table.warnings.count(learners.len(), &text);
         }
-        let name = |learner: u32| table.learners.name(learner);
-        learners.sort_by_cached_key(|&learner| stable_hash("train_learners", name(learner)));
+        let prefix = if draw == 0 { String::new() } else { format!("{draw}:") };
+        let name = |learner: u32| format!("{prefix}{}", table.learners.name(learner));
+        learners.sort_by_cached_key(|&learner| stable_hash("train_learners", &name(learner)));
         learners.truncate(limit);
     }
     learners.into_iter().collect()

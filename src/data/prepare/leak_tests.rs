@@ -103,6 +103,7 @@ fn leaks(rows: &[Row], column: &[String], columns: Value) -> Result<Vec<LeakKind
         folds: None,
         max_learners: Default::default(),
         train_learners: Default::default(),
+        draw: 0,
         rotate: false,
         refit: None,
         test_only: false,

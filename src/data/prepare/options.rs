@@ -26,6 +26,7 @@ pub struct PrepareOptions {
     pub folds: Option<usize>,
     pub max_learners: Limit,
     pub train_learners: Limit,
+    pub draw: u32,
     pub refit: Option<Refit>,
     /// Put every row in the test split, and look for no leak, as `cb predict` does.
     pub test_only: bool,

@@ -88,6 +88,7 @@ pub fn prepare(source: &SourceFiles, options: &PrepareOptions, out: &Path) -> Re
         &histories,
         &assignment.rows_for(SplitName::Train),
         options.train_learners,
+        options.draw,
     );
     let taxonomy = source.taxonomy.map(Taxonomy::read).transpose()?;
     if let Some(taxonomy) = &taxonomy {

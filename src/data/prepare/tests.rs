@@ -51,6 +51,7 @@ fn read_back(format: Format, content: &[u8]) -> Result<Vec<Vec<TestAnswer>>> {
         fold: None,
         folds: None,
         train_learners: Default::default(),
+        draw: 0,
         max_learners,
         rotate: false,
         refit: None,

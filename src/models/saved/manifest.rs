@@ -51,6 +51,6 @@ pub struct Training {
 impl Training {
     /// Whether the setting with this dotted key is about training alone.
     pub fn covers(key: &str) -> bool {
-        key.starts_with("train.") || ["seeds", "data.train_learners"].contains(&key)
+        key.starts_with("train.") || ["seeds", "data.train_learners", "data.draw"].contains(&key)
     }
 }

@@ -5,6 +5,7 @@
 //! - Kind format 2 of `logistic`, `mlp`, `species_classifier` and `tracer` added the ranges that
 //!   inputs are clipped to.
 //! - Kind format 2 of `xgboost` added the input that its trees correct.
+//! - Kind format 4 of `tracer` added the simple models.
 
 use std::collections::BTreeMap;
 use std::fs;

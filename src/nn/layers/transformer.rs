@@ -72,21 +72,32 @@ impl TransformerBlock {
         attend: impl Fn(&Tensor, &Tensor, &Tensor) -> Tensor,
         phase: Phase,
     ) -> Vec<Tensor> {
-        let project = |input: &Tensor, layer| {
-            split_heads(&input.apply(layer).expand_as(key), self.config.heads)
-        };
-        let (keys, values) = (project(key, &self.key), project(value, &self.value));
+        let (keys, values) = (self.keys(key), self.values(value));
         let output = |&query: &&Tensor| {
             let projected = match &self.query {
                 None if std::ptr::eq(query, key) => keys.shallow_clone(),
-                layer => project(query, layer.as_ref().unwrap_or(&self.key)),
+                layer => {
+                    let projected = query.apply(layer.as_ref().unwrap_or(&self.key));
+                    split_heads(&projected.expand_as(key), self.config.heads)
+                }
             };
             self.add_attended(query, &attend(&projected, &keys, &values), phase)
         };
         queries.iter().map(output).collect()
     }
 
-    fn add_attended(&self, query: &Tensor, attended: &Tensor, phase: Phase) -> Tensor {
+    /// The keys of `input`, split into heads.
+    pub fn keys(&self, input: &Tensor) -> Tensor {
+        split_heads(&input.apply(&self.key), self.config.heads)
+    }
+
+    /// Its values, likewise.
+    pub fn values(&self, input: &Tensor) -> Tensor {
+        split_heads(&input.apply(&self.value), self.config.heads)
+    }
+
+    /// What follows the attention: `query` is its input, and `attended` its heads' outputs.
+    pub fn add_attended(&self, query: &Tensor, attended: &Tensor, phase: Phase) -> Tensor {
         let with_dropout = |input: Tensor| dropout(&input, self.config.dropout, phase);
         let state =
             (query + with_dropout(merge_heads(attended).apply(&self.output))).apply(&self.norm);

@@ -19,9 +19,9 @@ register!("best_lr" => BestLr);
 /// A logistic regression on the item, its concepts, and the learner's successes and failures.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-struct BestLr {
+pub struct BestLr {
     /// The penalty on the squared weights of concepts and items: scikit-learn's `1 / C`.
-    l2: Positive,
+    pub l2: Positive,
 }
 
 impl Default for BestLr {

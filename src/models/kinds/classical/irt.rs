@@ -5,7 +5,7 @@
 //! the training learners' abilities, and then frozen.
 
 use anyhow::Result;
-use cb_runtime::kinds::{Exported, OnlineModel, irt};
+use cb_runtime::kinds::{ByConcept, Exported, OnlineModel, irt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -26,7 +26,7 @@ const ITEMS_FILE: &str = "items";
 /// The Rasch model: the logit of a right answer is the learner's ability minus a difficulty.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-struct Irt {
+pub struct Irt {
     /// The standard deviation of the normal prior on abilities.
     ability_std: Positive,
     /// The penalty on the squared difficulties of concepts and items: scikit-learn's `1 / C`.
@@ -40,6 +40,34 @@ impl Default for Irt {
 }
 
 impl Irt {
+    pub fn train(&self, fit: &Fit) -> irt::Irt {
+        // The columns are the intercept, the concepts, the items and the learners.
+        let split = &fit.train().split;
+        let first_item = 1 + split.known.concepts;
+        let first_learner = first_item + split.known.items;
+        let (mut inputs, mut labels) = (SparseMatrix::default(), Vec::new());
+        for row in fit.sample(fit.train()) {
+            let question = split.question(row);
+            let share = 1.0 / question.members.len() as f32;
+            let members = question.members.iter().map(|member| (1 + member.0 as usize, share));
+            let item = question.item.map(|item| first_item + item.0 as usize);
+            let indicators = [0, first_learner + split.learner_of(row)].into_iter().chain(item);
+            inputs.push(members.chain(indicators.map(|column| (column, 1.0))));
+            labels.push(split.answer(row).correct);
+        }
+        let mut penalties = vec![0.01];
+        penalties.resize(first_learner, self.l2.0);
+        penalties.resize(first_learner + split.learners.len(), self.ability_std.0.powi(-2));
+        let weights = sparse::solve(&inputs, &labels, &penalties, |line| fit.monitor.log(line));
+
+        let known = weights[1..first_item].iter().map(|concept| weights[0] + concept).collect();
+        irt::Irt {
+            ability_std: self.ability_std.0,
+            concepts: ByConcept { known, unseen: weights[0] },
+            items: weights[first_item..first_learner].to_vec(),
+        }
+    }
+
     fn open(&self, saved: &Saved) -> Result<irt::Irt> {
         Ok(irt::Irt {
             ability_std: self.ability_std.0,
@@ -63,28 +91,9 @@ impl Model for Irt {
     }
 
     fn fit(&self, fit: &Fit) -> Result<()> {
-        // The columns are the intercept, the concepts, the items and the learners.
-        let split = &fit.train().split;
-        let first_item = 1 + split.known.concepts;
-        let first_learner = first_item + split.known.items;
-        let (mut inputs, mut labels) = (SparseMatrix::default(), Vec::new());
-        for row in fit.sample(fit.train()) {
-            let question = split.question(row);
-            let share = 1.0 / question.members.len() as f32;
-            let members = question.members.iter().map(|member| (1 + member.0 as usize, share));
-            let item = question.item.map(|item| first_item + item.0 as usize);
-            let indicators = [0, first_learner + split.learner_of(row)].into_iter().chain(item);
-            inputs.push(members.chain(indicators.map(|column| (column, 1.0))));
-            labels.push(split.answer(row).correct);
-        }
-        let mut penalties = vec![0.01];
-        penalties.resize(first_learner, self.l2.0);
-        penalties.resize(first_learner + split.learners.len(), self.ability_std.0.powi(-2));
-        let weights = sparse::solve(&inputs, &labels, &penalties, |line| fit.monitor.log(line));
-
-        Column::save(&weights[first_item..first_learner], &fit.folder.join(ITEMS_FILE))?;
-        let concepts = weights[1..first_item].iter().map(|concept| weights[0] + concept);
-        ConceptParameters::save(concepts, weights[0], fit.folder)
+        let irt::Irt { concepts, items, .. } = self.train(fit);
+        Column::save(&items, &fit.folder.join(ITEMS_FILE))?;
+        ConceptParameters::save(concepts.known.into_iter(), concepts.unseen, fit.folder)
     }
 
     fn load(&self, saved: &Saved) -> Result<Box<dyn Predictor + '_>> {

@@ -1,8 +1,9 @@
 //! Classical knowledge tracing: a few parameters for each concept or item.
 
-mod best_lr;
+pub mod best_lr;
 mod bkt;
 mod das3h;
-mod elo;
-mod irt;
+pub mod elo;
+mod fsrs;
+pub mod irt;
 mod pfa;

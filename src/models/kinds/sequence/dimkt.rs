@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tch::{Kind, Tensor, nn};
 
-use crate::config::{Count, Fraction, NonNegative};
+use crate::config::{Count, Fraction, NonNegative, Positive};
 use crate::dataset::Sizes;
 use crate::models::api::Needs;
 use crate::models::footprint::Footprint;
@@ -90,7 +90,7 @@ impl SequenceModel for Dimkt {
     }
 
     fn train_defaults(&self) -> Train {
-        Train { overlap: false, ..Train::default() }
+        Train { lr: Positive(6e-3), overlap: false, ..Train::default() }
     }
 
     fn needs(&self) -> Needs {

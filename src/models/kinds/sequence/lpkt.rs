@@ -11,14 +11,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tch::{Device, Tensor, nn};
 
-use crate::config::{Count, Fraction, NonNegative};
+use crate::config::{Count, Fraction, NonNegative, Positive};
 use crate::dataset::{Question, Sizes, Split};
 use crate::models::api::Needs;
 use crate::models::footprint::Footprint;
 use crate::models::registry::register;
 use crate::models::search_space::SearchSpace;
 use crate::models::support::sequence::{
-    Candidates, ItemEmbedding, SequenceBatch, SequenceModel, SequenceNetwork, log2_bins,
+    Candidates, ItemEmbedding, SequenceBatch, SequenceModel, SequenceNetwork, TimeEmbeddings,
     network_needs,
 };
 use crate::nn::Upload;
@@ -27,8 +27,6 @@ use crate::nn::layers::{Embedding, bias, dropout, linear, shift_right};
 use crate::nn::{Phase, Train};
 
 register!("lpkt" => Lpkt);
-
-const TIME_BINS: i64 = 24;
 
 /// A state for each concept, which every answer raises by a learning gain and lowers by forgetting.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -62,8 +60,7 @@ struct LpktNetwork {
     items: ItemEmbedding,
     concepts: Embedding,
     answers: Embedding,
-    answer_times: Embedding,
-    intervals: Embedding,
+    times: TimeEmbeddings,
     learning: nn::Linear,
     initial_state: Tensor,
     /// The terms of the learning gain and its gate.
@@ -96,7 +93,7 @@ impl SequenceModel for Lpkt {
     }
 
     fn train_defaults(&self) -> Train {
-        Train { overlap: false, ..Train::default() }
+        Train { lr: Positive(1e-2), overlap: false, ..Train::default() }
     }
 
     fn needs(&self) -> Needs {
@@ -104,8 +101,7 @@ impl SequenceModel for Lpkt {
     }
 
     fn optional_columns<'a>(&self, split: &'a Split) -> Vec<&'a str> {
-        let time = (!split.columns.time.is_empty()).then_some("time");
-        time.into_iter().chain(split.layout.after.first().map(String::as_str)).collect()
+        TimeEmbeddings::columns(split)
     }
 
     fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {
@@ -114,8 +110,7 @@ impl SequenceModel for Lpkt {
             items: ItemEmbedding::new(path / "items", sizes.items, width, self.item_l2.0),
             concepts: Embedding::new(path / "concepts", sizes.concepts, width, 0.3),
             answers: Embedding::new(path / "answers", 2, width, 1.0),
-            answer_times: Embedding::new(path / "answer_times", TIME_BINS as usize, width, 0.0),
-            intervals: Embedding::new(path / "intervals", TIME_BINS as usize, width, 0.0),
+            times: TimeEmbeddings::new(path, width),
             learning: linear(path / "learning", 3 * width, width),
             initial_state: path.zeros("initial_state", &[width]),
             gain_by_learning: linear(path / "gain_by_learning", 3 * width, 2 * width),
@@ -212,13 +207,7 @@ impl SequenceNetwork for LpktNetwork {
 
     fn logits(&self, batch: &SequenceBatch, phase: Phase) -> Tensor {
         let questions = self.items.forward(batch) + batch.members().embed(&self.concepts);
-        let embed_time = |time: Option<Tensor>, embedding: &Embedding| match time {
-            Some(time) => embedding.get(&(log2_bins(&time, TIME_BINS) + 1)),
-            None => questions.zeros_like(),
-        };
-        let first = |columns: Tensor| columns.select(-1, 0);
-        let answer_times = embed_time(batch.after().map(first), &self.answer_times);
-        let intervals = embed_time(batch.time().map(first), &self.intervals);
+        let [answer_times, intervals] = self.times.forward(batch, &questions);
         let answers = self.answers.get(&(batch.correct() + 1));
         let learning =
             Tensor::cat(&[&questions, &answer_times, &answers], -1).apply(&self.learning);

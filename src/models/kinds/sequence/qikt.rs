@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tch::{Tensor, nn};
 
-use crate::config::{Count, Fraction, NonNegative};
+use crate::config::{Count, Fraction, NonNegative, Positive};
 use crate::dataset::Sizes;
 use crate::models::api::Needs;
 use crate::models::footprint::Footprint;
@@ -101,7 +101,7 @@ impl SequenceModel for Qikt {
     }
 
     fn train_defaults(&self) -> Train {
-        Train { overlap: false, ..Train::default() }
+        Train { lr: Positive(6e-3), overlap: false, ..Train::default() }
     }
 
     fn needs(&self) -> Needs {

@@ -54,14 +54,36 @@ impl Default for SimpleKt {
     }
 }
 
+/// Causal attention, which is all that sets simpleKT's variants apart.
+pub trait Attention {
+    /// The inputs and the output are [batch, heads, time, size].
+    fn attend(&self, query: &Tensor, key: &Tensor, value: &Tensor) -> Tensor;
+
+    /// Whether it knows the order of the steps only from their embeddings.
+    fn needs_positions(&self) -> bool {
+        true
+    }
+}
+
+impl Attention for Weighting {
+    fn attend(&self, query: &Tensor, key: &Tensor, value: &Tensor) -> Tensor {
+        kernels::attend(
+            query,
+            key,
+            value,
+            AttentionOptions { weighting: *self, ..Default::default() },
+        )
+    }
+}
+
 pub struct SimpleKtNetwork {
     concepts: Embedding,
     answers: Embedding,
     rasch: Option<RaschEmbedding>,
-    /// [history, width]
-    positions: Tensor,
+    /// [history, width], if the attention needs them.
+    positions: Option<Tensor>,
     blocks: Vec<TransformerBlock>,
-    weighting: Weighting,
+    attention: Box<dyn Attention>,
     head: PredictionHead,
 }
 
@@ -94,7 +116,12 @@ impl SequenceModel for SimpleKt {
 }
 
 impl SimpleKtNetwork {
-    pub fn new(model: &SimpleKt, weighting: Weighting, path: &nn::Path, sizes: Sizes) -> Self {
+    pub fn new(
+        model: &SimpleKt,
+        attention: impl Attention + 'static,
+        path: &nn::Path,
+        sizes: Sizes,
+    ) -> Self {
         let (width, heads, dropout) = (model.width.size(), model.heads.size(), model.dropout.0);
         let config = TransformerConfig { width, heads, dropout, tied: true, feed_forward: true };
         Self {
@@ -107,18 +134,19 @@ impl SimpleKtNetwork {
                 width,
                 model.item_l2.0,
             ),
-            positions: sinusoids(model.history.size(), width, path.device()),
+            positions: (attention.needs_positions())
+                .then(|| sinusoids(model.history.size(), width, path.device())),
             blocks: (0..model.layers.0)
                 .map(|index| TransformerBlock::new(path / "blocks" / index, config))
                 .collect(),
-            weighting,
+            attention: Box::new(attention),
             head: PredictionHead::new(path / "head", width, dropout),
         }
     }
 }
 
 /// [time, width]: the position encoding of Vaswani et al.
-fn sinusoids(time: i64, width: i64, device: Device) -> Tensor {
+pub fn sinusoids(time: i64, width: i64, device: Device) -> Tensor {
     let range = |end: i64| Tensor::arange(end, (Kind::Float, device));
     let frequencies = (range((width + 1) / 2) * (-2.0 * 1e4_f64.ln() / width as f64)).exp();
     let angles = range(time).outer(&frequencies);
@@ -131,24 +159,26 @@ impl SequenceNetwork for SimpleKtNetwork {
     }
 
     fn logits(&self, batch: &SequenceBatch, phase: Phase) -> Tensor {
-        let positions = self.positions.narrow(0, 0, batch.seq_len());
+        let with_positions = |steps: Tensor| match &self.positions {
+            Some(positions) => steps + positions.narrow(0, 0, batch.seq_len()),
+            None => steps,
+        };
         let concept = batch.members().embed(&self.concepts);
         let interactions =
-            shift_right(&(&concept + self.answers.get(&(batch.correct() + 1)) + &positions));
+            shift_right(&with_positions(&concept + self.answers.get(&(batch.correct() + 1))));
         let question = match &self.rasch {
             Some(rasch) => concept + rasch.shift(batch),
             None => concept,
         };
-        let options = AttentionOptions { weighting: self.weighting, ..Default::default() };
         // Keys and values are shifted by one step, so a question sees earlier ones only.
         let attend = |state: Tensor, block: &TransformerBlock| {
             block.apply(
                 [&state, &shift_right(&state), &interactions],
-                |query, key, value| kernels::attend(query, key, value, options),
+                |query, key, value| self.attention.attend(query, key, value),
                 phase,
             )
         };
-        let knowledge = self.blocks.iter().fold(&question + positions, attend);
+        let knowledge = self.blocks.iter().fold(with_positions(question.shallow_clone()), attend);
         self.head.logits(&knowledge, &question, phase)
     }
 }

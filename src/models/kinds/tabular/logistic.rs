@@ -29,7 +29,7 @@ const MIN_GAIN: f64 = 1e-5;
 /// L2-regularised logistic regression on standardised features.
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-struct Logistic {
+pub struct Logistic {
     /// Which features to read.
     context: FeatureContext,
     /// The penalty on the squared weights: scikit-learn's `1 / C`. Unless set, it is chosen on the
@@ -119,6 +119,23 @@ impl Problem<'_> {
     }
 }
 
+impl Logistic {
+    /// The weights of standardised inputs, and then the intercept.
+    pub fn train(&self, fit: &Fit, spec: &FeatureSpec) -> Result<Vec<f64>> {
+        let (table, rows) = (spec.table(fit.train())?, fit.sample(fit.train()));
+        let zeros = Tensor::from_slice(&vec![0.0; spec.width() + 1]);
+        let mut problem = Problem { table, rows, prior: zeros, monitor: fit.monitor };
+        let weights = match self.l2 {
+            Some(Positive(l2)) => problem.solve(l2, &problem.prior)?,
+            None => {
+                problem.prior = prior_weights(spec);
+                problem.solve_with_best_penalty(fit, &spec.table(fit.val())?)?
+            }
+        };
+        Ok(weights.try_into()?)
+    }
+}
+
 impl Model for Logistic {
     fn search_space(&self) -> SearchSpace {
         SearchSpace::default().log("model.l2", 0.1..=1e5)
@@ -135,18 +152,9 @@ impl Model for Logistic {
     fn fit(&self, fit: &Fit) -> Result<()> {
         fit.settings.runtime().start();
         let spec = FeatureSpec::standardised(&self.context, fit)?;
-        let (table, rows) = (spec.table(fit.train())?, fit.sample(fit.train()));
-        let zeros = Tensor::from_slice(&vec![0.0; spec.width() + 1]);
-        let mut problem = Problem { table, rows, prior: zeros, monitor: fit.monitor };
-        let weights = match self.l2 {
-            Some(Positive(l2)) => problem.solve(l2, &problem.prior)?,
-            None => {
-                problem.prior = prior_weights(&spec);
-                problem.solve_with_best_penalty(fit, &spec.table(fit.val())?)?
-            }
-        };
-        fit.record.borrow_mut().add_parameters(weights.numel());
-        Column::<f64>::save(&Vec::try_from(weights)?, &fit.folder.join(WEIGHTS_FILE))
+        let weights = self.train(fit, &spec)?;
+        fit.record.borrow_mut().add_parameters(weights.len());
+        Column::save(&weights, &fit.folder.join(WEIGHTS_FILE))
     }
 
     fn load(&self, saved: &Saved) -> Result<Box<dyn Predictor + '_>> {

@@ -8,7 +8,7 @@ use tch::{Kind, Tensor, nn};
 
 use super::batch::SequenceBatch;
 use super::items::ItemEmbedding;
-use crate::dataset::Sizes;
+use crate::dataset::{Sizes, Split};
 use crate::nn::layers::{Embedding, IndexedSequence};
 
 /// Embeds a (concept, answer) pair as a vector for the pair plus a vector for the answer. An
@@ -43,6 +43,35 @@ pub fn log2_bins(values: &Tensor, bins: i64) -> Tensor {
     // The offset keeps a power of two from being rounded into the bin below.
     let log2 = values.nan_to_num(0.0, None, None).relu().log1p() / LN_2 + 1e-4;
     log2.clamp(0, bins - 1).to_kind(Kind::Int64)
+}
+
+/// Embeds how long each answer took, which is the first `after` column, and the pause before it.
+pub struct TimeEmbeddings([Embedding; 2]);
+
+impl TimeEmbeddings {
+    const BINS: usize = 24;
+
+    pub fn new(path: &nn::Path, width: i64) -> Self {
+        Self(
+            ["answer_times", "intervals"]
+                .map(|name| Embedding::new(path / name, Self::BINS, width, 0.0)),
+        )
+    }
+
+    /// The columns of `split` that they read.
+    pub fn columns(split: &Split) -> Vec<&str> {
+        let time = (!split.columns.time.is_empty()).then_some("time");
+        time.into_iter().chain(split.layout.after.first().map(String::as_str)).collect()
+    }
+
+    /// Both, in the shape of `like`. One whose column the data lacks is zero.
+    pub fn forward(&self, batch: &SequenceBatch, like: &Tensor) -> [Tensor; 2] {
+        let embed = |columns: Option<Tensor>, embedding: &Embedding| match columns {
+            Some(all) => embedding.get(&(log2_bins(&all.select(-1, 0), Self::BINS as i64) + 1)),
+            None => like.zeros_like(),
+        };
+        [embed(batch.after(), &self.0[0]), embed(batch.time(), &self.0[1])]
+    }
 }
 
 /// What an item's difficulty is in a Rasch embedding.

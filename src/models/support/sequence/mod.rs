@@ -11,7 +11,7 @@ mod windows;
 
 pub use batch::{SequenceBatch, SequenceData, taxon_count};
 pub use candidates::Candidates;
-pub use embeddings::{Difficulty, InteractionEmbedding, RaschEmbedding, log2_bins};
+pub use embeddings::{Difficulty, InteractionEmbedding, RaschEmbedding, TimeEmbeddings, log2_bins};
 pub use items::{ItemEmbedding, ItemPenalty, frequent_items, repeated_items};
 pub use model::{SequenceModel, SequenceNetwork, network_needs};
 pub use option_features::option_features;

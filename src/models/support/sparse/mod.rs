@@ -5,5 +5,5 @@ mod model;
 mod solver;
 
 pub use matrix::SparseMatrix;
-pub use model::{fit, memory, open, parameters};
+pub use model::{fit, memory, open, parameters, train};
 pub use solver::solve;

@@ -21,8 +21,13 @@ pub fn memory<E: HistoryEncoder>(rows: usize) -> usize {
     rows * (8 * (E::GLOBAL_INPUTS.len() + 2 * E::CONCEPT_INPUTS.len()) + 56)
 }
 
-/// `l2` is the penalty on the squared weights of the concepts and items.
+/// Trains the model, and saves it.
 pub fn fit<E: HistoryEncoder>(fit: &Fit, l2: f64) -> Result<()> {
+    Column::save(&train::<E>(fit, l2).weights, &fit.folder.join(WEIGHTS_FILE))
+}
+
+/// `l2` is the penalty on the squared weights of the concepts and items.
+pub fn train<E: HistoryEncoder>(fit: &Fit, l2: f64) -> SparseModel<E> {
     let (split, mut sample) = (&fit.train().split, fit.sample(fit.train()).into_iter().peekable());
     let (mut matrix, mut labels) = (SparseMatrix::default(), Vec::new());
     let mut layout = SparseRow::new::<E>(split.known.concepts, split.known.items);
@@ -38,10 +43,9 @@ pub fn fit<E: HistoryEncoder>(fit: &Fit, l2: f64) -> Result<()> {
     }
     let mut penalties = vec![SHARED_L2; layout.first_of_concept(0)];
     penalties.resize(layout.first_item() + split.known.items, l2);
-    Column::save(
-        &solve(&matrix, &labels, &penalties, |line| fit.monitor.log(line)),
-        &fit.folder.join(WEIGHTS_FILE),
-    )
+    let weights = solve(&matrix, &labels, &penalties, |line| fit.monitor.log(line));
+    let Sizes { concepts, items, .. } = split.known;
+    SparseModel { weights, concepts, items, encoder: PhantomData }
 }
 
 pub fn open<E: HistoryEncoder>(saved: &Saved) -> Result<SparseModel<E>> {

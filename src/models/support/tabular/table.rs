@@ -86,14 +86,15 @@ impl FeatureSpec {
         Ok(spec)
     }
 
-    /// The same features, unscaled and without the image's.
+    /// The same features, without the image's.
+    pub fn without_images(&self) -> Self {
+        let scaling = self.scaling.clone().truncated(self.features.len());
+        Self { features: self.features.clone(), image_width: None, scaling, offset: None }
+    }
+
+    /// Those, unscaled.
     pub fn raw_without_images(&self) -> Self {
-        Self {
-            features: self.features.clone(),
-            image_width: None,
-            scaling: Scaling::default(),
-            offset: None,
-        }
+        Self { scaling: Scaling::default(), ..self.without_images() }
     }
 
     pub fn load(folder: &Path) -> Result<Self> {

@@ -63,7 +63,7 @@ impl Shipment {
         let parameters = with_saved(saved, |kind, saved| kind.export(saved))?;
         let simulated = saved.manifest.simulated;
         let bytes =
-            ModelFile { kind: kind.clone(), simulated, schema, featurizer }.to_bytes(&parameters);
+            ModelFile { kind: kind.clone(), simulated, schema, featurizer }.into_bytes(parameters);
         require!(
             bytes.len() <= Stored::Model.max_bytes(),
             "{}, which is the most that the runtime reads",

@@ -30,6 +30,8 @@ pub enum TracerComponent {
     Trees,
     /// The texts or vectors of items and concepts.
     Text,
+    /// `elo`, `irt`, `best_lr` and `logistic`, which get a share where they help.
+    Simple,
 }
 
 /// The components that a model has.
@@ -41,6 +43,12 @@ pub struct Components {
 impl Components {
     pub fn has(&self, component: TracerComponent) -> bool {
         !self.without.contains(&component)
+    }
+
+    /// They read what three other components do, and go with any of them.
+    pub fn has_simple_models(&self) -> bool {
+        use TracerComponent::{Items, Population, Record, Simple};
+        [Simple, Record, Population, Items].into_iter().all(|component| self.has(component))
     }
 
     pub fn reads_feature(&self, FeatureKind { group, topic }: FeatureKind) -> bool {

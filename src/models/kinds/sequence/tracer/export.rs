@@ -1,12 +1,14 @@
 //! Gives a saved `tracer` to the runtime.
 
 use anyhow::Result;
+use cb_runtime::kinds::ensemble::Ensemble;
 use cb_runtime::kinds::tracer::{DistractorHead, KeyedStates, Tracer};
 use cb_runtime::kinds::{Exported, OnlineModel};
 
 use super::components::Components;
 use super::components::TracerComponent::{Memory, States, Trees};
 use super::inputs::{TracerEncoders, option_ranges};
+use super::simple;
 use super::trees::BlendedTrees;
 use crate::models::api::Saved;
 use crate::models::support::weights::Weights;
@@ -30,7 +32,7 @@ pub fn export(components: Components, history: usize, saved: &Saved) -> Result<E
             pooled: weights.linear("pooled")?,
         })
     };
-    let model = Tracer {
+    let tracer = Tracer {
         history,
         scaling: spec.scaling.clone(),
         features: weights.linear("features")?,
@@ -45,5 +47,8 @@ pub fn export(components: Components, history: usize, saved: &Saved) -> Result<E
         distractors: spec.is_multiple_choice().then(distractors).transpose()?,
         trees: components.has(Trees).then(trees).transpose()?,
     };
-    Ok(model.export())
+    Ok(match simple::open(saved.folder)? {
+        Some(simple) => Ensemble { tracer, simple }.export(),
+        None => tracer.export(),
+    })
 }

@@ -6,10 +6,12 @@
 //! features, and the pooled scores also feed the prediction of correctness. Boosted trees on the same
 //! features make other errors than the network, so the two are blended.
 
+mod blend;
 mod components;
 mod export;
 mod inputs;
 mod model;
 mod network;
+mod simple;
 mod states;
 mod trees;

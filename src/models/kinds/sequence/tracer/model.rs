@@ -11,6 +11,7 @@ use super::export::export;
 use super::inputs::{ITEMS_FILE, TracerEncoders};
 use super::network::{TracerConfig, TracerNetwork};
 use super::trees::{self, BlendedTrees};
+use super::{blend, simple};
 use crate::config::{Count, Fraction, Limit, NonNegative};
 use crate::dataset::{Prediction, Sizes, Split};
 use crate::features::sigmoid;
@@ -40,7 +41,7 @@ struct Tracer {
     /// The window length of the recurrent states, in answers. Count features cover the whole history.
     history: Count,
     /// What to leave out: `record`, `confusions`, `population`, `taxonomy`, `memory`, `photo`,
-    /// `items`, `forgetting`, `states`, `trees` or `text`.
+    /// `items`, `forgetting`, `states`, `trees`, `text` or `simple`.
     without: Vec<TracerComponent>,
 }
 
@@ -65,20 +66,27 @@ impl Tracer {
         self.components().has(component)
     }
 
-    fn load_with<'a>(&'a self, trees: bool, saved: &'a Saved) -> Result<Box<dyn Predictor + 'a>> {
+    fn load_with<'a>(&'a self, blend: bool, saved: &'a Saved) -> Result<Box<dyn Predictor + 'a>> {
         let encoders = TracerEncoders::open(self.components(), saved.folder)?;
         let config = self.network_config(&encoders, saved.sizes()?);
         let (network, device) =
             load_weights(saved.folder, saved.runtime, |path| TracerNetwork::new(path, &config))?;
         let open_trees = || BlendedTrees::open(saved, &encoders.spec);
-        let trees = (trees && config.components.has(TracerComponent::Trees))
+        let trees = (blend && config.components.has(TracerComponent::Trees))
             .then(open_trees)
             .transpose()?;
+        let simple = if blend { simple::open(saved.folder)? } else { None };
         Ok(predictor(move |input| {
             let data = encoders.held_out_data(input, saved.folder, saved.scratch)?;
             let mut outputs = HeadOutputs::compute(&network, &data, self.history.0, device)?;
             if let Some(trees) = &trees {
                 trees.blend_into(&mut outputs.correct_logits, input)?;
+            }
+            if let Some(simple) = &simple {
+                let logits = simple::logits(simple, &encoders.spec, input)?;
+                for (main, logits) in outputs.correct_logits.iter_mut().zip(logits) {
+                    *main = simple.blend(*main, logits);
+                }
             }
             Ok(outputs.into_prediction(&input.split))
         }))
@@ -141,7 +149,7 @@ impl Model for Tracer {
     }
 
     fn format(&self) -> u32 {
-        3
+        4
     }
 
     fn needs(&self) -> Needs {
@@ -197,12 +205,12 @@ impl Model for Tracer {
         sequence::train(fit, &vars, self.history.0, [&train, &val], |batch, phase| {
             network.loss(batch, &penalty, phase)
         })?;
-        if self.has(TracerComponent::Trees) {
+        if self.has(TracerComponent::Trees) || encoders.components.has_simple_models() {
             let (best, device) = load_weights(fit.folder, fit.settings.runtime(), |path| {
                 TracerNetwork::new(path, &config)
             })?;
             let outputs = HeadOutputs::compute(&best, &val, self.history.0, device)?;
-            BlendedTrees::fit(fit, &encoders.spec, &outputs.correct_logits)?;
+            blend::fit(fit, &encoders.components, &encoders.spec, outputs.correct_logits)?;
         }
         Ok(())
     }
@@ -211,7 +219,7 @@ impl Model for Tracer {
         self.load_with(true, saved)
     }
 
-    /// The trees are fitted, and checked, after it.
+    /// The trees and the simple models are fitted after it.
     fn load_network<'a>(&'a self, saved: &'a Saved) -> Result<Box<dyn Predictor + 'a>> {
         self.load_with(false, saved)
     }

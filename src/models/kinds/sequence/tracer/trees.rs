@@ -1,11 +1,12 @@
 //! Boosted trees on `tracer`'s features, whose logit is blended with the network's.
 
+use std::path::Path;
+
 use anyhow::Result;
 use cb_runtime::kinds::tracer::Blend;
 use cb_runtime::kinds::trees::Trees;
 
 use crate::dataset::Prediction;
-use crate::features::sigmoid;
 use crate::models::api::{Fit, ModelInput, Saved};
 use crate::models::parameters::Parameters;
 use crate::models::support::tabular::FeatureSpec;
@@ -31,6 +32,24 @@ pub fn memory(rows: usize, inputs: usize) -> usize {
     trees::memory(rows.min(2 * MAX_ROWS), inputs)
 }
 
+/// Fits and saves the trees. Returns their probability of a correct answer for each validation row.
+pub fn fit(fit: &Fit, spec: &FeatureSpec) -> Result<Vec<f32>> {
+    let spec = spec.raw_without_images();
+    let sample =
+        |data, rows| rng::sample(fit.sample(data), rows, &mut rng::stream("rows", fit.seed));
+    let (train_rows, val_rows) = (sample(fit.train(), MAX_ROWS), sample(fit.val(), MAX_ROWS / 4));
+    let kept = BOOSTING.fit(fit, &spec, [&train_rows, &val_rows], |_, _| {})?;
+    let booster = Booster::open(fit.folder, fit.settings.threads.0)?;
+    let p_correct = booster.predict(&spec.table(fit.val())?)?;
+    let reloaded = |_: &ModelInput| Ok(Prediction::binary(p_correct.clone()));
+    kept.require_reproduced(fit.val_loss(&reloaded, &val_rows)?)?;
+    Ok(p_correct)
+}
+
+pub fn save_blend(blend: Blend, folder: &Path) -> Result<()> {
+    json::write(&folder.join(BLEND_FILE), &blend)
+}
+
 pub struct BlendedTrees {
     spec: FeatureSpec,
     booster: Booster,
@@ -38,36 +57,6 @@ pub struct BlendedTrees {
 }
 
 impl BlendedTrees {
-    /// Fits and saves the trees, with the weight that gives the lowest validation loss.
-    /// `network_logits` has the network's logit of a correct answer for each validation row.
-    pub fn fit(fit: &Fit, spec: &FeatureSpec, network_logits: &[f32]) -> Result<()> {
-        let spec = spec.raw_without_images();
-        let sample =
-            |data| rng::sample(fit.sample(data), MAX_ROWS, &mut rng::stream("rows", fit.seed));
-        let (train_rows, val_rows) = (sample(fit.train()), sample(fit.val()));
-        let kept = BOOSTING.fit(fit, &spec, [&train_rows, &val_rows], |_, _| {})?;
-        let booster = Booster::open(fit.folder, fit.settings.threads.0)?;
-        let p_trees = booster.predict(&spec.table(fit.val())?)?;
-        let reloaded = |_: &ModelInput| Ok(Prediction::binary(p_trees.clone()));
-        kept.require_reproduced(fit.val_loss(&reloaded, &val_rows)?)?;
-
-        let with_loss = |blend: Blend| {
-            let row_loss = |&row: &usize| {
-                let sign = if fit.val().split.answer(row).correct { 1.0 } else { -1.0 };
-                -f64::from(sigmoid(sign * blend.logit(network_logits[row], p_trees[row]))).ln()
-            };
-            (blend, val_rows.iter().map(row_loss).sum::<f64>() / val_rows.len() as f64)
-        };
-        let weights = (0..=10_u8).map(|tenths| fit.fixed.blend.unwrap_or(f32::from(tenths) / 10.0));
-        let best = weights
-            .map(|weight| with_loss(Blend { weight }))
-            .min_by(|(_, a), (_, b)| a.total_cmp(b));
-        let (blend, loss) = best.expect("there are eleven weights");
-        fit.monitor.log(format!("the trees have weight {}, for a loss of {loss:.5}", blend.weight));
-        fit.record.borrow_mut().choices.blend = Some(blend.weight);
-        json::write(&fit.folder.join(BLEND_FILE), &blend)
-    }
-
     pub fn open(saved: &Saved, spec: &FeatureSpec) -> Result<Self> {
         Ok(Self {
             spec: spec.raw_without_images(),
