@@ -7,14 +7,14 @@ python benches/candidates.py [KIND ...]
 import argparse
 import os
 import random
-import resource
 import statistics
 import subprocess
 import tempfile
 from pathlib import Path
 
 KINDS = """bkt pfa elo irt best_lr das3h logistic xgboost forest mlp dkt dkt_plus dkt_forget kqn atkt
-dkvmn deep_irt dimkt lpkt qikt rekt tracer sakt simplekt sparsekt akt dtransformer"""
+dkvmn deep_irt dimkt lpkt qikt rekt tracer sakt simplekt sparsekt akt dtransformer stablekt ukt
+saint_plus fsrs"""
 EXPERIMENT = """
 set.train.epochs = 1
 set.data.format = "table"
@@ -34,12 +34,14 @@ def questions(learner: str, times: range | list[int], answered: bool) -> str:
 
 def cpu_seconds(command: list[str], folder: Path, cache: Path | None = None) -> float:
     """Including the workers, and with an empty cache unless one is given."""
-    with tempfile.TemporaryDirectory() as empty:
-        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    with tempfile.TemporaryDirectory() as empty, tempfile.TemporaryFile("w+") as log:
         environment = {**os.environ, "CB_CACHE_DIR": str(cache or empty)}
-        subprocess.run(command, cwd=folder, env=environment, capture_output=True, check=True)
-        after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+        process = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
+        _, status, usage = os.wait4(process.pid, 0)
+        if status != 0:
+            log.seek(0)
+            raise RuntimeError(f"{command} failed:\n{log.read()}")
+    return usage.ru_utime + usage.ru_stime
 
 
 def main() -> None:

@@ -6,6 +6,6 @@ model:
   heads: 2
   history: 8
 train:
-  epochs: 6
+  epochs: 4
   max_rows: 30000
   lr: 3e-3

@@ -6,4 +6,5 @@ model:
   heads: 2
   history: 1
 train:
-  epochs: 4
+  epochs: 2
+  lr: 5e-3

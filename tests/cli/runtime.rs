@@ -171,7 +171,7 @@ fn every_kind_that_ships_replays_binary_answers_with_every_column() {
         "forest" | "logistic" | "mlp" | "xgboost" => format!("{kind}, {EVERY_CONTEXT}"),
         _ => kind.to_owned(),
     };
-    let models = cb_runtime::kinds::names().map(settings);
+    let models = Vec::from_iter(cb_runtime::kinds::names().into_iter().map(settings));
     let data = "multi_concept = 'shared'
         columns.after = 'hints'
         columns.duration = 'ms'
@@ -179,7 +179,8 @@ fn every_kind_that_ships_replays_binary_answers_with_every_column() {
         items = { path = 'items.csv', extra = ['words', 'type'], vectors = 'v.npz' }
         concepts = { path = 'concepts.csv', extra = ['grade', 'unit'] }";
     let (records, roles) = (binary(), "concept item correct time quiz feedback");
-    let project = project(&records, roles, data, &models.each_ref().map(String::as_str));
+    let project =
+        project(&records, roles, data, &Vec::from_iter(models.iter().map(String::as_str)));
     assert_every_run_replays(&project, &records);
 }
 

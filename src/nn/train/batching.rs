@@ -90,16 +90,36 @@ fn strided_windows(split: &Split, length: usize, stride: usize) -> Vec<Window> {
     windows
 }
 
+/// The windows that a network is trained on.
+#[derive(Clone, Copy)]
+pub struct WindowShape {
+    pub length: usize,
+    /// How many rows each shares with the one before, if `train.overlap` is set.
+    pub overlap: usize,
+}
+
+impl WindowShape {
+    /// As in prediction. Each row of a long history is read twice.
+    pub fn overlapping_by_half(length: usize) -> Self {
+        Self { length, overlap: length / 2 }
+    }
+
+    /// Enough that no window starts as if its learner were new.
+    pub fn overlapping_by_an_eighth(length: usize) -> Self {
+        Self { length, overlap: length / 8 }
+    }
+}
+
 /// One epoch of the windows, or of enough for `max_rows`, in batches of similar length.
 pub fn histories(
     split: &Split,
-    length: usize,
+    WindowShape { length, overlap }: WindowShape,
     settings: &Train,
     phase: Phase,
     rng: &mut Rng,
 ) -> Vec<MiniBatch<Window>> {
     let mut windows = match phase {
-        Phase::Training if settings.overlap => strided_windows(split, length, length - length / 8),
+        Phase::Training if settings.overlap => strided_windows(split, length, length - overlap),
         Phase::Training => strided_windows(split, length, length),
         Phase::Evaluation => windows(split, length),
     };

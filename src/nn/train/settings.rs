@@ -95,8 +95,8 @@ pub struct Train {
     pub averaging: Fraction,
     /// Train on a seeded sample of this many rows, which a network resamples each epoch.
     pub max_rows: Limit,
-    /// Whether a sequence model's training windows overlap by an eighth, so that each starts with
-    /// some context. Validation and test windows always overlap by half.
+    /// Whether a sequence model's training windows overlap, so that each starts with some context.
+    /// Validation and test windows always do.
     pub overlap: bool,
     /// A saved model of the same kind to start from. Concepts and items are matched by name.
     pub init: Option<PathBuf>,
@@ -119,7 +119,7 @@ impl Default for Train {
             clip: None,
             monitor: None,
             patience: Count(2),
-            min_delta: NonNegative(5e-4),
+            min_delta: NonNegative(3e-4),
             averaging: Fraction(0.995),
             max_rows: Limit::All,
             overlap: true,

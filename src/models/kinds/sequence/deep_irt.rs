@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use tch::{Tensor, nn};
 
 use super::dkvmn::{Dkvmn, DkvmnNetwork};
-use crate::config::{Count, Fraction, Positive};
+use crate::config::{Count, Fraction, NonNegative, Positive};
 use crate::dataset::Sizes;
 use crate::models::footprint::Footprint;
 use crate::models::registry::register;
@@ -69,8 +69,9 @@ impl SequenceModel for DeepIrt {
         Candidates::ShareWindow
     }
 
+    /// Its loss falls slowly, and for long.
     fn train_defaults(&self) -> Train {
-        Train { lr: Positive(6e-3), ..Train::default() }
+        Train { lr: Positive(6e-3), min_delta: NonNegative(0.0), ..Train::default() }
     }
 
     fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {

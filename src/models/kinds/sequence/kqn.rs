@@ -63,7 +63,7 @@ impl SequenceModel for Kqn {
     }
 
     fn train_defaults(&self) -> Train {
-        Train { lr: Positive(6e-3), ..Train::default() }
+        Train { lr: Positive(4e-3), ..Train::default() }
     }
 
     fn network(&self, path: &nn::Path, sizes: Sizes) -> Box<dyn SequenceNetwork> {

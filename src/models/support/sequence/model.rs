@@ -20,6 +20,7 @@ use crate::models::support::network::trainer;
 use crate::models::support::tabular::FeatureSpec;
 use crate::models::support::warm_start::{NamedParts, warm_start};
 use crate::models::support::weights::Weights;
+use crate::nn::batching::WindowShape;
 use crate::nn::{Phase, Train, load_weights};
 
 const REPEATED_ITEMS: &str = "repeated_items";
@@ -139,7 +140,8 @@ impl<S: SequenceModel> Model for S {
         )?;
         let data = [encoders.data(fit.train())?, encoders.data(fit.val())?];
         let penalty = ItemPenalty::new(&fit.train().split, &encoders.items, vars.device());
-        windows::train(fit, &vars, self.history(), data.each_ref(), |batch, phase| match phase {
+        let shape = WindowShape::overlapping_by_an_eighth(self.history());
+        windows::train(fit, &vars, shape, data.each_ref(), |batch, phase| match phase {
             Phase::Training => {
                 penalty.add_to(network.training_loss(batch), network.item_embeddings(), batch)
             }

@@ -8,6 +8,7 @@ use super::batch::{SequenceBatch, SequenceData};
 use super::candidates::{self, Candidates};
 use crate::models::api::Fit;
 use crate::models::support::network;
+use crate::nn::batching::WindowShape;
 use crate::nn::{Phase, batching, layers};
 
 const PREDICTION_BATCH_ROWS: usize = 2048;
@@ -17,11 +18,11 @@ pub fn check_history(history: usize) -> Result<(), (&'static str, String)> {
     if history < 2 { Err(("history", "expected 2 or more".into())) } else { Ok(()) }
 }
 
-/// Trains `vars` on windows of up to `history` rows. `loss` sums over a batch's scored steps.
+/// Trains `vars` on windows of this shape. `loss` sums over a batch's scored steps.
 pub fn train(
     fit: &Fit,
     vars: &VarStore,
-    history: usize,
+    shape: WindowShape,
     [train, val]: [&SequenceData; 2],
     loss: impl Fn(&SequenceBatch, Phase) -> Tensor,
 ) -> Result<()> {
@@ -29,7 +30,7 @@ pub fn train(
     network::train(
         fit,
         vars,
-        |phase, rng| batching::histories(data(phase).split, history, fit.settings, phase, rng),
+        |phase, rng| batching::histories(data(phase).split, shape, fit.settings, phase, rng),
         |phase, windows| loss(&SequenceBatch::new(data(phase), windows, vars.device()), phase),
     )
 }

@@ -22,7 +22,7 @@ use crate::models::search_space::SearchSpace;
 use crate::models::sources::Sources;
 use crate::models::support::network::trainer;
 use crate::models::support::sequence;
-use crate::nn::batching::{self, MiniBatch, Window};
+use crate::nn::batching::{self, MiniBatch, Window, WindowShape};
 use crate::nn::{Monitor, Phase, Train, Trainable, TrainingStep, epoch_rng, validation_rng};
 use crate::rng::Rng;
 
@@ -117,7 +117,13 @@ impl TorchModel {
         let (data, once) =
             (network.encoder.data(fit.train())?, Train { overlap: false, ..train.clone() });
         let rng = &mut validation_rng();
-        let batches = batching::histories(data.split, self.history.0, &once, Phase::Training, rng);
+        let batches = batching::histories(
+            data.split,
+            WindowShape::overlapping_by_half(self.history.0),
+            &once,
+            Phase::Training,
+            rng,
+        );
         let arguments = json!({ "path": path::absolute(folder.join(ATTRIBUTES_FILE))? });
         network.call_with_batches("set_up", arguments, &data, &batches)?;
         if let Some(init) = fit.init {
@@ -149,7 +155,13 @@ impl TorchModel {
     }
 
     fn batches(&self, fit: &Fit, phase: Phase, rng: &mut Rng) -> Vec<MiniBatch<Window>> {
-        batching::histories(&fit.data(phase).split, self.history.0, fit.settings, phase, rng)
+        batching::histories(
+            &fit.data(phase).split,
+            WindowShape::overlapping_by_half(self.history.0),
+            fit.settings,
+            phase,
+            rng,
+        )
     }
 }
 
@@ -226,7 +238,13 @@ impl Model for TorchModel {
         let mut training = Training::new(&network, fit)?;
         let rng = &mut validation_rng();
         let [train, val] = [&training.train, &training.val].map(|data| {
-            batching::histories(data.split, self.history.0, fit.settings, Phase::Evaluation, rng)
+            batching::histories(
+                data.split,
+                WindowShape::overlapping_by_half(self.history.0),
+                fit.settings,
+                Phase::Evaluation,
+                rng,
+            )
         });
         let step = TrainingStep { items: &train[0].items, seed: 0, lr_factor: 1.0 };
         training.steps(&[step], train[0].rows as f64)?;

@@ -6,7 +6,7 @@ use anyhow::Result;
 use cb_runtime::features::logit;
 use cb_runtime::kinds::tracer::Blend;
 
-use super::components::{Components, TracerComponent};
+use super::components::{Components, PLENTY_OF_ROWS, TracerComponent};
 use super::{simple, trees};
 use crate::models::api::Fit;
 use crate::models::support::tabular::FeatureSpec;
@@ -29,7 +29,7 @@ pub fn fit(
         members.push(trees::fit(fit, spec)?.into_iter().map(logit).collect());
     }
     let first_simple = members.len();
-    let has_simple = components.has_simple_models() && fit.train().split.rows() <= simple::MAX_ROWS;
+    let has_simple = components.has_simple_models() && fit.train().split.rows() <= PLENTY_OF_ROWS;
     let simple = has_simple.then(|| simple::train(fit, spec)).transpose()?;
     if let Some(simple) = &simple {
         let logits = simple::logits(simple, spec, fit.val())?;

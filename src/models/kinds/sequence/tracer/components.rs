@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::features::{FeatureGroup, FeatureKind, FeatureTopic, OptionFeatureGroup};
 
+/// With more training rows than this, the simple models and a wide overlap add nothing but time.
+pub const PLENTY_OF_ROWS: usize = 2_000_000;
+
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum TracerComponent {

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tch::Device;
 
-use super::components::{Components, TracerComponent};
+use super::components::{Components, PLENTY_OF_ROWS, TracerComponent};
 use super::export::export;
 use super::inputs::{ITEMS_FILE, TracerEncoders};
 use super::network::{TracerConfig, TracerNetwork};
@@ -24,6 +24,7 @@ use crate::models::support::embedding_tables::add_embeddings;
 use crate::models::support::network::trainer;
 use crate::models::support::sequence::{self, Candidates, ItemPenalty, SequenceData};
 use crate::models::support::warm_start::{NamedParts, warm_start};
+use crate::nn::batching::WindowShape;
 use crate::nn::{Phase, Train, load_weights};
 
 register!("tracer" => Tracer);
@@ -202,7 +203,11 @@ impl Model for Tracer {
             NamedParts { items_file: Some(ITEMS_FILE), feature_layers: &["features", "direct"] };
         warm_start(fit, &vars, parts)?;
         let penalty = ItemPenalty::new(train.split, train.items, vars.device());
-        sequence::train(fit, &vars, self.history.0, [&train, &val], |batch, phase| {
+        let shape = match train.split.rows() {
+            ..=PLENTY_OF_ROWS => WindowShape::overlapping_by_half(self.history.0),
+            _ => WindowShape::overlapping_by_an_eighth(self.history.0),
+        };
+        sequence::train(fit, &vars, shape, [&train, &val], |batch, phase| {
             network.loss(batch, &penalty, phase)
         })?;
         if self.has(TracerComponent::Trees) || encoders.components.has_simple_models() {

@@ -18,8 +18,6 @@ use crate::models::support::tabular::FeatureSpec;
 
 /// Absent if none of them has a share.
 const FILE: &str = "simple_models.json";
-/// With more training rows than this they add nothing but time.
-pub const MAX_ROWS: usize = 2_000_000;
 
 /// Each has its kind's default settings, and an equal share.
 pub fn train(fit: &Fit, spec: &FeatureSpec) -> Result<SimpleModels> {

@@ -19,12 +19,12 @@ const MAX_ROWS: usize = 1_000_000;
 const BOOSTING: Boosting = Boosting {
     trees: 1000,
     depth: 6,
-    eta: 0.1,
+    eta: 0.05,
     min_child_weight: 10.0,
     l2: 10.0,
     row_share: 0.8,
     feature_share: 0.4,
-    patience: 15,
+    patience: 30,
 };
 
 /// The memory of a fit to `rows` training and validation rows, in bytes.
