@@ -42,8 +42,8 @@ query: |
       (select if(count(*) = 0, 'the export has no skill model: no column "KC (NAME)" has values', null)
        from chosen),
       (select case when count(written_time) = 0 and count(*) > 0 then error('"First Transaction Time" is blank in every row')
-                   when count(written_time) < count(*) then count(*) - count(written_time)
-                     || ' rows are left out because "First Transaction Time" is blank' end
+                   when count(written_time) < count(*) then 'rows left out because "First Transaction Time" is blank: '
+                     || count(*) - count(written_time) end
        from steps)) as _warning,
       (select '"KC (Default)" is absent or blank, so the skill model is "' || model
               || '", unless data.columns.concept names another'

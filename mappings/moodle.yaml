@@ -30,7 +30,7 @@ query: |
             error('a learner has several attempts, and their order is unknown: "Started on" is '
                   || coalesce('"' || written_start || '", not a date like "10 March 2024 9:00 AM"', 'missing')),
             row_number() over (order by start, _row, regexp_extract(question, '\d+')::integer)) as "order",
-         (select nullif(count(*), 0) || ' answers are left out because their mark is not a number, such as "'
+         (select nullif(count(*), 0) || if(count(*) = 1, ' answer is', ' answers are') || ' left out for a mark that is not a number, such as "'
                  || min(written_mark) || '"'
           from marks where mark is null and written_mark <> '-') as _warning
   from marks where mark is not null

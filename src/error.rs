@@ -33,19 +33,42 @@ macro_rules! require {
 
 pub(crate) use {bad_input, require};
 
-/// A hint for an unknown `word`: the closest of `known`, or else a list of them.
-pub fn hint(word: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    const MAX_LISTED: usize = 40;
-    let known: Vec<String> = known.into_iter().map(|name| name.as_ref().to_owned()).collect();
+const MAX_LISTED: usize = 40;
+
+fn nearest<'a>(word: &str, known: &'a [String]) -> Option<&'a String> {
     let word = word.to_lowercase();
     let distance = |name: &String| strsim::damerau_levenshtein(&word, &name.to_lowercase());
     let near = |name: &&String| distance(name) <= word.len().max(name.len()).div_ceil(3);
-    match known.iter().filter(near).min_by_key(|name| distance(name)) {
+    known.iter().filter(near).min_by_key(|name| distance(name))
+}
+
+/// A hint for an unknown `word`: the closest of `known`, or else a list of them.
+pub fn hint(word: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let known: Vec<String> = known.into_iter().map(|name| name.as_ref().to_owned()).collect();
+    match nearest(word, &known) {
         Some(nearest) => format!("did you mean `{nearest}`?"),
         None if known.is_empty() => "none is expected here".into(),
         None if known.len() > MAX_LISTED => {
             format!("expected one of `{}`, ...", known[..MAX_LISTED].join("`, `"))
         }
         None => format!("expected one of `{}`", known.join("`, `")),
+    }
+}
+
+/// The columns that a table has, for an error about one that it lacks.
+pub fn its_columns(names: &[String]) -> String {
+    let (listed, rest) = names.split_at(names.len().min(MAX_LISTED));
+    format!(
+        "its columns are `{}`{}",
+        listed.join("`, `"),
+        if rest.is_empty() { "" } else { ", ..." }
+    )
+}
+
+/// [`its_columns`], after the one that is closest to `word` if any is.
+pub fn column_hint(word: &str, names: &[String]) -> String {
+    match nearest(word, names) {
+        Some(nearest) => format!("did you mean `{nearest}`? ({})", its_columns(names)),
+        None => its_columns(names),
     }
 }

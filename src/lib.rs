@@ -8,6 +8,7 @@
 mod api;
 mod cli;
 mod config;
+mod content;
 mod data;
 mod dataset;
 mod engine;
@@ -25,6 +26,7 @@ mod native;
 mod nn;
 mod observe;
 mod pipeline;
+mod plural;
 mod remote;
 mod report;
 mod rng;

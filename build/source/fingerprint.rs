@@ -1,4 +1,9 @@
 //! Hashes each module with all that it depends on, so that an edit reruns only what it can affect.
+//!
+//! A fingerprint has the tokens of each file reached through imports and paths, the files that they
+//! `include_str!`, the `impl` blocks of reached types, and the locked version and features of each
+//! library that they name. It leaves out comments, formatting, visibility and tests, and `engine`,
+//! `error` and config parsing, which decide when a step runs but not its result.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -13,6 +13,7 @@ use crate::engine::gc::{Cache, CacheEntry, GcReport};
 use crate::llm::REPLIES;
 use crate::messages::print;
 use crate::pipeline::Exit;
+use crate::plural::counted;
 use crate::remote::DOWNLOADS;
 use crate::report::text_table;
 use crate::track::EVENTS;
@@ -115,11 +116,14 @@ fn verify(cache: &Cache) -> Result<Exit> {
     let (total, problems) = cache.verify()?;
     problems.iter().try_for_each(|(artifact, problem)| print(format!("{artifact}: {problem}")))?;
     if problems.is_empty() {
-        print(format!("All {total} artifacts are intact."))?;
+        print(counted(total, "[The|All] {} [artifact is|artifacts are] intact."))?;
         return Ok(Exit::Done);
     }
     let damaged = problems.len();
-    print(format!("{damaged} of {total} artifacts were damaged, and will be rebuilt."))?;
+    print(counted(
+        damaged,
+        &format!("{{}} of {total} artifacts [was|were] damaged, and will be rebuilt."),
+    ))?;
     Ok(Exit::Failed)
 }
 

@@ -16,6 +16,7 @@ use crate::pipeline::model::{CostEstimate, ModelSource};
 use crate::pipeline::results::LastRun;
 use crate::pipeline::run::{RunState, TrialRun, preflight};
 use crate::pipeline::{Context, Datasets, Exit, Models, Runner};
+use crate::plural::count;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -114,7 +115,11 @@ fn describe_trials(sweep: &SweepPlan, trials: &[TrialRun], text: &mut String) ->
         writeln!(text, "  trial {}: {state}", Value::from(params.clone()))?;
     }
     if total > known.len() {
-        writeln!(text, "  {} more trials, chosen by the results of these", total - known.len())?;
+        writeln!(
+            text,
+            "  {}, chosen by the results of these",
+            count(total - known.len(), "more trial")
+        )?;
     }
     Ok(())
 }

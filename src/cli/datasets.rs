@@ -2,7 +2,9 @@
 
 use anyhow::{Error, Result};
 
+use crate::data::DataConfig;
 use crate::engine::{StepError, interrupt};
+use crate::error::require;
 use crate::experiment::Experiment;
 use crate::pipeline::Exit;
 
@@ -21,6 +23,17 @@ pub fn for_each_dataset(
         errors.push((name, error.into()));
     }
     if errors.is_empty() { Ok(()) } else { Err(combined_error(&errors)) }
+}
+
+/// The folds of the data that all the runs read.
+pub fn only_data(experiment: &Experiment) -> Result<Vec<(&DataConfig, Option<u16>)>> {
+    let folds = experiment.data_folds();
+    require!(
+        folds.iter().all(|(data, _)| *data == folds[0].0),
+        "the runs differ in their `data` settings; choose one with --only RUN, and fix a swept key \
+         with --set"
+    );
+    Ok(folds)
 }
 
 /// One error that gives each data set's, and has the most severe exit status among them.

@@ -15,6 +15,7 @@ use crate::messages::print;
 use crate::native::{LIBTORCH, XGBOOST};
 use crate::nn::{Device, run_test_kernel};
 use crate::pipeline::Exit;
+use crate::plural::count;
 use crate::remote::env_var;
 use crate::track::Destination;
 
@@ -68,7 +69,11 @@ fn check_machine() -> Result<Exit> {
         ("DuckDB", duckdb()),
         (
             "machine",
-            Ok(format!("{cores} cores, {} of memory available", HumanBytes(available_memory()))),
+            Ok(format!(
+                "{}, {} of memory available",
+                count(cores, "core"),
+                HumanBytes(available_memory())
+            )),
         ),
         ("cache", cache()),
         ("Slurm", Ok(if has_slurm { "sbatch is on the PATH" } else { "not found" }.into())),

@@ -6,9 +6,7 @@ use std::{env, fs};
 use anyhow::Result;
 
 use super::options::{EngineArgs, cache_folder};
-use super::output::protect_inputs;
-use super::saved_model::{has_extension, write_output};
-use crate::error::require;
+use super::output::Output;
 use crate::messages::{self, print};
 use crate::models::saved::ModelFolder;
 use crate::pipeline::Exit;
@@ -22,7 +20,7 @@ pub struct Args {
     model: PathBuf,
     /// The file to write, which ends in .cbm.
     #[arg(long, value_name = "FILE")]
-    output: PathBuf,
+    output: Output,
     /// The folder of the model's text encoder, if it has moved.
     #[arg(long, value_name = "DIR")]
     text_encoder: Option<PathBuf>,
@@ -34,19 +32,21 @@ impl Args {
     pub fn run(self) -> Result<Exit> {
         let saved = ModelFolder::open(&self.model, &cache_folder()?, &env::temp_dir(), false)?;
         let output = &self.output;
-        protect_inputs("--output", [output], saved.originals())?;
-        require!(has_extension(output, "cbm"), "--output {} must end in .cbm", output.display());
+        output.protect(saved.originals())?;
+        output.require_extension(&["cbm"])?;
         let Shipment { bytes, model } =
             Shipment::new(&saved, &self.engine.open_private()?, self.text_encoder.as_deref())?;
-        write_output(output, |file| Ok(fs::write(file, &bytes)?))?;
+        output.write(|file| Ok(fs::write(file, &bytes)?))?;
         if model.is_simulated() {
             messages::log("The model was trained on simulated data.");
         }
-        print(format!(
-            "Wrote a `{}` model of {} KB to {}\nA question has: {}\nAn answer also has: {}",
+        output.announce(&format!(
+            "a `{}` model of {} KB",
             model.kind(),
-            bytes.len().div_ceil(1000),
-            output.display(),
+            bytes.len().div_ceil(1000)
+        ))?;
+        print(format!(
+            "A question has: {}\nAn answer also has: {}",
             model.question_columns().join(", "),
             model.answer_columns().join(", ")
         ))?;

@@ -6,14 +6,14 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::options::cache_folder;
-use super::output::protect_inputs;
-use super::saved_model::{has_extension, write_csv, write_output};
+use super::output::{Output, write_csv};
 use crate::data::escape_formula;
 use crate::error::require;
-use crate::messages::{self, print};
+use crate::messages;
 use crate::models::saved::ModelFolder;
 use crate::pipeline::Exit;
 use crate::pipeline::model::parameters;
+use crate::plural::count;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cb inspect --model out/models/bkt --output parameters.csv")]
@@ -21,28 +21,29 @@ pub struct Args {
     /// A saved model's folder.
     #[arg(long, value_name = "DIR")]
     model: PathBuf,
-    /// The CSV file to write, with a row for each concept, item or feature.
+    /// The CSV file to write, with a row for each concept, item or feature; - for stdout.
     #[arg(long, value_name = "FILE")]
-    output: PathBuf,
+    output: Output,
 }
 
 impl Args {
     pub fn run(self) -> Result<Exit> {
         let model = ModelFolder::open(&self.model, &cache_folder()?, &env::temp_dir(), false)?;
         let output = &self.output;
-        protect_inputs("--output", [output], model.originals())?;
-        require!(has_extension(output, "csv"), "--output {} must end in .csv", output.display());
+        output.protect(model.originals())?;
+        output.require_extension(&["csv"])?;
         let parameters = parameters(&model)?;
         require!(
             parameters.rows() > 0,
             "a `{}` model has no parameters that can be shown by name",
             model.manifest.model.kind
         );
-        write_output(output, |file| write_csv(file, parameters.records(escape_formula)))?;
+        output.write(|file| write_csv(file, parameters.records(escape_formula)))?;
+        parameters.warning.iter().for_each(|text| messages::log(&format!("warning: {text}")));
         if model.manifest.simulated {
             messages::log("The model was trained on simulated data.");
         }
-        print(format!("Wrote {} rows of parameters to {}", parameters.rows(), output.display()))?;
+        output.announce(&format!("{} of parameters", count(parameters.rows(), "row")))?;
         Ok(Exit::Done)
     }
 }

@@ -45,7 +45,8 @@ use crate::pipeline::Exit;
 #[command(
     name = "cb",
     version,
-    after_help = "To begin:\n  cb init lab && cd lab && cb run experiments/paper.toml\n\n\
+    after_help = "To begin with your own data:\n  cb init --data answers.csv && cb run experiment.toml\n\n\
+                  Or with simulated data:\n  cb init lab && cd lab && cb run experiments/paper.toml\n\n\
                   Exit status: 0 done, 1 a job failed or a model leaks, 2 bad input, 130 interrupted.\nCB_CACHE_DIR moves the cache."
 )]
 struct Cli {
@@ -64,7 +65,7 @@ enum MessageFormat {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Write a working project: the paper's experiment, its configs, and schemas for editors.
+    /// Write an experiment for your data file, or a project with the shipped experiments.
     Init(init::Args),
     /// Run an experiment and write its report. Run it again to resume.
     Run(run::Args),
@@ -78,7 +79,7 @@ enum Command {
     Eval(eval::Args),
     /// Apply a saved model to a new file of histories, or to candidates for the next question.
     Predict(predict::Args),
-    /// Show a learner's chance of a right answer on each concept after each step.
+    /// Show the chance of a right answer on each concept: for a class, or one learner's at each step.
     Trace(trace::Args),
     /// Write a saved model's parameters by concept, item or feature.
     Inspect(inspect::Args),
@@ -92,7 +93,7 @@ enum Command {
     History(history::Args),
     /// Show what differs between two results: scores, settings, data and your code.
     Diff(diff::Args),
-    /// Fetch, prepare, describe or simulate data.
+    /// Fetch, prepare, describe, report on or simulate data.
     #[command(subcommand)]
     Data(data::Command),
     /// Show, check or empty the cache.

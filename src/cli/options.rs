@@ -8,10 +8,12 @@ use std::{env, thread};
 use anyhow::Result;
 use clap::Args;
 
+use super::output::has_extension;
 use crate::engine::{Engine, EngineOptions};
-use crate::error::bad_input;
+use crate::error::{bad_input, require};
 use crate::experiment::saved::SavedModels;
 use crate::experiment::{self, Experiment, LoadOptions};
+use crate::report::shell_word;
 
 /// An experiment file, and the flags that select from it.
 #[derive(Args)]
@@ -26,6 +28,15 @@ pub struct ExperimentArgs {
 impl ExperimentArgs {
     /// One experiment for each selected data set.
     pub fn load(self) -> Result<Vec<Experiment>> {
+        let is_config = ["toml", "yaml", "yml"].iter().any(|end| has_extension(&self.file, end));
+        let is_data = self.file.is_dir()
+            || (self.file.is_file() && self.file.extension().is_some() && !is_config);
+        require!(
+            !is_data,
+            "{} is not an experiment's TOML file; if it holds answers, this writes one for it: cb init --data {}",
+            self.file.display(),
+            shell_word(&self.file)
+        );
         experiment::load(&self.file, &self.options.try_into()?)
     }
 }

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::output::protect_inputs;
-use super::saved_model::{ModelArgs, log_messages, write_output};
+use super::output::Output;
+use super::saved_model::{ModelArgs, log_messages};
 use crate::data::SplitName;
 use crate::error::require;
-use crate::messages::print;
 use crate::pipeline::Exit;
 use crate::pipeline::model::ModelRequest;
+use crate::plural::count;
 
 #[derive(clap::Args)]
 #[command(
@@ -23,9 +23,9 @@ pub struct Args {
     /// Questions with the input's columns but no answers. Each is scored as its learner's next one.
     #[arg(long, value_name = "FILE")]
     candidates: Option<PathBuf>,
-    /// Where to write the predictions: CSV if the name ends in .csv, and otherwise parquet.
+    /// Where to write the predictions: CSV if the name ends in .csv, or is - for stdout, and otherwise parquet.
     #[arg(long, value_name = "FILE")]
-    output: PathBuf,
+    output: Output,
 }
 
 impl Args {
@@ -36,16 +36,17 @@ impl Args {
             require!(file.is_file(), "--candidates {} is not a file", file.display());
         }
         let request = ModelRequest { candidates: candidates.as_deref(), ..common.request(&model) };
-        let summary = write_output(output, |file| {
-            protect_inputs("--output", [output], request.input_files(&engine)?)?;
+        let summary = output.write(|file| {
+            output.protect(request.input_files(&engine)?)?;
             request.predict(&engine, file)
         })?;
 
         log_messages(&engine, &model, &summary);
         let (rows, simulated) =
             (summary.rows[&SplitName::Test], if summary.simulated { "simulated " } else { "" });
-        let noun = if candidates.is_some() { "candidates" } else { "answers" };
-        print(format!("Wrote predictions for {rows} {simulated}{noun} to {}", output.display()))?;
+        let noun = if candidates.is_some() { "candidate" } else { "answer" };
+        output
+            .announce(&format!("predictions for {}", count(rows, &format!("{simulated}{noun}"))))?;
         Ok(Exit::Done)
     }
 }

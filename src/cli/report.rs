@@ -70,7 +70,7 @@ impl Args {
         } else {
             let results = report::combine(sources, baseline, &folder)?;
             report::write(&results, &templates, &folder)?;
-            (report::terminal_summary(&results), Vec::new())
+            (report::terminal_summary(&results, out), Vec::new())
         };
         folder
             .commit(subfolders)?

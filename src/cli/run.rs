@@ -78,7 +78,7 @@ fn run_single(models: &Models, experiment: &Experiment, out: &Path) -> Result<Ex
     let folder = OutputFolder::open(out)?;
     let (results, exit) = executed.stage(models, experiment, &folder)?;
     commit(engine, folder, Vec::new())?;
-    print(report::terminal_summary(&results))?;
+    print(report::terminal_summary(&results, out))?;
     log_failed_runs(engine, experiment, &results);
     log_totals(engine, out);
     executed.tracker.inspect(|tracker| close_tracker(engine, tracker));

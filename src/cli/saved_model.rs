@@ -1,14 +1,14 @@
 //! What the commands that use a saved model share.
 
+use std::env;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
 use anyhow::Result;
 
 use super::options::{EngineArgs, Overrides, TrustArgs, cache_folder};
 use crate::data::DataSummary;
 use crate::engine::Engine;
-use crate::error::{bad_input, require};
+use crate::error::require;
 use crate::models::saved::ModelFolder;
 use crate::pipeline::model::ModelRequest;
 
@@ -77,28 +77,4 @@ pub fn log_messages(engine: &Engine, model: &ModelFolder, summary: &DataSummary)
     if model.manifest.simulated {
         engine.log("The model was trained on simulated data.");
     }
-}
-
-/// Calls `write` with a temporary file of the same name, which replaces `output` if it succeeds.
-pub fn write_output<T>(output: &Path, write: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
-    require!(!output.is_dir(), "--output {} is a folder", output.display());
-    let folder = output.parent().filter(|folder| !folder.as_os_str().is_empty());
-    let folder = folder.unwrap_or(Path::new("."));
-    let scratch = fs::create_dir_all(folder).and_then(|()| tempfile::tempdir_in(folder));
-    let scratch =
-        scratch.map_err(|error| bad_input!("cannot write to {}: {error}", folder.display()))?;
-    let partial = scratch.path().join(output.file_name().unwrap_or_default());
-    let result = write(&partial)?;
-    fs::rename(partial, output)?;
-    Ok(result)
-}
-
-pub fn has_extension(file: &Path, extension: &str) -> bool {
-    file.extension().is_some_and(|end| end.eq_ignore_ascii_case(extension))
-}
-
-pub fn write_csv(file: &Path, mut records: impl Iterator<Item = Vec<String>>) -> Result<()> {
-    let mut writer = csv::Writer::from_path(file)?;
-    records.try_for_each(|record| writer.write_record(record))?;
-    Ok(writer.flush()?)
 }

@@ -8,6 +8,7 @@ use super::options::cache_folder;
 use crate::error::{bad_input, require};
 use crate::messages::{self, print};
 use crate::pipeline::Exit;
+use crate::plural::counted;
 use crate::report::Manifest;
 use crate::track::{self, Destination, EVENTS, SyncOutcome};
 
@@ -58,7 +59,10 @@ impl Command {
                     refusals
                         .iter()
                         .for_each(|refusal| messages::log(&format!("warning: {refusal}")));
-                    print(format!("{experiment}: {runs} runs are up to date at {to}"))?;
+                    print(format!(
+                        "{experiment}: {} up to date at {to}",
+                        counted(runs, "{} [run is|runs are]")
+                    ))?;
                 }
                 Ok(SyncOutcome::Busy) => {
                     print(format!("{}: a running cb is sending it", folder.display()))?

@@ -177,7 +177,9 @@ impl DataConfig {
             let file = config.mapping.as_deref().map(MappingFile::read).transpose()?;
             config.load_query(section, file.as_ref())?;
             let has_query = config.query.is_some();
-            config.columns = Some(Mapping::load(defaults, file.as_ref(), section, has_query)?);
+            let table = config.path.as_deref().or(config.train.as_deref());
+            config.columns =
+                Some(Mapping::load(defaults, file.as_ref(), section, has_query, table)?);
         }
         Ok(config)
     }
@@ -405,6 +407,7 @@ impl DataConfig {
             draw: self.draw.unwrap_or_default(),
             refit: None,
             test_only: false,
+            finds_leaks: true,
         }
     }
 }

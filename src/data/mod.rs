@@ -1,17 +1,17 @@
 //! Turns users' files, or the simulator's output, into training, validation and test splits.
 //!
-//! A module imports only from those after it in this order: `config` and `describe`, `catalogue`,
+//! A module imports only from those after it in this order: `config`, `propose`, `catalogue`,
 //! `query`, `prepare`, `formats`, `images`, `vectors`, `export`, `simulator`, `raw`, `io`, `options`.
 
 mod catalogue;
 mod config;
-mod describe;
 mod export;
 mod formats;
 pub mod images;
 mod io;
 mod options;
 mod prepare;
+mod propose;
 pub mod query;
 mod raw;
 pub mod simulator;
@@ -19,7 +19,6 @@ pub mod vectors;
 
 pub use catalogue::CatalogueEntry;
 pub use config::{DataConfig, pretrained_model};
-pub use describe::DataStatistics;
 pub use export::{escape_formula, exchange, write_predictions};
 pub use formats::{
     ColumnValues, Format, Mapping, NO_CONCEPT, WithoutConcept, check_cleverbirds_columns,
@@ -32,3 +31,4 @@ pub use prepare::{
     PrepareOptions, Refit, SOURCE_ROWS, SideFiles, SideRows, SideTable, SourceFiles, Taxonomy,
     Totals, prepare,
 };
+pub use propose::{Line, Proposal, propose};

@@ -1,4 +1,25 @@
 //! The paths inside the cache folder.
+//!
+//! ```text
+//! runs-v1/               each run's last settings and file hashes, for `cb check`
+//! v1/artifacts/<key>/    manifest.json and files/
+//! v1/building/<key>/     work in progress, renamed into artifacts/ when it is complete
+//! v1/checkpoints/<key>   a network's state, with a checksum
+//! v1/slurm/<key>/        a job's request, messages and work in progress
+//! v1/locks/<key>         held while a key is built
+//! v1/leases/             the keys that each running command uses
+//! v1/logs/               one file per job; past 4 MB, only its first and last megabyte
+//! v1/index/              sled: key -> manifest, and file -> hash
+//! hub-v1/                downloads, by repository and commit; they resume in place
+//! vectors-v1/            the vector of each image and text, for each encoder
+//! replies-v1/            LLM replies, which were paid for
+//! events-v1/             event logs
+//! ```
+//!
+//! Every file of an artifact is checked against its manifest before use. Hashes are cached by inode,
+//! size and change time, so that costs one `stat`. Only one process can open sled at a time, so each
+//! reads the index when it starts and writes its changes when it exits, under a file lock. A damaged
+//! index is rebuilt from the manifests, and workers never open it.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};

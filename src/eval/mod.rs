@@ -18,7 +18,7 @@ mod selection;
 mod simulation;
 mod slices;
 mod strata;
-mod student;
+pub mod student;
 pub mod trace;
 
 pub use analysis::Analysis;

@@ -1,23 +1,25 @@
-//! A learner's chance of a right answer on each concept, after each of their answers.
+//! The chance of a right answer on each concept: a learner's after each answer, or a class's now.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
-use std::iter::{once, repeat_n};
 use std::ops::Range;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::dataset::TAXONOMIC_RANKS;
-use crate::dataset::{ABSENT, ConceptId, NONE_OF_THE_ABOVE, Prediction, Split, Texts, Vocabulary};
+use crate::dataset::{
+    ABSENT, ConceptId, NONE_OF_THE_ABOVE, Prediction, Split, StringTable, Texts, Vocabulary,
+};
 use crate::error::{bad_input, hint, require};
 
 /// About how many candidates one call to the model has.
 const CANDIDATES_PER_CALL: usize = 200_000;
+/// The most pairs of a learner and a concept in the trace of a class.
+const MAX_CLASS_CELLS: usize = 5_000_000;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct TraceRequest {
-    pub learners: Vec<String>,
     pub concepts: TracedConcepts,
     /// The number of answers to stop after.
     pub max_steps: Option<usize>,
@@ -50,18 +52,57 @@ pub struct Trace {
     pub repeated_items: usize,
 }
 
-impl Trace {
-    pub fn display_name<'a>(&'a self, concept: &'a String) -> &'a str {
-        self.names.get(concept).unwrap_or(concept)
-    }
-}
-
 #[derive(Serialize, Deserialize)]
 pub struct TracedAnswer {
     /// Indices into [`Trace::concepts`].
     pub concepts: Vec<usize>,
     pub correct: bool,
 }
+
+/// Each learner after their last answer.
+#[derive(Serialize, Deserialize)]
+pub struct ClassTrace {
+    pub concepts: Vec<String>,
+    /// The display names of those that have one.
+    pub names: Texts,
+    pub learners: Vec<LearnerState>,
+    pub without_question: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct LearnerState {
+    pub name: String,
+    pub answers: usize,
+    pub concepts: Vec<ConceptState>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ConceptState {
+    /// An index into [`ClassTrace::concepts`].
+    pub concept: usize,
+    pub p_correct: f32,
+    pub answers: usize,
+}
+
+/// A row of the split, which is either copied or turned into a candidate.
+type Slot = (usize, Option<Candidate>);
+
+#[derive(Clone, Copy)]
+struct Candidate {
+    concept: ConceptId,
+    /// A row that asks about the concept, if any does.
+    example: Option<usize>,
+}
+
+impl Candidate {
+    /// Its example is the learner's `own` first question on the concept, or else the first of `all`.
+    fn new(concept: ConceptId, own: &Practice, all: &Practice) -> Self {
+        Self { concept, example: own.get(&concept).or(all.get(&concept)).map(|&(first, _)| first) }
+    }
+}
+
+/// For each concept that some rows ask about, the first of them and their number.
+type Practice = BTreeMap<ConceptId, (usize, usize)>;
 
 pub struct TraceSource<'a> {
     pub split: &'a Split,
@@ -84,26 +125,19 @@ impl TraceSource<'_> {
         let steps = all_rows.len().min(request.max_steps.unwrap_or(usize::MAX));
         let rows = all_rows.start..all_rows.start + steps;
 
-        // Each concept's first question, preferably of this learner.
-        let mut examples = BTreeMap::new();
-        for row in all_rows.chain(0..split.rows()) {
-            split.members(row).iter().for_each(|&member| _ = examples.entry(member).or_insert(row));
-        }
-        let mut concepts = self.concepts(rows.clone(), request)?;
-        let wanted = concepts.len();
-        concepts.retain(|concept| examples.contains_key(concept) || !self.needs_example());
-        require!(
-            !concepts.is_empty(),
-            "the input has no question on these concepts to take the options from"
-        );
+        let (own, all) = (self.practice(all_rows), self.practice(0..split.rows()));
+        let (concepts, without_question) =
+            self.concepts(&self.practice(rows.clone()), &all, request)?;
 
         let mut p_correct = Vec::new();
         for concepts in concepts.chunks(CANDIDATES_PER_CALL.div_ceil(steps + 1)) {
-            let candidates = self.candidates(learner, rows.clone(), concepts, &examples);
-            let prediction = (self.predict)(candidates)?;
-            let over_steps = |index| {
-                prediction.p_correct[index..].iter().step_by(concepts.len() + 1).copied().collect()
-            };
+            let before = |row| concepts.iter().map(move |&concept| (row, concept));
+            let before =
+                |row| before(row).map(|(row, it)| (row, Some(Candidate::new(it, &own, &all))));
+            let slots = rows.clone().flat_map(|row| before(row).chain([(row, None)]));
+            let scores = self.score(&[(learner, slots.chain(before(rows.end - 1)).collect())])?;
+            let over_steps =
+                |index| scores[index..].iter().step_by(concepts.len()).copied().collect();
             p_correct.extend((0..concepts.len()).map(over_steps));
         }
         let answer = |row| {
@@ -120,9 +154,68 @@ impl TraceSource<'_> {
             names: Texts::new(),
             p_correct,
             answers: rows.map(answer).collect(),
-            without_question: wanted - concepts.len(),
+            without_question,
             repeated_items: items.len() - BTreeSet::from_iter(&items).len(),
         })
+    }
+
+    pub fn trace_class(&self, request: &TraceRequest) -> Result<ClassTrace> {
+        let (split, all) = (self.split, self.practice(0..self.split.rows()));
+        let (mut concepts, without_question) = self.concepts(&all, &all, request)?;
+        if !matches!(request.concepts, TracedConcepts::Named(_)) {
+            concepts.sort_by(|&a, &b| StringTable::order(self.name(a), self.name(b)));
+        }
+        let only_practised = matches!(request.concepts, TracedConcepts::MostPractised(_));
+        require!(
+            only_practised || split.learners.len() * concepts.len() <= MAX_CLASS_CELLS,
+            "{} learners by {} concepts are more than {MAX_CLASS_CELLS} values; choose fewer with \
+             --practised, --concept or --learner",
+            split.learners.len(),
+            concepts.len()
+        );
+
+        let (mut learners, mut pending, mut rows) = (Vec::new(), Vec::new(), 0);
+        let mut scores = Vec::new();
+        for (learner, history) in split.histories().enumerate() {
+            let own = self.practice(history.rows.clone());
+            let traced = || {
+                concepts
+                    .iter()
+                    .enumerate()
+                    .filter(|(_, it)| !only_practised || own.contains_key(it))
+            };
+            let candidate =
+                |(_, &concept)| (history.rows.end - 1, Some(Candidate::new(concept, &own, &all)));
+            let slots = Vec::from_iter(
+                history.rows.clone().map(|row| (row, None)).chain(traced().map(candidate)),
+            );
+            let state = |(concept, id)| ConceptState {
+                concept,
+                p_correct: 0.0,
+                answers: own.get(id).map_or(0, |&(_, count)| count),
+            };
+            let (name, answers) = (history.learner.into(), history.rows.len());
+            learners.push(LearnerState { name, answers, concepts: traced().map(state).collect() });
+            rows += slots.len();
+            pending.push((learner, slots));
+            if rows >= CANDIDATES_PER_CALL || learner + 1 == split.learners.len() {
+                scores.extend(self.score(&pending)?);
+                (pending, rows) = (Vec::new(), 0);
+            }
+        }
+        let states = learners.iter_mut().flat_map(|learner| &mut learner.concepts);
+        states.zip(scores).for_each(|(state, score)| state.p_correct = score);
+        let concepts = concepts.iter().map(|&concept| self.name(concept).into()).collect();
+        Ok(ClassTrace { concepts, names: Texts::new(), learners, without_question })
+    }
+
+    fn practice(&self, rows: Range<usize>) -> Practice {
+        let mut practice = Practice::new();
+        for row in rows {
+            let members = self.split.members(row).iter();
+            members.for_each(|&member| practice.entry(member).or_insert((row, 0)).1 += 1);
+        }
+        practice
     }
 
     fn name(&self, ConceptId(id): ConceptId) -> &str {
@@ -140,15 +233,26 @@ impl TraceSource<'_> {
         tags.filter(|(_, name)| TAXONOMIC_RANKS.contains(&name.as_str())).map(|(index, _)| index)
     }
 
-    /// The concepts to trace. Those that the learner practised are in the order of their first rows.
-    fn concepts(&self, rows: Range<usize>, request: &TraceRequest) -> Result<Vec<ConceptId>> {
-        let mut practice = BTreeMap::<ConceptId, (usize, usize)>::new();
-        for row in rows {
-            self.split
-                .members(row)
-                .iter()
-                .for_each(|&member| practice.entry(member).or_insert((row, 0)).1 += 1);
-        }
+    /// The concepts to trace, and how many are left out because none of `all` asks about them.
+    fn concepts(
+        &self,
+        own: &Practice,
+        all: &Practice,
+        request: &TraceRequest,
+    ) -> Result<(Vec<ConceptId>, usize)> {
+        let mut concepts = self.requested(own, request)?;
+        let wanted = concepts.len();
+        concepts.retain(|concept| all.contains_key(concept) || !self.needs_example());
+        require!(
+            !concepts.is_empty(),
+            "the input has no question on these concepts to take the options from"
+        );
+        let left_out = wanted - concepts.len();
+        Ok((concepts, left_out))
+    }
+
+    /// Those that were practised are in the order of their first rows.
+    fn requested(&self, practice: &Practice, request: &TraceRequest) -> Result<Vec<ConceptId>> {
         let all = (0..self.names.concepts.len() as u32).map(ConceptId);
         let mut concepts = Vec::from_iter(practice.keys().copied());
         match &request.concepts {
@@ -179,33 +283,32 @@ impl TraceSource<'_> {
         Ok(concepts)
     }
 
-    /// The history of `rows` with a candidate for each concept before every answer and after the
-    /// last.
-    ///
-    /// A candidate has no item and no image. It has the time and the other columns of the question
-    /// that was asked next, or else of the last, and the options of its concept's example.
-    fn candidates(
-        &self,
-        learner: usize,
-        rows: Range<usize>,
-        concepts: &[ConceptId],
-        examples: &BTreeMap<ConceptId, usize>,
-    ) -> Split {
-        let (source, last) = (&self.split.columns, rows.end - 1);
-        let copies = rows.clone().flat_map(|row| repeat_n(row, concepts.len() + 1));
-        let (mut split, copied) =
-            self.split.select(once((learner, copies.chain(repeat_n(last, concepts.len())))));
+    /// The chance of a right answer for each candidate of these learners' histories.
+    fn score(&self, histories: &[(usize, Vec<Slot>)]) -> Result<Vec<f32>> {
+        let prediction = (self.predict)(self.with_candidates(histories))?;
+        let slots = histories.iter().flat_map(|(_, slots)| slots).zip(prediction.p_correct.iter());
+        Ok(slots.filter_map(|((_, candidate), &p)| candidate.map(|_| p)).collect())
+    }
+
+    /// A candidate has no item and no image. It has the time and the other columns of its slot's
+    /// row, and the options of its example.
+    fn with_candidates(&self, histories: &[(usize, Vec<Slot>)]) -> Split {
+        let source = &self.split.columns;
+        let rows =
+            histories.iter().map(|(learner, slots)| (*learner, slots.iter().map(|slot| slot.0)));
+        let (mut split, _) = self.split.select(rows);
         let (width, tags, columns) =
             (split.layout.width, split.layout.tags.len(), &mut split.columns);
-        let slots = concepts.iter().map(Some).chain([None]).cycle();
-        for (row, slot) in (0..copied.len()).zip(slots) {
-            columns.target.to_mut()[row] = slot.is_some().into();
-            let Some(concept) = slot else { continue };
+        for (row, &(copied, candidate)) in histories.iter().flat_map(|(_, slots)| slots).enumerate()
+        {
+            columns.target.to_mut()[row] = candidate.is_some().into();
+            let Some(Candidate { concept, example }) = candidate else { continue };
             columns.concept.to_mut()[row] = concept.0;
             if let Some(item) = columns.item.to_mut().get_mut(row) {
                 *item = ABSENT;
             }
-            let example = examples.get(concept).copied().unwrap_or(rows.start);
+            let first = || self.split.history(self.split.learner_of(copied)).rows.start;
+            let (has_example, example) = (example.is_some(), example.unwrap_or_else(first));
             for tag in self.taxon_columns() {
                 columns.tags.to_mut()[row * tags + tag] = source.tags[example * tags + tag];
             }
@@ -214,7 +317,7 @@ impl TraceSource<'_> {
                 options.copy_from_slice(&source.options[example * width..][..width]);
                 let mut key = source.key[example].into();
                 // The options of a question on another concept serve, with this one as their key.
-                if !examples.contains_key(concept) {
+                if !has_example {
                     let listed = options.iter().position(|&option| option == concept.0);
                     let is_nota = self.split.known.nota.is_some_and(|nota| nota.0 == options[key]);
                     key = listed.unwrap_or(if is_nota { 0 } else { key });

@@ -1,5 +1,7 @@
 //! The config reference, generated from the schema.
 
+use std::cmp::Reverse;
+
 use serde_json::Value;
 
 use super::schema;
@@ -8,6 +10,16 @@ const INTRODUCTION: &str = "# Config reference
 
 `cb schema reference` prints this page. [Experiments](experiments.md) explains how layers of settings
 are merged. The defaults of `train` depend on the model's kind, and `cb check` shows them.";
+
+const MODEL_INTRODUCTION: &str = "
+
+## `model`
+
+`kind` chooses the keys below. In its place, `saved` names a saved model to score. These keys are
+common to several kinds, which list their defaults:
+
+| Key | Meaning |
+|---|---|";
 
 pub fn page() -> String {
     let root = schema::experiment().to_value();
@@ -28,47 +40,63 @@ pub fn page() -> String {
         ("`slurm`", "/$defs/Slurm"),
         ("`tracking.mlflow`", "/$defs/Tracking/properties/mlflow"),
     ] {
-        text += &format!("\n\n## {title}\n\n{}", table(part(definition), &root));
+        text += &format!("\n\n## {title}\n\n{}", table(part(definition), keys(part(definition)).collect(), &root));
     }
-    text += "\n\n## `model`\n\n`kind` chooses the keys below. In its place, `saved` names a saved model to score.";
-    for case in part("/$defs/Layer/properties/model/allOf").as_array().into_iter().flatten() {
-        let (kind, about) =
-            (&case["then"]["properties"]["kind"]["const"], description(&case["then"]));
-        text += &format!("\n\n### `kind = {kind}`\n\n{about}\n\n{}", table(&case["then"], &root));
-        text.truncate(text.trim_end().len());
+    let cases = part("/$defs/Layer/properties/model/allOf").as_array().into_iter().flatten();
+    text + &models(&Vec::from_iter(cases.map(|case| &case["then"])), &root)
+}
+
+/// A key that several kinds have with the same meaning is explained once.
+fn models(kinds: &[&Value], root: &Value) -> String {
+    const MIN_KINDS: usize = 3;
+    let meaning = |(key, schema): (&String, &Value)| (key.clone(), description(schema));
+    let all = Vec::from_iter(kinds.iter().flat_map(|kind| keys(kind)).map(meaning));
+    let uses = |entry: &(String, String)| all.iter().filter(|other| *other == entry).count();
+    let mut shared = Vec::from_iter(all.iter().filter(|entry| uses(entry) >= MIN_KINDS));
+    shared.sort_by_key(|entry| (&entry.0, Reverse(uses(entry))));
+    shared.dedup_by_key(|entry| &entry.0);
+
+    let mut text = String::from(MODEL_INTRODUCTION);
+    text.extend(shared.iter().map(|(key, about)| format!("\n| `{key}` | {about} |")));
+    for kind in kinds {
+        let (common, own): (Vec<_>, Vec<_>) = keys(kind).partition(|&key| shared.contains(&&meaning(key)));
+        let defaults = Vec::from_iter(common.iter().map(|(key, schema)| format!("`{key}={}`", schema["default"])));
+        let defaults = if defaults.is_empty() { String::new() } else { format!(" Defaults: {}.", defaults.join(", ")) };
+        let (name, about) = (&kind["properties"]["kind"]["const"], description(kind));
+        text += format!("\n\n### `kind = {name}`\n\n{about}{defaults}\n\n{}", table(kind, own, root)).trim_end();
     }
     text
+}
+
+fn keys(section: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    let all = section["properties"].as_object().into_iter().flatten();
+    all.filter(|(key, _)| *key != "kind" && *key != "saved")
 }
 
 fn description(schema: &Value) -> String {
     schema["description"].as_str().unwrap_or_default().replace('\n', " ").replace('|', "\\|")
 }
 
-fn table(section: &Value, root: &Value) -> String {
-    let keys = section["properties"]
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(key, _)| *key != "kind" && *key != "saved");
+fn table(section: &Value, keys: Vec<(&String, &Value)>, root: &Value) -> String {
     let row = |(key, schema): (&String, &Value)| {
         let is_required =
             section["required"].as_array().is_some_and(|all| all.contains(&key.as_str().into()));
         let default = match &schema["default"] {
-            Value::Null if is_required => "required".into(),
+            Value::Null if is_required => "; required".into(),
             Value::Null => String::new(),
-            value => format!("`{value}`"),
+            value => format!("; default `{value}`"),
         };
         format!(
-            "\n| `{key}` | {} | {default} | {} |",
+            "\n| `{key}` | {}{default} | {} |",
             values(schema, root).join(", "),
             description(schema)
         )
     };
-    let rows: String = keys.map(row).collect();
+    let rows: String = keys.into_iter().map(row).collect();
     if rows.is_empty() {
         rows
     } else {
-        format!("| Key | Type | Default | Meaning |\n|---|---|---|---|{rows}")
+        format!("| Key | Value | Meaning |\n|---|---|---|{rows}")
     }
 }
 

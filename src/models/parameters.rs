@@ -25,10 +25,22 @@ struct Block {
     subject: Subject,
     columns: Vec<String>,
     rows: Vec<(String, Vec<f32>)>,
+    /// Empty, or one for each row.
+    flags: Vec<Option<&'static str>>,
+}
+
+impl Block {
+    fn headings(&self) -> impl Iterator<Item = &str> {
+        self.columns.iter().map(String::as_str).chain((!self.flags.is_empty()).then_some("flag"))
+    }
 }
 
 #[derive(Default)]
-pub struct Parameters(Vec<Block>);
+pub struct Parameters {
+    blocks: Vec<Block>,
+    /// What the flags mean.
+    pub warning: Option<String>,
+}
 
 impl Parameters {
     /// Adds a row for each name and its values, one for each of `columns`.
@@ -42,37 +54,52 @@ impl Parameters {
             (name.to_owned(), values.into_iter().map(|value| value as f32).collect())
         };
         let (columns, rows) = (columns.into_iter().map(Into::into), rows.into_iter().map(row));
-        self.0.push(Block { subject, columns: columns.collect(), rows: rows.collect() });
-        self.0.retain(|block| !block.rows.is_empty() && !block.columns.is_empty());
+        self.blocks.push(Block {
+            subject,
+            columns: columns.collect(),
+            rows: rows.collect(),
+            flags: Vec::new(),
+        });
+        self.blocks.retain(|block| !block.rows.is_empty() && !block.columns.is_empty());
+        self
+    }
+
+    /// Marks some of the rows that were added last.
+    pub fn with_flags(mut self, flags: Vec<Option<&'static str>>) -> Self {
+        if let Some(block) = self.blocks.last_mut() {
+            block.flags = flags;
+        }
         self
     }
 
     pub fn rows(&self) -> usize {
-        self.0.iter().map(|block| block.rows.len()).sum()
+        self.blocks.iter().map(|block| block.rows.len()).sum()
     }
 
     pub fn values(&self) -> usize {
-        self.0.iter().map(|block| block.rows.len() * block.columns.len()).sum()
+        self.blocks.iter().map(|block| block.rows.len() * block.columns.len()).sum()
     }
 
     /// The header, and then each row, empty in the columns of other blocks. Names pass through
     /// `escape`.
     pub fn records(&self, escape: fn(&str) -> String) -> impl Iterator<Item = Vec<String>> {
         let mut header: Vec<&str> = Vec::new();
-        let subjects = self.0.iter().map(|block| block.subject.column());
-        let values = self.0.iter().flat_map(|block| block.columns.iter().map(String::as_str));
+        let subjects = self.blocks.iter().map(|block| block.subject.column());
+        let values = self.blocks.iter().flat_map(Block::headings);
         for column in subjects.chain(values) {
             if !header.contains(&column) {
                 header.push(column);
             }
         }
         let names = Vec::from_iter(header.iter().map(|&column| column.to_owned()));
-        let records = self.0.iter().flat_map(move |Block { subject, columns, rows }| {
-            let columns = [subject.column()].into_iter().chain(columns.iter().map(String::as_str));
+        let records = self.blocks.iter().flat_map(move |block| {
+            let columns = [block.subject.column()].into_iter().chain(block.headings());
             let place = |column| header.iter().position(|&known| known == column);
             let (places, width) = (Vec::from_iter(columns.filter_map(place)), header.len());
-            rows.iter().map(move |(name, values)| {
-                let cells = [escape(name)].into_iter().chain(values.iter().map(f32::to_string));
+            block.rows.iter().enumerate().map(move |(index, (name, values))| {
+                let flag = block.flags.get(index).map(|flag| flag.unwrap_or_default().to_owned());
+                let cells =
+                    [escape(name)].into_iter().chain(values.iter().map(f32::to_string)).chain(flag);
                 let mut record = vec![String::new(); width];
                 zip(&places, cells).for_each(|(&place, cell)| record[place] = cell);
                 record

@@ -1,4 +1,6 @@
-//! Escapes users' text for Markdown, XML, LaTeX, spreadsheets and links.
+//! Escapes users' text for Markdown, XML, LaTeX, spreadsheets, links and shells.
+
+use std::path::Path;
 
 pub fn markdown(text: &str) -> String {
     let escape = |c: char| match c {
@@ -45,4 +47,11 @@ pub fn spreadsheet(text: &str) -> String {
 pub fn url_segment(text: &str) -> String {
     // Forms write a space as `+`, and a real one is encoded already.
     url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
+}
+
+/// A path as an argument of a command that is shown.
+pub fn shell_word(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    let text = if text.starts_with('-') { format!("./{text}") } else { text.into() };
+    shlex::try_quote(&text).unwrap_or_default().into()
 }

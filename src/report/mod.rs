@@ -3,6 +3,7 @@
 mod benchmark;
 mod charts;
 mod combine;
+mod content;
 mod cost;
 pub mod diff;
 mod escape;
@@ -25,9 +26,11 @@ mod view;
 
 pub use benchmark::{Benchmark, Column};
 pub use combine::{absorb, combine, compare_again};
+pub use content::ContentReport;
 pub use cost::{Cost, Measure};
+pub use escape::shell_word;
 pub use folder::OutputFolder;
-pub use heat_map::heat_map;
+pub use heat_map::{class_heat_map, heat_map};
 pub use manifest::Manifest;
 pub use names::{UniqueNames, distinct, setting_text};
 pub use output::{Templates, write, write_benchmark};

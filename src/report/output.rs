@@ -15,7 +15,9 @@ use super::folder::OutputFolder;
 use super::manifest::Manifest;
 use super::results::Results;
 use super::spreadsheet::SHEETS;
-use super::view::{BenchmarkSections, DetailSections, SummarySections, Table, critical_difference};
+use super::view::{
+    BenchmarkSections, DetailSections, Finding, SummarySections, Table, critical_difference,
+};
 use crate::error::{bad_input, require};
 use crate::{files, json};
 
@@ -33,10 +35,11 @@ const BENCHMARK_OUTPUTS: [(&str, &str); 3] = [
     ("table.md", include_str!("../../reports/benchmark.md")),
     ("table.tex", include_str!("../../reports/table.tex")),
 ];
-const INCLUDES: [(&str, &str); 7] = [
+const INCLUDES: [(&str, &str); 8] = [
     (FLOATS, include_str!("../../reports/table.tex")),
     ("charts.html", include_str!("../../reports/charts.html")),
     ("citations.html", include_str!("../../reports/citations.html")),
+    ("finding.html", include_str!("../../reports/finding.html")),
     ("grid.html", include_str!("../../reports/grid.html")),
     ("head.html", include_str!("../../reports/head.html")),
     ("style.css", include_str!("../../reports/style.css")),
@@ -115,6 +118,7 @@ pub fn write(results: &Results, templates: &Templates, out: &OutputFolder) -> Re
     let details = DetailSections::new(results, out)?;
     let mut context = Context::from_serialize(&for_sharing(&summary)?)?;
     context.extend(Context::from_serialize(&for_sharing(&details)?)?);
+    context.insert("finding", &for_sharing(&Finding::new(results, out.root()))?);
     context.insert("results", &for_sharing(results)?);
     templates.render(&tera, &context, out)?;
     write_tables(
@@ -136,10 +140,17 @@ pub fn write_benchmark(
     SHEETS.iter().try_for_each(|sheet| out.write(sheet.file, sheet.of_benchmark(benchmark)?))?;
     let sections = BenchmarkSections::new(benchmark);
     let mut context = Context::from_serialize(&for_sharing(&sections)?)?;
+    context.insert("finding", &for_sharing(&Finding::of_benchmark(benchmark))?);
     context.insert("benchmark", &serde_json::to_value(manifest)?);
     context.insert("ranks", &for_sharing(&Vec::from_iter(critical_difference(benchmark, out)?))?);
     templates.render(&tera, &context, out)?;
     write_tables(&tera, sections.appendix.iter(), benchmark.text_width(), out)
+}
+
+/// Writes `index.html` from a template that may use the shipped includes.
+pub(super) fn write_page(template: &str, page: &impl Serialize, out: &OutputFolder) -> Result<()> {
+    let templates = Templates { outputs: vec![("index.html".into(), template.into())], json: "" };
+    templates.render(&templates.compile()?, &Context::from_serialize(page)?, out)
 }
 
 /// Each table comes with the stem of its file's name.

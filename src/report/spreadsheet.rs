@@ -42,7 +42,7 @@ impl Sheet {
     }
 }
 
-fn to_csv(mut records: impl Iterator<Item = Vec<String>>) -> Result<Vec<u8>> {
+pub fn to_csv(mut records: impl Iterator<Item = Vec<String>>) -> Result<Vec<u8>> {
     let mut writer = csv::Writer::from_writer(Vec::new());
     records.try_for_each(|record| writer.write_record(record))?;
     Ok(writer.into_inner()?)

@@ -1,11 +1,15 @@
 //! The results as text for the terminal.
 
+use std::path::Path;
+
 use comfy_table::{CellAlignment, presets};
 
 use super::benchmark::Benchmark;
 use super::cost::Measure;
 use super::results::Results;
-use super::view::{BenchmarkSections, Matrix, RunProblem, ScoreCell, ScoreTable, SummarySections};
+use super::view::{
+    BenchmarkSections, Finding, Matrix, RunProblem, ScoreCell, ScoreTable, SummarySections,
+};
 use crate::eval::Metric;
 use crate::messages::abridge;
 
@@ -13,7 +17,8 @@ const LEGEND: &str = "* best, ~ not significantly different from the best";
 /// A table of models by data sets continues below where it would be wider than this.
 const MAX_WIDTH: usize = 120;
 
-pub fn terminal_summary(results: &Results) -> String {
+/// `out` is the results folder. The finding comes last, where a terminal leaves it in view.
+pub fn terminal_summary(results: &Results, out: &Path) -> String {
     let summary = SummarySections::new(results);
     let mut lines = vec![format!("{}: {}", summary.title, summary.data)];
     lines.extend(summary.simulated.map(str::to_owned));
@@ -28,6 +33,7 @@ pub fn terminal_summary(results: &Results) -> String {
         });
     let notes = legend.into_iter().chain(summary.one_seed).chain(summary.notes);
     lines.extend(footnotes(notes, &summary.problems, &summary.warnings));
+    lines.extend(Finding::new(results, out).map(format_finding));
     lines.join("\n")
 }
 
@@ -45,7 +51,13 @@ pub fn benchmark_summary(benchmark: &Benchmark) -> String {
     let notes = [format!("{LEGEND}. {}", summary.ranking)];
     let notes = notes.into_iter().chain(summary.one_seed.map(str::to_owned)).chain(summary.notes);
     lines.extend(footnotes(notes, &summary.problems, &summary.warnings));
+    lines.extend(Finding::of_benchmark(benchmark).map(format_finding));
     lines.join("\n")
+}
+
+fn format_finding(Finding { text, next }: Finding) -> String {
+    let next = next.map(|step| format!("\n{}:\n\n  {}", step.purpose, step.command));
+    format!("\n{text}{}", next.unwrap_or_default())
 }
 
 fn footnotes(

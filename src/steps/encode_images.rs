@@ -13,6 +13,7 @@ use crate::dataset::Precision;
 use crate::engine::{Artifact, Input, Job, Placement, Step};
 use crate::error::require;
 use crate::nn::vision::ImageEncoder;
+use crate::plural::counted;
 
 #[derive(Serialize, Deserialize)]
 pub struct EncodeImages {
@@ -92,11 +93,13 @@ impl Step for EncodeImages {
         broken.iter().for_each(|file| job.log(format!("unreadable: {file}")));
         require!(broken.len() < found.len(), "no image can be read: {}", examples(&broken));
 
-        let problems =
-            [(missing, "items have no image file"), (broken, "image files cannot be read")];
+        let problems = [
+            (missing, "{} [item has|items have] no image file"),
+            (broken, "{} image [file|files] cannot be read"),
+        ];
         let problems = problems.iter().filter(|(cases, _)| !cases.is_empty());
-        let warnings =
-            problems.map(|(cases, text)| format!("{} {text}: {}", cases.len(), examples(cases)));
+        let warnings = problems
+            .map(|(cases, text)| format!("{}: {}", counted(cases.len(), text), examples(cases)));
         vectors::finish(stores, &Vec::from_iter(warnings), job.out)
     }
 

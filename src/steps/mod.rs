@@ -5,6 +5,7 @@ pub mod ask;
 pub mod audit;
 pub mod check_network;
 pub mod compare;
+pub mod content;
 pub mod count;
 mod derived_inputs;
 pub mod encode;
@@ -46,6 +47,7 @@ fn serve_request(request: WorkerRequest) -> Result<()> {
         evaluate::PredictAndAudit::KIND => request.serve::<evaluate::PredictAndAudit>(),
         smoke::RunSmokeTest::KIND => request.serve::<smoke::RunSmokeTest>(),
         trace::TraceLearners::KIND => request.serve::<trace::TraceLearners>(),
+        trace::TraceClass::KIND => request.serve::<trace::TraceClass>(),
         encode_images::EncodeImages::KIND => request.serve::<encode_images::EncodeImages>(),
         encode_texts::EncodeTexts::KIND => request.serve::<encode_texts::EncodeTexts>(),
         check_network::CheckNetwork::KIND => request.serve::<check_network::CheckNetwork>(),

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::query_result::ROWS;
 use crate::data::{
-    self, CONCEPT_NAMES, DESCRIPTIONS, DataStatistics, DataSummary, EDGES, GROUPS, PrepareOptions,
-    SOURCE_ROWS, SideFiles, SourceFiles, SplitName,
+    self, CONCEPT_NAMES, DESCRIPTIONS, DataSummary, EDGES, GROUPS, PrepareOptions, SOURCE_ROWS,
+    SideFiles, SourceFiles, SplitName,
 };
 use crate::dataset::{ByEntity, Descriptions, Entity};
 use crate::engine::{Artifact, Input, Job, Placement, Step, fingerprint};
@@ -114,9 +114,5 @@ impl Splits {
     pub fn test_rows_hash(&self) -> [String; 6] {
         let files = ["learners.text", "learners.ends", "ends", "position", "target", "correct"];
         files.map(|file| self.0.part(&format!("{}/{file}", SplitName::Test)).hash())
-    }
-
-    pub fn statistics(&self) -> Result<DataStatistics> {
-        DataStatistics::of(&self.0.path(""))
     }
 }

@@ -99,6 +99,19 @@ fn the_number_of_jobs_changes_no_prediction() {
 }
 
 #[test]
+fn a_lone_fit_gives_the_same_bits_on_the_cores_that_are_idle() {
+    for (kind, shard_size) in [("tracer", 30), ("akt", 30), ("dkt", 30), ("mlp", 100)] {
+        let predictions = |jobs| {
+            let project = Project::with_quiz(&[kind]);
+            project
+                .run(&format!("--jobs {jobs} --set train.shard_size={shard_size}"))
+                .predictions(kind)
+        };
+        assert_eq!(predictions(1), predictions(3), "{kind}");
+    }
+}
+
+#[test]
 fn two_processes_share_a_cache_and_split_the_work() {
     let kinds = ["concept_mean", "xgboost", "dkt"];
     let steps = Project::with_quiz(&kinds).run("").json["steps"]["ran"].as_u64().unwrap();

@@ -175,7 +175,7 @@ fn candidates_keep_their_order_and_problems_with_them_are_named() {
     let predict =
         |flags: &str| project.cb(&format!("predict --model out --input history.csv {flags}"));
     let run = || predict("--candidates candidates.csv --output p.csv");
-    assert_contains(&run().expect(0).stderr, &["1 learners have no answers in the input"]);
+    assert_contains(&run().expect(0).stderr, &["1 learner has no answers in the input"]);
     let written = project.read("p.csv");
     assert!(
         written.starts_with("learner,position,p_correct,key,concept,item,row\nn0,7,"),
@@ -187,12 +187,12 @@ fn candidates_keep_their_order_and_problems_with_them_are_named() {
     predict("--candidates candidates.csv --output candidates.csv").refused(&["would overwrite"]);
 
     project.write("candidates.csv", format!("{HEADER}\nn0,5,0,s1,p3,s1|s2\n"));
-    assert_contains(&run().expect(0).stderr, &["1 candidates have an earlier `time`"]);
+    assert_contains(&run().expect(0).stderr, &["1 candidate has an earlier `time`"]);
     project.write("candidates.csv", format!("{HEADER}\nn0,5,0,s1,p\u{a0}3,s1|s2\n"));
     let unseen = r#"an item that the model never saw in training, such as "p\u{a0}3""#;
     assert_contains(&run().expect(0).stderr, &[unseen]);
     project.write("history.csv", format!("{HEADER},{ANSWER_HEADER}\n"));
-    assert_contains(&run().expect(0).stdout, &["1 candidates"]);
+    assert_contains(&run().expect(0).stdout, &["1 candidate "]);
     project.edit("candidates.csv", "photo", "foto");
     run().refused(&["candidates.csv has no column `photo`"]);
     project.write("candidates.csv", format!("{HEADER}\n"));

@@ -155,14 +155,14 @@ fn a_question_with_several_concepts_is_scored_once() {
         report.predictions("concept_mean").iter().map(|row| row.p_correct).collect::<Vec<_>>(),
         [1.0]
     );
-    assert_contains(&report.notes(), &["1 rows list a further concept"]);
+    assert_contains(&report.notes(), &["1 row lists a further concept"]);
 }
 
 #[test]
 fn a_correct_column_that_contradicts_the_pick_is_reported() {
     let rows = "l,c,a,r,s\n1,x,x,1,train\n2,y,y,1,val\n3,x,y,1,test\n";
     let project = table("answer = 'a', correct = 'r'", &["random"], rows);
-    assert_contains(&project.run("").warnings(), &["in 1 rows `correct` contradicts"]);
+    assert_contains(&project.run("").warnings(), &["in 1 row `correct` contradicts"]);
     project.cb("run e.toml --set data.columns.extra=r").refused(&["`r` is the answer itself"]);
 }
 
@@ -246,7 +246,7 @@ fn describe_counts_the_training_rows() {
             "train 4 answers from 2 learners",
             "2 concepts",
             "accuracy 0.500",
-            "1 0.333 of 3 answers 2 1.000 of 1 answers",
+            "1 0.333 of 3 answers 2 1.000 of 1 answer",
         ],
     );
     assert!(shown.ends_with("2 of 3 x taken for y"), "{shown}");

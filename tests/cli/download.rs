@@ -312,7 +312,7 @@ fn the_taxonomy_comes_from_ebirds_api_and_names_the_confused_pairs() {
         .stdout;
     assert_contains(
         &described,
-        &["1 concepts are not in the taxonomy, such as `b5`", "Test Bird 0 taken for Test Bird"],
+        &["1 concept is not in the taxonomy, such as `b5`", "Test Bird 0 taken for Test Bird"],
     );
 }
 

@@ -85,7 +85,7 @@ fn image_files_become_features_and_only_new_ones_are_encoded() {
     assert_contains(
         &report.warnings(),
         &[
-            "1 items have no image file: `p0`",
+            "1 item has no image file: `p0`",
             "2 image files cannot be read",
             "p3.png",
             "p1.JPG (it is 65000 by 65000",

@@ -181,7 +181,7 @@ fn blank_skills_and_times_of_a_datashop_export_are_named() {
     let text = table(&header, |u, s| step(u, s, "correct", &format!("\tm{}", s % 4)));
     let rows = Rows::read(project(&text.replacen("2024-05-02 10:03:00", "", 1), &keys));
     assert_eq!(rows.counts(), [199, 20, 4]);
-    assert_contains(&rows.messages, &["KC (Mine)", "1 rows are left out because"]);
+    assert_contains(&rows.messages, &["KC (Mine)", "is blank: 1"]);
 
     let no_skills = table(&format!("{STEPS}\tNote"), |u, s| step(u, s, "correct", "x"));
     project(&no_skills, &keys).cb("run e.toml").refused(&["no row has a concept", "KC (NAME)"]);

@@ -13,7 +13,7 @@ fn with_file(columns: &str, content: impl AsRef<[u8]>) -> Project {
 }
 
 /// A workbook with these sheets, each the XML of its rows. Style 1 is a date.
-fn workbook(sheets: &[&str]) -> Vec<u8> {
+pub fn workbook(sheets: &[&str]) -> Vec<u8> {
     let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
     let mut add = |name: &str, xml: &str| {
         archive.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
@@ -47,7 +47,7 @@ fn workbook(sheets: &[&str]) -> Vec<u8> {
     archive.finish().unwrap().into_inner()
 }
 
-fn texts(cells: &[&str]) -> String {
+pub fn texts(cells: &[&str]) -> String {
     cells.iter().map(|text| format!("<c t='inlineStr'><is><t>{text}</t></is></c>")).collect()
 }
 

@@ -10,7 +10,7 @@ use crate::support::Project;
 const LAYERS: [(&str, &str); 5] = [
     (
         "",
-        "cli server api pipeline experiment steps report track models llm nn features eval data dataset \
+        "cli server api pipeline experiment steps report track models llm nn features content eval data dataset \
          engine observe sweep remote config files json messages error native linux rng",
     ),
     ("pipeline", "results run model data"),
@@ -22,7 +22,7 @@ const LAYERS: [(&str, &str); 5] = [
     ("nn", "vision pretrained train layers kernels"),
     (
         "data",
-        "config describe catalogue query prepare formats images vectors export simulator raw io options",
+        "config propose catalogue query prepare formats images vectors export simulator raw io options",
     ),
 ];
 

@@ -120,6 +120,16 @@ fn each_varied_value_is_a_run_that_is_compared_with_the_baseline_at_that_value()
 }
 
 #[test]
+fn each_draw_trains_on_other_learners_and_scores_the_same_rows() {
+    let project = Project::with_quiz(&["concept_mean"]);
+    with_top(&project, "vary.'data.draw' = [0, 1]");
+    let report = project.run("--set data.train_learners=5");
+    let [first, second] = report.runs() else { panic!("expected two runs") };
+    assert_eq!(first["test_set"], second["test_set"]);
+    assert_ne!(first["test"]["log_loss"], second["test"]["log_loss"]);
+}
+
+#[test]
 fn another_window_at_test_time_retrains_nothing_and_is_labelled() {
     let project = Project::with_quiz(&["dkt", "simplekt", "tracer", "sakt", "elo"]);
     project.write(

@@ -294,7 +294,7 @@ fn a_moved_model_reads_new_files_through_its_query_and_tables() {
     // Alone, this file's skills would be numbers, which `lower` does not take.
     project.write("new.csv", "who,skill,ok\nann,13,1\nann,12,0\n");
     let outcome = project.cb("predict --model moved --input new.csv --output p.csv").expect(0);
-    assert_contains(&outcome.stderr, &["1 rows of 2 are removed by the query"]);
+    assert_contains(&outcome.stderr, &["1 row of 2 is removed by the query"]);
     assert!(project.read("p.csv").ends_with(",0,carry,,1\n"), "{}", project.read("p.csv"));
 }
 

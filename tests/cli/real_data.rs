@@ -3,6 +3,8 @@
 //! Trained models are checked on validation scores only, so that test scores never become a tuning
 //! target. Test scores appear only as fixed reference values of the counting baselines.
 
+use std::collections::BTreeSet;
+
 use crate::support::*;
 
 fn run_experiment(
@@ -114,6 +116,99 @@ fn both_ebird_taxonomy_formats_are_read() {
             "e.toml",
             format!("set.data = {{ {data}, taxonomy = '{taxonomy}' }}\n{}", runs(&["random"])),
         );
-        assert_contains(&project.run("").warnings(), &["1 concepts are not in the taxonomy"]);
+        assert_contains(&project.run("").warnings(), &["1 concept is not in the taxonomy"]);
     }
+}
+
+#[test]
+#[ignore = "needs ../shared/data"]
+fn tracer_is_not_behind_the_simple_kinds_with_five_training_learners() {
+    let simple = ["elo", "irt", "best_lr", "logistic"];
+    let project = assist2009(&[&simple[..], &["tracer"]].concat());
+    let report = project.run("--set data.max_learners=600 --set data.train_learners=5");
+    for kind in simple {
+        assert!(report.val("tracer", "auc") > report.val(kind, "auc") - 0.002, "{kind}");
+    }
+}
+
+/// Kinds that learn nothing from answers, or that are the user's own.
+const WITHOUT_FLOOR: [&str; 7] =
+    ["always_correct", "random", "oracle", "species_classifier", "llm", "torch", "command"];
+
+/// Validation AUCs after three epochs, on `cloze`, which has items and times.
+const BINARY_AUCS: [(&str, f64); 32] = [
+    ("concept_mean", 0.608),
+    ("bkt", 0.737),
+    ("elo", 0.761),
+    ("pfa", 0.712),
+    ("irt", 0.763),
+    ("best_lr", 0.830),
+    ("das3h", 0.773),
+    ("fsrs", 0.745),
+    ("logistic", 0.854),
+    ("xgboost", 0.861),
+    ("forest", 0.857),
+    ("mlp", 0.859),
+    ("dkt", 0.724),
+    ("dkt_plus", 0.725),
+    ("dkt_forget", 0.766),
+    ("dkvmn", 0.731),
+    ("deep_irt", 0.730),
+    ("sakt", 0.734),
+    ("akt", 0.748),
+    ("atkt", 0.724),
+    ("kqn", 0.723),
+    ("simplekt", 0.749),
+    ("sparsekt", 0.747),
+    ("dimkt", 0.772),
+    ("lpkt", 0.802),
+    ("qikt", 0.770),
+    ("rekt", 0.811),
+    ("dtransformer", 0.727),
+    ("saint_plus", 0.703),
+    ("stablekt", 0.736),
+    ("ukt", 0.746),
+    ("tracer", 0.866),
+];
+/// The same on the butterflies, for the kinds that need options.
+const CHOICE_AUCS: [(&str, f64); 3] =
+    [("confusion_prior", 0.698), ("lm_mcc", 0.772), ("lm_seq2seq", 0.718)];
+
+/// The margin allows for other processors.
+fn assert_floors(data: &str, measured: &[(&str, f64)], margin: f64) {
+    let (project, kinds) = (Project::new(), Vec::from_iter(measured.iter().map(|it| it.0)));
+    project.write(
+        "e.toml",
+        format!("set.data = {{ {data} }}\nset.train.epochs = 3\n{}", runs(&kinds)),
+    );
+    let report = project.run("");
+    for &(kind, expected) in measured {
+        let auc = report.val(kind, "auc");
+        assert!(auc >= expected - margin, "{kind}: validation AUC {auc}, expected {expected}");
+    }
+}
+
+#[test]
+#[ignore = "needs ../shared/data"]
+fn every_kind_reaches_its_floor() {
+    let table = |name| {
+        format!(
+            "format = 'table', path = '{}'",
+            repo_path(&format!("../shared/data/{name}/answers.csv"))
+        )
+    };
+    let columns = "learner = 'learner', item = 'item', concept = 'concept', correct = 'correct', time = 'time'";
+    assert_floors(&format!("{}, columns = {{ {columns} }}", table("cloze")), &BINARY_AUCS, 0.01);
+    let mapping = repo_path("mappings/butterflies.yaml");
+    assert_floors(&format!("{}, mapping = '{mapping}'", table("butterflies")), &CHOICE_AUCS, 0.03);
+}
+
+#[test]
+fn every_kind_has_a_floor() {
+    let reference = Project::new().cb("schema reference").expect(0).stdout;
+    let kinds = reference
+        .lines()
+        .filter_map(|line| line.strip_prefix("### `kind = \"")?.strip_suffix("\"`"));
+    let floors = BINARY_AUCS.iter().chain(&CHOICE_AUCS).map(|(kind, _)| *kind);
+    assert_eq!(BTreeSet::from_iter(kinds), floors.chain(WITHOUT_FLOOR).collect());
 }

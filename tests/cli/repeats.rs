@@ -112,5 +112,5 @@ fn the_assistments_mapping_drops_copies_and_splits_joined_skills() {
         &report.notes(),
         &["300 rows duplicate another row of their learner, and are left out"],
     );
-    assert_contains(&project.cb("data describe e.toml").expect(0).stdout, &["1 concepts"]);
+    assert_contains(&project.cb("data describe e.toml").expect(0).stdout, &["1 concept,"]);
 }

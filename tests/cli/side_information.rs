@@ -170,11 +170,11 @@ fn unmatched_and_repeated_ids_are_counted_and_a_file_that_matches_nothing_is_ref
     let report = project.run("");
     assert_contains(
         &report.warnings(),
-        &["1 items of 3 are not in `data.items`, such as `r`", "other values, such as `q`"],
+        &["1 item of 3 is not in `data.items`, such as `r`", "other values, such as `q`"],
     );
     assert_contains(
         &report.notes(),
-        &["1 ids in `data.items` have no answers", "1 rows of `data.items` repeat"],
+        &["1 id in `data.items` has no answers", "1 row of `data.items` repeats"],
     );
 
     project.write("i.csv", "key,title\nP-1,One\n");
@@ -216,7 +216,7 @@ fn a_q_matrix_may_be_lists_rows_or_columns_and_replaces_the_concept_column() {
         assert_eq!(read_column(&project.path("p.parquet"), "concept")[..3], ["x", "x|y", "y"]);
 
         project.write("q.csv", matrix.split_once("r,").unwrap().0);
-        project.cb("run e.toml").refused(&["1 items have no concept", "`r`", "without_concept"]);
+        project.cb("run e.toml").refused(&["1 item has no concept", "`r`", "without_concept"]);
         assert_eq!(project.run("--set data.columns.without_concept=drop").rows(), [28, 6, 6]);
     }
 }

@@ -109,3 +109,11 @@ fn a_pytorch_module_is_tried_trained_and_audited_in_jobs() {
     // The smoke test, the fit, its reload, two evaluations and the traces.
     assert_eq!(project.logs().matches("in job True").count(), 6);
 }
+
+#[test]
+#[ignore = "needs a Slurm cluster"]
+fn the_guide_to_a_cluster_runs() {
+    let _lock = lock_queue();
+    let (project, _) = crate::guides::follow(|heading| ["From an export to a decision", "A cluster"].contains(&heading));
+    assert_contains(&project.logs(), &["Slurm job "]);
+}

@@ -1,5 +1,6 @@
 //! A scratch project to run `cb` in, and small simulated data sets to run it on.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
@@ -23,6 +24,14 @@ columns = { learner = "who", order = "step", concept = "bird", options = "shown"
 
 /// The fake API key in the environment variable `TEST_KEY`.
 pub const KEY: &str = "sk-test-0123456789";
+
+/// A CSV's row, by column.
+pub type Record = BTreeMap<String, String>;
+
+#[track_caller]
+pub fn number(record: &Record, column: &str) -> f64 {
+    record[column].parse().unwrap_or_else(|_| panic!("no {column} in {record:?}"))
+}
 
 pub struct Project(TempDir);
 
@@ -50,6 +59,10 @@ impl Project {
 
     pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    pub fn read_csv(&self, name: &str) -> Vec<Record> {
+        csv::Reader::from_path(self.path(name)).unwrap().deserialize().map(Result::unwrap).collect()
     }
 
     pub fn edit(&self, name: &str, from: &str, to: &str) {

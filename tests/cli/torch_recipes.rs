@@ -138,7 +138,7 @@ fn embedding_rows_have_names_and_links_and_no_session_sees_an_earlier_one() {
     let report = project.run("--set data.concepts.edges.path=links.csv --set seeds=[0,1]");
     assert_contains(
         &report.notes(),
-        &["1 links name a concept that no answer has, such as `dodo`"],
+        &["1 link names a concept that no answer has, such as `dodo`"],
     );
     assert_eq!(report.ran("smoke").len(), 1);
     eventually("Python to end", || project.processes("-u").is_empty());

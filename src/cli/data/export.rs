@@ -4,14 +4,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::cli::datasets::for_each_dataset;
+use crate::cli::datasets::{for_each_dataset, only_data};
 use crate::cli::options::{EngineArgs, ExperimentArgs};
 use crate::cli::output::protect_inputs;
-use crate::data::{DataConfig, SplitName, exchange};
+use crate::data::{SplitName, exchange};
 use crate::dataset::{Split, Vocabulary};
 use crate::engine::Engine;
-use crate::error::require;
-use crate::experiment::Experiment;
 use crate::files;
 use crate::messages::print;
 use crate::pipeline::data::Dataset;
@@ -45,17 +43,6 @@ impl Args {
             Ok(())
         })
     }
-}
-
-/// The folds of the data that all the runs read.
-fn only_data(experiment: &Experiment) -> Result<Vec<(&DataConfig, Option<u16>)>> {
-    let folds = experiment.data_folds();
-    require!(
-        folds.iter().all(|(data, _)| *data == folds[0].0),
-        "the runs differ in their `data` settings; choose one with --only RUN, and fix a swept key \
-         with --set"
-    );
-    Ok(folds)
 }
 
 fn write_splits(engine: &Engine, dataset: &Dataset, folder: &Path) -> Result<()> {

@@ -5,6 +5,7 @@ mod export;
 mod fetch;
 mod list;
 mod prepare;
+mod report;
 mod simulate;
 mod tokens;
 
@@ -23,6 +24,8 @@ pub enum Command {
     Prepare(prepare::Args),
     /// Print the data's sizes, splits, learning curve and most confused pairs.
     Describe(describe::Args),
+    /// Report on the content: learning curves, item difficulty, wrong keys and unused distractors.
+    Report(report::Args),
     /// Write the prepared splits as parquet, as a `command` model gets them.
     Export(export::Args),
     /// Write a simulated quiz in the CleverBirds layout.
@@ -38,6 +41,7 @@ impl Command {
             Self::Fetch(args) => args.run(),
             Self::Prepare(args) => args.run(),
             Self::Describe(args) => args.run(),
+            Self::Report(args) => args.run(),
             Self::Export(args) => args.run(),
             Self::Simulate(args) => args.run(),
             Self::Tokens(args) => args.run(),

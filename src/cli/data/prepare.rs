@@ -8,6 +8,7 @@ use crate::data::{DataSummary, SplitName};
 use crate::messages::print;
 use crate::pipeline::data::InputBuilder;
 use crate::pipeline::{Context, Datasets};
+use crate::plural::count;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -52,9 +53,10 @@ pub fn print_sizes(name: &str, fold: Option<u16>, summary: &DataSummary) -> Resu
     print(format!("{name}: {task} data{simulated}{fold}"))?;
     for (split, rows) in &summary.rows {
         print(format!(
-            "  {:<5} {rows:>9} answers from {:>6} learners",
+            "  {:<5} {:>17} from {:>15}",
             split.name(),
-            summary.learners[split]
+            count(*rows, "answer"),
+            count(summary.learners[split], "learner")
         ))?;
     }
     summary.messages().try_for_each(|line| print(format!("  {line}")))

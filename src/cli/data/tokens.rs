@@ -6,10 +6,8 @@ use std::{env, fs};
 use anyhow::Result;
 
 use crate::cli::options::cache_folder;
-use crate::cli::output::protect_inputs;
+use crate::cli::output::Output;
 use crate::error::bad_input;
-use crate::files;
-use crate::messages::print;
 use crate::models::TOKENS_FILE;
 use crate::models::saved::ModelFolder;
 
@@ -18,23 +16,20 @@ pub struct Args {
     /// A saved `lm_mcc` or `lm_seq2seq` model's folder.
     #[arg(long, value_name = "DIR")]
     model: PathBuf,
-    /// The CSV file to write.
+    /// The CSV file to write; - for stdout.
     #[arg(long, value_name = "FILE", default_value = "mappings/species_tokens.csv")]
-    output: PathBuf,
+    output: Output,
 }
 
 impl Args {
     pub fn run(self) -> Result<()> {
         let model = ModelFolder::open(&self.model, &cache_folder()?, &env::temp_dir(), false)?;
-        protect_inputs("--output", [&self.output], model.originals())?;
+        self.output.protect(model.originals())?;
         let tokens = fs::read(model.files().join(TOKENS_FILE)).map_err(|_| {
             bad_input!("a model of kind `{}` has no tokens", model.manifest.model.kind)
         })?;
-        let output = self.output.display();
-        files::write(&self.output, tokens).map_err(|error| bad_input!("{error:#}"))?;
-        print(format!(
-            "Wrote the tokens of {} data to {output}",
-            if model.manifest.simulated { "simulated" } else { "the" }
-        ))
+        self.output.write(|file| Ok(fs::write(file, tokens)?))?;
+        let data = if model.manifest.simulated { "simulated" } else { "the" };
+        self.output.announce(&format!("the tokens of {data} data"))
     }
 }

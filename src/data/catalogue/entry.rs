@@ -1,4 +1,8 @@
 //! One data set of the catalogue.
+//!
+//! An entry is a file `catalogue/NAME.toml`, which the next build embeds. A path in its `data` may be
+//! `catalogue://NAME/PATH`. Folders in a download's path only group files, so that one address can
+//! name several.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -43,6 +47,11 @@ type EmbeddedFolder = &'static [(&'static str, &'static str)];
 const ENTRIES: EmbeddedFolder = include!(concat!(env!("OUT_DIR"), "/catalogue.rs"));
 const MAPPINGS: EmbeddedFolder = include!(concat!(env!("OUT_DIR"), "/mappings.rs"));
 
+/// The text of `mappings/NAME.yaml`.
+pub fn shipped_mapping(name: &str) -> Option<&'static str> {
+    MAPPINGS.iter().find(|(shipped, _)| *shipped == name).map(|(_, text)| *text)
+}
+
 impl CatalogueEntry {
     pub fn all() -> &'static [Self] {
         static PARSED: LazyLock<Vec<CatalogueEntry>> = LazyLock::new(|| {
@@ -58,8 +67,7 @@ impl CatalogueEntry {
     fn parse(name: &'static str, text: &str) -> Result<Self> {
         let mut entry = Self { name, ..toml::from_str(text)? };
         if let Some(mapping) = &entry.mapping {
-            let (_, text) =
-                MAPPINGS.iter().find(|(name, _)| name == mapping).context("no such mapping")?;
+            let text = shipped_mapping(mapping).context("no such mapping")?;
             let mut columns: Map<String, Value> = serde_saphyr::from_str(text)?;
             entry.data.extend(columns.remove_entry("query"));
             entry.data.insert("columns".into(), columns.into());

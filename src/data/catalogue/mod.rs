@@ -4,4 +4,4 @@ mod defaults;
 mod entry;
 
 pub(super) use defaults::with_defaults;
-pub use entry::CatalogueEntry;
+pub use entry::{CatalogueEntry, shipped_mapping};

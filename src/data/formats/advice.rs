@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use anyhow::Error;
+use anyhow::{Error, bail};
 
-use crate::data::io::SourceRow;
-use crate::error::bad_input;
+use crate::data::io::{HeaderFinder, SourceRow, read_whole_rows};
+use crate::error::{bad_input, its_columns};
 
 pub const EXAMPLE_COLUMNS: &str =
     r#", as in { learner = "user_id", concept = "skill", correct = "is_correct" }"#;
@@ -29,8 +29,20 @@ pub const NO_OUTCOME: &str = "`data.query` can compute it, as in: \
 pub const INLINE_COLUMNS: &str = "\nInline `data.columns` override those of `data.mapping`; \
     remove them to use the mapping's own";
 
-fn identifier(name: &str) -> String {
+/// A column's name in SQL.
+pub fn identifier(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+/// A line that lists a file's columns, if it has any that can be read.
+pub fn columns_of(file: &Path) -> Option<String> {
+    let mut names = None;
+    _ = read_whole_rows(file.into(), &HeaderFinder::new(""), |row| {
+        names = Some(Vec::from_iter(row.columns.iter().map(|column| column.name.clone())));
+        bail!("stop after the first row")
+    });
+    let (file, columns) = (file.display(), its_columns(&names?));
+    Some(format!("\n`cb init DIR --data FILE` proposes a mapping for {file}; {columns}"))
 }
 
 /// For a role that was given a list of columns.

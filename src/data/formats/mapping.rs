@@ -1,5 +1,7 @@
 //! Maps `cb`'s column names to those of a table.
 
+use std::path::Path;
+
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -95,12 +97,13 @@ pub enum WithoutConcept {
 
 impl Mapping {
     /// Merges the format's defaults, the mapping file and the inline `columns`. With a query, most
-    /// checks wait until the columns of its result are known.
+    /// checks wait until the columns of its result are known. `table` is the file to be read.
     pub(in crate::data) fn load(
         defaults: Self,
         file: Option<&MappingFile>,
         data: &Document,
         has_query: bool,
+        table: Option<&Path>,
     ) -> Result<Self> {
         let mut layers = vec![Document::literal(serde_json::to_value(defaults)?, Origin::Default)];
         layers.extend(file.map(|file| file.columns.clone()));
@@ -128,7 +131,10 @@ impl Mapping {
                 true => "",
                 false => advice::EXAMPLE_COLUMNS,
             };
-            return Err(setting.error(format!("name the {role} column{example}; {advice}")));
+            let columns = table.and_then(advice::columns_of).unwrap_or_default();
+            return Err(
+                setting.error(format!("name the {role} column{example}; {advice}{columns}"))
+            );
         }
         mapping.check(&merged)?;
         Ok(mapping)

@@ -11,7 +11,7 @@ use super::mapping::{Mapping, ROLES, WithoutConcept};
 use crate::config::{Document, Origin};
 use crate::data::io::mentions;
 use crate::data::io::query_result::ROW_COLUMN;
-use crate::error::{bad_input, hint, require};
+use crate::error::{bad_input, column_hint, require};
 
 /// A file's own column with one of these names may hold anything, so only a query's takes the role.
 const AMBIGUOUS: [&str; 2] = ["answered", "duration"];
@@ -96,7 +96,7 @@ impl ResultColumns {
             require!(
                 self.has(&column),
                 "`data.columns.{key}`: the result of `data.query` has no column `{column}`; {}{overrides}",
-                hint(&column, &self.names)
+                column_hint(&column, &self.names)
             );
             let needs_values =
                 key == "concept" && mapping.without_concept != Some(WithoutConcept::Keep);

@@ -16,6 +16,7 @@ use super::rewind::Rewind;
 use super::row::{RowVisitor, Selection, SourceColumn, SourceRow, Typing, Unit};
 use super::text::read_error;
 use crate::error::{bad_input, require};
+use crate::plural::count;
 
 pub fn read(
     path: &Path,
@@ -72,9 +73,9 @@ pub fn read(
         }
         require!(
             record.len() >= width && used_width(&record) <= header.len(),
-            "{}, line {number}: found {} cells where the header has {width}",
+            "{}, line {number}: found {} where the header has {width}",
             path.display(),
-            record.len(),
+            count(record.len(), "cell"),
         );
         let cell = |column: &SourceColumn| {
             let Some(at) = column.index else { return Ok(Cell::NoColumn) };

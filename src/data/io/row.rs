@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cell::Cell;
 use super::header_finder::HeaderFinder;
-use crate::error::{bad_input, hint, require};
+use crate::error::{bad_input, column_hint, require};
 
 /// A column to read: it may have any of these names, in any letter case.
 #[derive(Clone)]
@@ -98,7 +98,7 @@ impl Selection<'_> {
                 found.len()
             );
             let missing = found.is_empty() && spec.required;
-            require!(!missing, "{file} has no column `{name}`; {}", hint(name, header));
+            require!(!missing, "{file} has no column `{name}`; {}", column_hint(name, header));
             Ok(column(name, found.first().copied()))
         };
         match self {

@@ -41,7 +41,7 @@ pub struct Answers {
 impl Answers {
     pub fn read(source: &SourceFiles, options: &PrepareOptions) -> Result<Self> {
         let mut answers = Self::read_rows(source, options)?;
-        if options.test_only {
+        if !options.finds_leaks {
             return Ok(answers);
         }
         let leaks = extra_columns::find(
@@ -66,7 +66,7 @@ impl Answers {
 
     /// Repairs all but the additional columns.
     fn read_rows(source: &SourceFiles, options: &PrepareOptions) -> Result<Self> {
-        let (given, detects) = (&options.columns, !options.test_only);
+        let (given, detects) = (&options.columns, options.finds_leaks);
         let mut settings = options.settings.clone();
         let (mut table, mapping) = read_files(source, options, &mut settings)?;
         let rounded = rounded_ids::check(&table, given)?;
@@ -173,8 +173,9 @@ fn read_files(
             if options.columns.split.is_some() && !options.test_only {
                 let differs =
                     |hint: &&SplitHint| matches!(hint, SplitHint::Named(split) if *split != name);
-                let text =
-                    format!("{{}} rows of the `{name}` file name another split, which is ignored");
+                let text = format!(
+                    "{{}} [row|rows] of the `{name}` file [names|name] another split, which is ignored"
+                );
                 table.notes.count(hints.iter().filter(differs).count(), &text);
             }
             hints.fill(SplitHint::Named(name));

@@ -56,7 +56,7 @@ pub fn assign_splits(
                 **hint == SplitHint::Named(SplitName::Train) && **drawn == split
             };
             let text = format!(
-                "`{column}` marks no row as `{split}`, so {{}} rows that it marks as `train` are held out for that"
+                "`{column}` marks no row as `{split}`, so {{}} [row|rows] that it marks as `train` [is|are] held out for that"
             );
             let count = table.split_hints.iter().zip(&splits).filter(is_drawn).count();
             table.notes.count(count, &text);
@@ -167,7 +167,7 @@ fn check_unused_folds(
          write `train` and `test` in it, or set `data.fold` if they are folds"
     );
     let text = format!(
-        "{{}} rows have a fold's number in `{column}`, which is ignored: set `data.fold` to validate \
+        "{{}} [row has|rows have] a fold's number in `{column}`, which is ignored: set `data.fold` to validate \
          on a fold, and mark test rows as `test` or -1"
     );
     table.warnings.count(table.split_hints.iter().filter_map(SplitHint::fold).count(), &text);
@@ -186,7 +186,7 @@ fn note_shared_learners(table: &mut RawTable, histories: &[LearnerRows], splits:
     }
     table.notes.count(
         shared.len(),
-        "{} learners are in more than one split, so the scores are not those of unseen learners",
+        "{} [learner is|learners are] in more than one split, so the scores are not those of unseen learners",
     );
 }
 
@@ -237,7 +237,7 @@ pub fn sample_train_learners(
         let limit = limit.as_usize();
         if limit > learners.len() {
             let text =
-                format!("data.train_learners is {limit}, but there are only {{}} to train on");
+                format!("data.train_learners is {limit}, but there [is|are] only {{}} to train on");
             table.warnings.count(learners.len(), &text);
         }
         let prefix = if draw == 0 { String::new() } else { format!("{draw}:") };

@@ -32,12 +32,12 @@ impl CandidateRows {
 
         let history = |(learner, candidates): (u32, Vec<u32>)| {
             let mut rows = answers.remove(&learner).unwrap_or_default();
-            let text = "{} learners have no answers in the input, and are scored as new learners";
+            let text = "{} [learner has|learners have] no answers in the input, and [is scored as a new learner|are scored as new learners]";
             table.notes.count(rows.is_empty().into(), text);
             let time = |&row: &u32| table.columns.time.get(row as usize);
             let early = candidates.iter().filter(|row| time(row) < rows.last().and_then(time));
-            let text = "{} candidates have an earlier `time` than their learner's last answer, and \
-                        are still scored as the next question; is `time` written as in the input?";
+            let text = "{} [candidate has|candidates have] an earlier `time` than [its|their] learner's last answer, and \
+                        [is|are] still scored as the next question; is `time` written as in the input?";
             table.warnings.count(early.count(), text);
             rows.extend(candidates);
             LearnerRows { learner, rows }

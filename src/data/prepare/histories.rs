@@ -62,7 +62,7 @@ pub fn check_times(table: &mut RawTable, histories: &[LearnerRows]) {
     }
     let pairs = histories.iter().flat_map(LearnerRows::pairs);
     let backwards = pairs.filter(|&(before, row)| time[row] < time[before]).count();
-    let text = "{} rows have an earlier `time` than the row before them in `order`; `order` is \
+    let text = "{} [row has|rows have] an earlier `time` than the row before [it|them] in `order`; `order` is \
                 used, so remove it from `columns` if `time` is right";
     table.notes.count(backwards, text);
 }

@@ -107,6 +107,7 @@ fn leaks(rows: &[Row], column: &[String], columns: Value) -> Result<Vec<LeakKind
         rotate: false,
         refit: None,
         test_only: false,
+        finds_leaks: true,
     };
     let source = SourceFiles { files: vec![(None, file.path())], ..SourceFiles::default() };
     Ok(Answers::read(&source, &options)?.leaks.iter().map(|leak| leak.kind).collect())

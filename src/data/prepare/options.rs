@@ -28,8 +28,10 @@ pub struct PrepareOptions {
     pub train_learners: Limit,
     pub draw: u32,
     pub refit: Option<Refit>,
-    /// Put every row in the test split, and look for no leak, as `cb predict` does.
+    /// Whether to put every row in the test split.
     pub test_only: bool,
+    /// A saved model looks for no leak, and repeats the repairs of its training data.
+    pub finds_leaks: bool,
 }
 
 /// The training rows of a model that is not to be scored.

@@ -23,6 +23,7 @@ use crate::dataset::{
 };
 use crate::error::require;
 use crate::json;
+use crate::plural::count;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DataSummary {
@@ -141,9 +142,9 @@ pub fn prepare(source: &SourceFiles, options: &PrepareOptions, out: &Path) -> Re
         };
         require!(
             split.rows() > 0,
-            "no rows are left for the {name} split: the data has {} answers from {} learners{advice}",
-            histories.iter().map(|history| history.rows.len()).sum::<usize>(),
-            histories.len()
+            "no rows are left for the {name} split: the data has {} from {}{advice}",
+            count(histories.iter().map(|history| history.rows.len()).sum(), "answer"),
+            count(histories.len(), "learner")
         );
         split.save(&vocabulary, &out.join(name.name()))?;
         if name == SplitName::Test {

@@ -60,7 +60,7 @@ impl Taxonomy {
         let unknown: Vec<&str> = names.iter().filter(|&name| !self.0.contains_key(name)).collect();
         let example = unknown.first().unwrap_or(&"");
         let text = format!(
-            "{{}} concepts are not in the taxonomy, such as `{example}`, and have no genus or family"
+            "{{}} [concept is|concepts are] not in the taxonomy, such as `{example}`, and [has|have] no genus or family"
         );
         table.warnings.count(unknown.len(), &text);
         table.layout.has_taxonomy = true;

@@ -56,6 +56,7 @@ fn read_back(format: Format, content: &[u8]) -> Result<Vec<Vec<TestAnswer>>> {
         rotate: false,
         refit: None,
         test_only: true,
+        finds_leaks: false,
     };
     prepare(
         &SourceFiles { files: vec![(None, &file)], ..SourceFiles::default() },

@@ -14,8 +14,9 @@ use super::staging::{NamedFile, require_distinct_names, stage};
 use crate::data::formats::ResultColumns;
 use crate::data::io::query_result::{NOTE_COLUMN, ROWS, SOURCE_MAP, WARNING_COLUMN};
 use crate::data::io::{Cell, ColumnSpec, HeaderFinder, LegacyEncoding, mentions, read_rows};
-use crate::error::bad_input;
+use crate::error::{bad_input, its_columns};
 use crate::json;
+use crate::plural::counted;
 
 /// The name of the view of the answers.
 pub const ANSWERS: &str = "answers";
@@ -77,7 +78,7 @@ pub fn execute(source: &QuerySource, out: &Path) -> Result<QuerySummary> {
     for (group, files) in source.answers.iter().enumerate() {
         let staged = stage(files, &mut schema, &finder, view_path(0))?;
         let outcome = duckdb::run_query(query, &views, scratch.path());
-        columns.add(outcome.map_err(|error| explain_types(error, &schema))?);
+        columns.add(outcome.map_err(|error| explain(error, &schema))?);
         let result = out.join(result_folder(group));
         fs::create_dir_all(&result)?;
         fs::rename(scratch.path().join(ROWS), result.join(ROWS))?;
@@ -115,13 +116,23 @@ fn absent_columns(schema: &Schema, query: &str) -> impl Iterator<Item = String> 
     let partial = schema.columns.iter().filter(|column| column.files < schema.files);
     partial.filter(|column| mentions(query, &column.name)).map(|column| {
         let (files, name) = (schema.files - column.files, &column.name);
-        format!("{files} files have no column `{name}`, so it is null in their rows")
+        counted(
+            files,
+            &format!(
+                "{{}} [file has|files have] no column `{name}`, so it is null in [its|their] rows"
+            ),
+        )
     })
 }
 
-/// Adds to an error about text why each column that it quotes is text.
-fn explain_types(error: Error, schema: &Schema) -> Error {
+/// Adds the columns to an error about a missing one, and to one about text why each column that it
+/// quotes is text.
+fn explain(error: Error, schema: &Schema) -> Error {
     let message = error.to_string();
+    if message.contains("Referenced column") {
+        let names = Vec::from_iter(schema.columns.iter().map(|column| column.name.clone()));
+        return bad_input!("{message}\nThe query reads `{ANSWERS}`; {}", its_columns(&names));
+    }
     let quoted = schema.columns.iter().filter(|column| mentions(&message, &column.name));
     let reasons = Vec::from_iter(quoted.filter_map(|column| column.why_text.as_deref()));
     if reasons.is_empty() || !message.contains("VARCHAR") {

@@ -8,6 +8,7 @@ use crate::data::io::query_result::ROW_COLUMN;
 use crate::data::io::{Cell, ColumnSpec, read_rows};
 use crate::dataset::ABSENT;
 use crate::error::require;
+use crate::plural::counted;
 
 #[derive(Default)]
 pub struct RowCounts {
@@ -40,6 +41,11 @@ impl RowCounts {
 
     pub fn note(&self) -> Option<String> {
         let Self { read, removed } = self;
-        (*removed > 0).then(|| format!("{removed} rows of {read} are removed by the query"))
+        (*removed > 0).then(|| {
+            counted(
+                *removed as usize,
+                &format!("{{}} [row|rows] of {read} [is|are] removed by the query"),
+            )
+        })
     }
 }

@@ -125,7 +125,7 @@ impl RawTable {
     /// The id of a row's item, or `ABSENT` if it is missing.
     pub fn item_id(&mut self, cell: &Cell) -> Result<u32, String> {
         if cell.is_missing() {
-            self.notes.count(1, "{} rows have no item");
+            self.notes.count(1, "{} [row has|rows have] no item");
             return Ok(ABSENT);
         }
         self.count_if_rounded("item", cell);

@@ -1,4 +1,6 @@
 //! Bounds the cost of an audit.
+//!
+//! An audit makes seven or eight calls, and four more for a model with rounding noise.
 
 use crate::dataset::Split;
 

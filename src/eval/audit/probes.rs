@@ -1,4 +1,8 @@
 //! Chooses the learners and rows to test, within a budget of rows.
+//!
+//! They are the first and last rows, the far end of the longest history, first sights of a concept
+//! or an item, a row of each concept, the edges of windows of common lengths, each early position,
+//! random rows, the rows that the model predicted best, and those that the screen suspects.
 
 use std::collections::{BinaryHeap, HashSet};
 use std::ops::Range;

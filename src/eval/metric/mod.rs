@@ -1,4 +1,8 @@
 //! The metrics, pooled over rows. Each is a `MetricDescriptor`, listed in `registry`.
+//!
+//! To add one, write its descriptor, append it to `metrics!`, and add its reference value to
+//! `tests/reference/metrics.json`. It must go last, since stored analyses are indexed by that order.
+//! It is then in every result and comparison, and `report/metrics.rs` lists the default columns.
 
 mod accuracy;
 mod calibration;

@@ -268,10 +268,6 @@ fn live_sums<S: Simd>(simd: S) -> usize {
 
 /// Adds to each of `sums` the tile's vectors, weighted by the `factors` for that sum's index.
 #[inline(always)]
-#[expect(
-    clippy::needless_range_loop,
-    reason = "constant ranges are unrolled at any optimisation level"
-)]
 fn multiply_tile<'a, S: Simd>(
     simd: S,
     tile: &Tile<S>,

@@ -13,6 +13,7 @@ use crate::engine::{Engine, Input};
 use crate::error::require;
 use crate::eval::confused_items::ConfusedImage;
 use crate::models::{Needs, PredictionTarget};
+use crate::plural::counted;
 use crate::steps::prepare::{Prepare, Splits};
 use crate::steps::thumbnails::Thumbnails;
 use crate::steps::vectors::{Subjects, VectorStore};
@@ -207,24 +208,26 @@ impl Dataset {
         let mut counts = Vec::new();
         if let Some(store) = self.image_store(engine, needs)? {
             warnings = store.warnings;
-            let missing =
-                "rows have an image without features, and are marked as missing for the models";
-            let repeated = "images have features more than once; the first are used";
+            let missing = "{} [row has|rows have] an image without features, and [is|are] marked as missing for the models";
+            let repeated = "{} [image has|images have] features more than once; the first are used";
             counts.push((store.coverage.repeated, repeated.into()));
             counts.push((store.coverage.rows_without, missing.into()));
         }
         for (entity, VectorStore { coverage, .. }) in self.vector_stores(engine, needs)?.iter() {
             // Texts were counted when their table was read.
             if let Some(VectorSource::Arrays { .. }) = self.vectors[entity] {
-                let (plural, example) =
-                    (entity.plural(), coverage.example.as_deref().unwrap_or(""));
-                let missing = format!("{plural} have no vector, such as `{example}`");
-                let repeated = format!("{plural} have a vector more than once; the first is used");
+                let (singular, plural, example) =
+                    (entity.name(), entity.plural(), coverage.example.as_deref().unwrap_or(""));
+                let missing =
+                    format!("{{}} [{singular} has|{plural} have] no vector, such as `{example}`");
+                let repeated = format!(
+                    "{{}} [{singular} has|{plural} have] a vector more than once; the first is used"
+                );
                 counts.extend([(coverage.names_without, missing), (coverage.repeated, repeated)]);
             }
         }
         counts.retain(|&(count, _)| count > 0);
-        warnings.extend(counts.iter().map(|(count, text)| format!("{count} {text}")));
+        warnings.extend(counts.iter().map(|(count, text)| counted(*count, text)));
         Ok(warnings)
     }
 }

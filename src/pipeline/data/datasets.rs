@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::dataset::Dataset;
 use super::source::DataSource;
-use crate::data::{DataConfig, PrepareOptions, Refit};
+use crate::data::{DataConfig, MultiConcept, PrepareOptions, Refit};
 use crate::engine::StepError;
 use crate::pipeline::Context;
 
@@ -41,6 +41,14 @@ impl<'a> Datasets<'a> {
 
     pub fn for_refit(&self, config: &DataConfig, refit: Refit) -> Result<Arc<Dataset>> {
         self.get_part(config, (config.chosen_folds()[0], Some(refit)))
+    }
+
+    /// The data set whose test split has every row, and the members of each set of concepts.
+    pub fn unsplit(&self, config: &DataConfig) -> Result<Dataset> {
+        let (engine, multi_concept) = (self.context.engine, MultiConcept::Shared);
+        let options =
+            PrepareOptions { test_only: true, multi_concept, ..config.prepare_options(None) };
+        Dataset::prepare(engine, DataSource::locate(engine, config)?, options)
     }
 
     fn get_part(&self, config: &DataConfig, part @ (fold, refit): Part) -> Result<Arc<Dataset>> {

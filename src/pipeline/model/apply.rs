@@ -12,13 +12,14 @@ use crate::data::{self, DataConfig, DataSummary, MultiConcept, PrepareOptions, S
 use crate::dataset::{ConceptId, Prediction, Split, Vocabulary};
 use crate::engine::{Engine, JobOptions};
 use crate::error::{bad_input, require};
-use crate::eval::trace::{Trace, TraceRequest, TracedConcepts};
+use crate::eval::trace::{ClassTrace, Trace, TraceRequest, TracedConcepts};
 use crate::experiment::saved::{multi_concept, require_local};
 use crate::models::saved::{ModelFolder, Reading, SavedEncoder};
 use crate::models::{Parameters, PredictionTarget, TRAINING_DIR, notebook};
 use crate::nn::Train;
 use crate::pipeline::context::require_device;
 use crate::pipeline::data::{DataSource, Dataset};
+use crate::plural::counted;
 
 /// The arguments that `cb predict` and `cb trace` share.
 pub struct ModelRequest<'a> {
@@ -61,18 +62,27 @@ impl ModelRequest<'_> {
         learner: &str,
         concepts: TracedConcepts,
     ) -> Result<(Trace, DataSummary)> {
+        let request = self.trace_request(concepts)?;
+        self.on_input(engine, |on| Ok(on.trace(vec![learner.into()], request)?.remove(0)))
+    }
+
+    /// Every learner's last step, and a summary of what was read.
+    pub fn trace_class(
+        &self,
+        engine: &Engine,
+        concepts: TracedConcepts,
+    ) -> Result<(ClassTrace, DataSummary)> {
+        let request = self.trace_request(concepts)?;
+        self.on_input(engine, |on| on.trace_class(request))
+    }
+
+    fn trace_request(&self, concepts: TracedConcepts) -> Result<TraceRequest> {
         require!(
             self.model.needs.target != PredictionTarget::Oracle,
             "an `oracle` knows only the questions that were asked"
         );
         let members_only = self.settings()?.0.multi_concept == MultiConcept::Shared;
-        let request = TraceRequest {
-            learners: vec![learner.into()],
-            concepts,
-            max_steps: None,
-            members_only,
-        };
-        self.on_input(engine, |on| Ok(on.trace(request)?.remove(0)))
+        Ok(TraceRequest { concepts, max_steps: None, members_only })
     }
 
     /// Writes the input as one batch of a PyTorch module, and returns a summary of what was read.
@@ -97,7 +107,8 @@ impl ModelRequest<'_> {
         if let Some(query) = saved_query.filter(|query| config.query.as_ref() == Some(&query.sql)) {
             source.read_as_trained(query.types.clone());
         }
-        let options = PrepareOptions { test_only: true, ..config.prepare_options(None) };
+        let options =
+            PrepareOptions { test_only: true, finds_leaks: false, ..config.prepare_options(None) };
         let dataset = &Dataset::prepare(engine, source, options)?;
 
         let needs = self.model.needs;
@@ -243,8 +254,9 @@ impl ModelRequest<'_> {
         let warning = |what, unseen: Vec<&str>| {
             // `Debug` shows invisible characters, by which a name may differ from a known one.
             let (example, count) = (unseen.first()?, unseen.len());
+            let subject = counted(count, &format!("{{}} [row|rows] of {rows} [has|have]"));
             Some(format!(
-                "{count} rows of {rows} have {what} that the model never saw in training, such as {example:?}"
+                "{subject} {what} that the model never saw in training, such as {example:?}"
             ))
         };
         let concepts = warning("a concept", aligned.targets().filter_map(concept).collect());

@@ -8,7 +8,7 @@ use crate::dataset::Texts;
 use crate::engine::{Engine, Input, JobOptions, Step, Usage};
 use crate::eval::RowSelection;
 use crate::eval::audit::AuditOutcome;
-use crate::eval::trace::{Trace, TraceRequest};
+use crate::eval::trace::{ClassTrace, Trace, TraceRequest};
 use crate::json;
 use crate::llm::ReplyCounts;
 use crate::models::saved::TrainedModel;
@@ -18,7 +18,7 @@ use crate::steps::evaluate::PredictAndAudit;
 use crate::steps::inputs::SplitInputs;
 use crate::steps::predict::Predict;
 use crate::steps::score::{Score, Scored};
-use crate::steps::trace::TraceLearners;
+use crate::steps::trace::{TraceClass, TraceLearners};
 
 /// A trained model on a data set.
 #[derive(Clone, Copy)]
@@ -53,16 +53,23 @@ impl ModelOnData<'_> {
     }
 
     /// Traces what the model expects of some of the test learners.
-    pub fn trace(&self, request: TraceRequest) -> Result<Vec<Trace>> {
-        let mut traces =
-            self.run(SplitName::Test, |model, rows| TraceLearners { model, rows, request })?;
-        let shown: Texts = json::read(&self.dataset.splits.display_names())?;
-        for Trace { concepts, names, .. } in &mut traces {
-            names.extend(
-                concepts.iter().filter_map(|id| Some((id.clone(), shown.get(id)?.clone()))),
-            );
+    pub fn trace(&self, learners: Vec<String>, request: TraceRequest) -> Result<Vec<Trace>> {
+        let step = |model, rows| TraceLearners { model, rows, request, learners };
+        let mut traces = self.run(SplitName::Test, step)?;
+        for trace in &mut traces {
+            trace.names = self.display_names(&trace.concepts)?;
         }
         Ok(traces)
+    }
+
+    pub fn trace_class(&self, request: TraceRequest) -> Result<ClassTrace> {
+        let class = self.run(SplitName::Test, |model, rows| TraceClass { model, rows, request })?;
+        Ok(ClassTrace { names: self.display_names(&class.concepts)?, ..class })
+    }
+
+    fn display_names(&self, concepts: &[String]) -> Result<Texts> {
+        let mut names: Texts = json::read(&self.dataset.splits.display_names())?;
+        Ok(concepts.iter().filter_map(|id| names.remove_entry(id)).collect())
     }
 }
 

@@ -196,9 +196,11 @@ impl<'a> Models<'a> {
         config: &Config,
         Evaluation { model, dataset, .. }: &Evaluation,
         label: &str,
+        learners: Vec<String>,
         request: TraceRequest,
     ) -> Result<Vec<Trace>> {
-        ModelOnData { observed: None, ..self.on_data(config, model, dataset, label) }.trace(request)
+        ModelOnData { observed: None, ..self.on_data(config, model, dataset, label) }
+            .trace(learners, request)
     }
 
     /// Trains a task's network with the operations that a GPU uses, and checks it on validation rows.

@@ -46,14 +46,19 @@ pub fn illustrate(
         out.write(path(CONFUSED_IMAGES), serde_json::to_vec(&thumbnails)?)?;
         result.confused_images = Some(path(CONFUSED_IMAGES));
     }
+    let learners = sample_learners(&Split::open(&dataset.split(SplitName::Test))?);
     let request = TraceRequest {
-        learners: sample_learners(&Split::open(&dataset.split(SplitName::Test))?),
         concepts: TracedConcepts::MostPractised(CONCEPTS),
         max_steps: Some(STEPS),
         members_only: finished.config.data.multi_concept == MultiConcept::Shared,
     };
-    let traces =
-        models.trace(&finished.config, &finished.replicates[0].evaluation, &run.label, request)?;
+    let traces = models.trace(
+        &finished.config,
+        &finished.replicates[0].evaluation,
+        &run.label,
+        learners,
+        request,
+    )?;
     out.write(path(TRACES), serde_json::to_vec(&traces)?)?;
     result.traces = Some(path(TRACES));
     Ok(())

@@ -7,6 +7,7 @@ mod lines;
 mod pdf;
 mod points;
 mod ranks;
+mod small_curve;
 mod svg;
 
 pub use axis::{ChartAxis, SettingScale, Ticks};
@@ -14,3 +15,4 @@ pub use gallery::{Chart, Gallery};
 pub use lines::{Series, SeriesStyle, xy_chart};
 pub use points::{ScorePoint, point_chart};
 pub use ranks::critical_difference_chart;
+pub use small_curve::small_curve;

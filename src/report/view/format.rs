@@ -16,6 +16,11 @@ pub fn with_separators(number: usize) -> String {
     }
 }
 
+/// A count with separators, and its noun.
+pub fn separated_count(number: usize, noun: &str) -> String {
+    format!("{} {noun}{}", with_separators(number), if number == 1 { "" } else { "s" })
+}
+
 /// Formats a number with its sign, as it is printed.
 pub fn signed(number: f64, digits: usize) -> String {
     format!("{number:+.digits$}").replace('-', "−")

@@ -1,7 +1,7 @@
 //! The runs' scores on each slice, for the page and for print.
 
 use super::cell::{ScoreCell, interval, p_value, stars};
-use super::format::with_separators;
+use super::format::{separated_count, with_separators};
 use super::grid::{DetailCell, DetailTable, decimal};
 use super::latex::{ColumnGroup, LatexRow, Table};
 use crate::eval::{Diagnostics, Metric, SLICE_METRICS, Slice, SliceGroup};
@@ -81,10 +81,11 @@ impl<'a> SliceScores<'a> {
         SLICE_METRICS.into_iter().filter(|&metric| self.has(metric)).map(|metric| {
             let groups = self.slice().groups.iter().map(|group| {
                 let learners =
-                    group.learners.map(|count| format!("\n{} learners", with_separators(count)));
-                let (rows, correct) = (with_separators(group.rows), 100.0 * group.correct_rate);
+                    group.learners.map(|count| format!("\n{}", separated_count(count, "learner")));
+                let (rows, correct) =
+                    (separated_count(group.rows, "row"), 100.0 * group.correct_rate);
                 let detail =
-                    format!("{rows} rows{}\n{correct:.0}% correct", learners.unwrap_or_default());
+                    format!("{rows}{}\n{correct:.0}% correct", learners.unwrap_or_default());
                 DetailCell { detail, ..group.name.as_str().into() }
             });
             let row = |&(run, slice): &(&RunResult, &Slice)| {

@@ -6,11 +6,13 @@ use serde::Serialize;
 
 use super::appendix::Appendix;
 use super::cell::ScoreCell;
+use super::finding::FEW_LEARNERS;
 use super::format::{key_value_list, with_separators};
 use super::latex::{ColumnGroup, LatexRow, LatexTable, Table};
 use super::paper;
 use super::scores::{self, ScoreRow, ScoreTable};
 use crate::eval::Metric;
+use crate::plural::{count, counted};
 use crate::report::metrics;
 use crate::report::results::{AuditStatus, Citation, Results, RunResult, RunStatus};
 
@@ -161,7 +163,7 @@ fn few_learners_note(Results { data, runs, .. }: &Results) -> Option<String> {
     let note = match data.learners.test {
         1 => "With one test learner there are no confidence intervals and no significance tests"
             .into(),
-        count @ 2..20 => {
+        count @ 2..FEW_LEARNERS => {
             format!("With only {count} test learners, the confidence intervals are unreliable")
         }
         _ => return None,
@@ -184,10 +186,10 @@ fn selection_note(run: &RunResult) -> Option<String> {
         [] => String::new(),
         keys => format!("; on the edge of the search space: {}", keys.join(", ")),
     };
-    let (name, values, trials) = (&run.name, key_value_list(&run.selected), run.trials.len());
-    (!values.is_empty()).then(|| {
-        format!("{name}: selected on validation: {values} ({trials} trials{pruned}){edges}")
-    })
+    let (name, values, trials) =
+        (&run.name, key_value_list(&run.selected), count(run.trials.len(), "trial"));
+    (!values.is_empty())
+        .then(|| format!("{name}: selected on validation: {values} ({trials}{pruned}){edges}"))
 }
 
 fn problems(run: &RunResult) -> Vec<RunProblem> {
@@ -208,11 +210,11 @@ fn problems(run: &RunResult) -> Vec<RunProblem> {
 fn reply_note(run: &RunResult) -> Option<String> {
     let counts = run.replies.as_ref()?;
     Some(format!(
-        "{}: {} replies gave probabilities and {} only an answer; {} refused, {} empty, \
+        "{}: {} gave probabilities and {} only an answer; {} refused, {} empty, \
          {} truncated and {} unparsed replies count as a uniform guess. They used {} input and \
          {} output tokens of {}{}",
         run.name,
-        counts.from_logprobs,
+        counted(counts.from_logprobs, "{} [reply|replies]"),
         counts.from_text,
         counts.refused,
         counts.empty,

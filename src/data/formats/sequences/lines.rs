@@ -81,7 +81,7 @@ pub fn read(file: DataFile, split: Option<SplitName>, table: &mut RawTable) -> R
             Some(id) => table.learner_id(&Cell::text(id)).map_err(error)?,
             None => table.learners.id(&generated_name(index)),
         };
-        let text = "{} records start with the id of an earlier record, and are joined to it";
+        let text = "{} [record starts|records start] with the id of an earlier record, and [is|are] joined to it";
         table.notes.count(usize::from(!seen.insert(learner)), text);
         for answer in answers {
             push_answer(table, learner, SplitHint::Unassigned, answer).map_err(error)?;

@@ -67,7 +67,7 @@ fn read_line(row: &SourceRow, started: &mut FxHashSet<u32>, table: &mut RawTable
         if is(&repeats, "1") && table.learner.last() == Some(&learner) {
             let concept = row.read(CONCEPTS, |_| concept_id(table, concept))?;
             table.add_concept(table.rows() - 1, concept);
-            table.notes.count(1, "{} rows marked `is_repeat` are merged into their questions");
+            table.notes.count(1, "{} [row|rows] marked `is_repeat` [is merged into its question|are merged into their questions]");
             continue;
         }
         let time = times.get(index).map(|time| parse_milliseconds(time));

@@ -170,12 +170,14 @@ impl ChoiceReader {
             let is_nota = self.nota_last && index + 1 == names.len();
             let id = intern_option(table, if is_nota { NONE_OF_THE_ABOVE } else { name });
             if options.contains(&id) {
-                table.warnings.count(1, "{} options are listed twice in their question");
+                table
+                    .warnings
+                    .count(1, "{} [option is|options are] listed twice in [its|their] question");
             }
             if !is_nota && means_missing(name) {
                 table.warnings.count(
                     1,
-                    "{} listed options are `NA` or similar, and are read as real options",
+                    "{} listed [option is|options are] `NA` or similar, and [is read as a real option|are read as real options]",
                 );
             }
             options.push(id);
@@ -201,7 +203,7 @@ impl ChoiceReader {
         let stated = columns.correct.iter().zip(&correct);
         table.warnings.count(
             stated.filter(|(stated, derived)| stated != derived).count(),
-            "in {} rows `correct` contradicts the option picked; the pick is used",
+            "in {} [row|rows] `correct` contradicts the option picked; the pick is used",
         );
         columns.correct = correct.into();
         Ok(all_options)

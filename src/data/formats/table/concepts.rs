@@ -58,11 +58,12 @@ impl<'a> ConceptReader<'a> {
     fn missing(&self, row: &SourceRow, column: usize, table: &mut RawTable) -> Result<Option<u32>> {
         match self.mapping.without_concept {
             Some(WithoutConcept::Drop) => {
-                table.notes.count(1, "{} rows have no concept, and are left out");
+                table.notes.count(1, "{} [row has|rows have] no concept, and [is|are] left out");
                 Ok(None)
             }
             Some(WithoutConcept::Keep) => {
-                let text = "{} rows have no concept, and are given one shared concept";
+                let text =
+                    "{} [row has|rows have] no concept, and [is|are] given one shared concept";
                 table.notes.count(1, text);
                 Ok(Some(table.labels.id(NO_CONCEPT)))
             }

@@ -89,7 +89,7 @@ impl<'a> ExtraColumn<'a> {
     pub fn finish(self, table: &mut RawTable) -> Result<()> {
         let is_missing = |&&id: &&u32| self.numbers[id as usize].is_some_and(f32::is_nan);
         let (name, missing) = (self.name, self.rows.iter().filter(is_missing).count());
-        table.notes.count(missing, &format!("{{}} rows have no value for `{name}`"));
+        table.notes.count(missing, &format!("{{}} [row has|rows have] no value for `{name}`"));
         match self.into_values()? {
             ColumnValues::Numbers(numbers) => table.add_numbers(name, &numbers),
             ColumnValues::Categories(values, rows) => {

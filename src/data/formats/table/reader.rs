@@ -154,7 +154,7 @@ impl<'a> TableReader<'a> {
         columns.concept.to_mut().push(concept);
         if let Some(column) = indices.quiz {
             let quiz = row.cell(column).id().unwrap_or_default();
-            table.notes.count(quiz.is_empty().into(), "{} rows have no quiz");
+            table.notes.count(quiz.is_empty().into(), "{} [row has|rows have] no quiz");
             columns.quiz.to_mut().push(quizzes.id(&quiz));
         }
         if let Some(column) = indices.feedback {

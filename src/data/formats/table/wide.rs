@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::data::io::{
     Cell, ColumnSpec, DataFile, HeaderFinder, SourceColumn, SourceRow, read_whole_rows,
 };
-use crate::error::{bad_input, hint};
+use crate::error::{bad_input, column_hint};
 
 /// Where the cells of one wanted column come from.
 #[derive(Clone, Copy, PartialEq)]
@@ -54,7 +54,7 @@ impl Matrix {
             (name, None) => Err(bad_input!(
                 "{} has no column `{name}`; {}",
                 file.path.display(),
-                hint(name, &header)
+                column_hint(name, &header)
             )),
         };
         let sources = specs.iter().map(find).collect::<Result<Vec<_>>>()?;

@@ -173,7 +173,7 @@ impl Merger<'_> {
             let count = self.merge(copies);
             self.table
                 .notes
-                .count(count, "{} rows duplicate another row of their learner, and are left out");
+                .count(count, "{} [row duplicates|rows duplicate] another row of [its|their] learner, and [is|are] left out");
             return Ok(());
         }
         if !self.detects {
@@ -242,9 +242,10 @@ impl Merger<'_> {
             }
             pairs
         });
-        self.table
-            .notes
-            .count(count, "{} rows list a further concept of a question, and are merged into it");
+        self.table.notes.count(
+            count,
+            "{} [row lists|rows list] a further concept of a question, and [is|are] merged into it",
+        );
     }
 
     fn collapse(

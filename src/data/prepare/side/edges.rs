@@ -34,9 +34,9 @@ pub fn read(
         concepts.first().map_or("", String::as_str)
     );
     let text = format!(
-        "{{}} links name a concept that no answer has, such as `{example}`, and are left out"
+        "{{}} [link names|links name] a concept that no answer has, such as `{example}`, and [is|are] left out"
     );
     notes.count(unknown.len(), &text);
-    notes.count(repeated, "{} links are listed again, and count once");
+    notes.count(repeated, "{} [link is|links are] listed again, and [counts|count] once");
     Ok(links)
 }

@@ -192,6 +192,7 @@ fn count_matches(
     RawTable { notes, warnings, .. }: &mut RawTable,
 ) -> Result<()> {
     let (plural, all) = (entity.plural(), used.len());
+    let singular = entity.name();
     let unmatched = Vec::from_iter(used.iter().filter(|&name| !rows.entries.contains_key(name)));
     let example = unmatched.first().map_or("", |name| name.as_str());
     require!(rows.first_id.is_some() || !is_training, "`data.{plural}` holds no rows");
@@ -201,23 +202,28 @@ fn count_matches(
          `data.{plural}.id` names its column of ids",
         rows.first_id.as_deref().unwrap_or_default()
     );
-    let text = format!("{{}} {plural} of {all} are not in `data.{plural}`, such as `{example}`");
+    let text = format!(
+        "{{}} [{singular}|{plural}] of {all} [is|are] not in `data.{plural}`, such as `{example}`"
+    );
     warnings.count(unmatched.len(), &text);
     let text = format!(
-        "{{}} rows of `data.{plural}` repeat an id with other values, such as `{}`; the first is used",
+        "{{}} [row|rows] of `data.{plural}` [repeats|repeat] an id with other values, such as `{}`; the first is used",
         rows.conflicts.first().map_or("", String::as_str)
     );
     warnings.count(rows.conflicts.len(), &text);
     if settings.text.is_some() {
         let entries = used.iter().filter_map(|name| rows.entries.get(name));
         let without = entries.filter(|entry| entry.text.is_none()).count();
-        notes.count(without, &format!("{{}} {plural} have no text"));
+        notes.count(without, &format!("{{}} [{singular} has|{plural} have] no text"));
     }
     if is_training {
         let unused = rows.entries.len() + unmatched.len() - all;
-        notes.count(unused, &format!("{{}} ids in `data.{plural}` have no answers"));
-        notes.count(rows.repeated, &format!("{{}} rows of `data.{plural}` repeat an earlier row"));
-        notes.count(rows.blank, &format!("{{}} rows of `data.{plural}` have no id"));
+        notes.count(unused, &format!("{{}} [id|ids] in `data.{plural}` [has|have] no answers"));
+        notes.count(
+            rows.repeated,
+            &format!("{{}} [row|rows] of `data.{plural}` [repeats|repeat] an earlier row"),
+        );
+        notes.count(rows.blank, &format!("{{}} [row|rows] of `data.{plural}` [has|have] no id"));
     }
     Ok(())
 }

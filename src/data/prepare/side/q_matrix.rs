@@ -10,6 +10,7 @@ use crate::data::prepare::histories::LearnerRows;
 use crate::data::raw::RawTable;
 use crate::dataset::ABSENT;
 use crate::error::require;
+use crate::plural::counted;
 
 /// An item that the matrix lacks keeps the concept that the answers give it, if they give one.
 pub fn apply(
@@ -43,27 +44,28 @@ pub fn apply(
     }
 
     let action = match mapping.without_concept {
-        _ if has_own => "keep the concept that the answers give them",
-        Some(WithoutConcept::Keep) => "are given one shared concept",
+        _ if has_own => "[keeps|keep] the concept that the answers give [it|them]",
+        Some(WithoutConcept::Keep) => "[is|are] given one shared concept",
         Some(WithoutConcept::Drop) => {
             let is_kept = |&row: &u32| table.columns.concept[row as usize] != none;
             histories.iter_mut().for_each(|history| history.rows.retain(is_kept));
             histories.retain(|history| !history.rows.is_empty());
-            "are left out"
+            "[is|are] left out"
         }
         None => {
             require!(
                 rows_without == 0,
-                "{} items have no concept in `data.items`, such as `{}`; add them to the file that \
+                "{} no concept in `data.items`, such as `{}`; add them to the file that \
                  `data.items.path` names, or let `data.columns.without_concept` drop or keep their rows",
-                items_without.len(),
+                counted(items_without.len(), "{} [item has|items have]"),
                 items_without.first().unwrap_or(&"")
             );
             return Ok(());
         }
     };
-    table
-        .notes
-        .count(rows_without, &format!("{{}} rows have no concept in `data.items`, and {action}"));
+    table.notes.count(
+        rows_without,
+        &format!("{{}} [row has|rows have] no concept in `data.items`, and {action}"),
+    );
     Ok(())
 }

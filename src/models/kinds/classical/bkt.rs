@@ -6,13 +6,14 @@ use cb_runtime::kinds::{Exported, OnlineModel};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::config::{Count, Positive};
+use crate::config::{Count, Positive, Share};
 use crate::models::api::{Fit, FitMethod, Model, Needs, Predictor, Saved};
 use crate::models::parameters::{Parameters, Subject};
 use crate::models::registry::register;
 use crate::models::search_space::SearchSpace;
 use crate::models::support::classical::{ConceptParameters, attempts_by_concept};
 use crate::models::support::online::replay;
+use crate::plural::counted;
 
 register!("bkt" => Bkt);
 
@@ -26,11 +27,39 @@ struct Bkt {
     iterations: Count,
     /// The strength, in pseudo-observations, of each concept's shrinkage towards the pooled fit.
     pooling: Positive,
+    /// The highest chance of a right answer on a concept that is not known. 0.3 is usual.
+    max_guess: Share,
+    /// The highest chance of a wrong answer on a concept that is known. 0.1 is usual.
+    max_slip: Share,
 }
 
 impl Default for Bkt {
     fn default() -> Self {
-        Self { forgetting: false, iterations: Count(40), pooling: Positive(10.0) }
+        Self {
+            forgetting: false,
+            iterations: Count(40),
+            pooling: Positive(10.0),
+            max_guess: Share(1.0),
+            max_slip: Share(1.0),
+        }
+    }
+}
+
+impl Bkt {
+    /// Each rate is maximised on its own, so clamping it gives the best fit within the bounds.
+    fn bounded(&self, parameters: BktParameters) -> BktParameters {
+        let [guess, mastered] = parameters.p_correct;
+        let p_correct = [guess.min(self.max_guess.0), mastered.max(1.0 - self.max_slip.0)];
+        BktParameters { p_correct, ..parameters }
+    }
+}
+
+/// Why a concept's hidden state cannot be read as mastery (Baker, Corbett and Aleven, 2008).
+fn degeneracy(concept: &BktParameters) -> Option<&'static str> {
+    match concept.p_correct {
+        [guess, _] if guess > 0.5 => Some("high_guess"),
+        [_, mastered] if mastered < 0.5 => Some("high_slip"),
+        _ => None,
     }
 }
 
@@ -104,7 +133,7 @@ impl Model for Bkt {
         let sequences = attempts_by_concept(&fit.train().split);
         let solve = |sequences: &[Vec<Vec<bool>>], prior: BktParameters| {
             let iterate = |current: BktParameters, _| {
-                em_step(&current, sequences.iter().flatten(), &prior, self.pooling.0)
+                self.bounded(em_step(&current, sequences.iter().flatten(), &prior, self.pooling.0))
             };
             (0..self.iterations.0).fold(prior, iterate)
         };
@@ -139,7 +168,16 @@ impl Model for Bkt {
             )
         });
         let columns = ["prior", "learn", "guess", "slip", "forget"];
-        Ok(Parameters::default().with(Subject::Concept, columns, rows))
+        let flags = Vec::from_iter(fitted.named(&names).map(|(_, concept)| degeneracy(concept)));
+        let (flagged, all) = (flags.iter().flatten().count(), flags.len());
+        let mut parameters =
+            Parameters::default().with(Subject::Concept, columns, rows).with_flags(flags);
+        let text = format!(
+            "{{}} of {all} concepts [has|have] a guess or a slip over 0.5, so [its|their] fit cannot \
+             be read as mastery; model.max_guess = 0.3 and model.max_slip = 0.1 bound them"
+        );
+        parameters.warning = (flagged > 0).then(|| counted(flagged, &text));
+        Ok(parameters)
     }
 }
 

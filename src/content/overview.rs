@@ -1,19 +1,12 @@
-//! Summary statistics of the training split. Held-out rows are not read.
+//! The few figures that `cb data describe` prints.
 
-use std::collections::BTreeMap;
-use std::path::Path;
-
-use anyhow::Result;
 use rustc_hash::FxHashMap;
 
-use super::options::SplitName;
-use super::prepare::DESCRIPTIONS;
-use crate::dataset::{Descriptions, Entity, Split, Vocabulary};
-use crate::json;
+use super::confusions::{self, Confusion};
+use crate::dataset::{Descriptions, Split, Vocabulary};
 
 /// The first attempt number of each bucket of the learning curve.
 const ATTEMPT_BUCKETS: [usize; 8] = [1, 2, 3, 4, 5, 6, 11, 21];
-const MAX_CONFUSIONS: usize = 10;
 
 /// The number of times that an event happened, out of the times that it could have.
 #[derive(Clone, Copy, Default)]
@@ -33,7 +26,7 @@ impl Rate {
     }
 }
 
-pub struct DataStatistics {
+pub struct Overview {
     pub concepts: usize,
     pub items: usize,
     pub accuracy: Rate,
@@ -41,17 +34,12 @@ pub struct DataStatistics {
     pub lengths: [usize; 4],
     /// Accuracy on a learner's first, second, ... attempt at a concept.
     pub learning_curve: Vec<(String, Rate)>,
-    /// A concept, a distractor, and how often that distractor was picked when shown.
-    pub confusions: Vec<(String, String, Rate)>,
+    pub confusions: Vec<Confusion>,
 }
 
-impl DataStatistics {
-    /// `prepared` is the folder that holds the splits.
-    pub fn of(prepared: &Path) -> Result<Self> {
-        let folder = prepared.join(SplitName::Train.name());
-        let (split, vocabulary) = (Split::open(&folder)?, Vocabulary::open(&folder)?);
+impl Overview {
+    pub fn new(split: &Split, names: &Vocabulary, descriptions: &Descriptions) -> Self {
         let (mut accuracy, mut curve) = (Rate::default(), [Rate::default(); ATTEMPT_BUCKETS.len()]);
-        let mut confusions: FxHashMap<_, Rate> = FxHashMap::default();
         let mut is_asked = vec![false; split.known.concepts];
         for history in split.histories() {
             let mut attempts: FxHashMap<_, usize> = FxHashMap::default();
@@ -62,14 +50,6 @@ impl DataStatistics {
                     .observe(answer.correct);
                 accuracy.observe(answer.correct);
                 is_asked[question.concept.0 as usize] = true;
-                for (index, option) in
-                    question.distractors().filter(|&(_, option)| Some(option) != split.known.nota)
-                {
-                    confusions
-                        .entry((question.concept, option))
-                        .or_default()
-                        .observe(answer.pick == Some(index));
-                }
             }
         }
 
@@ -81,13 +61,7 @@ impl DataStatistics {
             (first, Some(&next)) if next == first + 1 => first.to_string(),
             (first, Some(next)) => format!("{first}-{}", next - 1),
         };
-        let mut pairs: Vec<_> = confusions.into_iter().filter(|(_, rate)| rate.hits > 0).collect();
-        pairs.sort_unstable_by_key(|&(pair, rate)| (std::cmp::Reverse(rate.hits), pair));
-        let common: BTreeMap<String, String> = json::read(
-            &prepared.join(DESCRIPTIONS).join(Descriptions::names_file(Entity::Concept)),
-        )?;
-        let display_name = |name: &str| common.get(name).map_or(name, String::as_str).to_owned();
-        Ok(Self {
+        Self {
             concepts: is_asked.into_iter().filter(|&asked| asked).count(),
             items: split.known.items,
             accuracy,
@@ -97,15 +71,7 @@ impl DataStatistics {
                 .zip(curve)
                 .filter(|(_, rate)| rate.out_of > 0)
                 .collect(),
-            confusions: (pairs.into_iter().take(MAX_CONFUSIONS))
-                .map(|((concept, option), rate)| {
-                    (
-                        display_name(vocabulary.concepts.get(concept.0 as usize)),
-                        display_name(vocabulary.options.get(option.0 as usize)),
-                        rate,
-                    )
-                })
-                .collect(),
-        })
+            confusions: confusions::most_common(split, names, descriptions),
+        }
     }
 }
