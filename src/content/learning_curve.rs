@@ -36,13 +36,12 @@ pub struct LearningCurve {
 }
 
 impl LearningCurve {
-    /// `None` if Newton's method finds no maximum.
+    /// By Newton's method. `None` if the likelihood overflows.
     pub fn fit(learners: &[Practice]) -> Option<Self> {
         let mut weights = PRIOR_MEAN;
         let mut current = Derivatives::at(weights, learners);
         for _ in 0..MAX_ITERATIONS {
-            // Far from the maximum the curvature may have the wrong sign, and then this is EM.
-            let inverse = invert(current.information).or_else(|| invert(current.complete))?;
+            let inverse = damped_inverse(current.information)?;
             let mut step = inverse.map(|row| dot(row, current.gradient));
             while step.iter().any(|change| change.abs() > 1e-5) {
                 let moved = array::from_fn(|index| weights[index] + step[index]);
@@ -57,7 +56,7 @@ impl LearningCurve {
                 break;
             }
         }
-        let inverse = invert(current.information)?;
+        let inverse = damped_inverse(current.information)?;
         let sandwich = inverse.map(|left| inverse.map(|right| form(left, current.spread, right)));
         Some(Self { weights, covariances: [inverse, sandwich] })
     }
@@ -93,8 +92,6 @@ struct Derivatives {
     gradient: Vector,
     /// The negative Hessian, by Louis's identity.
     information: Matrix,
-    /// What it would be if the random intercepts were known.
-    complete: Matrix,
     /// The sum of each learner's gradient times itself.
     spread: Matrix,
 }
@@ -107,7 +104,7 @@ impl Derivatives {
                 (weights[index] - PRIOR_MEAN[index], PRIOR_PRECISION[index]);
             sum.log_posterior -= precision * distance * distance / 2.0;
             sum.gradient[index] = -precision * distance;
-            (sum.information[index][index], sum.complete[index][index]) = (precision, precision);
+            sum.information[index][index] = precision;
         }
         learners.iter().for_each(|learner| sum.add(weights, learner));
         sum
@@ -129,7 +126,6 @@ impl Derivatives {
                 let (complete, square) =
                     (mean(&|it| it.information[i][j]), gradient[i] * gradient[j]);
                 let missing = mean(&|node| node.gradient[i] * node.gradient[j]) - square;
-                self.complete[i][j] += complete;
                 self.information[i][j] += complete - missing;
                 self.spread[i][j] += square;
             }
@@ -176,6 +172,15 @@ fn dot(left: Vector, right: Vector) -> f64 {
 
 fn form(left: Vector, matrix: Matrix, right: Vector) -> f64 {
     dot(left, matrix.map(|row| dot(row, right)))
+}
+
+/// Away from the maximum the curvature may have the wrong sign. Then just enough is added to the
+/// diagonal, as in Levenberg's method.
+fn damped_inverse(matrix: Matrix) -> Option<Matrix> {
+    let mut dampings = [0.0].into_iter().chain((0..40).map(|power| 2_f64.powi(power)));
+    dampings.find_map(|damping| {
+        invert(array::from_fn(|i| array::from_fn(|j| matrix[i][j] + damping * f64::from(i == j))))
+    })
 }
 
 /// By Gauss-Jordan elimination in place. `None` unless the matrix is positive definite.

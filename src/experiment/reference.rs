@@ -40,7 +40,10 @@ pub fn page() -> String {
         ("`slurm`", "/$defs/Slurm"),
         ("`tracking.mlflow`", "/$defs/Tracking/properties/mlflow"),
     ] {
-        text += &format!("\n\n## {title}\n\n{}", table(part(definition), keys(part(definition)).collect(), &root));
+        text += &format!(
+            "\n\n## {title}\n\n{}",
+            table(part(definition), keys(part(definition)).collect(), &root)
+        );
     }
     let cases = part("/$defs/Layer/properties/model/allOf").as_array().into_iter().flatten();
     text + &models(&Vec::from_iter(cases.map(|case| &case["then"])), &root)
@@ -59,11 +62,20 @@ fn models(kinds: &[&Value], root: &Value) -> String {
     let mut text = String::from(MODEL_INTRODUCTION);
     text.extend(shared.iter().map(|(key, about)| format!("\n| `{key}` | {about} |")));
     for kind in kinds {
-        let (common, own): (Vec<_>, Vec<_>) = keys(kind).partition(|&key| shared.contains(&&meaning(key)));
-        let defaults = Vec::from_iter(common.iter().map(|(key, schema)| format!("`{key}={}`", schema["default"])));
-        let defaults = if defaults.is_empty() { String::new() } else { format!(" Defaults: {}.", defaults.join(", ")) };
+        let (common, own): (Vec<_>, Vec<_>) =
+            keys(kind).partition(|&key| shared.contains(&&meaning(key)));
+        let defaults = Vec::from_iter(
+            common.iter().map(|(key, schema)| format!("`{key}={}`", schema["default"])),
+        );
+        let defaults = if defaults.is_empty() {
+            String::new()
+        } else {
+            format!(" Defaults: {}.", defaults.join(", "))
+        };
         let (name, about) = (&kind["properties"]["kind"]["const"], description(kind));
-        text += format!("\n\n### `kind = {name}`\n\n{about}{defaults}\n\n{}", table(kind, own, root)).trim_end();
+        text +=
+            format!("\n\n### `kind = {name}`\n\n{about}{defaults}\n\n{}", table(kind, own, root))
+                .trim_end();
     }
     text
 }
@@ -93,11 +105,7 @@ fn table(section: &Value, keys: Vec<(&String, &Value)>, root: &Value) -> String 
         )
     };
     let rows: String = keys.into_iter().map(row).collect();
-    if rows.is_empty() {
-        rows
-    } else {
-        format!("| Key | Value | Meaning |\n|---|---|---|{rows}")
-    }
+    if rows.is_empty() { rows } else { format!("| Key | Value | Meaning |\n|---|---|---|{rows}") }
 }
 
 /// The types or values that a key accepts.

@@ -40,15 +40,22 @@ fn every_link_in_the_manual_leads_to_a_file_and_a_heading() {
         words.replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "")
     };
     let pages = fs::read_dir(repo_path("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let others = ["README.md", "CHANGELOG.md", "benches/README.md"].map(|name| repo_path(name).into());
+    let others =
+        ["README.md", "CHANGELOG.md", "benches/README.md"].map(|name| repo_path(name).into());
     for page in pages.filter(|page| page.extension().is_some_and(|end| end == "md")).chain(others) {
         let text = fs::read_to_string(&page).unwrap();
         let links = text.split("](").skip(1).map(|rest| rest.split_once(')').unwrap().0);
         for link in links.filter(|link| !link.starts_with("http")) {
             let (file, heading) = link.split_once('#').unwrap_or((link, ""));
             let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
-            let has_heading = |text: String| text.lines().any(|line| line.starts_with('#') && anchor(line) == heading);
-            let is_found = if heading.is_empty() { target.exists() } else { fs::read_to_string(target).is_ok_and(has_heading) };
+            let has_heading = |text: String| {
+                text.lines().any(|line| line.starts_with('#') && anchor(line) == heading)
+            };
+            let is_found = if heading.is_empty() {
+                target.exists()
+            } else {
+                fs::read_to_string(target).is_ok_and(has_heading)
+            };
             assert!(is_found, "{}: {link}", page.display());
         }
     }

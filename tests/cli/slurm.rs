@@ -114,6 +114,8 @@ fn a_pytorch_module_is_tried_trained_and_audited_in_jobs() {
 #[ignore = "needs a Slurm cluster"]
 fn the_guide_to_a_cluster_runs() {
     let _lock = lock_queue();
-    let (project, _) = crate::guides::follow(|heading| ["From an export to a decision", "A cluster"].contains(&heading));
+    let (project, _) = crate::guides::follow(|heading| {
+        ["From an export to a decision", "A cluster"].contains(&heading)
+    });
     assert_contains(&project.logs(), &["Slurm job "]);
 }

@@ -145,6 +145,7 @@ fn a_class_s_trace_has_each_learner_s_last_step() {
     let answers = "ann,0,b1,b0|b1|b2,b2\nann,1,b1,b1|b3|b2,b1\n=bo,0,b4,b4|b5|b0,b4\n";
     project.write("two.csv", format!("who,step,bird,shown,picked\n{answers}"));
     let trace = |kind: &str, flags: &str| {
+        let kind = kind.replace('_', "-");
         project.cb(&format!("trace --model out/models/{kind} --input two.csv {flags}")).expect(0)
     };
     for kind in kinds {

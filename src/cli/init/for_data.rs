@@ -123,13 +123,16 @@ fn choose(
 }
 
 fn read(engine: &Engine, proposal: &Proposal, folder: &Path, data: &Path) -> Result<DataSummary> {
-    let mut settings = proposal.settings();
-    settings.insert("path".into(), data.to_string_lossy().into());
+    let mut settings = Vec::from_iter(proposal.settings());
+    settings.push(("path", data.to_string_lossy().into()));
     if let Some((name, _)) = &proposal.mapping {
-        settings.insert("mapping".into(), folder.join(name).to_string_lossy().into());
+        settings.push(("mapping", folder.join(name).to_string_lossy().into()));
     }
-    let section = Document::literal(settings.into(), Origin::Flag(FILE.into())).nested("data");
-    let config = DataConfig::load(&config::merge([&section])?.get("data"))?;
+    let layer = |(key, value)| {
+        Document::literal(value, Origin::Flag(FILE.into())).nested(&format!("data.{key}"))
+    };
+    let layers = Vec::from_iter(settings.into_iter().map(layer));
+    let config = DataConfig::load(&config::merge(&layers)?.get("data"))?;
     Ok(Datasets::new(Context::local(engine)).unsplit(&config)?.summary)
 }
 

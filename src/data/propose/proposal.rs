@@ -1,6 +1,6 @@
 //! A `data` section, with the reason for each of its keys.
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use crate::data::catalogue::shipped_mapping;
 
@@ -56,7 +56,7 @@ impl Proposal {
     }
 
     /// The keys that have a value.
-    pub fn settings(&self) -> Map<String, Value> {
-        self.lines.iter().filter_map(|line| Some((line.key.clone(), line.value.clone()?))).collect()
+    pub fn settings(&self) -> impl Iterator<Item = (&str, Value)> {
+        self.lines.iter().filter_map(|line| Some((&*line.key, line.value.clone()?)))
     }
 }
