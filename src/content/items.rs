@@ -9,6 +9,9 @@ use super::discoveries::discoveries;
 use super::options::{OptionSummary, OptionTally, PointBiserial, Response};
 use crate::dataset::Descriptions;
 
+/// With more items than this, those that were answered only once are left out.
+const MANY_ITEMS: usize = 100_000;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum ItemFlag {
     /// Strong learners pick this option, and not the key.
@@ -68,9 +71,10 @@ pub fn summarise(
 ) -> Vec<ItemSummary> {
     let usual =
         if lists_options { vec![true; answers.split.layout.width] } else { usual_options(answers) };
-    let repeated = answers.by_item.par_iter().filter(|rows| rows.len() > 1);
+    let min_answers = if answers.names.items.len() > MANY_ITEMS { 2 } else { 1 };
+    let answered = answers.by_item.par_iter().filter(|rows| rows.len() >= min_answers);
     let (mut items, tallies): (Vec<_>, Vec<_>) =
-        repeated.map(|rows| summarise_one(rows, answers, model, descriptions, &usual)).unzip();
+        answered.map(|rows| summarise_one(rows, answers, model, descriptions, &usual)).unzip();
     add_flags(&mut items, &tallies);
     items
 }

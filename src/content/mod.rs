@@ -25,7 +25,7 @@ use crate::dataset::{Descriptions, Split, Vocabulary};
 #[derive(Serialize, Deserialize)]
 pub struct Content {
     pub concepts: Vec<ConceptSummary>,
-    /// Those that were answered more than once. Without items, each concept is one.
+    /// Without items, each concept is one.
     pub items: Vec<ItemSummary>,
     pub confusions: Vec<Confusion>,
 }

@@ -257,7 +257,7 @@ fn check_samples(archive: &str, in_python: bool) -> usize {
 
 #[test]
 fn the_samples_of_every_kind_reproduce_their_predictions() {
-    assert_eq!(["models-1.zip", "models-2.zip"].map(|file| check_samples(file, false)), [37, 3]);
+    assert_eq!(["models-1.zip", "models-2.zip"].map(|file| check_samples(file, false)), [37, 8]);
 }
 
 #[test]

@@ -54,7 +54,7 @@ impl Finding {
         let reversed = items.iter().filter(|it| it.flag == Some(ItemFlag::NegativeDiscrimination));
         let unused = items.iter().flat_map(|item| {
             let unused = item.options.iter().filter(|option| option.is_rarely_picked);
-            unused.map(|option| format!("{} on {}", option.name, item_name(item)))
+            unused.map(|option| format!("{} on item {}", option.name, item_name(item)))
         });
         let lists = [
             ("keys", "{} [item seems|items seem] to have the wrong key", wrong_keys.collect()),

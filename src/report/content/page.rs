@@ -154,7 +154,7 @@ fn curve(concept: &ConceptSummary) -> Curve {
     let observed = Vec::from_iter(points().map(|point| point.accuracy));
     let fitted = Vec::from_iter(points().filter_map(|point| point.fitted));
     let rate = |(rate, [low, high]): (f64, [f64; 2])| {
-        format!("{} an attempt ({} to {})", signed(rate, 2), signed(low, 2), signed(high, 2))
+        format!("rate {} ({} to {})", signed(rate, 2), signed(low, 2), signed(high, 2))
     };
     let answers = separated_count(concept.answers, "answer");
     Curve {

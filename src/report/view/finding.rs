@@ -71,7 +71,7 @@ impl Finding {
                     )
                 }
                 None if tied.is_empty() => "Every other model is significantly worse.".into(),
-                None => "It is also the cheapest to train of those that it does not significantly beat.".into(),
+                None => "Every model that is cheaper to train is significantly worse.".into(),
             });
         }
         let start = if results.data.simulated { "The data is simulated. " } else { "" };
