@@ -25,7 +25,9 @@ WITH_TIMES = {"assist2017_times", "cloze", "dbe_kt22", "forget_se"}
 def protocols(dataset: str) -> dict[str, list[list[str]]]:
     """For each column of the table, the `data` settings of each draw."""
     columns = {
-        f"{learners} learners": [[f"train_learners={learners}", f"draw={draw}"] for draw in range(3)]
+        f"{learners} learners": [
+            [f"train_learners={learners}", f"draw={draw}"] for draw in range(3)
+        ]
         for learners in (5, 20, 100)
     }
     return columns | {

@@ -40,7 +40,7 @@ def measure(cb: Path, checkout: Path, folder: Path, part: str, runs: list[str]) 
 def validation_aucs(results: Path) -> dict[str, float]:
     runs = json.loads(next(results.rglob("results.json")).read_text())["runs"]
     scores = {run["name"]: run["val"] or {} for run in runs}
-    return {name: val["auc"]["mean"] for name, val in scores.items() if "auc" in val}
+    return {name: val["auc"]["mean"] for name, val in scores.items() if val.get("auc")}
 
 
 def main() -> None:

@@ -32,5 +32,7 @@ query: |
             row_number() over (order by start, _row, regexp_extract(question, '\d+')::integer)) as "order",
          (select nullif(count(*), 0) || if(count(*) = 1, ' answer is', ' answers are') || ' left out for a mark that is not a number, such as "'
                  || min(written_mark) || '"'
-          from marks where mark is null and written_mark <> '-') as _warning
+          from marks where mark is null and written_mark <> '-') as _warning,
+         (select 'questions left out because they have no mark ("-"): ' || nullif(count(*), 0)
+          from marks where written_mark = '-') as _note
   from marks where mark is not null

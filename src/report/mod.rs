@@ -26,7 +26,7 @@ mod view;
 
 pub use benchmark::{Benchmark, Column};
 pub use combine::{absorb, combine, compare_again};
-pub use content::ContentReport;
+pub use content::{ContentReport, data_sizes};
 pub use cost::{Cost, Measure};
 pub use escape::shell_word;
 pub use folder::OutputFolder;

@@ -53,7 +53,7 @@ fn a_plain_csv_goes_to_a_finding_whose_command_runs() {
             r#"columns.time = "Timestamp""#,
             r#"Not read: ["student name", "question_difficulty"]"#,
             "rotate = true",
-            "1800 answers from 150 learners",
+            "1,800 answers from 150 learners",
         ],
     );
     assert_eq!(project.path("lab").read_dir().unwrap().count(), 1);
@@ -142,7 +142,7 @@ fn other_layouts_and_unknown_names_are_told_by_their_values() {
                 + &lines(30, |l, step, right| {
                     format!("s{l};q{step};k{};{}", step % 3, u8::from(right))
                 }),
-            r#"columns.concept = "Thema" # the skill that the question tests; guessed"#,
+            r#"columns.concept = "Thema" # CHECK"#,
             360,
         ),
         (
@@ -156,7 +156,7 @@ fn other_layouts_and_unknown_names_are_told_by_their_values() {
                 + &lines(2, |l, step, right| {
                     format!("{l},k{},{}", step % 3, if right { 2.5 } else { 1.0 })
                 }),
-            r#"only a "score" of 2.5 counts as right"#,
+            r#"its "score" is 2.5"#,
             24,
         ),
         (
@@ -181,7 +181,7 @@ fn other_layouts_and_unknown_names_are_told_by_their_values() {
 #[test]
 fn what_cannot_be_decided_is_marked_and_errors_list_the_columns() {
     let line = |learner: usize, step: usize, right| {
-        format!("{},{step},{},{}", learner % 4, u8::from(right), step % 2)
+        format!("{},{step},{},{}", learner % 4, u8::from(right), (step + learner / 4) % 2)
     };
     let (project, stdout) = init("t.csv", format!("a,skill,x,y\n{}", lines(20, line)));
     assert_contains(
@@ -205,4 +205,72 @@ fn what_cannot_be_decided_is_marked_and_errors_list_the_columns() {
     project.write("paper.pdf", "%PDF-1.7");
     project.cb("init other --data paper.pdf").refused(&["a PDF"]);
     assert!(!project.path("other").exists());
+}
+
+/// Each is a header, a row with `L` for the learner, `N` for the step, `K` for its skill and `R` for
+/// 1 or 0, and what the experiment must then have.
+#[test]
+fn columns_that_only_look_right_are_passed_over() {
+    let cases = [
+        (
+            "Student,SIS User ID,Subject,Strand,Outcome,date_of_birth",
+            "Ann,L,Math,kK,R,2010-01-0L",
+            &[
+                "SIS User ID\" #",
+                "\"Strand\" #",
+                "Not read: [\"Student\", \"Subject\", \"date_of_birth\"]",
+            ][..],
+        ),
+        (
+            "subject,item,Score,Points,correct,rt",
+            "L,qN,L,K,R,N",
+            &["learner = \"subject\"", "correct = \"correct\"", "duration = \"rt\""],
+        ),
+        (
+            "student,question,answer,correct",
+            "L,qN,R,1",
+            &["key = \"correct\"", "answer = \"answer\""],
+        ),
+        ("student,skill,score,max_score", "L,kK,R,K", &["its \"score\" is the \"max_score\""]),
+        ("student,Quiz,Question,Correct", "L,zK,1,R", &["numbered anew in each \"Quiz\""]),
+        (
+            "student,skill,correct,Date,Time",
+            "L,kK,R,2024-03-12,09:N:00",
+            &["concat_ws(' ', \"Date\", \"Time\")"],
+        ),
+        (
+            "student,skill,correct,Date",
+            "L,kK,R,\"12 March 2024, 09:N AM\"",
+            &["'%d %B %Y, %I:%M %p'"],
+        ),
+        ("student,skill,is_wrong", "L,kK,R", &["TODO: which column has 1 for a right answer"]),
+        (
+            "student,skill,Score,Passed",
+            "L,kK,L,1",
+            &["TODO: which column has 1 for a right answer"],
+        ),
+    ];
+    for (header, row, expected) in cases {
+        let line = |learner: usize, step: usize, right| {
+            let (skill, step, right) =
+                ((step % 3).to_string(), format!("{step:02}"), u8::from(right).to_string());
+            row.replace('L', &(learner + 1).to_string())
+                .replace('N', &step)
+                .replace('K', &skill)
+                .replace('R', &right)
+        };
+        let (_, stdout) = init("t.csv", format!("{header}\n{}", lines(9, line)));
+        assert_contains(&stdout, expected);
+        assert_eq!(stdout.contains("TODO"), expected[0].contains("TODO"), "{stdout}");
+    }
+}
+
+#[test]
+fn a_stray_value_is_named_and_a_newest_first_file_is_read_backwards() {
+    let line = |learner, step: usize, right| {
+        format!("s{learner},k,{},{},2024-03-{}", u8::from(right), step % 2, 20 - step / 4)
+    };
+    let text = format!("student,skill,correct,hint_used,date\n{}", lines(9, line));
+    assert_contains(&init("t.csv", &text).1, &["-_row as computed_order"]);
+    assert_contains(&init("t.csv", text + "s0,k,99,0,2024-03-01\n").1, &["TODO", "found `99`"]);
 }

@@ -40,7 +40,8 @@ pub fn stored_samples() -> Project {
 /// Every kind that ships must have a sample.
 fn samples() -> impl Iterator<Item = (&'static str, Sample)> {
     let project = stored_samples();
-    let others = ["tracer-simple", "tracer-images", "mlp-options", "logistic-answered", "pfa-q-matrix"];
+    let others =
+        ["tracer-simple", "tracer-images", "mlp-options", "logistic-answered", "pfa-q-matrix"];
     let names = cb_runtime::kinds::names().into_iter().chain(others);
     names.map(move |name| (name, Sample::open(&project, name)))
 }

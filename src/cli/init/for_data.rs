@@ -15,7 +15,7 @@ use crate::error::{bad_input, require};
 use crate::messages::{self, print, printable};
 use crate::pipeline::{Context, Datasets};
 use crate::plural::count;
-use crate::report::shell_word;
+use crate::report::{data_sizes, shell_word};
 
 const FILE: &str = "experiment.toml";
 /// With fewer learners, holding some out would leave too few to train on.
@@ -87,14 +87,12 @@ pub fn write(folder: &Path, data: &Path) -> Result<()> {
         ));
     };
     summary.messages().for_each(|line| messages::log(&line));
-    let Totals { answers, learners, concepts, .. } = summary.totals;
+    let check = if section.contains("CHECK:") { " Look at its lines marked CHECK." } else { "" };
     print(format!(
-        "It has {} from {}, on {}. Wrote {}. Next:\n\n  \
+        "It has {} Wrote {}.{check} Next:\n\n  \
          cb run {file}          # which model predicts best\n  \
          cb data report {file}  # which concepts and questions need attention",
-        count(answers, "answer"),
-        count(learners, "learner"),
-        count(concepts, "concept"),
+        data_sizes(&summary),
         experiment.display(),
     ))
 }
@@ -144,7 +142,7 @@ fn add_split(proposal: &mut Proposal, Totals { learners, answers, median_length,
             proposal.set(
                 "split",
                 "time",
-                format!("with {some}, each one's last answers are the test"),
+                format!("with only {some}, the last answers are the test"),
             );
         }
         ..ENOUGH_LEARNERS => {

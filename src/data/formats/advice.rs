@@ -42,7 +42,7 @@ pub fn columns_of(file: &Path) -> Option<String> {
         bail!("stop after the first row")
     });
     let (file, columns) = (file.display(), its_columns(&names?));
-    Some(format!("\n`cb init DIR --data FILE` proposes a mapping for {file}; {columns}"))
+    Some(format!("\nAs for {file}, {columns}"))
 }
 
 /// For a role that was given a list of columns.

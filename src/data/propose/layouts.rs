@@ -5,6 +5,7 @@ use std::path::Path;
 use super::proposal::Proposal;
 use super::roles::LEARNER;
 use super::sample::{Column, Sample};
+use crate::data::io::Cell;
 
 /// The mapping, what it reads, and the columns that tell it. The first that fits is taken.
 const LAYOUTS: [(&str, &str, &[&str]); 7] = [
@@ -69,10 +70,20 @@ pub fn recognise(sample: &Sample, path: &Path) -> Option<Proposal> {
 /// Mostly columns of right and wrong, and no learner on two rows.
 fn wide_matrix(sample: &Sample) -> Option<Proposal> {
     const MIN_QUESTIONS: usize = 3;
-    let is_question = |column: &&Column| column.is_flags() || column.values().next().is_none();
-    let (questions, mut others): (Vec<_>, Vec<_>) = sample.columns.iter().partition(is_question);
+    let has_marks = |column: &&Column| {
+        column.is_mostly(|text| Cell::text(text).flag().is_ok()) || column.values().next().is_none()
+    };
+    // Among Q1, Q2 and so on, `Passed` is no question.
+    let is_numbered =
+        |column: &&Column| column.name.contains(|letter: char| letter.is_ascii_digit());
+    let marked = || sample.columns.iter().filter(has_marks);
+    let are_numbered = 4 * marked().filter(is_numbered).count() >= 3 * marked().count();
+    let (questions, mut others): (Vec<_>, Vec<_>) = sample
+        .columns
+        .iter()
+        .partition(|column| has_marks(column) && (is_numbered(column) || !are_numbered));
     let is_unique = |column: &Column| column.distinct().len() == column.cells.len();
-    let named = LEARNER.best(&others);
+    let named = LEARNER.matches(&others).next();
     if questions.len() < MIN_QUESTIONS.max(others.len()) || named.is_some_and(|it| !is_unique(it)) {
         return None;
     }
@@ -86,7 +97,7 @@ fn wide_matrix(sample: &Sample) -> Option<Proposal> {
     }
     if !others.is_empty() {
         let names = Vec::from_iter(others.iter().map(|column| &*column.name));
-        proposal.set("columns.ignore", names, "these do not hold right and wrong");
+        proposal.set("columns.ignore", names, "these seem to be no questions");
     }
     Some(proposal)
 }

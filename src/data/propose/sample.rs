@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
+use crate::data::formats::identifier;
 use crate::data::io::{Cell, HeaderFinder, Typing, read_whole_rows};
 use crate::error::{bad_input, require};
 use crate::files;
@@ -104,11 +105,45 @@ impl Column {
         self.is_all(|cell| cell.flag().is_ok())
     }
 
+    /// Whether nine in ten of its values pass the test. The reader names any other.
+    pub fn is_mostly(&self, test: impl Fn(&str) -> bool) -> bool {
+        10 * self.values().filter(|text| test(text)).count() > 9 * self.values().count()
+    }
+
+    /// For each row, its number if it has one.
+    pub fn numbers(&self) -> impl Iterator<Item = Option<f64>> {
+        self.cells.iter().map(|cell| Cell::text(cell.as_deref()?).number().ok())
+    }
+
     /// The lowest and the highest value, if all are numbers.
     pub fn range(&self) -> Option<(f64, f64)> {
-        let numbers = self.values().map(|text| Cell::text(text).number().ok());
-        let pairs = numbers.map(|number| Some((number?, number?)));
-        pairs.reduce(|a, b| Some((a?.0.min(b?.0), a?.1.max(b?.1))))?
+        let extreme = |pick: fn(f64, f64) -> f64| self.numbers().flatten().reduce(pick);
+        self.is_all(|cell| cell.number().is_ok())
+            .then(|| extreme(f64::min).zip(extreme(f64::max)))?
+    }
+
+    /// Whether it could name learners, concepts or items: its values recur, and are no measurements.
+    pub fn is_label(&self) -> bool {
+        let is_name = |cell: &Cell| cell.integer().is_ok() || cell.timestamp().is_err();
+        (2..=self.cells.len() / 2).contains(&self.distinct().len())
+            && !self.is_flags()
+            && self.is_all(is_name)
+    }
+
+    /// Whether some of its values differ only in letter case.
+    pub fn has_case_variants(&self) -> bool {
+        let distinct = self.distinct();
+        BTreeSet::from_iter(distinct.iter().map(|text| text.to_lowercase())).len() < distinct.len()
+    }
+
+    pub fn sql(&self) -> String {
+        identifier(&self.name)
+    }
+
+    /// Whether it has one value for each of `owner`'s, over too many rows for that to be chance.
+    pub fn belongs_to(&self, owner: &Self) -> bool {
+        let owners = owner.distinct().len();
+        owners > 1 && self.cells.len() >= 4 * owners.max(5) && owner.determines(self)
     }
 
     /// The number of different pairs of cells in a row of this and of `other`.

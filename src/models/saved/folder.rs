@@ -198,6 +198,10 @@ fn read_reading(copy: &Path) -> Result<Option<Reading>> {
 fn find_only_model(folder: &Path) -> Result<PathBuf> {
     /// A results folder has `models/RUN/FOLD-AND-SEED`.
     const MAX_DEPTH: usize = 3;
+    // A run's folder stands for its refitted model, if it has one.
+    if folder.join("final").join(Manifest::FILE).is_file() {
+        return Ok(folder.join("final"));
+    }
     let (mut found, name) = (find_models(folder, MAX_DEPTH), folder.display());
     let list = String::from_iter(found.iter().map(|model| format!("\n  {}", model.display())));
     require!(found.len() < 2, "{name} holds several models; name one:{list}");

@@ -26,7 +26,7 @@ pub fn item_name(item: &ItemSummary) -> &str {
     item.name.as_ref().unwrap_or(&item.id)
 }
 
-pub fn sizes(summary: &DataSummary) -> String {
+pub fn data_sizes(summary: &DataSummary) -> String {
     let Totals { learners, answers, concepts, items, correct, .. } = summary.totals;
     format!(
         "{} from {}, on {}{}. {:.0}% are right.",

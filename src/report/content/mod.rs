@@ -7,6 +7,7 @@ mod sheets;
 use anyhow::Result;
 
 use self::findings::Finding;
+pub use self::findings::data_sizes;
 use super::folder::OutputFolder;
 use super::output::write_page;
 use crate::content::Content;
@@ -28,7 +29,7 @@ impl ContentReport<'_> {
 
     /// The findings, for the terminal.
     pub fn text(&self) -> String {
-        let start = format!("{}: {}", self.title, findings::sizes(self.summary));
+        let start = format!("{}: {}", self.title, data_sizes(self.summary));
         let findings = Finding::all(self.content).into_iter().map(|it| format!("  {}", it.text));
         Vec::from_iter([start].into_iter().chain(findings)).join("\n")
     }

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::findings::{Finding, concept_name, item_name, sizes};
+use super::findings::{Finding, concept_name, data_sizes, item_name};
 use crate::content::{
     ConceptFlag, ConceptSummary, Content, ItemSummary, MAX_ATTEMPTS, OptionSummary,
 };
@@ -98,7 +98,7 @@ impl Page {
         Ok(Self {
             title: title.into(),
             simulated: summary.simulated,
-            data: sizes(summary),
+            data: data_sizes(summary),
             findings: Finding::all(content),
             messages: summary.messages().collect(),
             max_attempts: MAX_ATTEMPTS,

@@ -22,8 +22,8 @@ pub const SIMULATED_NOTICE: &str =
 const MULTI_STEP_NOTE: &str = "Multi-step: the model sees only the observed share of each held-out \
                                history, and predicts every later question from that alone";
 
-const ROTATION_NOTE: &str = "Rotating folds: every learner is tested once, and a score is over the rows of all \
-                             folds. The training and validation sizes are those of the first";
+const ROTATION_NOTE: &str =
+    "Rotating folds: every learner is tested once, and a score is over the rows of all folds";
 
 /// The score tables and the notes on them, shown in every output format.
 #[derive(Serialize)]
@@ -86,6 +86,14 @@ impl SummarySections {
             0 => format!(
                 "{} validation and {} test answers, from {} and {} learners.",
                 rows[1], rows[2], learners[1], learners[2],
+            ),
+            _ if runs.iter().all(RunResult::rotates) => format!(
+                "{} answers from {} learners, each tested once. The first fold trains on {} and validates on {}.",
+                rows[2], learners[2], rows[0], rows[1],
+            ),
+            _ if learners == ["1"; 3] => format!(
+                "{} training, {} validation and {} test answers, from 1 learner.",
+                rows[0], rows[1], rows[2],
             ),
             _ => format!(
                 "{} training, {} validation and {} test answers, from {}, {} and {} learners.",
