@@ -21,7 +21,7 @@ MODELS = {
 }
 EXPERIMENT = """
 set.data.dataset = "{dataset}"
-set.train = {{ epochs = 2, overlap = false, batch_size = {batch_size} }}
+set.train = {{ epochs = 3, overlap = false{more} }}
 [[run]]
 set.model = {{ {model} }}
 """
@@ -43,8 +43,8 @@ def main() -> None:
     parser.add_argument("--cb", type=Path, default=Path(__file__).parents[1] / "target/release/cb")
     arguments = parser.parse_args()
     for name, model in MODELS.items():
-        batch_size = 1024 if name == "mlp" else 32
-        old = EXPERIMENT.format(dataset=arguments.dataset, model=model, batch_size=batch_size)
+        more = ", batch_size = 1024" if name == "mlp" else ""
+        old = EXPERIMENT.format(dataset=arguments.dataset, model=model, more=more)
         # The older `tracer` has no such component.
         new = old.replace("'trees'", "'trees', 'simple'")
         before = fit_seconds(arguments.baseline, old, jobs=1)

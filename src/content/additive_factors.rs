@@ -6,8 +6,7 @@
 use std::iter::{Sum, zip};
 use std::ops::Sub;
 
-use super::answers::{Answers, Attempt};
-use super::learning_curve::MAX_ATTEMPTS;
+use super::answers::{Answers, Attempt, MAX_ATTEMPTS};
 
 const PASSES: usize = 20;
 const INTERCEPT_VARIANCE: f64 = 9.0;

@@ -4,6 +4,9 @@ use rustc_hash::FxHashMap;
 
 use crate::dataset::{Split, Vocabulary};
 
+/// Later attempts at a concept are too few, and too unlike the first, to share a slope with them.
+pub const MAX_ATTEMPTS: usize = 30;
+
 /// A row that practises a concept.
 #[derive(Clone, Copy)]
 pub struct Attempt {

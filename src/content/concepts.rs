@@ -8,9 +8,9 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::additive_factors::AdditiveFactors;
-use super::answers::{Answers, Attempt};
+use super::answers::{Answers, Attempt, MAX_ATTEMPTS};
 use super::discoveries::{discoveries, interval_width, upper_tail};
-use super::learning_curve::{LearningCurve, MAX_ATTEMPTS, Practice};
+use super::learning_curve::{LearningCurve, Practice};
 use crate::dataset::Descriptions;
 
 /// A rate needs this many learners with a second attempt.

@@ -9,8 +9,6 @@ use std::iter::zip;
 
 use super::additive_factors::sigmoid;
 
-/// Later attempts are too few, and too unlike the first, to share a slope with them.
-pub const MAX_ATTEMPTS: usize = 30;
 /// The random intercept is integrated over this many evenly spaced values.
 const NODES: usize = 25;
 const MAX_ITERATIONS: usize = 50;

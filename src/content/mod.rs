@@ -14,10 +14,10 @@ use serde::{Deserialize, Serialize};
 
 use self::additive_factors::AdditiveFactors;
 use self::answers::Answers;
+pub use self::answers::MAX_ATTEMPTS;
 pub use self::concepts::{ConceptFlag, ConceptSummary};
 pub use self::confusions::Confusion;
 pub use self::items::{ItemFlag, ItemSummary};
-pub use self::learning_curve::MAX_ATTEMPTS;
 pub use self::options::OptionSummary;
 pub use self::overview::Overview;
 use crate::dataset::{Descriptions, Split, Vocabulary};

@@ -31,7 +31,7 @@ fn a_change_reruns_exactly_what_depends_on_it() {
     project.write("moved/answers.txt", project.read("quiz.csv"));
     assert_eq!(project.run("--set data.path=moved/answers.txt").json["steps"]["ran"], 0);
     project.edit("e.toml", "name = \"dkt\"", "name = \"renamed\"");
-    assert_eq!(project.run("--set train.lr=3.0e-3").json["steps"]["ran"], 0);
+    assert_eq!(project.run("--set train.lr=6.0e-3").json["steps"]["ran"], 0);
 
     // Only a network reads `train.lr`, and only scoring reads `eval`.
     let faster = project.run("--set train.lr=0.01");

@@ -9,13 +9,16 @@ use crate::support::*;
 const SKILLS: usize = 8;
 const SHARED: &str = "--set data.multi_concept=shared";
 const WITHOUT_MEMBERS: [&str; 3] = ["confusion_prior", "lm_mcc", "lm_seq2seq"];
-/// The kinds that keep no record of the learner on each member. ReKT's is for the whole set.
-const NO_MEMBER_HISTORY: [&str; 3] = ["concept_mean", "irt", "rekt"];
+/// The kinds that keep no record of the learner on each member. ReKT's is for the whole set, and
+/// SAINT+ reads its answers apart from their questions.
+const NO_MEMBER_HISTORY: [&str; 4] = ["concept_mean", "irt", "rekt", "saint_plus"];
 const TABLE: &str = "set.data = { format = 'table', path = 't.csv', columns = { learner = 'who', \
                      concept = 'skills', correct = 'right', split = 'part' } }\n";
 
 fn kinds_with_members() -> Vec<String> {
-    trained_kinds().into_iter().filter(|kind| !WITHOUT_MEMBERS.contains(&kind.as_str())).collect()
+    // A card of `fsrs` is one thing to remember, and has no parts.
+    let has_members = |kind: &String| kind != "fsrs" && !WITHOUT_MEMBERS.contains(&kind.as_str());
+    trained_kinds().into_iter().filter(has_members).collect()
 }
 
 /// Simulated answers in which only members carry evidence. Training asks for one or two skills and

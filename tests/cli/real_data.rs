@@ -165,7 +165,7 @@ const BINARY_AUCS: [(&str, f64); 32] = [
     ("qikt", 0.770),
     ("rekt", 0.811),
     ("dtransformer", 0.727),
-    ("saint_plus", 0.703),
+    ("saint_plus", 0.724),
     ("stablekt", 0.736),
     ("ukt", 0.746),
     ("tracer", 0.866),

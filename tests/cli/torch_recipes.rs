@@ -50,7 +50,7 @@ fn a_schedule_and_clipping_change_training_and_survive_the_pauses_of_a_sweep() {
     let cosine = run("--set train.schedule=cosine");
     project.write(
         "e.toml",
-        project.read("e.toml") + "sweep = { prune = true, params.'train.lr' = [3e-3, 1e-6] }",
+        project.read("e.toml") + "sweep = { prune = true, params.'train.lr' = [6e-3, 1e-6] }",
     );
     std::fs::remove_dir_all(project.path("cache")).unwrap();
     assert_eq!(run("--set train.schedule=cosine"), cosine);

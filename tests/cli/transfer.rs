@@ -108,7 +108,6 @@ fn every_network_starts_from_a_saved_one_by_the_names_of_concepts_and_items() {
     let first =
         project.report("first", project.cb(&format!("run e.toml --out first {flags}")).expect(0));
 
-    with_new_bird(&project);
     let run = |kind: &String| {
         format!(
             "[[run]]\nname = '{kind}'\nset.train.init = 'first/{}'\n",
@@ -116,11 +115,21 @@ fn every_network_starts_from_a_saved_one_by_the_names_of_concepts_and_items() {
         )
     };
     project.write("e.toml", format!("{QUIZ}{}", String::from_iter(kinds.iter().map(run))));
-    let tuned = project.run(&format!("{ITEMS_AND_TIMES} --set train.lr=1e-9 --set train.epochs=1"));
+    let flags = format!("{ITEMS_AND_TIMES} --set train.lr=1e-9 --set train.epochs=1");
+    // These read statistics or counts of the training data, which new rows change.
+    let with_statistics = ["tracer", "mlp", "dimkt", "lpkt"];
+    let same = project.run(&format!("{flags} --only {}", with_statistics.join(" --only ")));
+    for kind in with_statistics {
+        assert!(
+            largest_difference(&first.predictions(kind), &same.predictions(kind)) < 1e-4,
+            "{kind}"
+        );
+    }
+
+    with_new_bird(&project);
+    let tuned = project.run(&flags);
     for kind in &kinds {
-        // These read statistics or counts of the training data, which the new rows have changed.
-        let tolerance =
-            if ["tracer", "mlp", "dimkt", "lpkt"].contains(&&**kind) { 0.1 } else { 1e-4 };
+        let tolerance = if with_statistics.contains(&&**kind) { 0.15 } else { 1e-4 };
         let difference = largest_difference(&first.predictions(kind), &tuned.predictions(kind));
         assert!(
             difference < tolerance && tuned.run(kind)["audit"] == "causal",

@@ -23,7 +23,8 @@ fn every_kind_with_settings_has_a_valid_space_that_begins_with_its_defaults() {
             .lines()
             .filter_map(|line| line.strip_prefix("  trial ")?.strip_suffix(": to run"));
         let trials: Vec<Value> = trials.map(|trial| serde_json::from_str(trial).unwrap()).collect();
-        assert_eq!(trials.len(), 5, "{kind}");
+        // `fsrs` has only two settings to try.
+        assert_eq!(trials.len(), if kind == "fsrs" { 2 } else { 5 }, "{kind}");
         for (key, value) in
             trials[0].as_object().unwrap().iter().filter(|(_, value)| !value.is_null())
         {

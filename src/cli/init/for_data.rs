@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context as _, Result};
 use serde_json::Value;
 
-use super::write_new;
+use super::new_file::write_new;
 use crate::cli::options::EngineArgs;
 use crate::config::{self, Document, Origin};
 use crate::data::{DataConfig, DataSummary, Line, Proposal, Totals, propose};

@@ -1,16 +1,14 @@
 //! `cb init`
 
 mod for_data;
+mod new_file;
 mod project;
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::error::bad_input;
 use crate::pipeline::Exit;
-use crate::{files, messages};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  cb init --data answers.csv && cb run experiment.toml\n  \
@@ -32,15 +30,4 @@ impl Args {
         }
         Ok(Exit::Done)
     }
-}
-
-/// Writes a file unless there is one. Returns whether it did.
-fn write_new(path: &Path, text: &str) -> Result<bool> {
-    let is_new = path.symlink_metadata().is_err();
-    if is_new {
-        files::write(path, text).map_err(|error| bad_input!("{error:#}"))?;
-    } else if fs::read_to_string(path).ok().as_deref() != Some(text) {
-        messages::log(&format!("kept your {}", path.display()));
-    }
-    Ok(is_new)
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::write_new;
+use super::new_file::write_new;
 use crate::experiment::schema;
 use crate::messages::print;
 use crate::plural::count;

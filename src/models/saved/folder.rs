@@ -195,12 +195,15 @@ fn read_reading(copy: &Path) -> Result<Option<Reading>> {
     Ok(Some(reading))
 }
 
+/// In a run's folder, the model that `refit` trained.
+pub const FINAL_DIR: &str = "final";
+
 fn find_only_model(folder: &Path) -> Result<PathBuf> {
     /// A results folder has `models/RUN/FOLD-AND-SEED`.
     const MAX_DEPTH: usize = 3;
     // A run's folder stands for its refitted model, if it has one.
-    if folder.join("final").join(Manifest::FILE).is_file() {
-        return Ok(folder.join("final"));
+    if folder.join(FINAL_DIR).join(Manifest::FILE).is_file() {
+        return Ok(folder.join(FINAL_DIR));
     }
     let (mut found, name) = (find_models(folder, MAX_DEPTH), folder.display());
     let list = String::from_iter(found.iter().map(|model| format!("\n  {}", model.display())));

@@ -12,7 +12,7 @@ mod roster;
 mod trained;
 mod upgrade;
 
-pub use folder::{ModelFolder, NewFolder};
+pub use folder::{FINAL_DIR, ModelFolder, NewFolder};
 pub use home::Home;
 pub use manifest::{Manifest, Training};
 pub use reading::{Reading, SavedEncoder, SavedQuery};

@@ -54,6 +54,17 @@ impl TransformerBlock {
         }
     }
 
+    /// Starts the queries and the keys as multiples of their inputs, so that a step first attends
+    /// to those that resemble it.
+    pub fn attending_to_similar(self, gain: f64) -> Self {
+        for projection in self.query.iter().chain([&self.key]) {
+            let (mut weights, width) = (projection.ws.shallow_clone(), self.config.width);
+            let identity = Tensor::eye(width, (weights.kind(), weights.device()));
+            tch::no_grad(|| weights.copy_(&(identity * gain)));
+        }
+        self
+    }
+
     /// The inputs are [batch, time, width]. `attend` receives them projected and split into heads.
     pub fn apply(
         &self,

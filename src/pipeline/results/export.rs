@@ -15,6 +15,7 @@ use crate::eval::audit::AuditOutcome;
 use crate::eval::{Analysis, Metric, ReplicateStats};
 use crate::experiment::{Experiment, Plan, Run};
 use crate::models::FitRecord;
+use crate::models::saved::FINAL_DIR;
 use crate::models::saved::Origin;
 use crate::pipeline::model::{self, ModelSource, Models};
 use crate::pipeline::run::{FinishedRun, Replicate, RunOutcome, RunState, TrialRun};
@@ -206,7 +207,7 @@ fn copy_files(
     }
     match &run.refitted {
         Some(Ok(refitted)) => {
-            let folder = format!("{MODELS_DIR}/{slug}/final");
+            let folder = format!("{MODELS_DIR}/{slug}/{FINAL_DIR}");
             model::export(
                 engine,
                 refitted,

@@ -22,6 +22,10 @@ use crate::nn::{Phase, Train};
 
 register!("saint_plus" => SaintPlus);
 
+/// The decoder finds the question asked only by its position. From random queries and keys, a small
+/// data set is memorised before that is learned.
+const CROSS_GAIN: f64 = 2.0;
+
 /// A transformer that encodes the questions, and decodes the answers with their times.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -108,10 +112,15 @@ impl SequenceModel for SaintPlus {
             concepts: Embedding::new(path / "concepts", sizes.concepts, width, 0.3),
             answers: Embedding::new(path / "answers", 2, width, 0.3),
             times: TimeEmbeddings::new(path, width),
-            positions: path.randn("positions", &[self.history.size(), width], 0.0, 0.3),
+            positions: path.randn("positions", &[self.history.size(), width], 0.0, 0.6),
             encoder: layers.clone().map(|index| block("encoder", index, true)).collect(),
             decoder: layers
-                .map(|index| [block("answers_block", index, false), block("decoder", index, true)])
+                .map(|index| {
+                    [
+                        block("answers_block", index, false),
+                        block("decoder", index, true).attending_to_similar(CROSS_GAIN),
+                    ]
+                })
                 .collect(),
             output: linear(path / "output", width, 1),
         })
