@@ -3,7 +3,7 @@
 cargo build --release
 python benches/one_fit.py OLDER_CB [--dataset NAME]
 
-The times are wall times, so the machine must be idle.
+Each time is the least wall time of a few rounds, so the machine must be idle.
 """
 
 import argparse
@@ -13,6 +13,7 @@ from pathlib import Path
 
 from candidates import cpu_seconds
 
+ROUNDS = 3
 MODELS = {
     "tracer's network": "kind = 'tracer', without = ['trees']",
     "dkt": "kind = 'dkt'",
@@ -47,8 +48,9 @@ def main() -> None:
         old = EXPERIMENT.format(dataset=arguments.dataset, model=model, more=more)
         # The older `tracer` has no such component.
         new = old.replace("'trees'", "'trees', 'simple'")
-        before = fit_seconds(arguments.baseline, old, jobs=1)
-        one, two = (fit_seconds(arguments.cb, new, jobs) for jobs in (1, 2))
+        sides = [(arguments.baseline, old, 1), (arguments.cb, new, 1), (arguments.cb, new, 2)]
+        rounds = [[fit_seconds(*side) for side in sides] for _ in range(ROUNDS)]
+        before, one, two = map(min, zip(*rounds, strict=True))
         print(
             f"{name}: {before:.1f} s before; on one core {one / before:.2f} of that;"
             f" on two {before / two:.2f} times as fast, or {one / two:.2f} times one core"
