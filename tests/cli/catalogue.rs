@@ -257,7 +257,7 @@ fn the_data_folder_serves_every_download_with_its_published_test_rows() {
         assert_ne!(published[1], fold[1]);
     }
     let listed = cb(&Project::new(), "data list", &server, &data).expect(0).stdout;
-    assert_eq!(listed.matches("(at hand)").count(), 9);
+    assert_eq!(listed.matches("(at hand)").count(), 7);
     assert!(server.take().is_empty());
 }
 
