@@ -59,7 +59,8 @@ def main() -> None:
     exam = exam.rename(columns=lambda name: int(name[2:])).dropna()
     exam = exam[exam.index.isin(accuracy.index)]
     passed = exam.to_numpy() >= 0.5
-    plain = np.tile(accuracy[exam.index].to_numpy(np.float64)[:, None], (1, exam.shape[1]))
+    own = accuracy[exam.index].to_numpy()
+    plain = np.tile(own[:, None], (1, exam.shape[1])).astype(np.float64)
     samples = np.random.default_rng(0).integers(len(exam), size=(RESAMPLES, len(exam)))
 
     print(f"{len(exam)} learners; plain accuracy has an AUC of {mean_auc(plain, passed):.3f}")
